@@ -1,0 +1,53 @@
+//! Arithmetic that Vulkan devices lack, written in WGSL and compiled at build time.
+//!
+//! This crate is an internal part of `ptxvk-translator`, which links into a kernel the routines that it
+//! calls. It has no stable interface of its own.
+//!
+//! Every routine is a pure function of integers, and none holds a loop: on lavapipe 22 each loop that is
+//! visited, even in an untaken branch, spends an iteration budget that the kernel needs.
+
+/// A SPIR-V module without entry points, in which each [`Routine`] has an `OpName`.
+pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.spv"));
+
+macro_rules! routines {
+    ($($variant:ident $name:literal $signature:literal,)*) => {
+        /// A function of [`LIBRARY`]. The WGSL source says how formats and modes are encoded.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Routine {
+            $(#[doc = concat!("`", $name, $signature, "`")] $variant,)*
+        }
+
+        impl Routine {
+            /// The function's name in the WGSL source and in the library.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+routines! {
+    MultiplyHigh "multiply_high" "(a: u64, b: u64) -> u64",
+    Add "float_add" "(a: u64, b: u64, format: u32, mode: u32) -> u64",
+    Multiply "float_multiply" "(a: u64, b: u64, format: u32, mode: u32) -> u64",
+    FmaNarrow "float_fma_narrow" "(a: u64, b: u64, c: u64, format: u32, mode: u32) -> u64",
+    FmaWide "float_fma_wide" "(a: u64, b: u64, c: u64, format: u32, mode: u32) -> u64",
+    FmaThroughDouble "fma_through_double" "(a: u32, b: u32, c: u32) -> u32",
+    Divide "float_divide" "(a: u64, b: u64, format: u32, mode: u32) -> u64",
+    Sqrt "float_sqrt" "(a: u64, format: u32, mode: u32) -> u64",
+    NanResult "nan_result" "(a: u64, b: u64, c: u64, format: u32) -> u64",
+    Convert "float_convert" "(a: u64, source: u32, format: u32, mode: u32) -> u64",
+    FromInteger "float_from_integer" "(a: u64, is_signed: bool, format: u32, mode: u32) -> u64",
+    ToInteger "float_to_integer" "(a: u64, is_signed: bool, width: u32, format: u32, mode: u32) -> u64",
+    RoundToIntegral "float_round_to_integral" "(a: u64, format: u32, mode: u32) -> u64",
+    Exp2 "approx_exp2" "(a: u32) -> u32",
+    Log2 "approx_log2" "(a: u32) -> u32",
+    Sine "approx_sine" "(a: u32, quarter_turns: u32) -> u32",
+    Tanh "approx_tanh" "(a: u32) -> u32",
+    TexelPosition "texel_position" "(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64",
+    TexelIndex "texel_index" "(position: u32, size: u32, mode: u32) -> u32",
+    TexelValue "texel_value" "(word: u32, element: u32, normalize: bool) -> u32",
+    TexelBlend "texel_blend" "(a: u32, b: u32, weight: u32) -> u32",
+}

@@ -1,0 +1,58 @@
+// The arithmetic of texture sampling, as the CUDA programming guide describes it. The translator does
+// the loads. Modes and elements are numbered as in its `texture` module.
+
+const WRAP = 0u;
+const MIRROR = 2u;
+const BORDER = 3u;
+
+const OUTSIDE = 0xffffffffu;
+
+// Where a coordinate falls along an axis: the index of the texel, which may be outside the texture, in
+// the low word, and the weight of the next texel, in 256ths, in the high word.
+fn texel_position(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64 {
+    // A subnormal or NaN coordinate counts as zero, and an infinite one as large.
+    let magnitude = coordinate & ~SIGN32;
+    let usable = (magnitude >= 0x800000u) & (magnitude <= INFINITY32);
+    var x = bitcast<f32>(select(0u, (coordinate & SIGN32) | min(magnitude, 0x4e000000u), usable));
+    if normalized {
+        let repeats = (mode == WRAP) | (mode == MIRROR);
+        x = select(clamp(x, -2.0, 2.0), x - 2.0 * trunc(x * 0.5), repeats) * f32(size);
+    }
+    x -= select(0.0, 0.5, linear);
+    let whole = floor(x);
+    return u64(u32(i32(whole))) | (u64(u32(round((x - whole) * 256.0))) << 32u);
+}
+
+// The texel that an index stands for under an address mode, or OUTSIDE for the border.
+fn texel_index(position: u32, size: u32, mode: u32) -> u32 {
+    // A repeating position is within two sizes of the texture, and one texel more.
+    let turn = (position + 4u * size) % (2u * size);
+    var index = u32(clamp(i32(position), 0, i32(size) - 1));
+    index = select(index, min(turn, turn - size), mode == WRAP);
+    index = select(index, min(turn, 2u * size - 1u - turn), mode == MIRROR);
+    return select(index, OUTSIDE, (mode == BORDER) & (position >= size));
+}
+
+// The value of the channel at the bottom of `word`. An `element` is the base-two logarithm of its size in
+// bytes, plus 4 if it is a signed integer or 8 if it is a float.
+fn texel_value(word: u32, element: u32, normalize: bool) -> u32 {
+    let spare = 32u - (8u << (element & 3u));
+    let is_signed = (element & 4u) != 0u;
+    let value = select((word << spare) >> spare, u32(i32(word << spare) >> spare), is_signed);
+    if element == 9u {
+        return u32(float_convert(u64(value), 0x50au, F32, NEAREST));
+    }
+    if normalize & (element < 8u) & (spare != 0u) {
+        let most = i32(0xffffffffu >> (spare + u32(is_signed)));
+        let dividend = bitcast<u32>(f32(max(i32(value), -most)));
+        return u32(float_divide(u64(dividend), u64(bitcast<u32>(f32(most))), F32, NEAREST));
+    }
+    return value;
+}
+
+// A texel without weight has no effect, even if it is not finite.
+fn texel_blend(a: u32, b: u32, weight: u32) -> u32 {
+    let share = f32(weight) * (1.0 / 256.0);
+    let blend = bitcast<u32>((1.0 - share) * bitcast<f32>(a) + share * bitcast<f32>(b));
+    return select(select(blend, a, weight == 0u), b, weight == 256u);
+}

@@ -1,0 +1,153 @@
+//! The command line. Only this module knows structopt.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use ptxvk_translator::{Math, Target};
+use structopt::StructOpt;
+use structopt::clap::AppSettings;
+
+use crate::report::Status;
+
+/// Translates NVIDIA PTX to SPIR-V, and runs it on any Vulkan device.
+#[derive(StructOpt)]
+#[structopt(name = "ptxvk", global_settings = &[AppSettings::VersionlessSubcommands, AppSettings::UnifiedHelpMessage])]
+#[structopt(
+    after_help = "Exit status: 0 success; 1 a result differs; 2 bad usage or input; 3 device or driver fault."
+)]
+struct Arguments {
+    #[structopt(flatten)]
+    common: Common,
+    #[structopt(subcommand)]
+    command: Command,
+}
+
+#[derive(StructOpt)]
+pub struct Common {
+    /// The device, by its index or a part of its name [default: $PTXVK_DEVICE, or the best one]
+    #[structopt(long, global = true, value_name = "INDEX|NAME")]
+    pub device: Option<String>,
+    /// Arithmetic as PTX defines it, or with the device's own subnormals, fma and division [default: exact]
+    #[structopt(long, global = true, value_name = "exact|fast", parse(try_from_str = math))]
+    pub math: Option<Math>,
+    /// A class of devices to translate for; on a device, it only removes features
+    #[structopt(long, global = true, value_name = "PROFILE", parse(try_from_str = profile))]
+    pub target: Option<Target>,
+    /// Uses the scheduled thread form even where the direct one would do
+    #[structopt(long, global = true)]
+    pub scheduled: bool,
+    /// Writes a machine-readable report to standard output
+    #[structopt(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(StructOpt)]
+pub enum Command {
+    /// Writes a SPIR-V module and its description for each kernel; needs no Vulkan driver
+    Translate(Translate),
+    /// Runs a launch file, or one kernel of a PTX file
+    #[structopt(setting = AppSettings::AllowNegativeNumbers)]
+    Run(Run),
+    /// Lists the Vulkan devices, and what is native, emulated or absent on each
+    Devices,
+}
+
+#[derive(StructOpt)]
+pub struct Translate {
+    /// The PTX file, or - for standard input
+    #[structopt(value_name = "IN.ptx")]
+    pub input: PathBuf,
+    /// Translates only this kernel
+    #[structopt(short, long)]
+    pub kernel: Option<String>,
+    /// A folder; for one kernel, FILE.spv; or for text, - for standard output
+    #[structopt(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Fixes the block size
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub block: Option<[u32; 3]>,
+    /// A binary module, its assembly text, or the translator's own form after each pass
+    #[structopt(long, value_name = "spv|spvasm|ir", default_value = "spv", parse(try_from_str = emit))]
+    pub emit: Emit,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Emit {
+    Binary,
+    Assembly,
+    Ir,
+}
+
+impl Emit {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Emit::Binary => "spv",
+            Emit::Assembly => "spvasm",
+            Emit::Ir => "ir",
+        }
+    }
+}
+
+#[derive(StructOpt)]
+pub struct Run {
+    /// A launch file; or with --grid and --block, a PTX file
+    #[structopt(value_name = "LAUNCH.toml|IN.ptx")]
+    pub input: PathBuf,
+    /// The kernel's arguments, each a number, a .npy file, or NAME=TYPE:COUNT for a zeroed buffer
+    #[structopt(value_name = "ARG")]
+    pub arguments: Vec<String>,
+    /// The kernel, if the PTX file has several
+    #[structopt(short, long)]
+    pub kernel: Option<String>,
+    /// The number of blocks
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub grid: Option<[u32; 3]>,
+    /// The number of threads in a block
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub block: Option<[u32; 3]>,
+    /// Bytes of dynamic shared memory
+    #[structopt(long, value_name = "BYTES")]
+    pub shared: Option<u32>,
+    /// Writes every buffer and variable that is named to DIR/NAME.npy
+    #[structopt(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+}
+
+/// The error is the status to exit with, once the help or the complaint has been printed.
+pub fn parse() -> Result<(Command, Common), Status> {
+    match Arguments::from_args_safe() {
+        Ok(arguments) => Ok((arguments.command, arguments.common)),
+        Err(error) if error.use_stderr() => {
+            let _ = writeln!(std::io::stderr(), "{}", error.message);
+            Err(Status::BadInput)
+        }
+        Err(help) => {
+            let _ = writeln!(std::io::stdout(), "{}", help.message);
+            Err(Status::Success)
+        }
+    }
+}
+
+fn math(name: &str) -> Result<Math, String> {
+    [Math::Exact, Math::Fast]
+        .into_iter()
+        .find(|math| math.to_string() == name)
+        .ok_or(format!("`{name}` is not a mode"))
+}
+
+fn emit(name: &str) -> Result<Emit, String> {
+    [Emit::Binary, Emit::Assembly, Emit::Ir]
+        .into_iter()
+        .find(|emit| emit.extension() == name)
+        .ok_or(format!("`{name}` is not a format"))
+}
+
+fn profile(name: &str) -> Result<Target, String> {
+    Target::profile(name)
+        .ok_or_else(|| format!("there is no profile `{name}`; choose from {}", Target::PROFILES.join(", ")))
+}
+
+fn dimensions(text: &str) -> Result<[u32; 3], String> {
+    let size = |part: &str| part.trim().parse().map_err(|_| format!("`{part}` is not a size"));
+    crate::job::dimensions(&text.split(',').map(size).collect::<Result<Vec<_>, _>>()?)
+}

@@ -1,0 +1,77 @@
+//! Typed arrays, and NumPy's `.npy` files.
+
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use crate::files::cannot_read;
+use crate::number::{Class, Element, Number};
+
+#[derive(Clone)]
+pub struct Array {
+    pub element: Element,
+    pub shape: Vec<u64>,
+    /// Little-endian, in C order.
+    pub bytes: Vec<u8>,
+}
+
+impl Array {
+    pub fn of(element: Element, values: &[Number]) -> Result<Array, String> {
+        let encoded: Result<Vec<_>, _> = values.iter().map(|&value| element.encode(value)).collect();
+        Ok(Array { element, shape: vec![values.len() as u64], bytes: encoded?.concat() })
+    }
+
+    pub fn count(&self) -> u64 {
+        (self.bytes.len() / self.element.bytes) as u64
+    }
+
+    /// The bits of each element.
+    pub fn bits(&self) -> impl Iterator<Item = u64> {
+        self.bytes
+            .chunks(self.element.bytes)
+            .map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
+    }
+
+    pub fn read(path: &Path) -> Result<Array, String> {
+        let file = std::fs::read(path).map_err(|error| cannot_read(path, error))?;
+        Array::from_npy(&file).map_err(|why| cannot_read(path, why))
+    }
+
+    fn from_npy(mut file: &[u8]) -> Result<Array, String> {
+        let header =
+            NpyHeader::from_reader(&mut file).map_err(|error| format!("it is not a .npy file ({error})"))?;
+        let unsupported = || format!("its type {} is not a plain integer or float", header.dtype().descr());
+        let DType::Plain(ty) = header.dtype() else { return Err(unsupported()) };
+        let class = match ty.type_char() {
+            TypeChar::Uint | TypeChar::Bool => Class::Unsigned,
+            TypeChar::Int => Class::Signed,
+            TypeChar::Float => Class::Float,
+            _ => return Err(unsupported()),
+        };
+        let element = Element::new(class, ty.size_field() as usize).ok_or_else(unsupported)?;
+        let shape = header.shape().to_vec();
+        if header.order() == Order::Fortran && shape.iter().filter(|&&length| length > 1).count() > 1 {
+            return Err("it is in Fortran order; save `numpy.ascontiguousarray` of it".to_owned());
+        }
+        let size = shape.iter().fold(element.bytes as u64, |size, &length| size.saturating_mul(length));
+        if size != file.len() as u64 {
+            return Err(format!("its header promises {size} bytes of data, and it has {}", file.len()));
+        }
+        let mut bytes = file.to_vec();
+        if ty.endianness() == Endianness::Big {
+            bytes.chunks_mut(element.bytes).for_each(<[u8]>::reverse);
+        }
+        Ok(Array { element, shape, bytes })
+    }
+
+    pub fn to_npy(&self) -> Vec<u8> {
+        let order = if self.element.bytes == 1 { '|' } else { '<' };
+        let letter = ['u', 'i', 'f'][self.element.class as usize];
+        let ty =
+            format!("{order}{letter}{}", self.element.bytes).parse().expect("NumPy has every element type");
+        let options = npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty)).shape(&self.shape);
+        let mut file = options.writer(Vec::new()).write_header_only().expect("writing to memory succeeds");
+        file.extend(&self.bytes);
+        file
+    }
+}

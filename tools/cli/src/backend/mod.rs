@@ -1,0 +1,42 @@
+//! What a job runs on.
+
+mod vulkan;
+
+use ptxvk_runtime::Shape;
+use ptxvk_translator::texture::Descriptor;
+
+use crate::args::Common;
+use crate::job::Job;
+use crate::report::Result;
+pub use vulkan::{open_device, options_for};
+
+/// Memory, by the pointer that the module's kernels have to it.
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub pointer: u64,
+    pub bytes: u64,
+}
+
+/// A device with one module loaded. Its operations take effect in order.
+pub trait Backend {
+    fn name(&self) -> String;
+    /// Zeroed, and aligned to 256 bytes.
+    fn allocate(&mut self, bytes: u64) -> Result<Region>;
+    fn variable(&mut self, name: &str) -> Result<u64>;
+    /// Makes a texture, binds it to the reference if one is named, and returns its handle.
+    fn texture(&mut self, descriptor: &Descriptor, texels: &[u8], reference: Option<&str>) -> Result<u64>;
+    fn write(&mut self, pointer: u64, bytes: &[u8]) -> Result<()>;
+    fn read(&mut self, region: Region) -> Result<Vec<u8>>;
+    fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()>;
+    /// Waits for the launches, and reports any fault in them.
+    fn finish(&mut self) -> Result<()>;
+}
+
+/// The device that the user chose, if any.
+pub fn selector(common: &Common) -> Option<String> {
+    common.device.clone().or_else(|| std::env::var("PTXVK_DEVICE").ok()).filter(|name| !name.is_empty())
+}
+
+pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(vulkan::Vulkan::open(job, common)?))
+}

@@ -1,0 +1,97 @@
+//! `ptxvk run`
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::args::{Common, Run};
+use crate::array::Array;
+use crate::backend;
+use crate::files::Outputs;
+use crate::job::{self, Job};
+use crate::report::{Failure, Report, Result, Status};
+
+pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
+    let has_launch_flags = args.kernel.is_some()
+        || args.grid.or(args.block).is_some()
+        || args.shared.is_some()
+        || !args.arguments.is_empty();
+    let has_extension =
+        |wanted| args.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    if has_launch_flags && has_extension("toml") {
+        return Err("a launch file names its own kernels, sizes and arguments".to_owned().into());
+    }
+    let is_ptx = has_launch_flags || has_extension("ptx");
+    let job =
+        if is_ptx { job::from_command_line(args, report) } else { Job::from_file(&args.input, report) }?;
+    if args.save.is_some() {
+        check_file_names(&job)?;
+    }
+
+    let mut backend = backend::open(&job, common)?;
+    report.set("device", json!(backend.name()));
+    let results = job::execute(&job, backend.as_mut())?;
+    check(&job, &results, report);
+
+    if let Some(folder) = &args.save {
+        let mut outputs = Outputs::default();
+        for (memory, array) in job.memories().zip(&results) {
+            outputs.add(&folder.join(format!("{}.npy", memory.name)), &array.to_npy())?;
+        }
+        outputs.commit()?;
+    }
+    Ok(())
+}
+
+/// Before anything runs, so that no result is lost.
+fn check_file_names(job: &Job) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    for name in job.memories().map(|memory| &memory.name) {
+        let file = format!("{name}.npy");
+        if Path::new(&file).file_name().is_none_or(|last| last != file.as_str()) {
+            return Err(format!("`{name}` cannot be saved, since it is not a plain file name"));
+        }
+        if !seen.insert(name) {
+            return Err(format!(
+                "a buffer and a variable are both called `{name}`, and cannot both be saved"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check(job: &Job, results: &[Array], report: &mut Report) {
+    let mut entries = Vec::new();
+    for (memory, array) in job.memories().zip(results) {
+        let (name, element, count) = (&memory.name, array.element, array.count());
+        let difference = memory.expectation.as_ref().map(|expectation| expectation.difference(array));
+        match &difference {
+            None => report.say(format_args!("{name}: {count} of {element}: {}", preview(array))),
+            Some(None) => report.say(format_args!("{name}: {count} of {element}, as expected")),
+            Some(Some(first)) => report.fail(Failure::Message(
+                Status::Differs,
+                format!(
+                    "`{name}` differs in {} of {count} elements; [{}] is {}, expected {}",
+                    first.count, first.index, first.got, first.expected
+                ),
+            )),
+        }
+        let matches = difference.as_ref().map(Option::is_none);
+        entries.push(json!({ "name": name, "type": element.to_string(), "count": count, "matches": matches, "difference": difference }));
+    }
+    report.set("results", json!(entries));
+    if job.stdout.as_ref().is_some_and(|expected| !expected.is_empty()) {
+        report.fail(Failure::Message(
+            Status::Differs,
+            "the kernels printed nothing, but `stdout` expects text".to_owned(),
+        ));
+    }
+}
+
+fn preview(array: &Array) -> String {
+    const SHOWN: usize = 8;
+    let first = array.bits().take(SHOWN).map(|bits| array.element.show(bits));
+    let items: Vec<_> = first.chain((array.count() > SHOWN as u64).then(|| "...".to_owned())).collect();
+    format!("[{}]", items.join(", "))
+}

@@ -1,0 +1,106 @@
+//! `ptxvk translate`
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use ptxvk_translator::{Module, Options};
+use serde_json::{Value, json};
+
+use crate::args::{Common, Emit, Translate};
+use crate::backend;
+use crate::files::{self, Outputs};
+use crate::report::{Report, Result, Status};
+
+pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
+    let name = files::display(&args.input);
+    let module = Module::parse(&name, &files::read_text(&args.input)?)?;
+    if report.diagnose_module(&module) {
+        report.raise(Status::BadInput);
+    }
+    let kernels: Vec<_> =
+        args.kernel.as_deref().map_or_else(|| module.kernel_names().collect(), |kernel| vec![kernel]);
+    let is_one_file = names_a_file(&args.output);
+    if kernels.is_empty() {
+        return Err(format!("{name} has no kernel").into());
+    }
+    if is_one_file && kernels.len() > 1 {
+        return Err(format!(
+            "{name} has {} kernels; choose one with `-k`, or give `-o` a folder",
+            kernels.len()
+        )
+        .into());
+    }
+    if args.output == Path::new("-") && (args.emit == Emit::Binary || common.json) {
+        return Err("`-o -` is for `--emit spvasm` and `--emit ir`, without `--json`".to_owned().into());
+    }
+
+    // Only the flag makes this use a device; the variable is for commands that need one.
+    let device = common.device.clone().map(|selector| backend::open_device(Some(selector), 0)).transpose()?;
+    let mut options = backend::options_for(common, device.as_ref());
+    options.block = args.block;
+
+    let mut written = Vec::new();
+    for (index, kernel) in kernels.into_iter().enumerate() {
+        let file = format!("{}.{}", file_stem(kernel, index), args.emit.extension());
+        let path = if is_one_file { args.output.clone() } else { args.output.join(file) };
+        match translate_kernel(&module, kernel, &options, args.emit, path, report) {
+            Ok(entry) => written.push(entry),
+            Err(failure) => report.fail(failure),
+        }
+    }
+    report.set("kernels", json!(written));
+    Ok(())
+}
+
+fn names_a_file(output: &Path) -> bool {
+    output
+        .extension()
+        .is_some_and(|extension| ["spv", "spvasm", "ir"].iter().any(|known| extension == *known))
+        && !output.is_dir()
+}
+
+/// A kernel's name holds nothing that is special in a path, but C++ can make it too long for one.
+fn file_stem(kernel: &str, index: usize) -> String {
+    const LONGEST: usize = 240;
+    if kernel.len() <= LONGEST {
+        kernel.to_owned()
+    } else {
+        format!("{}-{index}", &kernel[..kernel.floor_char_boundary(LONGEST)])
+    }
+}
+
+fn translate_kernel(
+    module: &Module,
+    name: &str,
+    options: &Options,
+    emit: Emit,
+    path: PathBuf,
+    report: &Report,
+) -> Result<Value> {
+    let mut passes = String::new();
+    let kernel = module.translate_traced(name, options, &mut |pass, ir| {
+        if emit == Emit::Ir {
+            let _ = writeln!(passes, "// {name} after {pass}\n{ir}");
+        }
+    })?;
+    let contents = match emit {
+        Emit::Binary => kernel.spirv.iter().flat_map(|word| word.to_le_bytes()).collect(),
+        Emit::Assembly => kernel.disassemble().unwrap_or_default().into_bytes(),
+        Emit::Ir => passes.into_bytes(),
+    };
+    if path.starts_with("-") {
+        report.say(String::from_utf8_lossy(&contents));
+        return Ok(Value::Null);
+    }
+    let (description, mut outputs) = (path.with_extension("json"), Outputs::default());
+    outputs.add(&path, &contents)?;
+    outputs.add(&description, kernel.description.to_json().as_bytes())?;
+    outputs.commit()?;
+    report.say(format_args!("{} ({})", path.display(), kernel.description.thread_form));
+    Ok(json!({
+        "name": name,
+        "module": path.to_string_lossy(),
+        "description": description.to_string_lossy(),
+        "thread_form": kernel.description.thread_form,
+    }))
+}

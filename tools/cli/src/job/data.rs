@@ -1,0 +1,144 @@
+//! Buffers, variables and textures, from their tables in a launch file.
+
+use std::path::Path;
+
+use ptxvk_translator::description::VariableKind;
+use ptxvk_translator::texture::{self, AddressMode, Descriptor};
+
+use super::file::{self, MemorySpec, TextureSpec, Value};
+use super::{Expectation, Job, Memory, Patch, PatchValue, Texture, argument};
+use crate::array::Array;
+use crate::number::{Class, Element};
+
+pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
+    if spec.fields.is_some() {
+        return Err("only a variable takes `fields`".to_owned());
+    }
+    memory(name, spec, folder, None, None)
+}
+
+pub fn variable(job: &Job, name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
+    let declared = job.declared(name, &[VariableKind::Global, VariableKind::Const]);
+    let declared = declared.ok_or("the module has no `.global` or `.const` variable of this name")?;
+    let element = if spec.fields.is_some() { Some(Element::BYTE) } else { Element::of_ptx(&declared.ty) };
+    let mut variable = memory(name, spec, folder, element, Some(declared.size))?;
+    if variable.bytes() > declared.size {
+        return Err(format!("{} bytes do not fit in its {}", variable.bytes(), declared.size));
+    }
+    if let Some(fields) = &spec.fields {
+        variable.contents = argument::encode_fields(job, fields, variable.bytes())?;
+    }
+    Ok(variable)
+}
+
+/// A variable's declaration supplies a type and a size where the table gives none.
+fn memory(
+    name: &str,
+    spec: &MemorySpec,
+    folder: &Path,
+    declared: Option<Element>,
+    size: Option<u64>,
+) -> Result<Memory, String> {
+    let sources = [spec.file.is_some(), spec.values.is_some(), spec.fill.is_some(), spec.fields.is_some()];
+    if sources.into_iter().filter(|&is_given| is_given).count() > 1 {
+        return Err("only one of `file`, `values`, `fill` and `fields` can be given".to_owned());
+    }
+    let file = spec.file.as_ref().map(|path| Array::read(&folder.join(path))).transpose()?;
+    let expected_file = match &spec.expect {
+        Some(Value::Text(path)) => Some(Array::read(&folder.join(path))?),
+        _ => None,
+    };
+    let element =
+        spec.element.or(file.as_ref().or(expected_file.as_ref()).map(|array| array.element)).or(declared);
+    let element = element.ok_or("it needs a `file`, or a `type`")?;
+    let given = spec.values.as_ref().map(|values| Array::of(element, values)).transpose()?.or(file);
+    let expected = match &spec.expect {
+        Some(Value::List(values)) => Some(Array::of(element, values)?),
+        Some(Value::Number(_) | Value::Struct(_)) => {
+            return Err("`expect` is a file's name or a list of values".to_owned());
+        }
+        _ => expected_file,
+    };
+
+    // A `fill` or `fields` covers a whole variable; with neither, only what is expected of it matters.
+    let whole = size
+        .map(|size| size / element.bytes as u64)
+        .filter(|_| expected.is_none() || sources.contains(&true));
+    let count =
+        spec.count.or(given.as_ref().map(Array::count)).or(whole).or(expected.as_ref().map(Array::count));
+    let count = count.ok_or("it needs a `count`, `values` or a `file`")?;
+    for (what, array) in [("its contents are", &given), ("`expect` has", &expected)] {
+        if let Some(array) = array.as_ref().filter(|array| (array.element, array.count()) != (element, count))
+        {
+            return Err(format!(
+                "it is {count} of {element}, but {what} {} of {}",
+                array.count(),
+                array.element
+            ));
+        }
+    }
+
+    let shape = given.as_ref().map_or(vec![count], |array| array.shape.clone());
+    let fill = spec.fill.map(|value| element.encode(value).map(PatchValue::Fill)).transpose()?;
+    let value = given.map(|array| PatchValue::Bytes(array.bytes)).or(fill);
+    let contents = value.map(|value| Patch { at: 0, value }).into_iter().collect();
+    Ok(Memory {
+        name: name.to_owned(),
+        element,
+        shape,
+        contents,
+        expectation: Expectation::new(expected, spec)?,
+    })
+}
+
+pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Result<Texture, String> {
+    if job.buffers.iter().any(|buffer| buffer.name == name) {
+        return Err("a buffer has the same name".to_owned());
+    }
+    let texels = Array::read(&folder.join(&spec.file))?;
+    let sizes: Vec<_> = texels.shape.iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
+    let (height, width, channels) = match sizes[..] {
+        [width] => (1, width, 1),
+        [height, width] => (height, width, 1),
+        [height, width, channels @ 1..=4] => (height, width, channels),
+        _ => {
+            return Err(format!(
+                "its shape is {sizes:?}, not (height, width) or (height, width, up to 4 channels)"
+            ));
+        }
+    };
+    let element = match (texels.element.class, texels.element.bytes) {
+        (Class::Unsigned, 1) => texture::Element::U8,
+        (Class::Unsigned, 2) => texture::Element::U16,
+        (Class::Unsigned, 4) => texture::Element::U32,
+        (Class::Signed, 1) => texture::Element::S8,
+        (Class::Signed, 2) => texture::Element::S16,
+        (Class::Signed, 4) => texture::Element::S32,
+        (Class::Float, 2) => texture::Element::F16,
+        (Class::Float, 4) => texture::Element::F32,
+        _ => return Err(format!("a texture cannot hold {}", texels.element)),
+    };
+
+    let mut descriptor = Descriptor::new(width, height, channels, element);
+    descriptor.normalized_coordinates = spec.normalized_coords;
+    descriptor.normalized_read = spec.read == file::Read::Normalized;
+    descriptor.sampler.filter = match spec.filter {
+        file::Filter::Nearest => texture::Filter::Nearest,
+        file::Filter::Linear => texture::Filter::Linear,
+    };
+    descriptor.sampler.address.fill(match spec.address {
+        file::Address::Clamp => AddressMode::Clamp,
+        file::Address::Wrap => AddressMode::Wrap,
+        file::Address::Mirror => AddressMode::Mirror,
+        file::Address::Border => AddressMode::Border,
+    });
+    let is_float = texels.element.class == Class::Float;
+    if descriptor.normalized_read && !is_float && element.bytes() == 4 {
+        return Err("only integers of 8 and 16 bits can be read as `normalized`".to_owned());
+    }
+    if descriptor.sampler.filter == texture::Filter::Linear && !is_float && !descriptor.normalized_read {
+        return Err("`linear` filtering needs floats, or `read = \"normalized\"`".to_owned());
+    }
+    let is_reference = job.declared(name, &[VariableKind::Texture]).is_some();
+    Ok(Texture { name: name.to_owned(), descriptor, texels, is_reference })
+}

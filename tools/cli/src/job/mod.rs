@@ -1,0 +1,180 @@
+//! A job: buffers, variables, textures and launches, checked against their module and ready for any device.
+
+mod argument;
+mod command_line;
+mod data;
+mod execute;
+mod expect;
+mod file;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use ptxvk_runtime::Shape;
+use ptxvk_translator::Module;
+use ptxvk_translator::description::VariableKind;
+use ptxvk_translator::texture::Descriptor;
+use toml::Spanned;
+
+use crate::array::Array;
+use crate::files;
+use crate::number::Element;
+use crate::report::{Failure, Report, Result};
+pub use command_line::from_command_line;
+pub use execute::execute;
+pub use expect::Expectation;
+use file::LaunchFile;
+
+pub struct Job {
+    pub module: Arc<Module>,
+    pub buffers: Vec<Memory>,
+    pub variables: Vec<Memory>,
+    pub textures: Vec<Texture>,
+    pub launches: Vec<Launch>,
+    /// What the kernels must print.
+    pub stdout: Option<String>,
+}
+
+/// A buffer or a variable.
+pub struct Memory {
+    pub name: String,
+    pub element: Element,
+    pub shape: Vec<u64>,
+    /// Laid over zeros, or over a variable's initial value.
+    pub contents: Vec<Patch>,
+    pub expectation: Option<Expectation>,
+}
+
+impl Memory {
+    pub fn bytes(&self) -> u64 {
+        self.shape.iter().fold(self.element.bytes as u64, |bytes, &length| bytes.saturating_mul(length))
+    }
+}
+
+/// Something to put at an offset.
+pub struct Patch {
+    pub at: u64,
+    pub value: PatchValue,
+}
+
+pub enum PatchValue {
+    Bytes(Vec<u8>),
+    /// An element, over and over.
+    Fill(Vec<u8>),
+    /// The pointer to a buffer, or a texture's handle, plus an offset.
+    Pointer {
+        name: String,
+        offset: u64,
+        bytes: usize,
+    },
+}
+
+pub struct Texture {
+    pub name: String,
+    pub descriptor: Descriptor,
+    pub texels: Array,
+    /// Whether the module has a `.texref` of this name.
+    pub is_reference: bool,
+}
+
+pub struct Launch {
+    pub kernel: String,
+    pub shape: Shape,
+    /// The size and the contents of each parameter.
+    pub arguments: Vec<(u64, Vec<Patch>)>,
+}
+
+/// Pads one to three sizes with ones.
+pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
+    if !(1..=3).contains(&sizes.len()) || sizes.contains(&0) {
+        return Err(format!("{sizes:?} must be one to three sizes, none of them zero"));
+    }
+    Ok(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)))
+}
+
+/// Reads a module, and shows its warnings. An error outside its functions costs no kernel that does without
+/// what it declares, so it does not stop a job.
+fn load_module(path: &Path, report: &mut Report) -> Result<Arc<Module>> {
+    let module = Module::parse(&files::display(path), &files::read_text(path)?)?;
+    report.diagnose_module(&module);
+    Ok(Arc::new(module))
+}
+
+impl Job {
+    pub fn from_file(path: &Path, report: &mut Report) -> Result<Job> {
+        let text = files::read_text(path)?;
+        let text = text.trim_end_matches('\0');
+        let locate = |offset: usize, message: &str| {
+            let before = &text[..text.floor_char_boundary(offset)];
+            let (line, column) = (
+                before.split('\n').count(),
+                before.rsplit('\n').next().map_or(0, |line| line.chars().count()),
+            );
+            Failure::from(format!("{}:{line}:{}: {message}", files::display(path), column + 1))
+        };
+        let file: LaunchFile = toml::from_str(text)
+            .map_err(|error| locate(error.span().map_or(0, |span| span.start), error.message()))?;
+        if file.format > file::FORMAT {
+            return Err(locate(
+                0,
+                &format!(
+                    "this file has format {}, and this release reads format {}",
+                    file.format,
+                    file::FORMAT
+                ),
+            ));
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let module = load_module(&folder.join(&file.module), report)?;
+        let blame = |what: &str, name: &Spanned<String>| {
+            let (start, what) = (name.span().start, format!("{what} `{}`", name.get_ref()));
+            move |why: String| locate(start, &format!("{what}: {why}"))
+        };
+
+        let mut job = Job::new(module);
+        job.stdout = file.stdout;
+        for (name, spec) in &file.buffers {
+            job.buffers.push(data::buffer(name.get_ref(), spec, folder).map_err(blame("buffer", name))?);
+        }
+        for (name, spec) in &file.textures {
+            let texture = data::texture(&job, name.get_ref(), spec, folder);
+            job.textures.push(texture.map_err(blame("texture", name))?);
+        }
+        for (name, spec) in &file.variables {
+            let variable = data::variable(&job, name.get_ref(), spec, folder);
+            job.variables.push(variable.map_err(blame("variable", name))?);
+        }
+        for spec in &file.launch {
+            let launch =
+                dimensions(&spec.grid).and_then(|grid| Ok(Shape::new(grid, dimensions(&spec.block)?)));
+            let shape = launch.map_err(blame("launch of", &spec.kernel))?.with_shared(spec.shared);
+            let parameters = job.module.parameters(spec.kernel.get_ref())?;
+            let arguments = argument::encode_all(&job, &parameters, &spec.args)
+                .map_err(blame("launch of", &spec.kernel))?;
+            job.launches.push(Launch { kernel: spec.kernel.get_ref().clone(), shape, arguments });
+        }
+        Ok(job)
+    }
+
+    fn new(module: Arc<Module>) -> Job {
+        let (buffers, variables, textures, launches) = Default::default();
+        Job { module, buffers, variables, textures, launches, stdout: None }
+    }
+
+    fn declared(
+        &self,
+        name: &str,
+        kinds: &[VariableKind],
+    ) -> Option<&ptxvk_translator::description::Variable> {
+        self.module
+            .data()
+            .variables
+            .iter()
+            .find(|variable| variable.name == name && kinds.contains(&variable.kind))
+    }
+
+    /// The buffers, and then the variables.
+    pub fn memories(&self) -> impl Iterator<Item = &Memory> {
+        self.buffers.iter().chain(&self.variables)
+    }
+}

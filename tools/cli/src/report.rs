@@ -1,0 +1,129 @@
+//! What a command tells its user: messages on standard error, results on standard output, and a status.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use ptxvk_translator::{Diagnostic, DiagnosticKind};
+use serde_json::{Map, Value, json};
+
+/// The version of the `--json` report.
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Success = 0,
+    Differs = 1,
+    BadInput = 2,
+    DeviceFault = 3,
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> ExitCode {
+        ExitCode::from(status as u8)
+    }
+}
+
+pub enum Failure {
+    Message(Status, String),
+    Ptx(ptxvk_translator::Error),
+}
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// A plain message blames the input.
+impl From<String> for Failure {
+    fn from(message: String) -> Failure {
+        Failure::Message(Status::BadInput, message)
+    }
+}
+
+impl From<ptxvk_translator::Error> for Failure {
+    fn from(error: ptxvk_translator::Error) -> Failure {
+        Failure::Ptx(error)
+    }
+}
+
+impl From<ptxvk_runtime::Error> for Failure {
+    fn from(error: ptxvk_runtime::Error) -> Failure {
+        match error {
+            ptxvk_runtime::Error::Translation(error) => error.into(),
+            ptxvk_runtime::Error::Invalid(message) => message.into(),
+            other => Failure::Message(Status::DeviceFault, other.to_string()),
+        }
+    }
+}
+
+/// Write errors are ignored: a reader that has closed the pipe wants no more.
+pub struct Report {
+    as_json: bool,
+    status: Status,
+    fields: Map<String, Value>,
+    messages: Vec<Value>,
+}
+
+impl Report {
+    pub fn new(as_json: bool) -> Report {
+        Report { as_json, status: Status::Success, fields: Map::new(), messages: Vec::new() }
+    }
+
+    /// A line of the report for people.
+    pub fn say(&self, line: impl Display) {
+        if !self.as_json {
+            let _ = writeln!(std::io::stdout(), "{line}");
+        }
+    }
+
+    /// A field of the report for programs.
+    pub fn set(&mut self, key: &str, value: Value) {
+        self.fields.insert(key.to_owned(), value);
+    }
+
+    pub fn diagnose(&mut self, diagnostic: &Diagnostic) {
+        let _ = writeln!(std::io::stderr(), "{diagnostic}\n");
+        self.messages.push(json!(diagnostic));
+    }
+
+    /// Shows what is wrong outside a module's functions, and tells whether any of it is an error.
+    pub fn diagnose_module(&mut self, module: &ptxvk_translator::Module) -> bool {
+        let diagnostics = module.diagnostics();
+        diagnostics.iter().for_each(|diagnostic| self.diagnose(diagnostic));
+        diagnostics.iter().any(|diagnostic| diagnostic.kind != DiagnosticKind::Warning)
+    }
+
+    pub fn raise(&mut self, status: Status) {
+        self.status = self.status.max(status);
+    }
+
+    pub fn fail(&mut self, failure: Failure) {
+        match failure {
+            Failure::Message(status, message) => {
+                let _ = writeln!(std::io::stderr(), "error: {message}");
+                let kind = match status {
+                    Status::Differs => "difference",
+                    Status::DeviceFault => "device",
+                    _ => "invalid",
+                };
+                self.messages.push(json!({ "kind": kind, "message": message }));
+                self.raise(status);
+            }
+            Failure::Ptx(error) => {
+                error.diagnostics.iter().for_each(|diagnostic| self.diagnose(diagnostic));
+                self.raise(Status::BadInput);
+            }
+        }
+    }
+
+    pub fn finish(mut self) -> Status {
+        if self.as_json {
+            let common = [
+                ("format", json!(FORMAT)),
+                ("status", json!(self.status as u8)),
+                ("messages", json!(self.messages)),
+            ];
+            self.fields.extend(common.map(|(key, value)| (key.to_owned(), value)));
+            let _ = writeln!(std::io::stdout(), "{}", Value::Object(self.fields));
+        }
+        self.status
+    }
+}

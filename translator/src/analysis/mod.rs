@@ -1,0 +1,11 @@
+//! Facts about a function, as side tables. Nothing here changes the IR, and nothing recurses.
+
+mod cfg;
+mod divergence;
+mod dominators;
+mod loops;
+
+pub use cfg::Cfg;
+pub use divergence::{Divergence, Source};
+pub use dominators::Dominators;
+pub use loops::Loops;

@@ -1,0 +1,91 @@
+//! Lays out a module's constant and global variables in one allocation.
+//!
+//! The address of a constant in its own space is its offset there, so it fits any register.
+
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+
+use crate::description::{Data, Relocation, Variable, VariableKind};
+use crate::diagnostic::{Problem, Result};
+use crate::ptx::{self, Keyword, Space, VariableId};
+use crate::{limits, texture};
+
+/// The word that sequentially consistent fences order themselves by.
+pub const FENCE_WORD: u64 = 0;
+
+/// Keeps the fence word clear of variables, and no constant's address null.
+pub const FIRST_VARIABLE: u64 = 16;
+
+pub struct Layout {
+    pub data: Arc<Data>,
+    pub offsets: SecondaryMap<VariableId, u64>,
+    /// Constants come first, and end here.
+    pub constants_end: u64,
+}
+
+impl Layout {
+    pub fn new(module: &ptx::Module) -> Result<Layout> {
+        let in_space = |space| {
+            let is_placed = move |variable: &ptx::Variable| {
+                variable.space == space && !variable.external && variable.kind != ptx::VariableKind::Surface
+            };
+            module.variables.iter().filter(move |(_, variable)| is_placed(variable))
+        };
+        let placed = || in_space(Space::Const).chain(in_space(Space::Global));
+
+        let mut data = Data { bytes: FIRST_VARIABLE, align: 256, ..Data::default() };
+        let mut offsets = SecondaryMap::new();
+        let mut constants_end = FIRST_VARIABLE;
+        for (id, variable) in placed() {
+            offsets[id] = data.bytes.next_multiple_of(variable.align);
+            data.bytes = offsets[id] + variable.size;
+            data.align = data.align.max(variable.align);
+            if variable.space == Space::Const {
+                constants_end = data.bytes;
+            }
+            if data.bytes > limits::DATA_BYTES {
+                let message =
+                    format!("the module's variables take more than {} GiB", limits::DATA_BYTES >> 30);
+                return Err(Problem::limit(variable.span, message));
+            }
+        }
+        for (id, variable) in placed() {
+            let mut described = describe(variable, offsets[id]);
+            for address in &variable.addresses {
+                let value = offsets[address.target].wrapping_add_signed(address.offset).to_le_bytes();
+                let (at, bytes) = (address.at as usize, address.bytes as usize);
+                described.initial[at..at + bytes].copy_from_slice(&value[..bytes]);
+                if address.generic || module.variables[address.target].space == Space::Global {
+                    data.relocations
+                        .push(Relocation { offset: offsets[id] + address.at, bytes: address.bytes });
+                }
+            }
+            data.variables.push(described);
+        }
+        Ok(Layout { data: Arc::new(data), offsets, constants_end })
+    }
+}
+
+fn describe(variable: &ptx::Variable, offset: u64) -> Variable {
+    let (kind, ty, initial) = match variable.kind {
+        ptx::VariableKind::Data { element, .. } => {
+            let kind =
+                if variable.space == Space::Const { VariableKind::Const } else { VariableKind::Global };
+            (kind, element, variable.initial.clone())
+        }
+        ptx::VariableKind::Sampler(sampler) => {
+            let padding = [0; texture::layout::SAMPLER as usize];
+            (VariableKind::Sampler, ptx::Type::B32, [&padding[..], &sampler.encode().to_le_bytes()].concat())
+        }
+        _ => (VariableKind::Texture, ptx::Type::B32, Vec::new()),
+    };
+    Variable {
+        name: variable.name.clone(),
+        kind,
+        ty: ty.name().to_owned(),
+        offset,
+        size: variable.size,
+        initial,
+    }
+}

@@ -1,0 +1,356 @@
+//! Appends instructions to a block, folding them as it goes, and rewrites whole functions with that.
+
+use ptxvk_shaders::Routine;
+
+use super::*;
+use crate::analysis::Cfg;
+use crate::description::{Fault, LaunchValue};
+use crate::ptx::{Order, Relations};
+
+pub struct Builder<'f> {
+    pub f: &'f mut Function,
+    pub block: Block,
+    /// Given to new instructions.
+    pub span: Span,
+}
+
+/// A value, or a number that takes the type of the operand beside it.
+pub trait Operand: Copy {
+    fn value(self, f: &mut Function, ty: Type) -> Value;
+}
+
+impl Operand for Value {
+    fn value(self, _: &mut Function, _: Type) -> Value {
+        self
+    }
+}
+
+impl Operand for u64 {
+    fn value(self, f: &mut Function, ty: Type) -> Value {
+        f.constant(ty, self)
+    }
+}
+
+macro_rules! shorthands {
+    ($method:ident: $($name:ident = $op:expr,)*) => {
+        $(pub fn $name(&mut self, a: Value, b: impl Operand) -> Value {
+            self.$method($op, a, b)
+        })*
+    };
+}
+
+impl<'f> Builder<'f> {
+    pub fn new(f: &'f mut Function, block: Block) -> Self {
+        Builder { f, block, span: Span::default() }
+    }
+
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.fold(op, ty, args).unwrap_or_else(|| {
+            let value = self.f.values.push(Instruction { op, ty, args: args.into(), span: self.span });
+            self.f.blocks[self.block].code.push(value);
+            value
+        })
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.f.constant(ty, bits)
+    }
+
+    pub fn word(&mut self, bits: u64) -> Value {
+        self.constant(Type::I32, bits)
+    }
+
+    pub fn boolean(&mut self, holds: bool) -> Value {
+        self.constant(Type::Bool, u64::from(holds))
+    }
+
+    /// An input of a fixed type, which is any but a window.
+    pub fn input(&mut self, input: Input) -> Value {
+        let is_wide = matches!(input, Input::Launch(value) if value.bytes() == 8);
+        self.f.floating(Op::Input(input), if is_wide { Type::I64 } else { Type::I32 })
+    }
+
+    pub fn launch(&mut self, value: LaunchValue) -> Value {
+        self.input(Input::Launch(value))
+    }
+
+    pub fn window(&mut self, memory: Memory, ty: Type) -> Value {
+        self.f.floating(Op::Input(Input::Window(memory)), ty)
+    }
+
+    pub fn get(&mut self, variable: Variable) -> Value {
+        self.emit(Op::Get(variable), self.f.variables[variable], &[])
+    }
+
+    pub fn set(&mut self, variable: Variable, value: impl Operand) {
+        let value = value.value(self.f, self.f.variables[variable]);
+        self.emit(Op::Set(variable), Type::Void, &[value]);
+    }
+
+    pub fn unary(&mut self, op: Unary, a: Value) -> Value {
+        let ty = match op {
+            Unary::ZeroExtend | Unary::SignExtend => Type::I64,
+            Unary::Truncate => Type::I32,
+            _ => self.f.ty(a),
+        };
+        self.emit(Op::Unary(op), ty, &[a])
+    }
+
+    pub fn binary(&mut self, op: Binary, a: Value, b: impl Operand) -> Value {
+        let ty = self.f.ty(a);
+        let is_shift = matches!(op, Binary::ShiftLeft | Binary::ShiftRight { .. });
+        let b = b.value(self.f, if is_shift { Type::I32 } else { ty });
+        self.emit(Op::Binary(op), ty, &[a, b])
+    }
+
+    pub fn compare(&mut self, op: Compare, a: Value, b: impl Operand) -> Value {
+        let b = b.value(self.f, self.f.ty(a));
+        self.emit(Op::Compare(op), Type::Bool, &[a, b])
+    }
+
+    shorthands! { binary:
+        add = Binary::Add,
+        sub = Binary::Subtract,
+        mul = Binary::Multiply,
+        and = Binary::And,
+        or = Binary::Or,
+        xor = Binary::Xor,
+        shl = Binary::ShiftLeft,
+        shr = Binary::ShiftRight { signed: false },
+        sar = Binary::ShiftRight { signed: true },
+        umin = Binary::Minimum { signed: false },
+    }
+
+    shorthands! { compare:
+        eq = Compare::Equal,
+        ne = Compare::NotEqual,
+        below = Compare::Less { signed: false },
+        less = Compare::Less { signed: true },
+    }
+
+    pub fn above(&mut self, a: Value, b: impl Operand) -> Value {
+        let b = b.value(self.f, self.f.ty(a));
+        self.below(b, a)
+    }
+
+    /// Whether two integers stand in one of these relations.
+    pub fn relate(&mut self, relations: Relations, signed: bool, x: Value, y: Value) -> Value {
+        let (x, y) = if relations.less { (x, y) } else { (y, x) };
+        match (relations.less, relations.equal, relations.greater) {
+            (true, true, true) | (false, false, false) => self.boolean(relations.equal),
+            (false, true, false) => self.eq(y, x),
+            (true, false, true) => self.ne(x, y),
+            (_, true, _) => self.compare(Compare::LessOrEqual { signed }, x, y),
+            (_, false, _) => self.compare(Compare::Less { signed }, x, y),
+        }
+    }
+
+    pub fn not(&mut self, a: Value) -> Value {
+        self.unary(Unary::Not, a)
+    }
+
+    pub fn negate(&mut self, a: Value) -> Value {
+        let zero = self.constant(self.f.ty(a), 0);
+        self.sub(zero, a)
+    }
+
+    pub fn select(&mut self, condition: Value, when_true: impl Operand, when_false: Value) -> Value {
+        let ty = self.f.ty(when_false);
+        let when_true = when_true.value(self.f, ty);
+        self.emit(Op::Select, ty, &[condition, when_true, when_false])
+    }
+
+    /// `bits` if the condition holds, else zero.
+    pub fn bits_if(&mut self, condition: Value, ty: Type, bits: impl Operand) -> Value {
+        let zero = self.constant(ty, 0);
+        self.select(condition, bits, zero)
+    }
+
+    /// Truncates or extends between 32 and 64 bits.
+    pub fn resize(&mut self, a: Value, ty: Type, signed: bool) -> Value {
+        match (self.f.ty(a), ty) {
+            (Type::I64, Type::I32) => self.unary(Unary::Truncate, a),
+            (Type::I32, Type::I64) => {
+                self.unary(if signed { Unary::SignExtend } else { Unary::ZeroExtend }, a)
+            }
+            _ => a,
+        }
+    }
+
+    pub fn low_word(&mut self, a: Value) -> Value {
+        self.resize(a, Type::I32, false)
+    }
+
+    pub fn high_word(&mut self, a: Value) -> Value {
+        let shifted = self.shr(a, 32);
+        self.low_word(shifted)
+    }
+
+    pub fn widen(&mut self, a: Value) -> Value {
+        self.resize(a, Type::I64, false)
+    }
+
+    /// Fills all but the low `bits` with the sign or with zeros.
+    pub fn extend_from(&mut self, a: Value, bits: u32, signed: bool) -> Value {
+        let spare = u64::from(self.f.ty(a).bits().saturating_sub(bits));
+        if signed {
+            let raised = self.shl(a, spare);
+            self.sar(raised, spare)
+        } else {
+            self.and(a, low_bits(bits))
+        }
+    }
+
+    /// The `bits` of `a` from `position` up, in the type that holds them.
+    pub fn field(&mut self, a: Value, position: impl Operand, bits: u32, signed: bool) -> Value {
+        let shifted = self.shr(a, position);
+        let resized = self.resize(shifted, Type::holding(bits), false);
+        self.extend_from(resized, bits, signed)
+    }
+
+    /// Joins pieces of `bits` each, lowest first.
+    pub fn pack(&mut self, pieces: &[Value], bits: u32) -> Value {
+        let ty = Type::holding(bits * pieces.len() as u32);
+        let zero = self.constant(ty, 0);
+        (0..).zip(pieces).fold(zero, |packed, (index, &piece)| {
+            let piece = self.extend_from(piece, bits, false);
+            let piece = self.resize(piece, ty, false);
+            let piece = self.shl(piece, index * u64::from(bits));
+            self.or(packed, piece)
+        })
+    }
+
+    pub fn float(&mut self, float: Float, args: &[Value]) -> Value {
+        self.emit(Op::Float(float), float.result_type(), args)
+    }
+
+    pub fn call(&mut self, routine: Routine, ty: Type, args: &[Value]) -> Value {
+        self.emit(Op::Call(routine), ty, args)
+    }
+
+    pub fn load(&mut self, access: Access, address: Value) -> Value {
+        self.emit(Op::Load(access), access.ty(), &[address])
+    }
+
+    /// The words of a vector, or a scalar by itself.
+    pub fn scalars(&mut self, value: Value) -> Vec<Value> {
+        match self.f.ty(value) {
+            Type::Words(count) => {
+                (0..count).map(|index| self.emit(Op::Extract(index), Type::I32, &[value])).collect()
+            }
+            Type::Void => Vec::new(),
+            _ => vec![value],
+        }
+    }
+
+    pub fn store(&mut self, access: Access, address: Value, values: &[Value]) {
+        self.emit(Op::Store(access), Type::Void, &[&[address], values].concat());
+    }
+
+    pub fn atomic(&mut self, op: Atomic, access: Access, address: Value, values: &[Value]) -> Value {
+        self.emit(Op::Atomic(op, access), access.ty(), &[&[address], values].concat())
+    }
+
+    pub fn barrier(&mut self) {
+        let number = self.word(0);
+        self.emit(Op::Barrier, Type::Void, &[number]);
+    }
+
+    /// Tells the host of a fault.
+    pub fn report(&mut self, fault: Fault) {
+        let (address, code) = (self.launch(LaunchValue::FaultAddress), self.word(fault.code().into()));
+        let access = Access::new(Memory::Global, 4, Order::Relaxed);
+        self.atomic(Atomic::Integer(Binary::Maximum { signed: false }), access, address, &[code]);
+    }
+
+    /// Ends the current block, and goes on in `next`.
+    pub fn finish(&mut self, exit: Exit, next: Block) {
+        self.f.blocks[self.block].exit = exit;
+        self.block = next;
+    }
+
+    pub fn if_else(
+        &mut self,
+        condition: Value,
+        when_true: impl FnOnce(&mut Self) -> Vec<Value>,
+        when_false: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if let Some(holds) = self.f.as_constant(condition) {
+            return if holds != 0 { when_true(self) } else { when_false(self) };
+        }
+        let [first, second, join] = [(); 3].map(|()| self.f.new_block());
+        self.finish(Exit::branch(condition, first, second), first);
+        let results = when_true(self);
+        self.finish(Exit::Jump(Edge { target: join, args: results[..].into() }), second);
+        let args = when_false(self).into();
+        self.finish(Exit::Jump(Edge { target: join, args }), join);
+        results.into_iter().map(|result| self.f.new_parameter(join, self.f.ty(result))).collect()
+    }
+
+    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let then = |b: &mut Self| {
+            then(b);
+            Vec::new()
+        };
+        self.if_else(condition, then, |_| Vec::new());
+    }
+
+    /// `usual`, unless the condition holds: only then is `rare` computed.
+    pub fn unless(&mut self, condition: Value, usual: Value, rare: impl FnOnce(&mut Self) -> Value) -> Value {
+        self.if_else(condition, |b| vec![rare(b)], |_| vec![usual])[0]
+    }
+
+    /// Goes to `targets[index]`, by a tree of branches as deep as the logarithm of their number.
+    pub fn dispatch(&mut self, index: Value, targets: &[Block]) {
+        let mut work = vec![(self.block, 0..targets.len())];
+        while let Some((block, range)) = work.pop() {
+            self.block = block;
+            self.f.blocks[block].exit = if range.len() == 1 {
+                Exit::jump(targets[range.start])
+            } else {
+                let (middle, low, high) =
+                    (range.start.midpoint(range.end), self.f.new_block(), self.f.new_block());
+                work.extend([(low, range.start..middle), (high, middle..range.end)]);
+                Exit::branch(self.below(index, middle as u64), low, high)
+            };
+        }
+    }
+}
+
+impl Float {
+    pub fn result_type(self) -> Type {
+        match self.op {
+            FloatOp::Compare(_) => Type::Bool,
+            FloatOp::ToInteger { bits, .. } => Type::holding(bits.into()),
+            _ => Type::holding(self.format.bits()),
+        }
+    }
+}
+
+/// Offers every instruction to `replace`, definitions before uses. That either declines with `None`, or
+/// builds what stands in its place, with branches if need be, and returns the scalars of its result.
+pub fn rewrite(f: &mut Function, mut replace: impl FnMut(&mut Builder, Value) -> Option<Vec<Value>>) {
+    let mut split_vectors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    for block in Cfg::new(f).order {
+        let code = std::mem::take(&mut f.blocks[block].code);
+        let exit = std::mem::take(&mut f.blocks[block].exit);
+        let mut b = Builder::new(f, block);
+        for value in code {
+            b.f.resolve_args(value);
+            b.span = b.f.values[value].span;
+            let results =
+                match (b.f.op(value), b.f.args(value).first().and_then(|arg| split_vectors.get(arg))) {
+                    (Op::Extract(index), Some(words)) => Some(vec![words[usize::from(index)]]),
+                    _ => replace(&mut b, value),
+                };
+            match (results, b.f.ty(value)) {
+                (None, _) => b.f.blocks[b.block].code.push(value),
+                (Some(_), Type::Void) => {}
+                (Some(words), Type::Words(_)) => drop(split_vectors.insert(value, words)),
+                (Some(result), _) => b.f.alias(value, result[0]),
+            }
+        }
+        b.f.blocks[b.block].exit = exit;
+    }
+    f.resolve_aliases();
+}

@@ -1,0 +1,200 @@
+//! Constant folding and the identities of integer arithmetic.
+//!
+//! Drivers do all this again. It is done here so that later passes see constant addresses and plain
+//! conditions, and so that the masks and guards that PTX's rules call for vanish where they are idle.
+
+use super::*;
+
+/// How far a rule looks into the expression behind a value.
+const DEPTH: u32 = 6;
+
+impl Builder<'_> {
+    /// A simpler value that equals the operation, if one is known.
+    pub fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
+        match (op, args) {
+            (Op::Unary(op), &[a]) => self.fold_unary(op, ty, a),
+            (Op::Binary(op), &[a, b]) => self.fold_binary(op, ty, a, b),
+            (Op::Compare(op), &[a, b]) => self.fold_compare(op, a, b).map(|holds| self.boolean(holds)),
+            (Op::Select, &[condition, a, b]) => self.fold_select(condition, a, b),
+            _ => None,
+        }
+    }
+
+    /// The operation and the arguments of a value, for matching.
+    fn shape(&self, value: Value) -> (Op, Values) {
+        (self.f.op(value), self.f.args(value).iter().map(|&arg| self.f.resolve(arg)).collect())
+    }
+
+    /// `(op, x, c)` if the value is a binary operation whose right side is a constant.
+    pub fn with_constant(&self, value: Value) -> Option<(Binary, Value, u64)> {
+        let (Op::Binary(op), args) = self.shape(value) else { return None };
+        Some((op, args[0], self.f.as_constant(args[1])?))
+    }
+
+    fn fold_unary(&mut self, op: Unary, ty: Type, a: Value) -> Option<Value> {
+        if let Some(bits) = self.f.as_constant(a) {
+            let word = bits as u32;
+            return Some(self.constant(
+                ty,
+                match op {
+                    Unary::Not => !bits,
+                    Unary::CountOnes => word.count_ones().into(),
+                    Unary::TopBit => word.checked_ilog2().unwrap_or(u32::MAX).into(),
+                    Unary::Reverse => word.reverse_bits().into(),
+                    Unary::SignExtend => word as i32 as u64,
+                    Unary::ZeroExtend | Unary::Truncate => bits,
+                },
+            ));
+        }
+        match (op, self.shape(a)) {
+            (Unary::Not, (Op::Unary(Unary::Not), args)) => Some(args[0]),
+            (Unary::Not, (Op::Compare(compare), args)) => Some(match compare {
+                Compare::Equal => self.ne(args[0], args[1]),
+                Compare::NotEqual => self.eq(args[0], args[1]),
+                Compare::Less { signed } => self.compare(Compare::LessOrEqual { signed }, args[1], args[0]),
+                Compare::LessOrEqual { signed } => self.compare(Compare::Less { signed }, args[1], args[0]),
+            }),
+            (Unary::Truncate, _) if self.narrows(a, DEPTH) => Some(self.narrow(a)),
+            _ => None,
+        }
+    }
+
+    /// Whether the low word of a 64-bit value follows from 32-bit values alone. Compilers compute the
+    /// addresses of shared and local memory in 64 bits.
+    fn narrows(&self, value: Value, depth: u32) -> bool {
+        match self.shape(value) {
+            (Op::Const(_) | Op::Unary(Unary::ZeroExtend | Unary::SignExtend), _) => true,
+            _ if depth == 0 => false,
+            (
+                Op::Binary(Binary::Add | Binary::Subtract | Binary::Multiply | Binary::And | Binary::Or),
+                args,
+            ) => args.iter().all(|&arg| self.narrows(arg, depth - 1)),
+            (Op::Binary(Binary::ShiftLeft), args) => self
+                .f
+                .as_constant(args[1])
+                .is_some_and(|amount| amount >= 32 || self.narrows(args[0], depth - 1)),
+            _ => false,
+        }
+    }
+
+    fn narrow(&mut self, value: Value) -> Value {
+        match self.shape(value) {
+            (Op::Const(bits), _) => self.word(bits),
+            (Op::Binary(Binary::ShiftLeft), args) if self.f.as_constant(args[1]) >= Some(32) => self.word(0),
+            (Op::Binary(op), args) => {
+                let left = self.narrow(args[0]);
+                let right = if op == Binary::ShiftLeft { args[1] } else { self.narrow(args[1]) };
+                self.binary(op, left, right)
+            }
+            (_, args) => args[0],
+        }
+    }
+
+    fn fold_binary(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Option<Value> {
+        use Binary::*;
+        let constant = match (self.f.as_constant(a), self.f.as_constant(b)) {
+            (Some(a), Some(b)) => return evaluate(op, ty, a, b).map(|bits| self.constant(ty, bits)),
+            (Some(_), None) if matches!(op, Add | Multiply | And | Or | Xor) => {
+                return Some(self.binary(op, b, a));
+            }
+            (None, Some(constant)) => constant,
+            _ if a == b && matches!(op, And | Or) => return Some(a),
+            _ if a == b && matches!(op, Subtract | Xor) => return Some(self.constant(ty, 0)),
+            _ => return None,
+        };
+        let possible = self.possible_bits(a, DEPTH);
+        match (op, constant) {
+            (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight { .. }, 0)
+            | (Multiply | Divide { .. }, 1) => Some(a),
+            (Multiply, 0) | (Remainder, 1) => Some(self.constant(ty, 0)),
+            (And, _) if possible & constant == 0 => Some(self.constant(ty, 0)),
+            (And, _) if possible & !constant == 0 => Some(a),
+            (Minimum { signed: false }, _) if possible <= constant => Some(a),
+            (Or, _) if constant == ty.all_ones() => Some(b),
+            (Xor, _) if constant == ty.all_ones() => Some(self.not(a)),
+            (Subtract, _) => Some(self.add(a, constant.wrapping_neg())),
+            (Multiply, _) if constant.is_power_of_two() => Some(self.shl(a, u64::from(constant.ilog2()))),
+            (Add | And | Or | Xor, _) => match self.with_constant(a)? {
+                (inner, x, first) if inner == op => {
+                    Some(self.binary(op, x, evaluate(op, ty, first, constant)?))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The bits that may be set in a value.
+    fn possible_bits(&self, value: Value, depth: u32) -> u64 {
+        let all = self.f.ty(value).all_ones();
+        let (op, args) = self.shape(value);
+        let of = |index: usize| self.possible_bits(args[index], depth - 1);
+        let amount = || self.f.as_constant(args[1]).filter(|&amount| amount < 64);
+        match op {
+            Op::Const(bits) => bits,
+            Op::Load(access) => low_bits(8 * u32::from(access.bytes)),
+            _ if depth == 0 => all,
+            Op::Unary(Unary::ZeroExtend | Unary::Truncate) => of(0) & all,
+            Op::Binary(Binary::And) => of(0) & of(1),
+            Op::Binary(Binary::Or | Binary::Xor) => of(0) | of(1),
+            Op::Binary(Binary::ShiftLeft) => amount().map_or(all, |amount| (of(0) << amount) & all),
+            Op::Binary(Binary::ShiftRight { signed: false }) => {
+                amount().map_or(all, |amount| of(0) >> amount)
+            }
+            Op::Select => of(1) | of(2),
+            _ => all,
+        }
+    }
+
+    fn fold_compare(&self, op: Compare, a: Value, b: Value) -> Option<bool> {
+        let ty = self.f.ty(a);
+        match (op, self.f.as_constant(a), self.f.as_constant(b)) {
+            _ if a == b => Some(matches!(op, Compare::Equal | Compare::LessOrEqual { .. })),
+            (Compare::Equal | Compare::NotEqual, Some(_), Some(_)) => Some(op == Compare::NotEqual),
+            (Compare::Less { signed } | Compare::LessOrEqual { signed }, Some(a), Some(b)) => {
+                Some(number(a, ty, signed) < number(b, ty, signed))
+            }
+            (Compare::Less { signed: false }, _, Some(limit)) => {
+                (self.possible_bits(a, DEPTH) < limit).then_some(true)
+            }
+            _ => None,
+        }
+    }
+
+    fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
+        let is_boolean = self.f.ty(a) == Type::Bool;
+        match (self.shape(condition), self.f.as_constant(a), self.f.as_constant(b)) {
+            _ if a == b => Some(a),
+            ((Op::Const(holds), _), ..) => Some(if holds != 0 { a } else { b }),
+            ((Op::Unary(Unary::Not), args), ..) => Some(self.select(args[0], b, a)),
+            (_, _, Some(0)) if is_boolean => Some(self.and(condition, a)),
+            (_, Some(1), _) if is_boolean => Some(self.or(condition, b)),
+            _ => None,
+        }
+    }
+}
+
+fn number(bits: u64, ty: Type, signed: bool) -> i128 {
+    let spare = 128 - ty.bits();
+    if signed { i128::from(bits) << spare >> spare } else { i128::from(bits) }
+}
+
+fn evaluate(op: Binary, ty: Type, a: u64, b: u64) -> Option<u64> {
+    let both = |signed| (number(a, ty, signed), number(b, ty, signed));
+    let amount = b % u64::from(ty.bits());
+    Some(match op {
+        Binary::Add => a.wrapping_add(b),
+        Binary::Subtract => a.wrapping_sub(b),
+        Binary::Multiply => a.wrapping_mul(b),
+        Binary::MultiplyHigh { signed } => ((both(signed).0 * both(signed).1) >> 32) as u64,
+        Binary::Divide { signed } => both(signed).0.checked_div(both(signed).1)? as u64,
+        Binary::Remainder => a.checked_rem(b)?,
+        Binary::Minimum { signed } => both(signed).0.min(both(signed).1) as u64,
+        Binary::Maximum { signed } => both(signed).0.max(both(signed).1) as u64,
+        Binary::And => a & b,
+        Binary::Or => a | b,
+        Binary::Xor => a ^ b,
+        Binary::ShiftLeft => a << amount,
+        Binary::ShiftRight { signed } => (both(signed).0 >> amount) as u64,
+    })
+}

@@ -1,0 +1,287 @@
+//! The intermediate representation: one function in SSA form, with block parameters.
+//!
+//! Values are bits of a width; an operation says how it reads them. Every instruction is a [`Value`], those
+//! without a result too. Constants and [`Input`]s belong to no block and are available everywhere.
+//!
+//! A pass that reshapes control flow may use variables ([`Op::Get`], [`Op::Set`]) and may leave a use out of
+//! its definition's reach; it then calls [`crate::passes::ssa::repair`]. Between passes neither occurs.
+
+mod builder;
+mod fold;
+mod op;
+mod print;
+mod verify;
+mod words;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::diagnostic::Span;
+pub use builder::{Builder, rewrite};
+pub use op::*;
+pub use verify::verify;
+pub use words::Words;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+entity_impl!(Value, "v");
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+/// A mutable value, which is zero until it is set.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Variable(u32);
+entity_impl!(Variable, "var");
+
+/// Integers narrower than 32 bits are held in `I32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Bool,
+    I32,
+    I64,
+    /// What a vector load gives: two or four words.
+    Words(u8),
+}
+
+impl Type {
+    /// The type that holds this many bits.
+    pub fn holding(bits: u32) -> Type {
+        match bits {
+            1 => Type::Bool,
+            ..=32 => Type::I32,
+            _ => Type::I64,
+        }
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Type::Void => 0,
+            Type::Bool => 1,
+            Type::I32 => 32,
+            Type::I64 => 64,
+            Type::Words(count) => 32 * u32::from(count),
+        }
+    }
+
+    pub fn all_ones(self) -> u64 {
+        low_bits(self.bits())
+    }
+}
+
+pub fn low_bits(count: u32) -> u64 {
+    1_u64.checked_shl(count).map_or(u64::MAX, |bit| bit - 1)
+}
+
+pub type Values = SmallVec<[Value; 3]>;
+
+#[derive(Clone)]
+pub struct Instruction {
+    pub op: Op,
+    pub ty: Type,
+    pub args: Values,
+    pub span: Span,
+}
+
+#[derive(Clone, Default)]
+pub struct BlockData {
+    pub parameters: Vec<Value>,
+    pub code: Vec<Value>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Default)]
+pub enum Exit {
+    Jump(Edge),
+    /// The first edge is taken if the condition holds.
+    Branch(Value, [Edge; 2]),
+    /// The thread ends.
+    #[default]
+    Return,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Edge {
+    pub target: Block,
+    pub args: Values,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Edge {
+        Edge { target, args: Values::new() }
+    }
+}
+
+impl Exit {
+    pub fn jump(target: Block) -> Exit {
+        Exit::Jump(target.into())
+    }
+
+    pub fn branch(condition: Value, when_true: Block, when_false: Block) -> Exit {
+        Exit::Branch(condition, [when_true.into(), when_false.into()])
+    }
+
+    pub fn condition(&self) -> Option<Value> {
+        match self {
+            Exit::Branch(condition, _) => Some(*condition),
+            _ => None,
+        }
+    }
+
+    pub fn edges(&self) -> &[Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_ref(edge),
+            Exit::Branch(_, edges) => edges,
+            Exit::Return => &[],
+        }
+    }
+
+    pub fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Exit::Jump(edge) => std::slice::from_mut(edge),
+            Exit::Branch(_, edges) => edges,
+            Exit::Return => &mut [],
+        }
+    }
+
+    /// The condition and the arguments of the edges.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        self.condition().into_iter().chain(self.edges().iter().flat_map(|edge| edge.args.iter().copied()))
+    }
+
+    pub fn replace_uses(&mut self, mut replace: impl FnMut(Value) -> Value) {
+        if let Exit::Branch(condition, _) = self {
+            *condition = replace(*condition);
+        }
+        for arg in self.edges_mut().iter_mut().flat_map(|edge| &mut edge.args) {
+            *arg = replace(*arg);
+        }
+    }
+}
+
+/// Blocks that the entry does not reach are garbage, and may hold anything.
+#[derive(Clone)]
+pub struct Function {
+    /// Has neither parameters nor predecessors.
+    pub entry: Block,
+    pub blocks: PrimaryMap<Block, BlockData>,
+    pub values: PrimaryMap<Value, Instruction>,
+    pub variables: PrimaryMap<Variable, Type>,
+    floating: FxHashMap<(Op, Type), Value>,
+}
+
+impl Function {
+    pub fn new() -> Function {
+        let mut blocks = PrimaryMap::new();
+        let entry = blocks.push(BlockData::default());
+        Function {
+            entry,
+            blocks,
+            values: PrimaryMap::new(),
+            variables: PrimaryMap::new(),
+            floating: FxHashMap::default(),
+        }
+    }
+
+    pub fn new_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    /// An instruction that is in no block yet.
+    pub fn new_value(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        self.values.push(Instruction { op, ty, args: args.into(), span: Span::default() })
+    }
+
+    pub fn new_parameter(&mut self, block: Block, ty: Type) -> Value {
+        let value = self.new_value(Op::Parameter, ty, &[]);
+        self.blocks[block].parameters.push(value);
+        value
+    }
+
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.floating(Op::Const(bits & ty.all_ones()), ty)
+    }
+
+    fn floating(&mut self, op: Op, ty: Type) -> Value {
+        let instruction = || Instruction { op, ty, args: Values::new(), span: Span::default() };
+        *self.floating.entry((op, ty)).or_insert_with(|| self.values.push(instruction()))
+    }
+
+    pub fn op(&self, value: Value) -> Op {
+        self.values[value].op
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    pub fn args(&self, value: Value) -> &[Value] {
+        &self.values[value].args
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        match self.op(value) {
+            Op::Const(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The instructions of these blocks.
+    pub fn code_of(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
+        blocks.iter().flat_map(|&block| self.blocks[block].code.iter().copied())
+    }
+
+    /// Every use of a value in these blocks.
+    pub fn uses_in(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
+        let by_code = self.code_of(blocks).flat_map(|value| self.args(value).iter().copied());
+        by_code.chain(blocks.iter().flat_map(|&block| self.blocks[block].exit.uses()))
+    }
+
+    /// Makes `value` stand for `other`. The caller removes it from its block, and ends with
+    /// [`Function::resolve_aliases`].
+    pub fn alias(&mut self, value: Value, other: Value) {
+        let other = self.resolve(other);
+        self.values[value].op = Op::Alias;
+        self.values[value].args = Values::from_slice(&[other]);
+    }
+
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while self.op(value) == Op::Alias {
+            value = self.args(value)[0];
+        }
+        value
+    }
+
+    fn resolve_args(&mut self, value: Value) {
+        for index in 0..self.args(value).len() {
+            self.values[value].args[index] = self.resolve(self.args(value)[index]);
+        }
+    }
+
+    pub fn resolve_aliases(&mut self) {
+        for block in self.blocks.keys() {
+            let mut data = std::mem::take(&mut self.blocks[block]);
+            data.code.iter().for_each(|&value| self.resolve_args(value));
+            data.exit.replace_uses(|value| self.resolve(value));
+            self.blocks[block] = data;
+        }
+    }
+
+    /// Replaces inputs wherever they are used.
+    pub fn replace_inputs(&mut self, mut replacement: impl FnMut(&mut Function, Input) -> Option<Value>) {
+        let mut inputs: Vec<_> = self.floating.iter().map(|(&key, &value)| (value, key)).collect();
+        inputs.sort_by_key(|&(value, _)| value);
+        for (value, key) in inputs {
+            if let (Op::Input(input), _) = key
+                && let Some(new) = replacement(self, input)
+            {
+                self.floating.remove(&key);
+                self.alias(value, new);
+            }
+        }
+        self.resolve_aliases();
+    }
+}

@@ -1,0 +1,256 @@
+//! The operations of the IR.
+
+use ptxvk_shaders::Routine;
+
+use super::{Type, Variable};
+use crate::description::LaunchValue;
+use crate::ptx::{ApproxOp, Axis, Format, Order, Relations, Rounding, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Const(u64),
+    Input(Input),
+    /// A block's parameter.
+    Parameter,
+    /// Stands for its argument until the end of the pass.
+    Alias,
+    Get(Variable),
+    Set(Variable),
+
+    Unary(Unary),
+    Binary(Binary),
+    Compare(Compare),
+    /// The second argument if the first holds, else the third.
+    Select,
+    /// One word of a vector.
+    Extract(u8),
+    /// Arithmetic as PTX defines it. Legalisation removes it.
+    Float(Float),
+    /// Arithmetic as the device does it.
+    Native(Float),
+    Call(Routine),
+
+    /// The first argument of an access is its address in bytes, and any others are the values.
+    Load(Access),
+    Store(Access),
+    Atomic(Atomic, Access),
+    Fence(Scope),
+    /// Waits for the block. The argument is the barrier's number, which only the scheduled form reads.
+    Barrier,
+    /// A point at which the scheduled form lets the other lanes of a warp run.
+    Pause(Pause),
+}
+
+impl Op {
+    pub fn is_floating(self) -> bool {
+        matches!(self, Op::Const(_) | Op::Input(_))
+    }
+
+    /// Whether the result depends on the arguments alone, and computing it can do no harm.
+    pub fn is_pure(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Unary(_) | Binary(_) | Compare(_) | Select | Extract(_) | Float(_) | Native(_) | Call(_)
+        )
+    }
+
+    /// Whether the instruction must stay although nothing uses it.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Op::Load(access) => access.order.is_strong(),
+            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fence(_) | Op::Barrier | Op::Pause(_) => true,
+            _ => false,
+        }
+    }
+
+    pub fn access(self) -> Option<Access> {
+        match self {
+            Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => Some(access),
+            _ => None,
+        }
+    }
+
+    pub fn with_access(self, access: Access) -> Op {
+        match self {
+            Op::Load(_) => Op::Load(access),
+            Op::Store(_) => Op::Store(access),
+            Op::Atomic(atomic, _) => Op::Atomic(atomic, access),
+            other => other,
+        }
+    }
+}
+
+/// A value that is fixed for the life of a thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Input {
+    /// The thread's place in its block, with x varying fastest.
+    ThreadIndex,
+    /// The block's place within one dispatch, which may be a part of the grid.
+    Workgroup(Axis),
+    BlockSize(Axis),
+    DynamicSharedBytes,
+    Launch(LaunchValue),
+    /// The word of the kernel's parameters at this offset.
+    ParameterWord(u32),
+    /// The generic address of byte 0 of shared or local memory.
+    Window(Memory),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Not,
+    /// These three take 32 bits.
+    CountOnes,
+    /// The position of the highest set bit, or all ones.
+    TopBit,
+    Reverse,
+    ZeroExtend,
+    SignExtend,
+    Truncate,
+}
+
+/// A shift's amount has 32 bits; past the width, the result is undefined. A divisor is never zero, nor -1
+/// where it is signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    /// Takes 32 bits.
+    MultiplyHigh {
+        signed: bool,
+    },
+    Divide {
+        signed: bool,
+    },
+    /// Unsigned.
+    Remainder,
+    Minimum {
+        signed: bool,
+    },
+    Maximum {
+        signed: bool,
+    },
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight {
+        signed: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Compare {
+    Equal,
+    NotEqual,
+    Less { signed: bool },
+    LessOrEqual { signed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Float {
+    pub op: FloatOp,
+    /// Of the result if that is a float, else of the arguments.
+    pub format: Format,
+    pub rounding: Rounding,
+    /// `.ftz`, which concerns f32 alone in a conversion.
+    pub flush: bool,
+    /// Whether a driver may fuse or reorder the operation.
+    pub loose: bool,
+}
+
+impl Float {
+    pub fn new(op: FloatOp, format: Format) -> Float {
+        Float { op, format, rounding: Rounding::Nearest, flush: false, loose: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Subtract,
+    Multiply,
+    Fma,
+    Divide,
+    Sqrt,
+    Absolute,
+    Negate,
+    Minimum,
+    Maximum,
+    Approx(ApproxOp),
+    Compare(Relations),
+    Convert {
+        from: Format,
+    },
+    /// Rounds to a whole number.
+    Integral,
+    FromInteger {
+        signed: bool,
+    },
+    /// Saturates to `bits`, and extends to the type that holds them.
+    ToInteger {
+        signed: bool,
+        bits: u8,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Memory {
+    /// Addressed by device addresses of 64 bits; constants and module variables live here too.
+    Global,
+    /// These four are addressed by 32-bit offsets.
+    Shared,
+    Local,
+    /// The kernel's parameters.
+    Parameters,
+    /// Workgroup memory of the translator's own, in which threads agree on what to do next.
+    Control,
+    /// Any of global, shared and local, by an address of the module's width.
+    Generic,
+}
+
+/// The address is a multiple of the whole size. Narrow loads fill with zeros.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub memory: Memory,
+    /// 1, 2, 4 or 8.
+    pub bytes: u8,
+    /// 1, or for plain accesses to words 2 or 4.
+    pub count: u8,
+    pub order: Order,
+    pub scope: Scope,
+}
+
+impl Access {
+    pub fn new(memory: Memory, bytes: u8, order: Order) -> Access {
+        let scope = if memory == Memory::Global { Scope::Device } else { Scope::Block };
+        Access { memory, bytes, count: 1, order, scope }
+    }
+
+    pub fn ty(self) -> Type {
+        if self.count > 1 { Type::Words(self.count) } else { Type::holding(8 * u32::from(self.bytes)) }
+    }
+}
+
+/// Each gives the old value. The last three need a loop on every device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atomic {
+    /// Add, minimum, maximum, and, or, xor.
+    Integer(Binary),
+    Exchange,
+    /// The arguments are the address, the expected value and the new one.
+    CompareExchange,
+    Increment,
+    Decrement,
+    FloatAdd(Format),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pause {
+    /// Lanes that are at earlier points run first.
+    Lockstep,
+    /// All lanes that can do something other than poll run first.
+    Yield,
+}

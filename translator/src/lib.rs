@@ -1,0 +1,163 @@
+//! Translates NVIDIA's PTX to SPIR-V for Vulkan. It opens no device and no file.
+//!
+//! ```
+//! use ptxvk_translator::{Module, Options};
+//!
+//! let text = "
+//!     .version 7.0
+//!     .target sm_70
+//!     .address_size 64
+//!     .entry answer(.param .u64 out) {
+//!         .reg .u64 %address;
+//!         ld.param.u64 %address, [out];
+//!         st.global.u32 [%address], 42;
+//!     }";
+//! let module = Module::parse("answer.ptx", text)?;
+//! let kernel = module.translate("answer", &Options::default())?;
+//! assert_eq!(kernel.spirv[0], 0x0723_0203);
+//! assert_eq!(kernel.description.parameters[0].size, 8);
+//! # Ok::<(), ptxvk_translator::Error>(())
+//! ```
+
+mod addressing;
+mod analysis;
+mod data;
+pub mod description;
+mod diagnostic;
+mod ir;
+mod legalise;
+mod limits;
+mod lower;
+mod passes;
+mod pipeline;
+mod ptx;
+mod spirv;
+mod target;
+pub mod texture;
+mod threads;
+
+use std::sync::Arc;
+
+use description::{Data, Description, Parameter};
+pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
+use diagnostic::{Problem, SourceFile};
+pub use target::{Capability, Math, Target, Workaround};
+
+/// How to translate. The default is exact arithmetic for [`Target::portable`], at any block size.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// What the device can do.
+    pub target: Target,
+    /// How closely arithmetic follows PTX.
+    pub math: Math,
+    /// Fixes the block size, which is otherwise a specialisation constant.
+    pub block: Option<[u32; 3]>,
+    /// Uses the scheduled thread form even where the direct one would do.
+    pub force_scheduled: bool,
+}
+
+/// A parsed PTX module, whose kernels are translated one at a time.
+pub struct Module {
+    source: SourceFile,
+    ptx: ptx::Module,
+    layout: data::Layout,
+}
+
+/// A translated kernel.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Kernel {
+    /// A SPIR-V 1.5 module for Vulkan 1.2, with one compute entry point.
+    pub spirv: Vec<u32>,
+    /// All that a host needs to launch it.
+    pub description: Description,
+}
+
+impl Module {
+    /// Reads PTX text; `name` stands for it in messages.
+    ///
+    /// This fails only if nothing in the text can be used. An error within a function is reported when a
+    /// kernel that reaches it is translated, and any other by [`Module::diagnostics`].
+    pub fn parse(name: &str, text: &str) -> Result<Module, Error> {
+        let parsed = ptx::parse(text).and_then(|ptx| Ok((data::Layout::new(&ptx)?, ptx)));
+        let source = SourceFile::new(name, if text.len() > limits::TEXT_BYTES { "" } else { text });
+        match parsed {
+            Ok((layout, ptx)) => Ok(Module { source, ptx, layout }),
+            Err(problem) => Err(source.error([&problem])),
+        }
+    }
+
+    /// Warnings, and errors in the text outside functions.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        self.source.error(&self.ptx.problems).diagnostics
+    }
+
+    /// The kernels that the module defines, in order, those with errors too.
+    pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        self.kernels().map(|(_, kernel)| kernel.name.as_str())
+    }
+
+    /// The width of the module's pointers: 32 or 64.
+    pub fn address_bits(&self) -> u32 {
+        self.ptx.address_bits
+    }
+
+    /// The module's variables, which all its kernels share.
+    pub fn data(&self) -> &Arc<Data> {
+        &self.layout.data
+    }
+
+    /// A kernel's parameters, or the errors in the text that it reaches.
+    pub fn parameters(&self, kernel: &str) -> Result<Vec<Parameter>, Error> {
+        let plan = lower::Plan::new(self, self.find(kernel)?, None)
+            .map_err(|problems| self.source.error(&problems))?;
+        Ok(plan.parameters)
+    }
+
+    /// Translates one kernel. The same text and options always give the same bytes.
+    pub fn translate(&self, kernel: &str, options: &Options) -> Result<Kernel, Error> {
+        self.translate_traced(kernel, options, &mut |_, _| {})
+    }
+
+    /// Like [`Module::translate`], and shows `trace` the name of each pass and the intermediate
+    /// representation after it. That text is for people, and may change in any release.
+    pub fn translate_traced(
+        &self,
+        kernel: &str,
+        options: &Options,
+        trace: &mut dyn FnMut(&str, &dyn std::fmt::Display),
+    ) -> Result<Kernel, Error> {
+        pipeline::translate(self, self.find(kernel)?, options, trace)
+            .map_err(|problems| self.source.error(&problems))
+    }
+
+    fn find(&self, kernel: &str) -> Result<ptx::FunctionId, Error> {
+        let Some((id, _)) = self.kernels().find(|(_, candidate)| candidate.name == kernel) else {
+            let names: Vec<_> = self.kernel_names().map(|name| format!("`{name}`")).collect();
+            let has = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            let problem =
+                Problem::invalid(None, format!("there is no kernel `{kernel}`; the module has {has}"));
+            return Err(self.source.error([&problem]));
+        };
+        Ok(id)
+    }
+
+    fn kernels(&self) -> impl Iterator<Item = (ptx::FunctionId, &ptx::Function)> {
+        let is_defined = |function: &ptx::Function| function.body.is_some() || !function.errors.is_empty();
+        self.ptx.functions.iter().filter(move |(_, function)| function.is_kernel && is_defined(function))
+    }
+}
+
+impl Kernel {
+    /// Joins a stored module and its description.
+    pub fn new(spirv: Vec<u32>, description: Description) -> Kernel {
+        Kernel { spirv, description }
+    }
+
+    /// The SPIR-V as assembly text, or `None` if it is not SPIR-V.
+    pub fn disassemble(&self) -> Option<String> {
+        use rspirv::binary::Disassemble;
+        Some(rspirv::dr::load_words(&self.spirv).ok()?.disassemble() + "\n")
+    }
+}

@@ -1,0 +1,22 @@
+//! The limits on input. Each is far above what real files hold; past one, the answer is a quick refusal.
+
+/// Bytes of PTX text.
+pub const TEXT_BYTES: usize = 256 << 20;
+/// Depth of `{ }` scopes, of parentheses and of calls.
+pub const NESTING: usize = 256;
+/// Instructions in a kernel once its calls are inlined.
+pub const INLINED_INSTRUCTIONS: usize = 2_000_000;
+/// Bytes of one variable, and of a module's global and constant variables together.
+pub const DATA_BYTES: u64 = 1 << 31;
+/// Bytes that a module's initialisers cover.
+pub const INITIALISED_BYTES: u64 = 256 << 20;
+/// Bytes of parameters, for a kernel or a function.
+pub const PARAMETER_BYTES: u64 = 32 << 10;
+/// Bytes of local memory for a thread, as on NVIDIA's devices.
+pub const LOCAL_BYTES: u64 = 512 << 10;
+/// Bytes of static shared memory; an address in it must fit its generic window.
+pub const SHARED_BYTES: u64 = 16 << 20;
+/// Errors reported for one function, and for the text outside functions.
+pub const REPORTED_ERRORS: usize = 20;
+/// Threads in a block, as on NVIDIA's devices.
+pub const BLOCK_THREADS: u32 = 1024;

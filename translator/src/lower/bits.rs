@@ -1,0 +1,179 @@
+//! Logic, shifts, bit fields and moves.
+
+use crate::ir::{Binary, Builder, Type, Unary, Value};
+use crate::ptx::{self, BitOp, Destination, Instruction, Logic};
+
+pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Value {
+    let x = sources[0];
+    let top = u64::from(ty.bits() - 1);
+    match op {
+        BitOp::Logic(logic) => b.binary(binary(logic), x, sources[1]),
+        BitOp::Not => b.not(x),
+        BitOp::IsZero => {
+            let is_zero = b.eq(x, 0);
+            b.bits_if(is_zero, b.f.ty(x), 1)
+        }
+        BitOp::Table(table) => look_up(b, table, sources),
+        BitOp::ShiftLeft => shift(b, Binary::ShiftLeft, x, sources[1]),
+        BitOp::ShiftRight => shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, sources[1]),
+        BitOp::Funnel { left, clamp } => {
+            let amount = if clamp { b.umin(sources[2], 32) } else { b.and(sources[2], 31) };
+            let width = b.word(32);
+            let rest = b.sub(width, amount);
+            let (down, up) = if left { (rest, amount) } else { (amount, rest) };
+            let low = shift(b, Binary::ShiftRight { signed: false }, x, down);
+            let high = shift(b, Binary::ShiftLeft, sources[1], up);
+            b.or(low, high)
+        }
+        BitOp::Count => {
+            let counts: Vec<_> =
+                words(b, x).into_iter().map(|word| b.unary(Unary::CountOnes, word)).collect();
+            counts[1..].iter().fold(counts[0], |total, &count| b.add(total, count))
+        }
+        BitOp::LeadingZeros => {
+            let (position, top) = (top_bit(b, x), b.word(top));
+            b.sub(top, position)
+        }
+        BitOp::FindTop { shift_amount } => {
+            let sign = if ty.is_signed() { b.sar(x, top) } else { b.constant(b.f.ty(x), 0) };
+            let significant = b.xor(x, sign);
+            let position = top_bit(b, significant);
+            let (is_none, distance) = (b.less(position, 0), b.xor(position, top));
+            if shift_amount { b.select(is_none, position, distance) } else { position }
+        }
+        BitOp::Reverse => {
+            let reversed: Vec<_> =
+                words(b, x).into_iter().rev().map(|word| b.unary(Unary::Reverse, word)).collect();
+            b.pack(&reversed, 32)
+        }
+        BitOp::Extract => extract(b, ty, x, sources[1], sources[2]),
+        BitOp::Insert => {
+            let (position, length) = (field_bound(b, ty, sources[2]), field_bound(b, ty, sources[3]));
+            let ones = low_ones(b, b.f.ty(x), length);
+            let (mask, field) =
+                (shift(b, Binary::ShiftLeft, ones, position), shift(b, Binary::ShiftLeft, x, position));
+            blend(b, mask, field, sources[1])
+        }
+        BitOp::Permute => permute(b, x, sources[1], sources[2]),
+    }
+}
+
+fn binary(logic: Logic) -> Binary {
+    match logic {
+        Logic::And => Binary::And,
+        Logic::Or => Binary::Or,
+        Logic::Xor => Binary::Xor,
+    }
+}
+
+/// PTX clamps the amount, where Vulkan gives an undefined value.
+fn shift(b: &mut Builder, op: Binary, x: Value, amount: Value) -> Value {
+    let width = u64::from(b.f.ty(x).bits());
+    if op == (Binary::ShiftRight { signed: true }) {
+        let amount = b.umin(amount, width - 1);
+        return b.sar(x, amount);
+    }
+    let (shifted, is_within) = (b.binary(op, x, amount), b.below(amount, width));
+    b.bits_if(is_within, b.f.ty(x), shifted)
+}
+
+/// Vulkan's bit scans take 32 bits only.
+fn words(b: &mut Builder, x: Value) -> Vec<Value> {
+    if b.f.ty(x) == Type::I64 { vec![b.low_word(x), b.high_word(x)] } else { vec![x] }
+}
+
+fn top_bit(b: &mut Builder, x: Value) -> Value {
+    let words = words(b, x);
+    let low = b.unary(Unary::TopBit, words[0]);
+    let Some(&high_word) = words.get(1) else { return low };
+    let (is_low, within) = (b.eq(high_word, 0), b.unary(Unary::TopBit, high_word));
+    let high = b.add(within, 32);
+    b.select(is_low, low, high)
+}
+
+/// The bits of `set` where the mask has ones, and of `clear` elsewhere.
+fn blend(b: &mut Builder, mask: Value, set: Value, clear: Value) -> Value {
+    let differences = b.xor(set, clear);
+    let changed = b.and(mask, differences);
+    b.xor(clear, changed)
+}
+
+/// Splits the truth table on one source at a time; constants fold away what it does not need.
+fn look_up(b: &mut Builder, table: u8, sources: &[Value]) -> Value {
+    let Some((&first, rest)) = sources.split_first() else {
+        return b.word(u64::from(table & 1).wrapping_neg());
+    };
+    let (set, clear) = (look_up(b, table >> (1 << rest.len()), rest), look_up(b, table, rest));
+    blend(b, first, set, clear)
+}
+
+fn low_ones(b: &mut Builder, ty: Type, count: Value) -> Value {
+    let one = b.constant(ty, 1);
+    let bit = shift(b, Binary::ShiftLeft, one, count);
+    b.sub(bit, 1)
+}
+
+/// A position or a length. The manual takes its low 8 bits; the hardware does so in the 32-bit forms only.
+fn field_bound(b: &mut Builder, ty: ptx::Type, value: Value) -> Value {
+    if ty.bits() == 32 { b.and(value, 0xff) } else { b.umin(value, 0xff) }
+}
+
+fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Value) -> Value {
+    let (position, length) = (field_bound(b, ty, position), field_bound(b, ty, length));
+    let shifted = shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, position);
+    let mask = low_ones(b, b.f.ty(x), length);
+    let field = b.and(shifted, mask);
+    if !ty.is_signed() {
+        return field;
+    }
+    let below_sign = b.shr(mask, 1);
+    let sign = b.xor(mask, below_sign);
+    let biased = b.xor(field, sign);
+    b.sub(biased, sign)
+}
+
+fn permute(b: &mut Builder, low: Value, high: Value, selectors: Value) -> Value {
+    let pick = |index: u64| {
+        let selector = b.shr(selectors, 4 * index);
+        let [byte, from_high, wants_sign] = [3, 4, 8].map(|mask| b.and(selector, mask));
+        let (is_low, is_plain, position) = (b.eq(from_high, 0), b.eq(wants_sign, 0), b.shl(byte, 3));
+        let word = b.select(is_low, low, high);
+        let (plain, extended) = (b.shr(word, position), b.field(word, position, 8, true));
+        let sign = b.sar(extended, 7);
+        b.select(is_plain, plain, sign)
+    };
+    let bytes: Vec<_> = (0..4).map(pick).collect();
+    b.pack(&bytes, 8)
+}
+
+/// What `setp` and `set` write: the outcome and then its opposite, each joined with a third predicate.
+pub fn outcomes(
+    b: &mut Builder,
+    holds: Value,
+    combine: Option<(Logic, Value)>,
+    results: &[Destination],
+) -> Vec<Value> {
+    let outcome = |(index, result): (usize, &Destination)| {
+        let outcome = if index == 0 { holds } else { b.not(holds) };
+        let outcome = combine.map_or(outcome, |(logic, other)| b.binary(binary(logic), outcome, other));
+        match result.ty {
+            ptx::Type::Pred => outcome,
+            ty => {
+                b.bits_if(outcome, Type::I32, ty.format().map_or(u64::MAX, |format| format.power_of_two(0)))
+            }
+        }
+    };
+    results.iter().enumerate().map(outcome).collect()
+}
+
+/// `mov`, which may pack or unpack.
+pub fn regroup(b: &mut Builder, instruction: &Instruction, sources: &[Value]) -> Vec<Value> {
+    let (count, bits) = (instruction.results.len(), instruction.results[0].ty.bits());
+    match sources {
+        _ if sources.len() == count => sources.to_vec(),
+        &[whole] => {
+            (0..count as u64).map(|index| b.field(whole, index * u64::from(bits), bits, false)).collect()
+        }
+        pieces => vec![b.pack(pieces, instruction.sources[0].ty.bits())],
+    }
+}

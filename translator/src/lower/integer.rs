@@ -1,0 +1,160 @@
+//! Integer arithmetic. Sources narrower than 32 bits arrive extended.
+
+use ptxvk_shaders::Routine;
+
+use crate::ir::{Binary, Builder, Compare, Type, Value, Variable};
+use crate::ptx::{self, Instruction, IntegerOp, Overflow, Product};
+
+pub fn lower(
+    b: &mut Builder,
+    op: IntegerOp,
+    instruction: &Instruction,
+    sources: &[Value],
+    carry: Variable,
+) -> Value {
+    let ty = instruction.sources[0].ty;
+    let signed = ty.is_signed();
+    match (op, sources) {
+        (IntegerOp::Add(overflow), &[x, y]) => sum(b, Binary::Add, x, y, overflow, carry),
+        (IntegerOp::Subtract(overflow), &[x, y]) => sum(b, Binary::Subtract, x, y, overflow, carry),
+        (IntegerOp::Multiply(part), &[x, y]) => product(b, part, ty, x, y),
+        (IntegerOp::MultiplyAdd(part, overflow), &[x, y, z]) => {
+            let product = product(b, part, ty, x, y);
+            sum(b, Binary::Add, product, z, overflow, carry)
+        }
+        (IntegerOp::AbsoluteDifference, &[x, y, z]) => {
+            let (high, low) =
+                (b.binary(Binary::Maximum { signed }, x, y), b.binary(Binary::Minimum { signed }, x, y));
+            let difference = b.sub(high, low);
+            b.add(difference, z)
+        }
+        (IntegerOp::Divide | IntegerOp::Remainder, &[x, y]) => {
+            divide(b, op == IntegerOp::Remainder, signed, x, y)
+        }
+        (IntegerOp::Minimum, &[x, y]) => b.binary(Binary::Minimum { signed }, x, y),
+        (IntegerOp::Maximum, &[x, y]) => b.binary(Binary::Maximum { signed }, x, y),
+        (IntegerOp::Dot4, _) => dot(b, instruction, sources, 8, 0),
+        (IntegerOp::Dot2 { high }, _) => dot(b, instruction, sources, 16, if high { 16 } else { 0 }),
+        (IntegerOp::Absolute, _) => {
+            let negated = b.negate(sources[0]);
+            b.binary(Binary::Maximum { signed }, sources[0], negated)
+        }
+        _ => b.negate(sources[0]),
+    }
+}
+
+fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carry: Variable) -> Value {
+    if overflow.saturate {
+        let (x, y) = (b.resize(x, Type::I64, true), b.resize(y, Type::I64, true));
+        let exact = b.binary(op, x, y);
+        return saturate(b, exact, ptx::Type::S64, ptx::Type::S32);
+    }
+    let wraps = |b: &mut Builder, left, right, result| match op {
+        Binary::Add => b.below(result, left),
+        _ => b.below(left, right),
+    };
+    let partial = b.binary(op, x, y);
+    if overflow == Overflow::default() {
+        return partial;
+    }
+    let carried = if overflow.carry_in { b.get(carry) } else { b.boolean(false) };
+    let one = b.bits_if(carried, b.f.ty(x), 1);
+    let result = b.binary(op, partial, one);
+    if overflow.carry_out {
+        let (first, second) = (wraps(b, x, y, partial), wraps(b, partial, one, result));
+        let either = b.or(first, second);
+        b.set(carry, either);
+    }
+    result
+}
+
+/// Clamps a value of type `from` to the range of `to`, in the type that holds that.
+pub fn saturate(b: &mut Builder, value: Value, from: ptx::Type, to: ptx::Type) -> Value {
+    let range = |ty: ptx::Type| match ty.is_signed() {
+        true => (-1_i128 << (ty.bits() - 1), (1_i128 << (ty.bits() - 1)) - 1),
+        false => (0, (1_i128 << ty.bits()) - 1),
+    };
+    let (signed, (least, most)) = (from.is_signed(), range(to));
+    let mut value = value;
+    if least > range(from).0 {
+        value = b.binary(Binary::Maximum { signed }, value, least as u64);
+    }
+    if most < range(from).1 {
+        value = b.binary(Binary::Minimum { signed }, value, most as u64);
+    }
+    b.resize(value, Type::holding(to.bits()), signed)
+}
+
+fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) -> Value {
+    let signed = ty.is_signed();
+    match (part, ty.bits()) {
+        (Product::Low, _) | (Product::Wide, 16) => b.mul(x, y),
+        (Product::Wide, _) => {
+            let (x, y) = (b.resize(x, Type::I64, signed), b.resize(y, Type::I64, signed));
+            b.mul(x, y)
+        }
+        (Product::High, 16) => {
+            let whole = b.mul(x, y);
+            b.shr(whole, 16)
+        }
+        (Product::High, 32) => b.binary(Binary::MultiplyHigh { signed }, x, y),
+        (Product::High, _) => {
+            let mut high = b.call(Routine::MultiplyHigh, Type::I64, &[x, y]);
+            // Read as unsigned, a negative factor is 2^64 too large, which adds the other to the high half.
+            for (factor, other) in [(x, y), (y, x)].into_iter().filter(|_| signed) {
+                let is_negative = b.less(factor, 0);
+                let excess = b.bits_if(is_negative, Type::I64, other);
+                high = b.sub(high, excess);
+            }
+            high
+        }
+        (Product::Low24 | Product::High24, _) => {
+            let (x, y) = (b.extend_from(x, 24, signed), b.extend_from(y, 24, signed));
+            if part == Product::Low24 {
+                return b.mul(x, y);
+            }
+            let whole = product(b, Product::Wide, ty, x, y);
+            b.field(whole, 16, 32, false)
+        }
+    }
+}
+
+/// PTX leaves division by zero open, and Vulkan makes it undefined behaviour, as it does the overflow of
+/// dividing by -1. Here the first gives all ones and the second wraps.
+fn divide(b: &mut Builder, wants_remainder: bool, signed: bool, x: Value, y: Value) -> Value {
+    let is_zero = b.eq(y, 0);
+    let negates = if signed { b.compare(Compare::Equal, y, u64::MAX) } else { b.boolean(false) };
+    let is_special = b.or(is_zero, negates);
+    let divisor = b.select(is_special, 1, y);
+    let result = if wants_remainder && !signed {
+        b.binary(Binary::Remainder, x, divisor)
+    } else {
+        let quotient = b.binary(Binary::Divide { signed }, x, divisor);
+        if wants_remainder {
+            // `OpSRem` is poison for negative operands.
+            let multiple = b.mul(quotient, divisor);
+            b.sub(x, multiple)
+        } else {
+            let negated = b.negate(x);
+            b.select(negates, negated, quotient)
+        }
+    };
+    b.select(is_zero, u64::MAX, result)
+}
+
+/// Sums the products of the first source's fields of `bits` and the second's bytes from `first_byte_at` up.
+fn dot(
+    b: &mut Builder,
+    instruction: &Instruction,
+    sources: &[Value],
+    bits: u32,
+    first_byte_at: u64,
+) -> Value {
+    let signed = |index: usize| instruction.sources[index].ty.is_signed();
+    (0..u64::from(32 / bits)).fold(sources[2], |total, index| {
+        let x = b.field(sources[0], index * u64::from(bits), bits, signed(0));
+        let y = b.field(sources[1], first_byte_at + 8 * index, 8, signed(1));
+        let product = b.mul(x, y);
+        b.add(total, product)
+    })
+}

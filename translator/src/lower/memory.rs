@@ -1,0 +1,231 @@
+//! Loads, stores, atomics, fences, and conversions between address spaces.
+
+use super::{Lowering, named_variable};
+use crate::data;
+use crate::description::LaunchValue;
+use crate::diagnostic::{Problem, Result};
+use crate::ir::{self, Access, Atomic, Binary, Memory, Type, Value};
+use crate::ptx::{self, AtomicOp, Instruction, Order, Scope, Space, VariableId};
+
+/// How a PTX access of several elements is cut into accesses of the IR.
+struct Pieces {
+    /// Each piece; it holds `count` scalars, into each of which `packed` elements are packed.
+    access: Access,
+    packed: usize,
+}
+
+impl Pieces {
+    /// A vector is aligned to its whole size, so narrow elements travel together in words.
+    fn new(mut access: Access, ty: ptx::Type, elements: usize) -> Pieces {
+        let (bytes, total) = (ty.bytes() as usize, ty.bytes() as usize * elements);
+        let scalar = if bytes < 4 { total.min(4) } else { bytes };
+        access.bytes = scalar as u8;
+        access.count = if scalar == 4 && !access.order.is_strong() { (total / 4).min(4) as u8 } else { 1 };
+        Pieces { access, packed: scalar / bytes }
+    }
+
+    fn elements(&self) -> usize {
+        self.packed * usize::from(self.access.count)
+    }
+
+    fn stride(&self) -> u64 {
+        u64::from(self.access.bytes * self.access.count)
+    }
+}
+
+impl Lowering<'_> {
+    /// The kind of an access, and its address there.
+    fn locate(&mut self, access: ptx::Access, instruction: &Instruction, bytes: u64) -> (Access, Value) {
+        let base = self.read(instruction.sources[0]);
+        let memory = match access.space {
+            None => Memory::Generic,
+            Some(Space::Global | Space::Const) => Memory::Global,
+            Some(Space::Shared) => Memory::Shared,
+            Some(Space::Local) => Memory::Local,
+            Some(Space::Param) => self.parameter_memory(),
+        };
+        let is_pointer = matches!(access.space, None | Some(Space::Global));
+        let base = self.b.resize(base, if is_pointer { self.plan.addressing.ty } else { Type::I32 }, false);
+        let address = self.b.add(base, access.offset as u64);
+        let (address, order) = match access.space {
+            Some(Space::Global) => (self.plan.addressing.device_address(&mut self.b, address), access.order),
+            Some(Space::Const) => (self.in_data(address), Order::ReadOnly),
+            _ => (address, access.order),
+        };
+        (Access { memory, bytes: bytes as u8, count: 1, order, scope: access.scope }, address)
+    }
+
+    /// The device address of an offset into the module's data.
+    pub(super) fn in_data(&mut self, offset: Value) -> Value {
+        let (data, offset) = (self.b.launch(LaunchValue::DataAddress), self.b.widen(offset));
+        self.b.add(data, offset)
+    }
+
+    /// The `.param` variable that an access names, and the offset in it.
+    fn named_parameter(
+        &self,
+        access: ptx::Access,
+        instruction: &Instruction,
+        bytes: u64,
+    ) -> Result<Option<(VariableId, u64)>> {
+        let named = named_variable(instruction.sources[0]).filter(|_| access.space == Some(Space::Param));
+        let Some((id, offset)) = named else { return Ok(None) };
+        let (variable, offset) = (&self.module.ptx.variables[id], offset.wrapping_add(access.offset) as u64);
+        // Compilers may read a struct's last bytes together with its padding.
+        if offset >= variable.size || offset + bytes > variable.size.next_multiple_of(variable.align.max(4)) {
+            return Err(Problem::invalid(
+                instruction.span,
+                format!("this access is outside `{}`", variable.name),
+            ));
+        }
+        Ok(Some((id, offset)))
+    }
+
+    pub(super) fn load(&mut self, access: ptx::Access, instruction: &Instruction) -> Result<Vec<Value>> {
+        let (ty, count) = (instruction.results[0].ty, instruction.results.len());
+        if let Some((id, offset)) = self.named_parameter(access, instruction, ty.bytes() * count as u64)? {
+            let element = |index| self.read_parameter(id, offset + index * ty.bytes(), ty.bytes());
+            return Ok((0..count as u64).map(element).collect());
+        }
+        let (kind, start) = self.locate(access, instruction, ty.bytes());
+        let (b, pieces) = (&mut self.b, Pieces::new(kind, ty, count));
+        let mut elements = Vec::new();
+        for index in 0..(count / pieces.elements()) as u64 {
+            let address = b.add(start, index * pieces.stride());
+            let piece = b.load(pieces.access, address);
+            for scalar in b.scalars(piece) {
+                elements.extend(
+                    (0..pieces.packed as u64).map(|index| b.shr(scalar, index * u64::from(ty.bits()))),
+                );
+            }
+        }
+        Ok(elements)
+    }
+
+    pub(super) fn store(&mut self, access: ptx::Access, instruction: &Instruction) -> Result<()> {
+        let ty = instruction.sources[1].ty;
+        let values: Vec<_> = instruction.sources[1..].iter().map(|&source| self.read(source)).collect();
+        let read_only = || Err(Problem::invalid(instruction.span, "a kernel's parameters cannot be written"));
+        if let Some((id, offset)) =
+            self.named_parameter(access, instruction, ty.bytes() * values.len() as u64)?
+        {
+            if let Some((Memory::Parameters, _)) = self.plan.places.get(&id) {
+                return read_only();
+            }
+            (0..).zip(values).for_each(|(index, value)| {
+                self.write_parameter(id, offset + index * ty.bytes(), ty.bytes(), value)
+            });
+            return Ok(());
+        }
+        let (kind, start) = self.locate(access, instruction, ty.bytes());
+        if kind.memory == Memory::Parameters {
+            return read_only();
+        }
+        let (b, pieces) = (&mut self.b, Pieces::new(kind, ty, values.len()));
+        for (index, piece) in (0..).zip(values.chunks(pieces.elements())) {
+            let scalars: Vec<_> =
+                piece.chunks(pieces.packed).map(|elements| b.pack(elements, ty.bits())).collect();
+            let address = b.add(start, index * pieces.stride());
+            b.store(pieces.access, address, &scalars);
+        }
+        Ok(())
+    }
+
+    pub(super) fn atomic(&mut self, op: AtomicOp, access: ptx::Access, instruction: &Instruction) -> Value {
+        let ty = instruction.sources[1].ty;
+        let signed = ty.is_signed();
+        let op = match op {
+            AtomicOp::Add => ty.format().map_or(Atomic::Integer(Binary::Add), Atomic::FloatAdd),
+            AtomicOp::Minimum => Atomic::Integer(Binary::Minimum { signed }),
+            AtomicOp::Maximum => Atomic::Integer(Binary::Maximum { signed }),
+            AtomicOp::And => Atomic::Integer(Binary::And),
+            AtomicOp::Or => Atomic::Integer(Binary::Or),
+            AtomicOp::Xor => Atomic::Integer(Binary::Xor),
+            AtomicOp::Increment => Atomic::Increment,
+            AtomicOp::Decrement => Atomic::Decrement,
+            AtomicOp::Exchange => Atomic::Exchange,
+            AtomicOp::CompareExchange => Atomic::CompareExchange,
+        };
+        let values: Vec<_> = instruction.sources[1..].iter().map(|&source| self.read(source)).collect();
+        let (kind, address) = self.locate(access, instruction, ty.bytes());
+        self.b.atomic(op, kind, address, &values)
+    }
+
+    /// Vulkan has no sequential consistency. Fences that each update one word get a total order from it.
+    pub(super) fn fence(&mut self, scope: Scope, sequential: bool) {
+        self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
+        if sequential {
+            let (offset, one) = (self.b.word(data::FENCE_WORD), self.b.word(1));
+            let (word, access) =
+                (self.in_data(offset), Access::new(Memory::Global, 4, Order::AcquireRelease));
+            self.b.atomic(Atomic::Integer(Binary::Add), access, word, &[one]);
+            self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
+        }
+    }
+
+    /// The generic pointer to byte 0 of a space other than global memory.
+    fn generic_base(&mut self, space: Space) -> Result<Value> {
+        let ty = self.plan.addressing.ty;
+        match space {
+            Space::Shared => Ok(self.b.window(Memory::Shared, ty)),
+            Space::Const => Ok(self.data_pointer()),
+            Space::Param if self.parameter_memory() == Memory::Parameters => match ty {
+                Type::I64 => Ok(self.b.launch(LaunchValue::ParameterAddress)),
+                _ => Err(Problem::unsupported(
+                    self.b.span,
+                    "a generic pointer to a parameter in a 32-bit module",
+                )),
+            },
+            _ => Ok(self.b.window(Memory::Local, ty)),
+        }
+    }
+
+    fn check_width(&self, pointer: Value) -> Result<()> {
+        let (bits, expected) = (self.b.f.ty(pointer).bits(), self.plan.addressing.ty.bits());
+        if bits != expected {
+            return Err(Problem::invalid(
+                self.b.span,
+                format!("this module's pointers have {expected} bits, not {bits}"),
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn generic_pointer(&mut self, space: Space, address: Value) -> Result<Value> {
+        self.check_width(address)?;
+        if space == Space::Global {
+            return Ok(address);
+        }
+        let (base, low) = (self.generic_base(space)?, self.b.low_word(address));
+        let offset = self.b.resize(low, self.plan.addressing.ty, true);
+        Ok(self.b.add(base, offset))
+    }
+
+    pub(super) fn out_of_generic(&mut self, space: Space, pointer: Value) -> Result<Value> {
+        self.check_width(pointer)?;
+        if space == Space::Global {
+            return Ok(pointer);
+        }
+        let base = self.generic_base(space)?;
+        Ok(self.b.sub(pointer, base))
+    }
+
+    pub(super) fn is_in_space(&mut self, space: Space, pointer: Value) -> Result<Value> {
+        let offset = self.out_of_generic(space, pointer)?;
+        let size = match space {
+            Space::Const => self.module.layout.constants_end,
+            Space::Param => self.plan.parameter_bytes.into(),
+            Space::Shared | Space::Local => crate::limits::SHARED_BYTES,
+            // The window of the parameters lies within the global one.
+            Space::Global => {
+                let mut elsewhere = self.b.boolean(false);
+                for other in [Space::Shared, Space::Local, Space::Const] {
+                    let is_there = self.is_in_space(other, pointer)?;
+                    elsewhere = self.b.or(elsewhere, is_there);
+                }
+                return Ok(self.b.not(elsewhere));
+            }
+        };
+        Ok(self.b.below(offset, size))
+    }
+}

@@ -1,0 +1,8 @@
+//! Passes that change the function without regard to any device.
+
+pub mod locals;
+pub mod reducible;
+pub mod simplify;
+pub mod spaces;
+pub mod ssa;
+pub mod structure;

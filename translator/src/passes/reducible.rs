@@ -1,0 +1,121 @@
+//! Gives every cycle one entry, and bounds how deep loops nest.
+//!
+//! A cycle with several entries gets a new header, which every edge to those entries now leads to, and which
+//! goes on by a number that the edge sets. No code is copied. Cycles are found as strongly connected
+//! components, and then again within each without its header.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::ssa;
+use crate::analysis::Cfg;
+use crate::ir::{Block, Builder, Exit, Function, Type};
+
+/// A loop this deep takes over the loops inside it. That keeps this pass linear, and structured nesting far
+/// below both SPIR-V's limit of 1023 and the 80 levels past which lavapipe ignores conditions.
+pub const DEEPEST_LOOP: usize = 16;
+
+pub fn make_reducible(f: &mut Function) {
+    if !hubs(&Cfg::new(f)).is_empty() {
+        ssa::parameters_to_variables(f);
+        let cfg = Cfg::new(f);
+        hubs(&cfg).iter().for_each(|entries| add_hub(f, &cfg, entries));
+        ssa::repair(f);
+    }
+}
+
+/// The sets of blocks that must share a header.
+fn hubs(cfg: &Cfg) -> Vec<Vec<Block>> {
+    let mut hubs = Vec::new();
+    let mut finder = Components { cfg, region: SecondaryMap::new(), regions: 1 };
+    let mut work = vec![(cfg.order.clone(), 1)];
+    while let Some((blocks, depth)) = work.pop() {
+        for cycle in finder.cycles(&blocks) {
+            let is_entry = |block: Block| {
+                cfg.predecessors[block].iter().any(|&from| {
+                    finder.region[from] != finder.region[block]
+                        || (depth == DEEPEST_LOOP && cfg.goes_backwards(from, block))
+                })
+            };
+            let (entries, inside): (Vec<_>, Vec<_>) = cycle.into_iter().partition(|&block| is_entry(block));
+            // The entries keep their region, which tells the next search not to pass through them.
+            let region = finder.new_region();
+            inside.iter().for_each(|&block| finder.region[block] = region);
+            if depth < DEEPEST_LOOP {
+                work.push((inside, depth + 1));
+            }
+            hubs.extend((entries.len() > 1).then_some(entries));
+        }
+    }
+    hubs
+}
+
+/// Kosaraju's algorithm for strongly connected components, within one region of blocks at a time.
+struct Components<'a> {
+    cfg: &'a Cfg,
+    region: SecondaryMap<Block, usize>,
+    regions: usize,
+}
+
+impl Components<'_> {
+    fn new_region(&mut self) -> usize {
+        self.regions += 1;
+        self.regions
+    }
+
+    /// Splits a whole region into components, each a new region, and returns those that hold a cycle.
+    fn cycles(&mut self, blocks: &[Block]) -> Vec<Vec<Block>> {
+        let Some(whole) = blocks.first().map(|&first| self.region[first]) else { return Vec::new() };
+        let mut cycles = Vec::new();
+        for root in self.postorder(blocks, whole).into_iter().rev() {
+            let region = self.new_region();
+            let (mut members, mut work) = (Vec::new(), vec![root]);
+            while let Some(block) = work.pop() {
+                if self.region[block] == whole {
+                    self.region[block] = region;
+                    members.push(block);
+                    work.extend(&self.cfg.predecessors[block]);
+                }
+            }
+            if members.len() > 1 || (members.len() == 1 && self.cfg.successors[root].contains(&root)) {
+                cycles.push(members);
+            }
+        }
+        cycles
+    }
+
+    fn postorder(&self, blocks: &[Block], region: usize) -> Vec<Block> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut order = Vec::new();
+        let mut work: Vec<_> = blocks.iter().map(|&block| (block, false)).collect();
+        while let Some((block, is_done)) = work.pop() {
+            if is_done {
+                order.push(block);
+            } else if self.region[block] == region && seen.insert(block) {
+                work.push((block, true));
+                work.extend(self.cfg.successors[block].iter().map(|&next| (next, false)));
+            }
+        }
+        order
+    }
+}
+
+fn add_hub(f: &mut Function, cfg: &Cfg, entries: &[Block]) {
+    let (hub, choice) = (f.new_block(), f.variables.push(Type::I32));
+    let numbers: FxHashMap<Block, u64> = entries.iter().copied().zip(0..).collect();
+    for &from in entries.iter().flat_map(|&entry| &cfg.predecessors[entry]) {
+        let mut exit = std::mem::take(&mut f.blocks[from].exit);
+        // Each edge gets a block of its own, so that the hub's loop holds just the edges that were in the cycle.
+        for edge in exit.edges_mut() {
+            if let Some(&number) = numbers.get(&edge.target) {
+                edge.target = f.new_block();
+                Builder::new(f, edge.target).set(choice, number);
+                f.blocks[edge.target].exit = Exit::jump(hub);
+            }
+        }
+        f.blocks[from].exit = exit;
+    }
+    let mut b = Builder::new(f, hub);
+    let number = b.get(choice);
+    b.dispatch(number, entries);
+}

@@ -1,0 +1,130 @@
+//! Folds constants, shares equal computations, and removes dead code and needless blocks.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use super::ssa;
+use crate::analysis::{Cfg, Dominators};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Unary, Value, rewrite};
+
+/// A round can uncover work for the next; the bound keeps the time linear.
+const ROUNDS: usize = 4;
+
+pub fn simplify(f: &mut Function) {
+    for _ in 0..ROUNDS {
+        ssa::remove_idle_parameters(f);
+        rewrite(f, |b, value| {
+            let instruction = b.f.values[value].clone();
+            b.fold(instruction.op, instruction.ty, &instruction.args).map(|folded| vec![folded])
+        });
+        share_equal_values(f);
+        remove_dead_code(f);
+        let reshaped = simplify_exits(f);
+        if !(ssa::remove_idle_parameters(f) | merge_blocks(f) | reshaped) {
+            break;
+        }
+    }
+    remove_dead_code(f);
+}
+
+fn share_equal_values(f: &mut Function) {
+    let dominators = Dominators::new(&Cfg::new(f));
+    // In preorder, a value that does not dominate this block dominates no later one either.
+    let mut latest = FxHashMap::default();
+    for &block in &dominators.preorder {
+        let mut code = std::mem::take(&mut f.blocks[block].code);
+        code.retain(|&value| {
+            if !f.op(value).is_pure() {
+                return true;
+            }
+            let args: crate::ir::Values = f.args(value).iter().map(|&arg| f.resolve(arg)).collect();
+            let known = latest.entry((f.op(value), args)).or_insert((block, value));
+            if !dominators.dominates(known.0, block) {
+                *known = (block, value);
+            } else if known.1 != value {
+                f.alias(value, known.1);
+            }
+            known.1 == value
+        });
+        f.blocks[block].code = code;
+    }
+    f.resolve_aliases();
+}
+
+pub fn remove_dead_code(f: &mut Function) {
+    let cfg = Cfg::new(f);
+    let mut received: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
+    let mut work: Vec<_> = f.code_of(&cfg.order).filter(|&value| f.op(value).has_effect()).collect();
+    for &block in &cfg.order {
+        work.extend(f.blocks[block].exit.condition());
+        for edge in f.blocks[block].exit.edges() {
+            edge.args
+                .iter()
+                .zip(&f.blocks[edge.target].parameters)
+                .for_each(|(&arg, &to)| received[to].push(arg));
+        }
+    }
+    let mut live = EntitySet::new();
+    while let Some(value) = work.pop() {
+        if live.insert(value) {
+            work.extend(f.args(value).iter().chain(&received[value]));
+        }
+    }
+    for &block in &cfg.order {
+        f.blocks[block].code.retain(|&value| live.contains(value));
+    }
+    ssa::retain_parameters(f, &cfg, &live);
+}
+
+/// Skips blocks that only jump, and decides the branches that can be. Tells whether any changed.
+fn simplify_exits(f: &mut Function) -> bool {
+    let mut changed = false;
+    // Successors first, so that one step skips a whole chain.
+    for block in Cfg::new(f).order.into_iter().rev() {
+        let mut exit = std::mem::take(&mut f.blocks[block].exit);
+        for edge in exit.edges_mut() {
+            if let Some(onward) = bare_jump(f, edge.target).filter(|onward| onward.target != edge.target) {
+                *edge = onward.clone();
+                changed = true;
+            }
+        }
+        if let Exit::Branch(condition, edges) = &mut exit {
+            if f.op(*condition) == Op::Unary(Unary::Not) {
+                *condition = f.args(*condition)[0];
+                edges.reverse();
+            }
+            if let Some(holds) = f.as_constant(*condition) {
+                exit = Exit::Jump(edges[usize::from(holds == 0)].clone());
+            }
+            ssa::merge_twin_edges(&mut Builder::new(f, block), &mut exit);
+            changed |= exit.condition().is_none();
+        }
+        f.blocks[block].exit = exit;
+    }
+    changed
+}
+
+fn bare_jump(f: &Function, block: Block) -> Option<&Edge> {
+    let data = &f.blocks[block];
+    match &data.exit {
+        Exit::Jump(edge) if data.parameters.is_empty() && data.code.is_empty() => Some(edge),
+        _ => None,
+    }
+}
+
+/// Appends each block to its only predecessor, if that goes nowhere else. Tells whether there was any.
+fn merge_blocks(f: &mut Function) -> bool {
+    let cfg = Cfg::new(f);
+    let mut changed = false;
+    for &block in &cfg.order {
+        while let Exit::Jump(Edge { target, args }) = &f.blocks[block].exit
+            && let (&next, true) = (target, args.is_empty() && cfg.predecessors[*target].len() == 1)
+        {
+            let data = std::mem::take(&mut f.blocks[next]);
+            f.blocks[block].code.extend(data.code);
+            f.blocks[block].exit = data.exit;
+            changed = true;
+        }
+    }
+    changed
+}

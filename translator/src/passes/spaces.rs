@@ -1,0 +1,142 @@
+//! Removes generic accesses.
+//!
+//! Where an address is seen to be a shared or local window plus an offset, its access goes there directly.
+//! Any other is tested at run time against the windows that the kernel makes addresses in at all.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::addressing::Addressing;
+use crate::analysis::Cfg;
+use crate::ir::{Access, Binary, Builder, Function, Input, Instruction, Memory, Op, Unary, Value, rewrite};
+
+/// What a value is made of.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Origin {
+    /// Nothing has been found yet.
+    #[default]
+    Unseen,
+    /// An index, or a multiple of one.
+    Offset,
+    Window(Memory),
+    Unknown,
+}
+
+impl Origin {
+    fn either(self, other: Origin) -> Origin {
+        match (self, other) {
+            (Origin::Unseen, only) | (only, Origin::Unseen) => only,
+            _ if self == other => self,
+            _ => Origin::Unknown,
+        }
+    }
+
+    fn plus(self, other: Origin) -> Origin {
+        match (self, other) {
+            (Origin::Unseen, _) | (_, Origin::Unseen) => Origin::Unseen,
+            (Origin::Offset, base) | (base, Origin::Offset) => base,
+            _ => Origin::Unknown,
+        }
+    }
+}
+
+pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
+    let cfg = Cfg::new(f);
+    let is_made =
+        |&memory: &Memory| f.uses_in(&cfg.order).any(|used| f.op(used) == Op::Input(Input::Window(memory)));
+    let windows: Vec<_> = [Memory::Shared, Memory::Local].into_iter().filter(is_made).collect();
+    let origins = if windows.is_empty() { SecondaryMap::new() } else { origins(f, &cfg) };
+
+    // `rewrite` changes an access's arguments, but not which value it is.
+    let mut homes = SecondaryMap::new();
+    for value in f.code_of(&cfg.order).filter(|&value| f.op(value).access().is_some()) {
+        homes[value] = origins[f.args(value)[0]];
+    }
+    rewrite(f, |b, value| {
+        b.f.op(value).access().filter(|access| access.memory == Memory::Generic)?;
+        let instruction = b.f.values[value].clone();
+        Some(match homes[value] {
+            Origin::Window(memory) => access_in(b, addressing, &instruction, memory),
+            _ => access_any(b, addressing, &instruction, &windows),
+        })
+    });
+    f.replace_inputs(|f, input| match input {
+        Input::Window(memory) => Some(f.constant(addressing.ty, addressing.window(memory))),
+        _ => None,
+    });
+}
+
+fn access_any(
+    b: &mut Builder,
+    addressing: Addressing,
+    generic: &Instruction,
+    windows: &[Memory],
+) -> Vec<Value> {
+    // No atomic may touch local memory.
+    let possible =
+        |&(&memory, _): &(&Memory, _)| memory != Memory::Local || !matches!(generic.op, Op::Atomic(..));
+    let Some((&memory, rest)) = windows.split_first().filter(possible) else {
+        return access_in(b, addressing, generic, Memory::Global);
+    };
+    let is_inside = addressing.is_in_window(b, generic.args[0], memory);
+    b.if_else(
+        is_inside,
+        |b| access_in(b, addressing, generic, memory),
+        |b| access_any(b, addressing, generic, rest),
+    )
+}
+
+fn access_in(b: &mut Builder, addressing: Addressing, generic: &Instruction, memory: Memory) -> Vec<Value> {
+    let mut args = generic.args.clone();
+    args[0] = match memory {
+        Memory::Global => addressing.device_address(b, args[0]),
+        _ => addressing.offset_in_window(b, args[0], memory),
+    };
+    let op =
+        generic.op.access().map_or(generic.op, |access| generic.op.with_access(Access { memory, ..access }));
+    let result = b.emit(op, generic.ty, &args);
+    b.scalars(result)
+}
+
+/// Starts from the hope that nothing flows around loops, and revises until that settles. An origin only
+/// ever moves towards `Unknown`, in at most two steps.
+fn origins(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Origin> {
+    let mut sources: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
+    let mut users: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
+    for edge in cfg.order.iter().flat_map(|&block| f.blocks[block].exit.edges()) {
+        for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
+            sources[parameter].push(arg);
+            users[arg].push(parameter);
+        }
+    }
+    for value in f.code_of(&cfg.order) {
+        f.args(value).iter().for_each(|&arg| users[arg].push(value));
+    }
+
+    let mut origins: SecondaryMap<Value, Origin> = SecondaryMap::new();
+    let mut work: std::collections::VecDeque<_> = f.values.keys().collect();
+    while let Some(value) = work.pop_front() {
+        let arg = |index: usize| origins[f.args(value)[index]];
+        let is_small = |index: usize| f.as_constant(f.args(value)[index]).is_some_and(|bits| bits < 1 << 24);
+        let found = match f.op(value) {
+            Op::Input(Input::Window(memory)) => Origin::Window(memory),
+            Op::Parameter => {
+                sources[value].iter().fold(Origin::Unseen, |all, &source| all.either(origins[source]))
+            }
+            Op::Select => arg(1).either(arg(2)),
+            Op::Binary(Binary::Add) => arg(0).plus(arg(1)),
+            Op::Binary(Binary::Or) if is_small(1) => arg(0),
+            Op::Binary(Binary::And) if is_small(1) => Origin::Offset,
+            Op::Binary(Binary::Subtract) if matches!(arg(1), Origin::Offset | Origin::Unseen) => {
+                arg(0).plus(arg(1))
+            }
+            Op::Binary(Binary::Multiply | Binary::ShiftLeft) if is_small(1) => Origin::Offset,
+            Op::Const(_) | Op::Unary(Unary::ZeroExtend | Unary::SignExtend) => Origin::Offset,
+            _ => Origin::Unknown,
+        };
+        let merged = origins[value].either(found);
+        if std::mem::replace(&mut origins[value], merged) != merged {
+            work.extend(&users[value]);
+        }
+    }
+    origins
+}

@@ -1,0 +1,250 @@
+//! Into and out of SSA form.
+//!
+//! Construction follows Cytron et al. ("Efficiently computing static single assignment form and the control
+//! dependence graph", 1991), and places a parameter only where its variable is live.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::analysis::{Cfg, Dominators};
+use crate::ir::{Block, Builder, Exit, Function, Op, Type, Value, Variable};
+
+/// Turns every block parameter into a variable, so that edges can be redirected freely. Returns each
+/// block's variables.
+pub fn parameters_to_variables(f: &mut Function) -> SecondaryMap<Block, Vec<Variable>> {
+    let order = Cfg::new(f).order;
+    let mut variables: SecondaryMap<Block, Vec<Variable>> = SecondaryMap::new();
+    for &block in &order {
+        let parameters = std::mem::take(&mut f.blocks[block].parameters);
+        for &parameter in &parameters {
+            let variable = f.variables.push(f.ty(parameter));
+            f.values[parameter].op = Op::Get(variable);
+            variables[block].push(variable);
+        }
+        f.blocks[block].code.splice(0..0, parameters);
+    }
+    for &block in &order {
+        let mut b = Builder::new(f, block);
+        let mut exit = std::mem::take(&mut b.f.blocks[block].exit);
+        merge_twin_edges(&mut b, &mut exit);
+        // Setting the variables of an edge that is not taken is harmless: they are read on arrival only.
+        for edge in exit.edges_mut() {
+            for (arg, &variable) in std::mem::take(&mut edge.args).into_iter().zip(&variables[edge.target]) {
+                b.set(variable, arg);
+            }
+        }
+        f.blocks[block].exit = exit;
+    }
+    variables
+}
+
+/// Turns a branch whose edges have one target into a jump.
+pub fn merge_twin_edges(b: &mut Builder, exit: &mut Exit) {
+    if let Exit::Branch(condition, [first, second]) = exit
+        && first.target == second.target
+    {
+        for (arg, &other) in first.args.iter_mut().zip(&second.args) {
+            *arg = b.select(*condition, *arg, other);
+        }
+        *exit = Exit::Jump(first.clone());
+    }
+}
+
+/// Restores SSA form: removes all variables, and carries each value to the uses that its definition no
+/// longer dominates. On a path that avoids the definition, such a use sees zero.
+pub fn repair(f: &mut Function) {
+    let cfg = Cfg::new(f);
+    let dominators = Dominators::new(&cfg);
+    carry_stranded_values(f, &cfg, &dominators);
+    let placed = place_parameters(f, &cfg, &dominators);
+    rename(f, &dominators, &placed);
+    f.variables.clear();
+    f.resolve_aliases();
+}
+
+fn carry_stranded_values(f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
+    let mut home = SecondaryMap::new();
+    for &block in &cfg.order {
+        f.blocks[block]
+            .parameters
+            .iter()
+            .chain(&f.blocks[block].code)
+            .for_each(|&value| home[value] = Some(block));
+    }
+    let mut carriers: FxHashMap<Value, Variable> = FxHashMap::default();
+    for &block in &cfg.order {
+        let mut reads = Vec::new();
+        let mut carry = |f: &mut Function, used: Value| {
+            if home[used].is_none_or(|home| dominators.dominates(home, block)) {
+                return used;
+            }
+            let ty = f.ty(used);
+            let variable = *carriers.entry(used).or_insert_with(|| f.variables.push(ty));
+            reads.push(f.new_value(Op::Get(variable), ty, &[]));
+            reads[reads.len() - 1]
+        };
+        let mut data = std::mem::take(&mut f.blocks[block]);
+        for &value in &data.code {
+            for index in 0..f.args(value).len() {
+                f.values[value].args[index] = carry(f, f.args(value)[index]);
+            }
+        }
+        data.exit.replace_uses(|used| carry(f, used));
+        data.code.splice(0..0, reads);
+        f.blocks[block] = data;
+    }
+    for &block in &cfg.order {
+        let data = &f.blocks[block];
+        let defined = data.parameters.iter().chain(&data.code);
+        let carried: Vec<_> = defined.filter_map(|&value| Some((*carriers.get(&value)?, value))).collect();
+        for (variable, value) in carried {
+            Builder::new(f, block).set(variable, value);
+        }
+    }
+}
+
+/// Adds the parameters that variables need, and returns for each block whose they are, in order.
+fn place_parameters(
+    f: &mut Function,
+    cfg: &Cfg,
+    dominators: &Dominators,
+) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
+    // The blocks that set each variable, and those that read it before setting it.
+    let mut writers: SecondaryMap<Variable, SmallVec<[Block; 2]>> = SecondaryMap::new();
+    let mut readers = writers.clone();
+    for &block in &cfg.order {
+        for &value in &f.blocks[block].code {
+            let (variable, is_write) = match f.op(value) {
+                Op::Get(variable) => (variable, false),
+                Op::Set(variable) => (variable, true),
+                _ => continue,
+            };
+            if writers[variable].last() != Some(&block) {
+                let blocks = if is_write { &mut writers } else { &mut readers };
+                blocks[variable].push(block);
+            }
+        }
+    }
+
+    let frontiers = frontiers(cfg, dominators);
+    let mut placed: SecondaryMap<Block, Vec<_>> = SecondaryMap::new();
+    // Each holds the last variable for which a block was marked, so they need no clearing.
+    let [mut writes, mut live, mut merges] = [(); 3].map(|()| SecondaryMap::<Block, Option<Variable>>::new());
+    for variable in f.variables.keys() {
+        let mark = Some(variable);
+        if let [only] = writers[variable][..]
+            && readers[variable].iter().all(|&reader| reader != only && dominators.dominates(only, reader))
+        {
+            continue;
+        }
+        writers[variable].iter().for_each(|&block| writes[block] = mark);
+        let mut work = readers[variable].to_vec();
+        while let Some(block) = work.pop() {
+            if live[block].replace(variable) != mark {
+                work.extend(cfg.predecessors[block].iter().filter(|&&before| writes[before] != mark));
+            }
+        }
+        work.extend(&writers[variable]);
+        while let Some(block) = work.pop() {
+            for &join in &frontiers[block] {
+                if live[join] == mark && merges[join].replace(variable) != mark {
+                    placed[join].push((variable, f.new_parameter(join, f.variables[variable])));
+                    work.push(join);
+                }
+            }
+        }
+    }
+    placed
+}
+
+fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 2]>> {
+    let mut frontiers: SecondaryMap<Block, SmallVec<_>> = SecondaryMap::new();
+    for &join in &cfg.order {
+        for &before in &cfg.predecessors[join] {
+            let mut runner = Some(before);
+            while let Some(block) = runner
+                && runner != dominators.parent[join]
+                && frontiers[block].last() != Some(&join)
+            {
+                frontiers[block].push(join);
+                runner = dominators.parent[block];
+            }
+        }
+    }
+    frontiers
+}
+
+fn rename(f: &mut Function, dominators: &Dominators, placed: &SecondaryMap<Block, Vec<(Variable, Value)>>) {
+    // Each variable's values on the way down the tree, with the blocks that set them.
+    let mut stacks: SecondaryMap<Variable, SmallVec<[(Block, Value); 1]>> = SecondaryMap::new();
+    for &block in &dominators.preorder {
+        let current = |f: &mut Function, stack: &mut SmallVec<[(Block, Value); 1]>, ty: Type| {
+            while stack.last().is_some_and(|&(writer, _)| !dominators.dominates(writer, block)) {
+                stack.pop();
+            }
+            stack.last().map_or_else(|| f.constant(ty, 0), |&(_, value)| value)
+        };
+        placed[block].iter().for_each(|&(variable, parameter)| stacks[variable].push((block, parameter)));
+        let mut data = std::mem::take(&mut f.blocks[block]);
+        data.code.retain(|&value| {
+            match f.op(value) {
+                Op::Set(variable) => stacks[variable].push((block, f.args(value)[0])),
+                Op::Get(variable) => {
+                    let known = current(f, &mut stacks[variable], f.variables[variable]);
+                    f.alias(value, known);
+                }
+                _ => return true,
+            }
+            false
+        });
+        for edge in data.exit.edges_mut() {
+            for &(variable, _) in &placed[edge.target] {
+                edge.args.push(current(f, &mut stacks[variable], f.variables[variable]));
+            }
+        }
+        f.blocks[block] = data;
+    }
+}
+
+/// Removes the parameters that always receive one value, other than themselves. Tells whether there were any.
+pub fn remove_idle_parameters(f: &mut Function) -> bool {
+    let cfg = Cfg::new(f);
+    let mut kept = EntitySet::new();
+    for &block in &cfg.order {
+        for index in 0..f.blocks[block].parameters.len() {
+            let parameter = f.blocks[block].parameters[index];
+            let edges = cfg.predecessors[block].iter().flat_map(|&before| f.blocks[before].exit.edges());
+            let received = edges.filter(|edge| edge.target == block).map(|edge| f.resolve(edge.args[index]));
+            let mut others = received.filter(|&value| value != parameter);
+            match others.next().filter(|&first| others.all(|value| value == first)) {
+                Some(only) => {
+                    drop(others);
+                    f.alias(parameter, only);
+                }
+                None => drop(kept.insert(parameter)),
+            }
+        }
+    }
+    let changed = retain_parameters(f, &cfg, &kept);
+    f.resolve_aliases();
+    changed
+}
+
+/// Removes all parameters but those `kept`, with their arguments. Tells whether there were any.
+pub fn retain_parameters(f: &mut Function, cfg: &Cfg, kept: &EntitySet<Value>) -> bool {
+    for &block in &cfg.order {
+        let mut exit = std::mem::take(&mut f.blocks[block].exit);
+        for edge in exit.edges_mut() {
+            let mut parameters = f.blocks[edge.target].parameters.iter();
+            edge.args.retain(|_| parameters.next().is_some_and(|&parameter| kept.contains(parameter)));
+        }
+        f.blocks[block].exit = exit;
+    }
+    let mut changed = false;
+    for &block in &cfg.order {
+        let parameters = &mut f.blocks[block].parameters;
+        changed |= parameters.extract_if(.., |parameter| !kept.contains(*parameter)).count() > 0;
+    }
+    changed
+}

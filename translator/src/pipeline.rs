@@ -1,0 +1,104 @@
+//! From a typed kernel to SPIR-V, one pass after another.
+
+use std::fmt::Display;
+
+use crate::description::{self, Description};
+use crate::diagnostic::{DiagnosticKind, Problem};
+use crate::ir::{self, Function};
+use crate::passes::{locals, reducible, simplify, spaces, ssa, structure};
+use crate::target::Needs;
+use crate::{Kernel, Module, Options, legalise, lower, ptx, spirv, threads};
+
+struct Passes<'a> {
+    function: Function,
+    trace: &'a mut dyn FnMut(&str, &dyn Display),
+    /// The first complaint of the verifier.
+    fault: Option<String>,
+}
+
+impl Passes<'_> {
+    fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
+        let result = pass(&mut self.function);
+        (self.trace)(name, &self.function);
+        if cfg!(debug_assertions) {
+            self.verify(name);
+        }
+        result
+    }
+
+    fn verify(&mut self, name: &str) {
+        if self.fault.is_none() {
+            self.fault =
+                ir::verify(&self.function).err().map(|fault| format!("after the pass `{name}`, {fault}"));
+        }
+    }
+}
+
+pub fn translate(
+    module: &Module,
+    id: ptx::FunctionId,
+    options: &Options,
+    trace: &mut dyn FnMut(&str, &dyn Display),
+) -> Result<Kernel, Vec<Problem>> {
+    let kernel = &module.ptx.functions[id];
+    let plan = lower::Plan::new(module, id, options.block)?;
+    let function = lower::lower(module, &plan).map_err(|problem| vec![problem])?;
+    let mut passes = Passes { function, trace, fault: None };
+    let mut needs = Needs::new(&options.target);
+    let lockstep = module.ptx.header.architecture < 70;
+
+    passes.run("lower", ssa::repair);
+    passes.run("simplify", simplify::simplify);
+    passes.run("spaces", |f| spaces::resolve_generic_accesses(f, plan.addressing));
+    passes.run("simplify", simplify::simplify);
+    passes.run("locals", locals::promote_locals);
+    passes.run("parameters", |f| legalise::read_parameters(f, plan.parameter_bytes));
+    passes.run("simplify", simplify::simplify);
+    passes.run("reducible", reducible::make_reducible);
+    let threads = passes.run("threads", |f| threads::choose_form(f, lockstep, options.force_scheduled));
+
+    let cells = passes.run("memory", |f| legalise::memory(f, &mut needs));
+    passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
+    passes.run("simplify", simplify::simplify);
+    passes.run("reducible", reducible::make_reducible);
+    passes.run("workarounds", |f| legalise::work_around_drivers(f, &options.target));
+    let push_constants =
+        passes.run("push constants", |f| legalise::push_constants(f, plan.parameter_bytes, &options.target));
+    let structure = passes.run("structure", structure::structure);
+
+    passes.verify("structure");
+    if let Some(fault) = passes.fault {
+        return Err(vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)]);
+    }
+    let interface = spirv::Interface {
+        name: &kernel.name,
+        block: plan.block,
+        push_constants: &push_constants,
+        shared_bytes: plan.shared_bytes,
+        shared_cell: cells,
+        local_bytes: plan.local_bytes,
+        control_words: threads.control_words,
+    };
+    let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
+    let description = Description {
+        format: description::FORMAT,
+        kernel: kernel.name.clone(),
+        entry_point: spirv::ENTRY_POINT.to_owned(),
+        math: options.math,
+        address_bits: module.ptx.address_bits,
+        thread_form: threads.form,
+        thread_form_reason: threads.reason.to_owned(),
+        requires: needs.used,
+        workarounds: options.target.workarounds.clone(),
+        block: plan.block,
+        max_threads: kernel.max_threads,
+        static_shared_bytes: plan.shared_bytes,
+        reserved_shared_bytes: 4 * threads.control_words,
+        parameters: plan.parameters,
+        parameter_bytes: plan.parameter_bytes,
+        push_constants,
+        textures: plan.textures,
+        data: module.layout.data.clone(),
+    };
+    Ok(Kernel { spirv, description })
+}

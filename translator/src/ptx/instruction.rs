@@ -1,0 +1,273 @@
+//! Typed instructions.
+//!
+//! Every operand carries the type at which it is read or written, so a consumer can fetch all sources and
+//! store all results in one place, and deal in values for the rest. Vector operands are flattened.
+
+use smallvec::SmallVec;
+
+use super::types::keywords;
+use super::{FunctionId, Label, Order, RegisterId, Rounding, Scope, Space, Special, Type, VariableId};
+use crate::diagnostic::Span;
+
+pub struct Instruction {
+    /// The predicate that must hold for the instruction to run.
+    pub guard: Option<Source>,
+    pub op: Op,
+    pub results: SmallVec<[Destination; 1]>,
+    pub sources: SmallVec<[Source; 3]>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub ty: Type,
+    pub kind: SourceKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum SourceKind {
+    /// The low bits of a register, which may be wider than the type.
+    Register(RegisterId),
+    /// `!p`
+    Negated(RegisterId),
+    Immediate(u64),
+    Special(Special),
+    /// The address of a variable in its own space, plus an offset. As an argument of a call, its contents.
+    Variable(VariableId, i64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub ty: Type,
+    pub kind: DestinationKind,
+}
+
+#[derive(Clone, Copy)]
+pub enum DestinationKind {
+    /// A register that is wider than the type is filled with the sign, if the type has one, or with zeros.
+    Register(RegisterId),
+    /// `_`
+    Sink,
+    /// The `.param` variable that receives a call's result.
+    Variable(VariableId),
+}
+
+#[derive(Clone, Copy)]
+pub enum Op {
+    Integer(IntegerOp),
+    Bits(BitOp),
+    Float(FloatOp, FloatMode),
+    /// `setp` and `set`. With `combine`, a third source is joined to the outcome.
+    Compare {
+        relations: Relations,
+        flush: bool,
+        combine: Option<Logic>,
+    },
+    /// `selp`
+    Select,
+    /// `slct`
+    SelectBySign {
+        flush: bool,
+    },
+    Convert(Conversion),
+    /// `mov`: as many results as sources, or one value packed from several, or the reverse.
+    Move,
+    /// `cvta`
+    ToGeneric(Space),
+    /// `cvta.to`
+    FromGeneric(Space),
+    /// `isspacep`
+    IsSpace(Space),
+    /// The first source of an access is its base address.
+    Load(Access),
+    Store(Access),
+    /// `atom`, and `red` with a sink for its result.
+    Atomic(AtomicOp, Access),
+    Fence {
+        scope: Scope,
+        sequential: bool,
+    },
+    /// A barrier for the whole block, with its number as the source.
+    Barrier,
+    /// The sources are the texture, the sampler if there is one, and the coordinates.
+    Texture {
+        has_sampler: bool,
+    },
+    Branch(Label),
+    Call(FunctionId),
+    Return,
+    Exit,
+    Trap,
+    /// A hint with no effect on results.
+    Hint,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IntegerOp {
+    Add(Overflow),
+    Subtract(Overflow),
+    Multiply(Product),
+    MultiplyAdd(Product, Overflow),
+    /// `sad`
+    AbsoluteDifference,
+    Divide,
+    Remainder,
+    Absolute,
+    Negate,
+    Minimum,
+    Maximum,
+    /// `dp4a`
+    Dot4,
+    /// `dp2a`, on the low or the high bytes of its second source.
+    Dot2 {
+        high: bool,
+    },
+}
+
+/// What an addition does with what does not fit.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Overflow {
+    pub saturate: bool,
+    /// `addc`, `subc` and `madc`
+    pub carry_in: bool,
+    /// `.cc`
+    pub carry_out: bool,
+}
+
+/// Which bits of a product are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    Low,
+    High,
+    Wide,
+    /// Bits 0 to 31 of the product of two 24-bit numbers.
+    Low24,
+    /// Bits 16 to 47 of it.
+    High24,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum BitOp {
+    Logic(Logic),
+    Not,
+    /// `cnot`
+    IsZero,
+    /// `lop3`
+    Table(u8),
+    ShiftLeft,
+    ShiftRight,
+    /// `shf`
+    Funnel {
+        left: bool,
+        clamp: bool,
+    },
+    Count,
+    LeadingZeros,
+    /// `bfind`
+    FindTop {
+        shift_amount: bool,
+    },
+    Reverse,
+    /// `bfe`
+    Extract,
+    /// `bfi`
+    Insert,
+    /// `prmt`
+    Permute,
+}
+
+keywords! {
+    Logic { And = "and", Or = "or", Xor = "xor", }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FloatOp {
+    Add,
+    Subtract,
+    Multiply,
+    Fma,
+    Divide,
+    Reciprocal,
+    Sqrt,
+    Absolute,
+    Negate,
+    CopySign,
+    Minimum,
+    Maximum,
+    Approx(ApproxOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ApproxOp {
+    Divide,
+    /// `div.full`
+    DivideFull,
+    Reciprocal,
+    Sqrt,
+    ReciprocalSqrt,
+    Exp2,
+    Log2,
+    Sin,
+    Cos,
+    Tanh,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FloatMode {
+    /// Absent where the instruction names none: it then rounds to nearest, and may be fused with another.
+    pub rounding: Option<Rounding>,
+    /// `.ftz`, written or implied by an sm_1x target.
+    pub flush: bool,
+    pub saturate: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Conversion {
+    pub mode: FloatMode,
+    /// Whether the rounding is to a whole number, as in `.rni`.
+    pub integral: bool,
+}
+
+/// A comparison, as the set of outcomes for which it is true.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Relations {
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
+    pub unordered: bool,
+}
+
+impl Relations {
+    pub const AT_LEAST: Relations = Relations { less: false, equal: true, greater: true, unordered: false };
+
+    pub(super) fn from_name(name: &str) -> Option<Relations> {
+        let (ordered, unordered) = match name {
+            "nan" => ("", true),
+            "equ" | "neu" | "ltu" | "leu" | "gtu" | "geu" => (&name[..2], true),
+            "eq" | "ne" | "lt" | "le" | "gt" | "ge" | "lo" | "ls" | "hi" | "hs" | "num" => (name, false),
+            _ => return None,
+        };
+        Some(Relations {
+            less: matches!(ordered, "ne" | "lt" | "le" | "lo" | "ls" | "num"),
+            equal: matches!(ordered, "eq" | "le" | "ge" | "ls" | "hs" | "num"),
+            greater: matches!(ordered, "ne" | "gt" | "ge" | "hi" | "hs" | "num"),
+            unordered,
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// Absent for a generic address.
+    pub space: Option<Space>,
+    pub offset: i64,
+    pub order: Order,
+    pub scope: Scope,
+}
+
+keywords! {
+    AtomicOp {
+        Add = "add", Minimum = "min", Maximum = "max", Increment = "inc", Decrement = "dec",
+        And = "and", Or = "or", Xor = "xor", Exchange = "exch", CompareExchange = "cas",
+    }
+}

@@ -1,0 +1,133 @@
+//! The heading of a kernel or a device function.
+
+use super::declaration::declared_twice;
+use super::scope::Symbol;
+use super::{Parser, report};
+use crate::diagnostic::{Problem, Result};
+use crate::ptx::lexer::Kind;
+use crate::ptx::{Function, FunctionId, Parameter};
+
+impl Parser<'_> {
+    /// Fails only if the function has no usable name; later errors stay with the function.
+    pub(super) fn function(&mut self) -> Result<()> {
+        let is_kernel = self.cursor.advance() == ".entry";
+        // The name belongs to the module's scope, but follows the results, which belong to the function's.
+        let results_at = self.cursor.position;
+        if self.cursor.peek() == "(" {
+            while !matches!(self.cursor.advance(), ")" | "") && !self.cursor.at_function() {}
+        }
+        let span = self.cursor.span();
+        let name = self.cursor.name()?;
+        let id = match self.scopes.declared_here(name) {
+            Some(Symbol::Function(id)) => id,
+            Some(_) => return Err(declared_twice(name, span)),
+            None => {
+                self.module.functions.push(Function { name: name.to_owned(), span, ..Function::default() })
+            }
+        };
+        self.scopes.declare(name, Symbol::Function(id));
+        self.cursor.position = results_at;
+
+        let mut function = Function { name: name.to_owned(), span, is_kernel, ..Function::default() };
+        self.scopes.set_depth(1);
+        if let Err(problem) = self.heading(&mut function) {
+            function.errors.push(problem);
+            self.skip_function();
+        } else if !self.cursor.eat(";") && self.cursor.peek() == "{" {
+            self.body(&mut function);
+            self.just_closed = Some(id);
+        }
+        self.scopes.set_depth(0);
+        self.define(id, function);
+        Ok(())
+    }
+
+    fn define(&mut self, id: FunctionId, function: Function) {
+        let known = &mut self.module.functions[id];
+        if known.body.is_none() && known.errors.is_empty() {
+            *known = function;
+        } else if function.body.is_some() {
+            let problem = Problem::invalid(function.span, format!("`{}` is defined twice", function.name));
+            report(&mut known.errors, problem);
+        }
+    }
+
+    fn heading(&mut self, function: &mut Function) -> Result<()> {
+        function.results = self.parameter_list()?;
+        self.cursor.name()?;
+        function.parameters = self.parameter_list()?;
+        if function.is_kernel
+            && (!function.results.is_empty()
+                || function.parameters.iter().any(|p| matches!(p, Parameter::Register(_))))
+        {
+            return Err(Problem::invalid(
+                function.span,
+                "a kernel has no results, and only `.param` parameters",
+            ));
+        }
+        loop {
+            let span = self.cursor.span();
+            match self.cursor.peek() {
+                "{" | ";" => return Ok(()),
+                ".reqntid" => function.required_block = Some(self.directive_numbers()?),
+                ".maxntid" => {
+                    function.max_threads =
+                        Some(self.directive_numbers()?.into_iter().fold(1, u32::saturating_mul));
+                }
+                ".minnctapersm"
+                | ".maxnctapersm"
+                | ".maxnreg"
+                | ".noreturn"
+                | ".abi_preserve"
+                | ".abi_preserve_control" => drop(self.directive_numbers()?),
+                name @ (".reqnctapercluster" | ".explicitcluster" | ".maxclusterrank"
+                | ".blocksareclusters") => {
+                    return Err(Problem::unsupported(span, format_args!("the cluster directive `{name}`")));
+                }
+                _ if self.skip_annotation() => {}
+                // Old compilers end a prototype with nothing at all.
+                _ if !function.is_kernel && self.cursor.kind() == Kind::Dotted => return Ok(()),
+                _ => return Err(self.cursor.unexpected("`{` or `;`")),
+            }
+        }
+    }
+
+    fn parameter_list(&mut self) -> Result<Vec<Parameter>> {
+        let mut parameters = Vec::new();
+        if self.cursor.eat("(") {
+            while !self.cursor.eat(")") {
+                if !parameters.is_empty() {
+                    self.cursor.expect(",")?;
+                }
+                parameters.push(self.parameter()?);
+            }
+        }
+        Ok(parameters)
+    }
+
+    /// Reads a directive and its up to three numbers; those left out are 1.
+    fn directive_numbers(&mut self) -> Result<[u32; 3]> {
+        self.cursor.advance();
+        let mut numbers = [1; 3];
+        for (index, number) in numbers.iter_mut().enumerate() {
+            let present = if index == 0 { self.cursor.kind() == Kind::Number } else { self.cursor.eat(",") };
+            if present {
+                *number = self.cursor.count()?.try_into().unwrap_or(u32::MAX);
+            }
+        }
+        Ok(numbers)
+    }
+
+    fn skip_function(&mut self) {
+        let mut depth = 0_usize;
+        while !self.cursor.at_end() && !self.cursor.at_function() {
+            match self.cursor.advance() {
+                "{" => depth += 1,
+                "}" if depth > 1 => depth -= 1,
+                "}" => break,
+                ";" if depth == 0 => break,
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! Writes a structured, legal function as a SPIR-V module.
+
+mod arithmetic;
+mod inputs;
+mod link;
+mod memory;
+mod module;
+
+use cranelift_entity::SecondaryMap;
+use rspirv::dr::{self, Operand};
+use rspirv::spirv::{self as spv, Op as Spv, Word};
+use rustc_hash::FxHashMap;
+
+use crate::Capability;
+use crate::description::PushConstants;
+use crate::ir::{Block, Exit, Function, Memory, Op, Value};
+use crate::passes::structure::{Merge, Structure};
+use crate::target::Needs;
+use module::{Module, Ty, ids};
+
+pub const ENTRY_POINT: &str = "main";
+
+/// What a kernel has besides its code.
+pub struct Interface<'a> {
+    pub name: &'a str,
+    pub block: Option<[u32; 3]>,
+    pub push_constants: &'a PushConstants,
+    pub shared_bytes: u32,
+    pub shared_cell: u8,
+    pub local_bytes: u32,
+    pub control_words: u32,
+}
+
+struct Emitter<'a> {
+    f: &'a Function,
+    interface: &'a Interface<'a>,
+    module: Module,
+    linker: link::Linker,
+    ordering: memory::Ordering,
+    /// The instructions of the block that is being written.
+    code: Vec<dr::Instruction>,
+    /// Each value's id, and the type that it has there. A float stays one until its bits are asked for.
+    results: SecondaryMap<Value, Option<(Word, Ty)>>,
+    /// The casts that the current block has made.
+    casts: FxHashMap<(Value, Ty), Word>,
+    arrays: FxHashMap<Memory, Word>,
+    variables: inputs::Variables,
+}
+
+pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &mut Needs) -> Vec<u32> {
+    let mut emitter = Emitter {
+        f,
+        interface,
+        module: Module::new(),
+        linker: link::Linker::default(),
+        ordering: memory::Ordering::new(f, &structure.order, needs),
+        code: Vec::new(),
+        results: SecondaryMap::new(),
+        casts: FxHashMap::default(),
+        arrays: FxHashMap::default(),
+        variables: inputs::Variables::default(),
+    };
+    let main = emitter.main(structure);
+    emitter.declare_workgroup_size(main);
+    let mut module = emitter.module;
+    module.name(main, interface.name);
+    declare_float_controls(&mut module, main, needs);
+    module.finish(main, ENTRY_POINT)
+}
+
+fn declare_float_controls(module: &mut Module, main: Word, needs: &mut Needs) {
+    use Capability::*;
+    let preserve = (spv::Capability::SignedZeroInfNanPreserve, spv::ExecutionMode::SignedZeroInfNanPreserve);
+    let nearest = (spv::Capability::RoundingModeRTE, spv::ExecutionMode::RoundingModeRTE);
+    let controls = [
+        (32, SpecialValues32, preserve),
+        (64, SpecialValues64, preserve),
+        (32, RoundToNearest32, nearest),
+        (64, RoundToNearest64, nearest),
+    ];
+    for (bits, needed, (capability, mode)) in controls {
+        if module.has_float(bits) && needs.take(&[needed]) {
+            module.capability(capability);
+            module.execution_mode(main, mode, &[bits]);
+        }
+    }
+}
+
+impl Emitter<'_> {
+    fn main(&mut self, structure: &Structure) -> Word {
+        let f = self.f;
+        let mut labels = SecondaryMap::new();
+        for &block in &structure.order {
+            labels[block] = self.module.id();
+            for &parameter in &f.blocks[block].parameters {
+                self.results[parameter] = Some((self.module.id(), Ty::from(f.ty(parameter))));
+            }
+        }
+        self.read_inputs(&structure.order);
+
+        // What each edge passes, as the operands of its target's phis.
+        let mut incoming: SecondaryMap<Value, Vec<Operand>> = SecondaryMap::new();
+        let mut blocks = Vec::new();
+        for &block in &structure.order {
+            f.blocks[block].code.iter().for_each(|&value| self.instruction(value));
+            for edge in f.blocks[block].exit.edges() {
+                for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
+                    incoming[parameter].extend(ids([self.bits(arg), labels[block]]));
+                }
+            }
+            self.exit(block, structure.merges[block], &labels);
+            let label = Some(dr::Instruction::new(Spv::Label, None, Some(labels[block]), Vec::new()));
+            blocks.push(dr::Block { label, instructions: std::mem::take(&mut self.code) });
+            self.casts.clear();
+        }
+        for (written, &block) in blocks.iter_mut().zip(&structure.order) {
+            let phi = |&parameter: &Value| {
+                let (id, ty) = self.results[parameter]?;
+                Some(dr::Instruction::new(
+                    Spv::Phi,
+                    Some(self.module.ty(ty)),
+                    Some(id),
+                    std::mem::take(&mut incoming[parameter]),
+                ))
+            };
+            written.instructions.splice(0..0, f.blocks[block].parameters.iter().filter_map(phi));
+        }
+        self.module.main_function(blocks)
+    }
+
+    fn exit(&mut self, block: Block, merge: Option<Merge>, labels: &SecondaryMap<Block, Word>) {
+        let exit = &self.f.blocks[block].exit;
+        let condition = exit.condition().map(|condition| self.bits(condition));
+        match merge {
+            Some(Merge::Selection(merge)) => {
+                self.effect(
+                    Spv::SelectionMerge,
+                    vec![Operand::IdRef(labels[merge]), spv::SelectionControl::NONE.into()],
+                );
+            }
+            Some(Merge::Loop { merge, latch }) => {
+                let operands = [ids([labels[merge], labels[latch]]), vec![spv::LoopControl::NONE.into()]];
+                self.effect(Spv::LoopMerge, operands.concat());
+            }
+            None => {}
+        }
+        let op = match exit {
+            Exit::Jump(_) => Spv::Branch,
+            Exit::Branch(..) => Spv::BranchConditional,
+            Exit::Return => Spv::Return,
+        };
+        self.effect(
+            op,
+            ids(condition.into_iter().chain(exit.edges().iter().map(|edge| labels[edge.target]))),
+        );
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let (args, ty) = (self.f.args(value), Ty::from(self.f.ty(value)));
+        let id = match self.f.op(value) {
+            Op::Native(float) => return self.results[value] = Some(self.native(float, args)),
+            Op::Unary(op) => self.unary(op, ty, args[0]),
+            Op::Binary(op) => self.binary(op, ty, args[0], args[1]),
+            Op::Compare(op) => self.compare(op, args[0], args[1]),
+            Op::Select => self.apply(Spv::Select, ty, args),
+            Op::Extract(index) => {
+                let vector = self.bits(args[0]);
+                self.extract(ty, vector, index.into())
+            }
+            Op::Call(routine) => {
+                let function = self.linker.link(&mut self.module, routine);
+                let args: Vec<_> = args.iter().map(|&arg| self.bits(arg)).collect();
+                self.op(Spv::FunctionCall, ty, ids([function].into_iter().chain(args)))
+            }
+            Op::Load(access) => self.load(access, args[0]),
+            Op::Atomic(op, access) => self.atomic(op, access, args[0], &args[1..]),
+            Op::Store(access) => return self.store(access, args[0], &args[1..]),
+            Op::Fence(scope) => return self.fence(scope),
+            Op::Barrier => return self.barrier(),
+            other => unreachable!("`{other}` does not survive legalisation"),
+        };
+        self.results[value] = Some((id, ty));
+    }
+
+    fn op(&mut self, op: Spv, ty: Ty, operands: Vec<Operand>) -> Word {
+        let ty = self.module.ty(ty);
+        self.typed_op(op, ty, operands)
+    }
+
+    fn typed_op(&mut self, op: Spv, ty: Word, operands: Vec<Operand>) -> Word {
+        let id = self.module.id();
+        self.code.push(dr::Instruction::new(op, Some(ty), Some(id), operands));
+        id
+    }
+
+    fn effect(&mut self, op: Spv, operands: Vec<Operand>) {
+        self.code.push(dr::Instruction::new(op, None, None, operands));
+    }
+
+    /// An instruction on the bits of these values.
+    fn apply(&mut self, op: Spv, ty: Ty, args: &[Value]) -> Word {
+        let args = ids(args.iter().map(|&arg| self.bits(arg)));
+        self.op(op, ty, args)
+    }
+
+    fn extract(&mut self, ty: Ty, composite: Word, index: u32) -> Word {
+        self.op(Spv::CompositeExtract, ty, vec![Operand::IdRef(composite), Operand::LiteralBit32(index)])
+    }
+
+    fn bits(&mut self, value: Value) -> Word {
+        self.as_type(value, self.f.ty(value).into())
+    }
+
+    fn as_type(&mut self, value: Value, ty: Ty) -> Word {
+        let (id, own) = match (self.f.op(value), self.results[value]) {
+            (Op::Const(bits), _) => return self.module.constant(ty, bits),
+            (_, result) => result.expect("a value is written before its uses"),
+        };
+        if let Some(&known) = (own == ty).then_some(&id).or(self.casts.get(&(value, ty))) {
+            return known;
+        }
+        let cast = self.op(Spv::Bitcast, ty, ids([id]));
+        self.casts.insert((value, ty), cast);
+        cast
+    }
+}

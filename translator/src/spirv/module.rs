@@ -1,0 +1,196 @@
+//! The parts of a SPIR-V module outside its code: capabilities, types, constants and variables.
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{self as spv, Capability, Op, StorageClass, Word};
+use rustc_hash::FxHashMap;
+
+use crate::ir;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Ty {
+    Void,
+    Bool,
+    /// Unsigned, of this many bits.
+    Int(u32),
+    Float(u32),
+    Words(u32),
+}
+
+pub const WORD: Ty = Ty::Int(32);
+
+impl From<ir::Type> for Ty {
+    fn from(ty: ir::Type) -> Ty {
+        match ty {
+            ir::Type::Void => Ty::Void,
+            ir::Type::Bool => Ty::Bool,
+            ir::Type::I32 | ir::Type::I64 => Ty::Int(ty.bits()),
+            ir::Type::Words(count) => Ty::Words(count.into()),
+        }
+    }
+}
+
+pub fn ids(ids: impl IntoIterator<Item = Word>) -> Vec<Operand> {
+    ids.into_iter().map(Operand::IdRef).collect()
+}
+
+pub struct Module {
+    pub parts: dr::Module,
+    /// The id of the `GLSL.std.450` instructions.
+    pub glsl: Word,
+    last_id: Word,
+    /// Types and constants by their definitions, which rspirv does not share.
+    shared: FxHashMap<(Op, Option<Word>, Vec<Operand>), Word>,
+    variables: Vec<Word>,
+}
+
+impl Module {
+    pub fn new() -> Module {
+        let mut module = Module {
+            parts: dr::Module::new(),
+            glsl: 1,
+            last_id: 1,
+            shared: FxHashMap::default(),
+            variables: Vec::new(),
+        };
+        module.parts.ext_inst_imports.push(Instruction::new(
+            Op::ExtInstImport,
+            None,
+            Some(module.glsl),
+            vec!["GLSL.std.450".into()],
+        ));
+        let model =
+            vec![spv::AddressingModel::PhysicalStorageBuffer64.into(), spv::MemoryModel::Vulkan.into()];
+        module.parts.memory_model = Some(Instruction::new(Op::MemoryModel, None, None, model));
+        for baseline in [
+            Capability::Shader,
+            Capability::Int64,
+            Capability::PhysicalStorageBufferAddresses,
+            Capability::VulkanMemoryModel,
+        ] {
+            module.capability(baseline);
+        }
+        module
+    }
+
+    pub fn id(&mut self) -> Word {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn capability(&mut self, capability: Capability) {
+        let operands = vec![capability.into()];
+        if !self.parts.capabilities.iter().any(|declared| declared.operands == operands) {
+            self.parts.capabilities.push(Instruction::new(Op::Capability, None, None, operands));
+        }
+    }
+
+    /// A type, constant or variable that is equal to no other.
+    pub fn define(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
+        let id = self.id();
+        self.parts.types_global_values.push(Instruction::new(op, ty, Some(id), operands));
+        id
+    }
+
+    /// A type or constant, defined once however often it is asked for.
+    pub fn share(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
+        let key = (op, ty, operands);
+        if let Some(&id) = self.shared.get(&key) {
+            return id;
+        }
+        let id = self.define(op, ty, key.2.clone());
+        self.shared.insert(key, id);
+        id
+    }
+
+    pub fn ty(&mut self, ty: Ty) -> Word {
+        let literal = Operand::LiteralBit32;
+        let (op, operands) = match ty {
+            Ty::Void => (Op::TypeVoid, Vec::new()),
+            Ty::Bool => (Op::TypeBool, Vec::new()),
+            Ty::Int(bits) => (Op::TypeInt, vec![literal(bits), literal(0)]),
+            Ty::Float(bits) => (Op::TypeFloat, vec![literal(bits)]),
+            Ty::Words(count) => (Op::TypeVector, vec![Operand::IdRef(self.ty(WORD)), literal(count)]),
+        };
+        self.share(op, None, operands)
+    }
+
+    pub fn has_float(&self, bits: u32) -> bool {
+        self.shared.contains_key(&(Op::TypeFloat, None, vec![Operand::LiteralBit32(bits)]))
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, pointee: Word) -> Word {
+        self.share(Op::TypePointer, None, vec![class.into(), Operand::IdRef(pointee)])
+    }
+
+    pub fn constant(&mut self, ty: Ty, bits: u64) -> Word {
+        let (op, operands) = match ty {
+            Ty::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Vec::new()),
+            Ty::Words(_) => (Op::ConstantNull, Vec::new()),
+            Ty::Int(64) | Ty::Float(64) => (Op::Constant, vec![Operand::LiteralBit64(bits)]),
+            _ => (Op::Constant, vec![Operand::LiteralBit32(bits as u32)]),
+        };
+        let ty = self.ty(ty);
+        self.share(op, Some(ty), operands)
+    }
+
+    pub fn word(&mut self, value: u32) -> Word {
+        self.constant(WORD, value.into())
+    }
+
+    pub fn variable(&mut self, class: StorageClass, ty: Word, name: &str) -> Word {
+        let pointer = self.pointer(class, ty);
+        let id = self.define(Op::Variable, Some(pointer), vec![class.into()]);
+        self.name(id, name);
+        self.variables.push(id);
+        id
+    }
+
+    /// Names are for people, and an instruction's length is limited.
+    pub fn name(&mut self, id: Word, name: &str) {
+        let name: String = name.chars().take(1024).collect();
+        self.parts.debug_names.push(Instruction::new(
+            Op::Name,
+            None,
+            None,
+            vec![Operand::IdRef(id), name.into()],
+        ));
+    }
+
+    pub fn decorate(&mut self, id: Word, decoration: spv::Decoration, argument: Option<Operand>) {
+        let operands = [Operand::IdRef(id), decoration.into()].into_iter().chain(argument).collect();
+        self.parts.annotations.push(Instruction::new(Op::Decorate, None, None, operands));
+    }
+
+    pub fn execution_mode(&mut self, main: Word, mode: spv::ExecutionMode, literals: &[u32]) {
+        let operands = [Operand::IdRef(main), mode.into()]
+            .into_iter()
+            .chain(literals.iter().map(|&n| Operand::LiteralBit32(n)));
+        self.parts.execution_modes.push(Instruction::new(Op::ExecutionMode, None, None, operands.collect()));
+    }
+
+    pub fn main_function(&mut self, blocks: Vec<dr::Block>) -> Word {
+        let (id, void) = (self.id(), self.ty(Ty::Void));
+        let signature = self.share(Op::TypeFunction, None, ids([void]));
+        let operands = vec![spv::FunctionControl::NONE.into(), Operand::IdRef(signature)];
+        let def = Some(Instruction::new(Op::Function, Some(void), Some(id), operands));
+        let end = Some(Instruction::new(Op::FunctionEnd, None, None, Vec::new()));
+        self.parts.functions.insert(0, dr::Function { def, end, parameters: Vec::new(), blocks });
+        id
+    }
+
+    pub fn finish(mut self, main: Word, name: &str) -> Vec<u32> {
+        if self.has_float(64) {
+            self.capability(Capability::Float64);
+        }
+        let operands = [
+            vec![spv::ExecutionModel::GLCompute.into(), Operand::IdRef(main), name.into()],
+            ids(self.variables),
+        ];
+        self.parts.entry_points.push(Instruction::new(Op::EntryPoint, None, None, operands.concat()));
+        let mut header = dr::ModuleHeader::new(self.last_id + 1);
+        header.set_version(1, 5);
+        self.parts.header = Some(header);
+        self.parts.assemble()
+    }
+}

@@ -1,0 +1,162 @@
+//! What a device can do, as a value.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How closely arithmetic follows PTX.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Math {
+    /// Every result is the one that PTX defines, and is the same on every device.
+    #[default]
+    Exact,
+    /// Subnormals, `fma`, division and square roots are the device's own.
+    Fast,
+}
+
+/// Something beyond the baseline of Vulkan 1.2 with device addresses, 64-bit integers and the Vulkan memory
+/// model. A kernel uses it where the target has it, and emulates it elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Capability {
+    /// `shaderFloat64`
+    Float64,
+    /// `storageBuffer8BitAccess`
+    Storage8,
+    /// `storageBuffer16BitAccess`
+    Storage16,
+    /// `shaderBufferInt64Atomics`. This and the next are never emulated: locks could hang.
+    GlobalAtomics64,
+    /// `shaderSharedInt64Atomics`
+    SharedAtomics64,
+    /// `shaderSignedZeroInfNanPreserveFloat32`
+    SpecialValues32,
+    /// `shaderSignedZeroInfNanPreserveFloat64`
+    SpecialValues64,
+    /// `shaderRoundingModeRTEFloat32`
+    RoundToNearest32,
+    /// `shaderRoundingModeRTEFloat64`
+    RoundToNearest64,
+
+    /// Probed: f32 addition and multiplication follow IEEE 754, except perhaps for subnormals.
+    Arithmetic32,
+    /// Probed: the same for f64.
+    Arithmetic64,
+    /// Probed: f32 subnormals are kept.
+    Subnormals32,
+    /// Probed: f64 subnormals are kept.
+    Subnormals64,
+    /// Probed: `Fma` rounds once in f32.
+    FusedFma32,
+    /// Probed: `Fma` rounds once in f64.
+    FusedFma64,
+    /// Probed, and known of the driver: f32 division and square root are correctly rounded.
+    ExactDivision32,
+    /// Probed, and known of the driver: the same for f64.
+    ExactDivision64,
+    /// Probed: f32 division and roots keep the bounds of PTX's `.approx` forms.
+    CloseDivision32,
+}
+
+impl Capability {
+    /// Whether this is how the device behaves, rather than a feature that can be left unused.
+    fn is_behaviour(self) -> bool {
+        self >= Capability::Arithmetic32
+    }
+}
+
+/// A driver's fault that kernels are made to survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Workaround {
+    /// lavapipe 22 silently ends all loops after 65,535 iterations in total. The kernel reports that.
+    LoopBudget,
+    /// lavapipe 26 loads from a uniform address even when no lane is active. No address looks uniform.
+    InactiveLoads,
+    /// lavapipe 22 folds `x + 0.0` and `x * 0.0` whatever it is told. No operand looks constant.
+    FloatFolding,
+}
+
+/// Shows an enum by the name that it has in JSON.
+macro_rules! display_as_serialised {
+    ($($ty:ty),*) => {$(
+        impl fmt::Display for $ty {
+            fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+                self.serialize(out)
+            }
+        }
+    )*};
+}
+display_as_serialised!(Math, Capability, Workaround, crate::description::ThreadForm);
+
+/// A device, or a class of devices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Target {
+    /// What it has beyond the baseline.
+    pub capabilities: BTreeSet<Capability>,
+    /// What its driver needs.
+    pub workarounds: BTreeSet<Workaround>,
+    /// `maxPushConstantsSize`, which is at least 128.
+    pub push_constant_bytes: u32,
+}
+
+impl Target {
+    /// The names that [`Target::profile`] knows.
+    pub const PROFILES: &[&str] = &["portable"];
+
+    /// Runs everywhere: it has every workaround, and assumes only that f32 adds and multiplies rightly.
+    pub fn portable() -> Target {
+        Target {
+            capabilities: [Capability::Arithmetic32].into(),
+            workarounds: [Workaround::LoopBudget, Workaround::InactiveLoads, Workaround::FloatFolding].into(),
+            push_constant_bytes: 128,
+        }
+    }
+
+    /// A class of devices by name.
+    pub fn profile(name: &str) -> Option<Target> {
+        (name == "portable").then(Target::portable)
+    }
+
+    /// This device without the features that `profile` lacks, and with the lower of their limits. Its
+    /// probed arithmetic and its workarounds stay.
+    pub fn restricted_to(&self, profile: &Target) -> Target {
+        let mut target = self.clone();
+        target
+            .capabilities
+            .retain(|capability| capability.is_behaviour() || profile.capabilities.contains(capability));
+        target.push_constant_bytes = self.push_constant_bytes.min(profile.push_constant_bytes);
+        target
+    }
+}
+
+impl Default for Target {
+    fn default() -> Target {
+        Target::portable()
+    }
+}
+
+/// A target, and the capabilities that a translation has come to rely on.
+pub struct Needs<'a> {
+    pub target: &'a Target,
+    pub used: BTreeSet<Capability>,
+}
+
+impl<'a> Needs<'a> {
+    pub fn new(target: &'a Target) -> Self {
+        Needs { target, used: BTreeSet::new() }
+    }
+
+    /// Tells whether the target has all of these, and if so relies on them.
+    pub fn take(&mut self, capabilities: &[Capability]) -> bool {
+        let has_all = capabilities.iter().all(|capability| self.target.capabilities.contains(capability));
+        self.used.extend(capabilities.iter().filter(|_| has_all));
+        has_all
+    }
+}

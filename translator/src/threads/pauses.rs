@@ -1,0 +1,135 @@
+//! Finds the points, besides barriers, at which the scheduled form must let other lanes run.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::{Cfg, Divergence, Loops, Source};
+use crate::ir::{Atomic, Block, Builder, Compare, Exit, Function, Memory, Op, Pause, Type, Value};
+use crate::ptx::Order;
+
+/// The loops that may spin until another thread writes something: they read what is meant to be raced
+/// for, and go on or not by what they read.
+pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
+    let mut is_used = SecondaryMap::new();
+    f.uses_in(&cfg.order).for_each(|used| is_used[used] = true);
+    let watches =
+        |value: Value| is_used[value] && f.op(value).access().is_some_and(|access| access.order.is_strong());
+    let mut candidates = loops.headers.clone();
+    candidates.retain(|&header| f.code_of(&loops.members[header]).any(watches));
+    if candidates.is_empty() {
+        return candidates;
+    }
+
+    let mut innermost = SecondaryMap::new();
+    for &block in &cfg.order {
+        let defined = f.blocks[block].parameters.iter().chain(&f.blocks[block].code);
+        defined.for_each(|&value| innermost[value] = loops.around(block).next());
+    }
+    let influence = Divergence::new(f, cfg, loops, |value| match f.op(value) {
+        _ if watches(value) && innermost[value].is_some() => Source::Starts,
+        // Unoptimised code passes what it reads through its stack.
+        Op::Load(access) if access.memory == Memory::Local => Source::Starts,
+        Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost) => {
+            Source::Stops
+        }
+        _ => Source::Passes,
+    });
+    candidates.retain(|&header| influence.blocks.contains(header));
+    candidates
+}
+
+/// Whether a comparison asks if a compare-exchange succeeded, whose expected value its loop renews. Such a
+/// loop repeats only when another thread has got ahead, so it never waits.
+fn is_retry_test(f: &Function, comparison: Value, innermost: &SecondaryMap<Value, Option<Block>>) -> bool {
+    let tests = |seen: Value, expected: Value| {
+        let is_renewed = match f.op(expected) {
+            Op::Parameter | Op::Load(_) => innermost[expected] == innermost[seen],
+            _ => false,
+        };
+        matches!(f.op(seen), Op::Atomic(Atomic::CompareExchange, _))
+            && f.args(seen)[1] == expected
+            && is_renewed
+    };
+    let args = f.args(comparison);
+    tests(args[0], args[1]) || tests(args[1], args[0])
+}
+
+/// The kinds of access to shared memory since the last barrier.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Accesses {
+    loads: bool,
+    stores: bool,
+}
+
+impl Accesses {
+    fn of(op: Op) -> Accesses {
+        let is_shared = op.access().is_some_and(|access| access.memory == Memory::Shared);
+        Accesses {
+            loads: is_shared && !matches!(op, Op::Store(_)),
+            stores: is_shared && !matches!(op, Op::Load(_)),
+        }
+    }
+
+    fn and(self, other: Accesses) -> Accesses {
+        Accesses { loads: self.loads || other.loads, stores: self.stores || other.stores }
+    }
+
+    fn after(self, op: Op) -> Accesses {
+        if op == Op::Barrier { Accesses::default() } else { self.and(Accesses::of(op)) }
+    }
+}
+
+/// Pauses before each shared access that lanes in lockstep would make in a fixed order with another.
+pub fn pause_at_shared_accesses(f: &mut Function, cfg: &Cfg) {
+    let mut on_entry: SecondaryMap<Block, Accesses> = SecondaryMap::new();
+    let mut work: Vec<_> = cfg.order.iter().rev().copied().collect();
+    while let Some(block) = work.pop() {
+        let on_exit =
+            f.blocks[block].code.iter().fold(on_entry[block], |seen, &value| seen.after(f.op(value)));
+        for &next in &cfg.successors[block] {
+            let merged = on_entry[next].and(on_exit);
+            if std::mem::replace(&mut on_entry[next], merged) != merged {
+                work.push(next);
+            }
+        }
+    }
+
+    for &block in &cfg.order {
+        let (mut seen, mut previous) = (on_entry[block], Accesses::default());
+        for value in std::mem::take(&mut f.blocks[block].code) {
+            let (op, this) = (f.op(value), Accesses::of(f.op(value)));
+            if this != Accesses::default() {
+                let is_volatile = op.access().is_some_and(|access| access.order == Order::Volatile);
+                let conflicts = (this.loads && seen.stores) || (this.stores && seen.loads);
+                // A run of loads, or of plain stores, needs one pause only.
+                let continues_run =
+                    this == previous && this.loads != this.stores && (this.loads || !is_volatile);
+                if (is_volatile || conflicts) && !continues_run {
+                    Builder::new(f, block).emit(Op::Pause(Pause::Lockstep), Type::Void, &[]);
+                }
+                previous = this;
+            }
+            seen = seen.after(op);
+            f.blocks[block].code.push(value);
+        }
+    }
+}
+
+/// Pauses on the back edges of polling loops, and of loops that hold a pause: lanes that skip it would
+/// otherwise be at an earlier point in the next iteration, and run ahead. Edges must have no arguments.
+pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
+    let loops = Loops::new(cfg);
+    let mut pause_at = SecondaryMap::new();
+    polling.iter().for_each(|&header| pause_at[header] = Some(Pause::Yield));
+    for &header in &loops.headers {
+        let holds_pause =
+            || f.code_of(&loops.members[header]).any(|value| matches!(f.op(value), Op::Pause(_)));
+        let Some(pause) = pause_at[header].or(holds_pause().then_some(Pause::Lockstep)) else { continue };
+        let latch = f.new_block();
+        Builder::new(f, latch).emit(Op::Pause(pause), Type::Void, &[]);
+        f.blocks[latch].exit = Exit::jump(header);
+        for from in Loops::latches(cfg, header) {
+            let back_edges = f.blocks[from].exit.edges_mut().iter_mut().filter(|edge| edge.target == header);
+            back_edges.for_each(|edge| edge.target = latch);
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! The Vulkan instance, and what its devices say of themselves.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use ash::vk;
+use ptxvk_translator::{Capability, Target, Workaround};
+
+use crate::error::{During, Error, Result};
+
+const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers`";
+const NO_DRIVER: &str = "there is no Vulkan driver; install your GPU's, or lavapipe, which runs on the CPU: \
+                         on Debian and Ubuntu, `apt install mesa-vulkan-drivers`";
+
+pub(crate) struct Instance {
+    pub raw: ash::Instance,
+    /// Keeps the loader's library open.
+    _entry: ash::Entry,
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: every device holds its instance, so none is left.
+        unsafe { self.raw.destroy_instance(None) };
+    }
+}
+
+/// What sort of hardware a device is, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum DeviceKind {
+    Discrete,
+    Integrated,
+    Other,
+    Cpu,
+}
+
+/// The limits of a device that a launch or an allocation can meet.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Threads in a block.
+    pub block_threads: u32,
+    /// Static, dynamic and reserved shared memory together.
+    pub shared_bytes: u32,
+    /// Blocks in one dispatch; a larger grid is split.
+    pub dispatch_blocks: [u32; 3],
+    /// The size of one buffer.
+    pub buffer_bytes: u64,
+}
+
+/// A Vulkan device, as it is listed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its place in the list.
+    pub index: usize,
+    /// Its name.
+    pub name: String,
+    /// Its driver's name and version.
+    pub driver: String,
+    /// What sort of hardware it is.
+    pub kind: DeviceKind,
+    /// Its default subgroup size.
+    pub subgroup_size: u32,
+    /// Its limits.
+    pub limits: Limits,
+    /// What it lacks of the baseline. It can be opened only if this is empty.
+    pub missing: Vec<&'static str>,
+}
+
+pub(crate) struct Adapter {
+    pub instance: Arc<Instance>,
+    pub physical: vk::PhysicalDevice,
+    pub queue_family: u32,
+    pub info: DeviceInfo,
+    /// What it reports, and what is known of its driver, before the probe.
+    pub target: Target,
+}
+
+pub(crate) fn adapters() -> Result<Vec<Adapter>> {
+    // SAFETY: the system's Vulkan loader is trusted to be one.
+    let entry = unsafe { ash::Entry::load() }.map_err(|error| {
+        Error::NoVulkan(format!("the Vulkan loader cannot be loaded ({error}); {INSTALL_LOADER}"))
+    })?;
+    let application = vk::ApplicationInfo::default().engine_name(c"ptxvk").api_version(vk::API_VERSION_1_2);
+    // SAFETY: the description is complete, and outlives the call.
+    let raw = match unsafe {
+        entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)
+    } {
+        Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err(Error::NoVulkan(NO_DRIVER.to_owned())),
+        result => result.during("vkCreateInstance")?,
+    };
+    let instance = Arc::new(Instance { raw, _entry: entry });
+    // SAFETY: the instance is alive.
+    let devices = match unsafe { instance.raw.enumerate_physical_devices() } {
+        // What the loader says when none of its drivers finds hardware.
+        Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Vec::new(),
+        result => result.during("vkEnumeratePhysicalDevices")?,
+    };
+    if devices.is_empty() {
+        return Err(Error::NoVulkan(NO_DRIVER.to_owned()));
+    }
+    Ok(devices
+        .into_iter()
+        .enumerate()
+        .map(|(index, physical)| Adapter::new(&instance, index, physical))
+        .collect())
+}
+
+/// All that is asked of a device. The parts of Vulkan 1.2 stay zero for an older one.
+#[derive(Default)]
+struct Report {
+    properties: vk::PhysicalDeviceProperties,
+    properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    features: vk::PhysicalDeviceFeatures,
+    features11: vk::PhysicalDeviceVulkan11Features<'static>,
+    features12: vk::PhysicalDeviceVulkan12Features<'static>,
+    queue_family: Option<usize>,
+}
+
+impl Report {
+    fn new(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Report {
+        let mut report = Report::default();
+        // SAFETY: the device is the instance's, and is asked about Vulkan 1.2 only if it has that.
+        unsafe {
+            report.properties = instance.get_physical_device_properties(physical);
+            report.features = instance.get_physical_device_features(physical);
+            let families = instance.get_physical_device_queue_family_properties(physical);
+            report.queue_family =
+                families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            if report.properties.api_version >= vk::API_VERSION_1_2 {
+                let mut properties = vk::PhysicalDeviceProperties2::default()
+                    .push_next(&mut report.properties11)
+                    .push_next(&mut report.properties12);
+                instance.get_physical_device_properties2(physical, &mut properties);
+                let mut features = vk::PhysicalDeviceFeatures2::default()
+                    .push_next(&mut report.features11)
+                    .push_next(&mut report.features12);
+                instance.get_physical_device_features2(physical, &mut features);
+            }
+        }
+        report
+    }
+
+    fn missing(&self) -> Vec<&'static str> {
+        let baseline = [
+            ("Vulkan 1.2", self.properties.api_version >= vk::API_VERSION_1_2),
+            ("a compute queue", self.queue_family.is_some()),
+            ("shaderInt64", self.features.shader_int64 != 0),
+            ("bufferDeviceAddress", self.features12.buffer_device_address != 0),
+            ("vulkanMemoryModel", self.features12.vulkan_memory_model != 0),
+        ];
+        baseline.into_iter().filter(|(_, has)| !has).map(|(name, _)| name).collect()
+    }
+
+    fn target(&self) -> Target {
+        use Capability::*;
+        let is_lavapipe = self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        let reported = [
+            (Float64, self.features.shader_float64),
+            (Storage8, self.features12.storage_buffer8_bit_access),
+            (Storage16, self.features11.storage_buffer16_bit_access),
+            (GlobalAtomics64, self.features12.shader_buffer_int64_atomics),
+            (SharedAtomics64, self.features12.shader_shared_int64_atomics),
+            (SpecialValues32, self.properties12.shader_signed_zero_inf_nan_preserve_float32),
+            (SpecialValues64, self.properties12.shader_signed_zero_inf_nan_preserve_float64),
+            (RoundToNearest32, self.properties12.shader_rounding_mode_rte_float32),
+            (RoundToNearest64, self.properties12.shader_rounding_mode_rte_float64),
+            // A probe can only disprove correct rounding. lavapipe uses the processor's own instructions.
+            (ExactDivision32, is_lavapipe.into()),
+            (ExactDivision64, is_lavapipe.into()),
+        ];
+        let mut target = Target::portable();
+        target.capabilities =
+            reported.into_iter().filter(|&(_, has)| has != 0).map(|(capability, _)| capability).collect();
+        target.push_constant_bytes = self.properties.limits.max_push_constants_size;
+        target.workarounds = BTreeSet::new();
+        // Probing for this one would crash. Which release after 22 brought it in is not known.
+        if is_lavapipe && !text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
+            target.workarounds.insert(Workaround::InactiveLoads);
+        }
+        target
+    }
+}
+
+fn text<E>(string: Result<&CStr, E>) -> String {
+    string.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+impl Adapter {
+    fn new(instance: &Arc<Instance>, index: usize, physical: vk::PhysicalDevice) -> Adapter {
+        let report = Report::new(&instance.raw, physical);
+        let (limits, driver) = (&report.properties.limits, &report.properties12);
+        let info = DeviceInfo {
+            index,
+            name: text(report.properties.device_name_as_c_str()),
+            driver: format!(
+                "{}, {}",
+                text(driver.driver_name_as_c_str()),
+                text(driver.driver_info_as_c_str())
+            ),
+            kind: match report.properties.device_type {
+                vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
+                vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
+                vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
+                _ => DeviceKind::Other,
+            },
+            subgroup_size: report.properties11.subgroup_size,
+            limits: Limits {
+                block_threads: limits
+                    .max_compute_work_group_invocations
+                    .min(limits.max_compute_work_group_size[0])
+                    .min(1024),
+                shared_bytes: limits.max_compute_shared_memory_size,
+                dispatch_blocks: limits.max_compute_work_group_count,
+                buffer_bytes: report.properties11.max_memory_allocation_size,
+            },
+            missing: report.missing(),
+        };
+        let queue_family = report.queue_family.unwrap_or(0) as u32;
+        Adapter { instance: instance.clone(), physical, queue_family, info, target: report.target() }
+    }
+}

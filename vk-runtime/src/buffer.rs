@@ -1,0 +1,97 @@
+//! Device memory.
+
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use ash::vk;
+
+use crate::arena::Lease;
+use crate::device::Context;
+use crate::error::{Error, Result};
+use crate::gpu::Block;
+use crate::retire::Retiring;
+
+pub(crate) enum Storage {
+    Own(Block),
+    Low(Lease),
+}
+
+/// A range of device memory. Clones and slices share it, and it is freed after the last of them.
+#[derive(Clone)]
+pub struct Buffer {
+    pub(crate) context: Arc<Context>,
+    storage: Arc<Retiring<Storage>>,
+    /// From the aligned start of the block.
+    offset: u64,
+    bytes: u64,
+}
+
+impl Buffer {
+    pub(crate) fn new(context: &Arc<Context>, storage: Storage, bytes: u64) -> Buffer {
+        let offset = match &storage {
+            Storage::Own(_) => 0,
+            Storage::Low(lease) => lease.offset,
+        };
+        Buffer {
+            context: context.clone(),
+            storage: Arc::new(Retiring::new(&context.retirement, storage)),
+            offset,
+            bytes,
+        }
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> u64 {
+        self.bytes
+    }
+
+    /// A part of it, by byte offsets.
+    pub fn slice(&self, range: impl RangeBounds<u64>) -> Result<Buffer> {
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.bytes,
+        };
+        if start > end || end > self.bytes {
+            return Err(Error::Invalid(format!(
+                "bytes {start}..{end} are outside a buffer of {}",
+                self.bytes
+            )));
+        }
+        Ok(Buffer { offset: self.offset + start, bytes: end - start, ..self.clone() })
+    }
+
+    /// Its device address, which is the pointer to it in a 64-bit module.
+    pub fn address(&self) -> u64 {
+        self.block().address + self.offset
+    }
+
+    /// The pointer to it in a module whose pointers have this many bits. One of 32 bits reaches only what
+    /// [`crate::Device::allocate_low`] gave.
+    pub fn pointer(&self, address_bits: u32) -> Result<u64> {
+        match (&**self.storage, address_bits) {
+            (_, 64) => Ok(self.address()),
+            (Storage::Low(_), _) => Ok(self.offset),
+            (Storage::Own(_), _) => {
+                Err(Error::Invalid("a 32-bit module needs buffers from `allocate_low`".to_owned()))
+            }
+        }
+    }
+
+    /// The Vulkan buffer that holds it, and its offset there.
+    pub(crate) fn raw(&self) -> (vk::Buffer, u64) {
+        (self.block().buffer, self.block().start + self.offset)
+    }
+
+    fn block(&self) -> &Block {
+        match &**self.storage {
+            Storage::Own(block) => block,
+            Storage::Low(lease) => &lease.arena.block,
+        }
+    }
+}

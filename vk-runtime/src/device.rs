@@ -1,0 +1,186 @@
+//! Choosing and opening a device.
+
+use std::sync::{Arc, Mutex};
+
+use gpu_allocator::MemoryLocation;
+use ptxvk_translator::description::ARENA_LIMIT;
+use ptxvk_translator::{self as translator, Target};
+
+use crate::adapter::{Adapter, DeviceInfo, adapters};
+use crate::arena::Arena;
+use crate::buffer::{Buffer, Storage};
+use crate::error::{Error, Result};
+use crate::gpu::{Block, Gpu, lock};
+use crate::retire::Retirement;
+use crate::{Module, Stream, probe};
+
+/// CUDA's alignment for every allocation.
+pub(crate) const ALIGN: u64 = 256;
+
+/// Lists the Vulkan devices, those that cannot be used too.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    Ok(adapters()?.into_iter().map(|adapter| adapter.info).collect())
+}
+
+/// How to open a device.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeviceOptions {
+    /// An index into [`devices`], or a part of a device's or its driver's name, in any case. By default, the
+    /// first usable device of the best kind.
+    pub selector: Option<String>,
+    /// The size of the low arena, which is allocated when a 32-bit module first needs it. 256 MiB by default.
+    pub low_arena_bytes: u64,
+}
+
+impl Default for DeviceOptions {
+    fn default() -> Self {
+        DeviceOptions { selector: None, low_arena_bytes: 256 << 20 }
+    }
+}
+
+/// What all objects of a device share.
+pub(crate) struct Context {
+    pub gpu: Arc<Gpu>,
+    pub info: DeviceInfo,
+    pub retirement: Arc<Retirement>,
+    arena: Mutex<Option<Arc<Arena>>>,
+    arena_bytes: u64,
+}
+
+impl Context {
+    pub fn arena(&self) -> Result<Arc<Arena>> {
+        let mut arena = lock(&self.arena);
+        if let Some(arena) = &*arena {
+            return Ok(arena.clone());
+        }
+        let block = Block::new(&self.gpu, self.arena_bytes, ALIGN, MemoryLocation::GpuOnly)?;
+        Ok(arena.insert(Arc::new(Arena::new(block, self.arena_bytes))).clone())
+    }
+
+    pub fn check_owns(self: &Arc<Self>, other: &Arc<Context>, what: &str) -> Result<()> {
+        if Arc::ptr_eq(self, other) {
+            Ok(())
+        } else {
+            Err(Error::Invalid(format!("the {what} belongs to another device")))
+        }
+    }
+}
+
+/// An open Vulkan device. Clones share it, and it may be used from any thread.
+#[derive(Clone)]
+pub struct Device {
+    pub(crate) context: Arc<Context>,
+    pub(crate) target: Target,
+    /// For work that is done before a call returns.
+    pub(crate) setup: Arc<Mutex<Stream>>,
+}
+
+impl Device {
+    /// Opens the best device.
+    pub fn open() -> Result<Device> {
+        Device::open_with(&DeviceOptions::default())
+    }
+
+    /// Opens a device, and finds out by a small test how its arithmetic behaves.
+    pub fn open_with(options: &DeviceOptions) -> Result<Device> {
+        let adapter = choose(adapters()?, options.selector.as_deref())?;
+        if !adapter.info.missing.is_empty() {
+            let (name, missing) = (&adapter.info.name, adapter.info.missing.join(", "));
+            return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
+        }
+        let context = Arc::new(Context {
+            gpu: Arc::new(Gpu::new(&adapter)?),
+            info: adapter.info,
+            retirement: Arc::default(),
+            arena: Mutex::new(None),
+            arena_bytes: options.low_arena_bytes.min(ARENA_LIMIT),
+        });
+        let setup = Arc::new(Mutex::new(Stream::new(&context)?));
+        let mut device = Device { context, target: adapter.target, setup };
+        device.target = probe::probe(&device)?;
+        Ok(device)
+    }
+
+    /// Its name and limits.
+    pub fn info(&self) -> &DeviceInfo {
+        &self.context.info
+    }
+
+    /// What it can do, as it reports and as the test found.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Options that translate for this device, with exact arithmetic.
+    pub fn options(&self) -> translator::Options {
+        let mut options = translator::Options::default();
+        options.target = self.target.clone();
+        options
+    }
+
+    /// A new queue of copies and launches.
+    pub fn stream(&self) -> Result<Stream> {
+        Stream::new(&self.context)
+    }
+
+    /// Zeroed memory, aligned to 256 bytes, for 64-bit modules.
+    pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
+        self.allocate_for(64, bytes, ALIGN)
+    }
+
+    /// Zeroed memory in the low arena, aligned to 256 bytes, which 32-bit modules can reach too.
+    pub fn allocate_low(&self, bytes: u64) -> Result<Buffer> {
+        self.allocate_for(32, bytes, ALIGN)
+    }
+
+    pub(crate) fn allocate_for(&self, address_bits: u32, bytes: u64, align: u64) -> Result<Buffer> {
+        // Kernels may access the last byte as part of a word.
+        let padded = bytes.max(1).checked_next_multiple_of(16).unwrap_or(u64::MAX);
+        let storage = match address_bits {
+            32 => Storage::Low(self.context.arena()?.lease(padded, align)?),
+            _ => Storage::Own(Block::new(&self.context.gpu, padded, align, MemoryLocation::GpuOnly)?),
+        };
+        let buffer = Buffer::new(&self.context, storage, padded);
+        self.at_once(|stream| stream.zero(&buffer))?;
+        buffer.slice(..bytes)
+    }
+
+    pub(crate) fn at_once(&self, work: impl FnOnce(&mut Stream) -> Result<()>) -> Result<()> {
+        let mut stream = lock(&self.setup);
+        work(&mut stream)?;
+        stream.wait()
+    }
+
+    /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.
+    pub fn load_ptx(&self, name: &str, text: &str) -> Result<Module> {
+        self.load(Arc::new(translator::Module::parse(name, text)?), self.options())
+    }
+
+    /// Loads a module with fresh variables. Its kernels will be translated with these options.
+    pub fn load(&self, module: Arc<translator::Module>, options: translator::Options) -> Result<Module> {
+        Module::from_source(self, module, options)
+    }
+
+    /// Loads kernels that were translated earlier, all from one module.
+    pub fn load_translated(&self, kernels: Vec<translator::Kernel>) -> Result<Module> {
+        Module::from_translated(self, kernels)
+    }
+}
+
+fn choose(adapters: Vec<Adapter>, selector: Option<&str>) -> Result<Adapter> {
+    let listing: Vec<_> =
+        adapters.iter().map(|adapter| format!("{} `{}`", adapter.info.index, adapter.info.name)).collect();
+    let wanted = selector.unwrap_or_default().to_lowercase();
+    let matches = |info: &DeviceInfo| match wanted.parse::<usize>() {
+        Ok(index) => info.index == index,
+        // Mesa's CPU driver for Vulkan calls itself llvmpipe.
+        Err(_) => format!("{} {}", info.name, info.driver)
+            .to_lowercase()
+            .contains(&wanted.replace("lavapipe", "llvmpipe")),
+    };
+    let candidates = adapters.into_iter().filter(|adapter| matches(&adapter.info));
+    candidates.min_by_key(|adapter| (!adapter.info.missing.is_empty(), adapter.info.kind)).ok_or_else(|| {
+        Error::Invalid(format!("there is no device `{wanted}`; the devices are {}", listing.join(", ")))
+    })
+}

@@ -1,0 +1,134 @@
+//! A module on a device: its variables, and the way to its kernels.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use ptxvk_translator::description::{Data, VariableKind};
+use ptxvk_translator::{self as translator};
+
+use crate::error::{Error, Result};
+use crate::gpu::lock;
+use crate::{Buffer, Device, Kernel, Texture};
+
+/// A loaded module. Its kernels share its variables, and keep them alive.
+pub struct Module {
+    device: Device,
+    code: Code,
+    variables: Arc<Variables>,
+}
+
+enum Code {
+    Source(Arc<translator::Module>, translator::Options),
+    Translated(Vec<translator::Kernel>),
+}
+
+pub(crate) struct Variables {
+    layout: Arc<Data>,
+    address_bits: u32,
+    pub memory: Buffer,
+    pub bound_textures: Mutex<HashMap<String, Texture>>,
+}
+
+impl Module {
+    pub(crate) fn from_source(
+        device: &Device,
+        module: Arc<translator::Module>,
+        options: translator::Options,
+    ) -> Result<Module> {
+        let variables = Variables::new(device, module.data(), module.address_bits())?;
+        Ok(Module { device: device.clone(), code: Code::Source(module, options), variables })
+    }
+
+    pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {
+        let mut modules =
+            kernels.iter().map(|kernel| (&kernel.description.data, kernel.description.address_bits));
+        let Some((data, address_bits)) = modules.next().filter(|&first| modules.all(|other| other == first))
+        else {
+            return Err(Error::Invalid(
+                "translated kernels must be at least one, and from one module".to_owned(),
+            ));
+        };
+        let variables = Variables::new(device, data, address_bits)?;
+        Ok(Module { device: device.clone(), code: Code::Translated(kernels), variables })
+    }
+
+    /// The width of its pointers: 32 or 64.
+    pub fn address_bits(&self) -> u32 {
+        self.variables.address_bits
+    }
+
+    /// Makes a kernel ready to launch, which includes translating it; keep the result.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let translated = match &self.code {
+            Code::Source(module, options) => module.translate(name, options)?,
+            Code::Translated(kernels) => {
+                let found = kernels.iter().find(|kernel| kernel.description.kernel == name);
+                found.ok_or_else(|| Error::Invalid(format!("there is no kernel `{name}`")))?.clone()
+            }
+        };
+        Kernel::new(&self.device, translated, self.variables.clone())
+    }
+
+    /// The memory of a `.global` or `.const` variable, to read or write on a stream.
+    pub fn variable(&self, name: &str) -> Result<Buffer> {
+        self.variables.find(name, "variable", &[VariableKind::Global, VariableKind::Const])
+    }
+
+    /// Binds a `.texref` at once, so wait first for any launch that uses the texture bound before.
+    pub fn bind_texture(&self, name: &str, texture: &Texture) -> Result<()> {
+        let reference = self.variables.find(name, "texture reference", &[VariableKind::Texture])?;
+        self.device.context.check_owns(&texture.texels.context, "texture")?;
+        self.device.at_once(|stream| stream.write(&reference, &texture.encoded))?;
+        lock(&self.variables.bound_textures).insert(name.to_owned(), texture.clone());
+        Ok(())
+    }
+}
+
+impl Variables {
+    fn new(device: &Device, layout: &Arc<Data>, address_bits: u32) -> Result<Arc<Variables>> {
+        let memory =
+            device.allocate_for(address_bits, layout.bytes, layout.align.max(crate::device::ALIGN))?;
+        let base = memory.pointer(address_bits)?;
+        let mut relocations = layout.relocations.iter().peekable();
+        device.at_once(|stream| {
+            for variable in layout.variables.iter().filter(|variable| !variable.initial.is_empty()) {
+                let mut bytes = variable.initial.clone();
+                let range = variable.offset..variable.offset.saturating_add(bytes.len() as u64);
+                while let Some(relocation) =
+                    relocations.next_if(|relocation| range.contains(&relocation.offset))
+                {
+                    let field = bytes.iter_mut().skip((relocation.offset - range.start) as usize);
+                    add_to(field.take(relocation.bytes as usize), base);
+                }
+                stream.write(&memory.slice(range)?, &bytes)?;
+            }
+            Ok(())
+        })?;
+        Ok(Arc::new(Variables {
+            layout: layout.clone(),
+            address_bits,
+            memory,
+            bound_textures: Mutex::default(),
+        }))
+    }
+
+    fn find(&self, name: &str, what: &str, kinds: &[VariableKind]) -> Result<Buffer> {
+        let found = self
+            .layout
+            .variables
+            .iter()
+            .find(|variable| variable.name == name && kinds.contains(&variable.kind));
+        let variable = found.ok_or_else(|| Error::Invalid(format!("the module has no {what} `{name}`")))?;
+        self.memory.slice(variable.offset..variable.offset.saturating_add(variable.size))
+    }
+}
+
+/// Adds to a little-endian integer of any length.
+fn add_to<'a>(integer: impl Iterator<Item = &'a mut u8>, addend: u64) {
+    let mut carry = u128::from(addend);
+    for byte in integer {
+        carry += u128::from(*byte);
+        *byte = carry as u8;
+        carry >>= 8;
+    }
+}
