@@ -80,6 +80,12 @@ pub enum Workaround {
     InactiveLoads,
     /// lavapipe 22 folds `x + 0.0` and `x * 0.0` whatever it is told. No operand looks constant.
     FloatFolding,
+    /// On lavapipe 22, a lane that leaves a loop before others loses what it last loaded there. Whatever
+    /// leaves a loop does so through a phi.
+    LoopResults,
+    /// lavapipe 22 compares a sign-extended 32-bit integer with a 64-bit constant wrongly. No operand of such
+    /// a comparison looks extended.
+    WideComparisons,
 }
 
 /// Shows an enum by the name that it has in JSON.
@@ -112,9 +118,10 @@ impl Target {
 
     /// Runs everywhere: it has every workaround, and assumes only that f32 adds and multiplies rightly.
     pub fn portable() -> Target {
+        use Workaround::*;
         Target {
             capabilities: [Capability::Arithmetic32].into(),
-            workarounds: [Workaround::LoopBudget, Workaround::InactiveLoads, Workaround::FloatFolding].into(),
+            workarounds: [LoopBudget, InactiveLoads, FloatFolding, LoopResults, WideComparisons].into(),
             push_constant_bytes: 128,
         }
     }

@@ -146,10 +146,10 @@ impl Device {
         buffer.slice(..bytes)
     }
 
-    pub(crate) fn at_once(&self, work: impl FnOnce(&mut Stream) -> Result<()>) -> Result<()> {
+    pub(crate) fn at_once<T>(&self, work: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
         let mut stream = lock(&self.setup);
-        work(&mut stream)?;
-        stream.wait()
+        let result = work(&mut stream);
+        stream.wait().and(result)
     }
 
     /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.

@@ -256,6 +256,13 @@ impl<'f> Builder<'f> {
         self.emit(Op::Barrier, Type::Void, &[number]);
     }
 
+    /// The same value, of which a driver's compiler can tell nothing.
+    pub fn hide(&mut self, value: Value) -> Value {
+        let zero = self.launch(LaunchValue::Zero);
+        let zero = self.resize(zero, self.f.ty(value), false);
+        self.xor(value, zero)
+    }
+
     /// Tells the host of a fault.
     pub fn report(&mut self, fault: Fault) {
         let (address, code) = (self.launch(LaunchValue::FaultAddress), self.word(fault.code().into()));

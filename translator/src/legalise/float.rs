@@ -6,7 +6,6 @@
 use ptxvk_shaders::Routine;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::description::LaunchValue;
 use crate::ir::{Binary, Builder, Float, FloatOp, Function, Op, Type, Value, rewrite};
 use crate::ptx::{Format, Relations, Rounding};
 use crate::target::Needs;
@@ -153,9 +152,7 @@ impl Floats<'_, '_> {
         if !may_show_zero || !self.needs.target.workarounds.contains(&Workaround::FloatFolding) {
             return x;
         }
-        let zero = b.launch(LaunchValue::Zero);
-        let zero = b.resize(zero, b.f.ty(x), false);
-        b.xor(x, zero)
+        b.hide(x)
     }
 
     /// An operand as arithmetic reads it.

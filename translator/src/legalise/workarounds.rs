@@ -2,12 +2,21 @@
 
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Fault, LaunchValue};
-use crate::ir::{Builder, Edge, Exit, Function, Input, Memory, Op, Type};
+use crate::ir::{
+    Binary, BlockData, Builder, Compare, Edge, Exit, Function, Input, Instruction, Memory, Op, Type, Unary,
+    rewrite,
+};
 use crate::{Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::InactiveLoads) {
         make_addresses_look_divergent(f);
+    }
+    if target.workarounds.contains(&Workaround::WideComparisons) {
+        hide_wide_comparisons(f);
+    }
+    if target.workarounds.contains(&Workaround::LoopResults) {
+        give_loops_a_false_exit(f);
     }
     if target.workarounds.contains(&Workaround::LoopBudget) {
         check_loop_budget(f);
@@ -33,6 +42,40 @@ fn make_addresses_look_divergent(f: &mut Function) {
             }
             b.f.blocks[block].code.push(value);
         }
+    }
+}
+
+/// On lavapipe 22, -1 extended to 64 bits is not less than the constant 0. Other tests of the sign become
+/// that comparison within the driver, so an extension shows only in the arithmetic of addresses.
+fn hide_wide_comparisons(f: &mut Function) {
+    use Binary::{Add, Multiply, ShiftLeft, Subtract};
+    rewrite(f, |b, value| {
+        let Instruction { op, ty, mut args, .. } = b.f.values[value].clone();
+        let compares =
+            matches!(op, Op::Compare(Compare::Less { signed: true } | Compare::LessOrEqual { signed: true }));
+        let is_harmless = matches!(op, Op::Binary(Add | Subtract | Multiply | ShiftLeft)) || !op.is_pure();
+        for arg in &mut args {
+            let is_extended = b.f.op(*arg) == Op::Unary(Unary::SignExtend);
+            if b.f.ty(*arg) == Type::I64 && (compares || (is_extended && !is_harmless)) {
+                *arg = b.hide(*arg);
+            }
+        }
+        (args[..] != *b.f.args(value)).then(|| vec![b.emit(op, ty, &args)])
+    });
+}
+
+/// lavapipe 22 keeps a value for each lane only in a phi; any other is that of the last iteration that any
+/// lane ran. An exit at the top of a loop, which is never taken, makes a phi of all that the loop yields.
+fn give_loops_a_false_exit(f: &mut Function) {
+    let end = f.new_block();
+    for header in Loops::new(&Cfg::new(f)).headers {
+        let data = &mut f.blocks[header];
+        let (code, exit) = (std::mem::take(&mut data.code), std::mem::take(&mut data.exit));
+        let rest = f.blocks.push(BlockData { parameters: Vec::new(), code, exit });
+        let mut b = Builder::new(f, header);
+        let zero = b.launch(LaunchValue::Zero);
+        let never = b.ne(zero, 0);
+        b.finish(Exit::branch(never, end, rest), rest);
     }
 }
 

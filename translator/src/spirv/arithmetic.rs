@@ -117,7 +117,8 @@ impl Emitter<'_> {
         };
         let args = args.iter().map(|&arg| self.as_type(arg, from)).collect();
         let id = self.opcode(opcode, to, args);
-        if !float.loose && from == to {
+        // Conversions need this too: without it, lavapipe 26 drops one to f32 that is followed by one back.
+        if !float.loose && to != Ty::Bool {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         (id, to)

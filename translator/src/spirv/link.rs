@@ -79,7 +79,8 @@ impl Linker {
             *id = self.id(module, *id);
         }
         // The routines count on every operation rounding by itself, which WGSL cannot say.
-        if let (Op::FAdd | Op::FSub | Op::FMul, Some(id)) = (instruction.class.opcode, instruction.result_id)
+        if let (Op::FAdd | Op::FSub | Op::FMul | Op::FConvert | Op::ConvertSToF | Op::ConvertUToF, Some(id)) =
+            (instruction.class.opcode, instruction.result_id)
         {
             module.decorate(id, Decoration::NoContraction, None);
         }

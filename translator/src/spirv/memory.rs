@@ -20,7 +20,7 @@ pub struct Ordering {
     synchronises: bool,
     /// A write, a barrier, and another thread's device-wide release must publish the write. Without
     /// availability chains, which AMD and Apple lack, the barrier itself has to reach that far.
-    barrier_scope: Scope,
+    barriers_reach_device: bool,
     has_global_atomics64: bool,
 }
 
@@ -37,7 +37,7 @@ impl Ordering {
         let scopes: Vec<_> = f.code_of(blocks).filter_map(reach).collect();
         Ordering {
             synchronises: !scopes.is_empty(),
-            barrier_scope: if scopes.contains(&Scope::Device) { Scope::Device } else { Scope::Block },
+            barriers_reach_device: scopes.contains(&Scope::Device),
             has_global_atomics64: needs.used.contains(&Capability::GlobalAtomics64),
         }
     }
@@ -64,13 +64,17 @@ impl Emitter<'_> {
         Operand::IdMemorySemantics(self.module.word(semantics.bits()))
     }
 
+    /// A wider reach is given by fences: lavapipe 22 does not wait at a barrier that has it itself.
     pub(super) fn barrier(&mut self) {
-        let operands = vec![
-            self.scope(Scope::Block),
-            self.scope(self.ordering.barrier_scope),
-            self.semantics(Order::AcquireRelease),
-        ];
+        let operands =
+            vec![self.scope(Scope::Block), self.scope(Scope::Block), self.semantics(Order::AcquireRelease)];
+        if self.ordering.barriers_reach_device {
+            self.fence(Scope::Device);
+        }
         self.effect(Spv::ControlBarrier, operands);
+        if self.ordering.barriers_reach_device {
+            self.fence(Scope::Device);
+        }
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {

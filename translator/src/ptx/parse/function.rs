@@ -34,6 +34,12 @@ impl Parser<'_> {
             function.errors.push(problem);
             self.skip_function();
         } else if !self.cursor.eat(";") && self.cursor.peek() == "{" {
+            // The body may call the function itself.
+            let known = &mut self.module.functions[id];
+            if known.body.is_none() {
+                (known.results, known.parameters, known.is_kernel) =
+                    (function.results.clone(), function.parameters.clone(), is_kernel);
+            }
             self.body(&mut function);
             self.just_closed = Some(id);
         }

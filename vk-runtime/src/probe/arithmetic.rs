@@ -2,18 +2,15 @@
 //! and drivers flush subnormals whatever they report.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use ptxvk_translator::{self as translator, Capability, Math, Target, Workaround};
+use ptxvk_translator::{Capability, Target, Workaround};
 
+use crate::Device;
 use crate::error::Result;
-use crate::{Device, Shape};
 
 const ROWS: usize = 1024;
-/// More than lavapipe 22 allows.
-const ITERATIONS: u32 = 70_000;
 
-/// Three operands, then from column 4 the results, and in column 14 the loop's count.
+/// Three operands, and from column 4 the results.
 type Row<F> = [F; 16];
 
 /// The device's target, with the behaviours that its results bear out.
@@ -92,23 +89,8 @@ impl Float for f64 {
 }
 
 fn run<F: Float>(device: &Device) -> Result<Vec<Row<F>>> {
-    let text = include_str!("probe.ptx").replace("NARROW", F::NARROW).replace("FLOAT", F::NAME);
-    let module = translator::Module::parse("probe.ptx", &text.replace("SIZE", &size_of::<F>().to_string()))?;
-    let mut options = device.options();
-    options.math = Math::Fast;
-    let kernel = device.load(Arc::new(module), options)?.kernel("probe")?;
-    let rows = operands::<F>();
-    let (buffer, mut results) = (device.allocate(size_of_val(&rows[..]) as u64)?, Vec::new());
-    device.at_once(|stream| {
-        stream.write(&buffer, &rows)?;
-        stream.launch(
-            &kernel,
-            Shape::linear(ROWS as u32 / 64, 64),
-            &[(&buffer).into(), ITERATIONS.into()],
-        )?;
-        stream.read(&buffer).map(|read| results = read)
-    })?;
-    Ok(results)
+    let text = include_str!("arithmetic.ptx").replace("NARROW", F::NARROW).replace("FLOAT", F::NAME);
+    super::run(device, &text.replace("SIZE", &size_of::<F>().to_string()), ROWS as u32 / 64, &operands::<F>())
 }
 
 /// All pairs of some special values, and then ordinary numbers. An unfused `a * b + c` is zero in each.
@@ -150,9 +132,6 @@ struct Findings {
 
 impl Findings {
     fn judge<F: Float>(&mut self, rows: &[Row<F>]) {
-        let count: u32 = bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&rows[0][14])[..4]);
-        self.workarounds.extend((count != ITERATIONS).then_some(Workaround::LoopBudget));
-
         let [arithmetic, subnormals, fused, division] = F::CAPABILITIES;
         let is_tiny = |value: f64| value != 0.0 && value.abs() < F::SMALLEST_NORMAL;
         for row in rows {
