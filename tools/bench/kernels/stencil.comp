@@ -1,0 +1,15 @@
+#version 460
+
+layout(local_size_x = 32, local_size_y = 8) in;
+layout(binding = 0) restrict readonly buffer U { float u[]; };
+layout(binding = 1) restrict writeonly buffer Out { float result[]; };
+layout(push_constant) uniform Scalars { uint n; float rate; };
+
+void main() {
+    uvec2 at = gl_GlobalInvocationID.xy;
+    if (all(lessThan(at - 1, uvec2(n - 2)))) {
+        uint i = at.y * n + at.x;
+        float centre = u[i];
+        result[i] = fma(rate, fma(-4, centre, u[i - 1] + u[i + 1] + u[i - n] + u[i + n]), centre);
+    }
+}

@@ -1,0 +1,158 @@
+//! Times translated kernels beside the same algorithms in GLSL, on one device in one interleaved run.
+//!
+//! Arguments: `--json`, and the names of the workloads to run if not all. `PTXVK_DEVICE` picks the device.
+
+mod workloads;
+
+use std::error::Error;
+use std::process::{Command, ExitCode};
+use std::sync::Arc;
+use std::time::Instant;
+
+use ptxvk_runtime::baseline::Baseline;
+use ptxvk_runtime::translator::{self, Math};
+use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Stream};
+use serde_json::{Map, json};
+use workloads::Workload;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const ROUNDS: usize = 15;
+
+/// One way to compute a workload, into a buffer of its own.
+struct Side {
+    output: Buffer,
+    launch: Box<dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>>,
+}
+
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run() -> Result<()> {
+    let (flags, names): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|argument| argument == "--json");
+    let mut workloads = Vec::from(workloads::ALL.map(|make| make()));
+    if let Some(unknown) = names.iter().find(|&name| workloads.iter().all(|workload| workload.name != name)) {
+        return Err(format!("there is no workload `{unknown}`").into());
+    }
+    workloads.retain(|workload| names.is_empty() || names.iter().any(|name| name == workload.name));
+    let mut options = DeviceOptions::default();
+    options.selector = std::env::var("PTXVK_DEVICE").ok();
+    let device = Device::open_with(&options)?;
+
+    println!(
+        "{} ({}); best of {ROUNDS}, translated time over GLSL time",
+        device.info().name,
+        device.info().driver
+    );
+    println!("{:<16}{:>10}{:>8}{:>8}", "kernel", "GLSL ms", "fast", "exact");
+    let (mut kernels, mut products) = (Map::new(), [1.0; 2]);
+    for workload in &workloads {
+        let [glsl, fast, exact] = measure(&device, workload)?;
+        let [fast, exact] = [fast / glsl, exact / glsl];
+        println!("{:<16}{:>10.2}{fast:>8.2}{exact:>8.2}", workload.name, glsl * 1e3);
+        kernels
+            .insert(workload.name.to_owned(), json!({ "fast": fast, "exact": exact, "glsl_seconds": glsl }));
+        products = [products[0] * fast, products[1] * exact];
+    }
+    let [fast, exact] = products.map(|product: f64| product.powf(1.0 / workloads.len() as f64));
+    println!("{:<26}{fast:>8.2}{exact:>8.2}", "geometric mean");
+    if !flags.is_empty() {
+        println!(
+            "{}",
+            json!({ "fast": fast, "exact": exact, "kernels": kernels, "device": device.info().name })
+        );
+    }
+    Ok(())
+}
+
+/// The best times in seconds of the shader, and of the kernel under fast and exact arithmetic.
+fn measure(device: &Device, workload: &Workload) -> Result<[f64; 3]> {
+    let mut stream = device.stream()?;
+    let mut inputs = Vec::new();
+    for data in &workload.inputs {
+        stream.write(inputs.push_mut(device.allocate(size_of_val(&data[..]) as u64)?), data)?;
+    }
+    let sides = [
+        ("GLSL", shader(device, workload, &inputs)?),
+        ("fast", translated(device, workload, &inputs, Math::Fast)?),
+        ("exact", translated(device, workload, &inputs, Math::Exact)?),
+    ];
+    // The first launch also has the driver compile.
+    for (name, side) in &sides {
+        (side.launch)(&mut stream)?;
+        let results: Vec<f32> = stream.read(&side.output)?;
+        let is_close = |got: f32, expected: f64| {
+            approx::relative_eq!(
+                f64::from(got),
+                expected,
+                epsilon = workload.tolerance,
+                max_relative = workload.tolerance
+            )
+        };
+        if let Some(index) =
+            results.iter().zip(&workload.expected).position(|(&got, &expected)| !is_close(got, expected))
+        {
+            let (got, expected) = (results[index], workload.expected[index]);
+            return Err(format!("{} ({name}): [{index}] is {got}, expected {expected}", workload.name).into());
+        }
+    }
+    let mut best = [f64::INFINITY; 3];
+    for _ in 0..ROUNDS {
+        for ((_, side), best) in sides.iter().zip(&mut best) {
+            let start = Instant::now();
+            (side.launch)(&mut stream)?;
+            stream.wait()?;
+            *best = best.min(start.elapsed().as_secs_f64());
+        }
+    }
+    Ok(best)
+}
+
+fn with_output(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<(Buffer, Vec<Buffer>)> {
+    let output = device.allocate(4 * workload.expected.len() as u64)?;
+    Ok((output.clone(), [inputs, &[output]].concat()))
+}
+
+fn translated(device: &Device, workload: &Workload, inputs: &[Buffer], math: Math) -> Result<Side> {
+    let module = translator::Module::parse("kernels.ptx", include_str!("../kernels/kernels.ptx"))?;
+    let mut options = device.options();
+    options.math = math;
+    let kernel = device.load(Arc::new(module), options)?.kernel(workload.name)?;
+    let ((output, buffers), scalars, shape) =
+        (with_output(device, workload, inputs)?, workload.scalars.clone(), workload.shape);
+    let launch = Box::new(move |stream: &mut Stream| {
+        let arguments: Vec<_> =
+            buffers.iter().map(Argument::from).chain(scalars.iter().map(|&bits| bits.into())).collect();
+        stream.launch(&kernel, shape, &arguments)
+    });
+    Ok(Side { output, launch })
+}
+
+fn shader(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<Side> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("shader.comp"), workload.glsl)?;
+    for (tool, arguments) in [
+        (
+            "glslangValidator",
+            ["--quiet", "--target-env", "vulkan1.2", "shader.comp", "-o", "plain.spv"].as_slice(),
+        ),
+        ("spirv-opt", &["-O", "--target-env=vulkan1.2", "plain.spv", "-o", "shader.spv"]),
+    ] {
+        let status = Command::new(tool).args(arguments).current_dir(&folder).status();
+        if !status.map_err(|error| format!("cannot run {tool}: {error}"))?.success() {
+            return Err(format!("{tool} failed on {}", workload.name).into());
+        }
+    }
+    let spirv: Vec<u32> = bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("shader.spv"))?);
+    let ((output, buffers), grid) = (with_output(device, workload, inputs)?, workload.shape.grid);
+    let baseline = Baseline::new(device, &spirv, &buffers, bytemuck::cast_slice(&workload.scalars))?;
+    Ok(Side { output, launch: Box::new(move |stream| baseline.dispatch(stream, grid)) })
+}
