@@ -33,12 +33,16 @@ impl Emitter<'_> {
         let mut pushed = Vec::new();
         for (input, value) in inputs {
             let id = match input {
-                Input::ThreadIndex => self.built_in(BuiltIn::LocalInvocationIndex, WORD, "thread"),
+                // `LocalInvocationIndex` is the same number, but costs lavapipe two more divisions a lane.
+                Input::ThreadIndex => {
+                    let vector = self.built_in(BuiltIn::LocalInvocationId, "thread");
+                    self.extract(WORD, vector, 0)
+                }
                 Input::Workgroup(axis) => {
                     let vector = self
                         .variables
                         .workgroup_id
-                        .unwrap_or_else(|| self.built_in(BuiltIn::WorkgroupId, Ty::Words(3), "workgroup"));
+                        .unwrap_or_else(|| self.built_in(BuiltIn::WorkgroupId, "workgroup"));
                     self.variables.workgroup_id = Some(vector);
                     self.extract(WORD, vector, axis as u32)
                 }
@@ -67,7 +71,8 @@ impl Emitter<'_> {
         self.read_push_constants(&pushed);
     }
 
-    fn built_in(&mut self, built_in: BuiltIn, ty: Ty, name: &str) -> Word {
+    fn built_in(&mut self, built_in: BuiltIn, name: &str) -> Word {
+        let ty = Ty::Words(3);
         let pointee = self.module.ty(ty);
         let variable = self.module.variable(StorageClass::Input, pointee, name);
         self.module.decorate(variable, Decoration::BuiltIn, Some(built_in.into()));
