@@ -17,12 +17,14 @@ use workloads::Workload;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+type Launch = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>;
+
 const ROUNDS: usize = 15;
 
 /// One way to compute a workload, into a buffer of its own.
 struct Side {
     output: Buffer,
-    launch: Box<dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>>,
+    launch: Box<Launch>,
 }
 
 fn main() -> ExitCode {

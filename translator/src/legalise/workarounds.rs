@@ -68,13 +68,14 @@ fn hide_wide_comparisons(f: &mut Function) {
 /// lane ran. An exit at the top of a loop, which is never taken, makes a phi of all that the loop yields.
 fn give_loops_a_false_exit(f: &mut Function) {
     let end = f.new_block();
-    for header in Loops::new(&Cfg::new(f)).headers {
+    // Each has a test of its own, whose outcome the driver cannot infer from an earlier one.
+    for (number, header) in (1_u64..).zip(Loops::new(&Cfg::new(f)).headers) {
         let data = &mut f.blocks[header];
         let (code, exit) = (std::mem::take(&mut data.code), std::mem::take(&mut data.exit));
         let rest = f.blocks.push(BlockData { parameters: Vec::new(), code, exit });
         let mut b = Builder::new(f, header);
         let zero = b.launch(LaunchValue::Zero);
-        let never = b.ne(zero, 0);
+        let never = b.eq(zero, number);
         b.finish(Exit::branch(never, end, rest), rest);
     }
 }

@@ -71,7 +71,7 @@ impl Lowering<'_> {
                 let variables = &self.module.ptx.variables;
                 [4, 2, 1]
                     .into_iter()
-                    .find(|step| (size | variables[a].align | variables[b].align) % step == 0)
+                    .find(|&step| (size | variables[a].align | variables[b].align).is_multiple_of(step))
                     .unwrap_or(1)
             }
             _ => size,

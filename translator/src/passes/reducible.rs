@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::ssa;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Builder, Exit, Function, Type};
+use crate::ir::{Block, Builder, Exit, Function, Type, Variable};
 
 /// A loop this deep takes over the loops inside it. That keeps this pass linear, and structured nesting far
 /// below both SPIR-V's limit of 1023 and the 80 levels past which lavapipe ignores conditions.
@@ -17,9 +17,9 @@ pub const DEEPEST_LOOP: usize = 16;
 
 pub fn make_reducible(f: &mut Function) {
     if !hubs(&Cfg::new(f)).is_empty() {
-        ssa::parameters_to_variables(f);
+        let parameters = ssa::parameters_to_variables(f);
         let cfg = Cfg::new(f);
-        hubs(&cfg).iter().for_each(|entries| add_hub(f, &cfg, entries));
+        hubs(&cfg).iter().for_each(|entries| add_hub(f, &cfg, &parameters, entries));
         ssa::repair(f);
     }
 }
@@ -100,22 +100,39 @@ impl Components<'_> {
     }
 }
 
-fn add_hub(f: &mut Function, cfg: &Cfg, entries: &[Block]) {
+fn add_hub(f: &mut Function, cfg: &Cfg, parameters: &SecondaryMap<Block, Vec<Variable>>, entries: &[Block]) {
     let (hub, choice) = (f.new_block(), f.variables.push(Type::I32));
-    let numbers: FxHashMap<Block, u64> = entries.iter().copied().zip(0..).collect();
-    for &from in entries.iter().flat_map(|&entry| &cfg.predecessors[entry]) {
-        let mut exit = std::mem::take(&mut f.blocks[from].exit);
-        // Each edge gets a block of its own, so that the hub's loop holds just the edges that were in the cycle.
-        for edge in exit.edges_mut() {
-            if let Some(&number) = numbers.get(&edge.target) {
-                edge.target = f.new_block();
-                Builder::new(f, edge.target).set(choice, number);
-                f.blocks[edge.target].exit = Exit::jump(hub);
-            }
+    // The entries' parameters pass the hub in variables that they share; otherwise every edge to the hub
+    // would carry those of all entries.
+    let mut pool: FxHashMap<(Type, usize), Variable> = FxHashMap::default();
+    let mut carry = |b: &mut Builder, entry: Block, is_arriving: bool| {
+        for (index, &own) in parameters[entry].iter().enumerate() {
+            let ty = b.f.variables[own];
+            let shared = *pool.entry((ty, index)).or_insert_with(|| b.f.variables.push(ty));
+            let (from, to) = if is_arriving { (own, shared) } else { (shared, own) };
+            let value = b.get(from);
+            b.set(to, value);
         }
-        f.blocks[from].exit = exit;
+    };
+
+    let mut departures = Vec::new();
+    for (number, &entry) in (0_u64..).zip(entries) {
+        // A block that edges from inside and outside the cycle shared would be a second way in.
+        for &from in &cfg.predecessors[entry] {
+            let arrival = f.new_block();
+            let edges = f.blocks[from].exit.edges_mut().iter_mut();
+            edges.filter(|edge| edge.target == entry).for_each(|edge| edge.target = arrival);
+            let mut b = Builder::new(f, arrival);
+            carry(&mut b, entry, true);
+            b.set(choice, number);
+            b.finish(Exit::jump(hub), hub);
+        }
+        let departure = *departures.push_mut(f.new_block());
+        let mut b = Builder::new(f, departure);
+        carry(&mut b, entry, false);
+        b.finish(Exit::jump(entry), entry);
     }
     let mut b = Builder::new(f, hub);
     let number = b.get(choice);
-    b.dispatch(number, entries);
+    b.dispatch(number, &departures);
 }

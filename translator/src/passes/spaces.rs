@@ -1,7 +1,7 @@
 //! Removes generic accesses.
 //!
 //! Where an address is seen to be a shared or local window plus an offset, its access goes there directly.
-//! Any other is tested at run time against the windows that the kernel makes addresses in at all.
+//! Any other is tested at run time against the windows whose addresses the analysis loses sight of.
 
 use cranelift_entity::SecondaryMap;
 
@@ -41,10 +41,11 @@ impl Origin {
 
 pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
     let cfg = Cfg::new(f);
-    let is_made =
-        |&memory: &Memory| f.uses_in(&cfg.order).any(|used| f.op(used) == Op::Input(Input::Window(memory)));
-    let windows: Vec<_> = [Memory::Shared, Memory::Local].into_iter().filter(is_made).collect();
-    let origins = if windows.is_empty() { SecondaryMap::new() } else { origins(f, &cfg) };
+    let origins = origins(f, &cfg);
+    let windows: Vec<_> = [Memory::Shared, Memory::Local]
+        .into_iter()
+        .filter(|&memory| escapes(f, &cfg, &origins, memory))
+        .collect();
 
     // `rewrite` changes an access's arguments, but not which value it is.
     let mut homes = SecondaryMap::new();
@@ -63,6 +64,20 @@ pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
         Input::Window(memory) => Some(f.constant(addressing.ty, addressing.window(memory))),
         _ => None,
     });
+}
+
+/// Whether a pointer into a window can reach an access that is not seen to go there.
+fn escapes(f: &Function, cfg: &Cfg, origins: &SecondaryMap<Value, Origin>, memory: Memory) -> bool {
+    let is_inside = |&value: &Value| origins[value] == Origin::Window(memory);
+    let by_instruction = f.code_of(&cfg.order).any(|value| match (f.op(value), f.args(value)) {
+        (op, [_, values @ ..]) if op.access().is_some() => values.iter().any(is_inside),
+        (Op::Compare(_) | Op::Unary(Unary::Truncate), _) => false,
+        (Op::Binary(Binary::Subtract), both) if both.iter().all(is_inside) => false,
+        (_, args) => args.iter().any(is_inside) && !is_inside(&value),
+    });
+    let edges = cfg.order.iter().flat_map(|&block| f.blocks[block].exit.edges());
+    let mut passed = edges.flat_map(|edge| edge.args.iter().zip(&f.blocks[edge.target].parameters));
+    by_instruction || passed.any(|(arg, parameter)| is_inside(arg) && !is_inside(parameter))
 }
 
 fn access_any(

@@ -1,0 +1,277 @@
+//! The command line as users meet it: its outputs, its messages and its exit statuses.
+
+mod support;
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use support::{finish, ptxvk, succeed, validate_file};
+use tempfile::TempDir;
+
+const HEADER: &str = ".version 7.0\n.target sm_70\n.address_size 64\n";
+
+/// Stores its arguments: `out[0] = n`, and `out[1]` the bits of `x`.
+const STORE: &str = ".entry store(.param .u64 out, .param .u16 n, .param .f32 x) {
+    .reg .b64 %out; .reg .b32 %n, %x;
+    ld.param.u64 %out, [out]; ld.param.u16 %n, [n]; ld.param.f32 %x, [x];
+    st.global.v2.b32 [%out], {%n, %x};
+}\n";
+
+const LAUNCH: &str = r#"module = "k.ptx"
+[buffers.out]
+type = "u32"
+count = 2
+expect = [65535, 0x40000000]
+[[launch]]
+kernel = "store"
+grid = [1]
+block = [1]
+args = ["out", -1, 2]
+"#;
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn with(kernels: &str) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        folder.write("k.ptx", format!("{HEADER}{kernels}"));
+        folder.write("launch.toml", LAUNCH);
+        folder
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), contents).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path().join(name)).into_iter().flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    fn command(&self, words: &str) -> Command {
+        let mut command = ptxvk();
+        command.current_dir(&self.0).args(words.split(' '));
+        command
+    }
+
+    #[track_caller]
+    fn fails(&self, words: &str, status: i32, cause: &str) {
+        let outcome = finish(&mut self.command(words));
+        assert!(
+            outcome.status == Some(status) && outcome.stderr.contains(cause),
+            "{words}: {:?} {}",
+            outcome.status,
+            outcome.stderr
+        );
+    }
+}
+
+fn without_drivers(mut command: Command) -> Command {
+    command.env("VK_ICD_FILENAMES", "none.json").env("VK_DRIVER_FILES", "none.json");
+    command
+}
+
+#[test]
+fn translate_needs_no_driver_and_a_broken_kernel_costs_only_itself() {
+    let folder =
+        Folder::with(&format!(".entry broken() {{\n    frobnicate.u32 1;\n}}\n{STORE}.entry cut() {{ ret;"));
+    let outcome = finish(&mut without_drivers(folder.command("translate k.ptx -o new/out")));
+    assert_eq!(outcome.status, Some(2));
+    for part in ["unknown instruction `frobnicate`", "k.ptx:5:5", "frobnicate.u32 1;", "`cut` is cut off"] {
+        assert!(outcome.stderr.contains(part), "{}", outcome.stderr);
+    }
+    assert_eq!(folder.list("new/out"), ["store.json", "store.spv"]);
+    validate_file(&folder.0.path().join("new/out/store.spv"));
+    succeed(&mut folder.command("run launch.toml"));
+}
+
+#[test]
+fn translate_takes_one_file_standard_input_a_block_and_text() {
+    let folder = Folder::with(STORE);
+    succeed(&mut folder.command("translate k.ptx -o one.spv --block 8,4"));
+    let description: Value = serde_json::from_slice(&folder.read("one.json")).unwrap();
+    assert_eq!((&description["format"], &description["block"]), (&json!(1), &json!([8, 4, 1])));
+    assert_eq!(
+        description["parameters"][2],
+        json!({"name": "x", "type": "f32", "is_array": false, "offset": 12, "size": 4})
+    );
+
+    let input = fs::File::open(folder.0.path().join("k.ptx")).unwrap();
+    let text = succeed(folder.command("translate - --emit spvasm --block 8,4 -o -").stdin(input)).stdout;
+    assert!(text.contains("LocalSize 32 1 1"), "{text}");
+    assert!(
+        succeed(&mut folder.command("translate k.ptx --emit ir -o -")).stdout.contains("store.global.b32x2")
+    );
+}
+
+#[test]
+fn bad_usage_names_its_cause() {
+    let folder = Folder::with(&format!("{STORE}.entry other() {{}}"));
+    let run = "run k.ptx -k store --grid 1";
+    for (words, cause) in [
+        ("translate missing.ptx -o out", "cannot read missing.ptx"),
+        ("translate k.ptx -o out -k nope", "no kernel `nope`; the module has `store`, `other`"),
+        ("translate k.ptx -o one.spv", "has 2 kernels"),
+        ("translate k.ptx -o out --target voodoo", "no profile `voodoo`"),
+        ("translate k.ptx -o out --block 2048", "1 to 1024 threads"),
+        ("translate launch.toml -o out", "no `.version`"),
+        ("translate k.ptx -o launch.toml/out", "cannot write"),
+        ("frobnicate", "frobnicate"),
+        ("run k.ptx --grid 1 --block 1", "choose a kernel"),
+        ("run k.ptx", "`--grid` and `--block`"),
+        ("run launch.toml --device 99", "no device `99`"),
+        (&format!("{run} --block 1 out=u32:2 1"), "takes 3 arguments (.u64, .u16, .f32), not 2"),
+        (&format!("{run} --block 1 out=u32:2 65536 1"), "65536 does not fit in u16"),
+        (&format!("{run} --block 1 out=u32:2 1.5 1"), "1.5 is a float"),
+        (&format!("{run} --block 1 out=u32:2 1 1e60"), "does not fit in f32"),
+        (&format!("{run} --block 1 out=u33:2 1 1"), "unknown type `u33`"),
+        (&format!("{run} --block 1 gone.npy 1 1"), "cannot read gone.npy"),
+        (&format!("{run} --block 64,64 out=u32:2 1 1"), "block of [64, 64, 1] is too large"),
+        (&format!("{run} --block 0 out=u32:2 1 1"), "none of them zero"),
+        (&format!("{run} --block 1 --shared 9999999 out=u32:2 1 1"), "9999999 bytes of shared memory"),
+        (&format!("{run} --block 1 ../out=u32:2 1 1 --save out"), "not a plain file name"),
+    ] {
+        folder.fails(words, 2, cause);
+    }
+    assert_eq!(folder.list("."), ["k.ptx", "launch.toml"]);
+}
+
+#[test]
+fn a_bad_launch_file_names_its_line_and_cause() {
+    let folder = Folder::with(STORE);
+    for (from, to, cause) in [
+        ("count", "cuont", "launch.toml:4:1: unknown field `cuont`"),
+        ("count = 2", "count = 3", "launch.toml:2:10: buffer `out`: it is 3 of u32, but `expect` has 2"),
+        ("count = 2", "count = 2\nfill = -1", "-1 does not fit in u32"),
+        ("count = 2", "fill = 1\nvalues = [1, 2]", "only one of"),
+        ("count = 2", "file = \"k.ptx\"", "not a .npy file"),
+        (
+            "\"out\", -1",
+            "\"in\", -1",
+            "launch.toml:7:10: launch of `store`: argument 1 (`out`, .u64): there is no buffer",
+        ),
+        ("\"out\", -1", "\"out+9\", -1", "from 0 to 8"),
+        ("\"out\", -1", "{ fields = [{ at = 4, ptr = \"out\" }] }, -1", "does not fit in 8 bytes"),
+        ("\"out\", -1", "{ feilds = [] }, -1", "unknown field `feilds`"),
+        ("[[launch]]", "[variables.v]\n[[launch]]", "variable `v`: the module has no"),
+        ("module", "format = 2\nmodule", "format 2"),
+    ] {
+        folder.write("launch.toml", LAUNCH.replace(from, to));
+        folder.fails("run launch.toml", 2, cause);
+    }
+}
+
+#[test]
+fn run_saves_and_reads_npy_files() {
+    let folder = Folder::with(STORE);
+    succeed(&mut folder.command("run k.ptx --grid 1 --block 1 out=u32:3 -2 -1.5 --save first"));
+    let saved = folder.read("first/out.npy");
+    assert!(saved.ends_with(&[0xfe, 0xff, 0, 0, 0, 0, 0xc0, 0xbf, 0, 0, 0, 0]));
+    let outcome = succeed(&mut folder.command("run k.ptx --grid 1 --block 1 first/out.npy 7 0"));
+    assert_eq!(outcome.stdout, "out: 3 of u32: [7, 0, 0]\n");
+
+    folder.write("short.npy", &saved[..saved.len() - 1]);
+    folder.fails("run k.ptx --grid 1 --block 1 short.npy 7 0", 2, "promises 12 bytes");
+}
+
+#[test]
+fn a_difference_gives_status_1_and_is_saved_and_reported() {
+    let folder = Folder::with(STORE);
+    folder.write("launch.toml", LAUNCH.replace("65535", "65533"));
+    let outcome = finish(&mut folder.command("run launch.toml --json --save out"));
+    assert!(outcome.stderr.contains("`out` differs in 1 of 2 elements; [0] is 65535, expected 65533"));
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(
+        (outcome.status, &report["status"], &report["results"][0]["matches"]),
+        (Some(1), &json!(1), &json!(false))
+    );
+    assert_eq!(folder.list("out"), ["out.npy"]);
+}
+
+#[test]
+fn tolerances_allow_what_they_say_and_no_more() {
+    let folder = Folder::with(STORE);
+    for (x, expectation, status) in [
+        ("2.0", "[0, 2.0000005]\nulp = 2", 0),
+        ("2.0", "[0, 2.0000005]\nulp = 1", 1),
+        ("2.0", "[0, 2.5]\nrtol = 0.1\natol = 0.25", 0),
+        ("2.0", "[0, 2.5]\nrtol = 0.1\natol = 0.24", 1),
+        ("-0.0", "[0, 0]", 1),
+        ("nan", "[0, -nan]", 0),
+        ("inf", "[0, 3e38]\nrtol = inf", 1),
+    ] {
+        let launch = LAUNCH.replace("u32", "f32").replace("-1, 2]", &format!("0, {x}]"));
+        folder.write("launch.toml", launch.replace("[65535, 0x40000000]", expectation));
+        assert_eq!(
+            finish(&mut folder.command("run launch.toml")).status,
+            Some(status),
+            "{x} against {expectation}"
+        );
+    }
+}
+
+#[test]
+fn files_as_editors_save_them_give_the_same_result() {
+    let folder = Folder::with(STORE);
+    succeed(&mut folder.command("translate k.ptx -o clean.spv"));
+    let ptx = format!("{HEADER}{STORE}");
+    let forms: [fn(&str, &str) -> Vec<u8>; 4] = [
+        |text, _| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+        |text, _| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text, comment| [comment.as_bytes(), b" 4\xd74\n", text.as_bytes()].concat(),
+        |text, _| format!("{}\0\0", text.trim_end()).into_bytes(),
+    ];
+    for form in forms {
+        folder.write("k.ptx", form(&ptx, "//"));
+        folder.write("launch.toml", form(LAUNCH, "#"));
+        succeed(&mut folder.command("translate k.ptx -o saved.spv"));
+        assert_eq!(folder.read("saved.spv"), folder.read("clean.spv"));
+        succeed(&mut folder.command("run launch.toml"));
+    }
+}
+
+#[test]
+fn faults_give_status_3_and_save_nothing() {
+    let folder = Folder::with(
+        ".entry traps(.param .u64 out) {\n trap; }
+        .entry deadlocks() { .reg .u32 %warp; mov.u32 %warp, %warpid; barrier.sync %warp; }",
+    );
+    folder.fails(
+        "run k.ptx -k traps --grid 1 --block 1 out=u8:1 --save out",
+        3,
+        "`traps`, a thread ran the `trap` on line 5",
+    );
+    folder.fails("run k.ptx -k deadlocks --grid 1 --block 64", 3, "different barriers");
+    assert!(folder.list("out").is_empty());
+}
+
+#[test]
+fn a_missing_driver_says_what_to_install() {
+    let folder = Folder::with(STORE);
+    for words in ["run launch.toml", "devices"] {
+        let outcome = finish(&mut without_drivers(folder.command(words)));
+        assert!(
+            outcome.status == Some(3) && outcome.stderr.contains("apt install mesa-vulkan-drivers"),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn devices_lists_features_and_a_profile_removes_some() {
+    let feature = |flags: &[&str]| {
+        let report: Value =
+            serde_json::from_str(&succeed(ptxvk().args(["devices", "--json"]).args(flags)).stdout).unwrap();
+        report["devices"][0]["features"]["8-bit global accesses"].clone()
+    };
+    assert_eq!((feature(&[]), feature(&["--target", "portable"])), (json!("native"), json!("emulated")));
+}

@@ -1,0 +1,92 @@
+//! What the end-to-end tests share. Each uses a part of it.
+#![allow(dead_code)]
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// A kernel that waits for a thread that never runs would otherwise hang the tests.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub struct Outcome {
+    /// Absent if a signal ended the process.
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn tests_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests")
+}
+
+/// The binary, with the validation layer on.
+pub fn ptxvk() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ptxvk"));
+    command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").stdin(Stdio::null());
+    command
+}
+
+/// Runs a command to its end, and fails if the validation layer speaks.
+pub fn finish(command: &mut Command) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| folder.path().join(name));
+    command.stdout(fs::File::create(&stdout).unwrap()).stderr(fs::File::create(&stderr).unwrap());
+    let mut child = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let start = Instant::now();
+    let status = loop {
+        if let Some(status) = child.try_wait().unwrap() {
+            break status.code();
+        }
+        if start.elapsed() > PATIENCE {
+            child.kill().and_then(|()| child.wait()).unwrap();
+            panic!("{command:?} does not end");
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    };
+    let [stdout, stderr] =
+        [stdout, stderr].map(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).into_owned());
+    for text in [&stdout, &stderr] {
+        assert!(
+            !["Validation Error", "Validation Warning", "VUID-"].iter().any(|mark| text.contains(mark)),
+            "{text}"
+        );
+    }
+    Outcome { status, stdout, stderr }
+}
+
+pub fn succeed(command: &mut Command) -> Outcome {
+    let outcome = finish(command);
+    assert_eq!(outcome.status, Some(0), "{command:?}\n{}{}", outcome.stdout, outcome.stderr);
+    outcome
+}
+
+pub fn validate_file(module: &Path) {
+    succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(module));
+}
+
+pub fn validate(spirv: &[u32]) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, spirv.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
+    validate_file(file.path());
+}
+
+/// SplitMix64, so that a seed names a test for good.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    pub fn below(&mut self, limit: usize) -> usize {
+        (self.bits() % limit as u64) as usize
+    }
+
+    pub fn percent(&mut self, chance: usize) -> bool {
+        self.below(100) < chance
+    }
+}

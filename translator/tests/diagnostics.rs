@@ -1,0 +1,160 @@
+//! What the translator says of text that is odd, wrong, unsupported or too large.
+
+use ptxvk_translator::DiagnosticKind::{self, Invalid, Limit, Unsupported, Warning};
+use ptxvk_translator::{Diagnostic, Module, Options};
+
+const HEADER: &str = ".version 7.0\n.target sm_70\n.address_size 64\n";
+const REGISTERS: &str = ".reg .pred %p; .reg .b32 %r<4>; .reg .b64 %rd<4>; .shared .u32 s;";
+
+fn errors(text: &str) -> Vec<Diagnostic> {
+    let translated =
+        Module::parse("k.ptx", text).and_then(|module| module.translate("k", &Options::default()));
+    translated.err().map_or(Vec::new(), |error| error.diagnostics)
+}
+
+#[track_caller]
+fn check(text: &str, kind: DiagnosticKind, message: &str) {
+    let found = errors(text);
+    assert!(
+        found.first().is_some_and(|first| first.kind == kind && first.message.contains(message)),
+        "{message}: {found:#?}"
+    );
+}
+
+fn kernel(body: &str) -> String {
+    format!("{HEADER}.entry k(.param .u32 n) {{ {REGISTERS}\n{body}\n}}")
+}
+
+#[test]
+fn a_report_shows_the_line_and_names_the_modifier() {
+    let report = errors(&kernel("    add.fast.s32 %r1, %r2, 1;"))[0].to_string();
+    let expected = "error: unknown or misplaced modifier `.fast` in `add.fast.s32`
+  --> k.ptx:5:8
+  |
+5 |     add.fast.s32 %r1, %r2, 1;
+  |        ^^^^^";
+    assert_eq!(report, expected);
+}
+
+#[test]
+fn wrong_instructions_are_invalid() {
+    for (body, message) in [
+        ("addd.s32 %r1, %r1, 1;", "unknown instruction `addd`"),
+        ("add.s33 %r1, %r1, 1;", "`.s33`"),
+        ("add.ftz.s32 %r1, %r1, 1;", "`.ftz`"),
+        ("add.rn.rz.f32 %r1, %r1, %r1;", "`.rz`"),
+        ("and.u32 %r1, %r1, 1;", "`.u32`"),
+        ("setp.about.s32 %p, %r1, 1;", "`.about`"),
+        ("setp.ltu.s32 %p, %r1, 1;", "does not suit"),
+        ("mul.s32 %r1, %r1, 2;", "needs `.lo`"),
+        ("cvt.s32.f32 %r1, %r2;", "needs a rounding"),
+        ("add.s32 %r1, %r1;", "too few operands"),
+        ("add.s32 %r1, %r1, 1, 2;", "too many operands"),
+        ("add.s32 %r1, %r4, 1;", "`%r4` is not declared"),
+        ("add.s32 %r1, %rd1, 1;", "`%rd1` is `.b64`"),
+        ("add.s32 %r1, %r1, 1/0;", "`/` has no value"),
+        ("add.s32 %r1, %r1, 1\nret;", "expected `,` or `;`"),
+        ("@%r1 ret;", "needs `.pred`"),
+        ("bra nowhere;", "no label `nowhere`"),
+        ("{ inner: ret; } bra inner;", "no label `inner`"),
+        ("ld.global.u32 %r1, [s];", "`s` is in `.shared`"),
+        ("ld.const.u32 %r1, [sampler];", "`sampler` is not declared"),
+        ("ld.param.u64 %rd1, [n];", "outside `n`"),
+        ("st.param.u32 [n], 1;", "cannot be written"),
+        (".reg .u32 a, a;", "declared twice"),
+    ] {
+        check(&kernel(body), Invalid, message);
+    }
+}
+
+#[test]
+fn what_is_not_translated_is_refused_by_name() {
+    for (body, message) in [
+        ("wgmma.fence.sync.aligned;", "`wgmma`"),
+        ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
+        ("mov.u32 %r1, %clusterid.x;", "`%clusterid`"),
+        ("bar.sync 1, 64;", "thread count"),
+        ("call %rd1, ();", "indirect call"),
+    ] {
+        check(&kernel(body), Unsupported, message);
+    }
+    check(
+        &format!("{HEADER}.func f() {{ call f; }} .entry k() {{ call f; }}"),
+        Unsupported,
+        "recursion in `f`",
+    );
+    check(&format!("{HEADER}#if 0\n.entry k() {{}}\n#endif"), Unsupported, "`#if`");
+}
+
+#[test]
+fn the_parser_recovers_at_the_next_statement() {
+    let found = errors(&kernel("bad1 %r1;\nmov.b64 {%r1 %r2}, %rd1;\n{ bad2 }\nret;\nadd.s32 %r1;"));
+    assert_eq!(found.iter().map(|error| error.line.unwrap()).collect::<Vec<_>>(), [5, 6, 7, 9]);
+}
+
+#[test]
+fn an_error_costs_only_the_kernels_that_reach_it() {
+    let text = format!(
+        "{HEADER}.extern .func missing(); .global .u32 bad = {{1, 2}};
+        .func broken() {{ nonsense; }}
+        .entry unclosed() {{ ret;
+        .visible .entry a() {{ call broken; }}
+        .entry b() {{ call missing; }}
+        .entry c() {{ st.global.u32 [bad], 0; }}
+        .entry d(.param .nonsense x) {{ ret; }}
+        .entry e() {{ ret; }} trap; }}
+        .entry sound() {{ ret; }}"
+    );
+    let module = Module::parse("k.ptx", &text).unwrap();
+    let (sound, broken): (Vec<_>, Vec<_>) =
+        module.kernel_names().partition(|name| module.translate(name, &Options::default()).is_ok());
+    assert_eq!((sound, broken), (vec!["sound"], vec!["unclosed", "a", "b", "c", "d", "e"]));
+}
+
+#[test]
+fn text_around_the_module_gets_a_warning() {
+    let module = Module::parse("k.ptx", &format!("cache/a.b.bin\n{}\n\u{fffd}\0", kernel("ret;"))).unwrap();
+    let found: Vec<_> =
+        module.diagnostics().into_iter().map(|warning| (warning.kind, warning.message)).collect();
+    let expected = ["ignoring text before `.version`", "ignoring text after the module"];
+    assert_eq!(found, expected.map(|message| (Warning, message.to_owned())));
+    assert!(module.translate("k", &Options::default()).is_ok());
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    check(&kernel(&"{".repeat(100_000)), Limit, "nested");
+    check(&kernel(&format!("mov.u32 %r1, {}1;", "(-".repeat(100_000))), Limit, "nested");
+    check(&kernel(".local .u64 a[4294967296][4294967296];"), Limit, "larger than");
+    check(&kernel(".local .b8 a[1000000]; st.local.u8 [a], 0;"), Limit, "local memory");
+    let doubling: String =
+        (1..40).map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1)).collect();
+    check(&format!("{HEADER}.func f0() {{ ret; }} {doubling} .entry k() {{ call f39; }}"), Limit, "inlined");
+}
+
+/// Whatever is cut off or struck out, the answer is a kernel or an error of the user's.
+#[test]
+fn damaged_text_never_panics() {
+    let texts = [
+        include_str!("../../tests/cases/dialects/scopes_and_calls/kernel.ptx"),
+        include_str!("../../tests/cases/dialects/ptx_1_3/kernel.ptx"),
+        include_str!("../../tests/cases/threads/all_exit/kernel.ptx"),
+    ];
+    for text in texts {
+        for at in 0..text.len() {
+            let rest = &text[at..];
+            let gaps = [1, rest.find([',', ';']).unwrap_or(0), rest.len()];
+            for module in gaps
+                .iter()
+                .filter_map(|&gap| Module::parse("k.ptx", &[&text[..at], &rest[gap..]].concat()).ok())
+            {
+                let failures = module
+                    .kernel_names()
+                    .filter_map(|name| module.translate(name, &Options::default()).err());
+                for error in failures.flat_map(|failure| failure.diagnostics) {
+                    assert_ne!(error.kind, DiagnosticKind::Internal, "{error}");
+                }
+            }
+        }
+    }
+}
