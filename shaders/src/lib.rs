@@ -6,6 +6,8 @@
 //! Every routine is a pure function of integers, and none holds a loop: on lavapipe 22 each loop that is
 //! visited, even in an untaken branch, spends an iteration budget that the kernel needs.
 
+pub mod tables;
+
 /// A SPIR-V module without entry points, in which each [`Routine`] has an `OpName`.
 pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.spv"));
 

@@ -1,0 +1,54 @@
+//! Runs one f32 instruction over many operands on a Vulkan device.
+
+use std::sync::Arc;
+
+use ptxvk_runtime::translator::{Module, Options};
+use ptxvk_runtime::{Device, Kernel, Shape};
+
+use crate::Result;
+
+const KERNELS: &str = include_str!("kernels.ptx");
+const BLOCK: u32 = 128;
+
+/// How many fractions one thread of `checksum` adds up.
+const RUN: u32 = 256;
+
+/// The instruction is given without its type, as in `rcp.approx.ftz`.
+fn load(
+    device: &Device,
+    options: &Options,
+    kernel: &str,
+    instruction: &str,
+    operands: usize,
+) -> Result<Kernel> {
+    let line = format!("{instruction}.f32 %result, {};", ["%a", "%b"][..operands].join(", "));
+    let module = Module::parse("kernels.ptx", &KERNELS.replace("mov.f32 %result, %a;", &line))?;
+    Ok(device.load(Arc::new(module), options.clone())?.kernel(kernel)?)
+}
+
+/// The results of an instruction, given a list of equal length for each of its one or two operands.
+pub fn apply(device: &Device, options: &Options, instruction: &str, operands: &[&[u32]]) -> Result<Vec<u32>> {
+    let kernel = load(device, options, "apply", instruction, operands.len())?;
+    let count = operands[0].len() as u32;
+    let (first, second) = (device.allocate(4 * u64::from(count))?, device.allocate(4 * u64::from(count))?);
+    let mut stream = device.stream()?;
+    for (buffer, values) in [&first, &second].into_iter().zip(operands) {
+        stream.write(buffer, values)?;
+    }
+    let arguments = [(&first).into(), (&second).into(), count.into()];
+    stream.launch(&kernel, Shape::linear(count.div_ceil(BLOCK), BLOCK), &arguments)?;
+    Ok(stream.read(&first)?)
+}
+
+/// The checksums of an instruction's results on all operands, to compare with [`crate::recorded::sums`].
+pub fn sums(device: &Device, instruction: &str) -> Result<Vec<u64>> {
+    let kernel = load(device, &device.options(), "checksum", instruction, 1)?;
+    let threads = (1 << 23) / RUN;
+    let (parts, mut stream) = (device.allocate(8 * u64::from(threads))?, device.stream()?);
+    let sum = |line: u32| {
+        let arguments = [(&parts).into(), (line << 23).into(), RUN.into()];
+        stream.launch(&kernel, Shape::linear(threads / BLOCK, BLOCK), &arguments)?;
+        Ok(stream.read(&parts)?.into_iter().fold(0, u64::wrapping_add))
+    };
+    (0..512).map(sum).collect()
+}

@@ -1,0 +1,3 @@
+//! What PTX computes, in plain Rust, to judge translated kernels by.
+
+pub mod sfu;
