@@ -1,6 +1,6 @@
-// The `.approx` functions of f32, within the bounds of the PTX manual. Vulkan's own bounds are wider,
-// and it leaves special values open. Only additions and multiplications of normal numbers are asked of
-// the device, so all devices give the same bits.
+// The `.approx` functions of f32 for fast arithmetic, within the bounds of the PTX manual. Vulkan's own
+// bounds are wider, and it leaves special values open. Only additions and multiplications of normal numbers
+// are asked of the device, so all devices give the same bits.
 
 const SIGN32 = 0x80000000u;
 const INFINITY32 = 0x7f800000u;

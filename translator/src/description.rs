@@ -63,6 +63,9 @@ pub struct Description {
     pub textures: Vec<String>,
     /// The module's variables.
     pub data: Arc<Data>,
+    /// What the kernel reads at [`LaunchValue::TableAddress`]. Empty unless it uses that.
+    #[serde(with = "hex")]
+    pub tables: Vec<u8>,
 }
 
 impl Description {
@@ -126,6 +129,18 @@ pub struct PushConstants {
     pub values: Vec<PushConstant>,
 }
 
+impl PushConstants {
+    /// Whether the kernel uses this value.
+    pub fn has(&self, value: LaunchValue) -> bool {
+        self.values.iter().any(|constant| constant.value == value)
+    }
+
+    /// The [`Description::tables`] of a kernel with these push constants.
+    pub(crate) fn tables(&self) -> Vec<u8> {
+        if self.has(LaunchValue::TableAddress) { ptxvk_shaders::tables::packed() } else { Vec::new() }
+    }
+}
+
 /// One value among the push constants.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -147,6 +162,8 @@ pub enum LaunchValue {
     ArenaAddress,
     /// The device address of the parameters, aligned to 256 bytes.
     ParameterAddress,
+    /// The device address of a copy of [`Description::tables`], aligned to 8 bytes.
+    TableAddress,
     /// The device address of a word that is zero before the launch, and a [`Fault`] or zero after it.
     FaultAddress,
     /// The whole grid's size in x.

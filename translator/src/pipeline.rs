@@ -96,6 +96,7 @@ pub fn translate(
         reserved_shared_bytes: 4 * threads.control_words,
         parameters: plan.parameters,
         parameter_bytes: plan.parameter_bytes,
+        tables: push_constants.tables(),
         push_constants,
         textures: plan.textures,
         data: module.layout.data.clone(),

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use ptxvk_translator::description::Description;
+use ptxvk_translator::description::{Description, LaunchValue};
 use ptxvk_translator::{self as translator, Target};
 
-use crate::Device;
 use crate::error::{Error, Result};
 use crate::module::Variables;
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
+use crate::{Buffer, Device};
 
 /// A translated kernel on a device. The driver compiles it for each block size at that size's first launch.
 pub struct Kernel {
@@ -17,6 +17,8 @@ pub struct Kernel {
     pub(crate) name: Arc<str>,
     pub(crate) shader: Retiring<Shader>,
     pub(crate) variables: Arc<Variables>,
+    /// A copy of the description's tables, if it has any.
+    pub(crate) tables: Option<Buffer>,
 }
 
 impl Kernel {
@@ -32,13 +34,21 @@ impl Kernel {
         let shader =
             Shader::new(&device.context.gpu, &translated.spirv, &description.entry_point, push_bytes, &[])?;
         let shader = Retiring::new(&device.context.retirement, shader);
-        Ok(Kernel { name: description.kernel.as_str().into(), description, shader, variables })
+        let tables =
+            (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
+        Ok(Kernel { name: description.kernel.as_str().into(), description, shader, variables, tables })
     }
 
     /// Its parameters, and how it was translated.
     pub fn description(&self) -> &Description {
         &self.description
     }
+}
+
+fn upload(device: &Device, bytes: &[u8]) -> Result<Buffer> {
+    let buffer = device.allocate(bytes.len() as u64)?;
+    device.at_once(|stream| stream.write(&buffer, bytes))?;
+    Ok(buffer)
 }
 
 /// A stored description may have been edited.
@@ -51,7 +61,8 @@ fn check_layout(description: &Description) -> Result<()> {
         .all(|parameter| fits(parameter.offset, parameter.size, parameter_bytes))
         && push.values.iter().all(|constant| fits(constant.offset, constant.value.bytes(), push.bytes))
         && parameter_bytes <= if push.hold_parameters { push.bytes } else { 1 << 16 }
-        && push.bytes.is_multiple_of(4);
+        && push.bytes.is_multiple_of(4)
+        && push.has(LaunchValue::TableAddress) != description.tables.is_empty();
     if is_sound {
         Ok(())
     } else {

@@ -165,6 +165,7 @@ impl Stream {
                     LaunchValue::DataAddress => data.address(),
                     LaunchValue::ArenaAddress => data.address() - data.pointer(32)?,
                     LaunchValue::ParameterAddress => parameter_address,
+                    LaunchValue::TableAddress => kernel.tables.as_ref().map_or(0, Buffer::address),
                     LaunchValue::FaultAddress => fault_address,
                     LaunchValue::GridX => shape.grid[0].into(),
                     LaunchValue::GridY => shape.grid[1].into(),
