@@ -6,6 +6,8 @@
 //! Every routine is a pure function of integers, and none holds a loop: on lavapipe 22 each loop that is
 //! visited, even in an untaken branch, spends an iteration budget that the kernel needs.
 
+pub mod tables;
+
 /// A SPIR-V module without entry points, in which each [`Routine`] has an `OpName`.
 pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.spv"));
 
@@ -46,6 +48,18 @@ routines! {
     Log2 "approx_log2" "(a: u32) -> u32",
     Sine "approx_sine" "(a: u32, quarter_turns: u32) -> u32",
     Tanh "approx_tanh" "(a: u32) -> u32",
+    SfuScale "sfu_scale" "(a: u32, power: u32) -> u32",
+    SfuReciprocalPosition "sfu_reciprocal_position" "(a: u32, flush: bool) -> u32",
+    SfuReciprocal "sfu_reciprocal" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
+    SfuRootPosition "sfu_root_position" "(a: u32, flush: bool) -> u32",
+    SfuSqrt "sfu_sqrt" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
+    SfuReciprocalSqrt "sfu_reciprocal_sqrt" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
+    SfuExp2Position "sfu_exp2_position" "(a: u32) -> u32",
+    SfuExp2 "sfu_exp2" "(a: u32, position: u32, row: u64, table_bias: u32) -> u32",
+    SfuLog2Position "sfu_log2_position" "(a: u32, flush: bool) -> u32",
+    SfuLog2 "sfu_log2" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
+    SfuSinePosition "sfu_sine_position" "(a: u32, quarter_turns: u32) -> u32",
+    SfuSine "sfu_sine" "(a: u32, quarter_turns: u32, position: u32, row: u64, table_bias: u32) -> u32",
     TexelPosition "texel_position" "(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64",
     TexelIndex "texel_index" "(position: u32, size: u32, mode: u32) -> u32",
     TexelValue "texel_value" "(word: u32, element: u32, normalize: bool) -> u32",
