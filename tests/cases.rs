@@ -21,6 +21,9 @@ fn main() {
             let case = case.clone();
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags)));
         }
+        let interpreted = case.clone();
+        trials
+            .push(trial(format!("{name}::reference"), move || run(&interpreted, &["--device", "reference"])));
         trials.push(trial(format!("{name}::valid"), move || validate(&case)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

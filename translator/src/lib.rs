@@ -26,11 +26,15 @@ pub mod description;
 mod diagnostic;
 mod ir;
 mod legalise;
-mod limits;
+/// For the reference interpreter. Not a stable interface.
+#[doc(hidden)]
+pub mod limits;
 mod lower;
 mod passes;
 mod pipeline;
-mod ptx;
+/// For the reference interpreter. Not a stable interface.
+#[doc(hidden)]
+pub mod ptx;
 mod spirv;
 mod target;
 pub mod texture;
@@ -130,6 +134,18 @@ impl Module {
     ) -> Result<Kernel, Error> {
         pipeline::translate(self, self.find(kernel)?, options, trace)
             .map_err(|problems| self.source.error(&problems))
+    }
+
+    /// The typed PTX, for the reference interpreter. Not a stable interface.
+    #[doc(hidden)]
+    pub fn typed(&self) -> &ptx::Module {
+        &self.ptx
+    }
+
+    /// The line that an instruction is on. Not a stable interface.
+    #[doc(hidden)]
+    pub fn line_of(&self, instruction: &ptx::Instruction) -> usize {
+        self.source.line(instruction.span)
     }
 
     fn find(&self, kernel: &str) -> Result<ptx::FunctionId, Error> {

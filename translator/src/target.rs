@@ -114,7 +114,7 @@ pub struct Target {
 
 impl Target {
     /// The names that [`Target::profile`] knows.
-    pub const PROFILES: &[&str] = &["portable"];
+    pub const PROFILES: &[&str] = &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali"];
 
     /// Runs everywhere: it has every workaround, and assumes only that f32 adds and multiplies rightly.
     pub fn portable() -> Target {
@@ -126,9 +126,22 @@ impl Target {
         }
     }
 
-    /// A class of devices by name.
+    /// A class of devices by name: the features that its drivers report. No profile assumes behaviour that
+    /// only a probe can show, beyond correct addition and multiplication.
     pub fn profile(name: &str) -> Option<Target> {
-        (name == "portable").then(Target::portable)
+        use Capability::*;
+        const DOUBLES: &[Capability] = &[Float64, Arithmetic64, SpecialValues64];
+        const NARROW: &[Capability] = &[Storage8, Storage16];
+        const ATOMICS: &[Capability] = &[GlobalAtomics64, SharedAtomics64];
+        let (groups, push_constant_bytes): (&[_], _) = match name {
+            "portable" => return Some(Target::portable()),
+            "nvidia" | "amd" => (&[DOUBLES, NARROW, ATOMICS], 256),
+            "intel" | "apple" => (&[NARROW], 256),
+            "adreno" | "mali" => (&[], 128),
+            _ => return None,
+        };
+        let capabilities = groups.concat().into_iter().chain([Arithmetic32, SpecialValues32]).collect();
+        Some(Target { capabilities, workarounds: BTreeSet::new(), push_constant_bytes })
     }
 
     /// This device without the features that `profile` lacks, and with the lower of their limits. Its

@@ -24,7 +24,7 @@ struct Arguments {
 
 #[derive(StructOpt)]
 pub struct Common {
-    /// The device, by its index or a part of its name [default: $PTXVK_DEVICE, or the best one]
+    /// The device, by its index or a part of its name; `reference` is the interpreter [default: $PTXVK_DEVICE, or the best one]
     #[structopt(long, global = true, value_name = "INDEX|NAME")]
     pub device: Option<String>,
     /// Arithmetic as PTX defines it, or with the device's own subnormals, fma and division [default: exact]

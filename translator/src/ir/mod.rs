@@ -7,6 +7,7 @@
 //! its definition's reach; it then calls [`crate::passes::ssa::repair`]. Between passes neither occurs.
 
 mod builder;
+mod floats;
 mod fold;
 mod op;
 mod print;

@@ -35,34 +35,7 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
     });
 }
 
-/// Tests on the bits of a float.
 impl Format {
-    pub(super) fn magnitude(self, b: &mut Builder, x: Value) -> Value {
-        b.and(x, self.sign_bit() - 1)
-    }
-
-    pub(super) fn is_nan(self, b: &mut Builder, x: Value) -> Value {
-        let magnitude = self.magnitude(b, x);
-        b.above(magnitude, self.infinity())
-    }
-
-    pub(super) fn is_nonzero(self, b: &mut Builder, x: Value) -> Value {
-        let magnitude = self.magnitude(b, x);
-        b.ne(magnitude, 0)
-    }
-
-    pub(super) fn is_subnormal(self, b: &mut Builder, x: Value) -> Value {
-        let magnitude = self.magnitude(b, x);
-        let wrapped = b.sub(magnitude, 1);
-        b.below(wrapped, self.smallest_normal() - 1)
-    }
-
-    /// Whether a result may have been flushed, or rounded up from what `.ftz` would flush.
-    pub(super) fn is_tiny(self, b: &mut Builder, x: Value) -> Value {
-        let magnitude = self.magnitude(b, x);
-        b.below(magnitude, self.smallest_normal() + 1)
-    }
-
     /// The format as the routines take it.
     pub(super) fn code(self, b: &mut Builder) -> Value {
         b.word((self.exponent_bits() << 8 | self.fraction_bits()).into())
@@ -128,7 +101,7 @@ impl Floats<'_, '_> {
         match format {
             Format::F32 => self.needs.take(&[Capability::Arithmetic32]),
             Format::F64 => self.needs.take(&[Capability::Float64, Capability::Arithmetic64]),
-            Format::F16 | Format::Bf16 => false,
+            _ => false,
         }
     }
 

@@ -1,9 +1,16 @@
 //! Logic, shifts, bit fields and moves.
 
 use crate::ir::{Binary, Builder, Type, Unary, Value};
-use crate::ptx::{self, BitOp, Destination, Instruction, Logic};
+use crate::ptx::{self, BitOp, Destination, Instruction, Logic, PermuteMode};
 
-pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Value {
+pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Vec<Value> {
+    let result = first_result(b, op, ty, sources);
+    let BitOp::Table { combine: Some(logic), .. } = op else { return vec![result] };
+    let is_nonzero = b.ne(result, 0);
+    vec![result, b.binary(binary(logic), is_nonzero, sources[3])]
+}
+
+fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Value {
     let x = sources[0];
     let top = u64::from(ty.bits() - 1);
     match op {
@@ -13,11 +20,11 @@ pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Va
             let is_zero = b.eq(x, 0);
             b.bits_if(is_zero, b.f.ty(x), 1)
         }
-        BitOp::Table(table) => look_up(b, table, sources),
+        BitOp::Table { table, .. } => look_up(b, table, &sources[..3]),
         BitOp::ShiftLeft => shift(b, Binary::ShiftLeft, x, sources[1]),
         BitOp::ShiftRight => shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, sources[1]),
         BitOp::Funnel { left, clamp } => {
-            let amount = if clamp { b.umin(sources[2], 32) } else { b.and(sources[2], 31) };
+            let amount = bounded(b, clamp, sources[2]);
             let width = b.word(32);
             let rest = b.sub(width, amount);
             let (down, up) = if left { (rest, amount) } else { (amount, rest) };
@@ -54,7 +61,20 @@ pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Va
                 (shift(b, Binary::ShiftLeft, ones, position), shift(b, Binary::ShiftLeft, x, position));
             blend(b, mask, field, sources[1])
         }
-        BitOp::Permute => permute(b, x, sources[1], sources[2]),
+        BitOp::Permute(mode) => {
+            let selectors = mode.map_or(sources[2], |mode| mode_selectors(b, mode, sources[2]));
+            permute(b, x, sources[1], selectors)
+        }
+        BitOp::FindNth => find_nth(b, x, sources[1], sources[2]),
+        BitOp::Extend { clamp } => {
+            let (position, length) = (b.word(0), bounded(b, clamp, sources[1]));
+            extract(b, ty, x, position, length)
+        }
+        BitOp::Mask { clamp } => {
+            let (position, length) = (bounded(b, clamp, x), bounded(b, clamp, sources[1]));
+            let ones = low_ones(b, Type::I32, length);
+            shift(b, Binary::ShiftLeft, ones, position)
+        }
     }
 }
 
@@ -64,6 +84,52 @@ fn binary(logic: Logic) -> Binary {
         Logic::Or => Binary::Or,
         Logic::Xor => Binary::Xor,
     }
+}
+
+/// An amount under `.clamp` or `.wrap`.
+pub fn bounded(b: &mut Builder, clamp: bool, amount: Value) -> Value {
+    if clamp { b.umin(amount, 32) } else { b.and(amount, 31) }
+}
+
+/// Counts set bits from `base`, upwards or downwards, by halving the word five times.
+fn find_nth(b: &mut Builder, mask: Value, base: Value, offset: Value) -> Value {
+    let (downwards, is_here, base) = (b.less(offset, 0), b.eq(offset, 0), b.and(base, 31));
+    let (reversed, flip, negated) =
+        (b.unary(Unary::Reverse, mask), b.bits_if(downwards, Type::I32, 31), b.negate(offset));
+    let (bits, start, distance) =
+        (b.select(downwards, reversed, mask), b.xor(base, flip), b.select(downwards, negated, offset));
+    let (ahead, all) = (b.shr(bits, start), b.word(u64::MAX));
+    let (considered, mut wanted) = (b.select(is_here, 1, all), b.select(is_here, 1, distance));
+    let mut bits = b.and(ahead, considered);
+    let total = b.unary(Unary::CountOnes, bits);
+    let (is_missing, mut position) = (b.below(total, wanted), start);
+    for half in [16, 8, 4, 2, 1] {
+        let low = b.and(bits, (1 << half) - 1);
+        let count = b.unary(Unary::CountOnes, low);
+        let is_higher = b.below(count, wanted);
+        let (step, passed) = (b.bits_if(is_higher, Type::I32, half), b.bits_if(is_higher, Type::I32, count));
+        (bits, position, wanted) = (b.shr(bits, step), b.add(position, step), b.sub(wanted, passed));
+    }
+    let found = b.xor(position, flip);
+    b.select(is_missing, all, found)
+}
+
+/// A mode of `prmt` is four sets of ordinary selectors, of which two bits choose one.
+fn mode_selectors(b: &mut Builder, mode: PermuteMode, control: Value) -> Value {
+    let sets = b.constant(
+        Type::I64,
+        match mode {
+            PermuteMode::Forward => 0x6543_5432_4321_3210,
+            PermuteMode::Backward => 0x0123_7012_6701_5670,
+            PermuteMode::Replicate8 => 0x3333_2222_1111_0000,
+            PermuteMode::ClampLeft => 0x3333_3222_3211_3210,
+            PermuteMode::ClampRight => 0x3210_2210_1110_0000,
+            PermuteMode::Replicate16 => 0x3232_1010_3232_1010,
+        },
+    );
+    let choice = b.and(control, 3);
+    let position = b.shl(choice, 4);
+    b.field(sets, position, 16, false)
 }
 
 /// PTX clamps the amount, where Vulkan gives an undefined value.
@@ -146,24 +212,28 @@ fn permute(b: &mut Builder, low: Value, high: Value, selectors: Value) -> Value 
     b.pack(&bytes, 8)
 }
 
-/// What `setp` and `set` write: the outcome and then its opposite, each joined with a third predicate.
+/// What `setp` and `set` write, given the outcome in each lane. Each is joined with a third predicate; with one
+/// lane, a second result gets the opposite outcome.
 pub fn outcomes(
     b: &mut Builder,
-    holds: Value,
+    holds: &[Value],
     combine: Option<(Logic, Value)>,
     results: &[Destination],
 ) -> Vec<Value> {
-    let outcome = |(index, result): (usize, &Destination)| {
-        let outcome = if index == 0 { holds } else { b.not(holds) };
-        let outcome = combine.map_or(outcome, |(logic, other)| b.binary(binary(logic), outcome, other));
-        match result.ty {
-            ptx::Type::Pred => outcome,
-            ty => {
-                b.bits_if(outcome, Type::I32, ty.format().map_or(u64::MAX, |format| format.power_of_two(0)))
-            }
-        }
-    };
-    results.iter().enumerate().map(outcome).collect()
+    let mut outcomes = holds.to_vec();
+    if results.len() > holds.len() {
+        outcomes.push(b.not(holds[0]));
+    }
+    if let Some((logic, other)) = combine {
+        outcomes.iter_mut().for_each(|outcome| *outcome = b.binary(binary(logic), *outcome, other));
+    }
+    let ty = results[0].ty;
+    if ty == ptx::Type::Pred {
+        return outcomes;
+    }
+    let truth = ty.format().map_or(u64::MAX, |format| format.power_of_two(0));
+    let lanes: Vec<_> = outcomes.into_iter().map(|outcome| b.bits_if(outcome, Type::I32, truth)).collect();
+    vec![b.pack(&lanes, ty.bits() / holds.len() as u32)]
 }
 
 /// `mov`, which may pack or unpack.

@@ -1,11 +1,11 @@
-//! Floating-point arithmetic, comparisons and conversions. How they are computed is settled later, once
-//! the target is known.
+//! Floating-point arithmetic and comparisons. How they are computed is settled later, once the
+//! target is known.
 
-use super::integer;
-use crate::ir::{Builder, Float, FloatOp, Type, Value};
-use crate::ptx::{self, Conversion, FloatMode, Format, Relations, Rounding};
+use super::approx;
+use crate::ir::{Builder, Float, FloatOp, Value};
+use crate::ptx::{self, FloatClass, FloatMode, Format, Relations, Rounding};
 
-fn with_mode(op: FloatOp, format: Format, mode: FloatMode) -> Float {
+pub fn with_mode(op: FloatOp, format: Format, mode: FloatMode) -> Float {
     let rounding = mode.rounding.unwrap_or(Rounding::Nearest);
     Float { op, format, rounding, flush: mode.flush, loose: mode.rounding.is_none() }
 }
@@ -28,9 +28,17 @@ pub fn arithmetic(
         ptx::FloatOp::Sqrt => FloatOp::Sqrt,
         ptx::FloatOp::Absolute => FloatOp::Absolute,
         ptx::FloatOp::Negate => FloatOp::Negate,
-        ptx::FloatOp::Minimum => FloatOp::Minimum,
-        ptx::FloatOp::Maximum => FloatOp::Maximum,
-        ptx::FloatOp::Approx(op) => FloatOp::Approx(op),
+        ptx::FloatOp::Minimum | ptx::FloatOp::Maximum => {
+            let op = if op == ptx::FloatOp::Minimum { FloatOp::Minimum } else { FloatOp::Maximum };
+            return extreme(b, with_mode(op, format, mode), mode, sources[0], sources[1]);
+        }
+        ptx::FloatOp::Approx(op) => return approx::lower(b, op, format, mode.flush, sources),
+        ptx::FloatOp::Contracted { negate_product, negate_addend } => {
+            for (index, negates) in [(0, negate_product), (2, negate_addend)] {
+                args[index] = b.xor(args[index], if negates { format.sign_bit() } else { 0 });
+            }
+            FloatOp::Fma
+        }
         ptx::FloatOp::Reciprocal => {
             args.insert(0, b.constant(b.f.ty(sources[0]), format.power_of_two(0)));
             FloatOp::Divide
@@ -42,16 +50,47 @@ pub fn arithmetic(
         }
     };
     let result = b.float(with_mode(op, format, mode), &args);
-    saturate_if(b, mode.saturate, format, result)
+    clamp(b, mode, format, result)
 }
 
-/// Clamps to [0, 1]. As unsigned integers, negative numbers and NaNs lie above infinity; they become +0.
-fn saturate_if(b: &mut Builder, saturate: bool, format: Format, value: Value) -> Value {
-    if !saturate {
-        return value;
+/// Applies `.satfinite`, `.relu` and `.sat`. As unsigned integers, NaNs and negative numbers lie above
+/// infinity, and a NaN here is positive.
+pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value) -> Value {
+    if mode.finite {
+        let magnitude = format.magnitude(b, value);
+        let (is_infinite, largest) = (b.eq(magnitude, format.infinity()), b.sub(value, 1));
+        value = b.select(is_infinite, largest, value);
     }
-    let (is_outside, clamped) = (b.above(value, format.infinity()), b.umin(value, format.power_of_two(0)));
-    b.select(is_outside, 0, clamped)
+    if mode.relu {
+        let is_positive = b.below(value, format.sign_bit());
+        value = b.bits_if(is_positive, b.f.ty(value), value);
+    }
+    if mode.saturate {
+        let (is_outside, clamped) =
+            (b.above(value, format.infinity()), b.umin(value, format.power_of_two(0)));
+        value = b.select(is_outside, 0, clamped);
+    }
+    value
+}
+
+/// `min` and `max` with `.NaN` and `.xorsign.abs`.
+fn extreme(b: &mut Builder, float: Float, mode: FloatMode, x: Value, y: Value) -> Value {
+    let format = float.format;
+    let args = [x, y].map(|arg| if mode.xor_sign { format.magnitude(b, arg) } else { arg });
+    let mut result = b.float(float, &args);
+    if mode.propagate_nan {
+        for arg in args {
+            let is_nan = format.is_nan(b, arg);
+            result = b.select(is_nan, format.sign_bit() - 1, result);
+        }
+    }
+    if mode.xor_sign {
+        let (signs, is_nan) = (b.xor(x, y), format.is_nan(b, result));
+        let sign = b.and(signs, format.sign_bit());
+        let signed = b.or(result, sign);
+        result = b.select(is_nan, result, signed);
+    }
+    result
 }
 
 /// Compares integers too.
@@ -69,25 +108,20 @@ pub fn compare(
     b.relate(relations, ty.is_signed(), x, y)
 }
 
-pub fn convert(
-    b: &mut Builder,
-    conversion: Conversion,
-    to: ptx::Type,
-    from: ptx::Type,
-    value: Value,
-) -> Value {
-    let mode = conversion.mode;
-    let (op, format) = match (to.format(), from.format()) {
-        (None, None) if mode.saturate => return integer::saturate(b, value, from, to),
-        (None, None) => return b.resize(value, Type::holding(to.bits()), from.is_signed()),
-        (None, Some(format)) => {
-            let op = FloatOp::ToInteger { signed: to.is_signed(), bits: to.bits() as u8 };
-            return b.float(with_mode(op, format, mode), &[value]);
+pub fn test(b: &mut Builder, class: FloatClass, ty: ptx::Type, x: Value) -> Value {
+    let format = ty.format().expect("the decoder allows only float types");
+    let magnitude = format.magnitude(b, x);
+    match class {
+        FloatClass::Finite => b.below(magnitude, format.infinity()),
+        FloatClass::Infinite => b.eq(magnitude, format.infinity()),
+        FloatClass::Number => b.below(magnitude, format.infinity() + 1),
+        FloatClass::NotANumber => format.is_nan(b, x),
+        FloatClass::Subnormal => format.is_subnormal(b, x),
+        // The manual counts zero as normal.
+        FloatClass::Normal => {
+            let (is_subnormal, is_finite) =
+                (format.is_subnormal(b, x), b.below(magnitude, format.infinity()));
+            b.select(is_subnormal, 0, is_finite)
         }
-        (Some(format), None) => (FloatOp::FromInteger { signed: from.is_signed() }, format),
-        (Some(format), Some(_)) if conversion.integral => (FloatOp::Integral, format),
-        (Some(format), Some(from)) => (FloatOp::Convert { from }, format),
-    };
-    let result = b.float(Float { loose: false, ..with_mode(op, format, mode) }, &[value]);
-    saturate_if(b, mode.saturate, format, result)
+    }
 }

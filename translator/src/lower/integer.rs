@@ -2,17 +2,17 @@
 
 use ptxvk_shaders::Routine;
 
-use crate::ir::{Binary, Builder, Compare, Type, Value, Variable};
+use crate::ir::{Binary, Builder, Compare, Type, Value, Variable, low_bits};
 use crate::ptx::{self, Instruction, IntegerOp, Overflow, Product};
 
 pub fn lower(
     b: &mut Builder,
     op: IntegerOp,
+    ty: ptx::Type,
     instruction: &Instruction,
     sources: &[Value],
     carry: Variable,
 ) -> Value {
-    let ty = instruction.sources[0].ty;
     let signed = ty.is_signed();
     match (op, sources) {
         (IntegerOp::Add(overflow), &[x, y]) => sum(b, Binary::Add, x, y, overflow, carry),
@@ -31,8 +31,11 @@ pub fn lower(
         (IntegerOp::Divide | IntegerOp::Remainder, &[x, y]) => {
             divide(b, op == IntegerOp::Remainder, signed, x, y)
         }
-        (IntegerOp::Minimum, &[x, y]) => b.binary(Binary::Minimum { signed }, x, y),
-        (IntegerOp::Maximum, &[x, y]) => b.binary(Binary::Maximum { signed }, x, y),
+        (IntegerOp::Minimum { relu } | IntegerOp::Maximum { relu }, &[x, y]) => {
+            let (least, most) = (Binary::Minimum { signed }, Binary::Maximum { signed });
+            let extreme = b.binary(if op == (IntegerOp::Minimum { relu }) { least } else { most }, x, y);
+            if relu { b.binary(most, extreme, 0) } else { extreme }
+        }
         (IntegerOp::Dot4, _) => dot(b, instruction, sources, 8, 0),
         (IntegerOp::Dot2 { high }, _) => dot(b, instruction, sources, 16, if high { 16 } else { 0 }),
         (IntegerOp::Absolute, _) => {
@@ -83,6 +86,13 @@ pub fn saturate(b: &mut Builder, value: Value, from: ptx::Type, to: ptx::Type) -
         value = b.binary(Binary::Minimum { signed }, value, most as u64);
     }
     b.resize(value, Type::holding(to.bits()), signed)
+}
+
+/// Clamps a signed value to the range of an integer of fewer bits than its own.
+pub fn clamp_to(b: &mut Builder, value: Value, bits: u32, signed: bool) -> Value {
+    let most = low_bits(bits - u32::from(signed));
+    let raised = b.binary(Binary::Maximum { signed: true }, value, if signed { !most } else { 0 });
+    b.binary(Binary::Minimum { signed: true }, raised, most)
 }
 
 fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) -> Value {

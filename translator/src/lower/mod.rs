@@ -4,21 +4,24 @@
 //! in three steps: its sources are read at their types, its family computes values from values, and those
 //! are written at the results' types.
 
+mod approx;
 mod bits;
 mod call;
+mod convert;
 mod float;
 mod integer;
 mod memory;
 mod operand;
 mod plan;
 mod texture;
+mod video;
 
 use rustc_hash::FxHashMap;
 
 use crate::description::Fault;
 use crate::diagnostic::{Problem, Result};
 use crate::ir::{Block, Builder, Exit, Function, Type, Value, Variable, Words};
-use crate::ptx::{FunctionId, Instruction, Op, RegisterId, SourceKind, VariableId};
+use crate::ptx::{self, FunctionId, Instruction, Op, RegisterId, SourceKind, VariableId};
 use crate::{Module, ir, limits};
 pub use plan::Plan;
 
@@ -154,24 +157,35 @@ impl Lowering<'_> {
         let b = &mut self.b;
         let ty = || instruction.sources[0].ty;
         Ok(vec![match instruction.op {
-            Op::Integer(op) => integer::lower(b, op, instruction, sources, self.carry),
-            Op::Bits(op) => bits::lower(b, op, ty(), sources),
-            Op::Float(op, mode) => float::arithmetic(b, op, mode, ty(), sources),
-            Op::Convert(conversion) => {
-                float::convert(b, conversion, instruction.results[0].ty, ty(), sources[0])
+            Op::Integer(op) => by_lane(b, ty(), sources, |b, ty, lane| {
+                integer::lower(b, op, ty, instruction, lane, self.carry)
+            }),
+            Op::Bits(op) => return Ok(bits::lower(b, op, ty(), sources)),
+            Op::Float(op, mode) => {
+                by_lane(b, ty(), sources, |b, ty, lane| float::arithmetic(b, op, mode, ty, lane))
             }
+            Op::Test(class) => float::test(b, class, ty(), sources[0]),
+            Op::Convert(conversion) => {
+                convert::lower(b, conversion, instruction.results[0].ty, ty(), sources)
+            }
+            Op::Pack { bits, signed } => convert::pack(b, bits, signed, sources),
+            Op::Video(video) => video::lower(b, &video, instruction, sources),
             Op::Compare { relations, flush, combine } => {
-                let holds = float::compare(b, relations, flush, ty(), sources[0], sources[1]);
+                let compare = |index| {
+                    let lane = lane_of(b, ty(), &sources[..2], index);
+                    float::compare(b, relations, flush, ty().lane(), lane[0], lane[1])
+                };
+                let holds: Vec<_> = (0..ty().lanes()).map(compare).collect();
                 return Ok(bits::outcomes(
                     b,
-                    holds,
+                    &holds,
                     combine.map(|logic| (logic, sources[2])),
                     &instruction.results,
                 ));
             }
             Op::Select => b.select(sources[2], sources[0], sources[1]),
             Op::SelectBySign { flush } => {
-                let (relations, zero) = (crate::ptx::Relations::AT_LEAST, b.word(0));
+                let (relations, zero) = (ptx::Relations::AT_LEAST, b.word(0));
                 let holds = float::compare(b, relations, flush, instruction.sources[2].ty, sources[2], zero);
                 b.select(holds, sources[0], sources[1])
             }
@@ -202,9 +216,35 @@ impl Lowering<'_> {
 }
 
 /// The variable that a source names, with the offset from it.
-fn named_variable(source: crate::ptx::Source) -> Option<(VariableId, i64)> {
+fn named_variable(source: ptx::Source) -> Option<(VariableId, i64)> {
     match source.kind {
         SourceKind::Variable(id, offset) => Some((id, offset)),
         _ => None,
+    }
+}
+
+/// One of the values that each source packs, extended as its type says.
+fn lane_of(b: &mut Builder, ty: ptx::Type, sources: &[Value], index: u32) -> Vec<Value> {
+    let (bits, signed) = (ty.lane().bits(), ty.lane().is_signed());
+    let lane = |&source: &Value| {
+        if ty.lanes() == 1 { source } else { b.field(source, u64::from(index * bits), bits, signed) }
+    };
+    sources.iter().map(lane).collect()
+}
+
+/// Applies a scalar operation to each lane of a packed type, or once to any other.
+fn by_lane(
+    b: &mut Builder,
+    ty: ptx::Type,
+    sources: &[Value],
+    scalar: impl Fn(&mut Builder, ptx::Type, &[Value]) -> Value,
+) -> Value {
+    let result = |index| {
+        let lane = lane_of(b, ty, sources, index);
+        scalar(b, ty.lane(), &lane)
+    };
+    match (0..ty.lanes()).map(result).collect::<Vec<_>>()[..] {
+        [only] => only,
+        ref lanes => b.pack(lanes, ty.lane().bits()),
     }
 }

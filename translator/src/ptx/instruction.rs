@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::types::keywords;
-use super::{FunctionId, Label, Order, RegisterId, Rounding, Scope, Space, Special, Type, VariableId};
+use super::{FunctionId, Label, Order, RegisterId, Rounding, Scope, Space, Special, Type, VariableId, Video};
 use crate::diagnostic::Span;
 
 pub struct Instruction {
@@ -69,7 +69,16 @@ pub enum Op {
     SelectBySign {
         flush: bool,
     },
+    /// `testp`
+    Test(FloatClass),
+    /// With a packed result and two sources, the first is for the upper half.
     Convert(Conversion),
+    /// `cvt.pack`: two sources, saturated to this many bits each, below the third if there is one.
+    Pack {
+        bits: u32,
+        signed: bool,
+    },
+    Video(Video),
     /// `mov`: as many results as sources, or one value packed from several, or the reverse.
     Move,
     /// `cvta`
@@ -114,8 +123,12 @@ pub enum IntegerOp {
     Remainder,
     Absolute,
     Negate,
-    Minimum,
-    Maximum,
+    Minimum {
+        relu: bool,
+    },
+    Maximum {
+        relu: bool,
+    },
     /// `dp4a`
     Dot4,
     /// `dp2a`, on the low or the high bytes of its second source.
@@ -152,8 +165,11 @@ pub enum BitOp {
     Not,
     /// `cnot`
     IsZero,
-    /// `lop3`
-    Table(u8),
+    /// `lop3`. With `combine`, a second result joins a fourth source to whether the first is not zero.
+    Table {
+        table: u8,
+        combine: Option<Logic>,
+    },
     ShiftLeft,
     ShiftRight,
     /// `shf`
@@ -173,7 +189,30 @@ pub enum BitOp {
     /// `bfi`
     Insert,
     /// `prmt`
-    Permute,
+    Permute(Option<PermuteMode>),
+    /// `fns`
+    FindNth,
+    /// `szext`
+    Extend {
+        clamp: bool,
+    },
+    /// `bmsk`
+    Mask {
+        clamp: bool,
+    },
+}
+
+keywords! {
+    PermuteMode {
+        Forward = "f4e", Backward = "b4e", Replicate8 = "rc8", ClampLeft = "ecl", ClampRight = "ecr", Replicate16 = "rc16",
+    }
+}
+
+keywords! {
+    FloatClass {
+        Finite = "finite", Infinite = "infinite", Number = "number", NotANumber = "notanumber",
+        Normal = "normal", Subnormal = "subnormal",
+    }
 }
 
 keywords! {
@@ -186,6 +225,11 @@ pub enum FloatOp {
     Subtract,
     Multiply,
     Fma,
+    /// A `mul` and an `add` or `sub` that have been contracted.
+    Contracted {
+        negate_product: bool,
+        negate_addend: bool,
+    },
     Divide,
     Reciprocal,
     Sqrt,
@@ -219,6 +263,13 @@ pub struct FloatMode {
     /// `.ftz`, written or implied by an sm_1x target.
     pub flush: bool,
     pub saturate: bool,
+    pub relu: bool,
+    /// `.satfinite`
+    pub finite: bool,
+    /// `.NaN`
+    pub propagate_nan: bool,
+    /// `.xorsign.abs`
+    pub xor_sign: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -226,6 +277,8 @@ pub struct Conversion {
     pub mode: FloatMode,
     /// Whether the rounding is to a whole number, as in `.rni`.
     pub integral: bool,
+    /// `.rna`
+    pub ties_away: bool,
 }
 
 /// A comparison, as the set of outcomes for which it is true.

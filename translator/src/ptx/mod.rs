@@ -3,12 +3,15 @@
 //! Opcodes and modifiers are enums, names are resolved, literals are the bits of their operand's type,
 //! and the defaults of old PTX versions are spelled out. Nothing here knows about SPIR-V or Vulkan.
 
+mod contract;
 mod decode;
+pub mod forms;
 mod instruction;
 mod lexer;
 mod parse;
 mod special;
 mod types;
+mod video;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
@@ -17,6 +20,7 @@ pub use instruction::*;
 pub use parse::parse;
 pub use special::*;
 pub use types::*;
+pub use video::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RegisterId(u32);

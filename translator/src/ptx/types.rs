@@ -73,6 +73,22 @@ impl Type {
         }
     }
 
+    /// The type of one of the values that this type packs, which is itself if it packs none.
+    pub fn lane(self) -> Type {
+        match self {
+            Type::U16x2 => Type::U16,
+            Type::S16x2 => Type::S16,
+            Type::F16x2 => Type::F16,
+            Type::Bf16x2 => Type::Bf16,
+            Type::E4m3x2 | Type::E5m2x2 => Type::B8,
+            other => other,
+        }
+    }
+
+    pub fn lanes(self) -> u32 {
+        self.bits() / self.lane().bits()
+    }
+
     /// The untyped type of a width.
     pub fn of_bits(bits: u32) -> Option<Type> {
         [Type::B8, Type::B16, Type::B32, Type::B64].into_iter().find(|ty| ty.bits() == bits)
@@ -93,6 +109,11 @@ impl Type {
 /// A binary floating-point format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
+    E5m2,
+    /// The way to e4m3, which has no infinity: with a wider exponent, its largest numbers are ordinary.
+    E5m3,
+    /// Without the 13 zeros below it.
+    Tf32,
     F16,
     Bf16,
     F32,
@@ -102,7 +123,9 @@ pub enum Format {
 impl Format {
     pub fn fraction_bits(self) -> u32 {
         match self {
-            Format::F16 => 10,
+            Format::E5m2 => 2,
+            Format::E5m3 => 3,
+            Format::F16 | Format::Tf32 => 10,
             Format::Bf16 => 7,
             Format::F32 => 23,
             Format::F64 => 52,
@@ -111,8 +134,8 @@ impl Format {
 
     pub fn exponent_bits(self) -> u32 {
         match self {
-            Format::F16 => 5,
-            Format::Bf16 | Format::F32 => 8,
+            Format::E5m2 | Format::E5m3 | Format::F16 => 5,
+            Format::Bf16 | Format::Tf32 | Format::F32 => 8,
             Format::F64 => 11,
         }
     }

@@ -3,7 +3,8 @@
 use super::{Decoder, WORDS};
 use crate::diagnostic::Result;
 use crate::ptx::Type::{B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
-use crate::ptx::{BitOp, Op, SourceKind};
+use crate::ptx::parse::OperandKind;
+use crate::ptx::{BitOp, Logic, Op, SourceKind};
 
 pub fn logic(d: &mut Decoder, op: BitOp, arity: usize) -> Result<Op> {
     let ty = d.ty(if op == BitOp::IsZero { &[B16, B32, B64] } else { &[Pred, B16, B32, B64] })?;
@@ -12,13 +13,22 @@ pub fn logic(d: &mut Decoder, op: BitOp, arity: usize) -> Result<Op> {
 }
 
 pub fn lop3(d: &mut Decoder) -> Result<Op> {
-    let ty = d.ty(&[B32])?;
-    d.signature(ty, &[ty, ty, ty])?;
-    let table = d.next()?;
-    match d.typed_source(&table, U32)?.kind {
-        SourceKind::Immediate(table @ 0..=255) => Ok(Op::Bits(BitOp::Table(table as u8))),
-        _ => Err(d.expected(&table, "a number from 0 to 255")),
+    let (ty, combine) = (d.ty(&[B32])?, d.one_of(&[("and", Logic::And), ("or", Logic::Or)]));
+    let results = d.next()?;
+    match (&results.kind, combine) {
+        (OperandKind::Pair(both), Some(_)) => {
+            both.iter().zip([ty, Pred]).try_for_each(|(result, ty)| d.push_result(result, ty))?
+        }
+        (_, Some(_)) => return Err(d.expected(&results, "`d|p`")),
+        (_, None) => d.push_result(&results, ty)?,
     }
+    (0..3).try_for_each(|_| d.source(ty))?;
+    let operand = d.next()?;
+    let SourceKind::Immediate(table @ 0..=255) = d.typed_source(&operand, U32)?.kind else {
+        return Err(d.expected(&operand, "a number from 0 to 255"));
+    };
+    combine.map(|_| d.source(Pred)).transpose()?;
+    Ok(Op::Bits(BitOp::Table { table: table as u8, combine }))
 }
 
 pub fn shl(d: &mut Decoder) -> Result<Op> {
@@ -74,7 +84,31 @@ pub fn bfi(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn prmt(d: &mut Decoder) -> Result<Op> {
-    let ty = d.ty(&[B32])?;
+    let (ty, mode) = (d.ty(&[B32])?, d.keyword());
     d.signature(ty, &[ty, ty, ty])?;
-    Ok(Op::Bits(BitOp::Permute))
+    Ok(Op::Bits(BitOp::Permute(mode)))
+}
+
+pub fn fns(d: &mut Decoder) -> Result<Op> {
+    let ty = d.ty(&[B32])?;
+    d.signature(ty, &[ty, U32, S32])?;
+    Ok(Op::Bits(BitOp::FindNth))
+}
+
+pub fn szext(d: &mut Decoder) -> Result<Op> {
+    let (ty, clamp) = (d.ty(&[U32, S32])?, d.clamp()?);
+    d.signature(ty, &[ty, U32])?;
+    Ok(Op::Bits(BitOp::Extend { clamp }))
+}
+
+pub fn bmsk(d: &mut Decoder) -> Result<Op> {
+    let (ty, clamp) = (d.ty(&[B32])?, d.clamp()?);
+    d.signature(ty, &[ty, ty])?;
+    Ok(Op::Bits(BitOp::Mask { clamp }))
+}
+
+impl Decoder<'_> {
+    pub(super) fn clamp(&mut self) -> Result<bool> {
+        self.one_of(&[("clamp", true), ("wrap", false)]).ok_or_else(|| self.missing("`.clamp` or `.wrap`"))
+    }
 }

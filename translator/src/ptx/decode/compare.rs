@@ -2,7 +2,7 @@
 
 use super::{Decoder, SCALARS};
 use crate::diagnostic::{Problem, Result};
-use crate::ptx::Type::{B16, B32, B64, F32, Pred, S32, U32};
+use crate::ptx::Type::*;
 use crate::ptx::parse::OperandKind;
 use crate::ptx::{Op, Relations, Type};
 
@@ -17,15 +17,23 @@ pub fn setp(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn set(d: &mut Decoder) -> Result<Op> {
-    let result = d.ty(&[U32, S32, F32])?;
+    let result = d.ty(&[U16, S16, U32, S32, F32, F16, Bf16, F16x2, Bf16x2])?;
     let (ty, op) = comparison(d)?;
+    let fits = match (result.format(), ty.lanes()) {
+        (None, 2) => result.bits() == 32,
+        (Some(_), 2) => result == ty,
+        (None, _) => result.bits() == 32 || matches!(ty, F16 | Bf16),
+        (Some(_), _) => result.lanes() == 1,
+    };
+    if !fits {
+        return Err(Problem::invalid(d.span, format!("the types of `{}` do not go together", d.spelling())));
+    }
     d.signature(result, &[])?;
     compared(d, ty, op)
 }
 
 fn comparison(d: &mut Decoder) -> Result<(Type, Op)> {
-    let ty = d.ty(&SCALARS)?;
-    d.check_f64(ty)?;
+    let ty = d.ty(&[&SCALARS[..], &[F16, Bf16, F16x2, Bf16x2]].concat())?;
     let (flush, combine) = (d.flush(ty), d.keyword());
     let found = d.take(|name| Some((Relations::from_name(name)?, matches!(name, "lo" | "ls" | "hi" | "hs"))));
     let (relations, is_unsigned) = found.ok_or_else(|| d.missing("a comparison, such as `.eq`"))?;

@@ -2,13 +2,16 @@
 
 use super::{Decoder, INTEGERS, WORDS};
 use crate::diagnostic::Result;
-use crate::ptx::Type::{S16, S32, S64, U32};
+use crate::ptx::Type::{S16, S16x2, S32, S64, U16, U16x2, U32, U64};
 use crate::ptx::{IntegerOp, Op, Overflow, Product, Type};
+
+const PACKED_TOO: [Type; 8] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2];
 
 /// `add`, `sub`, `addc` and `subc`
 pub fn add(d: &mut Decoder) -> Result<Op> {
     let mut overflow = carries(d);
-    let ty = d.ty(types_for(overflow))?;
+    let may_pack = d.opcode() == "add" && !overflow.carry_out;
+    let ty = d.ty(if may_pack { &PACKED_TOO } else { types_for(overflow) })?;
     overflow.saturate = ty == S32 && overflow == Overflow::default() && d.flag("sat");
     d.signature(ty, &[ty, ty])?;
     Ok(Op::Integer(if d.opcode().starts_with("add") {
@@ -52,6 +55,18 @@ pub fn binary(d: &mut Decoder, op: IntegerOp) -> Result<Op> {
     let ty = d.ty(&INTEGERS)?;
     d.signature(ty, &[ty, ty])?;
     Ok(Op::Integer(op))
+}
+
+/// `min` and `max`
+pub fn extreme(d: &mut Decoder) -> Result<Op> {
+    let ty = d.ty(&PACKED_TOO)?;
+    let relu = matches!(ty, S32 | S16x2) && d.flag("relu");
+    d.signature(ty, &[ty, ty])?;
+    Ok(Op::Integer(if d.opcode() == "min" {
+        IntegerOp::Minimum { relu }
+    } else {
+        IntegerOp::Maximum { relu }
+    }))
 }
 
 /// `abs` and `neg`

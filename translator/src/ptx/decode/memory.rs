@@ -6,7 +6,7 @@ use crate::ptx::Type::*;
 use crate::ptx::parse::OperandKind;
 use crate::ptx::{Access, AtomicOp, Destination, DestinationKind, Keyword, Op, Order, Scope, Space, Type};
 
-const TYPES: [Type; 15] = [B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, F16, F32, F64];
+const TYPES: [Type; 16] = [B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64];
 
 /// Advice to caches, which changes no result.
 const HINTS: [&str; 19] = [
@@ -113,7 +113,6 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
         AtomicOp::CompareExchange => &[B16, B32, B64, U32, S32, U64, S64],
         _ => &[B32, B64, U32, S32, U64, S64],
     })?;
-    d.check_f64(ty)?;
     if d.opcode() == "atom" {
         d.signature(ty, &[])?;
     } else {

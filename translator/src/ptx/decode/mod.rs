@@ -12,8 +12,11 @@ mod integer;
 mod memory;
 mod operands;
 mod table;
+mod video;
 
 use smallvec::SmallVec;
+
+pub(super) use table::UNSUPPORTED_OPCODES;
 
 use super::parse::Operand;
 use super::{Destination, Instruction, Keyword, Module, Op, Source, Type};
@@ -128,10 +131,21 @@ impl<'a> Decoder<'a> {
                 .map_or_else(|| self.missing("a type"), |last| self.misplaced(last)));
         };
         let modifier = self.modifiers.remove(index);
-        Type::from_name(modifier.name).filter(|ty| allowed.contains(ty)).ok_or_else(|| {
+        let found = Type::from_name(modifier.name).filter(|ty| allowed.contains(ty));
+        found.map(|ty| self.mapped(ty)).ok_or_else(|| {
             let names: Vec<_> = allowed.iter().map(|ty| format!(".{}", ty.name())).collect();
             self.misplaced(&modifier).help(format!("it takes {}", names.join(" ")))
         })
+    }
+
+    /// Under `map_f64_to_f32`, a double is a float in the low half of its register or its memory.
+    fn mapped(&mut self, ty: Type) -> Type {
+        let only_moves = matches!(self.opcode(), "ld" | "ldu" | "st" | "mov");
+        if ty != Type::F64 || !self.module.header.map_f64_to_f32 || only_moves {
+            return ty;
+        }
+        self.wide_registers = true;
+        Type::F32
     }
 
     /// The error for a modifier that is required and absent. If a stray one stands in its place, that is named.

@@ -40,7 +40,10 @@ impl Decoder<'_> {
             OperandKind::Negated(register) if ty == Type::Pred => {
                 SourceKind::Negated(self.fitting(register, ty, operand.span)?)
             }
-            OperandKind::Literal(literal) => SourceKind::Immediate(literal.bits(ty, operand.span)?),
+            OperandKind::Literal(literal) => {
+                let is_mapped = ty == Type::F64 && self.module.header.map_f64_to_f32;
+                SourceKind::Immediate(literal.bits(if is_mapped { Type::F32 } else { ty }, operand.span)?)
+            }
             OperandKind::Special(special) if ty.bits() >= 16 => SourceKind::Special(special),
             OperandKind::Variable(id, offset) if ty.bits() >= 32 => SourceKind::Variable(id, offset),
             OperandKind::Function(function) if ty.bits() >= 32 => SourceKind::Immediate(function.address()),

@@ -1,44 +1,30 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
-use super::{Decode, Decoder, bits, compare, control, convert, float, integer, memory};
+use super::{Decode, Decoder, bits, compare, control, convert, float, integer, memory, video};
+use crate::diagnostic::Result;
 use crate::ptx::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op, Type};
 
-/// Whether an opcode that integers and floats share has a float type here.
-fn is_float(d: &Decoder) -> bool {
-    d.peek_type().and_then(Type::format).is_some()
+/// Decodes an opcode that floats and integers share.
+fn either(
+    d: &mut Decoder,
+    float: fn(&mut Decoder, FloatOp) -> Result<Op>,
+    op: FloatOp,
+    integer: Decode,
+) -> Result<Op> {
+    if d.peek_type().and_then(Type::format).is_some() { float(d, op) } else { integer(d) }
 }
 
 pub fn find(opcode: &str) -> Option<Decode> {
     Some(match opcode {
-        "add" => |d| if is_float(d) { float::arithmetic(d, FloatOp::Add) } else { integer::add(d) },
-        "sub" => |d| if is_float(d) { float::arithmetic(d, FloatOp::Subtract) } else { integer::add(d) },
-        "mul" => |d| if is_float(d) { float::arithmetic(d, FloatOp::Multiply) } else { integer::multiply(d) },
-        "mad" => |d| if is_float(d) { float::fma(d) } else { integer::multiply(d) },
-        "div" => |d| if is_float(d) { float::divide(d) } else { integer::binary(d, IntegerOp::Divide) },
-        "abs" => |d| {
-            if is_float(d) {
-                float::sign(d, FloatOp::Absolute)
-            } else {
-                integer::sign(d, IntegerOp::Absolute)
-            }
-        },
-        "neg" => |d| {
-            if is_float(d) { float::sign(d, FloatOp::Negate) } else { integer::sign(d, IntegerOp::Negate) }
-        },
-        "min" => |d| {
-            if is_float(d) {
-                float::extreme(d, FloatOp::Minimum)
-            } else {
-                integer::binary(d, IntegerOp::Minimum)
-            }
-        },
-        "max" => |d| {
-            if is_float(d) {
-                float::extreme(d, FloatOp::Maximum)
-            } else {
-                integer::binary(d, IntegerOp::Maximum)
-            }
-        },
+        "add" => |d| either(d, float::arithmetic, FloatOp::Add, integer::add),
+        "sub" => |d| either(d, float::arithmetic, FloatOp::Subtract, integer::add),
+        "mul" => |d| either(d, float::arithmetic, FloatOp::Multiply, integer::multiply),
+        "mad" => |d| either(d, float::fma, FloatOp::Fma, integer::multiply),
+        "div" => |d| either(d, float::divide, FloatOp::Divide, |d| integer::binary(d, IntegerOp::Divide)),
+        "abs" => |d| either(d, float::sign, FloatOp::Absolute, |d| integer::sign(d, IntegerOp::Absolute)),
+        "neg" => |d| either(d, float::sign, FloatOp::Negate, |d| integer::sign(d, IntegerOp::Negate)),
+        "min" => |d| either(d, float::extreme, FloatOp::Minimum, integer::extreme),
+        "max" => |d| either(d, float::extreme, FloatOp::Maximum, integer::extreme),
 
         "addc" | "subc" => integer::add,
         "madc" | "mul24" | "mad24" => integer::multiply,
@@ -62,8 +48,18 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "bfe" => bits::bfe,
         "bfi" => bits::bfi,
         "prmt" => bits::prmt,
+        "fns" => bits::fns,
+        "szext" => bits::szext,
+        "bmsk" => bits::bmsk,
 
-        "fma" => float::fma,
+        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" | "vmad" => {
+            |d| video::decode(d, 1)
+        }
+        "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => |d| video::decode(d, 2),
+        "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => |d| video::decode(d, 4),
+
+        "fma" => |d| float::fma(d, FloatOp::Fma),
+        "testp" => float::testp,
         "copysign" => float::copysign,
         "rcp" => |d| float::root(d, FloatOp::Reciprocal, ApproxOp::Reciprocal),
         "sqrt" => |d| float::root(d, FloatOp::Sqrt, ApproxOp::Sqrt),
@@ -103,128 +99,20 @@ pub fn find(opcode: &str) -> Option<Decode> {
     })
 }
 
+#[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
-    "activemask",
-    "alloca",
-    "applypriority",
-    "bmsk",
-    "brkpt",
-    "brx",
-    "clmad",
-    "clusterlaunchcontrol",
-    "cp",
-    "createpolicy",
-    "discard",
-    "elect",
-    "fabric",
-    "fns",
-    "getctarank",
-    "griddepcontrol",
-    "istypep",
-    "ldmatrix",
-    "mapa",
-    "match",
-    "mbarrier",
-    "mma",
-    "movmatrix",
-    "multimem",
-    "pmevent",
-    "redux",
-    "setmaxnreg",
-    "shfl",
-    "stackrestore",
-    "stacksave",
-    "stmatrix",
-    "suld",
-    "suq",
-    "sured",
-    "sust",
-    "szext",
-    "tcgen05",
-    "tensormap",
-    "testp",
-    "tld4",
-    "txq",
-    "vabsdiff",
-    "vabsdiff2",
-    "vabsdiff4",
-    "vadd",
-    "vadd2",
-    "vadd4",
-    "vavrg2",
-    "vavrg4",
-    "vmad",
-    "vmax",
-    "vmax2",
-    "vmax4",
-    "vmin",
-    "vmin2",
-    "vmin4",
-    "vote",
-    "vset",
-    "vset2",
-    "vset4",
-    "vshl",
-    "vshr",
-    "vsub",
-    "vsub2",
-    "vsub4",
-    "wgmma",
-    "wmma",
+    "activemask", "alloca", "applypriority", "brkpt", "brx", "clmad", "clusterlaunchcontrol", "cp",
+    "createpolicy", "discard", "elect", "fabric", "getctarank", "griddepcontrol", "istypep", "ldmatrix",
+    "mapa", "match", "mbarrier", "mma", "movmatrix", "multimem", "pmevent", "redux", "setmaxnreg", "shfl",
+    "stackrestore", "stacksave", "stmatrix", "suld", "suq", "sured", "sust", "tcgen05", "tensormap", "tld4",
+    "txq", "vote", "wgmma", "wmma",
 ];
 
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation.
+#[rustfmt::skip]
 pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
-    "2dms",
-    "3d",
-    "NaN",
-    "a1d",
-    "a2d",
-    "a2dms",
-    "acube",
-    "arrive",
-    "async",
-    "b128",
-    "b4e",
-    "bf16",
-    "bf16x2",
-    "bulk",
-    "cluster",
-    "cube",
-    "e2m1x2",
-    "e2m3x2",
-    "e3m2x2",
-    "e4m3x2",
-    "e5m2x2",
-    "ecl",
-    "ecr",
-    "f16",
-    "f16x2",
-    "f32x2",
-    "f4e",
-    "grad",
-    "level",
-    "mbarrier_init",
-    "mmio",
-    "noftz",
-    "oob",
-    "pack",
-    "proxy",
-    "rc16",
-    "rc8",
-    "red",
-    "relu",
-    "rna",
-    "rs",
-    "s16x2",
-    "satfinite",
-    "shared::cluster",
-    "tensormap",
-    "tf32",
-    "u16x2",
-    "ue8m0x2",
-    "unified",
-    "wait",
-    "warp",
-    "xorsign",
+    "2dms", "3d", "a1d", "a2d", "a2dms", "acube", "arrive", "async", "b128", "bf16", "bf16x2", "bulk",
+    "cluster", "cube", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2", "e5m2x2", "f16", "f16x2", "f32x2", "grad",
+    "level", "mbarrier_init", "mmio", "noftz", "oob", "proxy", "pzo", "red", "relu", "rs", "s16x2",
+    "satfinite", "shared::cluster", "tensormap", "tf32", "u16x2", "ue8m0x2", "unified", "wait", "warp",
 ];

@@ -19,6 +19,7 @@ use crate::diagnostic::{DiagnosticKind, Problem, Result};
 use crate::limits;
 use cursor::Cursor;
 pub(super) use operand::{Operand, OperandKind};
+pub(super) use scope::Registers;
 use scope::Scopes;
 
 struct Parser<'a> {
@@ -51,6 +52,7 @@ pub fn parse(text: &str) -> Result<Module> {
     if module.address_bits == 0 {
         module.address_bits = infer_address_bits(&module);
     }
+    super::contract::contract(&mut module);
     Ok(module)
 }
 

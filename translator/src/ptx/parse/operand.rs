@@ -20,6 +20,12 @@ pub enum OperandKind {
     Register(RegisterId),
     /// `!p`
     Negated(RegisterId),
+    /// `-r.h1` in a video instruction, with its sign or its selector or both.
+    Part {
+        register: RegisterId,
+        selector: Option<Span>,
+        negated: bool,
+    },
     Literal(Literal),
     Special(Special),
     /// `name`, `name + 4` or `name[1]`
@@ -88,13 +94,26 @@ impl Parser<'_> {
     pub(super) fn simple_operand(&mut self) -> Result<Operand> {
         let start = self.cursor.span();
         let negated = self.cursor.ahead(1).kind == Kind::Name && self.cursor.eat("!");
+        let minus = self.cursor.ahead(1).kind == Kind::Name
+            && self.cursor.text_ahead(1) != "WARP_SZ"
+            && self.cursor.eat("-");
         let kind = if self.cursor.at_identifier() {
             self.named_operand()?
         } else {
             OperandKind::Literal(self.cursor.expression()?)
         };
+        let selector =
+            (matches!(kind, OperandKind::Register(_)) && self.cursor.kind() == Kind::Dotted).then(|| {
+                let span = self.cursor.span();
+                self.cursor.advance();
+                span
+            });
         let span = self.cursor.since(start);
         match kind {
+            OperandKind::Register(register) if !negated && (minus || selector.is_some()) => {
+                Ok(Operand { kind: OperandKind::Part { register, selector, negated: minus }, span })
+            }
+            _ if minus || selector.is_some() => Err(Problem::invalid(span, "this is not an operand")),
             OperandKind::Register(register) if negated => {
                 Ok(Operand { kind: OperandKind::Negated(register), span })
             }

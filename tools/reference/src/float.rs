@@ -1,0 +1,180 @@
+//! Floating-point arithmetic, and comparisons of every type.
+
+use std::cmp::Ordering;
+
+use ptxvk_translator::ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, Relations, Type};
+
+use crate::real::{BF16, F16, F32, F64, Format, NEAREST, Real};
+use crate::{approx, bits, join, low, number};
+
+/// The format of a type's lanes.
+pub fn format(ty: Type) -> Option<Format> {
+    match ty.lane() {
+        Type::F16 => Some(F16),
+        Type::Bf16 => Some(BF16),
+        Type::F32 => Some(F32),
+        Type::F64 => Some(F64),
+        _ => None,
+    }
+}
+
+/// Applies `scalar` to the same lane of each source, for each lane of the type.
+pub fn by_lane(ty: Type, sources: &[u64], mut scalar: impl FnMut(&[u64]) -> u64) -> u64 {
+    let bits = ty.lane().bits();
+    let lane = |index: u32| {
+        scalar(&sources.iter().map(|source| low(source >> (index * bits), bits)).collect::<Vec<_>>())
+    };
+    join((0..ty.lanes()).map(lane), bits)
+}
+
+pub fn compute(op: FloatOp, mode: FloatMode, ty: Type, sources: &[u64]) -> u64 {
+    let format = format(ty).expect("the type is a float");
+    by_lane(ty, sources, |lane| match op {
+        FloatOp::Approx(op) => approx::compute(op, format, mode.flush, lane),
+        _ => scalar(
+            op,
+            mode,
+            format,
+            &lane.iter().map(|&bits| format.flushed(bits, mode.flush)).collect::<Vec<_>>(),
+        ),
+    })
+}
+
+fn scalar(op: FloatOp, mode: FloatMode, format: Format, operands: &[u64]) -> u64 {
+    let (rounding, value) = (mode.rounding.unwrap_or(NEAREST), |index: usize| format.value(operands[index]));
+    let exact = match op {
+        FloatOp::Add => value(0).plus(&value(1), rounding),
+        FloatOp::Subtract => value(0).plus(&value(1).negated(), rounding),
+        FloatOp::Multiply => value(0).times(&value(1)),
+        FloatOp::Fma => value(0).times(&value(1)).plus(&value(2), rounding),
+        FloatOp::Divide => value(0).over(&value(1)),
+        FloatOp::Reciprocal => Real::of(1).over(&value(0)),
+        FloatOp::Sqrt => value(0).sqrt(),
+        FloatOp::Contracted { negate_product, negate_addend } => {
+            let signed =
+                |index: usize, negates: bool| operands[index] ^ if negates { format.sign() } else { 0 };
+            return scalar(
+                FloatOp::Fma,
+                mode,
+                format,
+                &[signed(0, negate_product), operands[1], signed(2, negate_addend)],
+            );
+        }
+        FloatOp::Absolute => return operands[0] & !format.sign(),
+        FloatOp::Negate => return operands[0] ^ format.sign(),
+        FloatOp::CopySign => return (operands[0] & format.sign()) | (operands[1] & !format.sign()),
+        FloatOp::Minimum => return extreme(Ordering::Less, mode, format, operands[0], operands[1]),
+        FloatOp::Maximum => return extreme(Ordering::Greater, mode, format, operands[0], operands[1]),
+        FloatOp::Approx(_) => unreachable!("it has a model of its own"),
+    };
+    let result = if let Real::Nan = exact {
+        nan(format, operands)
+    } else {
+        format.round(&exact, rounding, mode.flush)
+    };
+    clamp(mode, format, result)
+}
+
+/// f64 passes on its first NaN operand, quieted. The narrower formats have one NaN.
+pub fn nan(format: Format, operands: &[u64]) -> u64 {
+    match operands.iter().find(|&&bits| format.is_nan(bits)) {
+        _ if format != F64 => format.nan(),
+        Some(operand) => operand | 1 << 51,
+        None => 0xfff8 << 48,
+    }
+}
+
+/// `.sat`, `.relu` and `.satfinite`
+pub fn clamp(mode: FloatMode, format: Format, result: u64) -> u64 {
+    let (is_nan, is_negative) = (format.is_nan(result), result & format.sign() != 0);
+    match result {
+        _ if mode.saturate => {
+            if is_nan || is_negative {
+                0
+            } else {
+                result.min(format.one())
+            }
+        }
+        _ if is_nan => result,
+        _ if mode.relu && is_negative => 0,
+        _ if mode.finite => (result & format.sign()) | (result & !format.sign()).min(format.infinity() - 1),
+        _ => result,
+    }
+}
+
+fn extreme(wanted: Ordering, mode: FloatMode, format: Format, a: u64, b: u64) -> u64 {
+    let sign = if mode.xor_sign { (a ^ b) & format.sign() } else { 0 };
+    let [a, b] = [a, b].map(|bits| if mode.xor_sign { bits & !format.sign() } else { bits });
+    sign | match (format.is_nan(a), format.is_nan(b)) {
+        (true, true) => return nan(format, &[b]),
+        (true, _) | (_, true) if mode.propagate_nan => return format.nan(),
+        (true, _) => b,
+        (_, true) => a,
+        // Of equal numbers only zeros can differ, and -0 has the greater bits.
+        _ if format.value(a).compare(&format.value(b)).map(|order| order.then(b.cmp(&a))) == Some(wanted) => {
+            a
+        }
+        _ => b,
+    }
+}
+
+/// `testp`
+pub fn test(class: FloatClass, ty: Type, bits: u64) -> bool {
+    use std::num::FpCategory::*;
+    let category = if ty == Type::F32 {
+        f32::from_bits(bits as u32).classify()
+    } else {
+        f64::from_bits(bits).classify()
+    };
+    match class {
+        FloatClass::Finite => !matches!(category, Nan | Infinite),
+        FloatClass::Infinite => category == Infinite,
+        FloatClass::Number => category != Nan,
+        FloatClass::NotANumber => category == Nan,
+        FloatClass::Normal => matches!(category, Normal | Zero),
+        FloatClass::Subnormal => category == Subnormal,
+    }
+}
+
+/// How two scalars of any type compare, if they do.
+pub fn order(ty: Type, flush: bool, a: u64, b: u64) -> Option<Ordering> {
+    match format(ty) {
+        Some(format) => {
+            format.value(format.flushed(a, flush)).compare(&format.value(format.flushed(b, flush)))
+        }
+        None => Some(number(a, ty.bits(), ty.is_signed()).cmp(&number(b, ty.bits(), ty.is_signed()))),
+    }
+}
+
+pub fn holds(relations: Relations, order: Option<Ordering>) -> bool {
+    match order {
+        Some(Ordering::Less) => relations.less,
+        Some(Ordering::Equal) => relations.equal,
+        Some(Ordering::Greater) => relations.greater,
+        None => relations.unordered,
+    }
+}
+
+/// `setp` and `set`
+pub fn set(
+    relations: Relations,
+    flush: bool,
+    combine: Option<Logic>,
+    instruction: &Instruction,
+    sources: &[u64],
+) -> Vec<u64> {
+    let (ty, result) = (instruction.sources[0].ty, instruction.results[0].ty);
+    let lanes =
+        by_lane(ty, &sources[..2], |lane| holds(relations, order(ty.lane(), flush, lane[0], lane[1])).into());
+    let outcomes = [lanes & 1, if ty.lanes() == 2 { lanes >> 16 } else { lanes ^ 1 }];
+    let outcomes =
+        outcomes.map(|outcome| combine.map_or(outcome, |logic| bits::logic(logic, outcome, sources[2])));
+    if result == Type::Pred {
+        return outcomes.into();
+    }
+    let truth = format(result).map_or(u64::MAX, Format::one);
+    vec![join(
+        outcomes[..ty.lanes() as usize].iter().map(|outcome| outcome * truth),
+        result.bits() / ty.lanes(),
+    )]
+}
