@@ -67,6 +67,7 @@ fn validate(case: &Path) {
     let ways = WAYS.map(|(_, flags)| [flags, &on_device].concat());
     for flags in ways.iter().map(Vec::as_slice).chain([
         &[][..],
+        &["--target", "nvidia"],
         &["--math", "fast"],
         &["--math", "fast", "--device", "0"],
     ]) {

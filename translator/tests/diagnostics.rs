@@ -119,6 +119,9 @@ fn text_around_the_module_gets_a_warning() {
     let expected = ["ignoring text before `.version`", "ignoring text after the module"];
     assert_eq!(found, expected.map(|message| (Warning, message.to_owned())));
     assert!(module.translate("k", &Options::default()).is_ok());
+
+    let swallowing = Module::parse("k.ptx", &format!("{HEADER}/* .entry k() {{}}")).unwrap();
+    assert_eq!(swallowing.diagnostics()[0].kind, Invalid);
 }
 
 #[test]

@@ -190,7 +190,13 @@ impl Parser<'_> {
     fn stray_text(&mut self, just_closed: Option<FunctionId>) -> Result<()> {
         let cursor = &mut self.cursor;
         let (start, problem) = (cursor.span(), cursor.unexpected("a declaration or a function"));
-        while !cursor.at_end() && !cursor.at_function() && !matches!(cursor.peek(), ";" | "}") {
+        // A comment that is never closed may have swallowed kernels.
+        let is_code = |cursor: &Cursor| {
+            cursor.at_function()
+                || cursor.kind() == Kind::UnclosedComment
+                || matches!(cursor.peek(), ";" | "}")
+        };
+        while !cursor.at_end() && !is_code(cursor) {
             cursor.advance();
         }
         if cursor.at_end() {
@@ -199,7 +205,7 @@ impl Parser<'_> {
                 .push(Problem::warning(cursor.since(start), "ignoring text after the module"));
             return Ok(());
         }
-        if let Some(function) = just_closed.filter(|_| !cursor.at_function()) {
+        if let Some(function) = just_closed.filter(|_| cursor.kind() == Kind::Symbol) {
             let cut_short = problem.clone().help("is there a `}` too many in the function before this?");
             report(&mut self.module.functions[function].errors, cut_short);
         }
