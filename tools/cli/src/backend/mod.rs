@@ -1,5 +1,6 @@
 //! What a job runs on.
 
+mod cuda;
 mod vulkan;
 
 use ptxvk_runtime::Shape;
@@ -38,5 +39,8 @@ pub fn selector(common: &Common) -> Option<String> {
 }
 
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(vulkan::Vulkan::open(job, common)?))
+    Ok(match selector(common).as_deref() {
+        Some("cuda") => Box::new(cuda::Cuda::open(job)?),
+        _ => Box::new(vulkan::Vulkan::open(job, common)?),
+    })
 }

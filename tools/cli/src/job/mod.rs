@@ -27,6 +27,8 @@ use file::LaunchFile;
 
 pub struct Job {
     pub module: Arc<Module>,
+    /// The module's text, for a device that has its own compiler.
+    pub ptx: String,
     pub buffers: Vec<Memory>,
     pub variables: Vec<Memory>,
     pub textures: Vec<Texture>,
@@ -92,14 +94,6 @@ pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
     Ok(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)))
 }
 
-/// Reads a module, and shows its warnings. An error outside its functions costs no kernel that does without
-/// what it declares, so it does not stop a job.
-fn load_module(path: &Path, report: &mut Report) -> Result<Arc<Module>> {
-    let module = Module::parse(&files::display(path), &files::read_text(path)?)?;
-    report.diagnose_module(&module);
-    Ok(Arc::new(module))
-}
-
 impl Job {
     pub fn from_file(path: &Path, report: &mut Report) -> Result<Job> {
         let text = files::read_text(path)?;
@@ -125,13 +119,12 @@ impl Job {
             ));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let module = load_module(&folder.join(&file.module), report)?;
+        let mut job = Job::for_module(&folder.join(&file.module), report)?;
         let blame = |what: &str, name: &Spanned<String>| {
             let (start, what) = (name.span().start, format!("{what} `{}`", name.get_ref()));
             move |why: String| locate(start, &format!("{what}: {why}"))
         };
 
-        let mut job = Job::new(module);
         job.stdout = file.stdout;
         for (name, spec) in &file.buffers {
             job.buffers.push(data::buffer(name.get_ref(), spec, folder).map_err(blame("buffer", name))?);
@@ -156,9 +149,14 @@ impl Job {
         Ok(job)
     }
 
-    fn new(module: Arc<Module>) -> Job {
+    /// Reads a module, and shows its warnings. An error outside its functions costs no kernel that does
+    /// without what it declares, so it does not stop a job.
+    fn for_module(path: &Path, report: &mut Report) -> Result<Job> {
+        let ptx = files::read_text(path)?;
+        let module = Arc::new(Module::parse(&files::display(path), &ptx)?);
+        report.diagnose_module(&module);
         let (buffers, variables, textures, launches) = Default::default();
-        Job { module, buffers, variables, textures, launches, stdout: None }
+        Ok(Job { module, ptx, buffers, variables, textures, launches, stdout: None })
     }
 
     fn declared(

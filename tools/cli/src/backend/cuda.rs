@@ -1,0 +1,73 @@
+//! NVIDIA's driver as a backend. It compiles the PTX text itself, so no flag of the translator has effect.
+
+use ptxvk_cuda::{Error, Gpu};
+use ptxvk_runtime::Shape;
+use ptxvk_translator::texture::Descriptor;
+
+use super::{Backend, Region};
+use crate::job::Job;
+use crate::report::{Failure, Result, Status};
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Failure {
+        let status = match error {
+            Error::Refused(_) | Error::Unsupported(_) => Status::BadInput,
+            Error::NoDriver(_) | Error::Call { .. } => Status::DeviceFault,
+        };
+        Failure::Message(status, error.to_string())
+    }
+}
+
+pub struct Cuda {
+    gpu: Gpu,
+    name: String,
+}
+
+impl Cuda {
+    pub fn open(job: &Job) -> Result<Cuda> {
+        if job.module.address_bits() != 64 {
+            return Err(Error::Unsupported("modules with 32-bit addresses".to_owned()).into());
+        }
+        if let Some(texture) = job.textures.iter().find(|texture| texture.is_reference) {
+            return Err(Error::Unsupported(format!("texture references, such as `{}`", texture.name)).into());
+        }
+        let gpu = Gpu::load(&job.ptx)?;
+        Ok(Cuda { name: format!("{} (CUDA)", gpu.name()?), gpu })
+    }
+}
+
+impl Backend for Cuda {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn allocate(&mut self, bytes: u64) -> Result<Region> {
+        Ok(Region { pointer: self.gpu.allocate(bytes as usize)?, bytes })
+    }
+
+    fn variable(&mut self, name: &str) -> Result<u64> {
+        Ok(self.gpu.variable(name)?)
+    }
+
+    /// `open` has refused any job with a reference.
+    fn texture(&mut self, descriptor: &Descriptor, texels: &[u8], _: Option<&str>) -> Result<u64> {
+        Ok(self.gpu.texture(descriptor, texels)?)
+    }
+
+    fn write(&mut self, pointer: u64, bytes: &[u8]) -> Result<()> {
+        Ok(self.gpu.write(pointer, bytes)?)
+    }
+
+    fn read(&mut self, region: Region) -> Result<Vec<u8>> {
+        Ok(self.gpu.read(region.pointer, region.bytes as usize)?)
+    }
+
+    fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()> {
+        // SAFETY: a job's arguments are encoded from the parameters that this same text declares.
+        Ok(unsafe { self.gpu.launch(kernel, shape.grid, shape.block, shape.shared_bytes, arguments) }?)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(self.gpu.wait()?)
+    }
+}

@@ -1,0 +1,93 @@
+//! The functions of the driver API that we call, found at run time.
+
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::mem::ManuallyDrop;
+
+use libloading::Library;
+
+use crate::texture::{ArrayDescription, ResourceDescription, TextureDescription};
+use crate::{Error, Result};
+
+const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+/// A context, module, function, array or stream.
+pub type Handle = *mut c_void;
+
+/// Declares each function as a method that turns its status into a `Result`.
+macro_rules! functions {
+    ($($name:ident($($parameter:ident: $type:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Api {
+            $($name: unsafe extern "system" fn($($type),*) -> c_int,)*
+            /// Never unloaded, since the driver may have threads of its own running in it.
+            library: ManuallyDrop<Library>,
+        }
+
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        impl Api {
+            fn find_in(library: Library) -> std::result::Result<Api, libloading::Error> {
+                let library = ManuallyDrop::new(library);
+                // SAFETY: each type is the documented one, and the library is kept beside its functions.
+                unsafe { Ok(Api { $($name: *library.get(stringify!($name).as_bytes())?,)* library }) }
+            }
+
+            $(pub unsafe fn $name(&self, $($parameter: $type),*) -> Result<()> {
+                // SAFETY: the caller keeps the function's documented contract.
+                self.check(stringify!($name), unsafe { (self.$name)($($parameter),*) })
+            })*
+        }
+    };
+}
+
+// The functions without `_v2` take 32-bit sizes and addresses.
+functions! {
+    cuInit(flags: c_uint);
+    cuDeviceGet(device: *mut c_int, ordinal: c_int);
+    cuDeviceGetName(name: *mut u8, size: c_int, device: c_int);
+    cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
+    cuDevicePrimaryCtxRelease(device: c_int);
+    cuCtxSetCurrent(context: Handle);
+    cuCtxSynchronize();
+    cuModuleLoadDataEx(module: *mut Handle, text: *const c_char, count: c_uint, keys: *mut c_int, values: *mut *mut c_void);
+    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    cuModuleGetGlobal_v2(pointer: *mut u64, bytes: *mut usize, module: Handle, name: *const c_char);
+    cuMemAlloc_v2(pointer: *mut u64, bytes: usize);
+    cuMemsetD8_v2(pointer: u64, value: u8, bytes: usize);
+    cuMemcpyHtoD_v2(to: u64, from: *const u8, bytes: usize);
+    cuMemcpyDtoH_v2(to: *mut u8, from: u64, bytes: usize);
+    cuArrayCreate_v2(array: *mut Handle, description: *const ArrayDescription);
+    cuMemcpyHtoA_v2(to: Handle, offset: usize, from: *const u8, bytes: usize);
+    cuTexObjectCreate(texture: *mut u64, resource: *const ResourceDescription, sampling: *const TextureDescription, view: *const c_void);
+    cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
+    cuLaunchKernel(
+        function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint,
+        shared_bytes: c_uint, stream: Handle, arguments: *mut *const u8, extra: *mut *mut c_void
+    );
+}
+
+impl Api {
+    pub fn load() -> Result<Api> {
+        // SAFETY: the library of this name is NVIDIA's driver, which is made to be loaded at run time.
+        unsafe { Library::new(LIBRARY) }
+            .and_then(Api::find_in)
+            .map_err(|why| Error::NoDriver(why.to_string()))
+    }
+
+    fn check(&self, function: &'static str, status: c_int) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        let name = self.name_of(status).unwrap_or_else(|| "an unknown error".to_owned());
+        Err(Error::Call { function, status, name })
+    }
+
+    fn name_of(&self, status: c_int) -> Option<String> {
+        type GetErrorName = unsafe extern "system" fn(c_int, *mut *const c_char) -> c_int;
+        let mut name = std::ptr::null();
+        // SAFETY: the type is the documented one, and the function stores null or a terminated string.
+        unsafe {
+            self.library.get::<GetErrorName>(b"cuGetErrorName").ok()?(status, &mut name);
+            (!name.is_null()).then(|| CStr::from_ptr(name).to_string_lossy().into_owned())
+        }
+    }
+}
