@@ -1,11 +1,18 @@
 //! Times translated kernels beside the same algorithms in GLSL, on one device in one interleaved run.
 //!
-//! Arguments: `--json`, and the names of the workloads to run if not all. `PTXVK_DEVICE` picks the device.
+//! Arguments: the names of the workloads to run if not all, and these flags. `PTXVK_DEVICE` picks the device.
+//!
+//! - `--json` adds a line for programs.
+//! - `--write-shaders DIR` only compiles the shaders, and `--shaders DIR` takes them from there.
+//! - `--cuda` times the PTX on NVIDIA's driver instead.
 
+mod cuda;
+mod shaders;
 mod workloads;
 
 use std::error::Error;
-use std::process::{Command, ExitCode};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -20,6 +27,7 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 type Launch = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>;
 
 const ROUNDS: usize = 15;
+const PTX: &str = include_str!("../kernels/kernels.ptx");
 
 /// One way to compute a workload, into a buffer of its own.
 struct Side {
@@ -38,13 +46,29 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (flags, names): (Vec<_>, Vec<_>) =
-        std::env::args().skip(1).partition(|argument| argument == "--json");
+    let (mut as_json, mut on_cuda, mut read_from, mut write_to) = (false, false, None, None);
+    let (mut arguments, mut names) = (std::env::args().skip(1), Vec::new());
+    while let Some(argument) = arguments.next() {
+        let mut folder = || arguments.next().map(PathBuf::from).ok_or(format!("`{argument}` needs a folder"));
+        match argument.as_str() {
+            "--json" => as_json = true,
+            "--cuda" => on_cuda = true,
+            "--shaders" => read_from = Some(folder()?),
+            "--write-shaders" => write_to = Some(folder()?),
+            _ => names.push(argument),
+        }
+    }
     let mut workloads = Vec::from(workloads::ALL.map(|make| make()));
     if let Some(unknown) = names.iter().find(|&name| workloads.iter().all(|workload| workload.name != name)) {
         return Err(format!("there is no workload `{unknown}`").into());
     }
     workloads.retain(|workload| names.is_empty() || names.iter().any(|name| name == workload.name));
+    if let Some(folder) = write_to {
+        return workloads.iter().try_for_each(|workload| shaders::write(workload, &folder));
+    }
+    if on_cuda {
+        return cuda::run(&workloads, as_json);
+    }
     let mut options = DeviceOptions::default();
     options.selector = std::env::var("PTXVK_DEVICE").ok();
     let device = Device::open_with(&options)?;
@@ -57,7 +81,7 @@ fn run() -> Result<()> {
     println!("{:<16}{:>10}{:>8}{:>8}", "kernel", "GLSL ms", "fast", "exact");
     let (mut kernels, mut products) = (Map::new(), [1.0; 2]);
     for workload in &workloads {
-        let [glsl, fast, exact] = measure(&device, workload)?;
+        let [glsl, fast, exact] = measure(&device, workload, read_from.as_deref())?;
         let [fast, exact] = [fast / glsl, exact / glsl];
         println!("{:<16}{:>10.2}{fast:>8.2}{exact:>8.2}", workload.name, glsl * 1e3);
         kernels
@@ -66,7 +90,7 @@ fn run() -> Result<()> {
     }
     let [fast, exact] = products.map(|product: f64| product.powf(1.0 / workloads.len() as f64));
     println!("{:<26}{fast:>8.2}{exact:>8.2}", "geometric mean");
-    if !flags.is_empty() {
+    if as_json {
         println!(
             "{}",
             json!({ "fast": fast, "exact": exact, "kernels": kernels, "device": device.info().name })
@@ -76,35 +100,21 @@ fn run() -> Result<()> {
 }
 
 /// The best times in seconds of the shader, and of the kernel under fast and exact arithmetic.
-fn measure(device: &Device, workload: &Workload) -> Result<[f64; 3]> {
+fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> Result<[f64; 3]> {
     let mut stream = device.stream()?;
     let mut inputs = Vec::new();
     for data in &workload.inputs {
         stream.write(inputs.push_mut(device.allocate(size_of_val(&data[..]) as u64)?), data)?;
     }
     let sides = [
-        ("GLSL", shader(device, workload, &inputs)?),
+        ("GLSL", shader(device, workload, &inputs, &shaders::spirv(workload, precompiled)?)?),
         ("fast", translated(device, workload, &inputs, Math::Fast)?),
         ("exact", translated(device, workload, &inputs, Math::Exact)?),
     ];
     // The first launch also has the driver compile.
     for (name, side) in &sides {
         (side.launch)(&mut stream)?;
-        let results: Vec<f32> = stream.read(&side.output)?;
-        let is_close = |got: f32, expected: f64| {
-            approx::relative_eq!(
-                f64::from(got),
-                expected,
-                epsilon = workload.tolerance,
-                max_relative = workload.tolerance
-            )
-        };
-        if let Some(index) =
-            results.iter().zip(&workload.expected).position(|(&got, &expected)| !is_close(got, expected))
-        {
-            let (got, expected) = (results[index], workload.expected[index]);
-            return Err(format!("{} ({name}): [{index}] is {got}, expected {expected}", workload.name).into());
-        }
+        workload.check(name, &stream.read(&side.output)?)?;
     }
     let mut best = [f64::INFINITY; 3];
     for _ in 0..ROUNDS {
@@ -124,7 +134,7 @@ fn with_output(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Resul
 }
 
 fn translated(device: &Device, workload: &Workload, inputs: &[Buffer], math: Math) -> Result<Side> {
-    let module = translator::Module::parse("kernels.ptx", include_str!("../kernels/kernels.ptx"))?;
+    let module = translator::Module::parse("kernels.ptx", PTX)?;
     let mut options = device.options();
     options.math = math;
     let kernel = device.load(Arc::new(module), options)?.kernel(workload.name)?;
@@ -138,23 +148,8 @@ fn translated(device: &Device, workload: &Workload, inputs: &[Buffer], math: Mat
     Ok(Side { output, launch })
 }
 
-fn shader(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<Side> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("shader.comp"), workload.glsl)?;
-    for (tool, arguments) in [
-        (
-            "glslangValidator",
-            ["--quiet", "--target-env", "vulkan1.2", "shader.comp", "-o", "plain.spv"].as_slice(),
-        ),
-        ("spirv-opt", &["-O", "--target-env=vulkan1.2", "plain.spv", "-o", "shader.spv"]),
-    ] {
-        let status = Command::new(tool).args(arguments).current_dir(&folder).status();
-        if !status.map_err(|error| format!("cannot run {tool}: {error}"))?.success() {
-            return Err(format!("{tool} failed on {}", workload.name).into());
-        }
-    }
-    let spirv: Vec<u32> = bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("shader.spv"))?);
+fn shader(device: &Device, workload: &Workload, inputs: &[Buffer], spirv: &[u32]) -> Result<Side> {
     let ((output, buffers), grid) = (with_output(device, workload, inputs)?, workload.shape.grid);
-    let baseline = Baseline::new(device, &spirv, &buffers, bytemuck::cast_slice(&workload.scalars))?;
+    let baseline = Baseline::new(device, spirv, &buffers, bytemuck::cast_slice(&workload.scalars))?;
     Ok(Side { output, launch: Box::new(move |stream| baseline.dispatch(stream, grid)) })
 }

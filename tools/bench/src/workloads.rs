@@ -15,6 +15,20 @@ pub struct Workload {
     pub tolerance: f64,
 }
 
+impl Workload {
+    /// Fails at the first result that is beyond the tolerance; `side` names what computed them.
+    pub fn check(&self, side: &str, results: &[f32]) -> Result<(), String> {
+        for (index, (&got, &expected)) in results.iter().zip(&self.expected).enumerate() {
+            let tolerance = self.tolerance;
+            if !approx::relative_eq!(f64::from(got), expected, epsilon = tolerance, max_relative = tolerance)
+            {
+                return Err(format!("{} ({side}): [{index}] is {got}, expected {expected}", self.name));
+            }
+        }
+        Ok(())
+    }
+}
+
 pub const ALL: [fn() -> Workload; 5] = [saxpy, matmul, reduction, stencil, nbody];
 
 /// Numbers in [0, 1), the same on every run.

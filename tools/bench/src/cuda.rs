@@ -1,0 +1,49 @@
+//! Times the same PTX on NVIDIA's driver, by the same clock: from before a launch until it has been waited for.
+
+use std::time::Instant;
+
+use ptxvk_cuda::Gpu;
+use serde_json::{Map, json};
+
+use crate::workloads::Workload;
+use crate::{PTX, ROUNDS, Result};
+
+pub fn run(workloads: &[Workload], as_json: bool) -> Result<()> {
+    let gpu = Gpu::load(PTX)?;
+    let (device, mut kernels) = (gpu.name()?, Map::new());
+    println!("{device} (CUDA); best of {ROUNDS}");
+    println!("{:<16}{:>10}", "kernel", "CUDA ms");
+    for workload in workloads {
+        let seconds = measure(&gpu, workload)?;
+        println!("{:<16}{:>10.3}", workload.name, seconds * 1e3);
+        kernels.insert(workload.name.to_owned(), json!({ "cuda_seconds": seconds }));
+    }
+    if as_json {
+        println!("{}", json!({ "kernels": kernels, "device": device }));
+    }
+    Ok(())
+}
+
+fn measure(gpu: &Gpu, workload: &Workload) -> Result<f64> {
+    let mut arguments = Vec::new();
+    for data in &workload.inputs {
+        let pointer = gpu.allocate(size_of_val(&data[..]))?;
+        gpu.write(pointer, bytemuck::cast_slice(data))?;
+        arguments.push(pointer.to_le_bytes().to_vec());
+    }
+    let output_bytes = 4 * workload.expected.len();
+    let output = gpu.allocate(output_bytes)?;
+    arguments.push(output.to_le_bytes().to_vec());
+    arguments.extend(workload.scalars.iter().map(|bits| bits.to_le_bytes().to_vec()));
+
+    let time = || -> Result<f64> {
+        let (shape, start) = (workload.shape, Instant::now());
+        // SAFETY: each kernel takes a pointer for each input, one for the output, and its 32-bit scalars.
+        unsafe { gpu.launch(workload.name, shape.grid, shape.block, shape.shared_bytes, &arguments) }?;
+        gpu.wait()?;
+        Ok(start.elapsed().as_secs_f64())
+    };
+    time()?;
+    workload.check("CUDA", &bytemuck::pod_collect_to_vec(&gpu.read(output, output_bytes)?))?;
+    (0..ROUNDS).try_fold(f64::INFINITY, |best, _| Ok(best.min(time()?)))
+}
