@@ -1,6 +1,7 @@
 //! What a job runs on.
 
 mod cuda;
+mod reference;
 mod vulkan;
 
 use ptxvk_runtime::Shape;
@@ -41,6 +42,7 @@ pub fn selector(common: &Common) -> Option<String> {
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
         Some("cuda") => Box::new(cuda::Cuda::open(job)?),
+        Some("reference") => Box::new(ptxvk_reference::Interpreter::new(job.module.clone())?),
         _ => Box::new(vulkan::Vulkan::open(job, common)?),
     })
 }
