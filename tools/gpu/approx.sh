@@ -105,7 +105,7 @@ record_approx() {
     for kind in all samples dense; do
         [ -e "$folder/$kind.npy" ] || continue
         npy_data "$folder/$kind.npy" >"$name.$kind"
-        if command -v xz >/dev/null; then xz "$name.$kind"; fi
+        compress "$name.$kind"
     done
     [ ! -e "$folder/sums.npy" ] || npy_data "$folder/sums.npy" | od -An -v -tx8 -w8 | tr -d ' ' >"$name.sums.txt"
     verdict recorded "$form"
