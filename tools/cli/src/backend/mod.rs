@@ -1,5 +1,6 @@
 //! What a job runs on.
 
+mod cuda;
 mod reference;
 mod vulkan;
 
@@ -40,6 +41,7 @@ pub fn selector(common: &Common) -> Option<String> {
 
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
+        Some("cuda") => Box::new(cuda::Cuda::open(job)?),
         Some("reference") => Box::new(ptxvk_reference::Interpreter::new(job.module.clone())?),
         _ => Box::new(vulkan::Vulkan::open(job, common)?),
     })
