@@ -10,7 +10,7 @@ use support::{ptxvk, succeed, tests_folder, validate_file};
 
 /// The second runs the emulations of all that is optional.
 const WAYS: [(&str, &[&str]); 3] =
-    [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--scheduled"])];
+    [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
 fn main() {
     let mut trials = vec![trial("the_validation_layer_is_on".to_owned(), the_validation_layer_is_on)];

@@ -25,8 +25,8 @@ fn texel_position(coordinate: u32, size: u32, normalized: bool, linear: bool, mo
 
 // The texel that an index stands for under an address mode, or OUTSIDE for the border.
 fn texel_index(position: u32, size: u32, mode: u32) -> u32 {
-    // A repeating position is within two sizes of the texture, and one texel more.
-    let turn = (position + 4u * size) % (2u * size);
+    // A repeating position is within two sizes of the texture, and nine texels more.
+    let turn = (position + 16u * size) % (2u * size);
     var index = u32(clamp(i32(position), 0, i32(size) - 1));
     index = select(index, min(turn, turn - size), mode == WRAP);
     index = select(index, min(turn, 2u * size - 1u - turn), mode == MIRROR);
@@ -48,6 +48,21 @@ fn texel_value(word: u32, element: u32, normalize: bool) -> u32 {
         return u32(float_divide(u64(dividend), u64(bitcast<u32>(f32(most))), F32, NEAREST));
     }
     return value;
+}
+
+// The reverse, for a formatted store: the nearest that the channel can hold. A NaN is a normalised zero.
+fn texel_bits(value: u32, element: u32, normalize: bool) -> u32 {
+    let spare = 32u - (8u << (element & 3u));
+    let is_signed = (element & 4u) != 0u;
+    let most = 0xffffffffu >> (spare + u32(is_signed));
+    if element == 9u {
+        return u32(float_convert(u64(value), F32, 0x50au, NEAREST));
+    }
+    if normalize & (element < 8u) & (spare != 0u) {
+        let number = bitcast<f32>(select(value, 0u, (value & ~SIGN32) > INFINITY32));
+        return u32(i32(round(clamp(number, select(0.0, -1.0, is_signed), 1.0) * f32(most))));
+    }
+    return select(min(value, most), u32(clamp(i32(value), -1 - i32(most), i32(most))), is_signed);
 }
 
 // A texel without weight has no effect, even if it is not finite.

@@ -8,7 +8,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::description::{Data, Relocation, Variable, VariableKind};
 use crate::diagnostic::{Problem, Result};
-use crate::ptx::{self, Keyword, Space, VariableId};
+use crate::lower::heap;
+use crate::ptx::{self, Keyword, Service, Space, VariableId};
 use crate::{limits, texture};
 
 /// The word that sequentially consistent fences order themselves by.
@@ -22,15 +23,14 @@ pub struct Layout {
     pub offsets: SecondaryMap<VariableId, u64>,
     /// Constants come first, and end here.
     pub constants_end: u64,
+    /// Where the memory for `malloc` starts, if the module declares that.
+    pub heap: u64,
 }
 
 impl Layout {
     pub fn new(module: &ptx::Module) -> Result<Layout> {
         let in_space = |space| {
-            let is_placed = move |variable: &ptx::Variable| {
-                variable.space == space && !variable.external && variable.kind != ptx::VariableKind::Surface
-            };
-            module.variables.iter().filter(move |(_, variable)| is_placed(variable))
+            module.variables.iter().filter(move |(_, variable)| variable.space == space && !variable.external)
         };
         let placed = || in_space(Space::Const).chain(in_space(Space::Global));
 
@@ -63,7 +63,15 @@ impl Layout {
             }
             data.variables.push(described);
         }
-        Ok(Layout { data: Arc::new(data), offsets, constants_end })
+        let heap = data.bytes.next_multiple_of(256);
+        if module
+            .functions
+            .keys()
+            .any(|id| matches!(module.service(id), Some(Service::Allocate | Service::Free)))
+        {
+            data.bytes = heap + heap::BYTES;
+        }
+        Ok(Layout { data: Arc::new(data), offsets, constants_end, heap })
     }
 }
 
@@ -78,7 +86,8 @@ fn describe(variable: &ptx::Variable, offset: u64) -> Variable {
             let padding = [0; texture::layout::SAMPLER as usize];
             (VariableKind::Sampler, ptx::Type::B32, [&padding[..], &sampler.encode().to_le_bytes()].concat())
         }
-        _ => (VariableKind::Texture, ptx::Type::B32, Vec::new()),
+        ptx::VariableKind::Surface => (VariableKind::Surface, ptx::Type::B32, Vec::new()),
+        ptx::VariableKind::Texture => (VariableKind::Texture, ptx::Type::B32, Vec::new()),
     };
     Variable {
         name: variable.name.clone(),

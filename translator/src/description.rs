@@ -15,8 +15,8 @@ pub const ARENA_LIMIT: u64 = 0xfe00_0000;
 
 /// The ids of the specialisation constants, which have 32 bits each.
 pub mod constant_id {
-    /// The product of the block's dimensions.
-    pub const THREADS: u32 = 0;
+    /// The workgroup's size: [`super::Description::invocations`].
+    pub const INVOCATIONS: u32 = 0;
     /// The block's dimensions.
     pub const BLOCK: [u32; 3] = [1, 2, 3];
     /// The launch's dynamic shared memory.
@@ -51,24 +51,52 @@ pub struct Description {
     pub max_threads: Option<u32>,
     /// Shared memory before the dynamic part.
     pub static_shared_bytes: u32,
-    /// Further workgroup memory, which the translator uses.
-    pub reserved_shared_bytes: u32,
+    /// Whether the static and dynamic shared memory are at [`LaunchValue::ScratchAddress`].
+    pub shared_in_scratch: bool,
+    /// Further memory that a block's threads share, which the translator uses.
+    pub reserved: Reserved,
+    /// The subgroups that the pipeline must require, if any.
+    pub subgroups: Option<Subgroups>,
     /// The parameters, in order.
     pub parameters: Vec<Parameter>,
     /// The size of all parameters, laid out as CUDA lays them out, and padded to a multiple of 4.
     pub parameter_bytes: u32,
     /// What goes in the push constants.
     pub push_constants: PushConstants,
-    /// The texture variables that must be bound.
+    /// The texture and surface variables that must be bound.
     pub textures: Vec<String>,
     /// The module's variables.
     pub data: Arc<Data>,
+    /// The texts that were linked; empty if there was only one.
+    pub sources: Vec<Source>,
     /// What the kernel reads at [`LaunchValue::TableAddress`]. Empty unless it uses that.
     #[serde(with = "hex")]
     pub tables: Vec<u8>,
 }
 
 impl Description {
+    /// The size of the workgroup that runs a block of this many threads.
+    pub fn invocations(&self, threads: u32) -> u32 {
+        self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads))
+    }
+
+    /// The workgroup memory that a block needs.
+    pub fn workgroup_bytes(&self, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        self.bytes_in(false, threads, dynamic_shared_bytes)
+    }
+
+    /// The memory at [`LaunchValue::ScratchAddress`] that each block of a dispatch needs.
+    pub fn scratch_bytes(&self, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        self.bytes_in(true, threads, dynamic_shared_bytes)
+    }
+
+    fn bytes_in(&self, scratch: bool, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        let shared = u64::from(self.static_shared_bytes) + u64::from(dynamic_shared_bytes);
+        let parts =
+            [(self.shared_in_scratch, shared), (self.reserved.in_scratch, self.reserved.total(threads))];
+        parts.into_iter().filter(|part| part.0 == scratch).map(|part| part.1.next_multiple_of(16)).sum()
+    }
+
     /// The description as pretty JSON.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a description has only string keys") + "\n"
@@ -96,8 +124,44 @@ impl Description {
 pub enum ThreadForm {
     /// An invocation runs a thread straight through.
     Direct,
+    /// A subgroup of fewer than 32 invocations runs a warp, so each invocation runs several threads.
+    Packed,
     /// Threads run in rounds, from one synchronisation point to the next.
     Scheduled,
+}
+
+/// Full subgroups of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Subgroups {
+    /// Their invocations.
+    pub size: u32,
+    /// How many threads of the block each runs.
+    pub threads: u32,
+}
+
+impl Subgroups {
+    pub(crate) fn invocations(self, threads: u32) -> u32 {
+        threads.div_ceil(self.threads.max(1)).saturating_mul(self.size)
+    }
+}
+
+/// The memory in which a block's threads exchange values and agree on what to do next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reserved {
+    /// The bytes that any block needs.
+    pub bytes: u32,
+    /// Further bytes for every 32 threads or part of them.
+    pub bytes_per_warp: u32,
+    /// Whether it is at [`LaunchValue::ScratchAddress`], rather than in workgroup memory.
+    pub in_scratch: bool,
+}
+
+impl Reserved {
+    pub(crate) fn total(self, threads: u32) -> u64 {
+        u64::from(self.bytes) + u64::from(self.bytes_per_warp) * u64::from(threads.div_ceil(32))
+    }
 }
 
 /// A kernel's parameter.
@@ -164,7 +228,11 @@ pub enum LaunchValue {
     ParameterAddress,
     /// The device address of a copy of [`Description::tables`], aligned to 8 bytes.
     TableAddress,
-    /// The device address of a word that is zero before the launch, and a [`Fault`] or zero after it.
+    /// The device address of [`Description::scratch_bytes`] for each block of the dispatch, aligned to 16 bytes.
+    ScratchAddress,
+    /// The device address of the log that [`crate::printing`] reads.
+    LogAddress,
+    /// The device address of the record that [`crate::fault`] reads.
     FaultAddress,
     /// The whole grid's size in x.
     GridX,
@@ -234,6 +302,8 @@ pub enum VariableKind {
     Const,
     /// `.texref`, which holds a [`crate::texture::Descriptor`].
     Texture,
+    /// `.surfref`, which holds one too.
+    Surface,
     /// `.samplerref`
     Sampler,
 }
@@ -248,53 +318,12 @@ pub struct Relocation {
     pub bytes: u64,
 }
 
-/// Something that went wrong while a kernel ran.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One of the texts that were linked into a module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub enum Fault {
-    /// A thread ran `trap` on this line of the PTX text.
-    Trap(u32),
-    /// A block's threads wait at different barriers.
-    Deadlock,
-    /// The driver ended a loop early; see [`Workaround::LoopBudget`].
-    LoopCutShort,
-}
-
-impl Fault {
-    const DETAIL_BITS: u32 = 28;
-
-    /// The greatest code of a launch is kept, so a fault that could cause others has a greater one.
-    pub(crate) fn code(self) -> u32 {
-        match self {
-            Fault::Trap(line) => 1 << Self::DETAIL_BITS | line.min((1 << Self::DETAIL_BITS) - 1),
-            Fault::Deadlock => 2 << Self::DETAIL_BITS,
-            Fault::LoopCutShort => 3 << Self::DETAIL_BITS,
-        }
-    }
-
-    /// Reads the word at [`LaunchValue::FaultAddress`].
-    pub fn from_code(code: u32) -> Option<Fault> {
-        match code >> Self::DETAIL_BITS {
-            1 => Some(Fault::Trap(code % (1 << Self::DETAIL_BITS))),
-            2 => Some(Fault::Deadlock),
-            3 => Some(Fault::LoopCutShort),
-            _ => None,
-        }
-    }
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Fault::Trap(line) => write!(out, "a thread ran the `trap` on line {line}"),
-            Fault::Deadlock => {
-                write!(out, "the threads of a block wait for each other at different barriers")
-            }
-            Fault::LoopCutShort => write!(
-                out,
-                "the driver cut a loop short, as old versions of lavapipe do after 65,535 iterations in total; \
-                 use lavapipe 26 or another driver"
-            ),
-        }
-    }
+pub struct Source {
+    /// Its name.
+    pub name: String,
+    /// The number that its first line has in a fault's record.
+    pub first_line: u32,
 }

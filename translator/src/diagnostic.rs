@@ -7,6 +7,8 @@ use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term;
 use serde::Serialize;
 
+use crate::description::Source;
+
 /// A range of bytes in the PTX text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -113,19 +115,39 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A PTX text with its name, which turns spans into lines.
-pub struct SourceFile(SimpleFile<String, String>);
+/// PTX texts with their names, which turn spans into lines. A span counts through all the texts in order.
+#[derive(Default)]
+pub struct Sources {
+    /// Each with the offset at which it starts.
+    files: Vec<(usize, SimpleFile<String, String>)>,
+    lines: Vec<Source>,
+}
 
-impl SourceFile {
+impl Sources {
     /// Lines longer than this are named in a report, but not shown.
     const LONGEST_SHOWN_LINE: usize = 1000;
 
-    pub fn new(name: &str, text: &str) -> Self {
-        SourceFile(SimpleFile::new(name.to_owned(), text.to_owned()))
+    /// `start` lies past the end of the text before.
+    pub fn push(&mut self, name: &str, text: &str, start: usize) {
+        let before = self.files.last().map_or(0, |(start, file)| self.line_at(start + file.source().len()));
+        self.lines.push(Source { name: name.to_owned(), first_line: before + 1 });
+        self.files.push((start, SimpleFile::new(name.to_owned(), text.to_owned())));
     }
 
-    pub fn line(&self, span: Span) -> usize {
-        self.0.line_index((), span.start as usize).map_or(0, |index| index + 1)
+    /// The texts, if there are several; see [`crate::description::Description::sources`].
+    pub fn linked(&self) -> &[Source] {
+        if self.lines.len() > 1 { &self.lines } else { &[] }
+    }
+
+    fn index_at(&self, offset: usize) -> usize {
+        self.files.partition_point(|&(start, _)| start <= offset) - 1
+    }
+
+    /// The line, counted from 1 through all the texts.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        let index = self.index_at(offset);
+        let (start, file) = &self.files[index];
+        self.lines[index].first_line + file.line_index((), offset - start).unwrap_or(0) as u32
     }
 
     pub fn diagnose(&self, problem: &Problem) -> Diagnostic {
@@ -137,24 +159,27 @@ impl SourceFile {
         let mut config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
         report.message = problem.message.clone();
         report.notes.extend(problem.help.clone());
-        match problem.span {
-            Some(span) => {
-                let line = self.0.line_range((), self.line(span) - 1).unwrap_or_default();
+        let (start, file) = &self.files[self.index_at(problem.span.map_or(0, |span| span.start as usize))];
+        let range = problem.span.map(|span| span.range().start - start..span.range().end - start);
+        let location = range.as_ref().and_then(|range| file.location((), range.start).ok());
+        match range.zip(location) {
+            Some((range, location)) => {
+                let line = file.line_range((), location.line_number - 1).unwrap_or_default();
                 if line.len() > Self::LONGEST_SHOWN_LINE {
                     config.display_style = term::DisplayStyle::Medium;
                 }
-                let shown = span.range().start..span.range().end.min(line.end);
-                report.labels.push(report::Label::primary((), shown));
+                report
+                    .labels
+                    .push(report::Label::primary((), range.start..range.end.clamp(range.start, line.end)));
             }
-            None => report.message = format!("{}: {}", self.0.name(), problem.message),
+            None => report.message = format!("{}: {}", file.name(), problem.message),
         }
-        let location = problem.span.and_then(|span| self.0.location((), span.start as usize).ok());
         Diagnostic {
             kind: problem.kind,
             message: problem.message.clone(),
             line: location.map(|at| at.line_number),
             column: location.map(|at| at.column_number),
-            report: term::emit_into_string(&config, &self.0, &report).unwrap_or(report.message),
+            report: term::emit_into_string(&config, file, &report).unwrap_or(report.message),
         }
     }
 

@@ -24,6 +24,7 @@ mod analysis;
 mod data;
 pub mod description;
 mod diagnostic;
+pub mod fault;
 mod ir;
 mod legalise;
 /// For the reference interpreter. Not a stable interface.
@@ -32,6 +33,7 @@ pub mod limits;
 mod lower;
 mod passes;
 mod pipeline;
+pub mod printing;
 /// For the reference interpreter. Not a stable interface.
 #[doc(hidden)]
 pub mod ptx;
@@ -42,9 +44,9 @@ mod threads;
 
 use std::sync::Arc;
 
-use description::{Data, Description, Parameter};
+use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
-use diagnostic::{Problem, SourceFile};
+use diagnostic::{Problem, Sources};
 pub use target::{Capability, Math, Target, Workaround};
 
 /// How to translate. The default is exact arithmetic for [`Target::portable`], at any block size.
@@ -57,13 +59,21 @@ pub struct Options {
     pub math: Math,
     /// Fixes the block size, which is otherwise a specialisation constant.
     pub block: Option<[u32; 3]>,
-    /// Uses the scheduled thread form even where the direct one would do.
-    pub force_scheduled: bool,
+    /// The most dynamic shared memory that a launch will ask for. If that does not fit the target beside the
+    /// rest, the kernel keeps its shared memory in global scratch.
+    pub dynamic_shared_bytes: u32,
+    /// A thread form to use if the kernel and the target allow it, in place of the one expected to be fastest.
+    pub thread_form: Option<ThreadForm>,
+    /// A thread's stack, for recursion and `alloca`. By default it holds 256 calls and 8 KiB, up to 64 KiB.
+    pub stack_bytes: Option<u32>,
+    /// Narrower warps, for testing the code for wide subgroups on narrow ones. Not a stable interface.
+    #[doc(hidden)]
+    pub warp_size: Option<u32>,
 }
 
 /// A parsed PTX module, whose kernels are translated one at a time.
 pub struct Module {
-    source: SourceFile,
+    source: Sources,
     ptx: ptx::Module,
     layout: data::Layout,
 }
@@ -84,9 +94,24 @@ impl Module {
     /// This fails only if nothing in the text can be used. An error within a function is reported when a
     /// kernel that reaches it is translated, and any other by [`Module::diagnostics`].
     pub fn parse(name: &str, text: &str) -> Result<Module, Error> {
-        let parsed = ptx::parse(text).and_then(|ptx| Ok((data::Layout::new(&ptx)?, ptx)));
-        let source = SourceFile::new(name, if text.len() > limits::TEXT_BYTES { "" } else { text });
-        match parsed {
+        Module::link(&[(name, text)])
+    }
+
+    /// Reads several texts, each after its name, as one module. What one declares `.extern`, another may
+    /// define `.visible` or `.weak`.
+    pub fn link(texts: &[(&str, &str)]) -> Result<Module, Error> {
+        let (mut source, mut whole, mut ends) = (Sources::default(), String::new(), Vec::new());
+        if texts.is_empty() || texts.iter().map(|(_, text)| text.len()).sum::<usize>() > limits::TEXT_BYTES {
+            source.push(texts.first().map_or("module", |first| first.0), "", 0);
+            let message = format!("the text is absent, or larger than {} MiB", limits::TEXT_BYTES >> 20);
+            return Err(source.error([&Problem::limit(None, message)]));
+        }
+        for (name, text) in texts {
+            source.push(name, text, whole.len());
+            ends.push(whole.len() + text.len());
+            whole.extend([text, "\n"]);
+        }
+        match ptx::parse(&whole, &ends).and_then(|ptx| Ok((data::Layout::new(&ptx)?, ptx))) {
             Ok((layout, ptx)) => Ok(Module { source, ptx, layout }),
             Err(problem) => Err(source.error([&problem])),
         }
@@ -114,7 +139,7 @@ impl Module {
 
     /// A kernel's parameters, or the errors in the text that it reaches.
     pub fn parameters(&self, kernel: &str) -> Result<Vec<Parameter>, Error> {
-        let plan = lower::Plan::new(self, self.find(kernel)?, None)
+        let plan = lower::Plan::new(self, self.find(kernel)?, &Options::default())
             .map_err(|problems| self.source.error(&problems))?;
         Ok(plan.parameters)
     }
@@ -142,10 +167,16 @@ impl Module {
         &self.ptx
     }
 
-    /// The line that an instruction is on. Not a stable interface.
+    /// The line that an instruction is on, counted through all linked texts. Not a stable interface.
     #[doc(hidden)]
-    pub fn line_of(&self, instruction: &ptx::Instruction) -> usize {
-        self.source.line(instruction.span)
+    pub fn line_of(&self, instruction: &ptx::Instruction) -> u32 {
+        self.source.line_at(instruction.span.start as usize)
+    }
+
+    /// The [`Description::sources`] of its kernels. Not a stable interface.
+    #[doc(hidden)]
+    pub fn sources(&self) -> &[description::Source] {
+        self.source.linked()
     }
 
     fn find(&self, kernel: &str) -> Result<ptx::FunctionId, Error> {

@@ -2,7 +2,7 @@
 
 /// Bytes of PTX text.
 pub const TEXT_BYTES: usize = 256 << 20;
-/// Depth of `{ }` scopes, of parentheses and of calls.
+/// Depth of `{ }` scopes and of parentheses.
 pub const NESTING: usize = 256;
 /// Instructions in a kernel once its calls are inlined.
 pub const INLINED_INSTRUCTIONS: usize = 2_000_000;
@@ -20,3 +20,13 @@ pub const SHARED_BYTES: u64 = 16 << 20;
 pub const REPORTED_ERRORS: usize = 20;
 /// Threads in a block, as on NVIDIA's devices.
 pub const BLOCK_THREADS: u32 = 1024;
+/// Tokens that a module's macros expand to.
+pub const EXPANDED_TOKENS: usize = 16 << 20;
+/// Calls of its largest recursive function that a thread's stack holds by default.
+pub const CALL_DEPTH: u64 = 256;
+/// Bytes of stack for `alloca`, by default.
+pub const ALLOCA_BYTES: u64 = 8 << 10;
+/// Bytes of stack at most, by default.
+pub const STACK_BYTES: u64 = 64 << 10;
+/// Bytes that `malloc` hands out in a module, as on NVIDIA's devices by default.
+pub const HEAP_BYTES: u64 = 8 << 20;

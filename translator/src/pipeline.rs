@@ -7,7 +7,7 @@ use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
 use crate::passes::{locals, reducible, simplify, spaces, ssa, structure};
 use crate::target::Needs;
-use crate::{Kernel, Module, Options, legalise, lower, ptx, spirv, threads};
+use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv, threads};
 
 struct Passes<'a> {
     function: Function,
@@ -41,11 +41,24 @@ pub fn translate(
     trace: &mut dyn FnMut(&str, &dyn Display),
 ) -> Result<Kernel, Vec<Problem>> {
     let kernel = &module.ptx.functions[id];
-    let plan = lower::Plan::new(module, id, options.block)?;
-    let function = lower::lower(module, &plan).map_err(|problem| vec![problem])?;
+    let plan = lower::Plan::new(module, id, options)?;
+    let function = lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
     let mut passes = Passes { function, trace, fault: None };
     let mut needs = Needs::new(&options.target);
-    let lockstep = module.ptx.header.architecture < 70;
+    let circumstances = threads::Circumstances {
+        lockstep: module.ptx.header.architecture < 70,
+        warp_size: plan.warp_size,
+        subgroup_size: options.target.subgroup_size,
+        wanted: options.thread_form,
+    };
+    let demand = legalise::Demand {
+        threads: plan
+            .threads()
+            .or(kernel.max_threads)
+            .map_or(limits::BLOCK_THREADS, |most| most.min(limits::BLOCK_THREADS)),
+        static_bytes: plan.shared_bytes,
+        dynamic_bytes: options.dynamic_shared_bytes,
+    };
 
     passes.run("lower", ssa::repair);
     passes.run("simplify", simplify::simplify);
@@ -55,9 +68,11 @@ pub fn translate(
     passes.run("parameters", |f| legalise::read_parameters(f, plan.parameter_bytes));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
-    let threads = passes.run("threads", |f| threads::choose_form(f, lockstep, options.force_scheduled));
+    let threads = passes.run("threads", |f| threads::choose_form(f, &circumstances));
+    passes.run("faults", legalise::report_faults);
 
     let cells = passes.run("memory", |f| legalise::memory(f, &mut needs));
+    let shared_in_scratch = passes.run("spill", |f| legalise::spill(f, &demand, &mut needs));
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
@@ -72,12 +87,12 @@ pub fn translate(
     }
     let interface = spirv::Interface {
         name: &kernel.name,
-        block: plan.block,
+        invocations: plan
+            .threads()
+            .map(|count| threads.subgroups.map_or(count, |subgroups| subgroups.invocations(count))),
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         shared_cell: cells,
-        local_bytes: plan.local_bytes,
-        control_words: threads.control_words,
     };
     let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
     let description = Description {
@@ -93,7 +108,10 @@ pub fn translate(
         block: plan.block,
         max_threads: kernel.max_threads,
         static_shared_bytes: plan.shared_bytes,
-        reserved_shared_bytes: 4 * threads.control_words,
+        shared_in_scratch,
+        reserved: passes.function.control,
+        subgroups: threads.subgroups,
+        sources: module.sources().to_vec(),
         parameters: plan.parameters,
         parameter_bytes: plan.parameter_bytes,
         tables: push_constants.tables(),

@@ -86,6 +86,8 @@ pub enum Workaround {
     /// lavapipe 22 compares a sign-extended 32-bit integer with a 64-bit constant wrongly. No operand of such
     /// a comparison looks extended.
     WideComparisons,
+    /// lavapipe 26 takes a subgroup's barrier for the workgroup's. Its lanes run in step, so a fence is enough.
+    SubgroupBarriers,
 }
 
 /// Shows an enum by the name that it has in JSON.
@@ -110,6 +112,10 @@ pub struct Target {
     pub workarounds: BTreeSet<Workaround>,
     /// `maxPushConstantsSize`, which is at least 128.
     pub push_constant_bytes: u32,
+    /// `maxComputeSharedMemorySize`, which is at least 16 KiB.
+    pub shared_bytes: u32,
+    /// A size of 4 to 64 at which a pipeline can require full subgroups, with ballots and shuffles.
+    pub subgroup_size: Option<u32>,
 }
 
 impl Target {
@@ -121,8 +127,18 @@ impl Target {
         use Workaround::*;
         Target {
             capabilities: [Capability::Arithmetic32].into(),
-            workarounds: [LoopBudget, InactiveLoads, FloatFolding, LoopResults, WideComparisons].into(),
+            workarounds: [
+                LoopBudget,
+                InactiveLoads,
+                FloatFolding,
+                LoopResults,
+                WideComparisons,
+                SubgroupBarriers,
+            ]
+            .into(),
             push_constant_bytes: 128,
+            shared_bytes: 16 << 10,
+            subgroup_size: None,
         }
     }
 
@@ -133,25 +149,31 @@ impl Target {
         const DOUBLES: &[Capability] = &[Float64, Arithmetic64, SpecialValues64];
         const NARROW: &[Capability] = &[Storage8, Storage16];
         const ATOMICS: &[Capability] = &[GlobalAtomics64, SharedAtomics64];
-        let (groups, push_constant_bytes): (&[_], _) = match name {
+        let (groups, push_constant_bytes, shared_kib, subgroup_size): (&[_], _, u32, _) = match name {
             "portable" => return Some(Target::portable()),
-            "nvidia" | "amd" => (&[DOUBLES, NARROW, ATOMICS], 256),
-            "intel" | "apple" => (&[NARROW], 256),
-            "adreno" | "mali" => (&[], 128),
+            "nvidia" => (&[DOUBLES, NARROW, ATOMICS], 256, 48, Some(32)),
+            "amd" => (&[DOUBLES, NARROW, ATOMICS], 256, 32, Some(64)),
+            "intel" => (&[NARROW], 256, 32, Some(32)),
+            "apple" => (&[NARROW], 256, 32, None),
+            "adreno" => (&[], 128, 32, Some(64)),
+            "mali" => (&[], 128, 32, None),
             _ => return None,
         };
         let capabilities = groups.concat().into_iter().chain([Arithmetic32, SpecialValues32]).collect();
-        Some(Target { capabilities, workarounds: BTreeSet::new(), push_constant_bytes })
+        let (workarounds, shared_bytes) = (BTreeSet::new(), shared_kib << 10);
+        Some(Target { capabilities, workarounds, push_constant_bytes, shared_bytes, subgroup_size })
     }
 
     /// This device without the features that `profile` lacks, and with the lower of their limits. Its
-    /// probed arithmetic and its workarounds stay.
+    /// probed arithmetic and its workarounds stay, and so does its subgroup size if the profile has subgroups.
     pub fn restricted_to(&self, profile: &Target) -> Target {
         let mut target = self.clone();
         target
             .capabilities
             .retain(|capability| capability.is_behaviour() || profile.capabilities.contains(capability));
         target.push_constant_bytes = self.push_constant_bytes.min(profile.push_constant_bytes);
+        target.shared_bytes = self.shared_bytes.min(profile.shared_bytes);
+        target.subgroup_size = profile.subgroup_size.and(self.subgroup_size);
         target
     }
 }

@@ -43,7 +43,7 @@ pub enum DeviceKind {
 pub struct Limits {
     /// Threads in a block.
     pub block_threads: u32,
-    /// Static, dynamic and reserved shared memory together.
+    /// Workgroup memory. A block that needs more shared memory has it in global memory, which is slower.
     pub shared_bytes: u32,
     /// Blocks in one dispatch; a larger grid is split.
     pub dispatch_blocks: [u32; 3],
@@ -78,6 +78,8 @@ pub(crate) struct Adapter {
     pub info: DeviceInfo,
     /// What it reports, and what is known of its driver, before the probe.
     pub target: Target,
+    /// Whether a pipeline has to ask for the target's subgroup size.
+    pub has_several_subgroup_sizes: bool,
 }
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
@@ -119,6 +121,8 @@ struct Report {
     features: vk::PhysicalDeviceFeatures,
     features11: vk::PhysicalDeviceVulkan11Features<'static>,
     features12: vk::PhysicalDeviceVulkan12Features<'static>,
+    subgroups: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
+    subgroup_features: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     queue_family: Option<usize>,
 }
 
@@ -136,10 +140,18 @@ impl Report {
                 let mut properties = vk::PhysicalDeviceProperties2::default()
                     .push_next(&mut report.properties11)
                     .push_next(&mut report.properties12);
-                instance.get_physical_device_properties2(physical, &mut properties);
                 let mut features = vk::PhysicalDeviceFeatures2::default()
                     .push_next(&mut report.features11)
                     .push_next(&mut report.features12);
+                let extensions = instance.enumerate_device_extension_properties(physical).unwrap_or_default();
+                if extensions
+                    .iter()
+                    .any(|found| found.extension_name_as_c_str() == Ok(ash::ext::subgroup_size_control::NAME))
+                {
+                    properties = properties.push_next(&mut report.subgroups);
+                    features = features.push_next(&mut report.subgroup_features);
+                }
+                instance.get_physical_device_properties2(physical, &mut properties);
                 instance.get_physical_device_features2(physical, &mut features);
             }
         }
@@ -155,6 +167,33 @@ impl Report {
             ("vulkanMemoryModel", self.features12.vulkan_memory_model != 0),
         ];
         baseline.into_iter().filter(|(_, has)| !has).map(|(name, _)| name).collect()
+    }
+
+    /// The size nearest to a warp's at which subgroups can be made full.
+    fn subgroup_size(&self) -> Option<u32> {
+        use vk::SubgroupFeatureFlags as Operations;
+        let (sizes, features, compute) =
+            (&self.subgroups, &self.subgroup_features, vk::ShaderStageFlags::COMPUTE);
+        let size = sizes.min_subgroup_size.max(32).min(sizes.max_subgroup_size);
+        let can_require = features.subgroup_size_control != 0
+            && sizes.required_subgroup_size_stages.contains(compute)
+            && sizes.max_compute_workgroup_subgroups.saturating_mul(size.max(32)) >= self.block_threads();
+        // lavapipe runs 16 lanes at most, whatever it reports.
+        let widest = if self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE { 16 } else { 64 };
+        let is_usable = features.compute_full_subgroups != 0
+            && (4..=widest).contains(&size)
+            && (can_require || sizes.min_subgroup_size == sizes.max_subgroup_size)
+            && self.properties11.subgroup_supported_stages.contains(compute)
+            && self
+                .properties11
+                .subgroup_supported_operations
+                .contains(Operations::BASIC | Operations::BALLOT | Operations::SHUFFLE);
+        is_usable.then_some(size)
+    }
+
+    fn block_threads(&self) -> u32 {
+        let limits = &self.properties.limits;
+        limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]).min(1024)
     }
 
     fn target(&self) -> Target {
@@ -178,7 +217,9 @@ impl Report {
         target.capabilities =
             reported.into_iter().filter(|&(_, has)| has != 0).map(|(capability, _)| capability).collect();
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
-        target.workarounds = BTreeSet::new();
+        target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
+        target.subgroup_size = self.subgroup_size();
+        target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::SubgroupBarriers));
         // Probing for this one would crash. Which release after 22 brought it in is not known.
         if is_lavapipe && !text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
             target.workarounds.insert(Workaround::InactiveLoads);
@@ -211,10 +252,7 @@ impl Adapter {
             },
             subgroup_size: report.properties11.subgroup_size,
             limits: Limits {
-                block_threads: limits
-                    .max_compute_work_group_invocations
-                    .min(limits.max_compute_work_group_size[0])
-                    .min(1024),
+                block_threads: report.block_threads(),
                 shared_bytes: limits.max_compute_shared_memory_size,
                 dispatch_blocks: limits.max_compute_work_group_count,
                 buffer_bytes: report.properties11.max_memory_allocation_size,
@@ -222,6 +260,15 @@ impl Adapter {
             missing: report.missing(),
         };
         let queue_family = report.queue_family.unwrap_or(0) as u32;
-        Adapter { instance: instance.clone(), physical, queue_family, info, target: report.target() }
+        let has_several_subgroup_sizes =
+            report.subgroups.min_subgroup_size != report.subgroups.max_subgroup_size;
+        Adapter {
+            instance: instance.clone(),
+            physical,
+            queue_family,
+            info,
+            target: report.target(),
+            has_several_subgroup_sizes,
+        }
     }
 }

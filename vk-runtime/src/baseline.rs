@@ -42,9 +42,22 @@ impl Baseline {
     pub fn dispatch(&self, stream: &mut Stream, groups: [u32; 3]) -> Result<()> {
         let (layout, sets) = (self.shader.layout, [self.bindings.set]);
         // SAFETY: the set has the layout's one set layout, and outlives the batch.
-        stream.dispatch(self.shader.pipeline(&[])?, layout, &self.push, groups, |device, commands| unsafe {
-            device.cmd_bind_descriptor_sets(commands, vk::PipelineBindPoint::COMPUTE, layout, 0, &sets, &[]);
-        })
+        stream.dispatch(
+            self.shader.pipeline(&[], None)?,
+            layout,
+            &self.push,
+            groups,
+            |device, commands| unsafe {
+                device.cmd_bind_descriptor_sets(
+                    commands,
+                    vk::PipelineBindPoint::COMPUTE,
+                    layout,
+                    0,
+                    &sets,
+                    &[],
+                );
+            },
+        )
     }
 }
 

@@ -142,7 +142,7 @@ impl Device {
             _ => Storage::Own(Block::new(&self.context.gpu, padded, align, MemoryLocation::GpuOnly)?),
         };
         let buffer = Buffer::new(&self.context, storage, padded);
-        self.at_once(|stream| stream.zero(&buffer))?;
+        self.at_once(|stream| stream.fill(&buffer, 0))?;
         buffer.slice(..bytes)
     }
 
@@ -150,6 +150,15 @@ impl Device {
         let mut stream = lock(&self.setup);
         let result = work(&mut stream);
         stream.wait().and(result)
+    }
+
+    pub(crate) fn translate(
+        &self,
+        module: &translator::Module,
+        kernel: &str,
+        options: &translator::Options,
+    ) -> Result<translator::Kernel> {
+        Ok(module.translate(kernel, options)?)
     }
 
     /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.

@@ -1,7 +1,7 @@
 //! What can go wrong.
 
 use ash::vk;
-use ptxvk_translator::description::Fault;
+use ptxvk_translator::fault::Fault;
 
 /// The result of a call into the runtime.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -32,7 +32,7 @@ pub enum Error {
         /// Its name.
         kernel: String,
         /// What happened.
-        fault: Fault,
+        fault: Box<Fault>,
     },
     /// A Vulkan call failed.
     #[error("{0}")]

@@ -23,6 +23,7 @@ pub struct Gpu {
     pub device: LogicalDevice,
     pub queue: Mutex<vk::Queue>,
     pub queue_family: u32,
+    pub has_several_subgroup_sizes: bool,
     largest_block: u64,
 }
 
@@ -62,11 +63,18 @@ impl Gpu {
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.queue_family)
             .queue_priorities(&[1.0])];
-        let description = vk::DeviceCreateInfo::default()
+        let mut description = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features)
             .push_next(&mut features11)
             .push_next(&mut features12);
+        let extensions = [ash::ext::subgroup_size_control::NAME.as_ptr()];
+        let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
+            .compute_full_subgroups(true)
+            .subgroup_size_control(adapter.has_several_subgroup_sizes);
+        if adapter.target.subgroup_size.is_some() {
+            description = description.enabled_extension_names(&extensions).push_next(&mut subgroups);
+        }
         // SAFETY: the device has reported every feature that is enabled, and the queue family.
         let raw = unsafe { adapter.instance.raw.create_device(adapter.physical, &description, None) }
             .during("vkCreateDevice")?;
@@ -86,6 +94,7 @@ impl Gpu {
             device,
             queue: Mutex::new(queue),
             queue_family: adapter.queue_family,
+            has_several_subgroup_sizes: adapter.has_several_subgroup_sizes,
             largest_block: adapter.info.limits.buffer_bytes,
         })
     }

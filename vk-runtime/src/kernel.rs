@@ -1,47 +1,127 @@
 //! A kernel that is ready to launch.
 
-use std::sync::Arc;
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::{Arc, Mutex};
 
-use ptxvk_translator::description::{Description, LaunchValue};
-use ptxvk_translator::{self as translator, Target};
+use ash::vk;
+use ptxvk_translator::description::{Description, LaunchValue, constant_id};
+use ptxvk_translator::{self as translator, Options, Target};
 
 use crate::error::{Error, Result};
+use crate::gpu::lock;
 use crate::module::Variables;
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
-use crate::{Buffer, Device};
+use crate::{Buffer, Device, Shape};
 
-/// A translated kernel on a device. The driver compiles it for each block size at that size's first launch.
+/// A kernel on a device. It is translated and compiled for each block size at that size's first launch.
 pub struct Kernel {
+    pub(crate) device: Device,
     pub(crate) description: Description,
-    pub(crate) name: Arc<str>,
-    pub(crate) shader: Retiring<Shader>,
     pub(crate) variables: Arc<Variables>,
+    origin: Origin,
+    /// By the block, and whether the dynamic shared memory is too much for the variant without any.
+    variants: Mutex<HashMap<([u32; 3], bool), Arc<Variant>>>,
+}
+
+pub(crate) enum Origin {
+    Source(Arc<translator::Module>, Options),
+    Stored(Vec<u32>),
+}
+
+/// One translation of a kernel.
+pub(crate) struct Variant {
+    pub description: Description,
+    pub shader: Retiring<Shader>,
     /// A copy of the description's tables, if it has any.
-    pub(crate) tables: Option<Buffer>,
+    pub tables: Option<Buffer>,
 }
 
 impl Kernel {
     pub(crate) fn new(
         device: &Device,
-        translated: translator::Kernel,
+        description: Description,
+        origin: Origin,
         variables: Arc<Variables>,
     ) -> Result<Kernel> {
-        let description = translated.description;
         check_layout(&description)?;
         check_assumptions(&description, &device.target, &device.info().name)?;
-        let push_bytes = description.push_constants.bytes;
-        let shader =
-            Shader::new(&device.context.gpu, &translated.spirv, &description.entry_point, push_bytes, &[])?;
-        let shader = Retiring::new(&device.context.retirement, shader);
-        let tables =
-            (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
-        Ok(Kernel { name: description.kernel.as_str().into(), description, shader, variables, tables })
+        Ok(Kernel { device: device.clone(), description, variables, origin, variants: Mutex::default() })
     }
 
-    /// Its parameters, and how it was translated.
+    /// Its parameters and limits, and how it is translated for a block of any size.
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// How it is translated for a launch.
+    pub fn description_for(&self, shape: Shape) -> Result<Description> {
+        Ok(self.variant(shape)?.description.clone())
+    }
+
+    pub(crate) fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
+        shape.check(&self.description, &self.device.info().limits)?;
+        let (room, mut variants) = (self.room(), lock(&self.variants));
+        let mut needs = 0;
+        for spills in [false, true] {
+            let variant = match variants.entry((shape.block, spills)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(Arc::new(self.translate(shape.block, spills)?)),
+            };
+            needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
+            if needs <= room.into() {
+                return Ok(variant.clone());
+            }
+        }
+        let name = &self.description.kernel;
+        Err(Error::Invalid(format!(
+            "cannot launch `{name}`: as it was translated, it needs {needs} bytes of shared memory, and the device has {room}"
+        )))
+    }
+
+    /// The workgroup memory that it may use.
+    fn room(&self) -> u32 {
+        let device = self.device.target.shared_bytes;
+        if let Origin::Source(_, options) = &self.origin {
+            options.target.shared_bytes.min(device)
+        } else {
+            device
+        }
+    }
+
+    fn translate(&self, block: [u32; 3], spills: bool) -> Result<Variant> {
+        let device = &self.device;
+        let translator::Kernel { spirv, description, .. } = match &self.origin {
+            Origin::Stored(spirv) => translator::Kernel::new(spirv.clone(), self.description.clone()),
+            Origin::Source(module, options) => {
+                let mut options = options.clone();
+                options.target.shared_bytes = self.room();
+                (options.block, options.dynamic_shared_bytes) =
+                    (Some(block), if spills { u32::MAX } else { 0 });
+                device.translate(module, &self.description.kernel, &options)?
+            }
+        };
+        check_assumptions(&description, &device.target, &device.info().name)?;
+        let shader = Shader::new(
+            &device.context.gpu,
+            &spirv,
+            &description.entry_point,
+            description.push_constants.bytes,
+            &[],
+        )?;
+        let tables =
+            (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
+        Ok(Variant { description, shader: Retiring::new(&device.context.retirement, shader), tables })
+    }
+}
+
+impl Variant {
+    pub fn pipeline(&self, shape: Shape) -> Result<vk::Pipeline> {
+        let mut constants = [0; 5];
+        constants[constant_id::INVOCATIONS as usize] = self.description.invocations(shape.threads());
+        constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
+        constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
+        self.shader.pipeline(&constants, self.description.subgroups.map(|subgroups| subgroups.size))
     }
 }
 
@@ -61,6 +141,7 @@ fn check_layout(description: &Description) -> Result<()> {
         .all(|parameter| fits(parameter.offset, parameter.size, parameter_bytes))
         && push.values.iter().all(|constant| fits(constant.offset, constant.value.bytes(), push.bytes))
         && parameter_bytes <= if push.hold_parameters { push.bytes } else { 1 << 16 }
+        && description.subgroups.is_none_or(|subgroups| subgroups.threads >= subgroups.size)
         && push.bytes.is_multiple_of(4)
         && push.has(LaunchValue::TableAddress) != description.tables.is_empty();
     if is_sound {
@@ -82,7 +163,12 @@ fn check_assumptions(description: &Description, target: &Target, device: &str) -
     let room = target.push_constant_bytes;
     let is_short =
         (description.push_constants.bytes > room).then(|| format!("has only {room} bytes of push constants"));
-    let reasons: Vec<_> = lacks.chain(needs).chain(is_short).collect();
+    let sizes = description
+        .subgroups
+        .map(|subgroups| subgroups.size)
+        .filter(|&size| Some(size) != target.subgroup_size);
+    let differs = sizes.map(|size| format!("has no full subgroups of {size}"));
+    let reasons: Vec<_> = lacks.chain(needs).chain(is_short).chain(differs).collect();
     if reasons.is_empty() {
         return Ok(());
     }

@@ -1,87 +1,14 @@
-//! Launching a kernel: its shape, its arguments, and the dispatches that it becomes.
+//! Launching a kernel: its arguments, and what each of its dispatches is told.
 
 use ash::vk;
-use ptxvk_translator::description::{Description, LaunchValue, constant_id};
+use ptxvk_translator::description::{Description, LaunchValue};
 
-use crate::adapter::Limits;
 use crate::error::{Error, Result};
 use crate::gpu::lock;
-use crate::stream::SUBMISSION_THREADS;
-use crate::{Buffer, Kernel, Stream, Texture};
+use crate::{Buffer, Kernel, Shape, Stream, Texture};
 
-/// CUDA's limits, which kernels may count on.
-const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-
-/// The threads of a launch, and its dynamic shared memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Shape {
-    /// Blocks in x, y and z.
-    pub grid: [u32; 3],
-    /// Threads of a block in x, y and z.
-    pub block: [u32; 3],
-    /// Dynamic shared memory for each block.
-    pub shared_bytes: u32,
-}
-
-impl Shape {
-    /// A grid of blocks, without dynamic shared memory.
-    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Shape {
-        Shape { grid, block, shared_bytes: 0 }
-    }
-
-    /// The same in one dimension.
-    pub fn linear(blocks: u32, threads: u32) -> Shape {
-        Shape::new([blocks, 1, 1], [threads, 1, 1])
-    }
-
-    /// This shape with dynamic shared memory.
-    pub fn with_shared(self, shared_bytes: u32) -> Shape {
-        Shape { shared_bytes, ..self }
-    }
-
-    fn threads(&self) -> u32 {
-        self.block.into_iter().fold(1, u32::saturating_mul)
-    }
-
-    fn check(&self, kernel: &Description, limits: &Limits) -> Result<()> {
-        let Shape { grid, block, shared_bytes } = *self;
-        let shared: u64 = [kernel.static_shared_bytes, kernel.reserved_shared_bytes, shared_bytes]
-            .into_iter()
-            .map(u64::from)
-            .sum();
-        let why = if grid.contains(&0) || block.contains(&0) {
-            format!("a grid of {grid:?} with blocks of {block:?} has no threads")
-        } else if grid.iter().zip(LARGEST_GRID).any(|(&blocks, most)| blocks > most) {
-            format!("a grid of {grid:?} is too large; the limit is {LARGEST_GRID:?}")
-        } else if self.threads() > limits.block_threads {
-            format!("a block of {block:?} is too large; the limit is {} threads", limits.block_threads)
-        } else if let Some(most) = kernel.max_threads.filter(|&most| self.threads() > most) {
-            format!("a block of {block:?} is too large; the kernel's `.maxntid` allows {most} threads")
-        } else if let Some(fixed) = kernel.block.filter(|&fixed| fixed != block) {
-            format!("its block is fixed at {fixed:?}, not {block:?}")
-        } else if shared > limits.shared_bytes.into() {
-            format!("it needs {shared} bytes of shared memory, and the device has {}", limits.shared_bytes)
-        } else {
-            return Ok(());
-        };
-        Err(Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel)))
-    }
-
-    /// The first block and the size of each dispatch.
-    fn dispatches(&self, limits: &Limits) -> impl Iterator<Item = ([u32; 3], [u32; 3])> + use<> {
-        let (grid, mut room) = (self.grid, (SUBMISSION_THREADS / u64::from(self.threads())) as u32);
-        let most: [u32; 3] = std::array::from_fn(|axis| {
-            let blocks = grid[axis].min(limits.dispatch_blocks[axis]).min(room);
-            room /= blocks;
-            blocks
-        });
-        let starts = move |axis: usize| (0..grid[axis]).step_by(most[axis] as usize);
-        let firsts =
-            starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-        firsts.map(move |first| (first, std::array::from_fn(|axis| most[axis].min(grid[axis] - first[axis]))))
-    }
-}
+/// The global memory in which the blocks of one dispatch may keep their shared memory.
+const SCRATCH_BYTES: u64 = 64 << 20;
 
 /// A kernel's argument: `into` makes one of a number, a buffer, a texture, or the bytes of a struct. Its
 /// size must be the parameter's.
@@ -130,43 +57,38 @@ impl Stream {
     /// Queues a launch. A fault in it is reported by a later call on this stream, at the latest by
     /// [`Stream::wait`].
     pub fn launch(&mut self, kernel: &Kernel, shape: Shape, arguments: &[Argument]) -> Result<()> {
-        let (description, data) = (&kernel.description, &kernel.variables.memory);
+        let (name, data) = (&kernel.description.kernel, &kernel.variables.memory);
         self.context.check_owns(&data.context, "kernel")?;
-        let limits = self.context.info.limits;
-        shape.check(description, &limits)?;
-        let parameters = self.parameters(description, arguments)?;
-        if let Some(name) = description
+        let variant = kernel.variant(shape)?;
+        let (description, pipeline) = (&variant.description, variant.pipeline(shape)?);
+        if let Some(texture) = description
             .textures
             .iter()
             .find(|&name| !lock(&kernel.variables.bound_textures).contains_key(name))
         {
-            return Err(Error::Invalid(format!(
-                "`{}` uses the texture `{name}`, which is not bound",
-                kernel.name
-            )));
+            return Err(Error::Invalid(format!("`{name}` uses the texture `{texture}`, which is not bound")));
         }
-
-        let mut constants = [0; 5];
-        constants[constant_id::THREADS as usize] = shape.threads();
-        constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
-        constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
-        let pipeline = kernel.shader.pipeline(&constants)?;
-
         let layout = &description.push_constants;
-        let (mut push, spilled) =
-            if layout.hold_parameters { (parameters, Vec::new()) } else { (Vec::new(), parameters) };
+        let [mut parameters, mut push] = std::mem::take(&mut self.spare);
+        self.lay_out(description, arguments, &mut parameters)?;
+        push.clear();
+        push.extend(parameters.drain(..if layout.hold_parameters { parameters.len() } else { 0 }));
         push.resize(layout.bytes as usize, 0);
-        for (first, blocks) in shape.dispatches(&limits) {
-            let threads = blocks.into_iter().chain([shape.threads()]).map(u64::from).product();
-            let (parameter_address, fault_address) =
-                self.prepare_dispatch(&kernel.name, threads, &spilled)?;
+
+        let each = description.scratch_bytes(shape.threads(), shape.shared_bytes);
+        let most_blocks = SCRATCH_BYTES.checked_div(each).unwrap_or(u64::MAX).max(1);
+        for (first, blocks) in shape.dispatches(&self.context.info.limits, most_blocks) {
+            let count: u64 = blocks.into_iter().map(u64::from).product();
+            let addresses = self.prepare_dispatch(&variant, shape, count, &parameters)?;
             for constant in &layout.values {
                 let value = match constant.value {
                     LaunchValue::DataAddress => data.address(),
                     LaunchValue::ArenaAddress => data.address() - data.pointer(32)?,
-                    LaunchValue::ParameterAddress => parameter_address,
-                    LaunchValue::TableAddress => kernel.tables.as_ref().map_or(0, Buffer::address),
-                    LaunchValue::FaultAddress => fault_address,
+                    LaunchValue::ParameterAddress => addresses.parameters,
+                    LaunchValue::TableAddress => variant.tables.as_ref().map_or(0, Buffer::address),
+                    LaunchValue::ScratchAddress => addresses.scratch,
+                    LaunchValue::LogAddress => addresses.log,
+                    LaunchValue::FaultAddress => addresses.fault,
                     LaunchValue::GridX => shape.grid[0].into(),
                     LaunchValue::GridY => shape.grid[1].into(),
                     LaunchValue::GridZ => shape.grid[2].into(),
@@ -179,8 +101,9 @@ impl Stream {
                 let size = constant.value.bytes() as usize;
                 push[constant.offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
             }
-            self.dispatch(pipeline, kernel.shader.layout, &push, blocks, |_, _| {})?;
+            self.dispatch(pipeline, variant.shader.layout, &push, blocks, |_, _| {})?;
         }
+        self.spare = [parameters, push];
         Ok(())
     }
 
@@ -204,12 +127,13 @@ impl Stream {
         })
     }
 
-    fn parameters(&self, kernel: &Description, arguments: &[Argument]) -> Result<Vec<u8>> {
+    fn lay_out(&self, kernel: &Description, arguments: &[Argument], block: &mut Vec<u8>) -> Result<()> {
         let (name, takes, given) = (&kernel.kernel, kernel.parameters.len(), arguments.len());
         if takes != given {
             return Err(Error::Invalid(format!("`{name}` takes {takes} arguments, not {given}")));
         }
-        let mut block = vec![0; kernel.parameter_bytes as usize];
+        block.clear();
+        block.resize(kernel.parameter_bytes as usize, 0);
         for (parameter, Argument(argument)) in kernel.parameters.iter().zip(arguments) {
             let pointer;
             let bytes = match argument {
@@ -230,6 +154,6 @@ impl Stream {
             }
             block[parameter.offset as usize..][..bytes.len()].copy_from_slice(bytes);
         }
-        Ok(block)
+        Ok(())
     }
 }

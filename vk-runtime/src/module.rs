@@ -8,6 +8,7 @@ use ptxvk_translator::{self as translator};
 
 use crate::error::{Error, Result};
 use crate::gpu::lock;
+use crate::kernel::Origin;
 use crate::{Buffer, Device, Kernel, Texture};
 
 /// A loaded module. Its kernels share its variables, and keep them alive.
@@ -59,14 +60,18 @@ impl Module {
 
     /// Makes a kernel ready to launch, which includes translating it; keep the result.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let translated = match &self.code {
-            Code::Source(module, options) => module.translate(name, options)?,
+        let (description, origin) = match &self.code {
+            Code::Source(module, options) => (
+                self.device.translate(module, name, options)?.description,
+                Origin::Source(module.clone(), options.clone()),
+            ),
             Code::Translated(kernels) => {
                 let found = kernels.iter().find(|kernel| kernel.description.kernel == name);
-                found.ok_or_else(|| Error::Invalid(format!("there is no kernel `{name}`")))?.clone()
+                let stored = found.ok_or_else(|| Error::Invalid(format!("there is no kernel `{name}`")))?;
+                (stored.description.clone(), Origin::Stored(stored.spirv.clone()))
             }
         };
-        Kernel::new(&self.device, translated, self.variables.clone())
+        Kernel::new(&self.device, description, origin, self.variables.clone())
     }
 
     /// The memory of a `.global` or `.const` variable, to read or write on a stream.
@@ -74,9 +79,13 @@ impl Module {
         self.variables.find(name, "variable", &[VariableKind::Global, VariableKind::Const])
     }
 
-    /// Binds a `.texref` at once, so wait first for any launch that uses the texture bound before.
+    /// Binds a `.texref` or a `.surfref` at once, so wait first for any launch that uses the texture bound before.
     pub fn bind_texture(&self, name: &str, texture: &Texture) -> Result<()> {
-        let reference = self.variables.find(name, "texture reference", &[VariableKind::Texture])?;
+        let reference = self.variables.find(
+            name,
+            "texture reference",
+            &[VariableKind::Texture, VariableKind::Surface],
+        )?;
         self.device.context.check_owns(&texture.texels.context, "texture")?;
         self.device.at_once(|stream| stream.write(&reference, &texture.encoded))?;
         lock(&self.variables.bound_textures).insert(name.to_owned(), texture.clone());

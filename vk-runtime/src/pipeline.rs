@@ -50,7 +50,8 @@ impl Shader {
         Ok(shader)
     }
 
-    pub fn pipeline(&self, constants: &[u32]) -> Result<vk::Pipeline> {
+    /// With a size, its subgroups are full and have that size.
+    pub fn pipeline(&self, constants: &[u32], subgroup_size: Option<u32>) -> Result<vk::Pipeline> {
         let mut pipelines = lock(&self.pipelines);
         if let Some(&known) = pipelines.get(constants) {
             return Ok(known);
@@ -59,11 +60,19 @@ impl Shader {
         let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
         let specialisation =
             vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(constants));
-        let stage = vk::PipelineShaderStageCreateInfo::default()
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(self.module)
             .name(&self.entry_point)
             .specialization_info(&specialisation);
+        let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = subgroup_size {
+            stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+            required.required_subgroup_size = size;
+            if self.gpu.has_several_subgroup_sizes {
+                stage = stage.push_next(&mut required);
+            }
+        }
         let description = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
         // SAFETY: the module and the layout are alive, and the description outlives the call.
         let created = unsafe {

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use ash::vk;
-use bytemuck::Pod;
 use gpu_allocator::MemoryLocation;
-use ptxvk_translator::description::Fault;
+use ptxvk_translator::description::LaunchValue;
+use ptxvk_translator::fault::{self, Fault};
+use ptxvk_translator::printing::{self, Printed};
 
-use crate::Buffer;
+use crate::Shape;
 use crate::device::{ALIGN, Context};
 use crate::error::{During, Error, Result};
 use crate::gpu::{Block, lock};
+use crate::kernel::Variant;
 
 /// The size of a stream's host-visible memory, through which all copies are staged, on every device alike.
-const SCRATCH_BYTES: usize = 8 << 20;
+pub(crate) const STAGING_BYTES: usize = 8 << 20;
 
 /// The most threads that are handed to the device at once, to stay clear of GPU watchdogs.
 pub(crate) const SUBMISSION_THREADS: u64 = 1 << 26;
@@ -27,7 +29,13 @@ pub struct Stream {
     pool: vk::CommandPool,
     commands: vk::CommandBuffer,
     fence: vk::Fence,
-    scratch: Block,
+    pub(crate) staging: Block,
+    /// Each is made when a kernel first needs it. The scratch comes with its size.
+    log: Option<Block>,
+    scratch: Option<(Block, u64)>,
+    printed: Printed,
+    /// Room for a launch's parameters and push constants, so that it need not allocate.
+    pub(crate) spare: [Vec<u8>; 2],
     batch: Option<Batch>,
 }
 
@@ -35,17 +43,38 @@ pub struct Stream {
 #[derive(Default)]
 struct Batch {
     number: u64,
-    scratch_used: usize,
+    staged: usize,
     threads: u64,
-    /// The fault word of each dispatch, in the scratch memory, and its kernel.
-    fault_words: Vec<(usize, Arc<str>)>,
+    prints: bool,
+    /// Where each dispatch that can fail has its record in the staging memory, with its kernel and its block.
+    records: Vec<(usize, Arc<Variant>, [u32; 3])>,
+}
+
+/// The device addresses of what a stream lends to a dispatch.
+pub(crate) struct Addresses {
+    pub parameters: u64,
+    pub fault: u64,
+    pub log: u64,
+    pub scratch: u64,
 }
 
 impl Stream {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Stream> {
-        let scratch = Block::new(&context.gpu, SCRATCH_BYTES as u64, ALIGN, MemoryLocation::GpuToCpu)?;
+        let staging = Block::new(&context.gpu, STAGING_BYTES as u64, ALIGN, MemoryLocation::GpuToCpu)?;
         let (pool, commands, fence) = Default::default();
-        let mut stream = Stream { context: context.clone(), pool, commands, fence, scratch, batch: None };
+        let (log, scratch, printed, spare, batch) = Default::default();
+        let mut stream = Stream {
+            context: context.clone(),
+            pool,
+            commands,
+            fence,
+            staging,
+            log,
+            scratch,
+            printed,
+            spare,
+            batch,
+        };
         let device = &context.gpu.device;
         // SAFETY: the descriptions are complete, and `drop` destroys whatever has been created.
         unsafe {
@@ -60,46 +89,28 @@ impl Stream {
         Ok(stream)
     }
 
-    /// Queues a copy to the start of a buffer. `data` is not needed after the call.
-    pub fn write<T: Pod>(&mut self, buffer: &Buffer, data: &[T]) -> Result<()> {
-        self.context.check_owns(&buffer.context, "buffer")?;
-        let bytes: &[u8] = bytemuck::cast_slice(data);
-        let (target, start) = buffer.slice(..bytes.len() as u64)?.raw();
-        for (chunk, to) in bytes.chunks(SCRATCH_BYTES).zip((start..).step_by(SCRATCH_BYTES)) {
-            let at = self.reserve(chunk.len(), 16)?;
-            self.scratch.mapped()[at..][..chunk.len()].copy_from_slice(chunk);
-            self.copy((self.scratch.buffer, self.scratch.start + at as u64), (target, to), chunk.len())?;
-        }
-        Ok(())
-    }
-
-    /// Waits for the stream, and gives the whole elements that a buffer then holds.
-    pub fn read<T: Pod>(&mut self, buffer: &Buffer) -> Result<Vec<T>> {
-        self.context.check_owns(&buffer.context, "buffer")?;
-        let mut data = vec![T::zeroed(); (buffer.size() as usize).checked_div(size_of::<T>()).unwrap_or(0)];
-        let (source, start) = buffer.raw();
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut data);
-        for (chunk, from) in bytes.chunks_mut(SCRATCH_BYTES).zip((start..).step_by(SCRATCH_BYTES)) {
-            let at = self.reserve(chunk.len(), 16)?;
-            self.copy((source, from), (self.scratch.buffer, self.scratch.start + at as u64), chunk.len())?;
-            self.wait()?;
-            chunk.copy_from_slice(&self.scratch.mapped()[at..][..chunk.len()]);
-        }
-        self.wait().map(|()| data)
-    }
-
     /// Waits until all that has been queued is done, and reports the first fault in it.
     pub fn wait(&mut self) -> Result<()> {
         let Some(batch) = self.batch.take() else { return Ok(()) };
         let submitted = self.submit();
         self.context.retirement.close_batch(batch.number);
         submitted?;
-        let scratch = self.scratch.mapped();
-        let fault = |(at, kernel): (usize, Arc<str>)| {
-            let fault = Fault::from_code(bytemuck::pod_read_unaligned(&scratch[at..][..4]))?;
-            Some(Error::Fault { kernel: kernel.to_string(), fault })
+        if let Some(log) = self.log.as_mut().filter(|_| batch.prints) {
+            let words = bytemuck::cast_slice_mut(&mut log.mapped()[..4 * printing::LOG_WORDS]);
+            self.printed.read(words);
+            words[..printing::HEADER_WORDS].fill(0);
+        }
+        let staging = self.staging.mapped();
+        let fault = |(at, variant, block): (usize, Arc<Variant>, [u32; 3])| {
+            let fault = Fault::read(staging[at..].first_chunk()?, &variant.description.sources, block)?;
+            Some(Error::Fault { kernel: variant.description.kernel.clone(), fault: Box::new(fault) })
         };
-        batch.fault_words.into_iter().find_map(fault).map_or(Ok(()), Err)
+        batch.records.into_iter().find_map(fault).map_or(Ok(()), Err)
+    }
+
+    /// What kernels have printed since the last call, as far as the stream has been waited for.
+    pub fn take_printed(&mut self) -> Printed {
+        std::mem::take(&mut self.printed)
     }
 
     fn submit(&mut self) -> Result<()> {
@@ -133,36 +144,67 @@ impl Stream {
         }))
     }
 
-    /// Scratch memory until the end of the batch, for which it waits if there is no room.
-    fn reserve(&mut self, bytes: usize, align: usize) -> Result<usize> {
-        if self.batch()?.scratch_used.next_multiple_of(align) + bytes > SCRATCH_BYTES {
+    /// Staging memory until the end of the batch, for which it waits if there is no room.
+    pub(crate) fn reserve(&mut self, bytes: usize, align: usize) -> Result<usize> {
+        if self.batch()?.staged.next_multiple_of(align) + bytes > STAGING_BYTES {
             self.wait()?;
         }
         let batch = self.batch()?;
-        let start = batch.scratch_used.next_multiple_of(align);
-        batch.scratch_used = start + bytes;
+        let start = batch.staged.next_multiple_of(align);
+        batch.staged = start + bytes;
         Ok(start)
     }
 
-    /// Makes room in a batch for a dispatch. Returns the addresses of its parameters and its fault word.
+    /// Makes room in a batch for a dispatch of this many blocks. One that prints has the whole log to itself.
     pub(crate) fn prepare_dispatch(
         &mut self,
-        kernel: &Arc<str>,
-        threads: u64,
+        variant: &Arc<Variant>,
+        shape: Shape,
+        blocks: u64,
         parameters: &[u8],
-    ) -> Result<(u64, u64)> {
-        if self.batch()?.threads + threads > SUBMISSION_THREADS {
+    ) -> Result<Addresses> {
+        let (description, threads) = (&variant.description, blocks * u64::from(shape.threads()));
+        let [prints, can_fail] = [LaunchValue::LogAddress, LaunchValue::FaultAddress]
+            .map(|value| description.push_constants.has(value));
+        let scratch_bytes = blocks * description.scratch_bytes(shape.threads(), shape.shared_bytes);
+        let outgrows = scratch_bytes > self.scratch.as_ref().map_or(0, |scratch| scratch.1);
+        let batch = self.batch()?;
+        if batch.threads + threads > SUBMISSION_THREADS || (prints && batch.prints) || outgrows {
             self.wait()?;
         }
-        let fault_offset = parameters.len().next_multiple_of(4);
-        let at = self.reserve(fault_offset + 4, if parameters.is_empty() { 4 } else { ALIGN as usize })?;
-        self.scratch.mapped()[at..][..parameters.len()].copy_from_slice(parameters);
-        self.scratch.mapped()[at + fault_offset..][..4].fill(0);
+        if outgrows {
+            self.scratch = Some((
+                Block::new(&self.context.gpu, scratch_bytes, ALIGN, MemoryLocation::GpuOnly)?,
+                scratch_bytes,
+            ));
+        }
+        if prints && self.log.is_none() {
+            let log = Block::new(
+                &self.context.gpu,
+                4 * printing::LOG_WORDS as u64,
+                ALIGN,
+                MemoryLocation::GpuToCpu,
+            )?;
+            self.log.insert(log).mapped()[..4 * printing::HEADER_WORDS].fill(0);
+        }
+        let record = parameters.len().next_multiple_of(4);
+        let bytes = record + if can_fail { fault::RECORD_BYTES } else { 0 };
+        let at = self.reserve(bytes, if parameters.is_empty() { 4 } else { ALIGN as usize })?;
+        self.staging.mapped()[at..][..parameters.len()].copy_from_slice(parameters);
+        if can_fail {
+            self.staging.mapped()[at + record..][..fault::HEADER_BYTES].fill(0);
+            self.batch()?.records.push((at + record, variant.clone(), shape.block));
+        }
         let batch = self.batch()?;
         batch.threads += threads;
-        batch.fault_words.push((at + fault_offset, kernel.clone()));
-        let address = self.scratch.address + at as u64;
-        Ok((address, address + fault_offset as u64))
+        batch.prints |= prints;
+        let start = self.staging.address + at as u64;
+        Ok(Addresses {
+            parameters: start,
+            fault: start + record as u64,
+            log: self.log.as_ref().map_or(0, |log| log.address),
+            scratch: self.scratch.as_ref().map_or(0, |scratch| scratch.0.address),
+        })
     }
 
     /// Records a command, and a barrier that shows its writes to all later ones and to the host.
@@ -188,21 +230,6 @@ impl Stream {
             )
         };
         Ok(())
-    }
-
-    fn copy(&mut self, from: (vk::Buffer, u64), to: (vk::Buffer, u64), bytes: usize) -> Result<()> {
-        let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size: bytes as u64 };
-        // SAFETY: both ranges are inside their buffers, which differ, and which outlive the batch.
-        self.record(|device, commands| unsafe { device.cmd_copy_buffer(commands, from.0, to.0, &[region]) })
-    }
-
-    /// Clears a new allocation, which is whole words.
-    pub(crate) fn zero(&mut self, buffer: &Buffer) -> Result<()> {
-        let (raw, start) = buffer.raw();
-        // SAFETY: the range is inside the buffer, which outlives the batch.
-        self.record(|device, commands| unsafe {
-            device.cmd_fill_buffer(commands, raw, start, buffer.size(), 0)
-        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The runtime through its public interface, on the default device.
 
-use ptxvk_runtime::translator::description::{Description, Fault};
+use ptxvk_runtime::translator::description::Description;
+use ptxvk_runtime::translator::fault::FaultKind;
 use ptxvk_runtime::translator::{self, Capability, Workaround};
 use ptxvk_runtime::{Device, DeviceOptions, Error, Shape};
 
@@ -111,7 +112,7 @@ fn a_long_loop_runs_to_its_end_or_is_reported() -> Result<(), Error> {
     match (stream.read::<u32>(&word), device.target().workarounds.contains(&Workaround::LoopBudget)) {
         (Ok(result), false) => assert_eq!(result, [spun(100_000)]),
         (Err(Error::Fault { kernel, fault, .. }), true) => {
-            assert_eq!((&*kernel, fault), ("spin", Fault::LoopCutShort))
+            assert_eq!((&*kernel, fault.kind), ("spin", FaultKind::LoopCutShort))
         }
         other => panic!("{other:?}"),
     }

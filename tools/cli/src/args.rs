@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use ptxvk_translator::description::ThreadForm;
 use ptxvk_translator::{Math, Target};
 use structopt::StructOpt;
 use structopt::clap::AppSettings;
@@ -33,9 +34,18 @@ pub struct Common {
     /// A class of devices to translate for; on a device, it only removes features
     #[structopt(long, global = true, value_name = "PROFILE", parse(try_from_str = profile))]
     pub target: Option<Target>,
-    /// Uses the scheduled thread form even where the direct one would do
-    #[structopt(long, global = true)]
-    pub scheduled: bool,
+    /// A thread form to use where the kernel and the device allow it [default: the fastest]
+    #[structopt(long, global = true, value_name = "direct|packed|scheduled", parse(try_from_str = thread_form))]
+    pub threads: Option<ThreadForm>,
+    /// A thread's stack, for recursion and alloca [default: 256 calls and 8 KiB, up to 64 KiB]
+    #[structopt(long, global = true, value_name = "BYTES")]
+    pub stack: Option<u32>,
+    /// Another PTX file, in which .extern names are looked for; may be repeated
+    #[structopt(long, global = true, value_name = "FILE.ptx", number_of_values = 1)]
+    pub link: Vec<PathBuf>,
+    /// Narrower warps, for tests of the code for wide subgroups
+    #[structopt(long, global = true, hidden = true, possible_values = &["2", "4", "8", "16", "32"])]
+    pub warp_size: Option<u32>,
     /// Writes a machine-readable report to standard output
     #[structopt(long, global = true)]
     pub json: bool,
@@ -66,6 +76,9 @@ pub struct Translate {
     /// Fixes the block size
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
     pub block: Option<[u32; 3]>,
+    /// The most dynamic shared memory that a launch will ask for
+    #[structopt(long, value_name = "BYTES", default_value = "0")]
+    pub shared: u32,
     /// A binary module, its assembly text, or the translator's own form after each pass
     #[structopt(long, value_name = "spv|spvasm|ir", default_value = "spv", parse(try_from_str = emit))]
     pub emit: Emit,
@@ -128,11 +141,16 @@ pub fn parse() -> Result<(Command, Common), Status> {
     }
 }
 
+fn one_of<T: ToString>(all: impl IntoIterator<Item = T>, name: &str, what: &str) -> Result<T, String> {
+    all.into_iter().find(|choice| choice.to_string() == name).ok_or(format!("`{name}` is not {what}"))
+}
+
 fn math(name: &str) -> Result<Math, String> {
-    [Math::Exact, Math::Fast]
-        .into_iter()
-        .find(|math| math.to_string() == name)
-        .ok_or(format!("`{name}` is not a mode"))
+    one_of([Math::Exact, Math::Fast], name, "a mode")
+}
+
+fn thread_form(name: &str) -> Result<ThreadForm, String> {
+    one_of([ThreadForm::Direct, ThreadForm::Packed, ThreadForm::Scheduled], name, "a thread form")
 }
 
 fn emit(name: &str) -> Result<Emit, String> {

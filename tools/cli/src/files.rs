@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use ptxvk_translator::Module;
 use tempfile::NamedTempFile;
 
 /// Just past the most PTX that the translator takes, so that an endless stream is refused too.
@@ -30,6 +31,17 @@ pub fn read_text(path: &Path) -> Result<String, String> {
         return Err(cannot_read(path, format_args!("it is larger than {} MiB", LONGEST_TEXT >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Reads PTX files as one module. Also gives the name and the text of each.
+pub fn read_module(
+    first: &Path,
+    linked: &[PathBuf],
+) -> crate::report::Result<(Module, Vec<(String, String)>)> {
+    let paths = [first].into_iter().chain(linked.iter().map(PathBuf::as_path));
+    let texts =
+        paths.map(|path| Ok((display(path), read_text(path)?))).collect::<Result<Vec<_>, String>>()?;
+    Ok((Module::link(&texts.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())?, texts))
 }
 
 /// Files that appear together, once all of them have been written.

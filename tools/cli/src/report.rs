@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::process::ExitCode;
 
+use ptxvk_translator::printing::Printed;
 use ptxvk_translator::{Diagnostic, DiagnosticKind};
 use serde_json::{Map, Value, json};
 
@@ -57,6 +58,7 @@ impl From<ptxvk_runtime::Error> for Failure {
 /// Write errors are ignored: a reader that has closed the pipe wants no more.
 pub struct Report {
     as_json: bool,
+    is_stdout_taken: bool,
     status: Status,
     fields: Map<String, Value>,
     messages: Vec<Value>,
@@ -64,13 +66,45 @@ pub struct Report {
 
 impl Report {
     pub fn new(as_json: bool) -> Report {
-        Report { as_json, status: Status::Success, fields: Map::new(), messages: Vec::new() }
+        Report {
+            as_json,
+            is_stdout_taken: false,
+            status: Status::Success,
+            fields: Map::new(),
+            messages: Vec::new(),
+        }
     }
 
     /// A line of the report for people.
     pub fn say(&self, line: impl Display) {
+        if self.as_json {
+            return;
+        }
+        if self.is_stdout_taken { self.note(line) } else { _ = writeln!(std::io::stdout(), "{line}") }
+    }
+
+    /// A line for people that must not mix with what kernels print.
+    pub fn note(&self, line: impl Display) {
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        self.note(format_args!("warning: {message}"));
+        self.messages.push(json!({ "kind": "warning", "message": message }));
+    }
+
+    /// Once kernels have printed, standard output is theirs.
+    pub fn show_printed(&mut self, printed: &Printed) {
+        self.set("stdout", json!(String::from_utf8_lossy(&printed.bytes)));
+        self.is_stdout_taken = !printed.bytes.is_empty();
         if !self.as_json {
-            let _ = writeln!(std::io::stdout(), "{line}");
+            let _ = std::io::stdout().write_all(&printed.bytes);
+        }
+        if printed.dropped_calls > 0 {
+            self.warn(&format!(
+                "the `printf` buffer was full, and {} calls printed nothing",
+                printed.dropped_calls
+            ));
         }
     }
 

@@ -42,6 +42,9 @@ pub fn compute(op: FloatOp, mode: FloatMode, ty: Type, sources: &[u64]) -> u64 {
 
 fn scalar(op: FloatOp, mode: FloatMode, format: Format, operands: &[u64]) -> u64 {
     let (rounding, value) = (mode.rounding.unwrap_or(NEAREST), |index: usize| format.value(operands[index]));
+    if let Some(result) = on_host(op, format, operands).filter(|_| rounding == NEAREST && !mode.flush) {
+        return clamp(mode, format, if result.is_nan() { format.nan() } else { result.to_bits().into() });
+    }
     let exact = match op {
         FloatOp::Add => value(0).plus(&value(1), rounding),
         FloatOp::Subtract => value(0).plus(&value(1).negated(), rounding),
@@ -73,6 +76,19 @@ fn scalar(op: FloatOp, mode: FloatMode, format: Format, operands: &[u64]) -> u64
         format.round(&exact, rounding, mode.flush)
     };
     clamp(mode, format, result)
+}
+
+/// The commonest operations are much faster in Rust's own arithmetic, which is IEEE 754's.
+fn on_host(op: FloatOp, format: Format, operands: &[u64]) -> Option<f32> {
+    let value = |index: usize| f32::from_bits(operands[index] as u32);
+    match op {
+        _ if format != F32 => None,
+        FloatOp::Add => Some(value(0) + value(1)),
+        FloatOp::Subtract => Some(value(0) - value(1)),
+        FloatOp::Multiply => Some(value(0) * value(1)),
+        FloatOp::Fma => Some(value(0).mul_add(value(1), value(2))),
+        _ => None,
+    }
 }
 
 /// f64 passes on its first NaN operand, quieted. The narrower formats have one NaN.

@@ -7,7 +7,7 @@ use ptxvk_translator::Module;
 use ptxvk_translator::ptx::{self, Keyword, Type};
 
 use crate::real::Format;
-use crate::{Error, Interpreter, float, join, low};
+use crate::{Error, Interpreter, Shape, float, join, low};
 
 /// Threads in a launch; each has a row of three operands.
 pub const ROWS: usize = 1024;
@@ -114,20 +114,16 @@ ld.param.u64 %out, [results]; mad.wide.u32 %out, %r0, 8, %out;\n"
     pub fn interpret(&self, operands: &[u64]) -> Result<Vec<u64>, Error> {
         let module =
             Module::parse("forms", &self.ptx()).map_err(|error| Error::Invalid(error.to_string()))?;
-        let mut machine = Interpreter::new(Arc::new(module))?;
+        let mut machine = Interpreter::new(64);
+        let program = machine.load(Arc::new(module))?;
         let bytes: Vec<u8> = operands.iter().flat_map(|operand| operand.to_le_bytes()).collect();
         let pointers = [
             machine.memory.allocate(bytes.len() as u64, 8)?,
             machine.memory.allocate(8 * self.results() as u64, 8)?,
         ];
         machine.memory.bytes(pointers[0], bytes.len())?.copy_from_slice(&bytes);
-        machine.run(
-            "forms",
-            [ROWS as u32 / BLOCK, 1, 1],
-            [BLOCK, 1, 1],
-            0,
-            &pointers.map(|pointer| pointer.to_le_bytes().to_vec()),
-        )?;
+        let shape = Shape { grid: [ROWS as u32 / BLOCK, 1, 1], block: [BLOCK, 1, 1], shared_bytes: 0 };
+        machine.run(&program, "forms", shape, &pointers.map(|pointer| pointer.to_le_bytes().to_vec()))?;
         let (results, _) = machine.memory.bytes(pointers[1], 8 * self.results())?.as_chunks();
         Ok(results.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
     }

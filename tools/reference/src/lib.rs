@@ -3,28 +3,40 @@
 //! The [`Interpreter`] is written to be read against the PTX manual. It shares with the translator the
 //! parser, the choice of what is contracted and the tables of the approximate functions, and nothing else.
 
+mod access;
 mod approx;
+mod atomic;
 mod bits;
+mod block;
+mod control;
 mod convert;
+mod execute;
 mod float;
 pub mod forms;
+mod image;
 mod integer;
 mod launch;
+mod matrix;
 mod memory;
 pub mod real;
+mod services;
 pub mod sfu;
+mod tensor;
 mod texture;
 mod thread;
 mod video;
-mod warps;
+mod warp;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use launch::Shape;
 pub use memory::Memory;
 use ptxvk_translator::Module;
-use ptxvk_translator::ptx::{Space, VariableId};
+use ptxvk_translator::fault::FaultKind;
+use ptxvk_translator::ptx::{Space, VariableId, WARP_SIZE};
 use ptxvk_translator::texture::Descriptor;
+use rustc_hash::FxHashMap;
 
 /// Why the interpreter stopped.
 #[derive(Debug)]
@@ -46,22 +58,52 @@ impl std::error::Error for Error {}
 
 type Result<T> = std::result::Result<T, Error>;
 
-/// A module with its own global memory.
+impl From<FaultKind> for Error {
+    fn from(kind: FaultKind) -> Error {
+        Error::Fault(kind.to_string())
+    }
+}
+
+/// A device that runs kernels on this thread, a block at a time.
 pub struct Interpreter {
-    module: Arc<Module>,
-    /// Holds the module's variables, and whatever the host allocates.
+    /// Holds the modules' variables, and whatever the host allocates.
     pub memory: Memory,
-    /// A constant has the same address in its own space as in the generic one.
-    addresses: HashMap<VariableId, u64>,
+    /// What kernels have printed.
+    pub printed: Vec<u8>,
+    /// The lanes of a warp: 32, unless a test asks for fewer.
+    pub warp_size: u32,
     /// By their handles.
-    textures: HashMap<u64, Arc<texture::Texture>>,
+    textures: HashMap<u64, texture::Texture>,
+    /// The size of each allocation that `malloc` has made.
+    heap: HashMap<u64, u64>,
+    heap_bytes: u64,
+}
+
+/// A module whose variables are in an interpreter's memory.
+pub struct Program {
+    /// Its code.
+    pub module: Arc<Module>,
+    /// A constant has the same address in its own space as in the generic one.
+    addresses: FxHashMap<VariableId, u64>,
 }
 
 impl Interpreter {
-    /// Allocates and initialises the module's variables.
-    pub fn new(module: Arc<Module>) -> Result<Interpreter> {
-        let typed = module.typed();
-        let (mut memory, mut addresses) = (Memory::new(typed.address_bits), HashMap::new());
+    /// For modules whose pointers have this many bits.
+    pub fn new(address_bits: u32) -> Interpreter {
+        let (printed, textures, heap) = Default::default();
+        Interpreter {
+            memory: Memory::new(address_bits),
+            printed,
+            warp_size: WARP_SIZE,
+            textures,
+            heap,
+            heap_bytes: 0,
+        }
+    }
+
+    /// Allocates and initialises a module's variables.
+    pub fn load(&mut self, module: Arc<Module>) -> Result<Program> {
+        let (typed, mut addresses) = (module.typed(), FxHashMap::default());
         let in_memory = || {
             typed
                 .variables
@@ -69,39 +111,45 @@ impl Interpreter {
                 .filter(|(_, v)| matches!(v.space, Space::Global | Space::Const) && !v.external)
         };
         for (id, variable) in in_memory() {
-            addresses.insert(id, memory.allocate(variable.size, variable.align)?);
+            addresses.insert(id, self.memory.allocate(variable.size, variable.align)?);
         }
         for (id, variable) in in_memory() {
-            let bytes = memory.bytes(addresses[&id], variable.initial.len())?;
+            let bytes = self.memory.bytes(addresses[&id], variable.initial.len())?;
             bytes.copy_from_slice(&variable.initial);
             for address in &variable.addresses {
                 let value = addresses.get(&address.target).unwrap_or(&0).wrapping_add_signed(address.offset);
-                bytes[address.at as usize..][..address.bytes as usize]
-                    .copy_from_slice(&value.to_le_bytes()[..address.bytes as usize]);
+                put(&mut bytes[address.at as usize..][..address.bytes as usize], value);
             }
         }
-        Ok(Interpreter { module, memory, addresses, textures: HashMap::new() })
+        Ok(Program { module, addresses })
     }
 
-    /// The address of a global or constant variable, or of a texture reference.
+    /// Frees a module's variables.
+    pub fn unload(&mut self, program: &Program) {
+        program.addresses.values().for_each(|&address| self.memory.free(address));
+    }
+
+    /// Makes a texture or a surface of the texels at an address, and returns its handle. That is the address
+    /// of a reference if one is given, which is then bound.
+    pub fn create_texture(
+        &mut self,
+        descriptor: &Descriptor,
+        texels: u64,
+        reference: Option<u64>,
+    ) -> Result<u64> {
+        self.memory.bytes(texels, descriptor.bytes().map_err(Error::Invalid)? as usize)?;
+        let handle = reference.map_or_else(|| self.memory.allocate(0, 256), Ok)?;
+        self.textures.insert(handle, texture::Texture { descriptor: *descriptor, texels });
+        Ok(handle)
+    }
+}
+
+impl Program {
+    /// The address of a global or constant variable, or of a texture or surface reference.
     pub fn address_of(&self, name: &str) -> Result<u64> {
         let mut named = self.module.typed().variables.iter().filter(|(_, variable)| variable.name == name);
         let address = named.find_map(|(id, _)| self.addresses.get(&id).copied());
         address.ok_or_else(|| Error::Invalid(format!("the module has no variable `{name}`")))
-    }
-
-    /// Makes a texture, binds it to the reference if one is named, and returns its handle.
-    pub fn create_texture(
-        &mut self,
-        descriptor: &Descriptor,
-        texels: &[u8],
-        reference: Option<&str>,
-    ) -> Result<u64> {
-        let texture = Arc::new(texture::Texture::new(*descriptor, texels)?);
-        let (handle, reference) =
-            (self.memory.allocate(0, 256)?, reference.map(|name| self.address_of(name)).transpose()?);
-        self.textures.extend([handle].into_iter().chain(reference).map(|handle| (handle, texture.clone())));
-        Ok(handle)
     }
 }
 
@@ -128,4 +176,12 @@ fn saturate(value: i128, count: u32, signed: bool) -> i128 {
 /// Joins values of `bits` each, lowest first.
 fn join(values: impl IntoIterator<Item = u64>, bits: u32) -> u64 {
     (0..).zip(values).map(|(index, value): (u32, _)| low(value, bits) << (index * bits)).sum()
+}
+
+fn from_bytes(bytes: &[u8]) -> u64 {
+    join(bytes.iter().take(8).map(|&byte| byte.into()), 8)
+}
+
+fn put(place: &mut [u8], value: u64) {
+    place.copy_from_slice(&value.to_le_bytes()[..place.len()]);
 }

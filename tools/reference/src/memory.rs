@@ -2,53 +2,89 @@
 
 use std::collections::BTreeMap;
 
+use ptxvk_translator::limits;
+
 use crate::{Error, Result};
 
 /// Generic addresses of shared and of local memory start here, whatever the width of a pointer.
 pub(crate) const SHARED_WINDOW: u64 = 0xfe00_0000;
 pub(crate) const LOCAL_WINDOW: u64 = 0xff00_0000;
-/// No global address is below this, which tells a kernel's parameter from a function's.
 pub(crate) const WINDOW_BYTES: u64 = 1 << 24;
+/// The lowest global address, at which the running kernel has its parameters. A function's are below it.
+pub(crate) const PARAMETERS: u64 = WINDOW_BYTES;
 
 const LARGEST_ALLOCATION: u64 = 1 << 33;
+
+struct Allocation {
+    /// Like a device's, it is padded to whole vectors.
+    storage: Vec<u8>,
+    /// The bytes of the storage before its address, and those that were asked for.
+    skipped: usize,
+    size: u64,
+}
 
 /// The bytes that global and constant addresses point to.
 pub struct Memory {
     address_bits: u32,
-    allocations: BTreeMap<u64, Vec<u8>>,
+    allocations: BTreeMap<u64, Allocation>,
+    /// No address is used twice, so that a use after `free` is a fault.
+    next: u64,
 }
 
 impl Memory {
     pub(crate) fn new(address_bits: u32) -> Memory {
-        Memory { address_bits, allocations: BTreeMap::new() }
+        Memory { address_bits, allocations: BTreeMap::new(), next: PARAMETERS + limits::PARAMETER_BYTES }
     }
 
-    /// Zeroed memory. Like a device's, it is padded to whole vectors.
+    /// Zeroed memory.
     pub fn allocate(&mut self, bytes: u64, align: u64) -> Result<u64> {
-        let end =
-            self.allocations.last_key_value().map_or(WINDOW_BYTES, |(start, data)| start + data.len() as u64);
-        let mut start = (end + 256).next_multiple_of(align.max(256));
+        let mut start = (self.next + 256).next_multiple_of(align.max(256));
         if start < 1 << 32 && start.saturating_add(bytes) > SHARED_WINDOW - 256 {
             start = 1 << 32;
         }
-        if bytes > LARGEST_ALLOCATION || (self.address_bits == 32 && start >> 32 != 0) {
-            return Err(Error::Fault(format!("the interpreter has no room for {bytes} more bytes")));
-        }
-        self.allocations.insert(start, vec![0; bytes.next_multiple_of(16) as usize]);
+        let storage = zeros(bytes, 0, self.address_bits == 64 || start >> 32 == 0)?;
+        self.next = start + storage.len() as u64;
+        self.allocations.insert(start, Allocation { storage, skipped: 0, size: bytes });
         Ok(start)
     }
 
-    pub(crate) fn free(&mut self, start: u64) {
+    /// Zeroed memory, aligned to 256 bytes, that has the same address for kernels as for this process.
+    pub fn allocate_unified(&mut self, bytes: u64) -> Result<u64> {
+        let mut storage = zeros(bytes, 256, self.address_bits == 64)?;
+        let address = storage.as_mut_ptr().expose_provenance();
+        let start = address.next_multiple_of(256);
+        self.allocations.insert(start as u64, Allocation { storage, skipped: start - address, size: bytes });
+        Ok(start as u64)
+    }
+
+    pub(crate) fn set_parameters(&mut self, mut storage: Vec<u8>) {
+        storage.resize(storage.len().next_multiple_of(16), 0);
+        self.allocations.insert(PARAMETERS, Allocation { size: storage.len() as u64, storage, skipped: 0 });
+    }
+
+    /// Ends the allocation that starts at an address.
+    pub fn free(&mut self, start: u64) {
         self.allocations.remove(&start);
     }
 
     /// A range within one allocation.
     pub fn bytes(&mut self, address: u64, count: usize) -> Result<&mut [u8]> {
-        let found = self.allocations.range_mut(..=address).next_back();
-        let bytes =
-            found.and_then(|(start, data)| data.get_mut((address - start) as usize..)?.get_mut(..count));
-        bytes.ok_or_else(|| {
+        let found = self.allocations.range_mut(..=address).next_back().and_then(|(start, allocation)| {
+            let padded = &mut allocation.storage[allocation.skipped..]
+                [..allocation.size.next_multiple_of(16) as usize];
+            padded.get_mut((address - start) as usize..)?.get_mut(..count)
+        });
+        found.ok_or_else(|| {
             Error::Fault(format!("{count} bytes at {address:#x} are outside every allocation"))
         })
     }
+}
+
+fn zeros(bytes: u64, spare: usize, has_address: bool) -> Result<Vec<u8>> {
+    let fits = has_address && bytes <= LARGEST_ALLOCATION;
+    let storage =
+        fits.then(|| bytemuck::allocation::try_zeroed_vec(bytes.next_multiple_of(16) as usize + spare).ok());
+    storage
+        .flatten()
+        .ok_or_else(|| Error::Fault(format!("the interpreter has no room for {bytes} more bytes")))
 }

@@ -5,7 +5,7 @@ mod divergence;
 mod dominators;
 mod loops;
 
-pub use cfg::Cfg;
+pub use cfg::{Blocks, Cfg};
 pub use divergence::{Divergence, Source};
 pub use dominators::Dominators;
 pub use loops::Loops;

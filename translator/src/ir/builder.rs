@@ -4,8 +4,9 @@ use ptxvk_shaders::Routine;
 
 use super::*;
 use crate::analysis::Cfg;
-use crate::description::{Fault, LaunchValue};
-use crate::ptx::{Order, Relations};
+use crate::description::LaunchValue;
+use crate::fault::{self, FaultKind};
+use crate::ptx::{Axis, Order, Relations};
 
 pub struct Builder<'f> {
     pub f: &'f mut Function,
@@ -256,6 +257,18 @@ impl<'f> Builder<'f> {
         self.emit(Op::Barrier, Type::Void, &[number]);
     }
 
+    /// The address of a word among those that start at `base`, which may be a device address.
+    pub fn word_at(&mut self, base: Value, index: Value) -> Value {
+        let offset = self.shl(index, 2);
+        let offset = self.resize(offset, self.f.ty(base), false);
+        self.add(base, offset)
+    }
+
+    pub fn warp(&mut self, op: Warp, args: &[Value]) -> Value {
+        let has_result = matches!(op, Warp::Meet(_) | Warp::Vote(_) | Warp::Peek);
+        self.emit(Op::Warp(op), if has_result { Type::I32 } else { Type::Void }, args)
+    }
+
     /// The same value, of which a driver's compiler can tell nothing.
     pub fn hide(&mut self, value: Value) -> Value {
         let zero = self.launch(LaunchValue::Zero);
@@ -263,64 +276,36 @@ impl<'f> Builder<'f> {
         self.xor(value, zero)
     }
 
-    /// Tells the host of a fault.
-    pub fn report(&mut self, fault: Fault) {
-        let (address, code) = (self.launch(LaunchValue::FaultAddress), self.word(fault.code().into()));
-        let access = Access::new(Memory::Global, 4, Order::Relaxed);
+    /// `%ntid`
+    pub fn block_size(&mut self, axis: Axis) -> Value {
+        match self.f.block {
+            Some(block) => self.word(block[axis as usize].into()),
+            None => self.input(Input::BlockSize(axis)),
+        }
+    }
+
+    pub fn block_threads(&mut self) -> Value {
+        let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.block_size(axis));
+        let plane = self.mul(x, y);
+        self.mul(plane, z)
+    }
+
+    /// `%ctaid`
+    pub fn block_id(&mut self, axis: Axis) -> Value {
+        use LaunchValue::*;
+        let (first, within) = (
+            self.launch([FirstBlockX, FirstBlockY, FirstBlockZ][axis as usize]),
+            self.input(Input::Workgroup(axis)),
+        );
+        self.add(first, within)
+    }
+
+    /// Tells the host of a fault that is no one thread's.
+    pub fn report(&mut self, kind: FaultKind) {
+        let (record, code) = (self.launch(LaunchValue::FaultAddress), self.word(kind as u64));
+        let (access, address) =
+            (Access::new(Memory::Global, 4, Order::Relaxed), self.add(record, fault::layout::OF_DISPATCH));
         self.atomic(Atomic::Integer(Binary::Maximum { signed: false }), access, address, &[code]);
-    }
-
-    /// Ends the current block, and goes on in `next`.
-    pub fn finish(&mut self, exit: Exit, next: Block) {
-        self.f.blocks[self.block].exit = exit;
-        self.block = next;
-    }
-
-    pub fn if_else(
-        &mut self,
-        condition: Value,
-        when_true: impl FnOnce(&mut Self) -> Vec<Value>,
-        when_false: impl FnOnce(&mut Self) -> Vec<Value>,
-    ) -> Vec<Value> {
-        if let Some(holds) = self.f.as_constant(condition) {
-            return if holds != 0 { when_true(self) } else { when_false(self) };
-        }
-        let [first, second, join] = [(); 3].map(|()| self.f.new_block());
-        self.finish(Exit::branch(condition, first, second), first);
-        let results = when_true(self);
-        self.finish(Exit::Jump(Edge { target: join, args: results[..].into() }), second);
-        let args = when_false(self).into();
-        self.finish(Exit::Jump(Edge { target: join, args }), join);
-        results.into_iter().map(|result| self.f.new_parameter(join, self.f.ty(result))).collect()
-    }
-
-    pub fn when(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
-        let then = |b: &mut Self| {
-            then(b);
-            Vec::new()
-        };
-        self.if_else(condition, then, |_| Vec::new());
-    }
-
-    /// `usual`, unless the condition holds: only then is `rare` computed.
-    pub fn unless(&mut self, condition: Value, usual: Value, rare: impl FnOnce(&mut Self) -> Value) -> Value {
-        self.if_else(condition, |b| vec![rare(b)], |_| vec![usual])[0]
-    }
-
-    /// Goes to `targets[index]`, by a tree of branches as deep as the logarithm of their number.
-    pub fn dispatch(&mut self, index: Value, targets: &[Block]) {
-        let mut work = vec![(self.block, 0..targets.len())];
-        while let Some((block, range)) = work.pop() {
-            self.block = block;
-            self.f.blocks[block].exit = if range.len() == 1 {
-                Exit::jump(targets[range.start])
-            } else {
-                let (middle, low, high) =
-                    (range.start.midpoint(range.end), self.f.new_block(), self.f.new_block());
-                work.extend([(low, range.start..middle), (high, middle..range.end)]);
-                Exit::branch(self.below(index, middle as u64), low, high)
-            };
-        }
     }
 }
 

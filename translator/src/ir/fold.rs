@@ -100,9 +100,10 @@ impl Builder<'_> {
             (None, Some(constant)) => constant,
             _ if a == b && matches!(op, And | Or) => return Some(a),
             _ if a == b && matches!(op, Subtract | Xor) => return Some(self.constant(ty, 0)),
+            _ if op == Or => return self.rejoin(a, b),
             _ => return None,
         };
-        let possible = self.possible_bits(a, DEPTH);
+        let possible = self.possible_bits(a);
         match (op, constant) {
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight { .. }, 0)
             | (Multiply | Divide { .. }, 1) => Some(a),
@@ -114,6 +115,16 @@ impl Builder<'_> {
             (Xor, _) if constant == ty.all_ones() => Some(self.not(a)),
             (Subtract, _) => Some(self.add(a, constant.wrapping_neg())),
             (Multiply, _) if constant.is_power_of_two() => Some(self.shl(a, u64::from(constant.ilog2()))),
+            (Remainder, _) if possible < constant => Some(a),
+            (Remainder, _) if constant.is_power_of_two() => Some(self.and(a, constant - 1)),
+            (Divide { signed: false }, _) if constant.is_power_of_two() => {
+                Some(self.shr(a, u64::from(constant.ilog2())))
+            }
+            (ShiftRight { signed: true }, _) if possible >> (ty.bits() - 1) == 0 => {
+                Some(self.shr(a, constant))
+            }
+            (ShiftRight { signed: false }, ..64) if possible >> constant == 0 => Some(self.constant(ty, 0)),
+            (And, _) if let Some(term) = self.only_term_in(a, constant) => Some(self.and(term, constant)),
             (Add | And | Or | Xor, _) => match self.with_constant(a)? {
                 (inner, x, first) if inner == op => {
                     Some(self.binary(op, x, evaluate(op, ty, first, constant)?))
@@ -124,15 +135,37 @@ impl Builder<'_> {
         }
     }
 
+    /// The one side of an `Or` that has any of these bits.
+    fn only_term_in(&self, value: Value, bits: u64) -> Option<Value> {
+        let (Op::Binary(Binary::Or), args) = self.shape(value) else { return None };
+        (0..2).find(|&side| self.possible_bits(args[1 - side]) & bits == 0).map(|side| args[side])
+    }
+
+    /// The value whose two words are joined again here, as after passing through a variable of words.
+    fn rejoin(&self, low: Value, high: Value) -> Option<Value> {
+        let under = |value, op| {
+            Some(self.shape(value)).filter(|shape| shape.0 == Op::Unary(op)).map(|shape| shape.1[0])
+        };
+        let whole = |word| under(under(word, Unary::ZeroExtend)?, Unary::Truncate);
+        let (Binary::ShiftLeft, high, 32) = self.with_constant(high)? else { return None };
+        let (Binary::ShiftRight { .. }, source, 32) = self.with_constant(whole(high)?)? else { return None };
+        whole(low).filter(|&other| other == source)
+    }
+
     /// The bits that may be set in a value.
-    fn possible_bits(&self, value: Value, depth: u32) -> u64 {
+    pub fn possible_bits(&self, value: Value) -> u64 {
+        self.bits_within(value, DEPTH)
+    }
+
+    fn bits_within(&self, value: Value, depth: u32) -> u64 {
         let all = self.f.ty(value).all_ones();
         let (op, args) = self.shape(value);
-        let of = |index: usize| self.possible_bits(args[index], depth - 1);
+        let of = |index: usize| self.bits_within(args[index], depth - 1);
         let amount = || self.f.as_constant(args[1]).filter(|&amount| amount < 64);
         match op {
             Op::Const(bits) => bits,
             Op::Load(access) => low_bits(8 * u32::from(access.bytes)),
+            Op::Input(Input::ThreadIndex) => u64::from(crate::limits::BLOCK_THREADS - 1),
             _ if depth == 0 => all,
             Op::Unary(Unary::ZeroExtend | Unary::Truncate) => of(0) & all,
             Op::Binary(Binary::And) => of(0) & of(1),
@@ -141,6 +174,21 @@ impl Builder<'_> {
             Op::Binary(Binary::ShiftRight { signed: false }) => {
                 amount().map_or(all, |amount| of(0) >> amount)
             }
+            Op::Binary(Binary::Add) => {
+                let (a, b) = (of(0), of(1));
+                let (top, bottom) =
+                    (a.checked_add(b).map_or(64, |sum| 64 - sum.leading_zeros()), (a | b).trailing_zeros());
+                if a & b == 0 { a | b } else { low_bits(top) & !low_bits(bottom) & all }
+            }
+            Op::Binary(Binary::Multiply) => {
+                let (a, b) = (of(0), of(1));
+                low_bits(128 - a.leading_zeros() - b.leading_zeros())
+                    & !low_bits(a.trailing_zeros() + b.trailing_zeros())
+                    & all
+            }
+            Op::Binary(Binary::Remainder) => low_bits(64 - of(0).min(of(1)).leading_zeros()),
+            Op::Binary(Binary::Divide { signed: false }) => low_bits(64 - of(0).leading_zeros()),
+            Op::Unary(Unary::SignExtend) => of(0) as i32 as u64,
             Op::Select => of(1) | of(2),
             _ => all,
         }
@@ -150,12 +198,12 @@ impl Builder<'_> {
         let ty = self.f.ty(a);
         match (op, self.f.as_constant(a), self.f.as_constant(b)) {
             _ if a == b => Some(matches!(op, Compare::Equal | Compare::LessOrEqual { .. })),
-            (Compare::Equal | Compare::NotEqual, Some(_), Some(_)) => Some(op == Compare::NotEqual),
-            (Compare::Less { signed } | Compare::LessOrEqual { signed }, Some(a), Some(b)) => {
-                Some(number(a, ty, signed) < number(b, ty, signed))
+            (_, Some(a), Some(b)) => Some(op.holds(ty, a, b)),
+            (Compare::LessOrEqual { signed: false }, _, Some(limit)) => {
+                (self.possible_bits(a) <= limit).then_some(true)
             }
             (Compare::Less { signed: false }, _, Some(limit)) => {
-                (self.possible_bits(a, DEPTH) < limit).then_some(true)
+                (self.possible_bits(a) < limit).then_some(true)
             }
             _ => None,
         }
@@ -174,12 +222,24 @@ impl Builder<'_> {
     }
 }
 
+impl Compare {
+    pub fn holds(self, ty: Type, a: u64, b: u64) -> bool {
+        match self {
+            Compare::Equal => a == b,
+            Compare::NotEqual => a != b,
+            Compare::Less { signed } => number(a, ty, signed) < number(b, ty, signed),
+            Compare::LessOrEqual { signed } => number(a, ty, signed) <= number(b, ty, signed),
+        }
+    }
+}
+
 fn number(bits: u64, ty: Type, signed: bool) -> i128 {
     let spare = 128 - ty.bits();
     if signed { i128::from(bits) << spare >> spare } else { i128::from(bits) }
 }
 
-fn evaluate(op: Binary, ty: Type, a: u64, b: u64) -> Option<u64> {
+/// The bits above the type's width may be anything.
+pub fn evaluate(op: Binary, ty: Type, a: u64, b: u64) -> Option<u64> {
     let both = |signed| (number(a, ty, signed), number(b, ty, signed));
     let amount = b % u64::from(ty.bits());
     Some(match op {

@@ -8,6 +8,7 @@
 
 mod builder;
 mod floats;
+mod flow;
 mod fold;
 mod op;
 mod print;
@@ -18,8 +19,10 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::description::Reserved;
 use crate::diagnostic::Span;
-pub use builder::{Builder, rewrite};
+pub use builder::{Builder, Operand, rewrite};
+pub use fold::evaluate;
 pub use op::*;
 pub use verify::verify;
 pub use words::Words;
@@ -171,6 +174,12 @@ pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub values: PrimaryMap<Value, Instruction>,
     pub variables: PrimaryMap<Variable, Type>,
+    /// The block's size, if that is fixed.
+    pub block: Option<[u32; 3]>,
+    /// The bytes of local memory for an invocation.
+    pub local_bytes: u32,
+    /// The size of [`Memory::Control`].
+    pub control: Reserved,
     floating: FxHashMap<(Op, Type), Value>,
 }
 
@@ -183,12 +192,33 @@ impl Function {
             blocks,
             values: PrimaryMap::new(),
             variables: PrimaryMap::new(),
+            block: None,
+            local_bytes: 0,
+            control: Reserved::default(),
             floating: FxHashMap::default(),
         }
     }
 
     pub fn new_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
+    }
+
+    /// Control memory for the whole block, which holds anything to begin with. Returns its address.
+    pub fn reserve_control(&mut self, words: u64) -> u64 {
+        let start = self.control.bytes.into();
+        self.control.bytes += 4 * words as u32;
+        start
+    }
+
+    /// Leads every return to a new block, which it gives.
+    pub fn join_returns(&mut self) -> Block {
+        let (order, end) = (crate::analysis::Cfg::new(self).order, self.new_block());
+        for block in order {
+            if let exit @ Exit::Return = &mut self.blocks[block].exit {
+                *exit = Exit::jump(end);
+            }
+        }
+        end
     }
 
     /// An instruction that is in no block yet.
@@ -228,6 +258,12 @@ impl Function {
             Op::Const(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    /// Whether an instruction is pure, and may run with any arguments.
+    pub fn is_harmless(&self, value: Value) -> bool {
+        let divides = matches!(self.op(value), Op::Binary(Binary::Divide { .. } | Binary::Remainder));
+        self.op(value).is_pure() && (!divides || self.as_constant(self.args(value)[1]).is_some())
     }
 
     /// The instructions of these blocks.

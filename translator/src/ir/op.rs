@@ -35,10 +35,19 @@ pub enum Op {
     Store(Access),
     Atomic(Atomic, Access),
     Fence(Scope),
-    /// Waits for the block. The argument is the barrier's number, which only the scheduled form reads.
+    /// Waits for the threads of the block that have not exited. The argument is the barrier's number, which
+    /// only the scheduled form reads.
     Barrier,
-    /// A point at which the scheduled form lets the other lanes of a warp run.
-    Pause(Pause),
+    /// The thread form removes these, and may bring in the next three.
+    Warp(Warp),
+    /// The first argument, as the invocation of the subgroup that the second names has it.
+    Shuffle,
+    /// A bit for each invocation of the subgroup, in the first two of four words.
+    Ballot,
+    SubgroupBarrier,
+    /// Notes a fault, after which the thread ends. The arguments are its code and the thread's index, and
+    /// for an assertion its line and the device addresses of its texts.
+    Fault,
 }
 
 impl Op {
@@ -51,7 +60,17 @@ impl Op {
         use Op::*;
         matches!(
             self,
-            Unary(_) | Binary(_) | Compare(_) | Select | Extract(_) | Float(_) | Native(_) | Call(_)
+            Unary(_)
+                | Binary(_)
+                | Compare(_)
+                | Select
+                | Extract(_)
+                | Float(_)
+                | Native(_)
+                | Call(_)
+                | Warp(self::Warp::Peek)
+                | Shuffle
+                | Ballot
         )
     }
 
@@ -59,8 +78,18 @@ impl Op {
     pub fn has_effect(self) -> bool {
         match self {
             Op::Load(access) => access.order.is_strong(),
-            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fence(_) | Op::Barrier | Op::Pause(_) => true,
+            Op::Warp(warp) => warp != Warp::Peek,
+            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault => true,
+            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier => true,
             _ => false,
+        }
+    }
+
+    /// Which lanes it meets, if any.
+    pub fn lanes(self) -> Option<Lanes> {
+        match self {
+            Op::Warp(Warp::Sync(lanes) | Warp::Meet(lanes) | Warp::Vote(lanes)) => Some(lanes),
+            _ => None,
         }
     }
 
@@ -84,10 +113,16 @@ impl Op {
 /// A value that is fixed for the life of a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Input {
-    /// The thread's place in its block, with x varying fastest.
+    /// The thread's place in its block, with x varying fastest. Once the thread form is settled, it is the
+    /// invocation's place in its workgroup.
     ThreadIndex,
+    /// The subgroup's place in its workgroup, and the invocation's in its subgroup.
+    Subgroup,
+    SubgroupLane,
     /// The block's place within one dispatch, which may be a part of the grid.
     Workgroup(Axis),
+    /// The size of that dispatch.
+    Workgroups(Axis),
     BlockSize(Axis),
     DynamicSharedBytes,
     Launch(LaunchValue),
@@ -221,12 +256,14 @@ pub struct Access {
     pub count: u8,
     pub order: Order,
     pub scope: Scope,
+    /// Made by the translator's own code, which waits for no other thread through it.
+    pub is_own: bool,
 }
 
 impl Access {
     pub fn new(memory: Memory, bytes: u8, order: Order) -> Access {
         let scope = if memory == Memory::Global { Scope::Device } else { Scope::Block };
-        Access { memory, bytes, count: 1, order, scope }
+        Access { memory, bytes, count: 1, order, scope, is_own: true }
     }
 
     pub fn ty(self) -> Type {
@@ -244,13 +281,32 @@ pub enum Atomic {
     CompareExchange,
     Increment,
     Decrement,
-    FloatAdd(Format),
+    /// Add, minimum or maximum, on each of the floats that the access holds.
+    Float(FloatOp, Format),
 }
 
+/// What the lanes of a warp do together. The first three meet other lanes, and their first argument is a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Pause {
-    /// Lanes that are at earlier points run first.
-    Lockstep,
-    /// All lanes that can do something other than poll run first.
+pub enum Warp {
+    /// Orders the accesses of the lanes that meet.
+    Sync(Lanes),
+    /// Shows the other arguments, which are words, to the lanes that meet. The result is a token for `Peek`.
+    Meet(Lanes),
+    /// The lanes for which the second argument holds. Bits outside the mask may be set.
+    Vote(Lanes),
+    /// Takes the token of the latest `Meet`, the number of one of its words, and a lane.
+    Peek,
+    /// Lets all lanes run first that can do something other than poll.
     Yield,
+    /// Takes the address of a control word, and waits until its upper half has counted past the second argument.
+    Await,
+}
+
+/// Which lanes meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Lanes {
+    /// Those of the mask that have not exited, wherever they are.
+    Masked,
+    /// Those that come to this instruction together, once the lanes at earlier points have run.
+    Converged,
 }

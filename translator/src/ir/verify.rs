@@ -75,7 +75,15 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Load(access), [_]) => accesses(access, 0) && ty == access.ty(),
         (Op::Store(access), [_, ..]) => accesses(access, access.count.into()),
         (Op::Atomic(op, access), [_, ..]) => accesses(access, 1 + usize::from(op == Atomic::CompareExchange)),
-        (Op::Fence(_) | Op::Pause(_), []) | (Op::Barrier, [I32]) => ty == Void,
+        (Op::Fence(_) | Op::SubgroupBarrier | Op::Warp(Warp::Yield), [])
+        | (Op::Barrier | Op::Warp(Warp::Sync(_)), [I32])
+        | (Op::Warp(Warp::Await), [I32, I32])
+        | (Op::Fault, [I32, I32] | [I32, I32, I32, I64, I64, I64]) => ty == Void,
+        (Op::Warp(Warp::Meet(_)), [_, ..]) => args.iter().all(|&arg| arg == I32),
+        (Op::Warp(Warp::Vote(_)), [I32, Bool])
+        | (Op::Warp(Warp::Peek), [I32, I32, I32])
+        | (Op::Shuffle, [I32, I32]) => ty == I32,
+        (Op::Ballot, [Bool]) => ty == Words(4),
         _ => false,
     }
 }

@@ -12,6 +12,10 @@ impl Words {
         *self.0.entry(address / 4).or_insert_with(|| b.f.variables.push(Type::I32))
     }
 
+    pub fn variables(&self) -> impl Iterator<Item = Variable> {
+        self.0.values().copied()
+    }
+
     /// Reads 1, 2, 4 or 8 bytes that are aligned to their size.
     pub fn read(&mut self, b: &mut Builder, address: u64, bytes: u64) -> Value {
         if bytes == 8 {
@@ -31,6 +35,9 @@ impl Words {
         }
         let (variable, shift, mask) =
             (self.variable(b, address), address % 4 * 8, low_bits(bytes as u32 * 8));
+        if bytes == 4 {
+            return b.set(variable, value);
+        }
         let old = b.get(variable);
         let (kept, field) = (b.and(old, !(mask << shift)), b.and(value, mask));
         let placed = b.shl(field, shift);

@@ -16,6 +16,9 @@ impl Floats<'_, '_> {
             return self.fix_nan(b, to, x, &[x]);
         }
         let float = Float { flush: float.flush && to == Format::F32, ..float };
+        if let Some(result) = self.convert_half(b, float, from, x) {
+            return result;
+        }
         let in_software = |b: &mut Builder| {
             let source = from.code(b);
             call_routine(b, Routine::Convert, float, &[x], &[source])

@@ -37,7 +37,7 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
 
 impl Format {
     /// The format as the routines take it.
-    pub(super) fn code(self, b: &mut Builder) -> Value {
+    pub(crate) fn code(self, b: &mut Builder) -> Value {
         b.word((self.exponent_bits() << 8 | self.fraction_bits()).into())
     }
 
@@ -170,7 +170,9 @@ impl Floats<'_, '_> {
 
     fn arithmetic(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let (format, args) = (float.format, self.operands(b, float, args));
-        let Some(mut result) = self.on_device(b, float, &args) else { return in_software(b, float, &args) };
+        let Some(mut result) = self.on_device(b, float, &args) else {
+            return self.through_single(b, float, &args).unwrap_or_else(|| in_software(b, float, &args));
+        };
         let is_sum = matches!(float.op, FloatOp::Add | FloatOp::Subtract);
         if is_sum && float.flush {
             // A tiny sum is exact, so it can be flushed afterwards.

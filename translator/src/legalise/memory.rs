@@ -8,8 +8,7 @@
 use crate::Capability;
 use crate::analysis::Cfg;
 use crate::ir::{
-    Access, Atomic, Binary, Builder, Edge, Exit, Float, FloatOp, Function, Memory, Op, Type, Value, low_bits,
-    rewrite,
+    Access, Atomic, Binary, Builder, Edge, Exit, Float, Function, Memory, Op, Type, Value, low_bits, rewrite,
 };
 use crate::ptx::{Format, Order, Scope};
 use crate::target::Needs;
@@ -178,9 +177,16 @@ impl Legaliser<'_, '_> {
                 let previous = b.sub(old, 1);
                 b.umin(previous, operand)
             }
-            Atomic::FloatAdd(format) => {
+            Atomic::Float(op, format) => {
                 let flush = format == Format::F32 && access.memory == Memory::Global;
-                b.float(Float { flush, ..Float::new(FloatOp::Add, format) }, &[old, operand])
+                let lane = |position: u32| {
+                    let args = [old, operand]
+                        .map(|packed| b.field(packed, u64::from(position), format.bits(), false));
+                    b.float(Float { flush, ..Float::new(op, format) }, &args)
+                };
+                let lanes: Vec<_> =
+                    (0..8 * u32::from(access.bytes)).step_by(format.bits() as usize).map(lane).collect();
+                b.pack(&lanes, format.bits())
             }
         })
     }

@@ -2,12 +2,17 @@
 
 mod approx;
 mod convert;
+mod faults;
 mod float;
+mod half;
 mod memory;
 mod parameters;
+mod spill;
 mod workarounds;
 
+pub use faults::report_faults;
 pub use float::floats;
 pub use memory::memory;
 pub use parameters::{push_constants, read_parameters};
+pub use spill::{Demand, spill};
 pub use workarounds::work_around_drivers;

@@ -1,7 +1,8 @@
 //! Workarounds for drivers. This runs after the last simplification, which would undo them.
 
 use crate::analysis::{Cfg, Loops};
-use crate::description::{Fault, LaunchValue};
+use crate::description::LaunchValue;
+use crate::fault::FaultKind;
 use crate::ir::{
     Binary, BlockData, Builder, Compare, Edge, Exit, Function, Input, Instruction, Memory, Op, Type, Unary,
     rewrite,
@@ -11,6 +12,10 @@ use crate::{Target, Workaround};
 pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::InactiveLoads) {
         make_addresses_look_divergent(f);
+    }
+    if target.workarounds.contains(&Workaround::SubgroupBarriers) {
+        let barriers = f.values.values_mut().filter(|instruction| instruction.op == Op::SubgroupBarrier);
+        barriers.for_each(|barrier| barrier.op = Op::Fence(crate::ptx::Scope::Block));
     }
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);
@@ -33,7 +38,10 @@ fn make_addresses_look_divergent(f: &mut Function) {
             if matches!(b.f.op(value), Op::Load(access) if access.memory == Memory::Global) {
                 b.block = b.f.entry;
                 let zero = *zero.get_or_insert_with(|| {
-                    let (thread, hidden) = (b.input(Input::ThreadIndex), b.launch(LaunchValue::Zero));
+                    // In a block of one thread, the driver knows the thread's index.
+                    let may_be_alone = b.f.block.is_none_or(|block| block == [1; 3]);
+                    let varying = if may_be_alone { Input::SubgroupLane } else { Input::ThreadIndex };
+                    let (thread, hidden) = (b.input(varying), b.launch(LaunchValue::Zero));
                     let zero = b.and(thread, hidden);
                     b.widen(zero)
                 });
@@ -86,16 +94,10 @@ fn check_loop_budget(f: &mut Function) {
     /// Enough that the driver cannot peel them all.
     const ITERATIONS: u64 = 8;
 
-    let cfg = Cfg::new(f);
-    if Loops::new(&cfg).headers.is_empty() {
+    if Loops::new(&Cfg::new(f)).headers.is_empty() {
         return;
     }
-    let [start, body, check] = [(); 3].map(|()| f.new_block());
-    for block in cfg.order {
-        if let exit @ Exit::Return = &mut f.blocks[block].exit {
-            *exit = Exit::jump(start);
-        }
-    }
+    let (start, body, check) = (f.join_returns(), f.new_block(), f.new_block());
     let count = f.new_parameter(body, Type::I32);
     let mut b = Builder::new(f, start);
     let (hidden, zero) = (b.launch(LaunchValue::Zero), b.word(0));
@@ -106,5 +108,5 @@ fn check_loop_budget(f: &mut Function) {
     let goes_on = b.below(next, length);
     b.finish(Exit::Branch(goes_on, [repeat_with(next), check.into()]), check);
     let was_cut = b.ne(next, length);
-    b.when(was_cut, |b| b.report(Fault::LoopCutShort));
+    b.when(was_cut, |b| b.report(FaultKind::LoopCutShort));
 }

@@ -78,7 +78,7 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
     }
 }
 
-fn binary(logic: Logic) -> Binary {
+pub fn binary(logic: Logic) -> Binary {
     match logic {
         Logic::And => Binary::And,
         Logic::Or => Binary::Or,
@@ -144,7 +144,7 @@ fn shift(b: &mut Builder, op: Binary, x: Value, amount: Value) -> Value {
 }
 
 /// Vulkan's bit scans take 32 bits only.
-fn words(b: &mut Builder, x: Value) -> Vec<Value> {
+pub fn words(b: &mut Builder, x: Value) -> Vec<Value> {
     if b.f.ty(x) == Type::I64 { vec![b.low_word(x), b.high_word(x)] } else { vec![x] }
 }
 
@@ -239,11 +239,16 @@ pub fn outcomes(
 /// `mov`, which may pack or unpack.
 pub fn regroup(b: &mut Builder, instruction: &Instruction, sources: &[Value]) -> Vec<Value> {
     let (count, bits) = (instruction.results.len(), instruction.results[0].ty.bits());
-    match sources {
-        _ if sources.len() == count => sources.to_vec(),
-        &[whole] => {
-            (0..count as u64).map(|index| b.field(whole, index * u64::from(bits), bits, false)).collect()
-        }
-        pieces => vec![b.pack(pieces, instruction.sources[0].ty.bits())],
+    if sources.len() > count {
+        return sources
+            .chunks(sources.len() / count)
+            .map(|pieces| b.pack(pieces, instruction.sources[0].ty.bits()))
+            .collect();
     }
+    let each = count / sources.len();
+    let piece = |index: usize| match each {
+        1 => sources[index],
+        _ => b.field(sources[index / each], (index % each) as u64 * u64::from(bits), bits, false),
+    };
+    (0..count).map(piece).collect()
 }

@@ -1,145 +1,308 @@
-//! Calls, which copy arguments in, jump to a fresh copy of the callee, and copy results out.
+//! Calls. A caller fills the callee's inbox and jumps to it, and afterwards reads its outbox.
+//!
+//! Most calls get a copy of the callee to themselves. Those of a large or recursive function share one, which
+//! returns by the number of the call.
 
-use super::{Frame, Lowering, named_variable};
-use crate::diagnostic::{Problem, Result};
-use crate::ir::{Access, Exit, Memory, Value};
+use rustc_hash::FxHashMap;
+
+use super::{Lowering, named_variable};
+use crate::diagnostic::{Problem, Result, Span};
+use crate::fault::FaultKind;
+use crate::ir::{Access, Block, Exit, Function, Memory, Type, Value, Variable, Words};
 use crate::limits;
 use crate::ptx::{
-    Destination, DestinationKind, FunctionId, Instruction, Order, Parameter, Source, SourceKind, Type,
-    VariableId,
+    self, Destination, FunctionId, Instruction, Op, Order, Parameter, RegisterId, Service, Source, VariableId,
 };
 
-impl Lowering<'_> {
-    pub(super) fn call(&mut self, id: FunctionId, call: &Instruction) -> Result<()> {
-        let callee = &self.module.ptx.functions[id];
-        if self.frame.chain.contains(&id) {
-            return Err(Problem::unsupported(call.span, format_args!("the recursion in `{}`", callee.name)));
-        }
-        if self.frame.chain.len() > limits::NESTING {
-            return Err(Problem::limit(
-                call.span,
-                format!("calls are nested more than {} deep", limits::NESTING),
-            ));
-        }
-        // The call was checked against a prototype, from which the definition may differ.
-        let size = |formal: &Parameter| self.size_of(formal_source(self, *formal));
-        let given = call.sources.iter().map(|&source| self.size_of(source));
-        let taken = call.results.iter().map(|&result| self.size_of(source_of(result)));
-        if !given.eq(callee.parameters.iter().map(size)) || !taken.eq(callee.results.iter().map(size)) {
-            return Err(Problem::invalid(
-                call.span,
-                format!("this call does not fit the definition of `{}`", callee.name),
-            ));
-        }
-        if callee
-            .parameters
-            .iter()
-            .chain(&callee.results)
-            .any(|formal| size(formal) > 8 * limits::PARAMETER_BYTES)
-        {
-            let message = format!("a parameter is larger than {} KiB", limits::PARAMETER_BYTES >> 10);
-            return Err(Problem::limit(call.span, message));
-        }
+/// One copy of a function.
+pub struct Frame {
+    pub function: FunctionId,
+    pub entry: Block,
+    /// Its first call.
+    span: Span,
+    /// Changes wherever threads may meet. Calls share a body only within one, so that the way back from it
+    /// leads around no barrier.
+    epoch: usize,
+    pub registers: FxHashMap<RegisterId, Variable>,
+    /// The `.param` variables that have no place in memory.
+    parameters: FxHashMap<VariableId, Words>,
+    /// The top of the stack when it was called, and where its variables on the stack start.
+    pub stack_mark: Variable,
+    pub base: Variable,
+}
 
-        let (entry, after) = (self.b.f.new_block(), self.b.f.new_block());
-        let mut other = Frame::new([&self.frame.chain[..], &[id]].concat(), entry, after);
-        for (&argument, &formal) in call.sources.iter().zip(&callee.parameters) {
-            let formal = formal_source(self, formal);
-            self.pass(argument, &mut other, formal);
+/// How a copy is called.
+pub struct Linkage {
+    pub entry: Block,
+    /// Set once the body is lowered.
+    pub exit: Block,
+    inbox: Words,
+    outbox: Words,
+    /// The number of the call, on the way in and on the way out.
+    pub caller: Variable,
+    pub sites: Vec<Site>,
+}
+
+/// Until the calls are connected, the first block jumps straight to the second.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub before: Block,
+    pub after: Block,
+    pub span: Span,
+    /// Whether the caller may run again before this call returns.
+    pub reenters: bool,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    pub linkages: Vec<Linkage>,
+    /// What belongs to the activation of some function, rather than to the thread.
+    pub private: Vec<Variable>,
+    /// That of the current frame, unless it is the kernel's.
+    current: Option<usize>,
+    shared: FxHashMap<(FunctionId, usize), usize>,
+    waiting: Vec<(usize, Frame)>,
+    epochs: usize,
+}
+
+impl Frame {
+    pub fn new(f: &mut Function, function: FunctionId, span: Span, epoch: usize) -> Frame {
+        let (registers, parameters) = Default::default();
+        let [stack_mark, base] = [(); 2].map(|()| f.variables.push(Type::I32));
+        Frame { function, entry: f.new_block(), span, epoch, registers, parameters, stack_mark, base }
+    }
+
+    fn variables(&self) -> Vec<Variable> {
+        let words = self.parameters.values().flat_map(Words::variables);
+        let mut all: Vec<_> =
+            self.registers.values().copied().chain(words).chain([self.stack_mark, self.base]).collect();
+        all.sort();
+        all
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn start_epoch(&mut self) {
+        self.calls.epochs += 1;
+        self.frame.epoch = self.calls.epochs;
+    }
+
+    /// Tells whether there is another.
+    pub(super) fn next_function(&mut self) -> bool {
+        let Some((linkage, frame)) = self.calls.waiting.pop() else { return false };
+        (self.calls.current, self.frame) = (Some(linkage), frame);
+        true
+    }
+
+    /// Lowers the current frame's function.
+    pub(super) fn function(&mut self) -> Result<()> {
+        let module = &self.module.ptx;
+        let (function, span) = (&module.functions[self.frame.function], self.frame.span);
+        let (start, exit, caller) =
+            (self.b.f.new_block(), self.b.f.new_block(), self.b.f.variables.push(Type::I32));
+        (self.b.block, self.b.span) = (start, span);
+        let uses_stack = self.enter_stack();
+        let formals =
+            |formals: &[Parameter]| formals.iter().map(|&formal| module.formal(formal)).collect::<Vec<_>>();
+        let (parameters, results) = (formals(&function.parameters), formals(&function.results));
+        if let Some(index) = self.calls.current {
+            let number = self.b.get(self.calls.linkages[index].caller);
+            self.b.set(caller, number);
+            self.receive(&parameters, index, |linkage| &mut linkage.inbox);
         }
-        self.b.finish(Exit::jump(entry), after);
-        for (&result, &formal) in call.results.iter().zip(&callee.results) {
-            std::mem::swap(&mut self.frame, &mut other);
-            self.pass(formal_source(self, formal), &mut other, source_of(result));
-            std::mem::swap(&mut self.frame, &mut other);
+        match (&function.body, module.service(self.frame.function)) {
+            (Some(body), _) => self.body(body, exit)?,
+            (None, service) => {
+                service.into_iter().for_each(|service| self.serve(service, &parameters, &results))
+            }
         }
-        self.waiting.push(other);
+        if let Some(index) = self.calls.current {
+            let results: Vec<_> = results.iter().map(|result| result.as_source()).collect();
+            self.send(&results, index, |linkage| &mut linkage.outbox);
+            if uses_stack {
+                let mark = self.b.get(self.frame.stack_mark);
+                self.b.set(self.stack.top, mark);
+            }
+            let (number, linkage) = (self.b.get(caller), &mut self.calls.linkages[index]);
+            self.b.set(linkage.caller, number);
+            linkage.exit = self.b.block;
+        } else {
+            self.b.finish(Exit::jump(self.end), self.end);
+        }
+        // Nothing is left over from an earlier call.
+        let variables = self.frame.variables();
+        self.b.block = self.frame.entry;
+        variables.iter().filter(|_| !function.is_kernel).for_each(|&variable| self.b.set(variable, 0));
+        self.b.finish(Exit::jump(start), start);
+        self.calls.private.extend(variables.into_iter().chain([caller]));
         Ok(())
     }
 
-    /// In bits.
-    fn size_of(&self, source: Source) -> u64 {
-        named_variable(source)
-            .map_or(source.ty.bits().into(), |(id, _)| 8 * self.module.ptx.variables[id].size)
+    fn serve(&mut self, service: Service, parameters: &[Destination], results: &[Destination]) {
+        let arguments: Vec<_> =
+            parameters.iter().map(|formal| self.piece_of(formal.as_source(), None)).collect();
+        let result = match service {
+            Service::Print => self.print(arguments[0], arguments[1]),
+            Service::Allocate => self.malloc(arguments[0]),
+            Service::Free => return self.free(arguments[0]),
+            Service::AssertFail => {
+                let texts = [0, 1, 3].map(|index| self.global_or_null(arguments[index]));
+                return self.fail(FaultKind::Assertion, &[&arguments[2..3], &texts].concat());
+            }
+        };
+        self.set_piece(results[0], None, result);
     }
 
-    /// Copies `from`, in the current frame, to the register or variable `to` in the other.
-    fn pass(&mut self, from: Source, other: &mut Frame, to: Source) {
-        let size = self.size_of(from).div_ceil(8);
-        let step = match (named_variable(from), named_variable(to)) {
-            (Some((a, _)), Some((b, _))) => {
-                let variables = &self.module.ptx.variables;
-                [4, 2, 1]
-                    .into_iter()
-                    .find(|&step| (size | variables[a].align | variables[b].align).is_multiple_of(step))
-                    .unwrap_or(1)
+    pub(super) fn call(&mut self, call: &Instruction) -> Result<()> {
+        let (callees, done) = (self.module.ptx.callees(call), self.b.f.new_block());
+        let pointer = matches!(call.op, Op::CallIndirect).then(|| self.read(call.sources[0]));
+        for &(address, callee) in &callees {
+            let other = self.b.f.new_block();
+            if let Some(pointer) = pointer {
+                let is_other = self.b.ne(pointer, address);
+                self.b.leave_if(is_other, other);
             }
-            _ => size,
-        };
-        for offset in (0..size).step_by(step as usize) {
-            let value = match named_variable(from) {
-                Some((id, _)) => self.read_parameter(id, offset, step),
-                None => self.read(from),
-            };
-            std::mem::swap(&mut self.frame, other);
-            match to.kind {
-                SourceKind::Variable(id, _) => self.write_parameter(id, offset, step, value),
-                SourceKind::Register(id) => {
-                    self.write(Destination { ty: to.ty, kind: DestinationKind::Register(id) }, value, None);
-                }
-                _ => {}
-            }
-            std::mem::swap(&mut self.frame, other);
+            self.call_directly(callee, call)?;
+            self.b.finish(Exit::jump(done), other);
         }
+        self.fail(FaultKind::BadTarget, &[]);
+        self.b.block = done;
+        if callees.iter().any(|&(_, callee)| self.plan.calls.callees[callee].synchronises) {
+            self.start_epoch();
+        }
+        Ok(())
+    }
+
+    fn call_directly(&mut self, id: FunctionId, call: &Instruction) -> Result<()> {
+        let module = &self.module.ptx;
+        // The call was checked against a prototype, from which the definition may differ.
+        if !module.fits(call, id) {
+            let message = format!("this call does not fit the definition of `{}`", module.functions[id].name);
+            return Err(Problem::invalid(call.span, message));
+        }
+        let mut passed =
+            call.arguments().iter().copied().chain(call.results.iter().map(|result| result.as_source()));
+        if passed.any(|source| module.bits_of(source) > 8 * limits::PARAMETER_BYTES) {
+            return Err(Problem::limit(
+                call.span,
+                format!("a parameter is larger than {} KiB", limits::PARAMETER_BYTES >> 10),
+            ));
+        }
+        let index = self.linkage_for(id, call.span);
+        self.send(call.arguments(), index, |linkage| &mut linkage.inbox);
+        let [before, after, next] = [(); 3].map(|()| self.b.f.new_block());
+        [before, after, next].into_iter().for_each(|block| self.b.finish(Exit::jump(block), block));
+        let callees = &self.plan.calls.callees;
+        let reenters = callees[id].cycle == callees[self.frame.function].cycle;
+        self.calls.linkages[index].sites.push(Site { before, after, span: call.span, reenters });
+        self.receive(&call.results, index, |linkage| &mut linkage.outbox);
+        Ok(())
+    }
+
+    fn linkage_for(&mut self, id: FunctionId, span: Span) -> usize {
+        let (callee, fresh) = (self.plan.calls.callees[id], self.calls.linkages.len());
+        let epoch = if callee.is_shared && (callee.is_recursive || callee.synchronises) {
+            0
+        } else {
+            self.frame.epoch
+        };
+        let index =
+            if callee.is_shared { *self.calls.shared.entry((id, epoch)).or_insert(fresh) } else { fresh };
+        if index == fresh {
+            let (frame, caller) = (Frame::new(self.b.f, id, span, epoch), self.b.f.variables.push(Type::I32));
+            let (inbox, outbox, sites) = Default::default();
+            self.calls.linkages.push(Linkage {
+                entry: frame.entry,
+                exit: frame.entry,
+                inbox,
+                outbox,
+                caller,
+                sites,
+            });
+            self.calls.waiting.push((index, frame));
+        }
+        index
+    }
+
+    /// How operands travel: for each piece, its operand's index, its offset and size there, and its place in a box.
+    fn pieces(&self, operands: impl Iterator<Item = Source>) -> Vec<(usize, (u64, u64), u64)> {
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for (index, operand) in operands.enumerate() {
+            let size = self.module.ptx.bits_of(operand).div_ceil(8);
+            let align = named_variable(operand)
+                .filter(|(id, _)| self.plan.places.contains_key(id))
+                .map_or(8, |(id, _)| self.module.ptx.variables[id].align);
+            let step = 1 << (size | align | 8).trailing_zeros();
+            pieces.extend(
+                (0..size).step_by(step as usize).map(|offset| (index, (offset, step), start + offset)),
+            );
+            start += size.next_multiple_of(8);
+        }
+        pieces
+    }
+
+    fn send(&mut self, operands: &[Source], linkage: usize, to: fn(&mut Linkage) -> &mut Words) {
+        for (index, (offset, bytes), place) in self.pieces(operands.iter().copied()) {
+            let value = self.piece_of(operands[index], Some((offset, bytes)));
+            to(&mut self.calls.linkages[linkage]).write(&mut self.b, place, bytes, value);
+        }
+    }
+
+    fn receive(&mut self, operands: &[Destination], linkage: usize, from: fn(&mut Linkage) -> &mut Words) {
+        for (index, (offset, bytes), place) in self.pieces(operands.iter().map(|operand| operand.as_source()))
+        {
+            let value = from(&mut self.calls.linkages[linkage]).read(&mut self.b, place, bytes);
+            self.set_piece(operands[index], Some((offset, bytes)), value);
+        }
+    }
+
+    /// The bytes at an offset in an operand, or all of a scalar.
+    fn piece_of(&mut self, operand: Source, piece: Option<(u64, u64)>) -> Value {
+        let Some((id, _)) = named_variable(operand) else {
+            let value = self.read(operand);
+            return if operand.ty == ptx::Type::Pred { self.b.bits_if(value, Type::I32, 1) } else { value };
+        };
+        let (offset, bytes) = piece.unwrap_or((0, self.module.ptx.variables[id].size));
+        self.read_parameter(id, offset, bytes)
+    }
+
+    fn set_piece(&mut self, operand: Destination, piece: Option<(u64, u64)>, value: Value) {
+        let Some((id, _)) = named_variable(operand.as_source()) else {
+            let value = if operand.ty == ptx::Type::Pred { self.b.ne(value, 0) } else { value };
+            return self.write(operand, value, None);
+        };
+        let (offset, bytes) = piece.unwrap_or((0, self.module.ptx.variables[id].size));
+        self.write_parameter(id, offset, bytes, value);
     }
 
     pub(super) fn read_parameter(&mut self, id: VariableId, offset: u64, bytes: u64) -> Value {
-        match self.plan.places.get(&id) {
-            Some(&(memory, start)) => {
-                let address = self.b.word(start + offset);
-                self.b.load(Access::new(memory, bytes as u8, Order::Weak), address)
-            }
-            None => self.frame.parameters.entry(id).or_default().read(&mut self.b, offset, bytes),
-        }
+        let Some(&(memory, _)) = self.plan.places.get(&id) else {
+            return self.frame.parameters.entry(id).or_default().read(&mut self.b, offset, bytes);
+        };
+        let start = self.address_of(id);
+        let address = self.b.add(start, offset);
+        self.b.load(Access::new(memory, bytes as u8, Order::Weak), address)
     }
 
     pub(super) fn write_parameter(&mut self, id: VariableId, offset: u64, bytes: u64, value: Value) {
-        match self.plan.places.get(&id) {
-            Some(&(Memory::Local, start)) => {
-                let address = self.b.word(start + offset);
-                self.b.store(Access::new(Memory::Local, bytes as u8, Order::Weak), address, &[value]);
-            }
-            _ => self.frame.parameters.entry(id).or_default().write(&mut self.b, offset, bytes, value),
+        if !self.plan.places.contains_key(&id) {
+            // What replaces a whole variable need not keep the rest of its word.
+            let bytes = if bytes == self.module.ptx.variables[id].size { bytes.max(4) } else { bytes };
+            return self.frame.parameters.entry(id).or_default().write(&mut self.b, offset, bytes, value);
         }
+        let start = self.address_of(id);
+        let address = self.b.add(start, offset);
+        self.b.store(Access::new(Memory::Local, bytes as u8, Order::Weak), address, &[value]);
     }
 
     /// Where a `.param` address in a register points. In a function that takes the address of a parameter of
     /// its own, that is local memory.
     pub(super) fn parameter_memory(&self) -> Memory {
-        let function = &self.module.ptx.functions[self.frame.function()];
-        let is_in_local = |parameter: &Parameter| matches!(parameter, Parameter::Variable(id) if matches!(self.plan.places.get(id), Some((Memory::Local, _))));
-        if function.parameters.iter().chain(&function.results).any(is_in_local) {
-            Memory::Local
-        } else {
-            Memory::Parameters
-        }
+        let function = &self.module.ptx.functions[self.frame.function];
+        let place = |formal: &Parameter| {
+            if let Parameter::Variable(id) = formal { self.plan.places.get(id) } else { None }
+        };
+        let mut places = function.parameters.iter().chain(&function.results).filter_map(place);
+        places.next().map_or(Memory::Parameters, |&(memory, _)| memory)
     }
-}
-
-fn formal_source(lowering: &Lowering, formal: Parameter) -> Source {
-    match formal {
-        Parameter::Register(id) => {
-            Source { ty: lowering.module.ptx.registers[id].ty, kind: SourceKind::Register(id) }
-        }
-        Parameter::Variable(id) => Source { ty: Type::B8, kind: SourceKind::Variable(id, 0) },
-    }
-}
-
-fn source_of(result: Destination) -> Source {
-    let kind = match result.kind {
-        DestinationKind::Register(id) => SourceKind::Register(id),
-        DestinationKind::Variable(id) => SourceKind::Variable(id, 0),
-        DestinationKind::Sink => SourceKind::Immediate(0),
-    };
-    Source { ty: result.ty, kind }
 }

@@ -86,7 +86,7 @@ fn to_byte(b: &mut Builder, mode: FloatMode, to: ptx::Type, from: ptx::Type, x: 
     b.select(is_nan, 0x7f, signed)
 }
 
-fn from_byte(b: &mut Builder, mode: FloatMode, from: ptx::Type, byte: Value) -> Value {
+pub fn from_byte(b: &mut Builder, mode: FloatMode, from: ptx::Type, byte: Value) -> Value {
     let (format, magnitude) = (Format::F16, b.and(byte, 0x7f));
     let (size, is_nan) = if from == E5m2x2 {
         (b.shl(magnitude, 8), b.above(magnitude, Format::E5m2.infinity()))

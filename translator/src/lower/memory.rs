@@ -4,7 +4,7 @@ use super::{Lowering, named_variable};
 use crate::data;
 use crate::description::LaunchValue;
 use crate::diagnostic::{Problem, Result};
-use crate::ir::{self, Access, Atomic, Binary, Memory, Type, Value};
+use crate::ir::{self, Access, Atomic, Binary, Builder, FloatOp, Memory, Type, Value};
 use crate::ptx::{self, AtomicOp, Instruction, Order, Scope, Space, VariableId};
 
 /// How a PTX access of several elements is cut into accesses of the IR.
@@ -33,10 +33,50 @@ impl Pieces {
     }
 }
 
+pub fn load_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type, count: usize) -> Vec<Value> {
+    let (pieces, mut elements) = (Pieces::new(kind, ty, count), Vec::new());
+    for index in 0..(count / pieces.elements()) as u64 {
+        let address = b.add(start, index * pieces.stride());
+        let piece = b.load(pieces.access, address);
+        for scalar in b.scalars(piece) {
+            elements
+                .extend((0..pieces.packed as u64).map(|index| b.shr(scalar, index * u64::from(ty.bits()))));
+        }
+    }
+    elements
+}
+
+pub fn store_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type, values: &[Value]) {
+    let pieces = Pieces::new(kind, ty, values.len());
+    for (index, piece) in (0..).zip(values.chunks(pieces.elements())) {
+        let scalars: Vec<_> =
+            piece.chunks(pieces.packed).map(|elements| b.pack(elements, ty.bits())).collect();
+        let address = b.add(start, index * pieces.stride());
+        b.store(pieces.access, address, &scalars);
+    }
+}
+
+pub fn atomic(op: AtomicOp, ty: ptx::Type) -> Atomic {
+    let signed = ty.is_signed();
+    let either =
+        |float, integer| ty.format().map_or(Atomic::Integer(integer), |format| Atomic::Float(float, format));
+    match op {
+        AtomicOp::Add => either(FloatOp::Add, Binary::Add),
+        AtomicOp::Minimum => either(FloatOp::Minimum, Binary::Minimum { signed }),
+        AtomicOp::Maximum => either(FloatOp::Maximum, Binary::Maximum { signed }),
+        AtomicOp::And => Atomic::Integer(Binary::And),
+        AtomicOp::Or => Atomic::Integer(Binary::Or),
+        AtomicOp::Xor => Atomic::Integer(Binary::Xor),
+        AtomicOp::Increment => Atomic::Increment,
+        AtomicOp::Decrement => Atomic::Decrement,
+        AtomicOp::Exchange => Atomic::Exchange,
+        AtomicOp::CompareExchange => Atomic::CompareExchange,
+    }
+}
+
 impl Lowering<'_> {
     /// The kind of an access, and its address there.
-    fn locate(&mut self, access: ptx::Access, instruction: &Instruction, bytes: u64) -> (Access, Value) {
-        let base = self.read(instruction.sources[0]);
+    pub(super) fn locate(&mut self, access: ptx::Access, base: Value, bytes: u64) -> (Access, Value) {
         let memory = match access.space {
             None => Memory::Generic,
             Some(Space::Global | Space::Const) => Memory::Global,
@@ -52,7 +92,7 @@ impl Lowering<'_> {
             Some(Space::Const) => (self.in_data(address), Order::ReadOnly),
             _ => (address, access.order),
         };
-        (Access { memory, bytes: bytes as u8, count: 1, order, scope: access.scope }, address)
+        (Access { memory, bytes: bytes as u8, count: 1, order, scope: access.scope, is_own: false }, address)
     }
 
     /// The device address of an offset into the module's data.
@@ -87,19 +127,9 @@ impl Lowering<'_> {
             let element = |index| self.read_parameter(id, offset + index * ty.bytes(), ty.bytes());
             return Ok((0..count as u64).map(element).collect());
         }
-        let (kind, start) = self.locate(access, instruction, ty.bytes());
-        let (b, pieces) = (&mut self.b, Pieces::new(kind, ty, count));
-        let mut elements = Vec::new();
-        for index in 0..(count / pieces.elements()) as u64 {
-            let address = b.add(start, index * pieces.stride());
-            let piece = b.load(pieces.access, address);
-            for scalar in b.scalars(piece) {
-                elements.extend(
-                    (0..pieces.packed as u64).map(|index| b.shr(scalar, index * u64::from(ty.bits()))),
-                );
-            }
-        }
-        Ok(elements)
+        let base = self.read(instruction.sources[0]);
+        let (kind, start) = self.locate(access, base, ty.bytes());
+        Ok(load_elements(&mut self.b, kind, start, ty, count))
     }
 
     pub(super) fn store(&mut self, access: ptx::Access, instruction: &Instruction) -> Result<()> {
@@ -117,38 +147,39 @@ impl Lowering<'_> {
             });
             return Ok(());
         }
-        let (kind, start) = self.locate(access, instruction, ty.bytes());
+        let base = self.read(instruction.sources[0]);
+        let (kind, start) = self.locate(access, base, ty.bytes());
         if kind.memory == Memory::Parameters {
             return read_only();
         }
-        let (b, pieces) = (&mut self.b, Pieces::new(kind, ty, values.len()));
-        for (index, piece) in (0..).zip(values.chunks(pieces.elements())) {
-            let scalars: Vec<_> =
-                piece.chunks(pieces.packed).map(|elements| b.pack(elements, ty.bits())).collect();
-            let address = b.add(start, index * pieces.stride());
-            b.store(pieces.access, address, &scalars);
-        }
+        store_elements(&mut self.b, kind, start, ty, &values);
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, op: AtomicOp, access: ptx::Access, instruction: &Instruction) -> Value {
+    pub(super) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        access: ptx::Access,
+        instruction: &Instruction,
+        sources: &[Value],
+    ) -> Vec<Value> {
         let ty = instruction.sources[1].ty;
-        let signed = ty.is_signed();
-        let op = match op {
-            AtomicOp::Add => ty.format().map_or(Atomic::Integer(Binary::Add), Atomic::FloatAdd),
-            AtomicOp::Minimum => Atomic::Integer(Binary::Minimum { signed }),
-            AtomicOp::Maximum => Atomic::Integer(Binary::Maximum { signed }),
-            AtomicOp::And => Atomic::Integer(Binary::And),
-            AtomicOp::Or => Atomic::Integer(Binary::Or),
-            AtomicOp::Xor => Atomic::Integer(Binary::Xor),
-            AtomicOp::Increment => Atomic::Increment,
-            AtomicOp::Decrement => Atomic::Decrement,
-            AtomicOp::Exchange => Atomic::Exchange,
-            AtomicOp::CompareExchange => Atomic::CompareExchange,
+        let (kind, start) = self.locate(access, sources[0], ty.bytes());
+        let element = |(index, operands): (u64, &[Value])| {
+            let address = self.b.add(start, index * ty.bytes());
+            self.b.atomic(atomic(op, ty), kind, address, operands)
         };
-        let values: Vec<_> = instruction.sources[1..].iter().map(|&source| self.read(source)).collect();
-        let (kind, address) = self.locate(access, instruction, ty.bytes());
-        self.b.atomic(op, kind, address, &values)
+        (0..).zip(sources[1..].chunks((sources.len() - 1) / instruction.results.len())).map(element).collect()
+    }
+
+    /// The device address of a generic pointer, or null if it points to shared or local memory.
+    pub(super) fn global_or_null(&mut self, pointer: Value) -> Value {
+        let (b, addressing) = (&mut self.b, self.plan.addressing);
+        let [shared, local] =
+            [Memory::Shared, Memory::Local].map(|memory| addressing.is_in_window(b, pointer, memory));
+        let (is_in_window, is_null) = (b.or(shared, local), b.eq(pointer, 0));
+        let (has_none, address) = (b.or(is_in_window, is_null), addressing.device_address(b, pointer));
+        b.select(has_none, 0, address)
     }
 
     /// Vulkan has no sequential consistency. Fences that each update one word get a total order from it.

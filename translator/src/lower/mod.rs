@@ -1,121 +1,163 @@
-//! From typed PTX to the IR, with every call inlined.
+//! From typed PTX to one function of the IR.
 //!
 //! Registers become variables, which [`crate::passes::ssa::repair`] then removes. An instruction is lowered
 //! in three steps: its sources are read at their types, its family computes values from values, and those
 //! are written at the results' types.
 
 mod approx;
+mod asynchronous;
+mod barrier;
 mod bits;
 mod call;
+mod call_graph;
 mod convert;
 mod float;
+mod fragment;
+pub mod heap;
 mod integer;
+mod matrix;
 mod memory;
 mod operand;
 mod plan;
+mod print;
+mod product;
+mod stack;
+mod surface;
 mod texture;
 mod video;
+mod warp;
 
 use rustc_hash::FxHashMap;
 
-use crate::description::Fault;
 use crate::diagnostic::{Problem, Result};
-use crate::ir::{Block, Builder, Exit, Function, Type, Value, Variable, Words};
-use crate::ptx::{self, FunctionId, Instruction, Op, RegisterId, SourceKind, VariableId};
-use crate::{Module, ir, limits};
+use crate::fault::FaultKind;
+use crate::ir::{Block, Builder, Exit, Function, Input, Type, Value, Variable};
+use crate::ptx::{self, Instruction, Op, RegisterId, SourceKind, VariableId};
+use crate::{Module, Options, ir, limits};
+use call::{Calls, Frame};
 pub use plan::Plan;
-
-/// One activation of a function.
-struct Frame {
-    /// The functions that are active, the kernel first and this one last.
-    chain: Vec<FunctionId>,
-    entry: Block,
-    /// Where `ret` goes.
-    exit: Block,
-    registers: FxHashMap<RegisterId, Variable>,
-    /// The `.param` variables that have no place in memory.
-    parameters: FxHashMap<VariableId, Words>,
-}
 
 struct Lowering<'a> {
     b: Builder<'a>,
     module: &'a Module,
     plan: &'a Plan,
+    options: &'a Options,
+    /// The function that is being lowered.
     frame: Frame,
-    /// Calls whose bodies are still to be lowered.
-    waiting: Vec<Frame>,
+    calls: Calls,
+    stack: stack::Stack,
+    barriers: barrier::Barriers,
+    /// Whether products of matrices are written out, rather than as loops.
+    unrolls_products: bool,
     module_registers: FxHashMap<RegisterId, Variable>,
     carry: Variable,
+    clock: Variable,
     /// Ends the thread.
     end: Block,
 }
 
-pub fn lower(module: &Module, plan: &Plan) -> Result<Function> {
+pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function> {
     let mut f = Function::new();
-    let (entry, start, end, carry) = (f.entry, f.new_block(), f.new_block(), f.variables.push(Type::Bool));
-    f.blocks[entry].exit = Exit::jump(start);
+    f.block = plan.block;
+    let (entry, end, kernel) = (f.entry, f.new_block(), &module.ptx.functions[plan.kernel]);
+    let instructions = || plan.calls.functions.iter().flat_map(|&id| module.ptx.functions[id].instructions());
+    let frame = Frame::new(&mut f, plan.kernel, kernel.span, 0);
+    let start = frame.entry;
     let mut lowering = Lowering {
+        frame,
+        calls: Calls::default(),
+        stack: stack::Stack::new(&mut f),
+        barriers: barrier::Barriers::new(instructions()),
+        unrolls_products: matrix::is_worth_unrolling(instructions(), options),
+        module_registers: FxHashMap::default(),
+        carry: f.variables.push(Type::Bool),
+        clock: f.variables.push(Type::I64),
         b: Builder::new(&mut f, entry),
         module,
         plan,
-        frame: Frame::new(vec![plan.kernel], start, end),
-        waiting: Vec::new(),
-        module_registers: FxHashMap::default(),
-        carry,
+        options,
         end,
     };
-    let mut instructions = 0;
+    let mut length = 0;
     loop {
-        instructions += lowering.body()?;
-        if instructions > limits::INLINED_INSTRUCTIONS {
-            let message = format!(
-                "with its calls inlined, this kernel has more than {} instructions",
-                limits::INLINED_INSTRUCTIONS
-            );
-            return Err(Problem::limit(module.ptx.functions[plan.kernel].span, message));
+        length += module.ptx.functions[lowering.frame.function].instructions().len() + 1;
+        if length > limits::INLINED_INSTRUCTIONS {
+            let most = limits::INLINED_INSTRUCTIONS;
+            return Err(Problem::limit(
+                kernel.span,
+                format!("with its calls inlined, this kernel has more than {most} instructions"),
+            ));
         }
-        match lowering.waiting.pop() {
-            Some(frame) => lowering.frame = frame,
-            None => return Ok(f),
+        lowering.function()?;
+        if !lowering.next_function() {
+            break;
         }
     }
-}
-
-impl Frame {
-    fn new(chain: Vec<FunctionId>, entry: Block, exit: Block) -> Frame {
-        Frame { chain, entry, exit, registers: FxHashMap::default(), parameters: FxHashMap::default() }
-    }
-
-    fn function(&self) -> FunctionId {
-        self.chain[self.chain.len() - 1]
-    }
+    lowering.connect_calls();
+    lowering.b.block = entry;
+    lowering.size_stack(kernel.span)?;
+    lowering.clear_barriers();
+    lowering.b.finish(Exit::jump(start), start);
+    Ok(f)
 }
 
 impl Lowering<'_> {
-    /// Lowers the current frame's function, and returns its length.
-    fn body(&mut self) -> Result<usize> {
-        let Some(body) = &self.module.ptx.functions[self.frame.function()].body else { return Ok(0) };
-        let mut starts =
-            FxHashMap::from_iter([(0, self.frame.entry), (body.instructions.len(), self.frame.exit)]);
+    /// Lowers a body from the current block on. It returns by going to `exit`.
+    fn body(&mut self, body: &ptx::Body, exit: Block) -> Result<()> {
+        let mut starts = FxHashMap::from_iter([(body.instructions.len(), exit)]);
         for &position in body.labels.values() {
             starts.entry(position).or_insert_with(|| self.b.f.new_block());
         }
-        self.b.block = self.frame.entry;
         for (position, instruction) in body.instructions.iter().enumerate() {
-            if let Some(&start) = starts.get(&position).filter(|_| position > 0) {
+            if let Some(&start) = starts.get(&position) {
                 self.b.finish(Exit::jump(start), start);
             }
             self.b.span = instruction.span;
+            if call_graph::synchronises(instruction.op) {
+                self.start_epoch();
+            }
             let guard = instruction.guard.map(|guard| self.read(guard));
             match instruction.op {
                 Op::Branch(label) => self.leave(guard, starts[&body.labels[label]]),
-                Op::Return => self.leave(guard, self.frame.exit),
+                Op::BranchIndexed { first, count } => {
+                    let labels = &body.labels.values().as_slice()[first.as_u32() as usize..][..count];
+                    let targets: Vec<_> = labels.iter().map(|position| starts[position]).collect();
+                    self.branch_indexed(guard, instruction.sources[0], &targets);
+                }
+                Op::Return => self.leave(guard, exit),
                 Op::Exit => self.leave(guard, self.end),
                 _ => self.guarded(guard, instruction)?,
             }
         }
-        self.b.f.blocks[self.b.block].exit = Exit::jump(self.frame.exit);
-        Ok(body.instructions.len())
+        self.b.finish(Exit::jump(exit), exit);
+        Ok(())
+    }
+
+    fn branch_indexed(&mut self, guard: Option<Value>, index: ptx::Source, targets: &[Block]) {
+        let [taken, next] = [(); 2].map(|()| self.b.f.new_block());
+        self.b.finish(guard.map_or(Exit::jump(taken), |guard| Exit::branch(guard, taken, next)), taken);
+        let index = self.read(index);
+        let is_listed = self.b.below(index, targets.len() as u64);
+        self.fail_unless(is_listed, FaultKind::BadTarget);
+        if !targets.is_empty() {
+            self.b.dispatch(index, targets);
+        }
+        self.b.block = next;
+    }
+
+    /// Ends the thread with a fault at the current instruction.
+    fn fail(&mut self, kind: FaultKind, details: &[Value]) {
+        let line = self.module.source.line_at(self.b.span.start as usize);
+        let common = [self.b.word(kind.code(line)), self.b.input(Input::ThreadIndex)];
+        self.b.emit(ir::Op::Fault, Type::Void, &[&common, details].concat());
+        self.leave(None, self.end);
+    }
+
+    fn fail_unless(&mut self, condition: Value, kind: FaultKind) {
+        let next = self.b.f.new_block();
+        self.b.leave_if(condition, next);
+        self.fail(kind, &[]);
+        self.b.block = next;
     }
 
     fn leave(&mut self, guard: Option<Value>, target: Block) {
@@ -138,10 +180,9 @@ impl Lowering<'_> {
 
     fn instruction(&mut self, instruction: &Instruction, guard: Option<Value>) -> Result<()> {
         let values = match instruction.op {
-            Op::Call(callee) => return self.call(callee, instruction),
+            Op::Call(_) | Op::CallIndirect => return self.call(instruction),
             Op::Load(access) => self.load(access, instruction)?,
             Op::Store(access) => return self.store(access, instruction),
-            Op::Atomic(op, access) => vec![self.atomic(op, access, instruction)],
             _ => {
                 let sources: Vec<_> = instruction.sources.iter().map(|&source| self.read(source)).collect();
                 self.compute(instruction, &sources)?
@@ -193,25 +234,33 @@ impl Lowering<'_> {
             Op::ToGeneric(space) => self.generic_pointer(space, sources[0])?,
             Op::FromGeneric(space) => self.out_of_generic(space, sources[0])?,
             Op::IsSpace(space) => self.is_in_space(space, sources[0])?,
-            Op::Texture { has_sampler } => return Ok(self.sample(instruction, sources, has_sampler)),
-            _ => {
-                self.effect(instruction, sources);
-                return Ok(Vec::new());
-            }
+            Op::Query(query) => self.query(query, sources[0]),
+            Op::Allocate { align } => self.allocate(sources[0], align),
+            Op::StackSave => self.b.get(self.stack.top),
+            _ => return self.act(instruction, sources),
         }])
     }
 
-    /// The instructions that have no result.
-    fn effect(&mut self, instruction: &Instruction, sources: &[Value]) {
+    /// The instructions that involve memory or other threads, with any number of results.
+    fn act(&mut self, instruction: &Instruction, sources: &[Value]) -> Result<Vec<Value>> {
         match instruction.op {
+            Op::Atomic(op, access) => return Ok(self.atomic(op, access, instruction, sources)),
+            Op::Mbarrier(op, access) => return Ok(self.mbarrier(op, access, sources)),
+            Op::Barrier { op, counted } => return Ok(self.barrier(op, counted, sources)),
+            Op::Warp { op, masked } => return Ok(self.warp(op, masked, instruction, sources)),
+            Op::Matrix(op) => return self.matrix(op, instruction, sources),
+            Op::Texture(sampling) => return Ok(self.sample(sampling, instruction, sources)),
+            Op::Surface(access) => return Ok(self.surface(access, instruction, sources)),
+            Op::Copy { to, from, bytes } => self.copy(to, from, bytes, sources),
             Op::Fence { scope, sequential } => self.fence(scope, sequential),
-            Op::Barrier => drop(self.b.emit(ir::Op::Barrier, Type::Void, sources)),
-            Op::Trap => {
-                self.b.report(Fault::Trap(self.module.source.line(instruction.span) as u32));
-                self.leave(None, self.end);
+            Op::StackRestore => {
+                let top = self.b.low_word(sources[0]);
+                self.b.set(self.stack.top, top);
             }
+            Op::Trap => self.fail(FaultKind::Trap, &[]),
             _ => {}
         }
+        Ok(Vec::new())
     }
 }
 

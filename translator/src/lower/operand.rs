@@ -7,10 +7,9 @@ use super::Lowering;
 use crate::description::LaunchValue;
 use crate::ir::{Binary, Input, Type, Value, Variable};
 use crate::ptx::{
-    Axis, Destination, DestinationKind, RegisterId, Source, SourceKind, Space, Special, VariableId,
+    Axis, CLOCK_STEP, Destination, DestinationKind, RegisterId, Source, SourceKind, Space, Special,
+    VariableId,
 };
-
-const WARP_SIZE: u64 = 32;
 
 impl Lowering<'_> {
     fn register(&mut self, id: RegisterId) -> Variable {
@@ -62,7 +61,13 @@ impl Lowering<'_> {
     /// A variable's address in its own space.
     pub(super) fn address_of(&mut self, id: VariableId) -> Value {
         let offset = self.plan.places.get(&id).map_or(self.module.layout.offsets[id], |&(_, offset)| offset);
-        if self.module.ptx.variables[id].space != Space::Global {
+        let variable = &self.module.ptx.variables[id];
+        let is_framed = variable.owner.is_some_and(|owner| self.plan.calls.callees[owner].is_recursive);
+        if is_framed && matches!(variable.space, Space::Local | Space::Param) {
+            let base = self.b.get(self.frame.base);
+            return self.b.add(base, offset);
+        }
+        if variable.space != Space::Global {
             return self.b.word(offset);
         }
         let data = self.data_pointer();
@@ -74,23 +79,16 @@ impl Lowering<'_> {
         self.plan.addressing.pointer(&mut self.b, address)
     }
 
-    fn special(&mut self, special: Special) -> Value {
+    pub(super) fn special(&mut self, special: Special) -> Value {
         use LaunchValue::*;
         let index = self.b.input(Input::ThreadIndex);
         match special {
             Special::ThreadId(axis) => self.thread_id(index, axis),
-            Special::BlockSize(axis) => match self.plan.block {
-                Some(block) => self.b.word(block[axis as usize].into()),
-                None => self.b.input(Input::BlockSize(axis)),
-            },
-            Special::BlockId(axis) => {
-                let first = self.b.launch([FirstBlockX, FirstBlockY, FirstBlockZ][axis as usize]);
-                let within = self.b.input(Input::Workgroup(axis));
-                self.b.add(first, within)
-            }
+            Special::BlockSize(axis) => self.b.block_size(axis),
+            Special::BlockId(axis) => self.b.block_id(axis),
             Special::GridSize(axis) => self.b.launch([GridX, GridY, GridZ][axis as usize]),
-            Special::LaneId => self.b.and(index, WARP_SIZE - 1),
-            Special::WarpId => self.b.shr(index, u64::from(WARP_SIZE.ilog2())),
+            Special::LaneId => self.b.and(index, u64::from(self.plan.warp_size - 1)),
+            Special::WarpId => self.b.shr(index, u64::from(self.plan.warp_size.ilog2())),
             Special::LaneMask(relations) => {
                 let (lane, one) = (self.special(Special::LaneId), self.b.word(1));
                 let own = self.b.shl(one, lane);
@@ -102,9 +100,17 @@ impl Lowering<'_> {
                 parts.into_iter().filter(|part| part.0).fold(zero, |mask, part| self.b.or(mask, part.1))
             }
             Special::DynamicSharedSize => self.b.input(Input::DynamicSharedBytes),
-            // NVIDIA's OpenCL reads the number of groups here. The others hold offsets, which are zero.
-            Special::Environment(number @ 6..=8) => self.b.launch([GridX, GridY, GridZ][number as usize - 6]),
-            Special::Environment(_) => self.b.word(0),
+            Special::SharedSize => {
+                let dynamic = self.special(Special::DynamicSharedSize);
+                self.b.add(dynamic, u64::from(self.plan.shared_bytes))
+            }
+            Special::Clock(shift) => {
+                let before = self.b.get(self.clock);
+                let now = self.b.add(before, CLOCK_STEP);
+                self.b.set(self.clock, now);
+                self.b.shr(now, u64::from(shift))
+            }
+            Special::Fixed(bits) => self.b.word(bits.into()),
         }
     }
 
@@ -114,6 +120,12 @@ impl Lowering<'_> {
         for lower in [Axis::X, Axis::Y].into_iter().filter(|&lower| lower < axis) {
             let size = self.special(Special::BlockSize(lower));
             id = self.b.binary(Binary::Divide { signed: false }, id, size);
+        }
+        let is_last = self.plan.block.is_some_and(|block| {
+            block[axis as usize + 1..].iter().all(|&size| size == 1) && block[axis as usize] > 1
+        });
+        if is_last {
+            return id;
         }
         let size = self.special(Special::BlockSize(axis));
         self.b.binary(Binary::Remainder, id, size)

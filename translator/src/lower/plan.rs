@@ -2,19 +2,24 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::call_graph::CallGraph;
 use crate::addressing::Addressing;
 use crate::description::Parameter;
 use crate::diagnostic::{Problem, Result, Span};
 use crate::ir::{self, Memory};
 use crate::ptx::{self, FunctionId, Keyword, Op, SourceKind, Space, VariableId, VariableKind};
-use crate::{Module, limits};
+use crate::{Module, Options, limits};
 
 pub struct Plan {
     pub kernel: FunctionId,
     pub addressing: Addressing,
     pub block: Option<[u32; 3]>,
-    /// Without recursion a function is active at most once, so each variable has one place. A `.param`
-    /// variable of a call has none, unless its address is taken: that puts it in local memory.
+    pub warp_size: u32,
+    pub calls: CallGraph,
+    /// The bytes and the alignment of the local variables of each recursive function, which are on the stack.
+    pub frames: FxHashMap<FunctionId, (u32, u64)>,
+    /// For a variable in such a frame, its offset there. A `.param` variable of a call has no place, unless its
+    /// address is taken: that puts it in local memory.
     pub places: FxHashMap<VariableId, (Memory, u64)>,
     pub parameters: Vec<Parameter>,
     pub parameter_bytes: u32,
@@ -26,13 +31,16 @@ pub struct Plan {
 
 impl Plan {
     /// Fails with the errors of every function that the kernel reaches.
-    pub fn new(module: &Module, kernel: FunctionId, block: Option<[u32; 3]>) -> Result<Plan, Vec<Problem>> {
+    pub fn new(module: &Module, kernel: FunctionId, options: &Options) -> Result<Plan, Vec<Problem>> {
         let module = &module.ptx;
-        let functions = reached_functions(module, kernel)?;
+
         let mut plan = Plan {
             kernel,
             addressing: Addressing { ty: ir::Type::holding(module.address_bits) },
-            block: fixed_block(&module.functions[kernel], block).map_err(|problem| vec![problem])?,
+            calls: CallGraph::new(module, kernel)?,
+            warp_size: options.warp_size.unwrap_or(ptx::WARP_SIZE),
+            frames: FxHashMap::default(),
+            block: fixed_block(&module.functions[kernel], options.block).map_err(|problem| vec![problem])?,
             places: FxHashMap::default(),
             parameters: Vec::new(),
             parameter_bytes: 0,
@@ -40,8 +48,13 @@ impl Plan {
             local_bytes: 0,
             textures: Vec::new(),
         };
-        let placed = plan.place_parameters(module).and_then(|()| plan.place_variables(module, &functions));
+        let placed = plan.place_parameters(module).and_then(|()| plan.place_variables(module));
         placed.map(|()| plan).map_err(|problem| vec![problem])
+    }
+
+    /// The threads of a block, if that is fixed.
+    pub fn threads(&self) -> Option<u32> {
+        self.block.map(|block| block.iter().product())
     }
 
     fn place_parameters(&mut self, module: &ptx::Module) -> Result<()> {
@@ -64,9 +77,9 @@ impl Plan {
         Ok(())
     }
 
-    fn place_variables(&mut self, module: &ptx::Module, functions: &[FunctionId]) -> Result<()> {
+    fn place_variables(&mut self, module: &ptx::Module) -> Result<()> {
         let mut dynamic = Vec::new();
-        for (id, span) in mentioned_variables(module, functions) {
+        for (id, span) in mentioned_variables(module, &self.calls.functions) {
             let variable = &module.variables[id];
             let place = match variable.space {
                 _ if self.places.contains_key(&id) => continue,
@@ -74,12 +87,10 @@ impl Plan {
                     dynamic.push(id);
                     continue;
                 }
-                _ if variable.external => return Err(undefined(&variable.name, span)),
+                _ if variable.external => return Err(ptx::undefined(&variable.name, span)),
                 Space::Global | Space::Const => {
-                    match variable.kind {
-                        VariableKind::Texture => self.textures.push(variable.name.clone()),
-                        VariableKind::Surface => return Err(Problem::unsupported(span, "a surface")),
-                        _ => {}
+                    if matches!(variable.kind, VariableKind::Texture | VariableKind::Surface) {
+                        self.textures.push(variable.name.clone());
                     }
                     continue;
                 }
@@ -87,10 +98,17 @@ impl Plan {
                     Memory::Shared,
                     reserve(&mut self.shared_bytes, variable, limits::SHARED_BYTES, "shared memory")?,
                 ),
-                Space::Local | Space::Param => (
-                    Memory::Local,
-                    reserve(&mut self.local_bytes, variable, limits::LOCAL_BYTES, "local memory")?,
-                ),
+                Space::Local | Space::Param => {
+                    let used = match variable.owner.filter(|&owner| self.calls.callees[owner].is_recursive) {
+                        Some(owner) => {
+                            let (bytes, align) = self.frames.entry(owner).or_default();
+                            *align = variable.align.max(*align);
+                            bytes
+                        }
+                        None => &mut self.local_bytes,
+                    };
+                    (Memory::Local, reserve(used, variable, limits::LOCAL_BYTES, "local memory")?)
+                }
             };
             self.places.insert(id, (place.0, place.1.into()));
         }
@@ -127,40 +145,16 @@ fn fixed_block(kernel: &ptx::Function, asked: Option<[u32; 3]>) -> Result<Option
     Err(Problem::invalid(kernel.span, format!("`{}` cannot have a block of {block:?}: {why}", kernel.name)))
 }
 
-fn instructions(module: &ptx::Module, function: FunctionId) -> &[ptx::Instruction] {
-    module.functions[function].body.as_ref().map_or(&[], |body| &body.instructions)
-}
-
-fn reached_functions(module: &ptx::Module, kernel: FunctionId) -> Result<Vec<FunctionId>, Vec<Problem>> {
-    let (mut functions, mut problems) = (vec![kernel], Vec::new());
-    let mut seen = FxHashSet::from_iter([kernel]);
-    let mut index = 0;
-    while let Some(&function) = functions.get(index) {
-        problems.extend_from_slice(&module.functions[function].errors);
-        for instruction in instructions(module, function) {
-            if let Op::Call(id) = instruction.op
-                && seen.insert(id)
-            {
-                let callee = &module.functions[id];
-                if callee.body.is_none() && callee.errors.is_empty() {
-                    problems.push(undefined(&callee.name, instruction.span));
-                }
-                functions.push(id);
-            }
-        }
-        index += 1;
-    }
-    if problems.is_empty() { Ok(functions) } else { Err(problems) }
-}
-
 /// The variables whose addresses the functions need, in the order of their declarations, each with a use.
 fn mentioned_variables(module: &ptx::Module, functions: &[FunctionId]) -> Vec<(VariableId, Span)> {
     let mut found = Vec::new();
-    for instruction in functions.iter().flat_map(|&function| instructions(module, function)) {
+    for instruction in functions.iter().flat_map(|&function| module.functions[function].instructions()) {
         for (index, source) in instruction.sources.iter().enumerate() {
             let SourceKind::Variable(id, _) = source.kind else { continue };
-            let is_by_name =
-                matches!((instruction.op, index), (Op::Call(_), _) | (Op::Load(_) | Op::Store(_), 0));
+            let is_by_name = matches!(
+                (instruction.op, index),
+                (Op::Call(_) | Op::CallIndirect, _) | (Op::Load(_) | Op::Store(_), 0)
+            );
             if module.variables[id].space != Space::Param || !is_by_name {
                 found.push((id, instruction.span));
             }
@@ -177,13 +171,4 @@ fn mentioned_variables(module: &ptx::Module, functions: &[FunctionId]) -> Vec<(V
     }
     found.sort_by_key(|&(id, _)| id.as_u32());
     found
-}
-
-fn undefined(name: &str, span: Span) -> Problem {
-    match name {
-        "vprintf" | "__assertfail" | "malloc" | "free" => {
-            Problem::unsupported(span, format_args!("calling `{name}`"))
-        }
-        _ => Problem::invalid(span, format!("`{name}` is declared, but this module does not define it")),
-    }
 }

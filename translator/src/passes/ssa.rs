@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, Dominators};
+use crate::analysis::{Blocks, Cfg, Dominators};
 use crate::ir::{Block, Builder, Exit, Function, Op, Type, Value, Variable};
 
 /// Turns every block parameter into a variable, so that edges can be redirected freely. Returns each
@@ -104,51 +104,73 @@ fn carry_stranded_values(f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
     }
 }
 
+/// Where variables are read and set.
+#[derive(Default)]
+pub struct Uses {
+    writers: SecondaryMap<Variable, Blocks>,
+    /// The blocks that read a variable before they set it.
+    readers: SecondaryMap<Variable, Blocks>,
+    /// Each holds the last variable for which a block was marked, so they need no clearing.
+    writes: SecondaryMap<Block, Option<Variable>>,
+    live: SecondaryMap<Block, Option<Variable>>,
+}
+
+impl Uses {
+    pub fn new(f: &Function, blocks: &[Block]) -> Uses {
+        let mut uses = Uses::default();
+        for &block in blocks {
+            for &value in &f.blocks[block].code {
+                match f.op(value) {
+                    Op::Get(variable) | Op::Set(variable)
+                        if uses.writers[variable].last() == Some(&block) => {}
+                    Op::Get(variable) => uses.readers[variable].push(block),
+                    Op::Set(variable) => uses.writers[variable].push(block),
+                    _ => {}
+                }
+            }
+        }
+        uses
+    }
+
+    /// Visits the blocks on entry to which a variable is live.
+    pub fn mark_live(
+        &mut self,
+        variable: Variable,
+        predecessors: &SecondaryMap<Block, Blocks>,
+        mut visit: impl FnMut(Block),
+    ) {
+        let mark = Some(variable);
+        self.writers[variable].iter().for_each(|&block| self.writes[block] = mark);
+        let mut work = self.readers[variable].to_vec();
+        while let Some(block) = work.pop() {
+            if self.live[block].replace(variable) != mark {
+                visit(block);
+                work.extend(predecessors[block].iter().filter(|&&before| self.writes[before] != mark));
+            }
+        }
+    }
+}
+
 /// Adds the parameters that variables need, and returns for each block whose they are, in order.
 fn place_parameters(
     f: &mut Function,
     cfg: &Cfg,
     dominators: &Dominators,
 ) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
-    // The blocks that set each variable, and those that read it before setting it.
-    let mut writers: SecondaryMap<Variable, SmallVec<[Block; 2]>> = SecondaryMap::new();
-    let mut readers = writers.clone();
-    for &block in &cfg.order {
-        for &value in &f.blocks[block].code {
-            let (variable, is_write) = match f.op(value) {
-                Op::Get(variable) => (variable, false),
-                Op::Set(variable) => (variable, true),
-                _ => continue,
-            };
-            if writers[variable].last() != Some(&block) {
-                let blocks = if is_write { &mut writers } else { &mut readers };
-                blocks[variable].push(block);
-            }
-        }
-    }
-
-    let frontiers = frontiers(cfg, dominators);
+    let (mut uses, frontiers) = (Uses::new(f, &cfg.order), frontiers(cfg, dominators));
     let mut placed: SecondaryMap<Block, Vec<_>> = SecondaryMap::new();
-    // Each holds the last variable for which a block was marked, so they need no clearing.
-    let [mut writes, mut live, mut merges] = [(); 3].map(|()| SecondaryMap::<Block, Option<Variable>>::new());
+    let mut merges = SecondaryMap::<Block, Option<Variable>>::new();
     for variable in f.variables.keys() {
-        let mark = Some(variable);
-        if let [only] = writers[variable][..]
-            && readers[variable].iter().all(|&reader| reader != only && dominators.dominates(only, reader))
-        {
-            continue;
+        let follows = |only: Block, reader: Block| reader != only && dominators.dominates(only, reader);
+        match uses.writers[variable][..] {
+            [] => continue,
+            [only] if uses.readers[variable].iter().all(|&reader| follows(only, reader)) => continue,
+            _ => uses.mark_live(variable, &cfg.predecessors, drop),
         }
-        writers[variable].iter().for_each(|&block| writes[block] = mark);
-        let mut work = readers[variable].to_vec();
-        while let Some(block) = work.pop() {
-            if live[block].replace(variable) != mark {
-                work.extend(cfg.predecessors[block].iter().filter(|&&before| writes[before] != mark));
-            }
-        }
-        work.extend(&writers[variable]);
+        let (mark, mut work) = (Some(variable), uses.writers[variable].to_vec());
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
-                if live[join] == mark && merges[join].replace(variable) != mark {
+                if uses.live[join] == mark && merges[join].replace(variable) != mark {
                     placed[join].push((variable, f.new_parameter(join, f.variables[variable])));
                     work.push(join);
                 }

@@ -33,7 +33,8 @@ pub fn contract(module: &mut Module) {
 
 fn basic_blocks(body: &Body) -> Vec<std::ops::Range<usize>> {
     let ends_block = |instruction: &Instruction| {
-        matches!(instruction.op, Op::Branch(_) | Op::Call(_) | Op::Return | Op::Exit)
+        use Op::*;
+        matches!(instruction.op, Branch(_) | BranchIndexed { .. } | Call(_) | CallIndirect | Return | Exit)
     };
     let after_exits = (1..)
         .zip(&body.instructions)

@@ -6,7 +6,10 @@
 use smallvec::SmallVec;
 
 use super::types::keywords;
-use super::{FunctionId, Label, Order, RegisterId, Rounding, Scope, Space, Special, Type, VariableId, Video};
+use super::{
+    BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding, Sampling, Scope,
+    Space, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
+};
 use crate::diagnostic::Span;
 
 pub struct Instruction {
@@ -79,7 +82,7 @@ pub enum Op {
         signed: bool,
     },
     Video(Video),
-    /// `mov`: as many results as sources, or one value packed from several, or the reverse.
+    /// `mov`: as many results as sources, or values packed from several each, or the reverse.
     Move,
     /// `cvta`
     ToGeneric(Space),
@@ -90,20 +93,52 @@ pub enum Op {
     /// The first source of an access is its base address.
     Load(Access),
     Store(Access),
-    /// `atom`, and `red` with a sink for its result.
+    /// `atom`, and `red` with sinks for its results. Each element of a vector is atomic by itself.
     Atomic(AtomicOp, Access),
     Fence {
         scope: Scope,
         sequential: bool,
     },
-    /// A barrier for the whole block, with its number as the source.
-    Barrier,
-    /// The sources are the texture, the sampler if there is one, and the coordinates.
-    Texture {
-        has_sampler: bool,
+    /// `cp.async`, with the accesses of its two addresses. The third source is how many of the bytes are read;
+    /// the rest are zeros. If there is a fourth, none are read when it holds.
+    Copy {
+        to: Access,
+        from: Access,
+        bytes: u32,
     },
+    Mbarrier(MbarrierOp, Access),
+    /// The sources are the barrier's number and, if it is `counted`, the threads that it waits for.
+    Barrier {
+        op: BarrierOp,
+        counted: bool,
+    },
+    /// If it is `masked`, the last source names the lanes that take part. Otherwise those do that run together.
+    Warp {
+        op: WarpOp,
+        masked: bool,
+    },
+    Matrix(MatrixOp),
+    /// The sources are the texture, the sampler if there is one, the coordinates, the layer, and an offset for
+    /// each coordinate. A last result that is a predicate tells whether the texels are resident.
+    Texture(Sampling),
+    /// The sources are the surface, the coordinates, the layer and the values.
+    Surface(SurfaceAccess),
+    Query(Query),
     Branch(Label),
+    /// `brx.idx`, to one of `count` consecutive labels.
+    BranchIndexed {
+        first: Label,
+        count: usize,
+    },
     Call(FunctionId),
+    /// The first source is the pointer.
+    CallIndirect,
+    /// `alloca`
+    Allocate {
+        align: u64,
+    },
+    StackSave,
+    StackRestore,
     Return,
     Exit,
     Trap,

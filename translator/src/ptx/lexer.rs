@@ -25,10 +25,10 @@ pub struct Token {
 
 const OPERATORS: [&str; 9] = ["<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "@@"];
 
-/// The tokens of a text below 4 GiB, the last of which is [`Kind::End`].
-pub fn tokenise(text: &str) -> Vec<Token> {
+/// The tokens of a text below 4 GiB from `start` on, the last of which is [`Kind::End`].
+pub fn tokenise(text: &str, start: usize) -> Vec<Token> {
     let mut tokens = Vec::new();
-    let mut rest = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut rest = text[start..].trim_start_matches('\u{feff}');
     let mut starts_line = true;
     while let Some(first) = rest.chars().next() {
         let (kind, length) = scan(first, rest);
@@ -39,7 +39,7 @@ pub fn tokenise(text: &str) -> Vec<Token> {
         starts_line = kind.is_none() && (starts_line || rest[..length].contains(['\n', '\r']));
         rest = &rest[length..];
     }
-    let end = tokens.last().map_or(0, |last| last.span.end);
+    let end = tokens.last().map_or(start as u32, |last| last.span.end);
     tokens.push(Token { kind: Kind::End, span: Span { start: end, end }, starts_line: true });
     tokens
 }

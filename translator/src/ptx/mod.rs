@@ -3,24 +3,36 @@
 //! Opcodes and modifiers are enums, names are resolved, literals are the bits of their operand's type,
 //! and the defaults of old PTX versions are spelled out. Nothing here knows about SPIR-V or Vulkan.
 
+mod calls;
 mod contract;
 mod decode;
 pub mod forms;
+mod image;
 mod instruction;
 mod lexer;
+mod matrix;
 mod parse;
+mod preprocess;
 mod special;
 mod types;
 mod video;
+mod warp;
+
+use std::collections::BTreeSet;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::diagnostic::{Problem, Span};
+pub use calls::Service;
+pub(crate) use calls::undefined;
+pub use image::*;
 pub use instruction::*;
+pub use matrix::*;
 pub use parse::parse;
 pub use special::*;
 pub use types::*;
 pub use video::*;
+pub use warp::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RegisterId(u32);
@@ -30,7 +42,7 @@ entity_impl!(RegisterId, "register");
 pub struct VariableId(u32);
 entity_impl!(VariableId, "variable");
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
 entity_impl!(FunctionId, "function");
 
@@ -41,6 +53,7 @@ entity_impl!(Label, "label");
 
 #[derive(Default)]
 pub struct Module {
+    /// Of modules that are linked, that of the oldest architecture.
     pub header: Header,
     /// The width of a global or generic address: 32 or 64.
     pub address_bits: u32,
@@ -49,6 +62,8 @@ pub struct Module {
     /// The variables and parameters of all scopes.
     pub variables: PrimaryMap<VariableId, Variable>,
     pub functions: PrimaryMap<FunctionId, Function>,
+    /// The functions whose address is taken.
+    pub addressed: BTreeSet<FunctionId>,
     /// Warnings, and errors outside any function.
     pub problems: Vec<Problem>,
 }
@@ -79,6 +94,8 @@ pub struct Variable {
     pub align: u64,
     /// Declared `.extern` and defined nowhere in the module.
     pub external: bool,
+    /// The function that declares it, if any does.
+    pub owner: Option<FunctionId>,
     /// The leading bytes of the value; the rest is zero.
     pub initial: Vec<u8>,
     pub addresses: Vec<InitialAddress>,
@@ -119,6 +136,8 @@ pub struct Function {
     pub max_threads: Option<u32>,
     /// Absent if the function is only declared.
     pub body: Option<Body>,
+    /// Set by `.alias`.
+    pub alias_of: Option<FunctionId>,
     /// If there is any, the rest may be incomplete.
     pub errors: Vec<Problem>,
 }
@@ -136,9 +155,8 @@ pub struct Body {
     pub labels: PrimaryMap<Label, usize>,
 }
 
-impl FunctionId {
-    /// What taking the function's address gives: a distinct number that is not null.
-    pub fn address(self) -> u64 {
-        (u64::from(self.0) + 1) * 16
+impl Function {
+    pub fn instructions(&self) -> &[Instruction] {
+        self.body.as_ref().map_or(&[], |body| &body.instructions)
     }
 }

@@ -19,25 +19,32 @@ pub enum Special {
     /// The lanes that stand in these relations to this one.
     LaneMask(super::Relations),
     DynamicSharedSize,
-    Environment(u32),
+    /// Static and dynamic.
+    SharedSize,
+    /// A count that every read by the thread advances by [`CLOCK_STEP`], shifted right by this much.
+    Clock(u32),
+    /// What has no counterpart in Vulkan, and is the same for every launch.
+    Fixed(u32),
 }
 
-/// Special registers of the manual that have no translation.
-const UNSUPPORTED: &[&str] = &[
-    "%nwarpid",
-    "%smid",
-    "%nsmid",
-    "%gridid",
-    "%clock",
-    "%globaltimer",
-    "%pm",
-    "%total_smem_size",
-    "%aggr_smem_size",
-    "%reserved_smem_offset",
-    "%current_graph_exec",
-    "%is_explicit_cluster",
-    "%cluster",
-    "%nclusterid",
+/// Large enough that a loop which waits for time to pass soon ends.
+pub const CLOCK_STEP: u64 = 1 << 16;
+
+/// A launch is one cluster for each block, on a device with one multiprocessor and no counters.
+const FIXED: [(&str, u32); 13] = [
+    ("%nwarpid", 64),
+    ("%smid", 0),
+    ("%nsmid", 1),
+    ("%gridid", 0),
+    ("%is_explicit_cluster", 0),
+    ("%cluster_ctarank", 0),
+    ("%cluster_nctarank", 1),
+    ("%current_graph_exec", 0),
+    ("%reserved_smem_offset_begin", 0),
+    ("%reserved_smem_offset_end", 0),
+    ("%reserved_smem_offset_cap", 0),
+    ("%reserved_smem_offset_0", 0),
+    ("%reserved_smem_offset_1", 0),
 ];
 
 impl Special {
@@ -47,26 +54,30 @@ impl Special {
             return match name {
                 "%tid" => Some(Special::ThreadId(axis)),
                 "%ntid" => Some(Special::BlockSize(axis)),
-                "%ctaid" => Some(Special::BlockId(axis)),
-                "%nctaid" => Some(Special::GridSize(axis)),
+                "%ctaid" | "%clusterid" => Some(Special::BlockId(axis)),
+                "%nctaid" | "%nclusterid" => Some(Special::GridSize(axis)),
+                "%cluster_ctaid" => Some(Special::Fixed(0)),
+                "%cluster_nctaid" => Some(Special::Fixed(1)),
                 _ => None,
             };
         }
-        if let Some(number) = name.strip_prefix("%envreg") {
-            return number.parse().ok().filter(|&number| number < 32).map(Special::Environment);
-        }
-        match name {
-            "%laneid" => Some(Special::LaneId),
-            "%warpid" => Some(Special::WarpId),
-            "%dynamic_smem_size" => Some(Special::DynamicSharedSize),
-            "%lanemask_eq" | "%lanemask_lt" | "%lanemask_le" | "%lanemask_gt" | "%lanemask_ge" => {
-                super::Relations::from_name(&name["%lanemask_".len()..]).map(Special::LaneMask)
+        let numbered = |prefix, count| {
+            name.strip_prefix(prefix)?.trim_end_matches("_64").parse::<usize>().ok().filter(|&n| n < count)
+        };
+        Some(match (name, numbered("%envreg", 32)) {
+            // NVIDIA's OpenCL reads the number of groups here. The others hold offsets, which are zero.
+            (_, Some(number @ 6..=8)) => Special::GridSize([Axis::X, Axis::Y, Axis::Z][number - 6]),
+            (_, number) if number.or(numbered("%pm", 8)).is_some() => Special::Fixed(0),
+            ("%laneid", _) => Special::LaneId,
+            ("%warpid", _) => Special::WarpId,
+            ("%dynamic_smem_size", _) => Special::DynamicSharedSize,
+            ("%total_smem_size" | "%aggr_smem_size", _) => Special::SharedSize,
+            ("%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo", _) => Special::Clock(0),
+            ("%clock_hi" | "%globaltimer_hi", _) => Special::Clock(32),
+            ("%lanemask_eq" | "%lanemask_lt" | "%lanemask_le" | "%lanemask_gt" | "%lanemask_ge", _) => {
+                Special::LaneMask(super::Relations::from_name(&name["%lanemask_".len()..])?)
             }
-            _ => None,
-        }
-    }
-
-    pub(super) fn is_unsupported(name: &str) -> bool {
-        UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix))
+            _ => Special::Fixed(FIXED.iter().find(|fixed| fixed.0 == name)?.1),
+        })
     }
 }

@@ -12,7 +12,7 @@ use crate::ir::{Block, Input, Op, Value};
 /// What is declared at its first use.
 #[derive(Default)]
 pub struct Variables {
-    workgroup_id: Option<Word>,
+    built_ins: FxHashMap<BuiltIn, Word>,
     specialised: FxHashMap<u32, Word>,
 }
 
@@ -34,17 +34,16 @@ impl Emitter<'_> {
         for (input, value) in inputs {
             let id = match input {
                 // `LocalInvocationIndex` is the same number, but costs lavapipe two more divisions a lane.
-                Input::ThreadIndex => {
-                    let vector = self.built_in(BuiltIn::LocalInvocationId, "thread");
-                    self.extract(WORD, vector, 0)
-                }
-                Input::Workgroup(axis) => {
-                    let vector = self
-                        .variables
-                        .workgroup_id
-                        .unwrap_or_else(|| self.built_in(BuiltIn::WorkgroupId, "workgroup"));
-                    self.variables.workgroup_id = Some(vector);
-                    self.extract(WORD, vector, axis as u32)
+                Input::ThreadIndex => self.component(BuiltIn::LocalInvocationId, 0),
+                Input::Workgroup(axis) => self.component(BuiltIn::WorkgroupId, axis as u32),
+                Input::Workgroups(axis) => self.component(BuiltIn::NumWorkgroups, axis as u32),
+                Input::Subgroup | Input::SubgroupLane => {
+                    self.module.capability(rspirv::spirv::Capability::GroupNonUniform);
+                    let is_lane = input == Input::SubgroupLane;
+                    self.built_in(
+                        if is_lane { BuiltIn::SubgroupLocalInvocationId } else { BuiltIn::SubgroupId },
+                        WORD,
+                    )
                 }
                 Input::BlockSize(axis) => self.specialised(constant_id::BLOCK[axis as usize], 1),
                 Input::DynamicSharedBytes => self.specialised(constant_id::DYNAMIC_SHARED_BYTES, 0),
@@ -71,10 +70,20 @@ impl Emitter<'_> {
         self.read_push_constants(&pushed);
     }
 
-    fn built_in(&mut self, built_in: BuiltIn, name: &str) -> Word {
-        let ty = Ty::Words(3);
+    fn component(&mut self, built_in: BuiltIn, index: u32) -> Word {
+        let vector = self
+            .variables
+            .built_ins
+            .get(&built_in)
+            .copied()
+            .unwrap_or_else(|| self.built_in(built_in, Ty::Words(3)));
+        self.variables.built_ins.insert(built_in, vector);
+        self.extract(WORD, vector, index)
+    }
+
+    fn built_in(&mut self, built_in: BuiltIn, ty: Ty) -> Word {
         let pointee = self.module.ty(ty);
-        let variable = self.module.variable(StorageClass::Input, pointee, name);
+        let variable = self.module.variable(StorageClass::Input, pointee, &format!("{built_in:?}"));
         self.module.decorate(variable, Decoration::BuiltIn, Some(built_in.into()));
         self.op(Spv::Load, ty, ids([variable]))
     }
@@ -116,11 +125,11 @@ impl Emitter<'_> {
 
     /// Vulkan 1.2 has no `LocalSizeId`; the built-in constant overrides `LocalSize` instead.
     pub(super) fn declare_workgroup_size(&mut self, main: Word) {
-        let fixed = self.interface.block.map(|block| block.iter().product());
+        let fixed = self.interface.invocations;
         self.module.execution_mode(main, ExecutionMode::LocalSize, &[fixed.unwrap_or(1), 1, 1]);
         if fixed.is_none() {
             let (threads, one, ty) = (
-                self.specialised(constant_id::THREADS, 1),
+                self.specialised(constant_id::INVOCATIONS, 1),
                 self.module.word(1),
                 self.module.ty(Ty::Words(3)),
             );

@@ -11,7 +11,7 @@ use super::module::{Ty, WORD, ids};
 use crate::Capability;
 use crate::description::constant_id;
 use crate::ir::{Access, Atomic, Binary, Block, Function, Memory, Op, Value};
-use crate::ptx::{Order, Scope};
+use crate::ptx::{Order, Scope, WARP_SIZE};
 use crate::target::Needs;
 
 /// What the kernel's synchronisation asks of its other instructions.
@@ -27,7 +27,7 @@ pub struct Ordering {
 impl Ordering {
     pub fn new(f: &Function, blocks: &[Block], needs: &Needs) -> Ordering {
         let reach = |value| match f.op(value) {
-            Op::Barrier => Some(Scope::Block),
+            Op::Barrier | Op::SubgroupBarrier => Some(Scope::Block),
             Op::Fence(scope) => Some(scope),
             op => op
                 .access()
@@ -75,6 +75,13 @@ impl Emitter<'_> {
         if self.ordering.barriers_reach_device {
             self.fence(Scope::Device);
         }
+    }
+
+    pub(super) fn subgroup_barrier(&mut self) {
+        let subgroup = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
+        let reach = if self.ordering.barriers_reach_device { Scope::Device } else { Scope::Block };
+        let operands = vec![subgroup, self.scope(reach), self.semantics(Order::AcquireRelease)];
+        self.effect(Spv::ControlBarrier, operands);
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {
@@ -212,8 +219,8 @@ impl Emitter<'_> {
         }
         let (name, length) = match memory {
             Memory::Shared => ("shared", self.shared_cells()),
-            Memory::Local => ("local", self.module.word(self.interface.local_bytes.div_ceil(4).max(1))),
-            _ => ("control", self.module.word(self.interface.control_words)),
+            Memory::Local => ("local", self.module.word(self.f.local_bytes.div_ceil(4).max(1))),
+            _ => ("control", self.control_cells()),
         };
         let ty = self.module.define(Spv::TypeArray, None, ids([cell, length]));
         let array = self.module.variable(class, ty, name);
@@ -227,13 +234,28 @@ impl Emitter<'_> {
         let dynamic = self.specialised(constant_id::DYNAMIC_SHARED_BYTES, 0);
         let [fixed, cell, zero, one] =
             [self.interface.shared_bytes + cell - 1, cell, 0, 1].map(|n| self.module.word(n));
-        let mut compute = |op, ty, args: &[Word]| {
-            let (ty, head) = (self.module.ty(ty), vec![Operand::LiteralSpecConstantOpInteger(op)]);
-            self.module.define(Spv::SpecConstantOp, Some(ty), [head, ids(args.iter().copied())].concat())
-        };
-        let bytes = compute(Spv::IAdd, WORD, &[dynamic, fixed]);
-        let cells = compute(Spv::UDiv, WORD, &[bytes, cell]);
-        let is_empty = compute(Spv::IEqual, Ty::Bool, &[cells, zero]);
-        compute(Spv::Select, WORD, &[is_empty, one, cells])
+        let bytes = self.specialise(Spv::IAdd, WORD, &[dynamic, fixed]);
+        let cells = self.specialise(Spv::UDiv, WORD, &[bytes, cell]);
+        let is_empty = self.specialise(Spv::IEqual, Ty::Bool, &[cells, zero]);
+        self.specialise(Spv::Select, WORD, &[is_empty, one, cells])
+    }
+
+    /// Only the forms in which an invocation is a thread need any for each warp.
+    fn control_cells(&mut self) -> Word {
+        let control = self.f.control;
+        if let Some(threads) = self.interface.invocations.or((control.bytes_per_warp == 0).then_some(0)) {
+            return self.module.word(control.total(threads) as u32 / 4);
+        }
+        let threads = self.specialised(constant_id::INVOCATIONS, 1);
+        let [spare, warp, each, fixed] =
+            [WARP_SIZE - 1, WARP_SIZE, control.bytes_per_warp / 4, control.bytes / 4]
+                .map(|n| self.module.word(n));
+        let steps = [(Spv::IAdd, spare), (Spv::UDiv, warp), (Spv::IMul, each), (Spv::IAdd, fixed)];
+        steps.into_iter().fold(threads, |so_far, (op, operand)| self.specialise(op, WORD, &[so_far, operand]))
+    }
+
+    fn specialise(&mut self, op: Spv, ty: Ty, args: &[Word]) -> Word {
+        let (ty, head) = (self.module.ty(ty), vec![Operand::LiteralSpecConstantOpInteger(op)]);
+        self.module.define(Spv::SpecConstantOp, Some(ty), [head, ids(args.iter().copied())].concat())
     }
 }

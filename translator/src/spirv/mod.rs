@@ -23,12 +23,11 @@ pub const ENTRY_POINT: &str = "main";
 /// What a kernel has besides its code.
 pub struct Interface<'a> {
     pub name: &'a str,
-    pub block: Option<[u32; 3]>,
+    /// The workgroup's size, if that is fixed.
+    pub invocations: Option<u32>,
     pub push_constants: &'a PushConstants,
     pub shared_bytes: u32,
     pub shared_cell: u8,
-    pub local_bytes: u32,
-    pub control_words: u32,
 }
 
 struct Emitter<'a> {
@@ -177,9 +176,26 @@ impl Emitter<'_> {
             Op::Store(access) => return self.store(access, args[0], &args[1..]),
             Op::Fence(scope) => return self.fence(scope),
             Op::Barrier => return self.barrier(),
+            Op::SubgroupBarrier => return self.subgroup_barrier(),
+            Op::Shuffle => self.in_subgroup(
+                spv::Capability::GroupNonUniformShuffle,
+                Spv::GroupNonUniformShuffle,
+                ty,
+                args,
+            ),
+            Op::Ballot => {
+                self.in_subgroup(spv::Capability::GroupNonUniformBallot, Spv::GroupNonUniformBallot, ty, args)
+            }
             other => unreachable!("`{other}` does not survive legalisation"),
         };
         self.results[value] = Some((id, ty));
+    }
+
+    fn in_subgroup(&mut self, capability: spv::Capability, op: Spv, ty: Ty, args: &[Value]) -> Word {
+        self.module.capability(capability);
+        let scope = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
+        let args = ids(args.iter().map(|&arg| self.bits(arg)));
+        self.op(op, ty, [vec![scope], args].concat())
     }
 
     fn op(&mut self, op: Spv, ty: Ty, operands: Vec<Operand>) -> Word {

@@ -1,43 +1,45 @@
-//! The direct form for kernels in which some threads exit while the rest go on to barriers.
+//! Keeps a block or a warp together although some of its threads exit while the rest go on to anchors.
 //!
-//! A PTX barrier does not wait for threads that have exited; a Vulkan barrier needs them all, and lavapipe
-//! drops the whole workgroup otherwise. So a thread that exits only clears its `alive` flag. It follows
-//! the uniform branches with the others, skips everything else, and arrives at every barrier.
+//! PTX's barriers and warp instructions do not wait for threads that have exited; Vulkan's need them all, and
+//! lavapipe drops the whole workgroup otherwise. So a thread that exits only clears its `alive` flag. It
+//! follows the uniform branches with the others, skips everything else, and arrives at every anchor.
 //!
-//! After each place where threads can exit, the block votes, and ends if none is alive. Whatever a dead
-//! thread computes or reads to find its way is therefore also computed and read by a living one.
+//! After each place where threads can exit, all vote, and end if none is alive. Whatever a dead thread
+//! computes or reads to find its way is therefore also computed and read by a living one.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::{barriers_are_uniform, clear, control};
+use super::uniformity::{Level, Uniformity, anchors_are_uniform};
+use super::{clear, control, is_anchor};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Values, Variable};
+use crate::ir::{
+    Block, Builder, Edge, Exit, Function, Lanes, Memory, Op, Type, Value, Values, Variable, Warp,
+};
 use crate::passes::ssa;
 use crate::ptx::Order;
 
-/// Votes take turns with two words, so that one barrier serves for each.
-pub const CONTROL_WORDS: u32 = 2;
-
-/// An edge by which a thread leaves the barriers behind.
+/// An edge by which a thread leaves the anchors behind.
 struct EarlyExit {
     /// An empty block that stands in the edge's place, and leads where the other threads go.
     stand_in: Block,
     edge: Edge,
 }
 
-/// The rewritten function, if its barriers are uniform among the threads that have not exited.
-pub fn keep_exited_threads(original: &Function, cfg: &Cfg) -> Option<Function> {
+/// The rewritten function, if its anchors are uniform among the threads that have not exited.
+pub fn keep_exited_threads(original: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Option<Function> {
     let mut f = original.clone();
-    let exits = detach_exits(&mut f, cfg);
+    let exits = detach_exits(&mut f, cfg, uniformity);
     let staying = Cfg::new(&f);
-    let mut divergence = Divergence::new(&f, &staying, &Loops::new(&staying), |value| source(&f, value));
-    if !barriers_are_uniform(&f, &staying, &divergence) {
+    let mut divergence =
+        Divergence::new(&f, &staying, &Loops::new(&staying), |value| source(&f, uniformity, value));
+    if !anchors_are_uniform(&f, &staying, &divergence) {
         return None;
     }
     let tails = private_tails(&f, &staying, &exits)?;
     let affected = staying.reached_from(exits.iter().map(|exit| exit.stand_in));
 
-    let (alive, votes) = (f.variables.push(Type::Bool), f.variables.push(Type::I32));
+    let alive = f.variables.push(Type::Bool);
+    let ballot = (uniformity.level == Level::Block).then(|| Ballot::new(&mut f));
     let mut rewriter =
         Rewriter { f: &mut f, divergence: &mut divergence, alive, meetings: SecondaryMap::new(), end: None };
     for &block in &staying.order {
@@ -47,7 +49,7 @@ pub fn keep_exited_threads(original: &Function, cfg: &Cfg) -> Option<Function> {
     for (exit, tail) in exits.into_iter().zip(tails) {
         let meeting = rewriter.attach_tail(exit, &tail);
         if voting.insert(meeting.target) {
-            vote(rewriter.f, meeting.target, alive, votes);
+            vote(rewriter.f, meeting.target, alive, ballot);
         }
     }
     for &block in staying.order.iter().filter(|&&block| affected.contains(block)) {
@@ -56,41 +58,39 @@ pub fn keep_exited_threads(original: &Function, cfg: &Cfg) -> Option<Function> {
         }
     }
 
-    let (first, entry) = (f.entry, f.new_block());
-    f.entry = entry;
-    let mut b = Builder::new(&mut f, entry);
+    let mut b = Builder::new(&mut f, original.entry);
+    let first = b.start_anew();
     b.set(alive, 1);
-    for index in 0..CONTROL_WORDS {
-        let index = b.word(index.into());
-        clear(&mut b, index);
-    }
-    b.barrier();
+    ballot.into_iter().for_each(|ballot| ballot.start(&mut b));
     b.finish(Exit::jump(first), first);
     ssa::repair(&mut f);
     Some(f)
 }
 
 /// A dead thread would race with the living for any memory that can change.
-fn source(f: &Function, value: Value) -> Source {
+fn source(f: &Function, uniformity: &Uniformity, value: Value) -> Source {
     match f.op(value) {
-        Op::Load(access) if access.order != Order::ReadOnly => Source::Starts,
-        _ => super::source(f, value),
+        Op::Load(access) if access.order != Order::ReadOnly && access.memory != Memory::Control => {
+            Source::Starts
+        }
+        _ => uniformity.source(f, value),
     }
 }
 
-/// Finds the branches on thread-dependent data at which one way leads to a barrier and the other does not.
-fn detach_exits(f: &mut Function, cfg: &Cfg) -> Vec<EarlyExit> {
-    let has_barrier = |&block: &Block| f.blocks[block].code.iter().any(|&value| f.op(value) == Op::Barrier);
-    let before_barrier = cfg.reaching(cfg.order.iter().copied().filter(has_barrier));
-
+/// Finds the branches on thread-dependent data at which one way leads to an anchor and the other does not.
+fn detach_exits(f: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<EarlyExit> {
+    let has_anchor = |&block: &Block| f.blocks[block].code.iter().any(|&value| is_anchor(f.op(value)));
+    let before_anchor = cfg.reaching(cfg.order.iter().copied().filter(has_anchor));
     // A guess, which the analysis that follows confirms or refutes; one sweep is enough for it.
     let mut varies = EntitySet::new();
-    varies.extend(f.values.keys().filter(|&value| source(f, value) == Source::Starts));
+    varies.extend(f.values.keys().filter(|&value| source(f, uniformity, value) == Source::Starts));
     let mut exits = Vec::new();
     for &block in &cfg.order {
         let data = &f.blocks[block];
         for &value in &data.code {
-            if f.args(value).iter().any(|&arg| varies.contains(arg)) {
+            if f.args(value).iter().any(|&arg| varies.contains(arg))
+                && source(f, uniformity, value) != Source::Stops
+            {
                 varies.insert(value);
             }
         }
@@ -102,7 +102,7 @@ fn detach_exits(f: &mut Function, cfg: &Cfg) -> Vec<EarlyExit> {
             }
         }
         if let Exit::Branch(condition, edges) = &data.exit
-            && let [stays, other_stays] = edges.each_ref().map(|edge| before_barrier.contains(edge.target))
+            && let [stays, other_stays] = edges.each_ref().map(|edge| before_anchor.contains(edge.target))
             && stays != other_stays
             && varies.contains(*condition)
         {
@@ -220,23 +220,32 @@ impl Rewriter<'_> {
             }
         }
 
-        let mut b = Builder::new(self.f, block);
-        for stretch in
-            code.split_inclusive(|&value| b.f.op(value) == Op::Barrier).map(<[_]>::to_vec).collect::<Vec<_>>()
-        {
-            // What is uniform depends on nothing else, so it can move ahead of the rest.
-            let (barrier, stretch): (Vec<_>, Vec<_>) =
-                stretch.into_iter().partition(|&value| b.f.op(value) == Op::Barrier);
-            let is_for_living =
-                |value: Value| self.divergence.values.contains(value) || b.f.op(value).has_effect();
-            let (living, all): (Vec<_>, Vec<_>) =
-                stretch.into_iter().partition(|&value| is_for_living(value));
-            b.f.blocks[b.block].code.extend(all);
-            let is_harmless = living.iter().all(|&value| b.f.op(value).is_pure());
-            let alive = if is_harmless { b.boolean(true) } else { b.get(self.alive) };
-            b.when(alive, |b| b.f.blocks[b.block].code.extend(living));
-            b.f.blocks[b.block].code.extend(barrier);
+        let (mut b, mut living, mut is_living) =
+            (Builder::new(self.f, block), Vec::new(), rustc_hash::FxHashSet::default());
+        let alive = b.get(self.alive);
+        let flush = |b: &mut Builder, living: &mut Vec<Value>| {
+            if !living.is_empty() {
+                b.when(alive, |b| b.f.blocks[b.block].code.append(living));
+            }
+        };
+        for value in code {
+            let op = b.f.op(value);
+            // All threads compute what is uniform or harmless, ahead of the rest unless it depends on that.
+            let is_for_all =
+                b.f.is_harmless(value) || !(self.divergence.values.contains(value) || op.has_effect());
+            if is_anchor(op) {
+                flush(&mut b, &mut living);
+                is_living.clear();
+            } else if !is_for_all || b.f.args(value).iter().any(|arg| is_living.contains(arg)) {
+                is_living.insert(*living.push_mut(value));
+                continue;
+            }
+            if let Op::Warp(Warp::Vote(_)) = op {
+                b.f.values[value].args[1] = b.and(b.f.args(value)[1], alive);
+            }
+            b.f.blocks[b.block].code.push(value);
         }
+        flush(&mut b, &mut living);
         b.f.blocks[b.block].exit = exit;
     }
 
@@ -250,19 +259,51 @@ impl Rewriter<'_> {
     }
 }
 
-/// Ends the block at `meeting` if no thread is alive. The living write the vote's number, which no earlier
-/// vote has left in its word.
-fn vote(f: &mut Function, meeting: Block, alive: Variable, votes: Variable) {
+/// How a block votes: the living write the vote's number, which no earlier vote has left in its word. Votes
+/// take turns with two words, so that one barrier serves for each.
+#[derive(Clone, Copy)]
+struct Ballot {
+    words: u64,
+    number: Variable,
+}
+
+impl Ballot {
+    fn new(f: &mut Function) -> Ballot {
+        Ballot { words: f.reserve_control(2), number: f.variables.push(Type::I32) }
+    }
+
+    fn start(self, b: &mut Builder) {
+        for address in [self.words, self.words + 4] {
+            let address = b.word(address);
+            clear(b, address);
+        }
+        b.barrier();
+    }
+
+    fn any(self, b: &mut Builder, holds: Value) -> Value {
+        let earlier = b.get(self.number);
+        let number = b.add(earlier, 1);
+        b.set(self.number, number);
+        let (turn, words) = (b.and(number, 1), b.word(self.words));
+        let address = b.word_at(words, turn);
+        b.when(holds, |b| b.store(control(), address, &[number]));
+        b.barrier();
+        let written = b.load(control(), address);
+        b.eq(written, number)
+    }
+}
+
+/// Ends the threads at `meeting` if none is alive. A warp needs no ballot of its own.
+fn vote(f: &mut Function, meeting: Block, alive: Variable, ballot: Option<Ballot>) {
     let Exit::Jump(onward) = f.blocks[meeting].exit.clone() else { return };
     let mut b = Builder::new(f, meeting);
-    let earlier = b.get(votes);
-    let number = b.add(earlier, 1);
-    b.set(votes, number);
-    let (turn, alive) = (b.and(number, 1), b.get(alive));
-    let address = b.shl(turn, 2);
-    b.when(alive, |b| b.store(control(), address, &[number]));
-    b.barrier();
-    let written = b.load(control(), address);
-    let (any_alive, end) = (b.eq(written, number), b.f.new_block());
+    let (alive, all, end) = (b.get(alive), b.word(u64::MAX), b.f.new_block());
+    let any_alive = match ballot {
+        Some(ballot) => ballot.any(&mut b, alive),
+        None => {
+            let lanes = b.warp(Warp::Vote(Lanes::Converged), &[all, alive]);
+            b.ne(lanes, 0)
+        }
+    };
     b.finish(Exit::Branch(any_alive, [onward, end.into()]), end);
 }

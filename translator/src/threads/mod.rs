@@ -1,80 +1,160 @@
 //! Chooses how a kernel's threads map to invocations, and rewrites it for that form.
 //!
 //! Vulkan has one barrier, which the whole workgroup must reach together, and promises no invocation
-//! progress while another spins. Afterwards every [`Op::Barrier`] is such a barrier.
+//! progress while another spins. Afterwards every [`Op::Barrier`] is such a barrier, and no [`Op::Warp`] is left.
 
+mod board;
 mod early_exit;
+mod exchange;
+mod lanes;
+mod packed;
 mod pauses;
 mod scheduled;
+mod uniformity;
 
-use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::description::ThreadForm;
-use crate::ir::{Access, Builder, Function, Input, Memory, Op, Value};
+use crate::analysis::{Cfg, Loops};
+use crate::description::{Subgroups, ThreadForm};
+use crate::ir::{Access, Builder, Exit, Function, Input, Memory, Op, Value};
+use crate::passes::{reducible, simplify};
 use crate::ptx::Order;
+use uniformity::{Level, Uniformity};
+
+/// The most instructions that packing may make, unless it is asked for. Drivers are slow to compile more.
+const PACKED_INSTRUCTIONS: usize = 100_000;
+
+/// What the choice depends on, besides the code.
+pub struct Circumstances {
+    /// Whether the code may count on a warp's lanes advancing together.
+    pub lockstep: bool,
+    pub warp_size: u32,
+    pub subgroup_size: Option<u32>,
+    pub wanted: Option<ThreadForm>,
+}
 
 pub struct Threads {
     pub form: ThreadForm,
     pub reason: &'static str,
-    /// The size of [`Memory::Control`].
-    pub control_words: u32,
+    pub subgroups: Option<Subgroups>,
 }
 
-/// `lockstep` says that the code may count on a warp's lanes advancing together.
-pub fn choose_form(f: &mut Function, lockstep: bool, force_scheduled: bool) -> Threads {
+pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     let cfg = Cfg::new(f);
-    let loops = Loops::new(&cfg);
-    let polling = pauses::polling_loops(f, &cfg, &loops);
+    let polling = pauses::polling_loops(f, &cfg, &Loops::new(&cfg));
     let is_volatile_shared =
         |access: Access| access.memory == Memory::Shared && access.order == Order::Volatile;
-    let direct = |reason, control_words| Threads { form: ThreadForm::Direct, reason, control_words };
-
-    let reason = if force_scheduled {
+    let in_lockstep = circumstances.lockstep && holds(f, |op| op.access().is_some_and(is_volatile_shared));
+    if in_lockstep {
+        pauses::pause_at_shared_accesses(f, &cfg);
+    }
+    let reason = if circumstances.wanted == Some(ThreadForm::Scheduled) {
         "it was asked for"
-    } else if lockstep
-        && f.code_of(&cfg.order).any(|value| f.op(value).access().is_some_and(is_volatile_shared))
-    {
-        "code for a target before sm_70 uses volatile shared memory, and may count on lockstep"
     } else if !polling.is_empty() {
         "a loop may wait for another thread"
-    } else if barriers(f, &cfg).next().is_none() {
-        return direct("it has no barriers", 0);
-    } else if barriers_are_uniform(f, &cfg, &Divergence::new(f, &cfg, &loops, |value| source(f, value))) {
-        return direct("the whole block reaches every barrier", 0);
-    } else if let Some(rewritten) = early_exit::keep_exited_threads(f, &cfg) {
-        *f = rewritten;
-        return direct("all threads that have not exited reach every barrier", early_exit::CONTROL_WORDS);
+    } else if holds(f, |op| op == Op::Warp(crate::ir::Warp::Await)) {
+        "a barrier counts a part of the block"
+    } else if let Some(threads) = on_subgroups(f, circumstances).or_else(|| directly(f, circumstances)) {
+        return threads;
+    } else if in_lockstep {
+        "code for a target before sm_70 uses volatile shared memory, and may count on lockstep"
+    } else if has_warps(f) {
+        "threads may take different ways to a warp instruction or a barrier"
     } else {
         "the threads of a block may take different ways to a barrier"
     };
-    let control_words = scheduled::schedule(f, &polling, lockstep);
-    Threads { form: ThreadForm::Scheduled, reason, control_words }
-}
-
-/// Where differences between threads come from. A plain load from one address gives all threads one value,
-/// since otherwise it would race.
-fn source(f: &Function, value: Value) -> Source {
-    match f.op(value) {
-        Op::Input(Input::ThreadIndex) | Op::Atomic(..) => Source::Starts,
-        Op::Load(access) if access.memory == Memory::Local || access.order.is_strong() => Source::Starts,
-        _ => Source::Passes,
+    if circumstances.lockstep && !in_lockstep {
+        pauses::pause_at_shared_accesses(f, &cfg);
     }
+    scheduled::schedule(f, &polling, circumstances.warp_size);
+    Threads { form: ThreadForm::Scheduled, reason, subgroups: None }
 }
 
-fn barriers(f: &Function, cfg: &Cfg) -> impl Iterator<Item = Value> {
-    f.code_of(&cfg.order).filter(|&value| f.op(value) == Op::Barrier)
+/// Makes warps of subgroups, if that is of use and the lanes of a warp stay together.
+fn on_subgroups(original: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+    let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
+    let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
+    let slots = (subgroups.threads / subgroups.size) as usize;
+    let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
+    let is_small =
+        || slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= PACKED_INSTRUCTIONS;
+    let reason = match (form, wanted) {
+        (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
+        (ThreadForm::Packed, Some(_)) => return None,
+        _ if has_warps(original) && is_small() => {
+            "a warp's lanes reach each warp instruction together, in one subgroup"
+        }
+        _ => return None,
+    };
+    let mut f = original.clone();
+    end_padding(&mut f, subgroups.threads);
+    keep_together(&mut f, Level::Warp(warp_size))?;
+    simplify::simplify(&mut f);
+    packed::pack(&mut f, warp_size, subgroups)?;
+    simplify::simplify(&mut f);
+    reducible::make_reducible(&mut f);
+    keep_together(&mut f, Level::Block)?;
+    *original = f;
+    Some(Threads { form, reason, subgroups: Some(subgroups) })
 }
 
-/// A barrier counts as divergent if its block is, or its number.
-fn barriers_are_uniform(f: &Function, cfg: &Cfg, divergence: &Divergence) -> bool {
-    barriers(f, cfg).all(|barrier| !divergence.values.contains(barrier))
+/// The lanes that fill a block up to whole subgroups exit at once.
+fn end_padding(f: &mut Function, multiple: u32) {
+    let mut b = Builder::new(f, f.entry);
+    let (start, end) = (b.start_anew(), b.f.new_block());
+    let (threads, index) = (b.block_threads(), b.input(Input::ThreadIndex));
+    let is_whole = b.f.as_constant(threads).is_some_and(|threads| threads.is_multiple_of(multiple.into()));
+    let exit = if is_whole { Exit::jump(start) } else { Exit::branch(b.below(index, threads), start, end) };
+    b.finish(exit, start);
 }
 
+fn directly(f: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+    let has_barriers = holds(f, |op| op == Op::Barrier);
+    let reason = match (keep_together(f, Level::Block)?, has_warps(f)) {
+        (_, true) => "the block reaches each warp instruction together, and its lanes meet in shared memory",
+        _ if !has_barriers => "it has no barriers",
+        (Kept::AsWritten, _) => "the whole block reaches every barrier",
+        (Kept::PastExits, _) => "all threads that have not exited reach every barrier",
+    };
+    exchange::meet_in_memory(f, circumstances.warp_size);
+    Some(Threads { form: ThreadForm::Direct, reason, subgroups: None })
+}
+
+enum Kept {
+    AsWritten,
+    PastExits,
+}
+
+/// Sees to it that the threads of a block or a warp reach every anchor together, or else changes nothing.
+fn keep_together(f: &mut Function, level: Level) -> Option<Kept> {
+    if !holds(f, is_anchor) {
+        return Some(Kept::AsWritten);
+    }
+    let (uniformity, cfg) = (Uniformity::new(f, level), Cfg::new(f));
+    if uniformity::anchors_are_uniform(f, &cfg, &uniformity.divergence(f, &cfg)) {
+        return Some(Kept::AsWritten);
+    }
+    *f = early_exit::keep_exited_threads(f, &cfg, &uniformity)?;
+    Some(Kept::PastExits)
+}
+
+/// An *anchor* is an instruction that threads must reach together, unless they are scheduled.
+fn is_anchor(op: Op) -> bool {
+    matches!(op, Op::Barrier | Op::Warp(_))
+}
+
+fn holds(f: &Function, test: impl Fn(Op) -> bool) -> bool {
+    f.code_of(&Cfg::new(f).order).any(|value| test(f.op(value)))
+}
+
+fn has_warps(f: &Function) -> bool {
+    holds(f, |op| matches!(op, Op::Warp(_)))
+}
+
+/// An access to a word of control memory that other threads may make at the same time.
 fn control() -> Access {
     Access::new(Memory::Control, 4, Order::Relaxed)
 }
 
-/// Zeroes the word of control memory at this index.
-fn clear(b: &mut Builder, index: Value) {
-    let (address, zero) = (b.shl(index, 2), b.word(0));
+fn clear(b: &mut Builder, address: Value) {
+    let zero = b.word(0);
     b.store(control(), address, &[zero]);
 }

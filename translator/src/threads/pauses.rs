@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Atomic, Block, Builder, Compare, Exit, Function, Memory, Op, Pause, Type, Value};
+use crate::ir::{Atomic, Block, Builder, Compare, Exit, Function, Lanes, Memory, Op, Value, Warp};
 use crate::ptx::Order;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
@@ -11,8 +11,10 @@ use crate::ptx::Order;
 pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
     let mut is_used = SecondaryMap::new();
     f.uses_in(&cfg.order).for_each(|used| is_used[used] = true);
-    let watches =
-        |value: Value| is_used[value] && f.op(value).access().is_some_and(|access| access.order.is_strong());
+    let watches = |value: Value| {
+        is_used[value]
+            && f.op(value).access().is_some_and(|access| access.order.is_strong() && !access.is_own)
+    };
     let mut candidates = loops.headers.clone();
     candidates.retain(|&header| f.code_of(&loops.members[header]).any(watches));
     if candidates.is_empty() {
@@ -74,7 +76,11 @@ impl Accesses {
     }
 
     fn after(self, op: Op) -> Accesses {
-        if op == Op::Barrier { Accesses::default() } else { self.and(Accesses::of(op)) }
+        if matches!(op, Op::Barrier | Op::Warp(Warp::Await)) {
+            Accesses::default()
+        } else {
+            self.and(Accesses::of(op))
+        }
     }
 }
 
@@ -104,7 +110,7 @@ pub fn pause_at_shared_accesses(f: &mut Function, cfg: &Cfg) {
                 let continues_run =
                     this == previous && this.loads != this.stores && (this.loads || !is_volatile);
                 if (is_volatile || conflicts) && !continues_run {
-                    Builder::new(f, block).emit(Op::Pause(Pause::Lockstep), Type::Void, &[]);
+                    converge(&mut Builder::new(f, block));
                 }
                 previous = this;
             }
@@ -118,18 +124,28 @@ pub fn pause_at_shared_accesses(f: &mut Function, cfg: &Cfg) {
 /// otherwise be at an earlier point in the next iteration, and run ahead. Edges must have no arguments.
 pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
     let loops = Loops::new(cfg);
-    let mut pause_at = SecondaryMap::new();
-    polling.iter().for_each(|&header| pause_at[header] = Some(Pause::Yield));
+    let polling: rustc_hash::FxHashSet<_> = polling.iter().copied().collect();
     for &header in &loops.headers {
-        let holds_pause =
-            || f.code_of(&loops.members[header]).any(|value| matches!(f.op(value), Op::Pause(_)));
-        let Some(pause) = pause_at[header].or(holds_pause().then_some(Pause::Lockstep)) else { continue };
+        let converges = |value| f.op(value).lanes() == Some(Lanes::Converged);
+        if !polling.contains(&header) && !f.code_of(&loops.members[header]).any(converges) {
+            continue;
+        }
         let latch = f.new_block();
-        Builder::new(f, latch).emit(Op::Pause(pause), Type::Void, &[]);
+        let mut b = Builder::new(f, latch);
+        if polling.contains(&header) {
+            b.warp(Warp::Yield, &[]);
+        } else {
+            converge(&mut b);
+        }
         f.blocks[latch].exit = Exit::jump(header);
         for from in Loops::latches(cfg, header) {
             let back_edges = f.blocks[from].exit.edges_mut().iter_mut().filter(|edge| edge.target == header);
             back_edges.for_each(|edge| edge.target = latch);
         }
     }
+}
+
+fn converge(b: &mut Builder) {
+    let all = b.word(u64::MAX);
+    b.warp(Warp::Sync(Lanes::Converged), &[all]);
 }

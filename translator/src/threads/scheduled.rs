@@ -1,172 +1,145 @@
-//! The scheduled form: the kernel is cut at its barriers and pauses into segments, which run in rounds.
+//! The scheduled form: the kernel is cut at its anchors into segments, which run in rounds.
 //!
-//! In a round, each thread that is ready runs from the point where it stopped to its next one. All threads
-//! then publish what they wait for, pass the one real barrier, and see whether they are ready:
-//!
-//! - A thread at a barrier is, if every thread that has not exited waits at a barrier of that number.
-//! - A lane at a pause is, if no lane of its warp waits at an earlier one. Lanes that yield come last.
-//!
-//! Publishing is by atomics, without a loop, into one of three sets of words in turn: while one is being
-//! written, the one before may still be read, and the third is cleared.
+//! In a round, each thread that is ready runs from the point where it stopped to its next one, and notes what
+//! it waits for. All threads then settle on the [`Board`] who is ready.
 
-use super::{clear, control, pauses};
+use super::board::{Board, Features, Thread, waits};
+use super::exchange::most_words;
+use super::{holds, pauses};
 use crate::analysis::{Cfg, Loops};
-use crate::description::Fault;
-use crate::ir::{Atomic, Binary, Block, Builder, Exit, Function, Input, Op, Pause, Type, Value, Variable};
-use crate::limits;
+use crate::fault::FaultKind;
+use crate::ir::{Block, Builder, Exit, Function, Lanes, Op, Type, Value, Variable, Warp, low_bits};
 use crate::passes::ssa;
 
-/// What a thread waits for, as a bit: bits 0 to 15 are the barriers, and this is its turn. No bit is set
-/// once it has exited.
-const TURN: u64 = 1 << 16;
+/// A polling loop keeps its place among the warp's lanes for this many iterations at a time.
+const PATIENCE: u64 = 32;
 
-const SETS: u64 = 3;
-
-/// A thread's state between segments.
-struct Thread {
-    point: Variable,
-    waits_for: Variable,
-    /// The highest in a warp runs next. Zero unless the thread waits for its turn.
-    priority: Variable,
-}
-
-/// Returns the number of control words.
-pub fn schedule(f: &mut Function, polling: &[Block], lockstep: bool) -> u32 {
+pub fn schedule(f: &mut Function, polling: &[Block], warp_size: u32) {
     ssa::parameters_to_variables(f);
+    pauses::pause_at_back_edges(f, &Cfg::new(f), polling);
     let cfg = Cfg::new(f);
-    if lockstep {
-        pauses::pause_at_shared_accesses(f, &cfg);
-    }
-    pauses::pause_at_back_edges(f, &cfg, polling);
-    let cfg = Cfg::new(f);
-    let has_pauses = f.code_of(&cfg.order).any(|value| matches!(f.op(value), Op::Pause(_)));
+    let board = Board::new(f, features(f, &cfg), warp_size);
+    let [point, spins] = [(); 2].map(|()| f.variables.push(Type::I32));
+    let [round, resume, settle, end] = [(); 4].map(|()| f.new_block());
+    let mut cutter = Cutter { board: &board, point, spins, settle, segments: vec![f.entry] };
+    Loops::new(&cfg).nested_order(&cfg).into_iter().for_each(|block| cutter.cut(f, block));
 
-    let [point, waits_for, priority, set] = [(); 4].map(|()| f.variables.push(Type::I32));
-    let (thread, ready) = (Thread { point, waits_for, priority }, f.variables.push(Type::Bool));
-    let [entry, round, resume, settle, end] = [(); 5].map(|()| f.new_block());
-    let segments = cut(f, &Loops::new(&cfg).nested_order(&cfg), &thread, settle);
-    f.entry = entry;
-
-    let board = Board { has_pauses };
-    let mut b = Builder::new(f, entry);
-    let first_set = b.word(0);
-    board.clear(&mut b, first_set);
-    b.barrier();
-    b.set(ready, 1);
+    let mut b = Builder::new(f, round);
+    b.start_anew();
+    board.start(&mut b);
     b.finish(Exit::jump(round), round);
-
-    let is_ready = b.get(ready);
+    let is_ready = b.get(board.thread.is_ready);
     b.finish(Exit::branch(is_ready, resume, settle), resume);
-    let point = b.get(thread.point);
-    b.dispatch(point, &segments);
+    let point = b.get(point);
+    b.dispatch(point, &cutter.segments);
 
     b.block = settle;
-    let (this_set, waits_for, priority) = (b.get(set), b.get(thread.waits_for), b.get(thread.priority));
-    let following = b.add(this_set, board.set_words());
-    let wraps = b.eq(following, SETS * board.set_words());
-    let next_set = b.select(wraps, 0, following);
-    b.set(set, next_set);
-    board.clear(&mut b, next_set);
-    let (awaited, has_turn) = board.exchange(&mut b, this_set, waits_for, priority);
-
-    let (wants_turn, is_released) = (b.eq(waits_for, TURN), b.eq(waits_for, awaited));
-    let is_ready = b.select(wants_turn, has_turn, is_released);
-    b.set(ready, is_ready);
-    // Something can run if a lane waits for its turn, or if exactly one barrier is awaited.
-    let (any_turn, lower) = (b.above(awaited, TURN - 1), b.sub(awaited, 1));
-    let flipped = b.xor(awaited, lower);
-    let is_one_bit = b.above(flipped, lower);
-    let goes_on = b.or(any_turn, is_one_bit);
+    let (is_live, is_active) = board.settle(&mut b);
+    let goes_on = b.and(is_live, is_active);
     b.finish(Exit::branch(goes_on, round, end), end);
-
-    let is_stuck = b.ne(awaited, 0);
-    b.when(is_stuck, |b| b.report(Fault::Deadlock));
+    b.when(is_live, |b| b.report(FaultKind::Deadlock));
+    f.resolve_aliases();
     ssa::repair(f);
-    (SETS * board.set_words()) as u32
 }
 
-/// Ends a segment at each barrier, pause and return. Returns the blocks at which segments start.
-fn cut(f: &mut Function, order: &[Block], thread: &Thread, settle: Block) -> Vec<Block> {
-    let mut segments = vec![f.entry];
-    for &block in order {
+fn features(f: &Function, cfg: &Cfg) -> Features {
+    let masks: Vec<_> = f
+        .code_of(&cfg.order)
+        .filter(|&value| f.op(value).lanes() == Some(Lanes::Masked))
+        .map(|value| f.args(value)[0])
+        .collect();
+    Features {
+        turns: holds(f, |op| op.lanes() == Some(Lanes::Converged)),
+        meetings: !masks.is_empty(),
+        partial_masks: masks.iter().any(|&mask| f.as_constant(mask) != Some(low_bits(32))),
+        votes: holds(f, |op| matches!(op, Op::Warp(Warp::Vote(_)))),
+        counters: holds(f, |op| op == Op::Warp(Warp::Await)),
+        words: most_words(f),
+    }
+}
+
+/// Ends a segment at each anchor and return.
+struct Cutter<'a> {
+    board: &'a Board,
+    point: Variable,
+    spins: Variable,
+    settle: Block,
+    /// The blocks at which segments start, in the order of the program.
+    segments: Vec<Block>,
+}
+
+impl Cutter<'_> {
+    fn cut(&mut self, f: &mut Function, block: Block) {
         let data = std::mem::take(&mut f.blocks[block]);
         let mut b = Builder::new(f, block);
         for value in data.code {
-            let point = segments.len() as u64;
-            let (waits_for, priority) = match b.f.op(value) {
-                Op::Barrier => {
-                    let (one, number) = (b.word(1), b.and(b.f.args(value)[0], 15));
-                    (b.shl(one, number), 0)
+            let args = b.f.values[value].args.clone();
+            let result = match b.f.op(value) {
+                Op::Warp(Warp::Peek) => self.board.desks.peek(&mut b, args[2], args[1]),
+                op @ (Op::Barrier | Op::Warp(_)) => {
+                    self.stop(&mut b, op, &args);
+                    b.get(self.board.thread.votes)
                 }
-                Op::Pause(Pause::Lockstep) => (b.word(TURN), u64::from(u32::MAX) - point),
-                Op::Pause(Pause::Yield) => (b.word(TURN), 1),
                 _ => {
                     b.f.blocks[b.block].code.push(value);
                     continue;
                 }
             };
-            b.set(thread.point, point);
-            b.set(thread.waits_for, waits_for);
-            b.set(thread.priority, priority);
-            segments.push(b.f.new_block());
-            b.finish(Exit::jump(settle), segments[point as usize]);
+            b.f.alias(value, result);
         }
         b.f.blocks[b.block].exit = match data.exit {
             Exit::Return => {
-                b.set(thread.waits_for, 0);
-                b.set(thread.priority, 0);
-                Exit::jump(settle)
+                b.set(self.board.thread.waits_for, 0);
+                b.set(self.board.thread.priority, 0);
+                Exit::jump(self.settle)
             }
             exit => exit,
         };
     }
-    segments
-}
 
-/// A set of control words: one for what the block waits for, and with pauses one for each warp's turn.
-struct Board {
-    has_pauses: bool,
-}
-
-impl Board {
-    fn set_words(&self) -> u64 {
-        1 + if self.has_pauses { u64::from(limits::BLOCK_THREADS / 32) } else { 0 }
-    }
-
-    fn warp_word(b: &mut Builder, set: Value) -> Value {
-        let thread = b.input(Input::ThreadIndex);
-        let (warp, first) = (b.shr(thread, 5), b.add(set, 1));
-        b.add(first, warp)
-    }
-
-    fn clear(&self, b: &mut Builder, set: Value) {
-        let thread = b.input(Input::ThreadIndex);
-        let lane = b.and(thread, 31);
-        let is_first = b.eq(lane, 0);
-        b.when(is_first, |b| {
-            clear(b, set);
-            if self.has_pauses {
-                let word = Board::warp_word(b, set);
-                clear(b, word);
+    fn stop(&mut self, b: &mut Builder, op: Op, args: &[Value]) {
+        let Thread { waits_for, priority, mask, holds, counter, ticket, ref words, .. } = self.board.thread;
+        let point = self.segments.len() as u64;
+        let (mut rank, by_place) = (b.word(0), b.word(low_bits(32) - point));
+        let awaited = match (op, op.lanes()) {
+            (_, Some(Lanes::Masked)) => {
+                b.set(mask, args[0]);
+                b.word(waits::LANES)
             }
-        });
-    }
-
-    /// Gives all that the block's threads wait for, and whether this lane has the highest priority.
-    fn exchange(&self, b: &mut Builder, set: Value, waits_for: Value, priority: Value) -> (Value, Value) {
-        let (block_address, warp_word) = (b.shl(set, 2), Board::warp_word(b, set));
-        let warp_address = b.shl(warp_word, 2);
-        b.atomic(Atomic::Integer(Binary::Or), control(), block_address, &[waits_for]);
-        if self.has_pauses {
-            b.atomic(
-                Atomic::Integer(Binary::Maximum { signed: false }),
-                control(),
-                warp_address,
-                &[priority],
-            );
+            (_, Some(Lanes::Converged)) => {
+                rank = by_place;
+                b.word(waits::TURN)
+            }
+            (Op::Warp(Warp::Await), _) => {
+                b.set(counter, args[0]);
+                b.set(ticket, args[1]);
+                b.word(waits::COUNTER)
+            }
+            (Op::Warp(_), _) => {
+                let before = b.get(self.spins);
+                let spins = b.add(before, 1);
+                b.set(self.spins, spins);
+                let phase = b.and(spins, PATIENCE - 1);
+                let gives_way = b.eq(phase, 0);
+                rank = b.select(gives_way, 1, by_place);
+                b.word(waits::TURN)
+            }
+            _ => {
+                let (one, number) = (b.word(1), b.and(args[0], 15));
+                b.shl(one, number)
+            }
+        };
+        match op {
+            Op::Warp(Warp::Meet(_)) => {
+                words.iter().zip(&args[1..]).for_each(|(&word, &shown)| b.set(word, shown))
+            }
+            Op::Warp(Warp::Vote(_)) => b.set(holds, args[1]),
+            _ => {}
         }
-        b.barrier();
-        let highest = if self.has_pauses { b.load(control(), warp_address) } else { priority };
-        (b.load(control(), block_address), b.eq(priority, highest))
+        b.set(self.point, point);
+        b.set(waits_for, awaited);
+        b.set(priority, rank);
+        let next = *self.segments.push_mut(b.f.new_block());
+        b.finish(Exit::jump(self.settle), next);
     }
 }

@@ -2,10 +2,11 @@
 
 use ptxvk_cuda::{Error, Gpu};
 use ptxvk_runtime::Shape;
+use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 
 use super::{Backend, Region};
-use crate::job::Job;
+use crate::job::{Job, Texels};
 use crate::report::{Failure, Result, Status};
 
 impl From<Error> for Failure {
@@ -31,7 +32,21 @@ impl Cuda {
         if let Some(texture) = job.textures.iter().find(|texture| texture.is_reference) {
             return Err(Error::Unsupported(format!("texture references, such as `{}`", texture.name)).into());
         }
-        let gpu = Gpu::load(&job.ptx)?;
+        let is_flat = |descriptor: &Descriptor| descriptor.depth == 1 && descriptor.layers == 0;
+        if job
+            .textures
+            .iter()
+            .any(|texture| matches!(texture.texels, Texels::Buffer(_)) || !is_flat(&texture.descriptor))
+        {
+            return Err(Error::Unsupported(
+                "surfaces, and textures that are of a buffer, layered or three-dimensional".to_owned(),
+            )
+            .into());
+        }
+        let [(_, text)] = &job.texts[..] else {
+            return Err(Error::Unsupported("several linked modules".to_owned()).into());
+        };
+        let gpu = Gpu::load(text)?;
         Ok(Cuda { name: format!("{} (CUDA)", gpu.name()?), gpu })
     }
 }
@@ -50,8 +65,9 @@ impl Backend for Cuda {
     }
 
     /// `open` has refused any job with a reference.
-    fn texture(&mut self, descriptor: &Descriptor, texels: &[u8], _: Option<&str>) -> Result<u64> {
-        Ok(self.gpu.texture(descriptor, texels)?)
+    fn texture(&mut self, descriptor: &Descriptor, texels: Region, _: Option<&str>) -> Result<u64> {
+        let texels = self.read(texels)?;
+        Ok(self.gpu.texture(descriptor, &texels)?)
     }
 
     fn write(&mut self, pointer: u64, bytes: &[u8]) -> Result<()> {
@@ -65,6 +81,10 @@ impl Backend for Cuda {
     fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()> {
         // SAFETY: a job's arguments are encoded from the parameters that this same text declares.
         Ok(unsafe { self.gpu.launch(kernel, shape.grid, shape.block, shape.shared_bytes, arguments) }?)
+    }
+
+    fn take_printed(&mut self) -> Option<Printed> {
+        None
     }
 
     fn finish(&mut self) -> Result<()> {

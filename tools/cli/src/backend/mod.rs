@@ -5,6 +5,7 @@ mod reference;
 mod vulkan;
 
 use ptxvk_runtime::Shape;
+use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 
 use crate::args::Common;
@@ -25,13 +26,15 @@ pub trait Backend {
     /// Zeroed, and aligned to 256 bytes.
     fn allocate(&mut self, bytes: u64) -> Result<Region>;
     fn variable(&mut self, name: &str) -> Result<u64>;
-    /// Makes a texture, binds it to the reference if one is named, and returns its handle.
-    fn texture(&mut self, descriptor: &Descriptor, texels: &[u8], reference: Option<&str>) -> Result<u64>;
+    /// Makes a texture or a surface, binds it to the reference if one is named, and returns its handle.
+    fn texture(&mut self, descriptor: &Descriptor, texels: Region, reference: Option<&str>) -> Result<u64>;
     fn write(&mut self, pointer: u64, bytes: &[u8]) -> Result<()>;
     fn read(&mut self, region: Region) -> Result<Vec<u8>>;
     fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()>;
     /// Waits for the launches, and reports any fault in them.
     fn finish(&mut self) -> Result<()>;
+    /// What the launches have printed, unless the device has written that to standard output itself.
+    fn take_printed(&mut self) -> Option<Printed>;
 }
 
 /// The device that the user chose, if any.
@@ -42,7 +45,7 @@ pub fn selector(common: &Common) -> Option<String> {
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
         Some("cuda") => Box::new(cuda::Cuda::open(job)?),
-        Some("reference") => Box::new(ptxvk_reference::Interpreter::new(job.module.clone())?),
+        Some("reference") => Box::new(reference::Reference::open(job, common)?),
         _ => Box::new(vulkan::Vulkan::open(job, common)?),
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Kernel, Module, Shape, Stream, Texture};
+use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 use ptxvk_translator::{Options, Target};
 
@@ -25,7 +26,8 @@ pub fn options_for(common: &Common, device: Option<&Device>) -> Options {
         (Some(only), None) | (None, Some(only)) => only.clone(),
         (None, None) => Target::portable(),
     };
-    (options.math, options.force_scheduled) = (common.math.unwrap_or_default(), common.scheduled);
+    (options.math, options.thread_form) = (common.math.unwrap_or_default(), common.threads);
+    (options.stack_bytes, options.warp_size) = (common.stack, common.warp_size);
     options
 }
 
@@ -44,7 +46,7 @@ impl Vulkan {
         // Each allocation may lose some bytes to alignment, and a texture has a descriptor beside it.
         let data = job.module.data();
         let sizes = job.buffers.iter().map(|buffer| buffer.bytes());
-        let sizes = sizes.chain(job.textures.iter().map(|texture| texture.texels.bytes.len() as u64));
+        let sizes = sizes.chain(job.textures.iter().map(|texture| texture.bytes));
         let arena = sizes
             .chain([data.bytes, data.align])
             .fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(1024));
@@ -101,10 +103,8 @@ impl Backend for Vulkan {
         self.remember(self.module.variable(name)?)
     }
 
-    fn texture(&mut self, descriptor: &Descriptor, texels: &[u8], reference: Option<&str>) -> Result<u64> {
-        let region = self.allocate(texels.len() as u64)?;
-        self.write(region.pointer, texels)?;
-        let texture = Texture::new(&self.device, &self.find(region)?, descriptor)?;
+    fn texture(&mut self, descriptor: &Descriptor, texels: Region, reference: Option<&str>) -> Result<u64> {
+        let texture = Texture::new(&self.device, &self.find(texels)?, descriptor)?;
         reference.map(|name| self.module.bind_texture(name, &texture)).transpose()?;
         Ok(self.textures.push_mut(texture).handle().pointer(self.module.address_bits())?)
     }
@@ -120,6 +120,10 @@ impl Backend for Vulkan {
     fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()> {
         let arguments: Vec<Argument> = arguments.iter().map(|bytes| bytes.as_slice().into()).collect();
         Ok(self.stream.launch(&self.kernels[kernel], shape, &arguments)?)
+    }
+
+    fn take_printed(&mut self) -> Option<Printed> {
+        Some(self.stream.take_printed())
     }
 
     fn finish(&mut self) -> Result<()> {

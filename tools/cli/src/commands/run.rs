@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use ptxvk_translator::printing::Printed;
 use serde_json::json;
 
 use crate::args::{Common, Run};
@@ -23,15 +24,24 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
         return Err("a launch file names its own kernels, sizes and arguments".to_owned().into());
     }
     let is_ptx = has_launch_flags || has_extension("ptx");
-    let job =
-        if is_ptx { job::from_command_line(args, report) } else { Job::from_file(&args.input, report) }?;
+    let job = if is_ptx {
+        job::from_command_line(args, common, report)
+    } else {
+        Job::from_file(&args.input, common, report)
+    }?;
     if args.save.is_some() {
         check_file_names(&job)?;
     }
 
     let mut backend = backend::open(&job, common)?;
     report.set("device", json!(backend.name()));
-    let results = job::execute(&job, backend.as_mut())?;
+    let results = job::execute(&job, backend.as_mut());
+    let printed = backend.take_printed();
+    printed.iter().for_each(|printed| report.show_printed(printed));
+    let results = results?;
+    if let Some(expected) = &job.stdout {
+        check_printed(expected, printed.as_ref(), report);
+    }
     check(&job, &results, report);
 
     if let Some(folder) = &args.save {
@@ -81,11 +91,20 @@ fn check(job: &Job, results: &[Array], report: &mut Report) {
         entries.push(json!({ "name": name, "type": element.to_string(), "count": count, "matches": matches, "difference": difference }));
     }
     report.set("results", json!(entries));
-    if job.stdout.as_ref().is_some_and(|expected| !expected.is_empty()) {
-        report.fail(Failure::Message(
+}
+
+fn check_printed(expected: &str, printed: Option<&Printed>, report: &mut Report) {
+    let Some(printed) = printed else {
+        return report.warn("this device prints by itself, so `stdout` is not checked");
+    };
+    let text = String::from_utf8_lossy(&printed.bytes);
+    let [got, wanted] = [&text, expected].map(|text| text.split_inclusive('\n').chain([""]));
+    match (1..).zip(got.zip(wanted)).find(|(_, (got, wanted))| got != wanted) {
+        Some((line, (got, wanted))) => report.fail(Failure::Message(
             Status::Differs,
-            "the kernels printed nothing, but `stdout` expects text".to_owned(),
-        ));
+            format!("line {line} of `stdout` is {got:?}, expected {wanted:?}"),
+        )),
+        None => report.say("stdout: as expected"),
     }
 }
 

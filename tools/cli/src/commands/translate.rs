@@ -13,7 +13,7 @@ use crate::report::{Report, Result, Status};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = files::display(&args.input);
-    let module = Module::parse(&name, &files::read_text(&args.input)?)?;
+    let (module, _) = files::read_module(&args.input, &common.link)?;
     if report.diagnose_module(&module) {
         report.raise(Status::BadInput);
     }
@@ -37,7 +37,7 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     // Only the flag makes this use a device; the variable is for commands that need one.
     let device = common.device.clone().map(|selector| backend::open_device(Some(selector), 0)).transpose()?;
     let mut options = backend::options_for(common, device.as_ref());
-    options.block = args.block;
+    (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
 
     let mut written = Vec::new();
     for (index, kernel) in kernels.into_iter().enumerate() {

@@ -6,14 +6,14 @@ use ptxvk_runtime::Shape;
 
 use super::file::{MemorySpec, Value};
 use super::{Job, Launch, argument, data};
-use crate::args::Run;
+use crate::args::{Common, Run};
 use crate::report::{Report, Result};
 
-pub fn from_command_line(run: &Run, report: &mut Report) -> Result<Job> {
+pub fn from_command_line(run: &Run, common: &Common, report: &mut Report) -> Result<Job> {
     let (Some(grid), Some(block)) = (run.grid, run.block) else {
         return Err("running a PTX file needs `--grid` and `--block`".to_owned().into());
     };
-    let mut job = Job::for_module(&run.input, report)?;
+    let mut job = Job::for_module(&run.input, &common.link, report)?;
     let names: Vec<_> = job.module.kernel_names().collect();
     let kernel = match (&run.kernel, &names[..]) {
         (Some(kernel), _) => kernel.clone(),

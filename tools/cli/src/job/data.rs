@@ -1,14 +1,13 @@
-//! Buffers, variables and textures, from their tables in a launch file.
+//! Buffers and variables, from their tables in a launch file.
 
 use std::path::Path;
 
 use ptxvk_translator::description::VariableKind;
-use ptxvk_translator::texture::{self, AddressMode, Descriptor};
 
-use super::file::{self, MemorySpec, TextureSpec, Value};
-use super::{Expectation, Job, Memory, Patch, PatchValue, Texture, argument};
+use super::file::{MemorySpec, Value};
+use super::{Expectation, Job, Memory, Patch, PatchValue, argument};
 use crate::array::Array;
-use crate::number::{Class, Element};
+use crate::number::Element;
 
 pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
     if spec.fields.is_some() {
@@ -89,56 +88,4 @@ fn memory(
         contents,
         expectation: Expectation::new(expected, spec)?,
     })
-}
-
-pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Result<Texture, String> {
-    if job.buffers.iter().any(|buffer| buffer.name == name) {
-        return Err("a buffer has the same name".to_owned());
-    }
-    let texels = Array::read(&folder.join(&spec.file))?;
-    let sizes: Vec<_> = texels.shape.iter().map(|&size| size.try_into().unwrap_or(u32::MAX)).collect();
-    let (height, width, channels) = match sizes[..] {
-        [width] => (1, width, 1),
-        [height, width] => (height, width, 1),
-        [height, width, channels @ 1..=4] => (height, width, channels),
-        _ => {
-            return Err(format!(
-                "its shape is {sizes:?}, not (height, width) or (height, width, up to 4 channels)"
-            ));
-        }
-    };
-    let element = match (texels.element.class, texels.element.bytes) {
-        (Class::Unsigned, 1) => texture::Element::U8,
-        (Class::Unsigned, 2) => texture::Element::U16,
-        (Class::Unsigned, 4) => texture::Element::U32,
-        (Class::Signed, 1) => texture::Element::S8,
-        (Class::Signed, 2) => texture::Element::S16,
-        (Class::Signed, 4) => texture::Element::S32,
-        (Class::Float, 2) => texture::Element::F16,
-        (Class::Float, 4) => texture::Element::F32,
-        _ => return Err(format!("a texture cannot hold {}", texels.element)),
-    };
-
-    let mut descriptor = Descriptor::new(width, height, channels, element);
-    descriptor.normalized_coordinates = spec.normalized_coords;
-    descriptor.normalized_read = spec.read == file::Read::Normalized;
-    descriptor.sampler.filter = match spec.filter {
-        file::Filter::Nearest => texture::Filter::Nearest,
-        file::Filter::Linear => texture::Filter::Linear,
-    };
-    descriptor.sampler.address.fill(match spec.address {
-        file::Address::Clamp => AddressMode::Clamp,
-        file::Address::Wrap => AddressMode::Wrap,
-        file::Address::Mirror => AddressMode::Mirror,
-        file::Address::Border => AddressMode::Border,
-    });
-    let is_float = texels.element.class == Class::Float;
-    if descriptor.normalized_read && !is_float && element.bytes() == 4 {
-        return Err("only integers of 8 and 16 bits can be read as `normalized`".to_owned());
-    }
-    if descriptor.sampler.filter == texture::Filter::Linear && !is_float && !descriptor.normalized_read {
-        return Err("`linear` filtering needs floats, or `read = \"normalized\"`".to_owned());
-    }
-    let is_reference = job.declared(name, &[VariableKind::Texture]).is_some();
-    Ok(Texture { name: name.to_owned(), descriptor, texels, is_reference })
 }

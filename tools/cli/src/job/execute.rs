@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Job, Patch, PatchValue};
+use super::{Job, Patch, PatchValue, Texels};
 use crate::array::Array;
 use crate::backend::{Backend, Region};
 use crate::report::Result;
@@ -15,8 +15,14 @@ pub fn execute(job: &Job, backend: &mut dyn Backend) -> Result<Vec<Array>> {
         job.buffers.iter().zip(&regions).map(|(buffer, region)| (&buffer.name, region.pointer)).collect();
     for texture in &job.textures {
         let reference = texture.is_reference.then_some(texture.name.as_str());
-        pointers
-            .insert(&texture.name, backend.texture(&texture.descriptor, &texture.texels.bytes, reference)?);
+        let texels = match &texture.texels {
+            Texels::Buffer(index) => regions[*index],
+            Texels::Own(bytes) => {
+                let region = backend.allocate(texture.bytes)?;
+                backend.write(region.pointer, bytes).map(|()| region)?
+            }
+        };
+        pointers.insert(&texture.name, backend.texture(&texture.descriptor, texels, reference)?);
     }
     for variable in &job.variables {
         regions.push(Region { pointer: backend.variable(&variable.name)?, bytes: variable.bytes() });

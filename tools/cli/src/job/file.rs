@@ -20,6 +20,8 @@ pub struct LaunchFile {
     #[serde(default)]
     pub format: u32,
     pub module: PathBuf,
+    #[serde(default)]
+    pub link: Vec<PathBuf>,
     pub stdout: Option<String>,
     #[serde(default)]
     pub buffers: BTreeMap<Spanned<String>, MemorySpec>,
@@ -27,6 +29,8 @@ pub struct LaunchFile {
     pub variables: BTreeMap<Spanned<String>, MemorySpec>,
     #[serde(default)]
     pub textures: BTreeMap<Spanned<String>, TextureSpec>,
+    #[serde(default)]
+    pub surfaces: BTreeMap<Spanned<String>, TextureSpec>,
     #[serde(default)]
     pub launch: Vec<LaunchSpec>,
 }
@@ -53,7 +57,10 @@ pub type Field = BTreeMap<String, Value>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TextureSpec {
-    pub file: PathBuf,
+    pub file: Option<PathBuf>,
+    pub buffer: Option<String>,
+    pub shape: Option<Vec<u64>>,
+    pub geometry: Option<Geometry>,
     #[serde(default)]
     pub filter: Filter,
     #[serde(default)]
@@ -62,6 +69,20 @@ pub struct TextureSpec {
     pub normalized_coords: bool,
     #[serde(default)]
     pub read: Read,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub enum Geometry {
+    #[serde(rename = "1d")]
+    Line,
+    #[serde(rename = "2d")]
+    Plane,
+    #[serde(rename = "3d")]
+    Volume,
+    #[serde(rename = "a1d")]
+    Lines,
+    #[serde(rename = "a2d")]
+    Planes,
 }
 
 #[derive(Default, Deserialize)]

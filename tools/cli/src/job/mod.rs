@@ -6,17 +6,17 @@ mod data;
 mod execute;
 mod expect;
 mod file;
+mod texture;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ptxvk_runtime::Shape;
 use ptxvk_translator::Module;
 use ptxvk_translator::description::VariableKind;
-use ptxvk_translator::texture::Descriptor;
 use toml::Spanned;
 
-use crate::array::Array;
+use crate::args::Common;
 use crate::files;
 use crate::number::Element;
 use crate::report::{Failure, Report, Result};
@@ -24,11 +24,12 @@ pub use command_line::from_command_line;
 pub use execute::execute;
 pub use expect::Expectation;
 use file::LaunchFile;
+pub use texture::{Texels, Texture};
 
 pub struct Job {
     pub module: Arc<Module>,
-    /// The module's text, for a device that has its own compiler.
-    pub ptx: String,
+    /// The name and the text of each file of the module.
+    pub texts: Vec<(String, String)>,
     pub buffers: Vec<Memory>,
     pub variables: Vec<Memory>,
     pub textures: Vec<Texture>,
@@ -71,14 +72,6 @@ pub enum PatchValue {
     },
 }
 
-pub struct Texture {
-    pub name: String,
-    pub descriptor: Descriptor,
-    pub texels: Array,
-    /// Whether the module has a `.texref` of this name.
-    pub is_reference: bool,
-}
-
 pub struct Launch {
     pub kernel: String,
     pub shape: Shape,
@@ -95,7 +88,7 @@ pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
 }
 
 impl Job {
-    pub fn from_file(path: &Path, report: &mut Report) -> Result<Job> {
+    pub fn from_file(path: &Path, common: &Common, report: &mut Report) -> Result<Job> {
         let text = files::read_text(path)?;
         let text = text.trim_end_matches('\0');
         let locate = |offset: usize, message: &str| {
@@ -119,7 +112,8 @@ impl Job {
             ));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let mut job = Job::for_module(&folder.join(&file.module), report)?;
+        let linked = file.link.iter().map(|path| folder.join(path)).chain(common.link.iter().cloned());
+        let mut job = Job::for_module(&folder.join(&file.module), &linked.collect::<Vec<_>>(), report)?;
         let blame = |what: &str, name: &Spanned<String>| {
             let (start, what) = (name.span().start, format!("{what} `{}`", name.get_ref()));
             move |why: String| locate(start, &format!("{what}: {why}"))
@@ -129,8 +123,8 @@ impl Job {
         for (name, spec) in &file.buffers {
             job.buffers.push(data::buffer(name.get_ref(), spec, folder).map_err(blame("buffer", name))?);
         }
-        for (name, spec) in &file.textures {
-            let texture = data::texture(&job, name.get_ref(), spec, folder);
+        for (name, spec) in file.textures.iter().chain(&file.surfaces) {
+            let texture = texture::texture(&job, name.get_ref(), spec, folder);
             job.textures.push(texture.map_err(blame("texture", name))?);
         }
         for (name, spec) in &file.variables {
@@ -151,12 +145,11 @@ impl Job {
 
     /// Reads a module, and shows its warnings. An error outside its functions costs no kernel that does
     /// without what it declares, so it does not stop a job.
-    fn for_module(path: &Path, report: &mut Report) -> Result<Job> {
-        let ptx = files::read_text(path)?;
-        let module = Arc::new(Module::parse(&files::display(path), &ptx)?);
+    fn for_module(path: &Path, linked: &[PathBuf], report: &mut Report) -> Result<Job> {
+        let (module, texts) = files::read_module(path, linked)?;
         report.diagnose_module(&module);
         let (buffers, variables, textures, launches) = Default::default();
-        Ok(Job { module, ptx, buffers, variables, textures, launches, stdout: None })
+        Ok(Job { module: Arc::new(module), texts, buffers, variables, textures, launches, stdout: None })
     }
 
     fn declared(

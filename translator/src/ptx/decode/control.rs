@@ -1,4 +1,4 @@
-//! Branches, calls and barriers.
+//! Branches and calls.
 
 use cranelift_entity::EntityRef;
 
@@ -6,7 +6,8 @@ use super::Decoder;
 use crate::diagnostic::{Problem, Result};
 use crate::ptx::parse::{Operand, OperandKind};
 use crate::ptx::{
-    Destination, DestinationKind, Label, Op, Parameter, Source, SourceKind, Space, Type, VariableKind,
+    self, Destination, DestinationKind, Function, Label, Op, Parameter, Source, SourceKind, Space, Type,
+    VariableKind,
 };
 
 /// `.uni` is a promise that is not relied on, here or in `call` and `ret`.
@@ -20,6 +21,18 @@ pub fn bra(d: &mut Decoder) -> Result<Op> {
     Ok(Op::Branch(Label::new(d.label_mentions.len() - 1)))
 }
 
+pub fn brx(d: &mut Decoder) -> Result<Op> {
+    d.flag("uni");
+    d.one_of(&[("idx", ())]).ok_or_else(|| d.missing("`.idx`"))?;
+    d.source(Type::U32)?;
+    let (targets, first) = (d.next()?, Label::new(d.label_mentions.len()));
+    let OperandKind::List(labels) = &targets.kind else {
+        return Err(d.expected(&targets, "a `.branchtargets` list"));
+    };
+    d.label_mentions.extend(labels.iter().map(|label| label.span));
+    Ok(Op::BranchIndexed { first, count: labels.len() })
+}
+
 /// `ret` and `exit`
 pub fn leave(d: &mut Decoder, op: Op) -> Result<Op> {
     d.flag("uni");
@@ -30,24 +43,35 @@ pub fn call(d: &mut Decoder) -> Result<Op> {
     d.flag("uni");
     let results = list(d);
     let target = d.next()?;
-    let id = match target.kind {
-        OperandKind::Function(id) if !d.module.functions[id].is_kernel => id,
-        OperandKind::Register(_) => return Err(Problem::unsupported(target.span, "an indirect call")),
+    let arguments = list(d);
+    let (op, callee) = match target.kind {
+        OperandKind::Function(id) if !d.module.functions[id].is_kernel => {
+            (Op::Call(id), Some(&d.module.functions[id]))
+        }
+        OperandKind::Register(_) => {
+            d.push_source(&target, d.address_type(&target))?;
+            (Op::CallIndirect, prototype(d)?)
+        }
+        OperandKind::Undeclared => return Err(ptx::undefined(&d.text[target.span.range()], target.span)),
         _ => return Err(d.expected(&target, "a device function")),
     };
-    let (callee, arguments) = (&d.module.functions[id], list(d));
-    // A function whose heading is broken is reported by the kernels that reach it.
-    if !callee.errors.is_empty() {
-        return Ok(Op::Call(id));
-    }
-    if (results.len(), arguments.len()) != (callee.results.len(), callee.parameters.len()) {
-        let (name, takes, gives) = (&callee.name, callee.parameters.len(), callee.results.len());
+    let own =
+        |operands: &[Operand]| operands.iter().map(|operand| as_parameter(d, operand)).collect::<Result<_>>();
+    let (formal_results, formals) = match callee {
+        // A function whose heading is broken is reported by the kernels that reach it.
+        Some(callee) if !callee.errors.is_empty() => return Ok(op),
+        Some(callee) => (callee.results.clone(), callee.parameters.clone()),
+        None => (own(&results)?, own(&arguments)?),
+    };
+    if (results.len(), arguments.len()) != (formal_results.len(), formals.len()) {
+        let (name, takes, gives) =
+            (callee.map_or("", |callee| &callee.name), formals.len(), formal_results.len());
         return Err(Problem::invalid(
             target.span,
             format!("`{name}` takes {takes} arguments and has {gives} results"),
         ));
     }
-    for (result, &formal) in results.iter().zip(&callee.results) {
+    for (result, &formal) in results.iter().zip(&formal_results) {
         match passed(d, result, formal)? {
             (ty, Some(variable)) => {
                 d.results.push(Destination { ty, kind: DestinationKind::Variable(variable) })
@@ -55,13 +79,31 @@ pub fn call(d: &mut Decoder) -> Result<Op> {
             (ty, None) => d.push_result(result, ty)?,
         }
     }
-    for (argument, &formal) in arguments.iter().zip(&callee.parameters) {
+    for (argument, &formal) in arguments.iter().zip(&formals) {
         match passed(d, argument, formal)? {
             (ty, Some(variable)) => d.sources.push(Source { ty, kind: SourceKind::Variable(variable, 0) }),
             (ty, None) => d.push_source(argument, ty)?,
         }
     }
-    Ok(Op::Call(id))
+    Ok(op)
+}
+
+/// The last operand of an indirect call. A table of functions gives no prototype.
+fn prototype<'a>(d: &mut Decoder<'a>) -> Result<Option<&'a Function>> {
+    let operand = d.next()?;
+    match operand.kind {
+        OperandKind::Function(id) => Ok(Some(&d.module.functions[id])),
+        OperandKind::Variable(..) => Ok(None),
+        _ => Err(d.expected(&operand, "a prototype or a list of targets")),
+    }
+}
+
+fn as_parameter(d: &Decoder, operand: &Operand) -> Result<Parameter> {
+    match operand.kind {
+        OperandKind::Register(id) => Ok(Parameter::Register(id)),
+        OperandKind::Variable(id, _) => Ok(Parameter::Variable(id)),
+        _ => Err(d.expected(operand, "a register or a `.param` variable")),
+    }
 }
 
 fn list(d: &mut Decoder) -> Vec<Operand> {
@@ -98,27 +140,13 @@ fn passed(
     }
 }
 
-/// `bar` and `barrier`
-pub fn barrier(d: &mut Decoder) -> Result<Op> {
-    d.flag("cta");
-    d.flag("aligned");
-    if !d.flag("sync") {
-        return Err(d.missing("`.sync`"));
-    }
-    let number = d.next()?;
-    d.push_source(&number, Type::U32)?;
-    if let SourceKind::Immediate(16..) = d.sources[0].kind {
-        return Err(d.expected(&number, "a barrier from 0 to 15"));
-    }
-    match d.operands.next() {
-        Some(count) => Err(Problem::unsupported(count.span, "a barrier with a thread count")),
-        None => Ok(Op::Barrier),
-    }
+/// `nanosleep`, which the manual allows to take no time; `pmevent`; and `setmaxnreg`.
+pub fn hint(d: &mut Decoder) -> Result<Op> {
+    d.modifiers.retain(|modifier| !["mask", "inc", "dec", "sync", "aligned", "u32"].contains(&modifier.name));
+    d.source(Type::U32).map(|()| Op::Hint)
 }
 
-/// The manual allows a sleep to take no time.
-pub fn nanosleep(d: &mut Decoder) -> Result<Op> {
-    let ty = d.ty(&[Type::U32])?;
-    d.source(ty)?;
-    Ok(Op::Hint)
+/// A launch starts only when those before it have ended.
+pub fn griddepcontrol(d: &mut Decoder) -> Result<Op> {
+    d.one_of(&[("launch_dependents", Op::Hint), ("wait", Op::Hint)]).ok_or_else(|| d.missing("`.wait`"))
 }

@@ -6,14 +6,15 @@ use crate::ptx::Type::*;
 use crate::ptx::{Conversion, FloatMode, Op, Rounding, Type};
 
 pub fn mov(d: &mut Decoder) -> Result<Op> {
-    let ty = d.ty(&[Pred, B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64])?;
+    let ty =
+        d.ty(&[Pred, B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64])?;
     let lanes = d.one_of(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
     let (results, sources) = (d.next()?, d.next()?);
     let (items, item_type) = d.lanes(&results, ty, lanes)?;
     items.iter().try_for_each(|item| d.push_result(item, item_type))?;
     let (items, item_type) = d.lanes(&sources, ty, lanes)?;
     items.iter().try_for_each(|item| d.push_source(item, item_type))?;
-    if d.results.len() != d.sources.len() && d.results.len().min(d.sources.len()) > 1 {
+    if ty != B128 && d.results.len() != d.sources.len() && d.results.len().min(d.sources.len()) > 1 {
         return Err(d.expected(&sources, "one value"));
     }
     Ok(Op::Move)

@@ -3,16 +3,20 @@
 //! Each opcode has a function that takes the modifiers it knows, in any order, and then its operands in
 //! turn. Whatever is left over is an error, so nothing that is written can be ignored by accident.
 
+mod asynchronous;
 mod bits;
 mod compare;
 mod control;
 mod convert;
 mod float;
+mod image;
 mod integer;
+mod matrix;
 mod memory;
 mod operands;
 mod table;
 mod video;
+mod warp;
 
 use smallvec::SmallVec;
 
@@ -49,7 +53,7 @@ impl<'a> Decoder<'a> {
     pub fn for_opcode(opcode: &str, span: Span) -> Result<Decode> {
         table::find(opcode).ok_or_else(|| {
             if table::UNSUPPORTED_OPCODES.contains(&opcode) {
-                Problem::unsupported(span, format_args!("the instruction `{opcode}`"))
+                table::refuse(span, opcode, format_args!("the instruction `{opcode}`"))
             } else {
                 Problem::invalid(span, format!("unknown instruction `{opcode}`"))
             }
@@ -150,6 +154,11 @@ impl<'a> Decoder<'a> {
 
     /// The error for a modifier that is required and absent. If a stray one stands in its place, that is named.
     fn missing(&self, what: &str) -> Problem {
+        if let Some(refused) =
+            self.modifiers.iter().find(|modifier| table::is_for_later_devices(modifier.name))
+        {
+            return self.misplaced(refused);
+        }
         match self.modifiers.iter().find(|modifier| Type::from_name(modifier.name).is_none()) {
             Some(stray) => self.misplaced(stray).help(format!("it needs {what}")),
             None => Problem::invalid(self.span, format!("`{}` needs {what}", self.spelling())),
@@ -158,8 +167,8 @@ impl<'a> Decoder<'a> {
 
     fn misplaced(&self, modifier: &Modifier) -> Problem {
         let (name, spelling) = (modifier.name, self.spelling());
-        if table::UNSUPPORTED_MODIFIERS.contains(&name) {
-            Problem::unsupported(modifier.span, format_args!("`.{name}` in `{spelling}`"))
+        if table::UNSUPPORTED_MODIFIERS.contains(&name) || table::is_for_later_devices(name) {
+            table::refuse(modifier.span, name, format_args!("`.{name}` in `{spelling}`"))
         } else {
             Problem::invalid(
                 modifier.span,

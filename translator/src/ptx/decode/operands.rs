@@ -3,7 +3,9 @@
 use super::Decoder;
 use crate::diagnostic::{Problem, Result, Span};
 use crate::ptx::parse::{Operand, OperandKind};
-use crate::ptx::{Destination, DestinationKind, Keyword, RegisterId, Source, SourceKind, Space, Type};
+use crate::ptx::{
+    Destination, DestinationKind, Keyword, RegisterId, Source, SourceKind, Space, Special, Type,
+};
 
 impl Decoder<'_> {
     /// The next operand. All modifiers must have been taken: a stray one may be why operands do not fit.
@@ -20,6 +22,53 @@ impl Decoder<'_> {
         let operand = self.next()?;
         self.push_result(&operand, result)?;
         sources.iter().try_for_each(|&ty| self.source(ty))
+    }
+
+    pub(super) fn constant(&mut self, ty: Type, bits: u64) {
+        self.sources.push(Source { ty, kind: SourceKind::Immediate(bits) });
+    }
+
+    /// Takes a source that may be left out.
+    pub(super) fn source_or(&mut self, ty: Type, default: u64) -> Result<()> {
+        if self.operands.len() > 0 {
+            return self.source(ty);
+        }
+        self.constant(ty, default);
+        Ok(())
+    }
+
+    /// Takes an operand that must be a number.
+    pub(super) fn immediate(&mut self, is_allowed: impl Fn(u64) -> bool, what: &str) -> Result<u64> {
+        let operand = self.next()?;
+        match self.typed_source(&operand, Type::U32)?.kind {
+            SourceKind::Immediate(number) if is_allowed(number) => Ok(number),
+            _ => Err(self.expected(&operand, what)),
+        }
+    }
+
+    /// Takes `count` results in braces, and the predicate of `d|p` if `may_pair` and it is there.
+    pub(super) fn results(&mut self, ty: Type, count: usize, may_pair: bool) -> Result<()> {
+        let operand = self.next()?;
+        let (first, second) = match &operand.kind {
+            OperandKind::Pair(pair) if may_pair => (&pair[0], pair.get(1)),
+            _ => (&operand, None),
+        };
+        let (items, item_type) = self.lanes(first, ty, count)?;
+        if item_type != ty {
+            return Err(self.expected(first, "one register"));
+        }
+        items.iter().try_for_each(|item| self.push_result(item, ty))?;
+        second.map_or(Ok(()), |predicate| self.push_result(predicate, Type::Pred))
+    }
+
+    /// Takes `count` sources in braces.
+    pub(super) fn vector(&mut self, ty: Type, count: usize) -> Result<()> {
+        let operand = self.next()?;
+        let (items, item_type) = self.lanes(&operand, ty, count)?;
+        if item_type != ty {
+            return Err(self.expected(&operand, "one value"));
+        }
+        items.iter().try_for_each(|item| self.push_source(item, ty))
     }
 
     pub(super) fn source(&mut self, ty: Type) -> Result<()> {
@@ -44,6 +93,7 @@ impl Decoder<'_> {
                 let is_mapped = ty == Type::F64 && self.module.header.map_f64_to_f32;
                 SourceKind::Immediate(literal.bits(if is_mapped { Type::F32 } else { ty }, operand.span)?)
             }
+            OperandKind::Special(Special::Fixed(bits)) => SourceKind::Immediate(bits.into()),
             OperandKind::Special(special) if ty.bits() >= 16 => SourceKind::Special(special),
             OperandKind::Variable(id, offset) if ty.bits() >= 32 => SourceKind::Variable(id, offset),
             OperandKind::Function(function) if ty.bits() >= 32 => SourceKind::Immediate(function.address()),
@@ -91,7 +141,7 @@ impl Decoder<'_> {
             _ => std::slice::from_ref(operand),
         };
         let piece = match (lanes, items.len()) {
-            (wanted, written) if wanted == written => Some(ty),
+            (wanted, written) if wanted == written && ty != Type::B128 => Some(ty),
             (1, pieces @ (2 | 4)) => Type::of_bits(ty.bits() / pieces as u32),
             _ => None,
         };

@@ -1,7 +1,10 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
-use super::{Decode, Decoder, bits, compare, control, convert, float, integer, memory, video};
-use crate::diagnostic::Result;
+use super::{
+    Decode, Decoder, asynchronous, bits, compare, control, convert, float, image, integer, matrix, memory,
+    video, warp,
+};
+use crate::diagnostic::{Problem, Result, Span};
 use crate::ptx::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op, Type};
 
 /// Decodes an opcode that floats and integers share.
@@ -83,36 +86,68 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "atom" | "red" => memory::atomic,
         "cvta" => memory::cvta,
         "isspacep" => memory::isspacep,
-        "prefetch" | "prefetchu" => memory::prefetch,
+        "prefetch" | "prefetchu" | "applypriority" | "discard" => memory::advise,
+        "createpolicy" => memory::createpolicy,
+        "alloca" | "stacksave" | "stackrestore" => memory::stack,
         "membar" => memory::membar,
         "fence" => memory::fence,
-        "tex" => memory::tex,
+        "cp" => asynchronous::cp,
+        "mbarrier" => asynchronous::mbarrier,
+
+        "tex" | "tld4" => image::tex,
+        "txq" | "suq" => image::query,
+        "suld" | "sust" | "sured" => image::surface,
+
+        "bar" | "barrier" => warp::barrier,
+        "shfl" => warp::shfl,
+        "vote" => warp::vote,
+        "activemask" => warp::activemask,
+        "match" => warp::matching,
+        "redux" => warp::redux,
+        "elect" => warp::elect,
+
+        "mma" => matrix::multiply,
+        "wmma" => matrix::wmma,
+        "ldmatrix" | "stmatrix" | "movmatrix" => matrix::rows,
 
         "bra" => control::bra,
+        "brx" => control::brx,
         "call" => control::call,
         "ret" => |d| control::leave(d, Op::Return),
         "exit" => |d| control::leave(d, Op::Exit),
-        "trap" => |_| Ok(Op::Trap),
-        "bar" | "barrier" => control::barrier,
-        "nanosleep" => control::nanosleep,
+        "trap" | "brkpt" => |_| Ok(Op::Trap),
+        "nanosleep" | "pmevent" | "setmaxnreg" => control::hint,
+        "griddepcontrol" => control::griddepcontrol,
         _ => return None,
     })
 }
 
 #[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
-    "activemask", "alloca", "applypriority", "brkpt", "brx", "clmad", "clusterlaunchcontrol", "cp",
-    "createpolicy", "discard", "elect", "fabric", "getctarank", "griddepcontrol", "istypep", "ldmatrix",
-    "mapa", "match", "mbarrier", "mma", "movmatrix", "multimem", "pmevent", "redux", "setmaxnreg", "shfl",
-    "stackrestore", "stacksave", "stmatrix", "suld", "suq", "sured", "sust", "tcgen05", "tensormap", "tld4",
-    "txq", "vote", "wgmma", "wmma",
+    "clmad", "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
+    "tensormap", "wgmma",
 ];
 
-/// Modifiers that the manual gives to some decoded opcode, and that have no translation.
+/// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
 #[rustfmt::skip]
 pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
-    "2dms", "3d", "a1d", "a2d", "a2dms", "acube", "arrive", "async", "b128", "bf16", "bf16x2", "bulk",
-    "cluster", "cube", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2", "e5m2x2", "f16", "f16x2", "f32x2", "grad",
-    "level", "mbarrier_init", "mmio", "noftz", "oob", "proxy", "pzo", "red", "relu", "rs", "s16x2",
-    "satfinite", "shared::cluster", "tensormap", "tf32", "u16x2", "ue8m0x2", "unified", "wait", "warp",
+    "2dms", "a2dms", "acube", "async", "b128", "bf16", "bf16x2", "cube", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
+    "e5m2x2", "f16", "f16x2", "f32x2", "noftz", "oob", "pzo", "relu", "rs", "s16x2", "satfinite", "tf32", "u16x2",
+    "ue8m0x2",
 ];
+
+/// Whether an opcode or a modifier is one that compilers leave out when they are asked for sm_80.
+pub fn is_for_later_devices(name: &str) -> bool {
+    #[rustfmt::skip]
+    const NAMES: &[&str] = &[
+        "block_scale", "bulk", "cluster", "clusterlaunchcontrol", "complete_tx", "e2m1", "e2m3", "e3m2",
+        "expect_tx", "getctarank", "kind", "mapa", "mbarrier_init", "multimem", "sp", "sync_restrict", "tcgen05",
+        "tensormap", "wgmma",
+    ];
+    name.split("::").any(|part| NAMES.contains(&part))
+}
+
+pub fn refuse(span: Span, name: &str, what: std::fmt::Arguments) -> Problem {
+    let problem = Problem::unsupported(span, what);
+    if is_for_later_devices(name) { problem.help("compile for sm_80, with dense matrices") } else { problem }
+}

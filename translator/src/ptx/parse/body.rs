@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Parser, report};
+use super::scope::Symbol;
+use super::{OperandKind, Parser, report};
 use crate::diagnostic::{Problem, Result, Span};
 use crate::ptx::decode::{Decoder, Modifier};
 use crate::ptx::lexer::Kind;
@@ -74,9 +75,8 @@ impl<'a> Parser<'a> {
         } else if self.cursor.kind() == Kind::Name && self.cursor.text_ahead(1) == ":" {
             let name = self.cursor.advance();
             self.cursor.advance();
-            // Only indirect calls and branches use such labels, and they are refused where they stand.
-            if matches!(self.cursor.peek(), ".callprototype" | ".calltargets" | ".branchtargets") {
-                self.cursor.skip_statement();
+            if let Some(symbol) = self.targets(name)? {
+                self.scopes.declare(name, symbol);
             } else if labels
                 .defined
                 .insert((labels.scope.unwrap_or(0), name), body.instructions.len())
@@ -88,8 +88,8 @@ impl<'a> Parser<'a> {
                 );
             }
         } else if self.cursor.kind() == Kind::Dotted {
-            let external = self.linkage();
-            let parameters = self.declaration(external)?;
+            let linkage = self.linkage();
+            let parameters = self.declaration(linkage)?;
             // Before PTX 1.4 a kernel declares its parameters in its body.
             if function.is_kernel && self.module.header.version < (2, 0) {
                 function.parameters.extend(parameters);
@@ -100,6 +100,27 @@ impl<'a> Parser<'a> {
             body.instructions.push(instruction?);
         }
         Ok(())
+    }
+
+    /// Reads the directive after a label that marks no code, but says where a call or a branch may go.
+    fn targets(&mut self, name: &str) -> Result<Option<Symbol>> {
+        if self.cursor.eat(".callprototype") {
+            return Ok(Some(Symbol::Function(self.prototype(name)?)));
+        }
+        let is_for_calls = self.cursor.eat(".calltargets");
+        if !is_for_calls && !self.cursor.eat(".branchtargets") {
+            return Ok(None);
+        }
+        let mut listed = Vec::new();
+        while listed.is_empty() || self.cursor.eat(",") {
+            listed.push(self.simple_operand()?);
+        }
+        match listed[0].kind {
+            // They all have one prototype.
+            OperandKind::Function(first) if is_for_calls => Ok(Some(Symbol::Function(first))),
+            _ if is_for_calls => Err(Problem::invalid(listed[0].span, "this is not a function")),
+            _ => Ok(Some(Symbol::Labels(self.scopes.new_list(listed)))),
+        }
     }
 
     fn instruction(&mut self, label_mentions: &mut Vec<Span>) -> Result<Instruction> {
@@ -134,6 +155,12 @@ impl<'a> Parser<'a> {
             } else {
                 self.operand()?
             });
+        }
+        if !is_call {
+            self.module.addressed.extend(operands.iter().filter_map(|operand| match operand.kind {
+                OperandKind::Function(id) => Some(id),
+                _ => None,
+            }));
         }
         if reads_constant {
             self.declare_external_constant(&mut operands);

@@ -4,6 +4,7 @@ use crate::diagnostic::{Problem, Result, Span};
 use crate::limits;
 use crate::ptx::Keyword;
 use crate::ptx::lexer::{Kind, Token, tokenise};
+use crate::ptx::preprocess::preprocess;
 
 pub struct Cursor<'a> {
     pub text: &'a str,
@@ -12,8 +13,9 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Cursor { text, tokens: tokenise(text), position: 0 }
+    /// Reads the part of the text from `start` on.
+    pub fn new(text: &'a str, start: usize) -> Result<Self> {
+        Ok(Cursor { text, tokens: preprocess(text, tokenise(text, start))?, position: 0 })
     }
 
     pub fn ahead(&self, count: usize) -> Token {

@@ -1,6 +1,7 @@
 //! Declarations of registers, variables and parameters.
 
 use super::Parser;
+use super::linkage::Linkage;
 use super::scope::{Symbol, new_register};
 use crate::diagnostic::{Problem, Result, Span};
 use crate::limits;
@@ -20,11 +21,11 @@ struct Prefix {
 
 impl<'a> Parser<'a> {
     /// Reads a whole declaration, with its `;`, and returns the `.param` variables that it declares.
-    pub(super) fn declaration(&mut self, external: bool) -> Result<Vec<Parameter>> {
+    pub(super) fn declaration(&mut self, linkage: Linkage) -> Result<Vec<Parameter>> {
         let prefix = self.prefix()?;
         let mut parameters = Vec::new();
         loop {
-            let declared = self.declarator(prefix, external)?;
+            let declared = self.declarator(prefix, linkage)?;
             parameters.extend(declared.filter(|_| prefix.space == Some(Space::Param)));
             if !self.cursor.eat(",") {
                 return self.cursor.expect(";").map(|()| parameters);
@@ -34,19 +35,21 @@ impl<'a> Parser<'a> {
 
     pub(super) fn parameter(&mut self) -> Result<Parameter> {
         let start = self.cursor.span();
-        let prefix = self.prefix()?;
+        let mut prefix = self.prefix()?;
         if prefix.space.is_some_and(|space| space != Space::Param) {
             return Err(Problem::invalid(start, "a parameter is declared with `.param` or `.reg`"));
         }
+        // A texture, a sampler or a surface is passed as its handle.
         if !matches!(prefix.kind, VariableKind::Data { .. }) {
-            return Err(Problem::unsupported(self.cursor.since(start), "a parameter of an opaque type"));
+            prefix.kind = VariableKind::Data { element: Type::U64, aggregate: false, stride: 0 };
         }
-        let parameter = self.declarator(prefix, false)?;
+        let parameter = self.declarator(prefix, Linkage::Private)?;
         parameter
             .ok_or_else(|| Problem::unsupported(self.cursor.since(start), "a vector register as a parameter"))
     }
 
     fn prefix(&mut self) -> Result<Prefix> {
+        self.skip_attribute()?;
         let cursor = &mut self.cursor;
         let is_old_texture = cursor.eat(".tex");
         let space = match cursor.eat_keyword() {
@@ -64,6 +67,8 @@ impl<'a> Parser<'a> {
         let (mut kind, mut lanes, mut align) = (None, 1, 1);
         let mut describes_pointee = false;
         loop {
+            self.skip_attribute()?;
+            let cursor = &mut self.cursor;
             let span = cursor.span();
             if let Some(element) = cursor.eat_keyword::<Type>() {
                 kind = Some(VariableKind::Data { element, aggregate: false, stride: 0 });
@@ -85,7 +90,7 @@ impl<'a> Parser<'a> {
                     align = if describes_pointee { align } else { bytes };
                     continue;
                 }
-                ".attribute" => return Err(Problem::unsupported(span, "`.attribute`")),
+
                 ".ptr" => describes_pointee = true,
                 ".v2" => lanes = 2,
                 ".v4" => lanes = 4,
@@ -97,16 +102,30 @@ impl<'a> Parser<'a> {
             cursor.advance();
         }
         let kind = if is_old_texture { Some(VariableKind::Texture) } else { kind };
-        Ok(Prefix { space, kind: kind.ok_or_else(|| cursor.unexpected("a type"))?, lanes, align })
+        Ok(Prefix { space, kind: kind.ok_or_else(|| self.cursor.unexpected("a type"))?, lanes, align })
+    }
+
+    /// `.managed` and `.unified` concern the host and other devices.
+    pub(super) fn skip_attribute(&mut self) -> Result<()> {
+        if self.cursor.eat(".attribute") {
+            self.cursor.expect("(")?;
+            if self.cursor.eat(".unified") {
+                self.argument_list()?;
+            } else {
+                self.cursor.expect(".managed")?;
+            }
+            self.cursor.expect(")")?;
+        }
+        Ok(())
     }
 
     /// Reads one name with its dimensions and initialiser. Returns it if it could serve as a parameter.
-    fn declarator(&mut self, prefix: Prefix, external: bool) -> Result<Option<Parameter>> {
+    fn declarator(&mut self, prefix: Prefix, linkage: Linkage) -> Result<Option<Parameter>> {
         let span = self.cursor.span();
         let name = self.cursor.name()?;
         match (prefix.space, prefix.kind) {
             (Some(space), _) => {
-                self.variable(name, span, space, prefix, external).map(|id| Some(Parameter::Variable(id)))
+                self.variable(name, span, space, prefix, linkage).map(|id| Some(Parameter::Variable(id)))
             }
             (None, VariableKind::Data { element, .. }) => self.register(name, span, element, prefix.lanes),
             (None, _) => Err(Problem::invalid(span, "a register cannot have an opaque type")),
@@ -120,13 +139,13 @@ impl<'a> Parser<'a> {
             self.scopes.declare_family(name, ty, lanes, count);
             return Ok(None);
         }
-        if self.scopes.declared_here(name).is_some() {
+        if name != "_" && self.scopes.declared_here(name).is_some() {
             return Err(declared_twice(name, span));
         }
         let register = self.module.registers.next_key();
         let symbol = new_register(&mut self.module.registers, ty, lanes, self.scopes.depth());
         self.scopes.declare(name, symbol);
-        Ok((lanes == 1).then_some(Parameter::Register(register)))
+        Ok((lanes == 1 && ty != Type::B128).then_some(Parameter::Register(register)))
     }
 
     fn variable(
@@ -135,13 +154,13 @@ impl<'a> Parser<'a> {
         span: Span,
         space: Space,
         prefix: Prefix,
-        external: bool,
+        linkage: Linkage,
     ) -> Result<VariableId> {
         let mut variable = Variable::new(name, span, space, prefix.kind);
-        variable.external = external;
-        let id = match self.scopes.declared_here(name) {
+        (variable.external, variable.owner) = (linkage == Linkage::External, self.current);
+        let id = match self.earlier(name, linkage).filter(|_| name != "_") {
             None => self.module.variables.next_key(),
-            Some(Symbol::Variable(id)) if external || self.module.variables[id].external => id,
+            Some(Symbol::Variable(id)) => id,
             Some(_) => return Err(declared_twice(name, span)),
         };
         match prefix.kind {
@@ -159,11 +178,21 @@ impl<'a> Parser<'a> {
                 }
             }
         }
+        let before = self.export(name, Symbol::Variable(id), linkage, true);
         match self.module.variables.get_mut(id) {
-            Some(_) if external => {}
-            Some(earlier) => *earlier = variable,
-            None => self.scopes.declare(name, Symbol::Variable(self.module.variables.push(variable))),
+            None => drop(self.module.variables.push(variable)),
+            Some(_) if variable.external => {}
+            Some(earlier) if earlier.external || (before == Linkage::Weak && linkage > before) => {
+                *earlier = variable
+            }
+            Some(earlier) if before == Linkage::Weak => {
+                (earlier.size, earlier.align) =
+                    (earlier.size.max(variable.size), earlier.align.max(variable.align));
+            }
+            Some(_) if linkage == Linkage::Weak => {}
+            Some(_) => return Err(declared_twice(name, span)),
         }
+        self.scopes.declare(name, Symbol::Variable(id));
         Ok(id)
     }
 
@@ -204,7 +233,18 @@ impl<'a> Parser<'a> {
 impl Variable {
     pub(super) fn new(name: &str, span: Span, space: Space, kind: VariableKind) -> Variable {
         let (name, initial, addresses) = (name.to_owned(), Vec::new(), Vec::new());
-        Variable { name, span, space, kind, size: 0, align: 1, external: false, initial, addresses }
+        Variable {
+            name,
+            span,
+            space,
+            kind,
+            size: 0,
+            align: 1,
+            external: false,
+            owner: None,
+            initial,
+            addresses,
+        }
     }
 }
 

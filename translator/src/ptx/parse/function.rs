@@ -1,6 +1,7 @@
 //! The heading of a kernel or a device function.
 
 use super::declaration::declared_twice;
+use super::linkage::Linkage;
 use super::scope::Symbol;
 use super::{Parser, report};
 use crate::diagnostic::{Problem, Result};
@@ -9,8 +10,10 @@ use crate::ptx::{Function, FunctionId, Parameter};
 
 impl Parser<'_> {
     /// Fails only if the function has no usable name; later errors stay with the function.
-    pub(super) fn function(&mut self) -> Result<()> {
+    pub(super) fn function(&mut self, linkage: Linkage) -> Result<()> {
         let is_kernel = self.cursor.advance() == ".entry";
+        self.skip_attribute()?;
+
         // The name belongs to the module's scope, but follows the results, which belong to the function's.
         let results_at = self.cursor.position;
         if self.cursor.peek() == "(" {
@@ -18,7 +21,7 @@ impl Parser<'_> {
         }
         let span = self.cursor.span();
         let name = self.cursor.name()?;
-        let id = match self.scopes.declared_here(name) {
+        let id = match self.earlier(name, linkage) {
             Some(Symbol::Function(id)) => id,
             Some(_) => return Err(declared_twice(name, span)),
             None => {
@@ -29,6 +32,7 @@ impl Parser<'_> {
         self.cursor.position = results_at;
 
         let mut function = Function { name: name.to_owned(), span, is_kernel, ..Function::default() };
+        self.current = Some(id);
         self.scopes.set_depth(1);
         if let Err(problem) = self.heading(&mut function) {
             function.errors.push(problem);
@@ -44,18 +48,29 @@ impl Parser<'_> {
             self.just_closed = Some(id);
         }
         self.scopes.set_depth(0);
-        self.define(id, function);
+        self.current = None;
+
+        let before = self.export(name, Symbol::Function(id), linkage, function.body.is_some());
+        let known = &mut self.module.functions[id];
+        let is_defined = known.body.is_some() || !known.errors.is_empty() || known.alias_of.is_some();
+        let is_second = is_defined && function.body.is_some() && linkage != Linkage::Weak;
+        if !is_defined || (is_second && before == Linkage::Weak) {
+            *known = function;
+        } else if is_second {
+            report(&mut known.errors, Problem::invalid(span, format!("`{name}` is defined twice")));
+        }
         Ok(())
     }
 
-    fn define(&mut self, id: FunctionId, function: Function) {
-        let known = &mut self.module.functions[id];
-        if known.body.is_none() && known.errors.is_empty() {
-            *known = function;
-        } else if function.body.is_some() {
-            let problem = Problem::invalid(function.span, format!("`{}` is defined twice", function.name));
-            report(&mut known.errors, problem);
-        }
+    /// Reads what follows `.callprototype`, as a function that has no body.
+    pub(super) fn prototype(&mut self, name: &str) -> Result<FunctionId> {
+        let mut function =
+            Function { name: name.to_owned(), span: self.cursor.span(), ..Function::default() };
+        let depth = self.scopes.depth();
+        self.scopes.set_depth(depth + 1);
+        let read = self.heading(&mut function);
+        self.scopes.set_depth(depth);
+        read.map(|()| self.module.functions.push(function))
     }
 
     fn heading(&mut self, function: &mut Function) -> Result<()> {
@@ -88,7 +103,8 @@ impl Parser<'_> {
                 | ".abi_preserve_control" => drop(self.directive_numbers()?),
                 name @ (".reqnctapercluster" | ".explicitcluster" | ".maxclusterrank"
                 | ".blocksareclusters") => {
-                    return Err(Problem::unsupported(span, format_args!("the cluster directive `{name}`")));
+                    let problem = Problem::unsupported(span, format_args!("the cluster directive `{name}`"));
+                    return Err(problem.help("compile for sm_80"));
                 }
                 _ if self.skip_annotation() => {}
                 // Old compilers end a prototype with nothing at all.

@@ -4,6 +4,7 @@ use super::Parser;
 use super::scope::Symbol;
 use crate::diagnostic::{Problem, Result};
 use crate::limits;
+use crate::ptx::lexer::Kind;
 use crate::ptx::{InitialAddress, Keyword, Space, Type, Variable, VariableId, VariableKind};
 use crate::texture::{AddressMode, Filter};
 
@@ -66,34 +67,66 @@ impl Parser<'_> {
             return Err(Problem::limit(start, message));
         }
         let bits = if self.cursor.at_identifier() {
-            self.initial_address(filling, at)?
+            if !matches!(bytes, 4 | 8) {
+                return Err(Problem::invalid(start, "an address needs a 32-bit or 64-bit element"));
+            }
+            self.initial_address(filling, at, bytes)?
+        } else if bytes == 1 && self.cursor.kind() == Kind::Number && self.cursor.text_ahead(1) == "(" {
+            self.masked_byte(filling, at)?
         } else {
             let literal = self.cursor.expression()?;
-            if self.cursor.peek() == "(" {
-                return Err(Problem::unsupported(start, "a masked address in an initialiser"));
-            }
             literal.bits(filling.element, self.cursor.since(start))?
         };
         filling.variable.initial.resize(at as usize, 0);
-        filling.variable.initial.extend(&bits.to_le_bytes()[..bytes as usize]);
+        filling.variable.initial.extend(&u128::from(bits).to_le_bytes()[..bytes as usize]);
         Ok(())
     }
 
+    /// Reads `0xff00(value)`. Compilers spell a pointer in a packed struct so, a byte at a time, lowest first.
+    fn masked_byte(&mut self, filling: &mut Filling, at: u64) -> Result<u64> {
+        let (start, mask) = (self.cursor.span(), self.cursor.integer()? as u64);
+        let index = u64::from(mask.trailing_zeros() / 8);
+        if mask == 0 || mask != 0xff << (8 * index) {
+            return Err(Problem::invalid(start, "a mask selects one byte"));
+        }
+        self.cursor.expect("(")?;
+        let addresses = filling.variable.addresses.len();
+        let bits = match self.cursor.at_identifier() {
+            true => self.initial_address(filling, at, 1)?,
+            false => self.cursor.integer()? as u64,
+        };
+        self.cursor.expect(")")?;
+        if let Some(byte) = filling.variable.addresses.split_off(addresses).pop() {
+            let continues = |last: &&mut InitialAddress| {
+                (last.at + index, last.bytes, last.target, last.offset, last.generic)
+                    == (at, index, byte.target, byte.offset, byte.generic)
+            };
+            match filling.variable.addresses.last_mut().filter(continues) {
+                Some(last) => last.bytes += 1,
+                None if index == 0 => filling.variable.addresses.push(byte),
+                None => {
+                    return Err(Problem::unsupported(start, "a byte of an address without those below it"));
+                }
+            }
+        }
+        Ok(bits >> (8 * index))
+    }
+
     /// Reads `name`, `name + 4` or `generic(name) + 4`, and returns the bits that are known already.
-    fn initial_address(&mut self, filling: &mut Filling, at: u64) -> Result<u64> {
+    fn initial_address(&mut self, filling: &mut Filling, at: u64, bytes: u64) -> Result<u64> {
         let generic = self.cursor.text_ahead(1) == "(" && self.cursor.eat("generic") && self.cursor.eat("(");
         let span = self.cursor.span();
         let name = self.cursor.name()?;
         if generic {
             self.cursor.expect(")")?;
         }
-        let (offset, bytes) = (self.cursor.offset()?, filling.element.bytes());
-        if !matches!(bytes, 4 | 8) {
-            return Err(Problem::invalid(span, "an address needs a 32-bit or 64-bit element"));
-        }
+        let offset = self.cursor.offset()?;
         let target = match self.scopes.find(name, &mut self.module.registers) {
             _ if name == filling.variable.name => filling.id,
-            Some(Symbol::Function(function)) => return Ok(function.address()),
+            Some(Symbol::Function(function)) => {
+                self.module.addressed.insert(function);
+                return Ok(function.address());
+            }
             Some(Symbol::Variable(id))
                 if matches!(self.module.variables[id].space, Space::Global | Space::Const) =>
             {
@@ -123,7 +156,7 @@ impl Parser<'_> {
             let mode = match value {
                 "wrap" => Some(AddressMode::Wrap),
                 "mirror" => Some(AddressMode::Mirror),
-                "clamp_to_edge" => Some(AddressMode::Clamp),
+                "clamp_to_edge" | "clamp_ogl" => Some(AddressMode::Clamp),
                 "clamp_to_border" => Some(AddressMode::Border),
                 _ => None,
             };

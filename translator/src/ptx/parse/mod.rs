@@ -10,14 +10,16 @@ mod declaration;
 mod expression;
 mod function;
 mod initialiser;
+mod linkage;
 mod operand;
 mod scope;
 
 use super::lexer::Kind;
-use super::{FunctionId, Module, Op, SourceKind, Space};
+use super::{FunctionId, Header, Module, Op, SourceKind, Space};
 use crate::diagnostic::{DiagnosticKind, Problem, Result};
 use crate::limits;
 use cursor::Cursor;
+use linkage::Exports;
 pub(super) use operand::{Operand, OperandKind};
 pub(super) use scope::Registers;
 use scope::Scopes;
@@ -26,29 +28,35 @@ struct Parser<'a> {
     cursor: Cursor<'a>,
     scopes: Scopes<'a>,
     module: Module,
+    exports: Exports<'a>,
+    /// The function that is being read.
+    current: Option<FunctionId>,
     /// The function whose `}` was the last thing read.
     just_closed: Option<FunctionId>,
     initialised_bytes: u64,
 }
 
-pub fn parse(text: &str) -> Result<Module> {
-    if text.len() > limits::TEXT_BYTES {
-        return Err(Problem::limit(
-            None,
-            format!("the text is larger than {} MiB", limits::TEXT_BYTES >> 20),
-        ));
-    }
+/// Reads and links the modules that end at these places in the text, with a byte after each.
+pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
     let mut parser = Parser {
-        cursor: Cursor::new(text),
+        cursor: Cursor::new("", 0)?,
         scopes: Scopes::default(),
         module: Module::default(),
+        exports: Exports::default(),
+        current: None,
         just_closed: None,
         initialised_bytes: 0,
     };
-    parser.refuse_preprocessor()?;
-    parser.header()?;
-    parser.statements();
+    let mut headers = Vec::new();
+    for (start, &end) in [0].into_iter().chain(ends.iter().map(|end| end + 1)).zip(ends) {
+        (parser.cursor, parser.scopes) = (Cursor::new(&text[..end], start)?, Scopes::default());
+        parser.module.header = Header::default();
+        parser.header()?;
+        parser.statements();
+        headers.push(parser.module.header);
+    }
     let mut module = parser.module;
+    module.header = headers.into_iter().min_by_key(|header| header.architecture).unwrap_or_default();
     if module.address_bits == 0 {
         module.address_bits = infer_address_bits(&module);
     }
@@ -57,28 +65,14 @@ pub fn parse(text: &str) -> Result<Module> {
 }
 
 impl Parser<'_> {
-    fn refuse_preprocessor(&mut self) -> Result<()> {
-        let cursor = &mut self.cursor;
-        while !cursor.at_end() {
-            let directive = cursor.text_ahead(1);
-            if cursor.peek() == "#" && matches!(directive, "define" | "include" | "if" | "ifdef" | "ifndef") {
-                let problem =
-                    Problem::unsupported(cursor.span(), format_args!("the directive `#{directive}`"));
-                return Err(problem.help("run the file through a C preprocessor, such as `cpp -P`, first"));
-            }
-            cursor.skip_line();
-        }
-        cursor.position = 0;
-        Ok(())
-    }
-
     fn header(&mut self) -> Result<()> {
         while self.skip_annotation() {}
         let cursor = &mut self.cursor;
         let (first, start) = (cursor.position, cursor.span());
         while cursor.peek() != ".version" {
             if cursor.at_end() || cursor.at_function() {
-                let problem = Problem::invalid(None, "no `.version` directive starts the text");
+                let place = (start.start > 0 && !self.module.functions.is_empty()).then_some(start);
+                let problem = Problem::invalid(place, "no `.version` directive starts the text");
                 return Err(problem.help("PTX begins with lines such as `.version 7.0` and `.target sm_70`"));
             }
             cursor.advance();
@@ -101,11 +95,17 @@ impl Parser<'_> {
         while self.skip_annotation() {}
         self.target()?;
         if self.cursor.eat(".address_size") {
-            self.module.address_bits = match self.cursor.peek() {
+            let bits = match self.cursor.peek() {
                 "32" => 32,
                 "64" => 64,
                 _ => return Err(self.cursor.unexpected("32 or 64")),
             };
+            if ![0, bits].contains(&std::mem::replace(&mut self.module.address_bits, bits)) {
+                return Err(Problem::invalid(
+                    self.cursor.span(),
+                    "modules that are linked must have one address size",
+                ));
+            }
             self.cursor.advance();
         }
         Ok(())
@@ -169,20 +169,11 @@ impl Parser<'_> {
         match self.cursor.peek() {
             ".section" => return self.skip_section(),
             ".target" => return self.target(),
-            ".alias" => return Err(Problem::unsupported(self.cursor.span(), "`.alias`")),
+            ".alias" => return self.alias(),
             _ => {}
         }
-        let external = self.linkage();
-        if self.cursor.at_function() { self.function() } else { self.declaration(external).map(drop) }
-    }
-
-    /// Reads the linking directives before a declaration, and tells whether `.extern` is among them.
-    fn linkage(&mut self) -> bool {
-        let mut external = false;
-        while matches!(self.cursor.peek(), ".extern" | ".visible" | ".weak" | ".common") {
-            external |= self.cursor.advance() == ".extern";
-        }
-        external
+        let linkage = self.linkage();
+        if self.cursor.at_function() { self.function(linkage) } else { self.declaration(linkage).map(drop) }
     }
 
     /// Bytes that a cache or a C string left after the module are dropped. Anything that looks like code is

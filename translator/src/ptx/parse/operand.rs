@@ -39,7 +39,7 @@ pub enum OperandKind {
     Vector(Vec<Operand>),
     /// `a|b`
     Pair(Vec<Operand>),
-    /// `(a, b)` in a call.
+    /// `(a, b)` in a call, or the labels of a `.branchtargets`.
     List(Vec<Operand>),
     /// `[a + 4]`, or `[texture, sampler, {x, y}]`.
     Address(Vec<Operand>, i64),
@@ -139,6 +139,7 @@ impl Parser<'_> {
             }
             Some(Symbol::Variable(id)) => OperandKind::Variable(id, self.variable_offset(id)?),
             Some(Symbol::Function(id)) => OperandKind::Function(id),
+            Some(Symbol::Labels(list)) => OperandKind::List(self.scopes.lists[list].clone()),
             None => {
                 let component = self.component(4);
                 let special = |axis| Special::find(name, axis).map(OperandKind::Special);
@@ -152,9 +153,7 @@ impl Parser<'_> {
                     || (0..4).map(|index| Some(Operand { kind: lane(index)?, span })).collect::<Option<_>>();
                 let found = component
                     .map_or_else(|| special(None).or_else(|| whole().map(OperandKind::Vector)), lane);
-                if found.is_none() && Special::is_unsupported(name) {
-                    return Err(Problem::unsupported(span, format_args!("the special register `{name}`")));
-                }
+
                 found.unwrap_or(OperandKind::Undeclared)
             }
         })
@@ -163,7 +162,7 @@ impl Parser<'_> {
     /// Reads the `.x` or `.r` that picks one of a vector's `lanes`.
     fn component(&mut self, lanes: usize) -> Option<usize> {
         let names = [[".x", ".r"], [".y", ".g"], [".z", ".b"], [".w", ".a"]];
-        let index = names[..lanes].iter().position(|names| names.contains(&self.cursor.peek()))?;
+        let index = names.iter().take(lanes).position(|names| names.contains(&self.cursor.peek()))?;
         self.cursor.advance();
         Some(index)
     }

@@ -3,6 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
+use super::Operand;
 use crate::ptx::{FunctionId, Register, RegisterId, Type, VariableId};
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,8 @@ pub enum Symbol {
     },
     Variable(VariableId),
     Function(FunctionId),
+    /// `.branchtargets`, by its place among [`Scopes::lists`].
+    Labels(usize),
 }
 
 /// `%r<100>` declares a family of names. Its registers come into being when they are first named, so a
@@ -56,6 +59,7 @@ pub struct Scopes<'a> {
     depth: usize,
     symbols: Bindings<'a, Symbol>,
     families: Bindings<'a, Family>,
+    pub lists: Vec<Vec<Operand>>,
 }
 
 pub type Registers = PrimaryMap<RegisterId, Register>;
@@ -87,6 +91,11 @@ impl<'a> Scopes<'a> {
         self.symbols.by_name.insert(name, vec![(0, symbol)]);
     }
 
+    pub fn new_list(&mut self, labels: Vec<Operand>) -> usize {
+        self.lists.push(labels);
+        self.lists.len() - 1
+    }
+
     pub fn declare_family(&mut self, prefix: &'a str, ty: Type, lanes: u32, count: u64) {
         self.families.bind(prefix, self.depth, Family { ty, lanes, count, named: FxHashMap::default() });
     }
@@ -116,7 +125,9 @@ impl<'a> Scopes<'a> {
     }
 }
 
+/// A register of 128 bits is a vector of its halves.
 pub fn new_register(registers: &mut Registers, ty: Type, lanes: u32, depth: usize) -> Symbol {
+    let (ty, lanes) = if ty == Type::B128 { (Type::B64, 2 * lanes) } else { (ty, lanes) };
     let first = registers.next_key();
     for _ in 0..lanes {
         registers.push(Register { ty, module_scope: depth == 0 });

@@ -1,0 +1,119 @@
+//! One element of a product of matrices, as tensor cores add it up. The model is that of Xie et al., "MMA-Sim:
+//! bit-accurate reference model of tensor cores and matrix cores" (2025).
+
+use ptxvk_translator::ptx::{FloatMode, FloatOp, MatrixElement, Multiply, Rounding, Type};
+
+use crate::real::{BF16, E4M3, E5M2, F16, F32, Format, NEAREST, Real, TF32};
+use crate::{bits, float, number, saturate};
+
+/// A float whose exponent is that of its leading bit, or for a subnormal, the least that its format has.
+#[derive(Clone, Copy)]
+struct Term {
+    /// Holds every element, and every product of two, exactly.
+    value: f64,
+    exponent: i32,
+}
+
+impl Term {
+    fn new(format: Format, bits: u64) -> Term {
+        let (magnitude, fraction_bits) = (bits & format.nan(), format.fraction_bits as i32);
+        let field = (magnitude >> fraction_bits).max(1);
+        let exponent = field as i32 - (format.one() >> fraction_bits) as i32;
+        let size = match magnitude {
+            _ if format.is_nan(bits) => f64::NAN,
+            _ if magnitude == format.infinity() => f64::INFINITY,
+            _ => (magnitude - ((field - 1) << fraction_bits)) as f64 * power_of_two(exponent - fraction_bits),
+        };
+        Term { value: if bits & format.sign() == 0 { size } else { -size }, exponent }
+    }
+
+    fn of(element: MatrixElement, bits: u64) -> Term {
+        Term::new(format(element), if element == MatrixElement::Tf32 { bits >> 13 } else { bits })
+    }
+}
+
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+fn format(element: MatrixElement) -> Format {
+    match element {
+        MatrixElement::E4m3 => E4M3,
+        MatrixElement::E5m2 => E5M2,
+        MatrixElement::F16 => F16,
+        MatrixElement::Bf16 => BF16,
+        MatrixElement::Tf32 => TF32,
+        _ => F32,
+    }
+}
+
+pub fn sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
+    let (a, b) = (multiply.a.element, multiply.b.element);
+    match multiply.d.element {
+        MatrixElement::S32 => {
+            let product = |&[x, y]: &[u64; 2]| match a {
+                MatrixElement::B1 => bits::logic(multiply.logic, x, y).into(),
+                _ => number(x, a.bits(), a.is_signed()) * number(y, b.bits(), b.is_signed()),
+            };
+            let total = factors.iter().map(product).sum::<i128>() + number(addend, 32, true);
+            (if multiply.saturate { saturate(total, 32, true) } else { total }) as u64
+        }
+        MatrixElement::F64 => {
+            let mode = FloatMode { rounding: Some(multiply.rounding), ..FloatMode::default() };
+            factors
+                .iter()
+                .fold(addend, |sum, &[x, y]| float::compute(FloatOp::Fma, mode, Type::F64, &[x, y, sum]))
+        }
+        _ => aligned_sum(multiply, factors, addend),
+    }
+}
+
+/// The terms that are added at once, and the bits that each keeps below the greatest exponent among them.
+fn generation(multiply: Multiply) -> (usize, i32) {
+    match (multiply.a.element, multiply.architecture) {
+        (MatrixElement::E4m3 | MatrixElement::E5m2, _) => (16, 13),
+        (MatrixElement::Tf32, ..90) => (4, 24),
+        (MatrixElement::Tf32, _) => (8, 25),
+        (MatrixElement::F16, ..75) => (4, 23),
+        (_, ..90) => (8, 24),
+        _ => (16, 25),
+    }
+}
+
+fn aligned_sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
+    let ((group, kept), from, to) =
+        (generation(multiply), format(multiply.c.element), format(multiply.d.element));
+    // The sum so far is an f32, unless it both comes and goes as an f16.
+    let carry = |own: Format, bits: u64| match from == to {
+        true => Term::new(own, bits),
+        false => Term::new(F32, (Term::new(own, bits).value as f32).to_bits().into()),
+    };
+    let (mut sum, mut result) = (carry(from, addend), addend);
+    for factors in factors.chunks(group) {
+        let product = |&[x, y]: &[u64; 2]| {
+            let (x, y) = (Term::of(multiply.a.element, x), Term::of(multiply.b.element, y));
+            Term { value: x.value * y.value, exponent: x.exponent + y.exponent }
+        };
+        let terms: Vec<_> = factors.iter().map(product).chain([sum]).collect();
+        let top =
+            terms.iter().filter(|term| term.value != 0.0).map(|term| term.exponent).fold(-126, i32::max);
+        let units: f64 = terms.iter().map(|term| (term.value * power_of_two(kept - top)).trunc()).sum();
+        result = round(units * power_of_two(top - kept), to, kept);
+        sum = carry(to, result);
+    }
+    result
+}
+
+/// An f32 is cut off, unless it is too large, and an f16 rounded. A zero is positive.
+fn round(total: f64, to: Format, kept: i32) -> u64 {
+    let exact: Real = crate::real::F64.value(total.to_bits());
+    let bits = match to == F32 && total.abs() < power_of_two(128) {
+        true => F32.round(&exact, Rounding::Zero, false),
+        false => to.round(&exact, NEAREST, false),
+    };
+    match bits {
+        _ if bits == to.sign() => 0,
+        _ if to == F32 && total.is_finite() => bits & u64::MAX << (23 - kept).max(0),
+        _ => bits,
+    }
+}

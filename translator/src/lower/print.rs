@@ -1,0 +1,158 @@
+//! `vprintf`. The thread walks its format twice: to measure the record, and to write it to the log. See
+//! [`crate::printing`] for the record, which the host formats.
+
+use super::Lowering;
+use crate::description::LaunchValue;
+use crate::ir::{Access, Atomic, Binary, Builder, Memory, Type, Value, Variable};
+use crate::printing::{HEADER_WORDS, LOG_WORDS, layout};
+use crate::ptx::Order;
+
+const CAPACITY: u64 = (LOG_WORDS - HEADER_WORDS) as u64;
+
+struct Walk {
+    /// The next word of the record, and the one before which it may be written: none in the first walk.
+    position: Variable,
+    end: Variable,
+    /// The next argument, and how many came before it.
+    argument: Variable,
+    count: Variable,
+}
+
+/// Whether a byte is one of a set.
+fn is_among(b: &mut Builder, byte: Value, set: &[u8]) -> Value {
+    let all: u128 = set.iter().fold(0, |all, member| all | 1 << member);
+    let (is_low, is_ascii, high) =
+        (b.below(byte, 64), b.below(byte, 128), b.constant(Type::I64, (all >> 64) as u64));
+    let (half, index) = (b.select(is_low, all as u64, high), b.and(byte, 63));
+    let shifted = b.shr(half, index);
+    let bit = b.and(shifted, 1);
+    let is_set = b.ne(bit, 0);
+    b.and(is_set, is_ascii)
+}
+
+fn read(b: &mut Builder, pointer: Value, bytes: u8) -> Value {
+    b.load(Access::new(Memory::Generic, bytes, Order::Weak), pointer)
+}
+
+fn update_header(b: &mut Builder, op: Binary, offset: u64, operand: Value) -> Value {
+    let log = b.launch(LaunchValue::LogAddress);
+    let address = b.add(log, offset);
+    b.atomic(Atomic::Integer(op), Access::new(Memory::Global, 4, Order::Relaxed), address, &[operand])
+}
+
+impl Lowering<'_> {
+    /// Returns the number of arguments, or -1 if there is no format.
+    pub(super) fn print(&mut self, format: Value, arguments: Value) -> Value {
+        let b = &mut self.b;
+        let [position, end, count] = [(); 3].map(|()| b.f.variables.push(Type::I32));
+        let walk = Walk { position, end, argument: b.f.variables.push(b.f.ty(arguments)), count };
+        let (has_format, failure) = (b.ne(format, 0), b.word(u64::MAX));
+        b.unless(has_format, failure, |b| {
+            b.set(position, 1);
+            b.set(end, 0);
+            let first = b.boolean(true);
+            b.repeat(&[first], |b, measures| {
+                b.set(walk.argument, arguments);
+                b.set(count, 0);
+                walk.format(b, format);
+                b.when(measures[0], |b| walk.reserve(b));
+                (measures[0], vec![b.boolean(false)])
+            });
+            b.get(count)
+        })
+    }
+}
+
+impl Walk {
+    fn put(&self, b: &mut Builder, word: Value) {
+        let (position, end) = (b.get(self.position), b.get(self.end));
+        let (has_room, next) = (b.below(position, end), b.add(position, 1));
+        b.when(has_room, |b| {
+            let log = b.launch(LaunchValue::LogAddress);
+            let records = b.add(log, 4 * HEADER_WORDS as u64);
+            let address = b.word_at(records, position);
+            b.store(Access::new(Memory::Global, 4, Order::Weak), address, &[word]);
+        });
+        b.set(self.position, next);
+    }
+
+    /// Takes room for the record that has been measured, and writes its length.
+    fn reserve(&self, b: &mut Builder) {
+        let (measured, capacity) = (b.get(self.position), b.word(CAPACITY));
+        let length = b.umin(measured, CAPACITY + 1);
+        let start = update_header(b, Binary::Add, layout::USED, length);
+        let end = b.add(start, length);
+        let (overflows, bounded) = (b.above(end, capacity), b.umin(end, capacity));
+        b.when(overflows, |b| {
+            let one = b.word(1);
+            update_header(b, Binary::Add, layout::DROPPED, one);
+            // The count must never wrap around.
+            update_header(b, Binary::Minimum { signed: false }, layout::USED, capacity);
+        });
+        b.set(self.position, start);
+        b.set(self.end, bounded);
+        self.put(b, length);
+    }
+
+    /// The state is the next character, whether it is inside a specification, and how long its integer is.
+    fn format(&self, b: &mut Builder, format: Value) {
+        let first = [format, b.boolean(false), b.word(0)];
+        b.repeat(&first, |b, state| {
+            let (byte, is_inside, longs) = (read(b, state[0], 1), state[1], state[2]);
+            let (goes_on, is_percent) = (b.ne(byte, 0), b.eq(byte, u64::from(b'%')));
+            b.when(goes_on, |b| self.put(b, byte));
+            let takers = [layout::INTEGERS, layout::FLOATS, b"*ps"].concat();
+            let (is_taker, is_within) =
+                (is_among(b, byte, &takers), is_among(b, byte, layout::WITHIN_SPECIFICATION));
+            let takes = b.and(is_inside, is_taker);
+            b.when(takes, |b| self.argument(b, byte, longs));
+            let [long, longest] = [layout::LONG, b"j"].map(|set| {
+                let is_long = is_among(b, byte, set);
+                b.bits_if(is_long, Type::I32, 1)
+            });
+            let (more, stays) = (b.add(long, longest), b.select(is_inside, is_within, is_percent));
+            let longs = b.add(longs, more);
+            (goes_on, vec![b.add(state[0], 1), stays, b.bits_if(stays, Type::I32, longs)])
+        });
+    }
+
+    /// Each argument is aligned to its size.
+    fn argument(&self, b: &mut Builder, letter: Value, longs: Value) {
+        let (next, count) = (b.get(self.argument), b.get(self.count));
+        let ty = b.f.ty(next);
+        let (wide, least_longs) = if ty == Type::I64 {
+            ([layout::FLOATS, b"ps"].concat(), 1)
+        } else {
+            (layout::FLOATS.to_vec(), 2)
+        };
+        let (is_integer, is_long) = (is_among(b, letter, layout::INTEGERS), b.above(longs, least_longs - 1));
+        let is_always_wide = is_among(b, letter, &wide);
+        let is_wide = b.select(is_integer, is_long, is_always_wide);
+        let (padding, one) = (b.bits_if(is_wide, ty, 4), b.add(count, 1));
+        let misalignment = b.and(next, padding);
+        let low_at = b.add(next, misalignment);
+        let high_at = b.add(low_at, padding);
+        let (low, high, after) = (read(b, low_at, 4), read(b, high_at, 4), b.add(high_at, 4));
+        b.set(self.argument, after);
+        b.set(self.count, one);
+
+        let pointer = if ty == Type::I64 { b.pack(&[low, high], 32) } else { low };
+        let (is_string, is_present) = (b.eq(letter, u64::from(b's')), b.ne(pointer, 0));
+        let is_text = b.and(is_string, is_present);
+        let text = |b: &mut Builder| {
+            b.repeat(&[pointer], |b, at| {
+                let byte = read(b, at[0], 1);
+                let word = b.or(byte, layout::TEXT);
+                self.put(b, word);
+                (b.ne(byte, 0), vec![b.add(at[0], 1)])
+            });
+            Vec::new()
+        };
+        b.if_else(is_text, text, |b| {
+            let short = b.word(layout::SHORT);
+            let words = [b.select(is_wide, layout::NUMBER, short), low, b.bits_if(is_wide, Type::I32, high)];
+            words.into_iter().for_each(|word| self.put(b, word));
+            Vec::new()
+        });
+    }
+}
