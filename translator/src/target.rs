@@ -88,6 +88,9 @@ pub enum Workaround {
     WideComparisons,
     /// lavapipe 26 takes a subgroup's barrier for the workgroup's. Its lanes run in step, so a fence is enough.
     SubgroupBarriers,
+    /// Mesa 26 bounds a loop's length as if its counter started at zero, although that may wrap around. No limit
+    /// of such a counter looks constant.
+    TripCounts,
 }
 
 /// Shows an enum by the name that it has in JSON.
@@ -134,6 +137,7 @@ impl Target {
                 LoopResults,
                 WideComparisons,
                 SubgroupBarriers,
+                TripCounts,
             ]
             .into(),
             push_constant_bytes: 128,

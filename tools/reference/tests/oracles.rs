@@ -101,9 +101,15 @@ fn run(target: &str, body: &str) -> Result<u64, Error> {
         ".version 8.2\n.target {target}\n.address_size 64\n.entry k(.param .u64 out) {{
         .reg .pred %p; .reg .b16 %h; .reg .b32 %r, %s; .reg .b64 %d, %e, %out; ld.param.u64 %out, [out];\n{body} }}"
     );
-    let mut machine = Interpreter::new(Arc::new(Module::parse("k", &text).unwrap()))?;
+    let mut machine = Interpreter::new(64);
+    let program = machine.load(Arc::new(Module::parse("k", &text).unwrap()))?;
     let out = machine.memory.allocate(16, 8)?;
-    machine.run("k", [1; 3], [1; 3], 0, &[out.to_le_bytes().to_vec()])?;
+    machine.run(
+        &program,
+        "k",
+        ptxvk_reference::Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 },
+        &[out.to_le_bytes().to_vec()],
+    )?;
     Ok(u64::from_le_bytes(machine.memory.bytes(out, 8)?.try_into().unwrap()))
 }
 

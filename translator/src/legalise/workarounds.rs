@@ -20,6 +20,9 @@ pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);
     }
+    if target.workarounds.contains(&Workaround::TripCounts) {
+        hide_loop_limits(f);
+    }
     if target.workarounds.contains(&Workaround::LoopResults) {
         give_loops_a_false_exit(f);
     }
@@ -69,6 +72,36 @@ fn hide_wide_comparisons(f: &mut Function) {
             }
         }
         (args[..] != *b.f.args(value)).then(|| vec![b.emit(op, ty, &args)])
+    });
+}
+
+/// Mesa unrolls `do i += 1; while (i < 2)` twice, whatever `i` starts as. From -1 it has three iterations.
+fn hide_loop_limits(f: &mut Function) {
+    let (cfg, mut counters) = (Cfg::new(f), cranelift_entity::EntitySet::new());
+    for header in Loops::new(&cfg).headers {
+        let entries = cfg.predecessors[header].iter().filter(|&&from| !cfg.goes_backwards(from, header));
+        for edge in entries.flat_map(|&from| f.blocks[from].exit.edges()).filter(|edge| edge.target == header)
+        {
+            let starts = f.blocks[header].parameters.iter().zip(&edge.args);
+            counters.extend(
+                starts.filter(|&(_, &start)| f.as_constant(start).is_none()).map(|(&counter, _)| counter),
+            );
+        }
+    }
+    rewrite(f, |b, value| {
+        let Op::Compare(op @ (Compare::Less { signed: false } | Compare::LessOrEqual { signed: false })) =
+            b.f.op(value)
+        else {
+            return None;
+        };
+        let mut args = b.f.values[value].args.clone();
+        let is_stepped = |arg| {
+            matches!(b.f.op(arg), Op::Binary(Binary::Add | Binary::Subtract))
+                && b.f.args(arg).iter().any(|&term| counters.contains(term))
+        };
+        let side = args.iter().position(|&arg| counters.contains(arg) || is_stepped(arg))?;
+        args[1 - side] = b.hide(args[1 - side]);
+        Some(vec![b.compare(op, args[0], args[1])])
     });
 }
 

@@ -17,6 +17,7 @@ pub fn probe(device: &Device) -> Result<Target> {
     let mut target = arithmetic::probe(device)?;
     let results = run(device, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
     let faults = [
+        (Workaround::TripCounts, results[3] != 3),
         (Workaround::LoopResults, results[4] != -1),
         (Workaround::WideComparisons, results[5] != 1),
         (Workaround::LoopBudget, results[6] != ITERATIONS),
