@@ -86,11 +86,15 @@ pub enum Workaround {
     /// lavapipe 22 compares a sign-extended 32-bit integer with a 64-bit constant wrongly. No operand of such
     /// a comparison looks extended.
     WideComparisons,
-    /// lavapipe 26 takes a subgroup's barrier for the workgroup's. Its lanes run in step, so a fence is enough.
-    SubgroupBarriers,
+    /// lavapipe 26 takes a subgroup's barrier for the workgroup's, and lavapipe 22 a workgroup's fence. Both become
+    /// fences for the device, which is enough since the lanes of a subgroup run in step.
+    FalseBarriers,
     /// Mesa 26 bounds a loop's length as if its counter started at zero, although that may wrap around. No limit
     /// of such a counter looks constant.
     TripCounts,
+    /// With `LP_NATIVE_VECTOR_WIDTH=512`, lavapipe 26 crashes on compiling a 64-bit mask of which one half is
+    /// trivial. No such mask looks constant. This one is too dear for [`Target::portable`].
+    WideMasks,
 }
 
 /// Shows an enum by the name that it has in JSON.
@@ -125,7 +129,7 @@ impl Target {
     /// The names that [`Target::profile`] knows.
     pub const PROFILES: &[&str] = &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali"];
 
-    /// Runs everywhere: it has every workaround, and assumes only that f32 adds and multiplies rightly.
+    /// Runs everywhere: it has the workarounds for every driver as it is installed, and assumes only that f32 adds and multiplies rightly.
     pub fn portable() -> Target {
         use Workaround::*;
         Target {
@@ -136,7 +140,7 @@ impl Target {
                 FloatFolding,
                 LoopResults,
                 WideComparisons,
-                SubgroupBarriers,
+                FalseBarriers,
                 TripCounts,
             ]
             .into(),

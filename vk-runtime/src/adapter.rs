@@ -219,10 +219,11 @@ impl Report {
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.subgroup_size();
-        target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::SubgroupBarriers));
+        target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::FalseBarriers));
         // Probing for this one would crash. Which release after 22 brought it in is not known.
         if is_lavapipe && !text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
             target.workarounds.insert(Workaround::InactiveLoads);
+            target.workarounds.extend((self.properties11.subgroup_size > 8).then_some(Workaround::WideMasks));
         }
         target
     }

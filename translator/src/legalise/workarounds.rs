@@ -13,9 +13,12 @@ pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::InactiveLoads) {
         make_addresses_look_divergent(f);
     }
-    if target.workarounds.contains(&Workaround::SubgroupBarriers) {
-        let barriers = f.values.values_mut().filter(|instruction| instruction.op == Op::SubgroupBarrier);
-        barriers.for_each(|barrier| barrier.op = Op::Fence(crate::ptx::Scope::Block));
+    if target.workarounds.contains(&Workaround::FalseBarriers) {
+        let barriers = f
+            .values
+            .values_mut()
+            .filter(|instruction| matches!(instruction.op, Op::SubgroupBarrier | Op::Fence(_)));
+        barriers.for_each(|barrier| barrier.op = Op::Fence(crate::ptx::Scope::Device));
     }
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);

@@ -70,7 +70,7 @@ impl Emitter<'_> {
         self.read_push_constants(&pushed);
     }
 
-    fn component(&mut self, built_in: BuiltIn, index: u32) -> Word {
+    pub(super) fn component(&mut self, built_in: BuiltIn, index: u32) -> Word {
         let vector = self
             .variables
             .built_ins

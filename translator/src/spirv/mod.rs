@@ -5,17 +5,18 @@ mod inputs;
 mod link;
 mod memory;
 mod module;
+mod wide_masks;
 
 use cranelift_entity::SecondaryMap;
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{self as spv, Op as Spv, Word};
 use rustc_hash::FxHashMap;
 
-use crate::Capability;
 use crate::description::PushConstants;
 use crate::ir::{Block, Exit, Function, Memory, Op, Value};
 use crate::passes::structure::{Merge, Structure};
 use crate::target::Needs;
+use crate::{Capability, Workaround};
 use module::{Module, Ty, ids};
 
 pub const ENTRY_POINT: &str = "main";
@@ -59,9 +60,11 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         arrays: FxHashMap::default(),
         variables: inputs::Variables::default(),
     };
+    let zero = needs.target.workarounds.contains(&Workaround::WideMasks).then(|| emitter.hidden_zero());
     let main = emitter.main(structure);
     emitter.declare_workgroup_size(main);
     let mut module = emitter.module;
+    zero.into_iter().for_each(|zero| wide_masks::hide_masks(&mut module, zero));
     module.name(main, interface.name);
     declare_float_controls(&mut module, main, needs);
     module.finish(main, ENTRY_POINT)

@@ -19,8 +19,9 @@ use crate::passes::{reducible, simplify};
 use crate::ptx::Order;
 use uniformity::{Level, Uniformity};
 
-/// The most instructions that packing may make, unless it is asked for. Drivers are slow to compile more.
-const PACKED_INSTRUCTIONS: usize = 100_000;
+/// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
+/// and past the other it has to be asked for.
+const PACKED_INSTRUCTIONS: [usize; 2] = [20_000, 100_000];
 
 /// What the choice depends on, besides the code.
 pub struct Circumstances {
@@ -52,7 +53,7 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
         "a loop may wait for another thread"
     } else if holds(f, |op| op == Op::Warp(crate::ir::Warp::Await)) {
         "a barrier counts a part of the block"
-    } else if let Some(threads) = on_subgroups(f, circumstances).or_else(|| directly(f, circumstances)) {
+    } else if let Some(threads) = unscheduled(f, circumstances) {
         return threads;
     } else if in_lockstep {
         "code for a target before sm_70 uses volatile shared memory, and may count on lockstep"
@@ -68,14 +69,25 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     Threads { form: ThreadForm::Scheduled, reason, subgroups: None }
 }
 
+fn unscheduled(f: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+    let [preferred, bearable] = PACKED_INSTRUCTIONS;
+    on_subgroups(f, circumstances, preferred)
+        .or_else(|| directly(f, circumstances))
+        .or_else(|| on_subgroups(f, circumstances, bearable))
+}
+
 /// Makes warps of subgroups, if that is of use and the lanes of a warp stay together.
-fn on_subgroups(original: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+fn on_subgroups(
+    original: &mut Function,
+    circumstances: &Circumstances,
+    most_instructions: usize,
+) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
     let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
     let slots = (subgroups.threads / subgroups.size) as usize;
     let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
     let is_small =
-        || slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= PACKED_INSTRUCTIONS;
+        || slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= most_instructions;
     let reason = match (form, wanted) {
         (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
         (ThreadForm::Packed, Some(_)) => return None,
