@@ -21,6 +21,13 @@ fn main() {
             let case = case.clone();
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags)));
         }
+        // The other widths of lavapipe's subgroups.
+        for width in ["128", "512"].into_iter().filter(|_| name.starts_with("warp")) {
+            let case = case.clone();
+            trials.push(trial(format!("{name}::{width}"), move || {
+                check(ptxvk().env("LP_NATIVE_VECTOR_WIDTH", width), &case)
+            }));
+        }
         let interpreted = case.clone();
         trials
             .push(trial(format!("{name}::reference"), move || run(&interpreted, &["--device", "reference"])));
@@ -58,19 +65,17 @@ fn the_validation_layer_is_on() {
 }
 
 fn run(case: &Path, flags: &[&str]) {
-    let outcome = succeed(ptxvk().arg("run").arg(case.join("launch.toml")).args(flags));
-    assert!(outcome.stdout.contains("as expected"), "the case expects nothing");
+    check(ptxvk().args(flags), case);
+}
+
+fn check(command: &mut std::process::Command, case: &Path) {
+    let outcome = succeed(command.arg("run").arg(case.join("launch.toml")));
+    assert!((outcome.stdout + &outcome.stderr).contains("as expected"), "the case expects nothing");
 }
 
 fn validate(case: &Path) {
-    let on_device = ["--device", "0"];
-    let ways = WAYS.map(|(_, flags)| [flags, &on_device].concat());
-    for flags in ways.iter().map(Vec::as_slice).chain([
-        &[][..],
-        &["--target", "nvidia"],
-        &["--math", "fast"],
-        &["--math", "fast", "--device", "0"],
-    ]) {
+    // The validation layer sees the modules that run.
+    for flags in [&[][..], &["--target", "nvidia"], &["--target", "amd", "--math", "fast"]] {
         let output = tempfile::tempdir().unwrap();
         succeed(
             ptxvk().arg("translate").arg(case.join("kernel.ptx")).arg("-o").arg(output.path()).args(flags),

@@ -1,12 +1,10 @@
 //! The command line as users meet it: its outputs, its messages and its exit statuses.
 
-mod support;
-
 use std::fs;
 use std::process::Command;
 
+use crate::support::{finish, ptxvk, succeed, validate_file};
 use serde_json::{Value, json};
-use support::{finish, ptxvk, succeed, validate_file};
 use tempfile::TempDir;
 
 const HEADER: &str = ".version 7.0\n.target sm_70\n.address_size 64\n";
@@ -136,7 +134,7 @@ fn bad_usage_names_its_cause() {
         (&format!("{run} --block 1 gone.npy 1 1"), "cannot read gone.npy"),
         (&format!("{run} --block 64,64 out=u32:2 1 1"), "block of [64, 64, 1] is too large"),
         (&format!("{run} --block 0 out=u32:2 1 1"), "none of them zero"),
-        (&format!("{run} --block 1 --shared 9999999 out=u32:2 1 1"), "9999999 bytes of shared memory"),
+        (&format!("{run} --block 1 --shared 99999999 out=u32:2 1 1"), "99999999 bytes of shared memory"),
         (&format!("{run} --block 1 ../out=u32:2 1 1 --save out"), "not a plain file name"),
     ] {
         folder.fails(words, 2, cause);
@@ -247,7 +245,7 @@ fn faults_give_status_3_and_save_nothing() {
     folder.fails(
         "run k.ptx -k traps --grid 1 --block 1 out=u8:1 --save out",
         3,
-        "`traps`, a thread ran the `trap` on line 5",
+        "`traps`, on line 5, thread [0, 0, 0] of block [0, 0, 0]: it ran `trap`",
     );
     folder.fails("run k.ptx -k deadlocks --grid 1 --block 64", 3, "different barriers");
     assert!(folder.list("out").is_empty());

@@ -1,14 +1,12 @@
 //! Seeded random control-flow graphs, with barriers and exits anywhere, against a direct simulation.
 
-mod support;
-
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
+use crate::support::{Random, validate};
 use ptxvk_runtime::{Device, Shape};
 use ptxvk_translator::Module;
-use support::{Random, validate};
 
 /// More than a warp, and not whole subgroups.
 const THREADS: usize = 44;

@@ -2,14 +2,12 @@
 //! real one agrees.
 #![cfg(target_os = "linux")]
 
-mod support;
-
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use support::{Outcome, finish, ptxvk, succeed, tests_folder};
+use crate::support::{Outcome, finish, ptxvk, succeed, tests_folder};
 
 const MODULE: &str = ".version 6.0\n.target sm_50\n.address_size 64\n.global .u32 bias;
     .visible .entry add(.param .u64 data, .param .u32 amount) { ret; }\n";

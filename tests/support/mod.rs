@@ -1,6 +1,8 @@
 //! What the end-to-end tests share. Each uses a part of it.
 #![allow(dead_code)]
 
+pub mod both;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

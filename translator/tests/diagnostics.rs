@@ -72,18 +72,20 @@ fn what_is_not_translated_is_refused_by_name() {
     for (body, message) in [
         ("wgmma.fence.sync.aligned;", "`wgmma`"),
         ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
-        ("mov.u32 %r1, %clusterid.x;", "`%clusterid`"),
-        ("bar.sync 1, 64;", "thread count"),
-        ("call %rd1, ();", "indirect call"),
+        ("barrier.cluster.arrive;", "`.cluster`"),
+        ("mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r1}, {%r1}, {%r1}, {%r1}, %r1, 0;", "`.sp`"),
+        ("cp.async.bulk.commit_group;", "`.bulk`"),
+        ("tcgen05.fence::before_thread_sync;", "`tcgen05`"),
     ] {
         check(&kernel(body), Unsupported, message);
+        assert!(errors(&kernel(body))[0].to_string().contains("compile for sm_80"), "{body}");
     }
+    check(&kernel("call (%r1), _optix_get_launch_index_x, ();"), Unsupported, "OptiX function");
     check(
-        &format!("{HEADER}.func f() {{ call f; }} .entry k() {{ call f; }}"),
+        &format!("{HEADER}.extern .func cudaLaunchDevice(); .entry k() {{ call cudaLaunchDevice; }}"),
         Unsupported,
-        "recursion in `f`",
+        "dynamic parallelism",
     );
-    check(&format!("{HEADER}#if 0\n.entry k() {{}}\n#endif"), Unsupported, "`#if`");
 }
 
 #[test]
@@ -130,9 +132,8 @@ fn input_past_a_limit_is_refused() {
     check(&kernel(&format!("mov.u32 %r1, {}1;", "(-".repeat(100_000))), Limit, "nested");
     check(&kernel(".local .u64 a[4294967296][4294967296];"), Limit, "larger than");
     check(&kernel(".local .b8 a[1000000]; st.local.u8 [a], 0;"), Limit, "local memory");
-    let doubling: String =
-        (1..40).map(|n| format!(".func f{n}() {{ call f{0}; call f{0}; }}", n - 1)).collect();
-    check(&format!("{HEADER}.func f0() {{ ret; }} {doubling} .entry k() {{ call f39; }}"), Limit, "inlined");
+    let doubling: String = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
+    check(&format!("{HEADER}#define M0 ret;\n{doubling} .entry k() {{ M39 }}"), Limit, "macros");
 }
 
 /// Whatever is cut off or struck out, the answer is a kernel or an error of the user's.

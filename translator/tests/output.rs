@@ -48,7 +48,9 @@ fn the_cheapest_correct_form_is_chosen() {
         (70, "l: red.global.add.u32 [%a], 1; sub.u32 %t, %t, 1; setp.ne.u32 %p, %t, 0; @%p bra l;", Direct),
         (70, retry, Direct),
         (70, "st.volatile.shared.u32 [s], %t;", Direct),
-        (60, "st.volatile.shared.u32 [s], %t;", Scheduled),
+        (60, "setp.lt.u32 %p, %t, 9; @%p st.volatile.shared.u32 [s], %t; bar.sync 0;", Scheduled),
+        (70, "shfl.sync.bfly.b32 %r0, %t, 1, 31, -1;", Direct),
+        (70, "bar.sync 1, 64;", Scheduled),
     ] {
         assert_eq!(
             translate_for(architecture, body, &Options::default()).description.thread_form,
@@ -68,6 +70,12 @@ fn ordering_follows_the_vulkan_memory_model() {
     const BOTH: u32 = 0x6148;
     const VOLATILE: u32 = 0x8000;
 
+    // No driver's workaround widens a fence here.
+    let assembly = |body: &str| {
+        let mut options = Options::default();
+        options.target.workarounds.clear();
+        translate_for(70, body, &options).disassemble().unwrap()
+    };
     let plain = "st.global.u32 [%a], %t; st.shared.u32 [s], %t;";
     assert!(!assembly(plain).contains("NonPrivatePointer"));
     let with_barrier = assembly(&format!("{plain} bar.sync 0;"));

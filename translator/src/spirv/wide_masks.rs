@@ -31,14 +31,15 @@ pub fn hide_masks(module: &mut Module, zero: Word) {
         ([WIDE, WORD].map(|ty| Some(module.ty(ty))), std::mem::take(&mut module.parts.functions));
     for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
         for mut instruction in std::mem::take(&mut block.instructions) {
-            let count = match instruction.class.opcode {
-                _ if instruction.result_type != wide => 0,
-                Spv::BitwiseAnd | Spv::BitwiseOr | Spv::UMod => 2,
-                Spv::ShiftLeftLogical | Spv::ShiftRightLogical | Spv::UConvert => 1,
-                _ => 0,
+            let visible = match instruction.class.opcode {
+                _ if instruction.result_type != wide => 0..0,
+                Spv::BitwiseAnd | Spv::BitwiseOr | Spv::BitwiseXor | Spv::UMod => 0..2,
+                Spv::ShiftLeftLogical | Spv::ShiftRightLogical | Spv::UConvert => 0..1,
+                Spv::Select => 1..3,
+                _ => 0..0,
             };
             let ty = if instruction.class.opcode == Spv::UConvert { narrow } else { wide };
-            for operand in &mut instruction.operands[..count] {
+            for operand in &mut instruction.operands[visible] {
                 let mut emit = |op, ty, operands| {
                     let id = module.id();
                     block.instructions.push(Instruction::new(op, ty, Some(id), operands));

@@ -1,0 +1,83 @@
+//! Warp instructions and barriers, in every thread form.
+
+use crate::support::both::{DEVICE, FORMS, Trial, kernel};
+use ptxvk_translator::description::ThreadForm;
+
+#[track_caller]
+fn check(threads: u32, body: &str, expected: impl Fn(u32) -> u32) {
+    let trial = Trial::new(&[&kernel(".shared .u32 s[128];", body)], threads, vec![0; threads as usize]);
+    assert_eq!(
+        trial.agreed(&FORMS, body).unwrap().0,
+        (0..threads).map(expected).collect::<Vec<_>>(),
+        "{body}"
+    );
+}
+
+#[test]
+fn shuffles_read_the_lane_that_the_manual_says() {
+    check(64, "shfl.sync.idx.b32 %out, %t, 33, 31, -1;", |t| t / 32 * 32 + 1);
+    check(64, "add.u32 %r0, %t, 7; shfl.sync.idx.b32 %out, %r0, 0, 31, -1;", |t| t / 32 * 32 + 7);
+    check(32, "shfl.sync.up.b32 %out|%p0, %t, 3, 0x1800, -1; @!%p0 mov.u32 %out, 99;", |t| {
+        if t % 8 < 3 { 99 } else { t - 3 }
+    });
+    check(32, "mul.lo.u32 %r0, %t, 5; shfl.idx.b32 %out, %t, %r0, 31;", |t| t * 5 % 32);
+}
+
+#[test]
+fn exited_and_absent_lanes_are_not_waited_for() {
+    check(40, "vote.sync.ballot.b32 %out, 1, -1;", |t| if t < 32 { u32::MAX } else { 0xff });
+    let odd_ones_exit = "and.b32 %r0, %t, 1; setp.ne.u32 %p0, %r0, 0; @%p0 exit;";
+    check(32, &format!("{odd_ones_exit} activemask.b32 %out;"), |t| if t % 2 == 0 { 0x5555_5555 } else { 0 });
+    check(70, &format!("{odd_ones_exit} bar.red.popc.u32 %out, 0, 1;"), |t| if t % 2 == 0 { 35 } else { 0 });
+    check(32, "setp.lt.u32 %p0, %t, 3; @%p0 exit; elect.sync %out|%p1, -1;", |t| if t < 3 { 0 } else { 3 });
+}
+
+#[test]
+fn lanes_meet_by_their_masks_from_different_instructions() {
+    let two_sites =
+        "setp.lt.u32 %p0, %lane, 5; @%p0 bra few; shfl.sync.bfly.b32 %out, %t, 4, 31, -1; bra done;
+        few: add.u32 %r0, %t, 100; shfl.sync.bfly.b32 %out, %r0, 4, 31, -1; done:";
+    check(32, two_sites, |t| (t ^ 4) + if t ^ 4 < 5 { 100 } else { 0 });
+    // Lane 1 meets lane 2 first, while lane 0 is already waiting for it.
+    let chain =
+        "setp.gt.u32 %p0, %t, 2; @%p0 exit; mov.u32 %out, %t; setp.eq.u32 %p0, %t, 0; setp.eq.u32 %p2, %t, 2;
+        @!%p0 redux.sync.add.u32 %out, %out, 6; @!%p2 redux.sync.add.u32 %out, %out, 3;";
+    check(8, chain, |t| if t < 3 { 3 } else { 0 });
+}
+
+#[test]
+fn threads_that_wait_for_each_other_get_a_report() {
+    for body in [
+        "mov.u32 %r0, %warpid; barrier.sync %r0;",
+        "bar.sync 1, 96;",
+        "setp.eq.u32 %p0, %lane, 0; @%p0 barrier.sync 0; bar.warp.sync -1;",
+    ] {
+        let trial = Trial::new(&[&kernel("", body)], 64, vec![0; 64]);
+        for outcome in [trial.interpret(), trial.run(ThreadForm::Direct)] {
+            assert!(outcome.unwrap_err().contains("wait for each other"), "{body}");
+        }
+    }
+}
+
+/// The code for subgroups of 32 and 64, with warps as wide as the device's subgroups and half as wide.
+#[test]
+fn narrow_warps_run_directly_on_subgroups() {
+    let size = DEVICE.target().subgroup_size.expect("the device has full subgroups").min(32);
+    let body = "rem.u32 %r0, %t, 7; setp.eq.u32 %p0, %r0, 6; @%p0 exit;
+        mul.lo.u32 %r1, %t, %t; redux.sync.add.u32 %r2, %r1, -1; setp.lt.u32 %p1, %r0, 3; vote.sync.ballot.b32 %r3, %p1, -1;
+        match.any.sync.b32 %r4, %r3, -1; bfind.u32 %r5, %r4; shfl.sync.idx.b32 %r6, %r1, %r5, 31, -1;
+        mad.lo.u32 %r7, %t, 4, s; st.shared.u32 [%r7], %r2; bar.sync 0; ld.shared.u32 %r8, [s];
+        mov.u32 %r9, %warpid; and.b32 %r9, %r9, 1; setp.eq.u32 %p2, %r9, 0; @%p2 redux.sync.max.u32 %r8, %t, -1;
+        mad.lo.u32 %out, %r2, 31, %r3; mad.lo.u32 %out, %out, 31, %r6; mad.lo.u32 %out, %out, 31, %r8;";
+    for (width, threads) in [(size, 64), (size, 45), (size / 2, 64), (size / 2, 45)] {
+        let mut trial = Trial::new(&[&kernel(".shared .u32 s[64];", body)], threads, vec![0; 64]);
+        (trial.options.warp_size, trial.options.block) = (Some(width), Some([threads, 1, 1]));
+        let description = trial.module.translate("k", &trial.options).unwrap().description;
+        assert!(
+            description.thread_form == ThreadForm::Direct && description.subgroups.is_some(),
+            "{}",
+            description.thread_form_reason
+        );
+        trial.agreed(&[ThreadForm::Direct, ThreadForm::Scheduled], &format!("{width} of {threads}")).unwrap();
+    }
+}
