@@ -139,6 +139,10 @@ impl Sources {
         if self.lines.len() > 1 { &self.lines } else { &[] }
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().map(|(_, file)| (&**file.name(), &**file.source()))
+    }
+
     fn index_at(&self, offset: usize) -> usize {
         self.files.partition_point(|&(start, _)| start <= offset) - 1
     }

@@ -49,6 +49,9 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
 use diagnostic::{Problem, Sources};
 pub use target::{Capability, Math, Target, Workaround};
 
+/// Differs between any two builds that may translate differently; for the keys of caches.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PTXVK_SOURCES"));
+
 /// How to translate. The default is exact arithmetic for [`Target::portable`], at any block size.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -115,6 +118,11 @@ impl Module {
             Ok((layout, ptx)) => Ok(Module { source, ptx, layout }),
             Err(problem) => Err(source.error([&problem])),
         }
+    }
+
+    /// The name and the text of each part of the module.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.source.texts()
     }
 
     /// Warnings, and errors in the text outside functions.

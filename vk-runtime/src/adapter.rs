@@ -49,6 +49,8 @@ pub struct Limits {
     pub dispatch_blocks: [u32; 3],
     /// The size of one buffer.
     pub buffer_bytes: u64,
+    /// The largest heap of its own memory.
+    pub memory_bytes: u64,
 }
 
 /// A Vulkan device, as it is listed.
@@ -61,6 +63,8 @@ pub struct DeviceInfo {
     pub name: String,
     /// Its driver's name and version.
     pub driver: String,
+    /// What tells it from other devices in any process.
+    pub uuid: [u8; 16],
     /// What sort of hardware it is.
     pub kind: DeviceKind,
     /// Its default subgroup size.
@@ -80,6 +84,7 @@ pub(crate) struct Adapter {
     pub target: Target,
     /// Whether a pipeline has to ask for the target's subgroup size.
     pub has_several_subgroup_sizes: bool,
+    pub identity: Vec<u8>,
 }
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
@@ -123,6 +128,7 @@ struct Report {
     features12: vk::PhysicalDeviceVulkan12Features<'static>,
     subgroups: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
     subgroup_features: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
+    memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
 }
 
@@ -133,6 +139,7 @@ impl Report {
         unsafe {
             report.properties = instance.get_physical_device_properties(physical);
             report.features = instance.get_physical_device_features(physical);
+            report.memory = instance.get_physical_device_memory_properties(physical);
             let families = instance.get_physical_device_queue_family_properties(physical);
             report.queue_family =
                 families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
@@ -237,6 +244,11 @@ impl Adapter {
     fn new(instance: &Arc<Instance>, index: usize, physical: vk::PhysicalDevice) -> Adapter {
         let report = Report::new(&instance.raw, physical);
         let (limits, driver) = (&report.properties.limits, &report.properties12);
+        let own_heaps = report
+            .memory
+            .memory_heaps_as_slice()
+            .iter()
+            .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
         let info = DeviceInfo {
             index,
             name: text(report.properties.device_name_as_c_str()),
@@ -245,6 +257,7 @@ impl Adapter {
                 text(driver.driver_name_as_c_str()),
                 text(driver.driver_info_as_c_str())
             ),
+            uuid: report.properties11.device_uuid,
             kind: match report.properties.device_type {
                 vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::Discrete,
                 vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::Integrated,
@@ -257,10 +270,12 @@ impl Adapter {
                 shared_bytes: limits.max_compute_shared_memory_size,
                 dispatch_blocks: limits.max_compute_work_group_count,
                 buffer_bytes: report.properties11.max_memory_allocation_size,
+                memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
             },
             missing: report.missing(),
         };
         let queue_family = report.queue_family.unwrap_or(0) as u32;
+        let identity = [&info.uuid, &report.properties.pipeline_cache_uuid, info.driver.as_bytes()].concat();
         let has_several_subgroup_sizes =
             report.subgroups.min_subgroup_size != report.subgroups.max_subgroup_size;
         Adapter {
@@ -269,6 +284,7 @@ impl Adapter {
             queue_family,
             info,
             target: report.target(),
+            identity,
             has_several_subgroup_sizes,
         }
     }

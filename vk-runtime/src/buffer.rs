@@ -83,6 +83,12 @@ impl Buffer {
         }
     }
 
+    /// Where this process has it, if it is from [`crate::Device::allocate_mapped`]. Wait for the streams that use
+    /// it before going there.
+    pub fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.block().host_pointer()?.wrapping_add(self.offset as usize))
+    }
+
     /// The Vulkan buffer that holds it, and its offset there.
     pub(crate) fn raw(&self) -> (vk::Buffer, u64) {
         (self.block().buffer, self.block().start + self.offset)

@@ -1,5 +1,6 @@
 //! Choosing and opening a device.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use gpu_allocator::MemoryLocation;
@@ -9,6 +10,7 @@ use ptxvk_translator::{self as translator, Target};
 use crate::adapter::{Adapter, DeviceInfo, adapters};
 use crate::arena::Arena;
 use crate::buffer::{Buffer, Storage};
+use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::gpu::{Block, Gpu, lock};
 use crate::retire::Retirement;
@@ -31,11 +33,17 @@ pub struct DeviceOptions {
     pub selector: Option<String>,
     /// The size of the low arena, which is allocated when a 32-bit module first needs it. 256 MiB by default.
     pub low_arena_bytes: u64,
+    /// Where translations and compiled pipelines are kept between processes. By default that is `PTXVK_CACHE`, or
+    /// nowhere if it is empty, or else `ptxvk` in the user's cache folder.
+    pub cache: Option<PathBuf>,
 }
 
 impl Default for DeviceOptions {
     fn default() -> Self {
-        DeviceOptions { selector: None, low_arena_bytes: 256 << 20 }
+        let cache = std::env::var_os("PTXVK_CACHE")
+            .map(PathBuf::from)
+            .or_else(|| Some(dirs::cache_dir()?.join("ptxvk")));
+        DeviceOptions { selector: None, low_arena_bytes: 256 << 20, cache: cache.filter(|path| *path != *"") }
     }
 }
 
@@ -90,7 +98,7 @@ impl Device {
             return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
         }
         let context = Arc::new(Context {
-            gpu: Arc::new(Gpu::new(&adapter)?),
+            gpu: Arc::new(Gpu::new(&adapter, Cache(options.cache.clone()))?),
             info: adapter.info,
             retirement: Arc::default(),
             arena: Mutex::new(None),
@@ -134,14 +142,26 @@ impl Device {
         self.allocate_for(32, bytes, ALIGN)
     }
 
+    /// Zeroed memory, aligned to 256 bytes, that the host can reach too; see [`Buffer::host_pointer`].
+    pub fn allocate_mapped(&self, bytes: u64) -> Result<Buffer> {
+        self.zeroed(bytes, |padded| {
+            Ok(Storage::Own(Block::new(&self.context.gpu, padded, ALIGN, MemoryLocation::GpuToCpu)?))
+        })
+    }
+
     pub(crate) fn allocate_for(&self, address_bits: u32, bytes: u64, align: u64) -> Result<Buffer> {
+        self.zeroed(bytes, |padded| {
+            Ok(match address_bits {
+                32 => Storage::Low(self.context.arena()?.lease(padded, align)?),
+                _ => Storage::Own(Block::new(&self.context.gpu, padded, align, MemoryLocation::GpuOnly)?),
+            })
+        })
+    }
+
+    fn zeroed(&self, bytes: u64, storage: impl FnOnce(u64) -> Result<Storage>) -> Result<Buffer> {
         // Kernels may access the last byte as part of a word.
         let padded = bytes.max(1).checked_next_multiple_of(16).unwrap_or(u64::MAX);
-        let storage = match address_bits {
-            32 => Storage::Low(self.context.arena()?.lease(padded, align)?),
-            _ => Storage::Own(Block::new(&self.context.gpu, padded, align, MemoryLocation::GpuOnly)?),
-        };
-        let buffer = Buffer::new(&self.context, storage, padded);
+        let buffer = Buffer::new(&self.context, storage(padded)?, padded);
         self.at_once(|stream| stream.fill(&buffer, 0))?;
         buffer.slice(..bytes)
     }
@@ -150,15 +170,6 @@ impl Device {
         let mut stream = lock(&self.setup);
         let result = work(&mut stream);
         stream.wait().and(result)
-    }
-
-    pub(crate) fn translate(
-        &self,
-        module: &translator::Module,
-        kernel: &str,
-        options: &translator::Options,
-    ) -> Result<translator::Kernel> {
-        Ok(module.translate(kernel, options)?)
     }
 
     /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.

@@ -10,6 +10,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 use ptxvk_translator::Capability;
 
 use crate::adapter::{Adapter, Instance};
+use crate::cache::Cache;
 use crate::error::{During, Error, Result};
 
 /// No lock here guards anything that a panic could leave half changed.
@@ -24,6 +25,9 @@ pub struct Gpu {
     pub queue: Mutex<vk::Queue>,
     pub queue_family: u32,
     pub has_several_subgroup_sizes: bool,
+    pub cache: Cache,
+    /// Tells this device and this build of its driver from others.
+    pub identity: Vec<u8>,
     largest_block: u64,
 }
 
@@ -48,7 +52,7 @@ impl Drop for LogicalDevice {
 }
 
 impl Gpu {
-    pub fn new(adapter: &Adapter) -> Result<Gpu> {
+    pub fn new(adapter: &Adapter, cache: Cache) -> Result<Gpu> {
         let has = |capability| adapter.target.capabilities.contains(&capability);
         let features =
             vk::PhysicalDeviceFeatures::default().shader_int64(true).shader_float64(has(Capability::Float64));
@@ -95,6 +99,8 @@ impl Gpu {
             queue: Mutex::new(queue),
             queue_family: adapter.queue_family,
             has_several_subgroup_sizes: adapter.has_several_subgroup_sizes,
+            cache,
+            identity: adapter.identity.clone(),
             largest_block: adapter.info.limits.buffer_bytes,
         })
     }
@@ -151,6 +157,10 @@ impl Block {
         block.address = address.next_multiple_of(align);
         block.start = block.address - address;
         Ok(block)
+    }
+
+    pub fn host_pointer(&self) -> Option<*mut u8> {
+        Some(self.allocation.mapped_ptr()?.as_ptr().cast::<u8>().wrapping_add(self.start as usize))
     }
 
     /// The bytes from the aligned start on, of a block that the host can see. Such memory is coherent.

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator::description::{Description, LaunchValue, constant_id};
-use ptxvk_translator::{self as translator, Options, Target};
+use ptxvk_translator::{self as translator, Target};
 
+use crate::cache::Source;
 use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::module::Variables;
@@ -20,12 +21,14 @@ pub struct Kernel {
     pub(crate) description: Description,
     pub(crate) variables: Arc<Variables>,
     origin: Origin,
-    /// By the block, and whether the dynamic shared memory is too much for the variant without any.
-    variants: Mutex<HashMap<([u32; 3], bool), Arc<Variant>>>,
+    variants: Mutex<HashMap<VariantKey, Arc<Variant>>>,
 }
 
+/// The block, and whether the dynamic shared memory is too much for the variant without any.
+type VariantKey = ([u32; 3], bool);
+
 pub(crate) enum Origin {
-    Source(Arc<translator::Module>, Options),
+    Source(Source),
     Stored(Vec<u32>),
 }
 
@@ -82,8 +85,8 @@ impl Kernel {
     /// The workgroup memory that it may use.
     fn room(&self) -> u32 {
         let device = self.device.target.shared_bytes;
-        if let Origin::Source(_, options) = &self.origin {
-            options.target.shared_bytes.min(device)
+        if let Origin::Source(source) = &self.origin {
+            source.options.target.shared_bytes.min(device)
         } else {
             device
         }
@@ -93,12 +96,12 @@ impl Kernel {
         let device = &self.device;
         let translator::Kernel { spirv, description, .. } = match &self.origin {
             Origin::Stored(spirv) => translator::Kernel::new(spirv.clone(), self.description.clone()),
-            Origin::Source(module, options) => {
-                let mut options = options.clone();
+            Origin::Source(source) => {
+                let mut options = source.options.clone();
                 options.target.shared_bytes = self.room();
                 (options.block, options.dynamic_shared_bytes) =
                     (Some(block), if spills { u32::MAX } else { 0 });
-                device.translate(module, &self.description.kernel, &options)?
+                source.translate(&self.description.kernel, &options)?
             }
         };
         check_assumptions(&description, &device.target, &device.info().name)?;

@@ -34,6 +34,7 @@ mod arena;
 #[doc(hidden)]
 pub mod baseline;
 mod buffer;
+mod cache;
 mod device;
 mod error;
 mod gpu;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use ptxvk_translator::description::{Data, VariableKind};
 use ptxvk_translator::{self as translator};
 
+use crate::cache::{self, Source};
 use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::kernel::Origin;
@@ -19,7 +20,7 @@ pub struct Module {
 }
 
 enum Code {
-    Source(Arc<translator::Module>, translator::Options),
+    Source(Source),
     Translated(Vec<translator::Kernel>),
 }
 
@@ -37,7 +38,9 @@ impl Module {
         options: translator::Options,
     ) -> Result<Module> {
         let variables = Variables::new(device, module.data(), module.address_bits())?;
-        Ok(Module { device: device.clone(), code: Code::Source(module, options), variables })
+        let key = cache::key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
+        let source = Source { module, options, cache: device.context.gpu.cache.clone(), key };
+        Ok(Module { device: device.clone(), code: Code::Source(source), variables })
     }
 
     pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {
@@ -61,10 +64,9 @@ impl Module {
     /// Makes a kernel ready to launch, which includes translating it; keep the result.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let (description, origin) = match &self.code {
-            Code::Source(module, options) => (
-                self.device.translate(module, name, options)?.description,
-                Origin::Source(module.clone(), options.clone()),
-            ),
+            Code::Source(source) => {
+                (source.translate(name, &source.options)?.description, Origin::Source(source.clone()))
+            }
             Code::Translated(kernels) => {
                 let found = kernels.iter().find(|kernel| kernel.description.kernel == name);
                 let stored = found.ok_or_else(|| Error::Invalid(format!("there is no kernel `{name}`")))?;

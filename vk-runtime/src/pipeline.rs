@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
+use crate::cache::{self, Key};
 use crate::error::{During, Error, Result};
 use crate::gpu::{Gpu, lock};
 
@@ -14,6 +15,8 @@ pub struct Shader {
     gpu: Arc<Gpu>,
     module: vk::ShaderModule,
     entry_point: CString,
+    /// Of the SPIR-V and the driver.
+    key: Key,
     pub layout: vk::PipelineLayout,
     /// By the values of the specialisation constants, in the order of their ids.
     pipelines: Mutex<HashMap<Vec<u32>, vk::Pipeline>>,
@@ -33,8 +36,9 @@ impl Shader {
         let entry_point =
             entry_point.ok_or_else(|| Error::Invalid("this is not a SPIR-V module".to_owned()))?;
         let (module, layout) = Default::default();
+        let key = cache::key([bytemuck::cast_slice(spirv), &gpu.identity[..]]);
         let mut shader =
-            Shader { gpu: gpu.clone(), module, entry_point, layout, pipelines: Mutex::default() };
+            Shader { gpu: gpu.clone(), module, entry_point, key, layout, pipelines: Mutex::default() };
         let range = (push_bytes > 0).then(|| {
             vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(push_bytes)
         });
@@ -74,13 +78,30 @@ impl Shader {
             }
         }
         let description = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
-        // SAFETY: the module and the layout are alive, and the description outlives the call.
-        let created = unsafe {
-            self.gpu.device.create_compute_pipelines(vk::PipelineCache::null(), &[description], None)
-        };
-        let pipeline = created.map_err(|(_, result)| result).during("vkCreateComputePipelines")?[0];
+        let pipeline = self.compile(description, cache::key([&self.key, bytemuck::cast_slice(constants)]))?;
         pipelines.insert(constants.to_vec(), pipeline);
         Ok(pipeline)
+    }
+
+    /// Each pipeline has a cache of its own, so that a process reads only what it uses.
+    fn compile(&self, description: vk::ComputePipelineCreateInfo, key: Key) -> Result<vk::Pipeline> {
+        /// A driver that keeps nothing gives only this much.
+        const HEADER_BYTES: usize = 32;
+        let (device, stored) = (&self.gpu.device, self.gpu.cache.read(key).unwrap_or_default());
+        // SAFETY: the data is what this driver gave, the module and the layout are alive, and the descriptions
+        // outlive the calls.
+        unsafe {
+            let cache = device
+                .create_pipeline_cache(&vk::PipelineCacheCreateInfo::default().initial_data(&stored), None)
+                .during("vkCreatePipelineCache")?;
+            let created = device.create_compute_pipelines(cache, &[description], None);
+            let data = device.get_pipeline_cache_data(cache).unwrap_or_default();
+            device.destroy_pipeline_cache(cache, None);
+            if stored.is_empty() && data.len() > HEADER_BYTES {
+                self.gpu.cache.write(key, &data);
+            }
+            Ok(created.map_err(|(_, result)| result).during("vkCreateComputePipelines")?[0])
+        }
     }
 }
 

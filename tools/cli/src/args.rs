@@ -33,7 +33,7 @@ pub struct Common {
     pub math: Option<Math>,
     /// A class of devices to translate for; on a device, it only removes features
     #[structopt(long, global = true, value_name = "PROFILE", parse(try_from_str = profile))]
-    pub target: Option<Target>,
+    pub target: Option<Profile>,
     /// A thread form to use where the kernel and the device allow it [default: the fastest]
     #[structopt(long, global = true, value_name = "direct|packed|scheduled", parse(try_from_str = thread_form))]
     pub threads: Option<ThreadForm>,
@@ -51,6 +51,12 @@ pub struct Common {
     pub json: bool,
 }
 
+#[derive(Clone)]
+pub struct Profile {
+    pub name: String,
+    pub target: Target,
+}
+
 #[derive(StructOpt)]
 pub enum Command {
     /// Writes a SPIR-V module and its description for each kernel; needs no Vulkan driver
@@ -60,6 +66,28 @@ pub enum Command {
     Run(Run),
     /// Lists the Vulkan devices, and what is native, emulated or absent on each
     Devices,
+    /// Runs a CUDA program with ptxvk's driver library in place of NVIDIA's
+    #[structopt(setting = AppSettings::TrailingVarArg)]
+    Exec(Exec),
+}
+
+#[derive(StructOpt)]
+pub struct Exec {
+    /// The compute capability that the device reports [default: 8.0]
+    #[structopt(long, value_name = "MAJOR.MINOR", parse(try_from_str = capability))]
+    pub capability: Option<String>,
+    /// Writes launches to DIR/KERNEL-N/launch.toml, with their inputs
+    #[structopt(long, value_name = "DIR")]
+    pub capture: Option<PathBuf>,
+    /// Captures only the kernels whose names hold this text
+    #[structopt(short, long, requires = "capture")]
+    pub kernel: Option<String>,
+    /// Captures this many launches of each kernel [default: 1]
+    #[structopt(long, value_name = "N", requires = "capture")]
+    pub count: Option<usize>,
+    /// The program and its arguments
+    #[structopt(value_name = "COMMAND", required = true, parse(from_os_str))]
+    pub command: Vec<std::ffi::OsString>,
 }
 
 #[derive(StructOpt)]
@@ -160,9 +188,17 @@ fn emit(name: &str) -> Result<Emit, String> {
         .ok_or(format!("`{name}` is not a format"))
 }
 
-fn profile(name: &str) -> Result<Target, String> {
+fn profile(name: &str) -> Result<Profile, String> {
     Target::profile(name)
+        .map(|target| Profile { name: name.to_owned(), target })
         .ok_or_else(|| format!("there is no profile `{name}`; choose from {}", Target::PROFILES.join(", ")))
+}
+
+fn capability(text: &str) -> Result<String, String> {
+    match text.split_once('.').map(|(major, minor)| (major.parse::<u8>(), minor.parse::<u8>())) {
+        Some((Ok(1..), Ok(..10))) => Ok(text.to_owned()),
+        _ => Err(format!("`{text}` is not a compute capability, such as 7.5")),
+    }
 }
 
 fn dimensions(text: &str) -> Result<[u32; 3], String> {

@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use ptxvk_fatbin as fatbin;
 use ptxvk_translator::Module;
 use tempfile::NamedTempFile;
 
-/// Just past the most PTX that the translator takes, so that an endless stream is refused too.
-const LONGEST_TEXT: u64 = (256 << 20) + 1;
+/// The most PTX that the translator takes. A program that embeds PTX may be larger.
+const LONGEST_TEXT: u64 = 256 << 20;
+const LARGEST_PROGRAM: u64 = 2 << 30;
 
 pub fn cannot_read(path: &Path, error: impl std::fmt::Display) -> String {
     format!("cannot read {}: {error}", path.display())
@@ -19,29 +21,53 @@ pub fn display(path: &Path) -> String {
     if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() }
 }
 
-/// The text of a file, or for `-` of standard input.
-pub fn read_text(path: &Path) -> Result<String, String> {
-    let mut bytes = Vec::new();
-    let read = if path == "-" {
-        io::stdin().take(LONGEST_TEXT).read_to_end(&mut bytes)
-    } else {
-        fs::File::open(path).and_then(|file| file.take(LONGEST_TEXT).read_to_end(&mut bytes))
+/// A file, or for `-` standard input. An endless stream is refused too.
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    let read = || {
+        let mut input: Box<dyn Read> =
+            if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        input.by_ref().take(4).read_to_end(&mut bytes)?;
+        let most = if fatbin::is_binary(&bytes) { LARGEST_PROGRAM } else { LONGEST_TEXT };
+        input.take(most - 3).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > most {
+            Err(io::Error::other(format!("it is larger than {} MiB", most >> 20)))
+        } else {
+            Ok(bytes)
+        }
     };
-    if read.map_err(|error| cannot_read(path, error))? as u64 == LONGEST_TEXT {
-        return Err(cannot_read(path, format_args!("it is larger than {} MiB", LONGEST_TEXT >> 20)));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    read().map_err(|error| cannot_read(path, error))
 }
 
-/// Reads PTX files as one module. Also gives the name and the text of each.
-pub fn read_module(
-    first: &Path,
-    linked: &[PathBuf],
-) -> crate::report::Result<(Module, Vec<(String, String)>)> {
-    let paths = [first].into_iter().chain(linked.iter().map(PathBuf::as_path));
-    let texts =
-        paths.map(|path| Ok((display(path), read_text(path)?))).collect::<Result<Vec<_>, String>>()?;
-    Ok((Module::link(&texts.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())?, texts))
+fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+pub fn read_text(path: &Path) -> Result<String, String> {
+    read(path).map(|bytes| decode(&bytes))
+}
+
+/// The PTX of a text file, or of each module in a fat binary or a program, with a name for messages.
+fn read_ptx(path: &Path) -> Result<Vec<(String, String)>, String> {
+    /// The architecture that ptxvk covers best.
+    const PREFERRED: u32 = 89;
+    let (bytes, name) = (read(path)?, display(path));
+    if !fatbin::is_binary(&bytes) {
+        return Ok(vec![(name, decode(&bytes))]);
+    }
+    let modules = fatbin::modules(&bytes, PREFERRED).map_err(|error| cannot_read(path, error))?;
+    Ok((0..).zip(modules).map(|(index, text)| (format!("{name}[{index}]"), decode(&text))).collect())
+}
+
+/// The modules of a file, each linked with the other files.
+pub fn read_modules(path: &Path, linked: &[PathBuf]) -> crate::report::Result<Vec<Module>> {
+    let linked = linked.iter().map(|path| read_ptx(path)).collect::<Result<Vec<_>, _>>()?.concat();
+    let link = |own: (String, String)| {
+        Ok(Module::link(
+            &[&own].into_iter().chain(&linked).map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>(),
+        )?)
+    };
+    read_ptx(path)?.into_iter().map(link).collect()
 }
 
 /// Files that appear together, once all of them have been written.

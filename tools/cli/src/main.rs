@@ -23,6 +23,7 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Translate(translate) => commands::translate(&translate, &common, &mut report),
         Command::Run(run) => commands::run(&run, &common, &mut report),
+        Command::Exec(exec) => commands::exec(&exec, &common),
         Command::Devices => commands::devices(&common, &mut report),
     };
     if let Err(failure) = outcome {

@@ -43,7 +43,7 @@ impl Cuda {
             )
             .into());
         }
-        let [(_, text)] = &job.texts[..] else {
+        let [(_, text)] = job.module.texts().collect::<Vec<_>>()[..] else {
             return Err(Error::Unsupported("several linked modules".to_owned()).into());
         };
         let gpu = Gpu::load(text)?;

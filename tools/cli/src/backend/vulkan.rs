@@ -21,7 +21,8 @@ pub fn open_device(selector: Option<String>, low_arena_bytes: u64) -> Result<Dev
 /// The translation that the flags ask for, on a device or for none.
 pub fn options_for(common: &Common, device: Option<&Device>) -> Options {
     let mut options = Options::default();
-    options.target = match (device.map(Device::target), &common.target) {
+    options.target = match (device.map(Device::target), common.target.as_ref().map(|profile| &profile.target))
+    {
         (Some(device), Some(profile)) => device.restricted_to(profile),
         (Some(only), None) | (None, Some(only)) => only.clone(),
         (None, None) => Target::portable(),

@@ -9,16 +9,12 @@ use serde_json::{Value, json};
 use crate::args::{Common, Emit, Translate};
 use crate::backend;
 use crate::files::{self, Outputs};
-use crate::report::{Report, Result, Status};
+use crate::report::{Report, Result};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = files::display(&args.input);
-    let (module, _) = files::read_module(&args.input, &common.link)?;
-    if report.diagnose_module(&module) {
-        report.raise(Status::BadInput);
-    }
-    let kernels: Vec<_> =
-        args.kernel.as_deref().map_or_else(|| module.kernel_names().collect(), |kernel| vec![kernel]);
+    let modules = files::read_modules(&args.input, &common.link)?;
+    let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
     let is_one_file = names_a_file(&args.output);
     if kernels.is_empty() {
         return Err(format!("{name} has no kernel").into());
@@ -40,10 +36,11 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
 
     let mut written = Vec::new();
-    for (index, kernel) in kernels.into_iter().enumerate() {
-        let file = format!("{}.{}", file_stem(kernel, index), args.emit.extension());
+    let mut stems = std::collections::HashSet::new();
+    for (index, (module, kernel)) in kernels.into_iter().enumerate() {
+        let file = format!("{}.{}", file_stem(kernel, index, !stems.insert(kernel)), args.emit.extension());
         let path = if is_one_file { args.output.clone() } else { args.output.join(file) };
-        match translate_kernel(&module, kernel, &options, args.emit, path, report) {
+        match translate_kernel(module, kernel, &options, args.emit, path, report) {
             Ok(entry) => written.push(entry),
             Err(failure) => report.fail(failure),
         }
@@ -59,10 +56,11 @@ fn names_a_file(output: &Path) -> bool {
         && !output.is_dir()
 }
 
-/// A kernel's name holds nothing that is special in a path, but C++ can make it too long for one.
-fn file_stem(kernel: &str, index: usize) -> String {
+/// A kernel's name holds nothing that is special in a path, but C++ can make it too long for one, and two
+/// modules of a program may share it.
+fn file_stem(kernel: &str, index: usize, is_taken: bool) -> String {
     const LONGEST: usize = 240;
-    if kernel.len() <= LONGEST {
+    if kernel.len() <= LONGEST && !is_taken {
         kernel.to_owned()
     } else {
         format!("{}-{index}", &kernel[..kernel.floor_char_boundary(LONGEST)])

@@ -10,9 +10,6 @@ use crate::array::Array;
 use crate::number::Element;
 
 pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
-    if spec.fields.is_some() {
-        return Err("only a variable takes `fields`".to_owned());
-    }
     memory(name, spec, folder, None, None)
 }
 
@@ -24,10 +21,13 @@ pub fn variable(job: &Job, name: &str, spec: &MemorySpec, folder: &Path) -> Resu
     if variable.bytes() > declared.size {
         return Err(format!("{} bytes do not fit in its {}", variable.bytes(), declared.size));
     }
-    if let Some(fields) = &spec.fields {
-        variable.contents = argument::encode_fields(job, fields, variable.bytes())?;
-    }
+    variable.contents.extend(fields(job, spec, variable.bytes())?);
     Ok(variable)
+}
+
+/// These are laid over any other contents, and may point to any buffer.
+pub fn fields(job: &Job, spec: &MemorySpec, size: u64) -> Result<Vec<Patch>, String> {
+    argument::encode_fields(job, spec.fields.as_deref().unwrap_or_default(), size)
 }
 
 /// A variable's declaration supplies a type and a size where the table gives none.
@@ -39,8 +39,8 @@ fn memory(
     size: Option<u64>,
 ) -> Result<Memory, String> {
     let sources = [spec.file.is_some(), spec.values.is_some(), spec.fill.is_some(), spec.fields.is_some()];
-    if sources.into_iter().filter(|&is_given| is_given).count() > 1 {
-        return Err("only one of `file`, `values`, `fill` and `fields` can be given".to_owned());
+    if sources[..3].iter().filter(|&&is_given| is_given).count() > 1 {
+        return Err("only one of `file`, `values` and `fill` can be given".to_owned());
     }
     let file = spec.file.as_ref().map(|path| Array::read(&folder.join(path))).transpose()?;
     let expected_file = match &spec.expect {

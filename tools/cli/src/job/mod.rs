@@ -28,8 +28,7 @@ pub use texture::{Texels, Texture};
 
 pub struct Job {
     pub module: Arc<Module>,
-    /// The name and the text of each file of the module.
-    pub texts: Vec<(String, String)>,
+
     pub buffers: Vec<Memory>,
     pub variables: Vec<Memory>,
     pub textures: Vec<Texture>,
@@ -127,6 +126,11 @@ impl Job {
             let texture = texture::texture(&job, name.get_ref(), spec, folder);
             job.textures.push(texture.map_err(blame("texture", name))?);
         }
+        for (index, (name, spec)) in file.buffers.iter().enumerate() {
+            let fields =
+                data::fields(&job, spec, job.buffers[index].bytes()).map_err(blame("buffer", name))?;
+            job.buffers[index].contents.extend(fields);
+        }
         for (name, spec) in &file.variables {
             let variable = data::variable(&job, name.get_ref(), spec, folder);
             job.variables.push(variable.map_err(blame("variable", name))?);
@@ -146,10 +150,12 @@ impl Job {
     /// Reads a module, and shows its warnings. An error outside its functions costs no kernel that does
     /// without what it declares, so it does not stop a job.
     fn for_module(path: &Path, linked: &[PathBuf], report: &mut Report) -> Result<Job> {
-        let (module, texts) = files::read_module(path, linked)?;
+        let Ok([module]) = <[_; 1]>::try_from(files::read_modules(path, linked)?) else {
+            return Err(format!("{} holds several modules, and a launch takes one", path.display()).into());
+        };
         report.diagnose_module(&module);
         let (buffers, variables, textures, launches) = Default::default();
-        Ok(Job { module: Arc::new(module), texts, buffers, variables, textures, launches, stdout: None })
+        Ok(Job { module: Arc::new(module), buffers, variables, textures, launches, stdout: None })
     }
 
     fn declared(

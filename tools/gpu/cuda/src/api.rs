@@ -68,9 +68,12 @@ functions! {
 impl Api {
     pub fn load() -> Result<Api> {
         // SAFETY: the library of this name is NVIDIA's driver, which is made to be loaded at run time.
-        unsafe { Library::new(LIBRARY) }
-            .and_then(Api::find_in)
-            .map_err(|why| Error::NoDriver(why.to_string()))
+        let library = unsafe { Library::new(LIBRARY) }.map_err(|why| Error::NoDriver(why.to_string()))?;
+        // SAFETY: the symbol is only looked for.
+        if unsafe { library.get::<*const c_void>(b"ptxvk_version") }.is_ok() {
+            return Err(Error::NoDriver(format!("the {LIBRARY} on the library path is ptxvk's own")));
+        }
+        Api::find_in(library).map_err(|why| Error::NoDriver(why.to_string()))
     }
 
     fn check(&self, function: &'static str, status: c_int) -> Result<()> {

@@ -1,0 +1,123 @@
+//! The interpreter as the engine. It does all work at once, and the host can reach all its memory.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ptxvk_reference::{Interpreter, Program};
+use ptxvk_runtime::Shape;
+use ptxvk_translator::printing::Printed;
+use ptxvk_translator::texture::Descriptor;
+use ptxvk_translator::{Module, Options, limits};
+
+use super::{Engine, Facts};
+use crate::error::{INVALID_HANDLE, OUT_OF_MEMORY, Result};
+use crate::ffi::Handle;
+
+struct Reference {
+    machine: Interpreter,
+    programs: HashMap<Handle, Program>,
+}
+
+pub fn open() -> (Box<dyn Engine>, Facts) {
+    let facts = Facts {
+        name: "reference".to_owned(),
+        uuid: *b"ptxvk reference\0",
+        memory_bytes: 8 << 30,
+        block_threads: limits::BLOCK_THREADS,
+        shared_bytes: 0,
+        is_discrete: false,
+        is_cpu: true,
+        is_unified: true,
+    };
+    (Box::new(Reference { machine: Interpreter::new(64), programs: HashMap::new() }), facts)
+}
+
+impl Reference {
+    fn program(&self, module: Handle) -> Result<&Program> {
+        Ok(self.programs.get(&module).ok_or(INVALID_HANDLE)?)
+    }
+}
+
+impl Engine for Reference {
+    fn allocate(&mut self, bytes: u64, is_mapped: bool) -> Result<(u64, Option<u64>)> {
+        let address = self.machine.memory.allocate_unified(bytes).map_err(|_| OUT_OF_MEMORY)?;
+        Ok((address, is_mapped.then_some(address)))
+    }
+
+    fn free(&mut self, address: u64) {
+        self.machine.memory.free(address);
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result {
+        self.machine.memory.bytes(address, bytes.len())?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result {
+        bytes.copy_from_slice(self.machine.memory.bytes(address, bytes.len())?);
+        Ok(())
+    }
+
+    fn copy(&mut self, to: u64, from: u64, bytes: u64) -> Result {
+        let bytes = self.machine.memory.bytes(from, bytes as usize)?.to_vec();
+        self.write(to, &bytes)
+    }
+
+    fn fill(&mut self, address: u64, bytes: u64, word: u32) -> Result {
+        let pattern = word.to_le_bytes().into_iter().cycle();
+        self.machine
+            .memory
+            .bytes(address, bytes as usize)?
+            .iter_mut()
+            .zip(pattern)
+            .for_each(|(place, byte)| *place = byte);
+        Ok(())
+    }
+
+    fn texture(&mut self, descriptor: &Descriptor, texels: u64, _: u64) -> Result<u64> {
+        Ok(self.machine.create_texture(descriptor, texels, None)?)
+    }
+
+    fn load(&mut self, handle: Handle, module: Arc<Module>, _: Option<u32>) -> Result {
+        self.programs.insert(handle, self.machine.load(module)?);
+        Ok(())
+    }
+
+    fn unload(&mut self, module: Handle) {
+        self.programs.remove(&module).into_iter().for_each(|program| self.machine.unload(&program));
+    }
+
+    fn variable(&mut self, module: Handle, name: &str) -> Result<u64> {
+        Ok(self.program(module)?.address_of(name)?)
+    }
+
+    fn prepare(&mut self, module: Handle, kernel: &str) -> Result<u32> {
+        Ok(self
+            .program(module)?
+            .module
+            .translate(kernel, &Options::default())?
+            .description
+            .static_shared_bytes)
+    }
+
+    fn launch(&mut self, module: Handle, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result {
+        let (program, Shape { grid, block, shared_bytes, .. }) =
+            (self.programs.get(&module).ok_or(INVALID_HANDLE)?, shape);
+        Ok(self.machine.run(
+            program,
+            kernel,
+            ptxvk_reference::Shape { grid, block, shared_bytes },
+            arguments,
+        )?)
+    }
+
+    fn wait(&mut self) -> Result {
+        Ok(())
+    }
+
+    fn take_printed(&mut self) -> Printed {
+        let mut printed = Printed::default();
+        printed.bytes = std::mem::take(&mut self.machine.printed);
+        printed
+    }
+}

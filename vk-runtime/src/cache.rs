@@ -1,0 +1,83 @@
+//! What is kept on disk between processes. An entry that is damaged, or cannot be written, costs only time.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use ptxvk_translator::description::Description;
+use ptxvk_translator::{self as translator, Options};
+use sha2::{Digest, Sha256};
+
+use crate::error::Result;
+
+#[derive(Clone)]
+pub struct Cache(pub Option<PathBuf>);
+
+pub type Key = [u8; 32];
+
+/// A hash of some parts, and of the translator's own sources.
+pub fn key<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
+    let add = |hash: Sha256, part: &[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
+    parts.into_iter().fold(Sha256::new_with_prefix(translator::BUILD), add).finalize().into()
+}
+
+impl Cache {
+    fn path(&self, key: Key) -> Option<PathBuf> {
+        Some(self.0.as_ref()?.join("kernels").join(hex::encode(key)))
+    }
+
+    /// An entry starts with the hash of the rest.
+    pub fn read(&self, key: Key) -> Option<Vec<u8>> {
+        let file = fs::read(self.path(key)?).ok()?;
+        let (sum, contents) = file.split_first_chunk::<32>()?;
+        (self::key([&key, contents]) == *sum).then(|| contents.to_vec())
+    }
+
+    /// An entry appears whole, so that processes can share the cache.
+    pub fn write(&self, key: Key, contents: &[u8]) -> Option<()> {
+        let path = self.path(key)?;
+        let folder = path.parent()?;
+        let mut file =
+            fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder)).ok()?;
+        file.write_all(&[&self::key([&key, contents]), contents].concat()).ok()?;
+        file.persist(path).ok().map(drop)
+    }
+}
+
+/// A module's text, whose kernels are translated as they are needed.
+#[derive(Clone)]
+pub struct Source {
+    pub module: std::sync::Arc<translator::Module>,
+    pub options: Options,
+    pub cache: Cache,
+    /// Of the texts.
+    pub key: Key,
+}
+
+impl Source {
+    /// An entry is the description, a zero, and the SPIR-V.
+    pub fn translate(&self, kernel: &str, options: &Options) -> Result<translator::Kernel> {
+        let key = key([&self.key, kernel.as_bytes(), format!("{options:?}").as_bytes()]);
+        let stored = self.cache.read(key).and_then(|entry| {
+            let (json, spirv) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
+            let description = Description::from_json(str::from_utf8(json).ok()?).ok()?;
+            Some(translator::Kernel::new(bytemuck::pod_collect_to_vec(&spirv[1..]), description))
+        });
+        stored.map_or_else(
+            || {
+                let translated = self.module.translate(kernel, options)?;
+                self.cache.write(
+                    key,
+                    &[
+                        translated.description.to_json().as_bytes(),
+                        &[0],
+                        bytemuck::cast_slice(&translated.spirv),
+                    ]
+                    .concat(),
+                );
+                Ok(translated)
+            },
+            Ok,
+        )
+    }
+}
