@@ -69,6 +69,8 @@ impl In<u8> {
 }
 
 impl<T> Out<T> {
+    pub const NONE: Self = Out(std::ptr::null_mut());
+
     pub fn is_null(&self) -> bool {
         self.0.is_null()
     }

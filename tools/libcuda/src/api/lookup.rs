@@ -22,7 +22,7 @@ const SINCE: &[(&str, i32)] = &[
     ("cuGraphExecUpdate_v2", 12000), ("cuGraphInstantiate_v2", 11000), ("cuGraphKernelNodeSetParams_v2", 12000),
     ("cuLinkAddData_v2", 6050), ("cuLinkAddFile_v2", 6050), ("cuLinkCreate_v2", 6050), ("cuMemAdvise_v2", 12020),
     ("cuMemPrefetchAsync_v2", 12020), ("cuStreamBeginCapture_v2", 10010), ("cuStreamDestroy_v2", 4000),
-    ("cuStreamGetCtx_v2", 12050),
+    ("cuStreamGetCaptureInfo_v2", 11030), ("cuStreamGetCaptureInfo_v3", 12030), ("cuStreamGetCtx_v2", 12050),
 ];
 
 fn find(name: &str, version: i32) -> Option<*const ()> {

@@ -10,6 +10,7 @@ use crate::ffi::{Callback, Handle, Out};
 use crate::work::{Work, submit};
 
 calls! {
+    cuThreadExchangeStreamCaptureMode cuStreamGetCaptureInfo cuStreamGetCaptureInfo_v2 cuStreamGetCaptureInfo_v3
     cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2 cuStreamSynchronize cuStreamQuery
     cuStreamGetFlags cuStreamGetPriority cuStreamGetDevice cuStreamGetId cuStreamGetCtx cuStreamGetCtx_v2
     cuStreamWaitEvent cuLaunchHostFunc cuStreamAddCallback cuStreamBeginCapture_v2 cuStreamEndCapture
@@ -261,4 +262,50 @@ pub extern "C" fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end:
 #[unsafe(no_mangle)]
 pub extern "C" fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle) -> Status {
     cuEventElapsedTime(milliseconds, start, end)
+}
+
+/// No call is ever refused because another stream is being captured, so the mode is only kept.
+#[unsafe(no_mangle)]
+pub extern "C" fn cuThreadExchangeStreamCaptureMode(mode: Out<u32>) -> Status {
+    thread_local! { static MODE: std::cell::Cell<u32> = const { std::cell::Cell::new(0) }; }
+    with_driver(|_| {
+        let new = mode.as_in().get()?;
+        require(new < 3).and_then(|()| mode.set(MODE.replace(new)))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetCaptureInfo(stream: Handle, is_capturing: Out<i32>, id: Out<Handle>) -> Status {
+    cuStreamGetCaptureInfo_v2(stream, is_capturing, id, Out::NONE, Out::NONE)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetCaptureInfo_v2(
+    stream: Handle,
+    is_capturing: Out<i32>,
+    id: Out<Handle>,
+    graph: Out<Handle>,
+    last_nodes: Out<usize>,
+) -> Status {
+    with_driver(|driver| {
+        let captured = driver.capturing(stream)?;
+        if captured.is_some() && !last_nodes.is_null() {
+            return Err(unsupported("asking for the last nodes of a capture"));
+        }
+        captured
+            .into_iter()
+            .for_each(|captured| [&id, &graph].iter().for_each(|place| place.offer(captured)));
+        is_capturing.set(captured.is_some().into())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cuStreamGetCaptureInfo_v3(
+    stream: Handle,
+    is_capturing: Out<i32>,
+    id: Out<Handle>,
+    graph: Out<Handle>,
+    last_nodes: Out<usize>,
+) -> Status {
+    cuStreamGetCaptureInfo_v2(stream, is_capturing, id, graph, last_nodes)
 }
