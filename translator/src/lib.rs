@@ -72,6 +72,9 @@ pub struct Options {
     /// Narrower warps, for testing the code for wide subgroups on narrow ones. Not a stable interface.
     #[doc(hidden)]
     pub warp_size: Option<u32>,
+    /// Threads that write their arithmetic to the log. Not a stable interface.
+    #[doc(hidden)]
+    pub trace: Option<printing::Traced>,
 }
 
 /// A parsed PTX module, whose kernels are translated one at a time.
@@ -175,10 +178,10 @@ impl Module {
         &self.ptx
     }
 
-    /// The line that an instruction is on, counted through all linked texts. Not a stable interface.
+    /// The line of an offset, both counted through all linked texts. Not a stable interface.
     #[doc(hidden)]
-    pub fn line_of(&self, instruction: &ptx::Instruction) -> u32 {
-        self.source.line_at(instruction.span.start as usize)
+    pub fn line_at(&self, offset: u32) -> u32 {
+        self.source.line_at(offset as usize)
     }
 
     /// The [`Description::sources`] of its kernels. Not a stable interface.

@@ -85,6 +85,7 @@ pub(crate) struct Adapter {
     /// Whether a pipeline has to ask for the target's subgroup size.
     pub has_several_subgroup_sizes: bool,
     pub identity: Vec<u8>,
+    pub clock: Option<(f32, u32)>,
 }
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
@@ -130,6 +131,7 @@ struct Report {
     subgroup_features: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
+    timestamp_bits: u32,
 }
 
 impl Report {
@@ -143,6 +145,8 @@ impl Report {
             let families = instance.get_physical_device_queue_family_properties(physical);
             report.queue_family =
                 families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            report.timestamp_bits =
+                report.queue_family.map_or(0, |family| families[family].timestamp_valid_bits);
             if report.properties.api_version >= vk::API_VERSION_1_2 {
                 let mut properties = vk::PhysicalDeviceProperties2::default()
                     .push_next(&mut report.properties11)
@@ -275,6 +279,7 @@ impl Adapter {
             missing: report.missing(),
         };
         let queue_family = report.queue_family.unwrap_or(0) as u32;
+        let clock = (report.timestamp_bits > 0).then_some((limits.timestamp_period, report.timestamp_bits));
         let identity = [&info.uuid, &report.properties.pipeline_cache_uuid, info.driver.as_bytes()].concat();
         let has_several_subgroup_sizes =
             report.subgroups.min_subgroup_size != report.subgroups.max_subgroup_size;
@@ -285,6 +290,7 @@ impl Adapter {
             info,
             target: report.target(),
             identity,
+            clock,
             has_several_subgroup_sizes,
         }
     }

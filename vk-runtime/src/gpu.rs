@@ -26,6 +26,8 @@ pub struct Gpu {
     pub queue_family: u32,
     pub has_several_subgroup_sizes: bool,
     pub cache: Cache,
+    /// The nanoseconds of a timestamp's tick, and its bits.
+    pub clock: Option<(f32, u32)>,
     /// Tells this device and this build of its driver from others.
     pub identity: Vec<u8>,
     largest_block: u64,
@@ -100,6 +102,7 @@ impl Gpu {
             queue_family: adapter.queue_family,
             has_several_subgroup_sizes: adapter.has_several_subgroup_sizes,
             cache,
+            clock: adapter.clock,
             identity: adapter.identity.clone(),
             largest_block: adapter.info.limits.buffer_bytes,
         })

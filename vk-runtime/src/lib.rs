@@ -47,6 +47,7 @@ mod retire;
 mod shape;
 mod stream;
 mod texture;
+mod timing;
 mod transfer;
 
 pub use adapter::{DeviceInfo, DeviceKind, Limits};

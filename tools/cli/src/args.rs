@@ -14,7 +14,7 @@ use crate::report::Status;
 #[derive(StructOpt)]
 #[structopt(name = "ptxvk", global_settings = &[AppSettings::VersionlessSubcommands, AppSettings::UnifiedHelpMessage])]
 #[structopt(
-    after_help = "Exit status: 0 success; 1 a result differs; 2 bad usage or input; 3 device or driver fault."
+    after_help = "Exit status: 0 success; 1 a result differs, or a check found something; 2 bad usage or input; 3 device or driver fault."
 )]
 struct Arguments {
     #[structopt(flatten)]
@@ -46,6 +46,9 @@ pub struct Common {
     /// Narrower warps, for tests of the code for wide subgroups
     #[structopt(long, global = true, hidden = true, possible_values = &["2", "4", "8", "16", "32"])]
     pub warp_size: Option<u32>,
+    /// Gives up on a device that has not finished a launch file by then; 0 never does
+    #[structopt(long, global = true, value_name = "SECONDS", default_value = "60")]
+    pub timeout: u32,
     /// Writes a machine-readable report to standard output
     #[structopt(long, global = true)]
     pub json: bool,
@@ -66,9 +69,84 @@ pub enum Command {
     Run(Run),
     /// Lists the Vulkan devices, and what is native, emulated or absent on each
     Devices,
+    /// Lists a module's kernels and variables, and what each kernel needs from a device
+    Inspect(Inspect),
+    /// Runs launch files on every device and on the interpreter, and reports where they differ
+    Compare(Compare),
+    /// Looks for races, bad accesses and reliance on NVIDIA's hardware, on the interpreter
+    Check(Suite),
+    /// Times the launches of a launch file
+    Bench(Bench),
+    /// Writes a shell's completions, or with `man` the manual page, to standard output
+    Completions {
+        #[structopt(possible_values = &["bash", "zsh", "fish", "powershell", "elvish", "man"])]
+        shell: String,
+    },
+    /// One run of `compare`, in a process of its own
+    #[structopt(setting = AppSettings::Hidden)]
+    Worker { input: PathBuf, output: PathBuf, task: String },
     /// Runs a CUDA program with ptxvk's driver library in place of NVIDIA's
     #[structopt(setting = AppSettings::TrailingVarArg)]
     Exec(Exec),
+}
+
+#[derive(StructOpt)]
+pub struct Inspect {
+    /// A PTX file, a fat binary or a program
+    #[structopt(value_name = "IN.ptx")]
+    pub input: PathBuf,
+    /// Lists only this kernel
+    #[structopt(short, long)]
+    pub kernel: Option<String>,
+    /// The block size, which may allow a faster thread form
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub block: Option<[u32; 3]>,
+    /// Writes a launch file for the kernel, to be filled in
+    #[structopt(long, value_name = "LAUNCH.toml")]
+    pub starter: Option<PathBuf>,
+}
+
+#[derive(StructOpt)]
+pub struct Suite {
+    /// Launch files, or folders of them
+    #[structopt(value_name = "LAUNCH.toml", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Writes the report as JUnit XML
+    #[structopt(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Writes the report as one web page
+    #[structopt(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(StructOpt)]
+pub struct Compare {
+    #[structopt(flatten)]
+    pub suite: Suite,
+    /// Also runs each device with the features of each profile
+    #[structopt(long)]
+    pub profiles: bool,
+    /// Runs both `--math exact` and `--math fast`
+    #[structopt(long, conflicts_with = "math")]
+    pub both_maths: bool,
+    /// Finds the first instruction at which a device parts from the interpreter
+    #[structopt(long)]
+    pub locate: bool,
+    /// Stores the results, for `--against` on another machine
+    #[structopt(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Also compares with stored results
+    #[structopt(long, value_name = "FILE")]
+    pub against: Vec<PathBuf>,
+}
+
+#[derive(StructOpt)]
+pub struct Bench {
+    #[structopt(value_name = "LAUNCH.toml")]
+    pub input: PathBuf,
+    /// How often each launch is timed
+    #[structopt(long, value_name = "N", default_value = "15")]
+    pub rounds: std::num::NonZeroUsize,
 }
 
 #[derive(StructOpt)]
@@ -152,6 +230,9 @@ pub struct Run {
     /// Writes every buffer and variable that is named to DIR/NAME.npy
     #[structopt(long, value_name = "DIR")]
     pub save: Option<PathBuf>,
+    /// Also writes DIR/NAME.png for each that has the shape of an image
+    #[structopt(long, requires = "save")]
+    pub png: bool,
 }
 
 /// The error is the status to exit with, once the help or the complaint has been printed.
@@ -167,6 +248,35 @@ pub fn parse() -> Result<(Command, Common), Status> {
             Err(Status::Success)
         }
     }
+}
+
+/// A shell's completions, or the manual page.
+pub fn generate(what: &str) -> String {
+    let mut text = Vec::new();
+    if let Ok(shell) = what.parse() {
+        Arguments::clap().gen_completions_to("ptxvk", shell, &mut text);
+        return String::from_utf8_lossy(&text).into_owned();
+    }
+    let section = |command: &str| {
+        let help = Arguments::from_iter_safe(
+            ["ptxvk", command, "--help"].into_iter().filter(|word| !word.is_empty()),
+        )
+        .err()
+        .map(|help| help.message)
+        .unwrap_or_default();
+        let lines: String =
+            help.lines().skip(1).map(|line| format!("\\&{}\n", line.replace('\\', "\\e"))).collect();
+        format!(
+            ".SH {}\n.nf\n{lines}.fi\n",
+            if command.is_empty() { "DESCRIPTION".to_owned() } else { command.to_uppercase() }
+        )
+    };
+    let commands = ["", "translate", "run", "devices", "inspect", "compare", "check", "bench", "exec"];
+    format!(
+        ".TH PTXVK 1 \"\" \"ptxvk {}\"\n.SH NAME\nptxvk \\- run PTX on Vulkan\n{}",
+        env!("CARGO_PKG_VERSION"),
+        commands.map(section).concat()
+    )
 }
 
 fn one_of<T: ToString>(all: impl IntoIterator<Item = T>, name: &str, what: &str) -> Result<T, String> {

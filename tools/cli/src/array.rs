@@ -4,7 +4,8 @@ use std::path::Path;
 
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use crate::files::cannot_read;
+use crate::files::{self, cannot_read};
+use crate::image;
 use crate::number::{Class, Element, Number};
 
 #[derive(Clone)]
@@ -34,10 +35,12 @@ impl Array {
 
     pub fn read(path: &Path) -> Result<Array, String> {
         let file = std::fs::read(path).map_err(|error| cannot_read(path, error))?;
-        Array::from_npy(&file).map_err(|why| cannot_read(path, why))
+        let array =
+            if files::has_extension(path, "png") { image::from_png(&file) } else { Array::from_npy(&file) };
+        array.map_err(|why| cannot_read(path, why))
     }
 
-    fn from_npy(mut file: &[u8]) -> Result<Array, String> {
+    pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
         let header =
             NpyHeader::from_reader(&mut file).map_err(|error| format!("it is not a .npy file ({error})"))?;
         let unsupported = || format!("its type {} is not a plain integer or float", header.dtype().descr());

@@ -8,6 +8,8 @@ use ptxvk_fatbin as fatbin;
 use ptxvk_translator::Module;
 use tempfile::NamedTempFile;
 
+use crate::guard::Uninterrupted;
+
 /// The most PTX that the translator takes. A program that embeds PTX may be larger.
 const LONGEST_TEXT: u64 = 256 << 20;
 const LARGEST_PROGRAM: u64 = 2 << 30;
@@ -72,7 +74,10 @@ pub fn read_modules(path: &Path, linked: &[PathBuf]) -> crate::report::Result<Ve
 
 /// Files that appear together, once all of them have been written.
 #[derive(Default)]
-pub struct Outputs(Vec<(NamedTempFile, PathBuf)>);
+pub struct Outputs {
+    staged: Vec<(NamedTempFile, PathBuf)>,
+    _until_done: Uninterrupted,
+}
 
 impl Outputs {
     /// Makes the file's folder if need be.
@@ -88,15 +93,24 @@ impl Outputs {
                 tempfile::Builder::new().make_in(folder, |temporary| fs::File::create_new(temporary))?;
             file.write_all(contents).map(|()| file)
         };
-        self.0.push((stage().map_err(|error| cannot_write(path, &error))?, path.to_owned()));
+        self.staged.push((stage().map_err(|error| cannot_write(path, &error))?, path.to_owned()));
         Ok(())
     }
 
     pub fn commit(self) -> Result<(), String> {
-        self.0.into_iter().try_for_each(|(file, path)| {
+        self.staged.into_iter().try_for_each(|(file, path)| {
             file.persist(&path).map(drop).map_err(|failed| cannot_write(&path, &failed.error))
         })
     }
+}
+
+pub fn write(path: &Path, contents: &[u8]) -> Result<(), String> {
+    let mut outputs = Outputs::default();
+    outputs.add(path, contents).and_then(|()| outputs.commit())
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 fn cannot_write(path: &Path, error: &io::Error) -> String {

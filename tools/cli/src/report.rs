@@ -1,7 +1,7 @@
 //! What a command tells its user: messages on standard error, results on standard output, and a status.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
 use ptxvk_translator::printing::Printed;
@@ -28,6 +28,25 @@ impl From<Status> for ExitCode {
 pub enum Failure {
     Message(Status, String),
     Ptx(ptxvk_translator::Error),
+    /// The device lacks something that the job needs.
+    Lacking(String),
+}
+
+impl Failure {
+    pub fn status(&self) -> Status {
+        match self {
+            Failure::Message(status, _) => *status,
+            Failure::Ptx(_) => Status::BadInput,
+            Failure::Lacking(_) => Status::DeviceFault,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match self {
+            Failure::Message(_, message) | Failure::Lacking(message) => message.clone(),
+            Failure::Ptx(error) => error.to_string(),
+        }
+    }
 }
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -50,6 +69,7 @@ impl From<ptxvk_runtime::Error> for Failure {
         match error {
             ptxvk_runtime::Error::Translation(error) => error.into(),
             ptxvk_runtime::Error::Invalid(message) => message.into(),
+            ptxvk_runtime::Error::Unsupported(why) => Failure::Lacking(why),
             other => Failure::Message(Status::DeviceFault, other.to_string()),
         }
     }
@@ -86,6 +106,13 @@ impl Report {
     /// A line for people that must not mix with what kernels print.
     pub fn note(&self, line: impl Display) {
         let _ = writeln!(std::io::stderr(), "{line}");
+    }
+
+    /// On a terminal, shows what is being done until the next call; an empty text clears it.
+    pub fn progress(&self, text: &str) {
+        if std::io::stderr().is_terminal() {
+            let _ = write!(std::io::stderr(), "\r\x1b[K{}", &text[..text.floor_char_boundary(78)]);
+        }
     }
 
     pub fn warn(&mut self, message: &str) {
@@ -141,6 +168,7 @@ impl Report {
                 self.messages.push(json!({ "kind": kind, "message": message }));
                 self.raise(status);
             }
+            Failure::Lacking(why) => self.fail(Failure::Message(Status::DeviceFault, why)),
             Failure::Ptx(error) => {
                 error.diagnostics.iter().for_each(|diagnostic| self.diagnose(diagnostic));
                 self.raise(Status::BadInput);

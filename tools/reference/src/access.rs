@@ -27,6 +27,14 @@ pub enum Effect {
     Update,
 }
 
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub location: Location,
+    pub count: usize,
+    pub effect: Effect,
+    pub access: Access,
+}
+
 impl Location {
     pub fn new(launch: &Launch, access: Access, base: u64) -> Location {
         let is_pointer = matches!(access.space, None | Some(Space::Global));
@@ -76,15 +84,34 @@ impl Thread {
         change: impl FnOnce(&mut [u8]),
     ) -> Result<SmallVec<[u8; 32]>> {
         let location = Location::new(context.launch, access, base);
-        if !location.address.is_multiple_of(count as u64) && access.space != Some(Space::Param) {
+        let is_aligned = location.address.is_multiple_of(count as u64) || access.space == Some(Space::Param);
+        let (machine, touch) = (&mut *context.machine, Touch { location, count, effect, access });
+        if let Some(checker) = &mut machine.checker
+            && !checker.admits(context.launch, self, &machine.memory, touch, is_aligned)
+        {
+            return Ok(SmallVec::from_elem(0, count));
+        }
+        if effect != Effect::Read
+            && location.space == Space::Global
+            && machine.watched.is_some_and(|watched| watched.wrapping_sub(location.address) < count as u64)
+        {
+            machine.writer = Some((context.block, self.index));
+        }
+        if !is_aligned {
             return Err(Error::Fault(format!("{:#x} is not aligned to {count} bytes", location.address)));
         }
         self.spin.has_raced |= access.order.is_strong() && effect != Effect::Write;
         let bytes = self.bytes(context, location, count)?;
         let before = SmallVec::from_slice(bytes);
         change(bytes);
-        let has_changed = *bytes != *before;
-        context.changes += u64::from(has_changed && location.space != Space::Local);
+        let changed = bytes
+            .iter()
+            .zip(&before)
+            .rev()
+            .fold(0, |changed, (new, old)| changed << 1 | u32::from(new != old));
+        let width = context.machine.warp_size;
+        context.watch(|checker, launch| checker.access(launch, self, touch, changed, width));
+        context.changes += u64::from(changed != 0 && location.space != Space::Local);
         Ok(before)
     }
 

@@ -4,10 +4,11 @@
 use ptxvk_translator::fault::FaultKind;
 use ptxvk_translator::ptx::{BarrierOp, Op};
 
+use crate::check::Checker;
 use crate::launch::Launch;
 use crate::thread::{State, Thread};
-use crate::warp::{self, lanes_where, members};
-use crate::{Error, Interpreter, Result};
+use crate::warp::{self, lanes_where};
+use crate::{Error, Interpreter, Result, turns};
 
 /// What the threads of a block share.
 pub struct Context<'a> {
@@ -19,6 +20,15 @@ pub struct Context<'a> {
     pub changes: u64,
 }
 
+impl Context<'_> {
+    /// Tells the checker of something, if there is one.
+    pub fn watch(&mut self, tell: impl FnOnce(&mut Checker, &Launch)) {
+        if let Some(checker) = &mut self.machine.checker {
+            tell(checker, self.launch);
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Barrier {
     /// Those that have arrived.
@@ -27,17 +37,20 @@ struct Barrier {
     count: Option<usize>,
 }
 
-pub fn run(machine: &mut Interpreter, launch: &Launch, block: [u32; 3]) -> Result<()> {
+pub fn run(machine: &mut Interpreter, launch: &Launch, number: usize) -> Result<()> {
     let mut threads = (0..launch.shape.block.iter().product())
         .map(|index| Thread::new(launch, index))
         .collect::<Result<Vec<_>>>()?;
     let (width, shared) =
         (machine.warp_size as usize, vec![0; launch.shared_bytes.next_multiple_of(16) as usize]);
-    let (mut context, mut barriers) =
-        (Context { machine, launch, block, shared, changes: 0 }, vec![Barrier::default(); 16]);
+    let (mut context, mut barriers) = (
+        Context { machine, launch, block: launch.block_at(number), shared, changes: 0 },
+        vec![Barrier::default(); 16],
+    );
+    context.watch(|checker, launch| checker.start_block(launch, number, &threads));
     loop {
         let mut moves = false;
-        for index in 0..threads.len().div_ceil(width) {
+        for index in turns(threads.len().div_ceil(width), context.machine.is_reversed) {
             let range = index * width..threads.len().min((index + 1) * width);
             if step(&mut context, &mut threads[range.clone()])? {
                 moves = true;
@@ -56,12 +69,14 @@ pub fn run(machine: &mut Interpreter, launch: &Launch, block: [u32; 3]) -> Resul
             return threads
                 .iter()
                 .find(|thread| thread.state != State::Exited)
-                .map_or(Ok(()), |_| Err(deadlock(&context, &threads)));
+                .map_or(Ok(()), |_| Err(deadlock(&mut context, &threads)));
         }
     }
 }
 
-fn deadlock(context: &Context, threads: &[Thread]) -> Error {
+fn deadlock(context: &mut Context, threads: &[Thread]) -> Error {
+    let width = context.machine.warp_size;
+    context.watch(|checker, launch| checker.deadlock(launch, threads, width));
     let spinning = threads.iter().find(|thread| thread.state == State::Spinning);
     let error = spinning.map_or(FaultKind::Deadlock.into(), |_| {
         Error::Fault(
@@ -90,14 +105,18 @@ fn step(context: &mut Context, warp: &mut [Thread]) -> Result<bool> {
     let together =
         lanes_where(warp, |lane| lane.state == State::Ready && lane.compare_place(earliest).is_eq());
     let instruction = earliest.instruction(context.launch);
-    for lane in members(together) {
-        let lane = &mut warp[lane];
-        match instruction {
-            None => lane.leave_function(context)?,
-            Some(skipped) if !lane.passes_guard(context, skipped) => {
-                lane.complete(context.launch, skipped, &[])
-            }
-            Some(next) => lane.execute(context, next).map_err(|error| lane.blame(context, next, error))?,
+    for index in turns(warp.len(), context.machine.is_reversed).filter(|lane| together >> lane & 1 == 1) {
+        let lane = &mut warp[index];
+        let Some(instruction) = instruction else {
+            lane.leave_function(context)?;
+            continue;
+        };
+        let runs = lane.passes_guard(context, instruction);
+        context.watch(|checker, launch| checker.before(launch, lane, instruction, runs));
+        if runs {
+            lane.execute(context, instruction).map_err(|error| lane.blame(context, instruction, error))?;
+        } else {
+            lane.complete(context.launch, instruction, &[]);
         }
     }
     if let Some(Op::Warp { masked: false, .. }) = instruction.map(|instruction| instruction.op) {
@@ -118,9 +137,10 @@ fn arrive(
     let State::Gathering(number) = state else { return None };
     warp.iter().all(|lane| lane.state == state || lane.state == State::Exited).then_some(())?;
     barriers[number].warps.push(index);
+    context.watch(|checker, launch| checker.arrive(launch, warp, number));
     for lane in warp.iter_mut().filter(|lane| lane.state == state) {
         let instruction = lane.instruction(context.launch)?;
-        let Op::Barrier { op, counted } = instruction.op else { continue };
+        let Op::Barrier { op, counted, .. } = instruction.op else { continue };
         barriers[number].count = counted.then(|| lane.read(context, instruction.sources[1]) as usize);
         lane.state = State::Arrived(number);
         if op == BarrierOp::Arrive {
@@ -144,6 +164,7 @@ fn release(context: &mut Context, threads: &mut [Thread], number: usize, barrier
         return false;
     }
     barrier.warps.clear();
+    context.watch(|checker, launch| checker.release(launch, threads, number, barrier.count.is_none()));
     let at_barrier = threads.iter_mut().filter(|thread| thread.state == State::Arrived(number));
     let mut waiting: Vec<_> =
         at_barrier.filter_map(|thread| Some((thread.instruction(context.launch)?, thread))).collect();

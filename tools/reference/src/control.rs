@@ -87,19 +87,20 @@ impl Thread {
         let arguments = self.take_all(context, call.arguments().iter().copied())?;
         if let Some(service) = module.service(callee) {
             let arguments: Vec<_> = arguments.iter().map(|bytes| from_bytes(bytes)).collect();
+            context.watch(|checker, _| checker.start_passing());
             let result = self.serve(context, service, &arguments)?.to_le_bytes();
             let results = call
                 .results
                 .iter()
                 .map(|result| result.as_source())
                 .map(|source| result[..module.bits_of(source) as usize / 8].to_vec());
-            self.give_all(context.launch, call.results.iter().copied(), results.collect());
+            self.give_all(context, call.results.iter().copied(), results.collect());
             self.go_to(self.frame().next + 1);
             return Ok(());
         }
         self.enter(context.launch, callee)?;
         self.give_all(
-            context.launch,
+            context,
             module.functions[callee].parameters.iter().map(|&formal| module.formal(formal)),
             arguments,
         );
@@ -118,8 +119,9 @@ impl Thread {
         self.frames.pop();
         self.registers.truncate(frame.registers);
         self.local.truncate(frame.mark);
+        context.watch(|checker, _| checker.leave(self));
         let call = self.instruction(context.launch).expect("a call led here");
-        self.give_all(context.launch, call.results.iter().copied(), results);
+        self.give_all(context, call.results.iter().copied(), results);
         self.go_to(self.frame().next + 1);
         Ok(())
     }
@@ -130,7 +132,9 @@ impl Thread {
         context: &mut Context,
         operands: impl Iterator<Item = Source>,
     ) -> Result<Vec<Vec<u8>>> {
+        context.watch(|checker, _| checker.start_passing());
         let take = |operand: Source| {
+            context.watch(|checker, launch| checker.take(launch, self, operand));
             let SourceKind::Variable(id, _) = operand.kind else {
                 return Ok(self.read(context, operand).to_le_bytes()[..operand.ty.bytes() as usize].to_vec());
             };
@@ -142,11 +146,13 @@ impl Thread {
 
     fn give_all(
         &mut self,
-        launch: &Launch,
+        context: &mut Context,
         operands: impl Iterator<Item = Destination>,
         values: Vec<Vec<u8>>,
     ) {
+        let launch = context.launch;
         for (operand, bytes) in operands.zip(values) {
+            context.watch(|checker, launch| checker.give(launch, self, operand));
             if let DestinationKind::Variable(id) = operand.kind {
                 let start = self.address_of(launch, id) as usize;
                 self.local.iter_mut().skip(start).zip(bytes).for_each(|(place, byte)| *place = byte);

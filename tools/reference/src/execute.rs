@@ -71,6 +71,7 @@ impl Thread {
             _ => {
                 let results = compute(instruction, &sources, &mut self.carry)
                     .map_or_else(|| self.act(context, instruction, &sources), Ok)?;
+                context.watch(|checker, launch| checker.after(launch, self, instruction, &sources));
                 self.complete(context.launch, instruction, &results);
             }
         }

@@ -93,13 +93,18 @@ impl Interpreter {
         };
         self.memory.set_parameters(bytes);
         launch.lay_out()?;
-        let mut blocks =
-            (0..grid[2]).flat_map(|z| (0..grid[1]).flat_map(move |y| (0..grid[0]).map(move |x| [x, y, z])));
-        blocks.try_for_each(|block| block::run(self, &launch, block))
+        self.checker.iter_mut().for_each(|checker| checker.start_launch(&launch));
+        let blocks = grid.into_iter().fold(1, |count: usize, size| count.saturating_mul(size as usize));
+        crate::turns(blocks, self.is_reversed).try_for_each(|number| block::run(self, &launch, number))
     }
 }
 
 impl Launch<'_> {
+    pub fn block_at(&self, number: usize) -> [u32; 3] {
+        let [width, height, _] = self.shape.grid.map(|size| size as usize);
+        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+    }
+
     pub fn slot(&self, id: RegisterId) -> usize {
         self.slots[id.as_u32() as usize].expect("every register that is reached has a slot")
     }

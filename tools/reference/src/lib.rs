@@ -8,6 +8,7 @@ mod approx;
 mod atomic;
 mod bits;
 mod block;
+pub mod check;
 mod control;
 mod convert;
 mod execute;
@@ -19,6 +20,7 @@ mod launch;
 mod matrix;
 mod memory;
 pub mod real;
+pub mod replay;
 mod services;
 pub mod sfu;
 mod tensor;
@@ -72,6 +74,14 @@ pub struct Interpreter {
     pub printed: Vec<u8>,
     /// The lanes of a warp: 32, unless a test asks for fewer.
     pub warp_size: u32,
+    /// Whether blocks, warps and lanes take their turns from the last to the first.
+    pub is_reversed: bool,
+    /// Watches the kernels that run, and lets them go on after a bad access.
+    pub checker: Option<Box<check::Checker>>,
+    /// A global address.
+    pub watched: Option<u64>,
+    /// The block and the thread that have written there last.
+    pub writer: Option<([u32; 3], u32)>,
     /// By their handles.
     textures: HashMap<u64, texture::Texture>,
     /// The size of each allocation that `malloc` has made.
@@ -90,11 +100,15 @@ pub struct Program {
 impl Interpreter {
     /// For modules whose pointers have this many bits.
     pub fn new(address_bits: u32) -> Interpreter {
-        let (printed, textures, heap) = Default::default();
+        let (printed, is_reversed, checker, watched, writer, textures, heap) = Default::default();
         Interpreter {
             memory: Memory::new(address_bits),
             printed,
             warp_size: WARP_SIZE,
+            is_reversed,
+            checker,
+            watched,
+            writer,
             textures,
             heap,
             heap_bytes: 0,
@@ -184,4 +198,9 @@ fn from_bytes(bytes: &[u8]) -> u64 {
 
 fn put(place: &mut [u8], value: u64) {
     place.copy_from_slice(&value.to_le_bytes()[..place.len()]);
+}
+
+/// The numbers below `count`, in the order in which they take their turns.
+fn turns(count: usize, is_reversed: bool) -> impl Iterator<Item = usize> {
+    (0..count).map(move |index| if is_reversed { count - 1 - index } else { index })
 }

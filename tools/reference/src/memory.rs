@@ -67,6 +67,11 @@ impl Memory {
         self.allocations.remove(&start);
     }
 
+    /// The start and the size of the last allocation that starts at or before an address.
+    pub(crate) fn before(&self, address: u64) -> Option<(u64, u64)> {
+        self.allocations.range(..=address).next_back().map(|(&start, allocation)| (start, allocation.size))
+    }
+
     /// A range within one allocation.
     pub fn bytes(&mut self, address: u64, count: usize) -> Result<&mut [u8]> {
         let found = self.allocations.range_mut(..=address).next_back().and_then(|(start, allocation)| {

@@ -31,8 +31,10 @@ impl Thread {
             }
             (Service::Free, 0) => Ok(0),
             (Service::Free, pointer) => {
-                machine.heap_bytes -= machine.heap.remove(&pointer).ok_or(FaultKind::BadFree)?;
+                let bytes = machine.heap.remove(&pointer).ok_or(FaultKind::BadFree)?;
+                machine.heap_bytes -= bytes;
                 machine.memory.free(pointer);
+                context.watch(|checker, _| checker.free(pointer, bytes));
                 Ok(0)
             }
         }

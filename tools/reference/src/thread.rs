@@ -94,7 +94,7 @@ impl Thread {
         let (launch, text) = (context.launch, &context.launch.program.module);
         let place = Place::new(
             text.sources(),
-            text.line_of(instruction),
+            text.line_at(instruction.span.start),
             context.block,
             self.index,
             launch.shape.block,

@@ -56,7 +56,8 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
     waiting
         .iter()
         .for_each(|&(lane, instruction)| meeting.sources[lane] = warp[lane].sources(context, instruction));
-    let mut product = None;
+    let (mut product, width) = (None, context.machine.warp_size);
+    context.watch(|checker, launch| checker.meet(launch, warp, &meeting, width));
     for (lane, instruction) in waiting {
         let thread = &mut warp[lane];
         let results = match instruction.op {
@@ -69,6 +70,7 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
         };
         thread.complete(launch, instruction, &results);
     }
+    context.watch(|checker, _| checker.part(warp, lanes));
     Ok(())
 }
 

@@ -167,7 +167,8 @@ impl Lowering<'_> {
 
     fn guarded(&mut self, guard: Option<Value>, instruction: &Instruction) -> Result<()> {
         // What is cheap and harmless is done anyway, and its result selected.
-        let is_cheap = matches!(instruction.op, Op::Move | Op::Select | Op::Compare { .. } | Op::Bits(_));
+        let is_cheap = self.options.trace.is_none()
+            && matches!(instruction.op, Op::Move | Op::Select | Op::Compare { .. } | Op::Bits(_));
         let Some(condition) = guard.filter(|_| !is_cheap) else {
             return self.instruction(instruction, guard);
         };
@@ -185,7 +186,9 @@ impl Lowering<'_> {
             Op::Store(access) => return self.store(access, instruction),
             _ => {
                 let sources: Vec<_> = instruction.sources.iter().map(|&source| self.read(source)).collect();
-                self.compute(instruction, &sources)?
+                let results = self.compute(instruction, &sources)?;
+                self.trace(instruction, &sources, &results);
+                results
             }
         };
         for (&result, value) in instruction.results.iter().zip(values) {
@@ -246,7 +249,7 @@ impl Lowering<'_> {
         match instruction.op {
             Op::Atomic(op, access) => return Ok(self.atomic(op, access, instruction, sources)),
             Op::Mbarrier(op, access) => return Ok(self.mbarrier(op, access, sources)),
-            Op::Barrier { op, counted } => return Ok(self.barrier(op, counted, sources)),
+            Op::Barrier { op, counted, .. } => return Ok(self.barrier(op, counted, sources)),
             Op::Warp { op, masked } => return Ok(self.warp(op, masked, instruction, sources)),
             Op::Matrix(op) => return self.matrix(op, instruction, sources),
             Op::Texture(sampling) => return Ok(self.sample(sampling, instruction, sources)),

@@ -3,16 +3,21 @@
 
 use super::Lowering;
 use crate::description::LaunchValue;
-use crate::ir::{Access, Atomic, Binary, Builder, Memory, Type, Value, Variable};
+use crate::ir::{Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Variable};
 use crate::printing::{HEADER_WORDS, LOG_WORDS, layout};
-use crate::ptx::Order;
+use crate::ptx::{Axis, Instruction, Op, Order};
 
 const CAPACITY: u64 = (LOG_WORDS - HEADER_WORDS) as u64;
 
-struct Walk {
-    /// The next word of the record, and the one before which it may be written: none in the first walk.
+#[derive(Clone, Copy)]
+struct Record {
+    /// The next word, and the one before which it may be written: none while the record is measured.
     position: Variable,
     end: Variable,
+}
+
+struct Walk {
+    record: Record,
     /// The next argument, and how many came before it.
     argument: Variable,
     count: Variable,
@@ -45,7 +50,8 @@ impl Lowering<'_> {
     pub(super) fn print(&mut self, format: Value, arguments: Value) -> Value {
         let b = &mut self.b;
         let [position, end, count] = [(); 3].map(|()| b.f.variables.push(Type::I32));
-        let walk = Walk { position, end, argument: b.f.variables.push(b.f.ty(arguments)), count };
+        let walk =
+            Walk { record: Record { position, end }, argument: b.f.variables.push(b.f.ty(arguments)), count };
         let (has_format, failure) = (b.ne(format, 0), b.word(u64::MAX));
         b.unless(has_format, failure, |b| {
             b.set(position, 1);
@@ -55,7 +61,7 @@ impl Lowering<'_> {
                 b.set(walk.argument, arguments);
                 b.set(count, 0);
                 walk.format(b, format);
-                b.when(measures[0], |b| walk.reserve(b));
+                b.when(measures[0], |b| walk.record.reserve(b));
                 (measures[0], vec![b.boolean(false)])
             });
             b.get(count)
@@ -63,21 +69,68 @@ impl Lowering<'_> {
     }
 }
 
-impl Walk {
-    fn put(&self, b: &mut Builder, word: Value) {
+impl Lowering<'_> {
+    /// Logs an instruction of arithmetic, if the thread is among those that are traced.
+    pub(super) fn trace(&mut self, instruction: &Instruction, sources: &[Value], results: &[Value]) {
+        use Op::*;
+        let is_arithmetic = matches!(
+            instruction.op,
+            Integer(_)
+                | Bits(_)
+                | Float(..)
+                | Compare { .. }
+                | SelectBySign { .. }
+                | Test(_)
+                | Convert(_)
+                | Pack { .. }
+                | Video(_)
+        );
+        let (Some(traced), b) = (self.options.trace.filter(|_| is_arithmetic), &mut self.b) else { return };
+        let (block, thread) =
+            ([Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis)), b.input(Input::ThreadIndex));
+        let wanted =
+            traced.block.into_iter().flatten().zip(block).chain(traced.thread.map(|wanted| (wanted, thread)));
+        let mut is_traced = b.boolean(true);
+        for (wanted, own) in wanted {
+            let is_it = b.eq(own, u64::from(wanted));
+            is_traced = b.and(is_traced, is_it);
+        }
+        b.when(is_traced, |b| {
+            let mut words =
+                [&[b.word(layout::STEP), b.word(instruction.span.start.into())], &block[..], &[thread]]
+                    .concat();
+            for &value in sources.iter().chain(results) {
+                let value = if b.f.ty(value) == Type::Bool { b.bits_if(value, Type::I32, 1) } else { value };
+                let wide = b.widen(value);
+                words.extend([b.low_word(wide), b.high_word(wide)]);
+            }
+            let [position, end] = [(); 2].map(|()| b.f.variables.push(Type::I32));
+            let record = Record { position, end };
+            b.set(position, words.len() as u64 + 1);
+            record.reserve(b);
+            record.put(b, &words);
+        });
+    }
+}
+
+impl Record {
+    fn put(self, b: &mut Builder, words: &[Value]) {
         let (position, end) = (b.get(self.position), b.get(self.end));
-        let (has_room, next) = (b.below(position, end), b.add(position, 1));
+        let next = b.add(position, words.len() as u64);
+        let has_room = b.compare(crate::ir::Compare::LessOrEqual { signed: false }, next, end);
         b.when(has_room, |b| {
             let log = b.launch(LaunchValue::LogAddress);
-            let records = b.add(log, 4 * HEADER_WORDS as u64);
-            let address = b.word_at(records, position);
-            b.store(Access::new(Memory::Global, 4, Order::Weak), address, &[word]);
+            let start = b.word_at(log, position);
+            for (index, &word) in (HEADER_WORDS as u64..).zip(words) {
+                let address = b.add(start, 4 * index);
+                b.store(Access::new(Memory::Global, 4, Order::Weak), address, &[word]);
+            }
         });
         b.set(self.position, next);
     }
 
     /// Takes room for the record that has been measured, and writes its length.
-    fn reserve(&self, b: &mut Builder) {
+    fn reserve(self, b: &mut Builder) {
         let (measured, capacity) = (b.get(self.position), b.word(CAPACITY));
         let length = b.umin(measured, CAPACITY + 1);
         let start = update_header(b, Binary::Add, layout::USED, length);
@@ -91,16 +144,18 @@ impl Walk {
         });
         b.set(self.position, start);
         b.set(self.end, bounded);
-        self.put(b, length);
+        self.put(b, &[length]);
     }
+}
 
+impl Walk {
     /// The state is the next character, whether it is inside a specification, and how long its integer is.
     fn format(&self, b: &mut Builder, format: Value) {
         let first = [format, b.boolean(false), b.word(0)];
         b.repeat(&first, |b, state| {
             let (byte, is_inside, longs) = (read(b, state[0], 1), state[1], state[2]);
             let (goes_on, is_percent) = (b.ne(byte, 0), b.eq(byte, u64::from(b'%')));
-            b.when(goes_on, |b| self.put(b, byte));
+            b.when(goes_on, |b| self.record.put(b, &[byte]));
             let takers = [layout::INTEGERS, layout::FLOATS, b"*ps"].concat();
             let (is_taker, is_within) =
                 (is_among(b, byte, &takers), is_among(b, byte, layout::WITHIN_SPECIFICATION));
@@ -143,7 +198,7 @@ impl Walk {
             b.repeat(&[pointer], |b, at| {
                 let byte = read(b, at[0], 1);
                 let word = b.or(byte, layout::TEXT);
-                self.put(b, word);
+                self.record.put(b, &[word]);
                 (b.ne(byte, 0), vec![b.add(at[0], 1)])
             });
             Vec::new()
@@ -151,7 +206,7 @@ impl Walk {
         b.if_else(is_text, text, |b| {
             let short = b.word(layout::SHORT);
             let words = [b.select(is_wide, layout::NUMBER, short), low, b.bits_if(is_wide, Type::I32, high)];
-            words.into_iter().for_each(|word| self.put(b, word));
+            self.record.put(b, &words);
             Vec::new()
         });
     }

@@ -28,6 +28,9 @@ pub(crate) mod layout {
     pub const NUMBER: u64 = 2 << 8;
     /// The same for an argument of 32 bits.
     pub const SHORT: u64 = 3 << 8;
+    /// Before an instruction's offset in the text, the block, the thread, and its sources and results.
+    pub const STEP: u64 = 4 << 8;
+
     /// What stands between `%` and the conversion.
     pub const WITHIN_SPECIFICATION: &[u8] = b" #'*+-.0123456789Lhjltz";
     /// One of these makes an integer as wide as a pointer. Two, or `j`, make it 64 bits.
@@ -44,6 +47,28 @@ pub struct Printed {
     pub bytes: Vec<u8>,
     /// How many calls of `printf` found the log full, and printed nothing.
     pub dropped_calls: u64,
+    /// What traced threads have done. Not a stable interface.
+    #[doc(hidden)]
+    pub steps: Vec<Step>,
+}
+
+/// One block or all, and in those one thread or all.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traced {
+    pub block: Option<[u32; 3]>,
+    pub thread: Option<u32>,
+}
+
+/// An instruction as a device ran it.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub offset: u32,
+    pub block: [u32; 3],
+    pub thread: u32,
+    /// Its sources, and then its results.
+    pub values: Vec<u64>,
 }
 
 impl Printed {
@@ -62,6 +87,17 @@ impl Printed {
     }
 
     fn read_record(&mut self, record: &[u32]) {
+        if let Some((&[tag, offset, x, y, z, thread], words)) = record.split_first_chunk()
+            && u64::from(tag) == layout::STEP
+        {
+            let values = words
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&[low, high]| u64::from(low) | u64::from(high) << 32)
+                .collect();
+            return self.steps.push(Step { offset, block: [x, y, z], thread, values });
+        }
         let (mut pattern, mut arguments, mut text) = (Vec::new(), Vec::new(), Vec::new());
         let mut words = record.iter().map(|&word| u64::from(word));
         while let Some(word) = words.next() {

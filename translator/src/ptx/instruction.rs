@@ -111,6 +111,8 @@ pub enum Op {
     Barrier {
         op: BarrierOp,
         counted: bool,
+        /// Whether all its threads must come by the same instruction.
+        aligned: bool,
     },
     /// If it is `masked`, the last source names the lanes that take part. Otherwise those do that run together.
     Warp {

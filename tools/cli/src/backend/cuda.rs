@@ -12,7 +12,8 @@ use crate::report::{Failure, Result, Status};
 impl From<Error> for Failure {
     fn from(error: Error) -> Failure {
         let status = match error {
-            Error::Refused(_) | Error::Unsupported(_) => Status::BadInput,
+            Error::Unsupported(_) => return Failure::Lacking(error.to_string()),
+            Error::Refused(_) => Status::BadInput,
             Error::NoDriver(_) | Error::Call { .. } => Status::DeviceFault,
         };
         Failure::Message(status, error.to_string())

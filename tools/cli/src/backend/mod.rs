@@ -4,6 +4,8 @@ mod cuda;
 mod reference;
 mod vulkan;
 
+use std::time::{Duration, Instant};
+
 use ptxvk_runtime::Shape;
 use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
@@ -11,7 +13,8 @@ use ptxvk_translator::texture::Descriptor;
 use crate::args::Common;
 use crate::job::Job;
 use crate::report::Result;
-pub use vulkan::{open_device, options_for};
+pub use reference::Reference;
+pub use vulkan::{Vulkan, open_device, options_for};
 
 /// Memory, by the pointer that the module's kernels have to it.
 #[derive(Clone, Copy)]
@@ -31,6 +34,11 @@ pub trait Backend {
     fn write(&mut self, pointer: u64, bytes: &[u8]) -> Result<()>;
     fn read(&mut self, region: Region) -> Result<Vec<u8>>;
     fn launch(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<()>;
+    /// Launches a kernel on an idle device, and waits for it.
+    fn time(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<Duration> {
+        let start = Instant::now();
+        self.launch(kernel, shape, arguments).and_then(|()| self.finish()).map(|()| start.elapsed())
+    }
     /// Waits for the launches, and reports any fault in them.
     fn finish(&mut self) -> Result<()>;
     /// What the launches have printed, unless the device has written that to standard output itself.
@@ -46,6 +54,6 @@ pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
         Some("cuda") => Box::new(cuda::Cuda::open(job)?),
         Some("reference") => Box::new(reference::Reference::open(job, common)?),
-        _ => Box::new(vulkan::Vulkan::open(job, common)?),
+        _ => Box::new(vulkan::Vulkan::open(job, common, None)?),
     })
 }

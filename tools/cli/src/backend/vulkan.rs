@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Kernel, Module, Shape, Stream, Texture};
-use ptxvk_translator::printing::Printed;
+use ptxvk_translator::printing::{Printed, Traced};
 use ptxvk_translator::texture::Descriptor;
 use ptxvk_translator::{Options, Target};
 
@@ -43,7 +43,7 @@ pub struct Vulkan {
 }
 
 impl Vulkan {
-    pub fn open(job: &Job, common: &Common) -> Result<Vulkan> {
+    pub fn open(job: &Job, common: &Common, trace: Option<Traced>) -> Result<Vulkan> {
         // Each allocation may lose some bytes to alignment, and a texture has a descriptor beside it.
         let data = job.module.data();
         let sizes = job.buffers.iter().map(|buffer| buffer.bytes());
@@ -53,7 +53,9 @@ impl Vulkan {
             .fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(1024));
 
         let device = open_device(super::selector(common), arena)?;
-        let module = device.load(job.module.clone(), options_for(common, Some(&device)))?;
+        let mut options = options_for(common, Some(&device));
+        options.trace = trace;
+        let module = device.load(job.module.clone(), options)?;
         let mut kernels = HashMap::new();
         for launch in &job.launches {
             if !kernels.contains_key(&launch.kernel) {
@@ -125,6 +127,11 @@ impl Backend for Vulkan {
 
     fn take_printed(&mut self) -> Option<Printed> {
         Some(self.stream.take_printed())
+    }
+
+    fn time(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<std::time::Duration> {
+        let arguments: Vec<Argument> = arguments.iter().map(|bytes| bytes.as_slice().into()).collect();
+        Ok(self.stream.time(|stream| stream.launch(&self.kernels[kernel], shape, &arguments))?)
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,14 +1,22 @@
 //! The commands, a file each.
 
+mod bench;
+mod check;
+mod compare;
 mod devices;
 #[cfg(target_os = "linux")]
 mod exec;
+mod inspect;
 mod run;
 mod translate;
 
+pub use bench::bench;
+pub use check::check;
+pub use compare::compare;
 pub use devices::devices;
 #[cfg(target_os = "linux")]
 pub use exec::exec;
+pub use inspect::inspect;
 pub use run::run;
 pub use translate::translate;
 

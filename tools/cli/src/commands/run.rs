@@ -8,18 +8,17 @@ use serde_json::json;
 
 use crate::args::{Common, Run};
 use crate::array::Array;
-use crate::backend;
-use crate::files::Outputs;
+use crate::files::{self, Outputs};
 use crate::job::{self, Job};
 use crate::report::{Failure, Report, Result, Status};
+use crate::{backend, guard, image};
 
 pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
     let has_launch_flags = args.kernel.is_some()
         || args.grid.or(args.block).is_some()
         || args.shared.is_some()
         || !args.arguments.is_empty();
-    let has_extension =
-        |wanted| args.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    let has_extension = |wanted| files::has_extension(&args.input, wanted);
     if has_launch_flags && has_extension("toml") {
         return Err("a launch file names its own kernels, sizes and arguments".to_owned().into());
     }
@@ -35,7 +34,7 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
 
     let mut backend = backend::open(&job, common)?;
     report.set("device", json!(backend.name()));
-    let results = job::execute(&job, backend.as_mut());
+    let results = guard::on_device(common.timeout, || job::execute(&job, backend.as_mut()));
     let printed = backend.take_printed();
     printed.iter().for_each(|printed| report.show_printed(printed));
     let results = results?;
@@ -48,6 +47,9 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
         let mut outputs = Outputs::default();
         for (memory, array) in job.memories().zip(&results) {
             outputs.add(&folder.join(format!("{}.npy", memory.name)), &array.to_npy())?;
+            if let Some(png) = (args.png || memory.is_image).then(|| image::to_png(array)).flatten() {
+                outputs.add(&folder.join(format!("{}.png", memory.name)), &png)?;
+            }
         }
         outputs.commit()?;
     }
@@ -75,7 +77,8 @@ fn check(job: &Job, results: &[Array], report: &mut Report) {
     let mut entries = Vec::new();
     for (memory, array) in job.memories().zip(results) {
         let (name, element, count) = (&memory.name, array.element, array.count());
-        let difference = memory.expectation.as_ref().map(|expectation| expectation.difference(array));
+        let difference =
+            memory.expected.as_ref().map(|expected| memory.tolerance.difference(array, expected));
         match &difference {
             None => report.say(format_args!("{name}: {count} of {element}: {}", preview(array))),
             Some(None) => report.say(format_args!("{name}: {count} of {element}, as expected")),

@@ -7,6 +7,7 @@ use ptxvk_runtime::Shape;
 use super::file::{MemorySpec, Value};
 use super::{Job, Launch, argument, data};
 use crate::args::{Common, Run};
+use crate::files;
 use crate::report::{Report, Result};
 
 pub fn from_command_line(run: &Run, common: &Common, report: &mut Report) -> Result<Job> {
@@ -57,7 +58,7 @@ pub fn from_command_line(run: &Run, common: &Common, report: &mut Report) -> Res
 fn buffer_spec(text: &str) -> Result<(String, MemorySpec), String> {
     let named = text.split_once('=').filter(|_| !Path::new(text).exists());
     let path = PathBuf::from(named.map_or(text, |(_, rest)| rest));
-    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
+    if ["npy", "png"].iter().any(|extension| files::has_extension(&path, extension)) {
         let name = named.map_or_else(
             || path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             |(name, _)| name.to_owned(),
@@ -66,11 +67,15 @@ fn buffer_spec(text: &str) -> Result<(String, MemorySpec), String> {
     }
     let Some((name, (element, count))) = named.and_then(|(name, rest)| Some((name, rest.split_once(':')?)))
     else {
-        return Err("expected a number, a .npy file or NAME=TYPE:COUNT".to_owned());
+        return Err("expected a number, a .npy or .png file, or NAME=TYPE:COUNT".to_owned());
     };
-    let count = count.parse().map_err(|_| format!("`{count}` is not a count"))?;
+    let shape = count
+        .split('x')
+        .map(str::parse)
+        .collect::<Result<_, _>>()
+        .map_err(|_| format!("`{count}` is not a count, or a shape such as 480x640"))?;
     Ok((
         name.to_owned(),
-        MemorySpec { element: Some(element.parse()?), count: Some(count), ..MemorySpec::default() },
+        MemorySpec { element: Some(element.parse()?), shape: Some(shape), ..MemorySpec::default() },
     ))
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use ptxvk_translator::description::VariableKind;
 
 use super::file::{MemorySpec, Value};
-use super::{Expectation, Job, Memory, Patch, PatchValue, argument};
+use super::{Job, Memory, Patch, PatchValue, Tolerance, argument};
 use crate::array::Array;
+use crate::files;
 use crate::number::Element;
 
 pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
@@ -63,8 +64,16 @@ fn memory(
     let whole = size
         .map(|size| size / element.bytes as u64)
         .filter(|_| expected.is_none() || sources.contains(&true));
-    let count =
-        spec.count.or(given.as_ref().map(Array::count)).or(whole).or(expected.as_ref().map(Array::count));
+    let of_shape = spec
+        .shape
+        .as_ref()
+        .map(|shape| shape.iter().fold(1, |count: u64, &length| count.saturating_mul(length)));
+    let count = spec
+        .count
+        .or(of_shape)
+        .or(given.as_ref().map(Array::count))
+        .or(whole)
+        .or(expected.as_ref().map(Array::count));
     let count = count.ok_or("it needs a `count`, `values` or a `file`")?;
     for (what, array) in [("its contents are", &given), ("`expect` has", &expected)] {
         if let Some(array) = array.as_ref().filter(|array| (array.element, array.count()) != (element, count))
@@ -77,7 +86,17 @@ fn memory(
         }
     }
 
-    let shape = given.as_ref().map_or(vec![count], |array| array.shape.clone());
+    if of_shape.is_some_and(|of_shape| of_shape != count) {
+        return Err(format!("its `shape` does not hold {count} elements"));
+    }
+    let shape = spec
+        .shape
+        .clone()
+        .or(given.as_ref().or(expected.as_ref()).map(|array| array.shape.clone()))
+        .unwrap_or(vec![count]);
+    let is_png = |path: &Path| files::has_extension(path, "png");
+    let is_image = spec.file.as_deref().is_some_and(is_png)
+        || matches!(&spec.expect, Some(Value::Text(path)) if is_png(path.as_ref()));
     let fill = spec.fill.map(|value| element.encode(value).map(PatchValue::Fill)).transpose()?;
     let value = given.map(|array| PatchValue::Bytes(array.bytes)).or(fill);
     let contents = value.map(|value| Patch { at: 0, value }).into_iter().collect();
@@ -86,6 +105,8 @@ fn memory(
         element,
         shape,
         contents,
-        expectation: Expectation::new(expected, spec)?,
+        is_image,
+        expected,
+        tolerance: Tolerance::new(spec)?,
     })
 }

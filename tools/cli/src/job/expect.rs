@@ -1,19 +1,19 @@
-//! Compares results with what a launch file expects.
+//! How far results may be from what is expected of them, and how far they are.
 
 use serde::Serialize;
 
 use super::file::MemorySpec;
 use crate::array::Array;
-use crate::number::Number;
+use crate::number::{Element, Number};
 
-pub struct Expectation {
-    values: Array,
+#[derive(Clone, Copy)]
+pub struct Tolerance {
     /// `atol` and `rtol`, if either is given.
-    tolerance: Option<(f64, f64)>,
+    distance: Option<(f64, f64)>,
     ulp: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Difference {
     /// How many elements differ.
     pub count: usize,
@@ -21,49 +21,64 @@ pub struct Difference {
     pub index: usize,
     pub got: String,
     pub expected: String,
+    /// Among those that differ. The second is infinite if one is not finite.
+    pub largest_ulps: u64,
+    pub largest_error: f64,
 }
 
-impl Expectation {
-    pub(super) fn new(values: Option<Array>, spec: &MemorySpec) -> Result<Option<Expectation>, String> {
-        let tolerance = spec.atol.or(spec.rtol).map(|_| (spec.atol.unwrap_or(0.0), spec.rtol.unwrap_or(0.0)));
-        if tolerance.is_some_and(|(absolute, relative)| !(absolute >= 0.0 && relative >= 0.0)) {
+/// An element that is beyond the tolerance.
+pub struct Outlier {
+    pub index: usize,
+    pub ulps: u64,
+    error: f64,
+}
+
+impl Tolerance {
+    pub(super) fn new(spec: &MemorySpec) -> Result<Tolerance, String> {
+        let distance = spec.atol.or(spec.rtol).map(|_| (spec.atol.unwrap_or(0.0), spec.rtol.unwrap_or(0.0)));
+        if distance.is_some_and(|(absolute, relative)| !(absolute >= 0.0 && relative >= 0.0)) {
             return Err("a tolerance cannot be negative".to_owned());
         }
-        if values.is_none() && (tolerance.is_some() || spec.ulp.is_some()) {
-            return Err("it has a tolerance, but no `expect`".to_owned());
-        }
-        Ok(values.map(|values| Expectation { values, tolerance, ulp: spec.ulp }))
+        Ok(Tolerance { distance, ulp: spec.ulp })
     }
 
-    pub fn difference(&self, results: &Array) -> Option<Difference> {
-        let pairs = results.bits().zip(self.values.bits()).enumerate();
-        let mut differing = pairs.filter(|&(_, (got, expected))| !self.allows(got, expected));
-        let (index, (got, expected)) = differing.next()?;
-        let show = |bits| self.values.element.show(bits);
-        Some(Difference { count: 1 + differing.count(), index, got: show(got), expected: show(expected) })
+    pub fn outliers(self, got: &Array, expected: &Array) -> impl Iterator<Item = Outlier> {
+        let pairs =
+            got.bits().zip(expected.bits()).enumerate().filter(|(_, (got, expected))| got != expected);
+        pairs.filter_map(move |(index, pair)| {
+            let (error, ulps) = distance(expected.element, pair)?;
+            let size = expected.element.decode(pair.1).to_f64().abs();
+            let is_near =
+                self.distance.is_some_and(|(absolute, relative)| error <= absolute + relative * size)
+                    || self.ulp.is_some_and(|most| ulps <= most);
+            (!is_near || error.is_infinite()).then_some(Outlier { index, ulps, error })
+        })
     }
 
-    fn allows(&self, got_bits: u64, expected_bits: u64) -> bool {
-        if got_bits == expected_bits {
-            return true;
-        }
-        let element = self.values.element;
-        let (got, expected) = (element.decode(got_bits), element.decode(expected_bits));
-        let (distance, steps) = match (got, expected) {
-            (Number::Integer(a), Number::Integer(b)) => (a.abs_diff(b) as f64, a.abs_diff(b)),
-            _ => {
-                let (a, b) = (got.to_f64(), expected.to_f64());
-                if !a.is_finite() || !b.is_finite() {
-                    return a.is_nan() && b.is_nan();
-                }
-                let sign = 1_i128 << (8 * element.bytes - 1);
-                let rank =
-                    |bits: u64| if i128::from(bits) < sign { bits.into() } else { sign - i128::from(bits) };
-                ((a - b).abs(), rank(got_bits).abs_diff(rank(expected_bits)))
-            }
-        };
-        self.tolerance
-            .is_some_and(|(absolute, relative)| distance <= absolute + relative * expected.to_f64().abs())
-            || self.ulp.is_some_and(|ulp| steps <= ulp.into())
+    pub fn difference(self, got: &Array, expected: &Array) -> Option<Difference> {
+        let mut outliers = self.outliers(got, expected).peekable();
+        let index = outliers.peek()?.index;
+        let [got, expected] =
+            [got, expected].map(|array| array.element.show(array.bits().nth(index).unwrap_or(0)));
+        let (count, largest_ulps, largest_error) = outliers
+            .fold((0, 0, 0.0), |(count, ulps, error), next| {
+                (count + 1, next.ulps.max(ulps), next.error.max(error))
+            });
+        Some(Difference { count, index, got, expected, largest_ulps, largest_error })
     }
+}
+
+/// In value and in steps. None between two NaNs.
+fn distance(element: Element, (a, b): (u64, u64)) -> Option<(f64, u64)> {
+    let (error, ulps) = match (element.decode(a), element.decode(b)) {
+        (Number::Integer(x), Number::Integer(y)) => (x.abs_diff(y) as f64, x.abs_diff(y)),
+        (x, y) if x.to_f64().is_nan() && y.to_f64().is_nan() => return None,
+        (x, y) => {
+            let sign = 1_i128 << (8 * element.bytes - 1);
+            let rank =
+                |bits: u64| if i128::from(bits) < sign { bits.into() } else { sign - i128::from(bits) };
+            ((x.to_f64() - y.to_f64()).abs().min(f64::INFINITY), rank(a).abs_diff(rank(b)))
+        }
+    };
+    Some((error, ulps as u64))
 }

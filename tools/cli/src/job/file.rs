@@ -42,6 +42,7 @@ pub struct MemorySpec {
     #[serde(rename = "type")]
     pub element: Option<Element>,
     pub count: Option<u64>,
+    pub shape: Option<Vec<u64>>,
     pub fill: Option<Number>,
     pub values: Option<Vec<Number>>,
     pub fields: Option<Vec<Field>>,

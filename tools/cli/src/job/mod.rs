@@ -6,6 +6,7 @@ mod data;
 mod execute;
 mod expect;
 mod file;
+mod fingerprint;
 mod texture;
 
 use std::path::{Path, PathBuf};
@@ -17,12 +18,13 @@ use ptxvk_translator::description::VariableKind;
 use toml::Spanned;
 
 use crate::args::Common;
+use crate::array::Array;
 use crate::files;
 use crate::number::Element;
 use crate::report::{Failure, Report, Result};
 pub use command_line::from_command_line;
-pub use execute::execute;
-pub use expect::Expectation;
+pub use execute::{Session, execute};
+pub use expect::{Difference, Tolerance};
 use file::LaunchFile;
 pub use texture::{Texels, Texture};
 
@@ -44,10 +46,17 @@ pub struct Memory {
     pub shape: Vec<u64>,
     /// Laid over zeros, or over a variable's initial value.
     pub contents: Vec<Patch>,
-    pub expectation: Option<Expectation>,
+    /// Whether the launch file has it as a PNG.
+    pub is_image: bool,
+    pub expected: Option<Array>,
+    pub tolerance: Tolerance,
 }
 
 impl Memory {
+    pub fn holding(&self, bytes: Vec<u8>) -> Array {
+        Array { element: self.element, shape: self.shape.clone(), bytes }
+    }
+
     pub fn bytes(&self) -> u64 {
         self.shape.iter().fold(self.element.bytes as u64, |bytes, &length| bytes.saturating_mul(length))
     }

@@ -189,3 +189,8 @@ fn terminated(text: &str) -> Result<CString> {
 fn before_zero(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
+
+/// Whether NVIDIA's driver is installed.
+pub fn is_present() -> bool {
+    Api::load().is_ok()
+}

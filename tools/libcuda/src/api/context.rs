@@ -177,7 +177,9 @@ pub extern "C" fn cuCtxPushCurrent_v2(context: Handle) -> Status {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuCtxPopCurrent_v2(context: Out<Handle>) -> Status {
-    with_driver(|_| Ok(context.offer(STACK.with_borrow_mut(Vec::pop).ok_or(INVALID_CONTEXT)?)))
+    with_driver(|_| {
+        STACK.with_borrow_mut(Vec::pop).map(|top| context.offer(top)).ok_or(INVALID_CONTEXT.into())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -58,9 +58,9 @@ impl Driver {
             106 => RESIDENT_BLOCKS,
             75 => self.architecture / 10,
             76 => self.architecture % 10,
-            83 | 89 => facts.is_unified.into(), // Managed memory.
-            87 => 2,                            // Single precision's speed over double's.
-            1..=143 => 0,                       // All that it lacks.
+            83 | 89 => facts.is_unified.into(),       // Managed memory.
+            87 => 2,                                  // Single precision's speed over double's.
+            _ if (1..=143).contains(&attribute) => 0, // All that it lacks.
             _ => return Err(INVALID_VALUE.into()),
         })
     }

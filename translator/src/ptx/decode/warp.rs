@@ -14,7 +14,7 @@ pub fn barrier(d: &mut Decoder) -> Result<Op> {
         return Err(d.missing("a barrier of one block"));
     }
     d.flag("cta");
-    d.flag("aligned");
+    let aligned = d.flag("aligned") || d.opcode() == "bar" || d.module.header.architecture < 70;
     let kinds: &[_] = match d.flag("red") {
         true => &[("popc", BarrierOp::Count), ("and", BarrierOp::All), ("or", BarrierOp::Any)],
         false => &[("sync", BarrierOp::Sync), ("arrive", BarrierOp::Arrive)],
@@ -33,7 +33,7 @@ pub fn barrier(d: &mut Decoder) -> Result<Op> {
         .try_for_each(|(_, ty)| d.source(ty))?;
     match d.sources[0].kind {
         SourceKind::Immediate(16..) => Err(Problem::invalid(d.span, "barriers are numbered from 0 to 15")),
-        _ => Ok(Op::Barrier { op, counted }),
+        _ => Ok(Op::Barrier { op, counted, aligned }),
     }
 }
 

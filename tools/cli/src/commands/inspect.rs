@@ -1,0 +1,156 @@
+//! `ptxvk inspect`
+
+use std::path::Path;
+
+use ptxvk_translator::description::{Description, Parameter};
+use ptxvk_translator::{Capability, Kernel, Module, Options, Target};
+use serde_json::{Value, json};
+
+use crate::args::{Common, Inspect};
+use crate::report::{Report, Result};
+use crate::{backend, files};
+
+/// The profile that lacks nothing, against which the others are measured.
+const FULLEST: &str = "nvidia";
+
+pub fn inspect(args: &Inspect, common: &Common, report: &mut Report) -> Result<()> {
+    let modules = files::read_modules(&args.input, &common.link)?;
+    let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
+    if kernels.is_empty() || (args.starter.is_some() && kernels.len() > 1) {
+        let why =
+            if kernels.is_empty() { "has no kernel" } else { "has several kernels; choose one with `-k`" };
+        return Err(format!("{} {why}", files::display(&args.input)).into());
+    }
+    let device = common.device.clone().map(|selector| backend::open_device(Some(selector), 0)).transpose()?;
+    let mut options = backend::options_for(common, device.as_ref());
+    options.block = args.block;
+    let mut variables = Vec::new();
+    for variable in modules.iter().flat_map(|module| &module.data().variables) {
+        let kind = json!(variable.kind);
+        report.say(format_args!(
+            "{} {}: {} bytes of .{}",
+            kind.as_str().unwrap_or_default(),
+            variable.name,
+            variable.size,
+            variable.ty
+        ));
+        variables
+            .push(json!({ "name": variable.name, "kind": kind, "type": variable.ty, "size": variable.size }));
+    }
+    let mut entries = Vec::new();
+    for (module, name) in kernels {
+        match describe(module, name, &options, report) {
+            Ok((description, entry)) => {
+                args.starter.iter().try_for_each(|path| write_starter(path, &args.input, &description))?;
+                entries.push(entry);
+            }
+            Err(failure) => report.fail(failure),
+        }
+    }
+    report.set("variables", json!(variables));
+    report.set("kernels", json!(entries));
+    Ok(())
+}
+
+fn describe(module: &Module, name: &str, options: &Options, report: &Report) -> Result<(Description, Value)> {
+    let own = module.translate(name, options)?.description;
+    report.say(format_args!("kernel {name}"));
+    for Parameter { name, ty, offset, size, .. } in &own.parameters {
+        report.say(format_args!("  parameter {name}: {size} bytes of .{ty} at {offset}"));
+    }
+    own.block.iter().for_each(|block| report.say(format_args!("  block: {block:?}")));
+    own.max_threads.iter().for_each(|most| report.say(format_args!("  block: at most {most} threads")));
+    report.say(format_args!(
+        "  shared memory: {} bytes\n  thread form: {}, since {}",
+        own.static_shared_bytes, own.thread_form, own.thread_form_reason
+    ));
+    let for_profile = |profile| {
+        let mut options = options.clone();
+        options.target = Target::profile(profile).unwrap_or_default();
+        module.translate(name, &options).map(|kernel| (kernel, options.target))
+    };
+    let (fullest, mut profiles) = (for_profile(FULLEST)?.0, serde_json::Map::new());
+    for &profile in Target::PROFILES {
+        let (kernel, target) = for_profile(profile)?;
+        let (absent, emulated) = (
+            kernel
+                .description
+                .requires
+                .difference(&target.capabilities)
+                .map(ToString::to_string)
+                .collect::<Vec<_>>(),
+            emulations(&kernel, &fullest),
+        );
+        let growth = kernel.spirv.len() as f64 / fullest.spirv.len() as f64;
+        let (support, details) = match (&absent[..], &emulated[..]) {
+            ([], []) => ("native", String::new()),
+            ([], _) => ("emulated", format!(": {}; {growth:.1} times the code", emulated.join("; "))),
+            _ => ("cannot run", format!(": it lacks {}", absent.join(" and "))),
+        };
+        report.say(format_args!(
+            "  {profile:<10}{:<11}{support}{details}",
+            kernel.description.thread_form.to_string()
+        ));
+        profiles.insert(profile.to_owned(), json!({ "support": support, "absent": absent, "emulated": emulated, "code_growth": growth, "thread_form": kernel.description.thread_form }));
+    }
+    let entry = json!({
+        "name": name, "parameters": own.parameters, "block": own.block, "max_threads": own.max_threads,
+        "static_shared_bytes": own.static_shared_bytes, "thread_form": own.thread_form,
+        "thread_form_reason": own.thread_form_reason, "profiles": profiles,
+    });
+    Ok((own, entry))
+}
+
+/// Each with what it costs.
+fn emulations(kernel: &Kernel, fullest: &Kernel) -> Vec<&'static str> {
+    let (own, full) = (&kernel.description, &fullest.description);
+    let lacks = |capability| full.requires.contains(&capability) && !own.requires.contains(&capability);
+    let all = [
+        (lacks(Capability::Float64), "f64 in software, at about a hundred instructions each"),
+        (
+            lacks(Capability::Storage8) || lacks(Capability::Storage16),
+            "narrow accesses as words, at two atomics a store",
+        ),
+        (
+            full.subgroups.is_some() && own.subgroups.is_none(),
+            "warps in shared memory, at a barrier or two an exchange",
+        ),
+        (own.shared_in_scratch, "shared memory in global memory, at its latency"),
+    ];
+    all.into_iter().filter(|emulation| emulation.0).map(|emulation| emulation.1).collect()
+}
+
+/// An integer as wide as a pointer is taken for one.
+fn write_starter(path: &Path, module: &Path, kernel: &Description) -> Result<(), String> {
+    if path.exists() {
+        return Err(format!("{} is there already", path.display()));
+    }
+    let absolute = |path: &Path| std::path::absolute(path).map_err(|error| files::cannot_read(path, error));
+    let (module, folder) = (absolute(module)?, absolute(path)?.with_file_name(""));
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    let mut text =
+        format!("module = {}\n", quoted(&module.strip_prefix(folder).unwrap_or(&module).to_string_lossy()));
+    let mut arguments = String::new();
+    for (index, Parameter { name, ty, is_array, size, .. }) in kernel.parameters.iter().enumerate() {
+        let value = if *is_array {
+            "{ fields = [] }".to_owned()
+        } else if ty.starts_with('f') {
+            "0.0".to_owned()
+        } else if 8 * size == kernel.address_bits && (*size == 8 || ty == "u32") {
+            text += &format!("\n[buffers.buffer{index}]\ntype = \"f32\"\ncount = 1024\n");
+            format!("\"buffer{index}\"")
+        } else {
+            "0".to_owned()
+        };
+        arguments += &format!("    {value}, # {name}: {size} bytes of .{ty}\n");
+    }
+    text.extend(
+        kernel.textures.iter().map(|name| format!("\n[textures.{}]\nfile = \"texels.npy\"\n", quoted(name))),
+    );
+    let block = kernel.block.unwrap_or([kernel.max_threads.unwrap_or(128).min(128), 1, 1]);
+    text += &format!(
+        "\n[[launch]]\nkernel = {}\ngrid = [1]\nblock = {block:?}\nargs = [\n{arguments}]\n",
+        quoted(&kernel.kernel)
+    );
+    files::write(path, text.as_bytes())
+}

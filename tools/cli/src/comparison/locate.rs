@@ -1,0 +1,95 @@
+//! Finds an instruction whose result on a device is not PTX's.
+//!
+//! The interpreter tells which thread wrote an element that differs. The device runs the job again while that
+//! thread logs its arithmetic, and each logged instruction is judged on the operands that it had. If all are
+//! right, the search widens to the thread's block, and then to every thread of every launch up to that one.
+
+use ptxvk_reference::replay::{self, Departure};
+use ptxvk_translator::fault::Place;
+use ptxvk_translator::printing::Traced;
+use ptxvk_translator::ptx::{Keyword, Type};
+use serde::{Deserialize, Serialize};
+
+use crate::args::Common;
+use crate::backend::{Backend, Reference, Vulkan};
+use crate::job::{Job, Launch, Session};
+use crate::listing::Spot;
+use crate::number;
+use crate::report::Result;
+use crate::suite::Finding;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Element {
+    /// Among [`Job::memories`].
+    pub memory: usize,
+    pub index: usize,
+}
+
+pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Finding>> {
+    let mut searches = vec![(0..job.launches.len(), Traced::default())];
+    if let Some((launch, block, thread)) = last_writer(job, common, element)? {
+        let [of_thread, of_block] =
+            [Some(thread), None].map(|thread| (launch..launch + 1, Traced { block: Some(block), thread }));
+        searches = vec![of_thread, of_block, (0..launch + 1, Traced::default())];
+    }
+    for (launches, traced) in searches {
+        let mut device = Vulkan::open(job, common, Some(traced))?;
+        let session = Session::start(job, &mut device)?;
+        for (index, launch) in job.launches[..launches.end].iter().enumerate() {
+            session.launch(&mut device, launch).and_then(|()| device.finish())?;
+            let steps = device.take_printed().filter(|_| launches.contains(&index)).unwrap_or_default().steps;
+            if let Some(departure) = replay::first_departure(&job.module, &steps) {
+                return Ok(Some(describe(job, launch, &departure)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Its launch, its block, and its index there.
+fn last_writer(job: &Job, common: &Common, element: Element) -> Result<Option<(usize, [u32; 3], u32)>> {
+    let (mut reference, mut writer) = (Reference::open(job, common)?, None);
+    let (session, size) = (
+        Session::start(job, &mut reference)?,
+        job.memories().nth(element.memory).map_or(0, |memory| memory.element.bytes),
+    );
+    reference.machine.watched =
+        session.regions.get(element.memory).map(|region| region.pointer + (element.index * size) as u64);
+    for (index, launch) in job.launches.iter().enumerate() {
+        session.launch(&mut reference, launch)?;
+        writer = reference.machine.writer.take().map(|(block, thread)| (index, block, thread)).or(writer);
+    }
+    Ok(writer)
+}
+
+fn describe(job: &Job, launch: &Launch, departure: &Departure) -> Finding {
+    let (module, step) = (&job.module, departure.step);
+    let place = Place::new(
+        module.sources(),
+        module.line_at(step.offset),
+        step.block,
+        step.thread,
+        launch.shape.block,
+    );
+    let operands: Vec<_> = departure.operands.iter().map(|&(ty, bits)| show(ty, bits)).collect();
+    let [got, expected] = [departure.got, departure.expected].map(|bits| show(departure.result, bits));
+    let message =
+        format!("from {} the device gets {got}, and the interpreter {expected}", operands.join(", "));
+    Finding {
+        kind: "first_difference".to_owned(),
+        kernel: departure.function.to_owned(),
+        message,
+        places: vec![Spot::new(module, &place, "computes it")],
+    }
+}
+
+fn show(ty: Type, bits: u64) -> String {
+    let is_subnormal = ty
+        .format()
+        .is_some_and(|format| (1..format.smallest_normal()).contains(&(bits & !format.sign_bit())));
+    let value = ty
+        .name()
+        .parse::<number::Element>()
+        .map(|element| format!(" ({}{})", element.show(bits), if is_subnormal { ", subnormal" } else { "" }));
+    format!("{bits:#0width$x}{}", value.unwrap_or_default(), width = 2 + 2 * ty.bytes() as usize)
+}

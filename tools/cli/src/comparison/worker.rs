@@ -1,0 +1,146 @@
+//! A run in a child process, so that a driver's crash or hang is only a row of the report.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::locate::{self, Element};
+use super::{Outcome, Recorded, Recording, Run};
+use crate::args::Common;
+use crate::backend::{self, Backend, Reference};
+use crate::files;
+use crate::guard::{self, Uninterrupted};
+use crate::job::{Job, Session};
+use crate::report::{Report, Result};
+use crate::suite::{Device, Finding};
+
+#[derive(Serialize, Deserialize)]
+enum Task {
+    Run,
+    /// On the interpreter, with threads in the opposite order and memory at other addresses.
+    RunOtherwise,
+    Locate(Element),
+}
+
+/// A way to run a launch file.
+pub struct Setup {
+    pub selector: String,
+    pub device: Device,
+}
+
+impl Setup {
+    pub fn is_vulkan(&self) -> bool {
+        self.device.math.is_some()
+    }
+
+    pub fn run(&self, path: &Path, common: &Common, otherwise: bool) -> Run {
+        let finished = self
+            .spawn(path, common, if otherwise { Task::RunOtherwise } else { Task::Run })
+            .and_then(|file| {
+                let run = Recording::decode(&file)?.cases.pop().and_then(|mut case| case.runs.pop());
+                Ok(run.ok_or("it left no results")?.outcome)
+            });
+        Run { device: self.device.clone(), outcome: finished.unwrap_or_else(Outcome::Failed) }
+    }
+
+    /// Looks for the instruction that makes an element of a buffer differ.
+    pub fn locate(
+        &self,
+        path: &Path,
+        common: &Common,
+        memory: usize,
+        index: usize,
+    ) -> Result<Option<Finding>, String> {
+        serde_json::from_slice(&self.spawn(path, common, Task::Locate(Element { memory, index }))?)
+            .map_err(|error| error.to_string())
+    }
+
+    /// Returns the file that the child writes.
+    fn spawn(&self, path: &Path, common: &Common, task: Task) -> Result<Vec<u8>, String> {
+        let (cleanup, cannot) =
+            (Uninterrupted::default(), |error: std::io::Error| format!("cannot run it: {error}"));
+        let folder = tempfile::tempdir().map_err(cannot)?;
+        let [output, messages] = ["output", "messages"].map(|name| folder.path().join(name));
+        let mut command = Command::new(std::env::current_exe().map_err(cannot)?);
+        let flags = [
+            ("--device", Some(self.selector.clone())),
+            ("--math", self.device.math.clone()),
+            ("--target", self.device.profile.clone()),
+            ("--threads", common.threads.map(|form| form.to_string())),
+            ("--stack", common.stack.map(|bytes| bytes.to_string())),
+        ];
+        command
+            .arg("worker")
+            .args(flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
+        common.link.iter().for_each(|linked| _ = command.arg("--link").arg(linked));
+        command.arg("--").arg(path).arg(&output).arg(serde_json::json!(task).to_string());
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(fs::File::create(&messages).map_err(cannot)?);
+        let (mut child, start) = (command.spawn().map_err(cannot)?, Instant::now());
+        let status = loop {
+            if let Some(status) = child.try_wait().map_err(cannot)? {
+                break status;
+            }
+            if cleanup.is_wanted_back()
+                || (common.timeout > 0 && start.elapsed().as_secs() >= common.timeout.into())
+            {
+                child.kill().and_then(|()| child.wait()).map_err(cannot)?;
+                return Err(format!(
+                    "it had not ended after {} seconds; `--timeout` allows more",
+                    common.timeout
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        };
+        fs::read(&output).map_err(|_| {
+            let messages = fs::read_to_string(&messages).unwrap_or_default();
+            messages
+                .split_once("error: ")
+                .map_or(format!("it ended with {status}"), |(_, why)| why.trim_end().to_owned())
+        })
+    }
+}
+
+/// The child's side.
+pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
+    let (job, task) = (
+        Job::from_file(input, common, report)?,
+        serde_json::from_str(task).map_err(|error| error.to_string())?,
+    );
+    let opened = match task {
+        Task::Locate(element) => {
+            let finding = guard::on_device(0, || locate::locate(&job, common, element))?;
+            return Ok(files::write(output, serde_json::json!(finding).to_string().as_bytes())?);
+        }
+        Task::RunOtherwise => Reference::open(&job, common).and_then(|mut reference| {
+            reference.machine.is_reversed = true;
+            reference.allocate(1).map(|_| Box::new(reference) as Box<dyn Backend>)
+        }),
+        Task::Run => backend::open(&job, common),
+    };
+    let outcome = match opened.and_then(|mut backend| guard::on_device(0, || finish(&job, backend.as_mut())))
+    {
+        Err(crate::report::Failure::Lacking(why)) => Outcome::Unsupported(why),
+        outcome => outcome?,
+    };
+    let case = Recorded {
+        name: String::new(),
+        inputs: String::new(),
+        runs: vec![Run { device: Device::default(), outcome }],
+    };
+    Ok(files::write(output, &Recording { cases: vec![case] }.encode())?)
+}
+
+fn finish(job: &Job, backend: &mut dyn Backend) -> Result<Outcome> {
+    let session = Session::start(job, backend)?;
+    job.launches.iter().try_for_each(|launch| session.launch(backend, launch))?;
+    let mut results = session.results(backend)?;
+    session.hide_pointers(&mut results);
+    let stdout = backend.take_printed().map(|printed| String::from_utf8_lossy(&printed.bytes).into_owned());
+    Ok(Outcome::Finished { buffers: results.into_iter().map(|array| array.bytes.into()).collect(), stdout })
+}

@@ -1,0 +1,110 @@
+//! Ends the process with a message if it is interrupted, or if a kernel never ends or crashes the driver.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::report::Status;
+
+/// How many sets of files are being written, and whether an interrupt is waiting for them.
+static WRITING: AtomicUsize = AtomicUsize::new(0);
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Puts off an interrupt for as long as it lives.
+pub struct Uninterrupted(());
+
+impl Default for Uninterrupted {
+    fn default() -> Self {
+        WRITING.fetch_add(1, SeqCst);
+        Uninterrupted(())
+    }
+}
+
+impl Uninterrupted {
+    pub fn is_wanted_back(&self) -> bool {
+        IS_INTERRUPTED.load(SeqCst)
+    }
+}
+
+impl Drop for Uninterrupted {
+    fn drop(&mut self) {
+        if WRITING.fetch_sub(1, SeqCst) == 1 && self.is_wanted_back() {
+            signals::interrupt(0);
+        }
+    }
+}
+
+/// Runs work on a device, for at most so many seconds unless that is zero.
+pub fn on_device<T>(seconds: u32, work: impl FnOnce() -> T) -> T {
+    let (_alive, ended) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        if seconds > 0
+            && ended.recv_timeout(Duration::from_secs(seconds.into())) == Err(RecvTimeoutError::Timeout)
+        {
+            let message = format!(
+                "error: the launches have not ended after {seconds} seconds; `--timeout` allows more, and `ptxvk check` finds deadlocks\n"
+            );
+            signals::end(&message, Status::DeviceFault as i32);
+        }
+    });
+    signals::catch_crashes();
+    work()
+}
+
+pub use signals::catch_interrupts;
+
+#[cfg(unix)]
+mod signals {
+    use super::*;
+
+    /// Safe in a signal's handler, and while a driver's threads are running.
+    pub fn end(message: &str, status: i32) -> ! {
+        // SAFETY: the message is valid for its length.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+            libc::_exit(status)
+        }
+    }
+
+    pub extern "C" fn interrupt(_: i32) {
+        IS_INTERRUPTED.store(true, SeqCst);
+        if WRITING.load(SeqCst) == 0 {
+            end("error: interrupted\n", 128 + libc::SIGINT);
+        }
+    }
+
+    extern "C" fn crash(_: i32) {
+        end(
+            "error: the driver crashed, as one on the CPU does at a wild access; `ptxvk check` finds the line\n",
+            Status::DeviceFault as i32,
+        );
+    }
+
+    fn catch(signal: i32, handler: extern "C" fn(i32)) {
+        // SAFETY: the handlers use only atomics and `end`.
+        unsafe { libc::signal(signal, handler as libc::sighandler_t) };
+    }
+
+    pub fn catch_interrupts() {
+        catch(libc::SIGINT, interrupt);
+    }
+
+    pub fn catch_crashes() {
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGABRT]
+            .into_iter()
+            .for_each(|signal| catch(signal, crash));
+    }
+}
+
+/// Elsewhere an interrupt or a crash ends the process as usual.
+#[cfg(not(unix))]
+mod signals {
+    pub fn end(message: &str, status: i32) -> ! {
+        eprint!("{message}");
+        std::process::exit(status)
+    }
+
+    pub fn interrupt(_: i32) {}
+    pub fn catch_interrupts() {}
+    pub fn catch_crashes() {}
+}
