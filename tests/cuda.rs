@@ -104,9 +104,9 @@ fn a_fault_in_a_kernel_is_named() {
 
 #[test]
 fn what_it_cannot_do_is_refused_by_name() {
-    check(&run(&MOCK, &MODULE.replace("size 64", "size 32"), ""), 2, &["32-bit addresses"]);
+    check(&run(&MOCK, &MODULE.replace("size 64", "size 32"), ""), 3, &["32-bit addresses"]);
     let with_reference = format!("{MODULE}.global .texref t;");
     let outcome = run(&MOCK, &with_reference, "textures.t = { file = 'row.npy' }");
-    check(&outcome, 2, &["texture references, such as `t`"]);
-    check(&run(&MOCK, MODULE, "textures.t = { file = 'colours.npy' }"), 2, &["three channels"]);
+    check(&outcome, 3, &["texture references, such as `t`"]);
+    check(&run(&MOCK, MODULE, "textures.t = { file = 'colours.npy' }"), 3, &["three channels"]);
 }

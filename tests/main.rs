@@ -1,8 +1,12 @@
 //! The end-to-end tests other than the launch files, as one program.
 
+mod checking;
+mod clients;
 mod command_line;
+mod comparing;
 mod control_flow;
 mod cuda;
+mod fat_binaries;
 mod images;
 mod matrices;
 mod programs;

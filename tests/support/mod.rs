@@ -2,6 +2,7 @@
 #![allow(dead_code)]
 
 pub mod both;
+pub mod folder;
 
 use std::fs;
 use std::path::{Path, PathBuf};

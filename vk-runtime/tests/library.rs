@@ -85,20 +85,33 @@ fn what_is_dropped_outlives_the_work_that_uses_it() -> Result<(), Error> {
     Ok(())
 }
 
+/// `PTXVK_LAUNCHES` asks for a soak.
 #[test]
 fn streams_work_from_several_threads() -> Result<(), Error> {
-    let device = Device::open()?;
-    let kernel = device.load_ptx("kernels", KERNELS)?.kernel("spin")?;
-    let work = || {
-        let (word, mut stream) = (device.allocate(4)?, device.stream()?);
-        (0..200)
-            .try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 1), &[(&word).into(), 3_u32.into()]))?;
-        stream.read::<u32>(&word)
+    let soak: Option<u32> = std::env::var("PTXVK_LAUNCHES").ok().map(|count| count.parse().unwrap());
+    let (device, loads) = (Device::open()?, soak.unwrap_or(400) / 400);
+    let work = || -> Result<(), Error> {
+        for _ in 0..loads {
+            let kernel = device.load_ptx("kernels", KERNELS)?.kernel("spin")?;
+            let (word, mut stream) = (device.allocate(4)?, device.stream()?);
+            let arguments = [(&word).into(), 3_u32.into()];
+            (0..100).try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 1), &arguments))?;
+            assert_eq!(stream.read::<u32>(&word)?, [spun(300)]);
+        }
+        Ok(())
     };
-    for result in
-        std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(work)).map(|thread| thread.join().unwrap()))
-    {
-        assert_eq!(result?, [spun(600)]);
+    let round = || {
+        std::thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(work)).into_iter().try_for_each(|thread| thread.join().unwrap())
+        })
+    };
+    round()?;
+    if soak.is_some() {
+        let resident = || -> u64 {
+            std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap()
+        };
+        let (before, (), after) = (resident(), round()?, resident());
+        assert!(after < before + before / 10, "{before} pages have become {after}");
     }
     Ok(())
 }

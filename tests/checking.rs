@@ -1,0 +1,95 @@
+//! `ptxvk check` finds each kind of fault at its line, and nothing in the repaired twin.
+
+use crate::support::both::kernel;
+use crate::support::folder::Folder;
+use crate::support::{ptxvk, succeed, tests_folder};
+
+const DECLARATIONS: &str = ".shared .align 8 .b32 tile[64];
+    .extern .func (.param .b64 pointer) malloc(.param .b64 size);
+    .extern .func free(.param .b64 pointer);";
+
+/// `%r1` is the thread's word of `tile`, and `%r2` that of its twin in the other warp.
+const SETUP: &str = "mov.u32 %out, 0; mov.u32 %r0, tile; mad.lo.u32 %r1, %t, 4, %r0;
+    xor.b32 %r2, %t, 32; mad.lo.u32 %r2, %r2, 4, %r0; mov.u32 %r3, %ctaid.x;
+    mad.wide.u32 %own, %r3, 256, %own; setp.eq.u32 %p0, %t, 0; setp.lt.u32 %p1, %t, 16;\n";
+
+/// `body` runs in two blocks of 64 threads, with `faulty` and then `repaired` in place of its `?`. A finding of
+/// the kind must name a line that holds `blamed`.
+#[track_caller]
+fn twins(kind: &str, blamed: &str, body: &str, [faulty, repaired]: [&str; 2]) {
+    let folder = Folder::with("");
+    folder.write(
+        "launch.toml",
+        "module = 'k.ptx'\nbuffers.data = { type = 'u32', count = 130 }\n\
+         launch = [{ kernel = 'k', grid = [2], block = [64], args = ['data'] }]",
+    );
+    let check = |filling: &str, status: i32| {
+        let lines = format!("{SETUP}{}", body.replace('?', filling).replace("; ", ";\n"));
+        folder.write("k.ptx", kernel(DECLARATIONS, &lines));
+        folder.report("check launch.toml", status)["cases"][0]["findings"].take()
+    };
+    let findings = check(faulty, 1);
+    let of_kind = findings.as_array().unwrap().iter().filter(|finding| finding["kind"] == kind);
+    let mut places = of_kind.flat_map(|finding| finding["places"].as_array().unwrap());
+    assert!(places.any(|place| place["text"].as_str().unwrap().contains(blamed)), "{findings:#}");
+    assert_eq!(check(repaired, 0), serde_json::json!([]));
+}
+
+#[test]
+fn races() {
+    twins("race", "ld.shared", "st.shared.u32 [%r1], %t; ? ld.shared.u32 %out, [%r2];", ["", "bar.sync 0;"]);
+    twins("race", "+512]", "@%p0 ?.u32 [%data+512], %r3;", ["st.global", "red.global.add"]);
+    // The last block to arrive reads what the first has written.
+    let message = "@!%p0 bra done; setp.eq.u32 %p2, %r3, 0; @%p2 st.global.u32 [%data+516], 7; ?
+        atom.global.add.u32 %r4, [%data+512], 1; setp.eq.u32 %p2, %r4, 1; ? @%p2 ld.global.u32 %out, [%data+516]; done:";
+    twins("race", "ld.global", message, ["", "membar.gl;"]);
+    twins("race", "ld.global", message, ["membar.cta;", "membar.sys;"]);
+}
+
+#[test]
+fn bad_addresses() {
+    twins("out_of_bounds", "ld.global", "ld.global.u32 %out, [%data+?];", ["520", "516"]);
+    twins("out_of_bounds", "st.shared", "st.shared.u32 [%r1+?], %t;", ["4", "0"]);
+    twins("out_of_bounds", "st.local", ".local .b32 own[4]; st.local.u32 [own+?], %t;", ["16", "12"]);
+    twins("misaligned", "ld.global", "ld.global.u16 %h0, [%data+?];", ["513", "514"]);
+    let heap = "call (%d0), malloc, (16); ? st.u32 [%d0], 1;";
+    twins("use_after_free", "st.u32", heap, ["call free, (%d0);", ""]);
+}
+
+#[test]
+fn uninitialised_values_that_matter() {
+    twins("uninitialised", "ld.shared", "? ld.shared.u32 %out, [%r1];", ["", "st.shared.u32 [%r1], 1;"]);
+    let local = ".local .b32 own[2]; st.local.u32 [own], 1; ld.local.u32 %out, [own+?];";
+    twins("uninitialised", "ld.local", local, ["4", "0"]);
+    let branch = "? mov.u32 %r5, 1; setp.eq.u32 %p2, %r5, 1; @%p2 bra done; mov.u32 %out, 1; done:";
+    twins("uninitialised", "setp.eq", branch, ["@%p1", ""]);
+    twins("uninitialised", "selp", "setp.? %p2, %t, 99; selp.u32 %out, %t, %r9, %p2;", ["gt.u32", "lt.u32"]);
+}
+
+#[test]
+fn threads_that_do_not_meet() {
+    let sides = "@? bra other; bar.sync 0; bra done; other: bar.sync 0; done: bar.sync 0;";
+    twins("divergent_barrier", "bar.sync", &format!("setp.eq.u32 %p2, %r3, 0; {sides}"), ["%p1", "%p2"]);
+    twins("deadlock", "barrier.sync", "shr.u32 %r4, %t, ?; barrier.sync %r4, 64;", ["5", "6"]);
+    let vote = "and.b32 %r4, %t, 31; setp.lt.u32 %p2, %r4, 16; @%p2 vote.sync.ballot.b32 %out, %p1, ?;";
+    twins("mask_mismatch", "vote", vote, ["0xff", "0xffff"]);
+}
+
+#[test]
+fn what_only_nvidia_forgives() {
+    let exchange =
+        "st.volatile.shared.u32 [%r1], %t; ? xor.b32 %r4, %r1, 4; ld.volatile.shared.u32 %out, [%r4];";
+    twins("lockstep", "ld.volatile", exchange, ["", "bar.warp.sync -1;"]);
+    let wait = "@%p0 red.global.add.u32 [%data+512], 1; again: ld.volatile.global.u32 %r4, [%data+512];
+        setp.eq.u32 %p2, %r4, 1; ?";
+    twins("waits_for_block", "ld.volatile", wait, ["@%p2 bra again;", ""]);
+}
+
+#[test]
+fn sound_kernels_raise_no_alarm() {
+    succeed(
+        ptxvk()
+            .arg("check")
+            .args(["core", "flow", "memory"].map(|group| tests_folder().join("cases").join(group))),
+    );
+}
