@@ -29,8 +29,8 @@ fn with_body(body: &str) -> Folder {
 }
 
 /// The remainder of a product, which is lost where `fma` is two roundings or subnormals are flushed.
-const REMAINDER: &str = "or.b32 %x, %t, 0x1fffff00;\n.loc 1 7 0
-    fma.rn.f32 %x, %x, %x, 0f807ffe00; // </td><script>
+const REMAINDER: &str = "or.b32 %x, %t, 0x24123400; mul.rn.f32 %t, %x, %x; neg.f32 %t, %t;\n.loc 1 7 0
+    fma.rn.f32 %x, %x, %x, %t; // </td><script>
     st.global.f32 [%at], %x;";
 
 #[test]

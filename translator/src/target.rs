@@ -92,6 +92,8 @@ pub enum Workaround {
     /// Mesa 26 bounds a loop's length as if its counter started at zero, although that may wrap around. No limit
     /// of such a counter looks constant.
     TripCounts,
+    /// lavapipe 22 crashes on compiling a global atomic whose operand is the bits of a float. None looks like one.
+    FloatOperands,
     /// With `LP_NATIVE_VECTOR_WIDTH=512`, lavapipe 26 crashes on compiling a 64-bit mask of which one half is
     /// trivial. No such mask looks constant. This one is too dear for [`Target::portable`].
     WideMasks,
@@ -142,6 +144,7 @@ impl Target {
                 WideComparisons,
                 FalseBarriers,
                 TripCounts,
+                FloatOperands,
             ]
             .into(),
             push_constant_bytes: 128,

@@ -231,8 +231,10 @@ impl Report {
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.subgroup_size();
         target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::FalseBarriers));
-        // Probing for this one would crash. Which release after 22 brought it in is not known.
-        if is_lavapipe && !text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
+        // Probing for these would crash. Which release after 22 changed them is not known.
+        if is_lavapipe && text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
+            target.workarounds.insert(Workaround::FloatOperands);
+        } else if is_lavapipe {
             target.workarounds.insert(Workaround::InactiveLoads);
             target.workarounds.extend((self.properties11.subgroup_size > 8).then_some(Workaround::WideMasks));
         }

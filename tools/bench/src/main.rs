@@ -5,8 +5,13 @@
 //! - `--json` adds a line for programs.
 //! - `--write-shaders DIR` only compiles the shaders, and `--shaders DIR` takes them from there.
 //! - `--cuda` times the PTX on NVIDIA's driver instead.
+//! - `--instructions` only compiles both sides, and counts their instructions, on a driver that tells.
+//! - `--costs` measures launching and translating instead.
 
+mod costs;
 mod cuda;
+mod instructions;
+mod scaling;
 mod shaders;
 mod workloads;
 
@@ -14,7 +19,6 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Instant;
 
 use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::{self, Math};
@@ -46,13 +50,13 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (mut as_json, mut on_cuda, mut read_from, mut write_to) = (false, false, None, None);
+    let (mut as_json, mut mode, mut read_from, mut write_to) = (false, None, None, None);
     let (mut arguments, mut names) = (std::env::args().skip(1), Vec::new());
     while let Some(argument) = arguments.next() {
         let mut folder = || arguments.next().map(PathBuf::from).ok_or(format!("`{argument}` needs a folder"));
         match argument.as_str() {
             "--json" => as_json = true,
-            "--cuda" => on_cuda = true,
+            "--cuda" | "--instructions" | "--costs" => mode = Some(argument),
             "--shaders" => read_from = Some(folder()?),
             "--write-shaders" => write_to = Some(folder()?),
             _ => names.push(argument),
@@ -66,12 +70,17 @@ fn run() -> Result<()> {
     if let Some(folder) = write_to {
         return workloads.iter().try_for_each(|workload| shaders::write(workload, &folder));
     }
-    if on_cuda {
-        return cuda::run(&workloads, as_json);
+    match mode.as_deref() {
+        Some("--cuda") => return cuda::run(&workloads, as_json),
+        Some("--instructions") => return instructions::run(&workloads),
+        _ => {}
     }
     let mut options = DeviceOptions::default();
-    options.selector = std::env::var("PTXVK_DEVICE").ok();
+    (options.selector, options.cache) = (std::env::var("PTXVK_DEVICE").ok(), None);
     let device = Device::open_with(&options)?;
+    if mode.is_some() {
+        return costs::run(&device, &workloads).and_then(|()| scaling::run(&device.options()));
+    }
 
     println!(
         "{} ({}); best of {ROUNDS}, translated time over GLSL time",
@@ -119,10 +128,7 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
     let mut best = [f64::INFINITY; 3];
     for _ in 0..ROUNDS {
         for ((_, side), best) in sides.iter().zip(&mut best) {
-            let start = Instant::now();
-            (side.launch)(&mut stream)?;
-            stream.wait()?;
-            *best = best.min(start.elapsed().as_secs_f64());
+            *best = best.min(stream.time(&side.launch)?.as_secs_f64());
         }
     }
     Ok(best)
@@ -131,6 +137,16 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
 fn with_output(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<(Buffer, Vec<Buffer>)> {
     let output = device.allocate(4 * workload.expected.len() as u64)?;
     Ok((output.clone(), [inputs, &[output]].concat()))
+}
+
+/// The kernel under fast arithmetic, as the runtime would translate it for its block.
+fn translate(
+    workload: &Workload,
+    module: &translator::Module,
+    mut options: translator::Options,
+) -> Result<translator::Kernel> {
+    (options.math, options.block) = (Math::Fast, Some(workload.shape.block));
+    Ok(module.translate(workload.name, &options)?)
 }
 
 fn translated(device: &Device, workload: &Workload, inputs: &[Buffer], math: Math) -> Result<Side> {

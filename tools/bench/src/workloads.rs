@@ -29,7 +29,22 @@ impl Workload {
     }
 }
 
-pub const ALL: [fn() -> Workload; 5] = [saxpy, matmul, reduction, stencil, nbody];
+pub const ALL: [fn() -> Workload; 14] = [
+    saxpy,
+    matmul,
+    matmul_blocked,
+    reduction,
+    scan,
+    histogram,
+    stencil,
+    nbody,
+    hash,
+    softmax,
+    layer_norm,
+    mma,
+    sort,
+    divergent,
+];
 
 /// Numbers in [0, 1), the same on every run.
 fn noise(count: usize, seed: u32) -> Vec<f32> {
@@ -125,5 +140,155 @@ fn nbody() -> Workload {
         scalars: vec![N as u32, softening.to_bits()],
         // Thousands of terms near 1 cancel.
         tolerance: 1e-3,
+    }
+}
+
+fn matmul_blocked() -> Workload {
+    Workload {
+        name: "matmul_blocked",
+        glsl: include_str!("../kernels/matmul_blocked.comp"),
+        shape: Shape::new([4, 4, 1], [256, 1, 1]),
+        ..matmul()
+    }
+}
+
+fn scan() -> Workload {
+    const N: usize = 1 << 21;
+    let x = noise(N, 8);
+    let running = |sum: &mut f64, &x: &f32| {
+        *sum += f64::from(x);
+        Some(*sum)
+    };
+    Workload {
+        name: "scan",
+        glsl: include_str!("../kernels/scan.comp"),
+        shape: Shape::linear(N as u32 / 256, 256),
+        expected: x.chunks(256).flat_map(|chunk| chunk.iter().scan(0.0, running)).collect(),
+        inputs: vec![x],
+        scalars: vec![],
+        tolerance: 1e-5,
+    }
+}
+
+fn histogram() -> Workload {
+    const BLOCKS: usize = 256;
+    const EACH: usize = 8192;
+    let (x, mut bins) = (noise(BLOCKS * EACH, 9), vec![0.0; 256 * BLOCKS]);
+    x.iter().enumerate().for_each(|(i, x)| bins[i / EACH * 256 + (256.0 * x) as usize] += 1.0);
+    Workload {
+        name: "histogram",
+        glsl: include_str!("../kernels/histogram.comp"),
+        shape: Shape::linear(BLOCKS as u32, 256),
+        expected: bins,
+        inputs: vec![x],
+        scalars: vec![EACH as u32],
+        tolerance: 0.0,
+    }
+}
+
+fn hash() -> Workload {
+    const N: u32 = 1 << 18;
+    const ROUNDS: u32 = 64;
+    let mix = |h: u32, round| {
+        (h ^ h >> 16).wrapping_mul(0x7feb_352d).wrapping_add(round).rotate_left(13).wrapping_mul(0x846c_a68b)
+    };
+    Workload {
+        name: "hash",
+        glsl: include_str!("../kernels/hash.comp"),
+        shape: Shape::linear(N / 256, 256),
+        expected: (0..N).map(|i| f64::from((0..ROUNDS).fold(i, mix) >> 8)).collect(),
+        inputs: vec![],
+        scalars: vec![ROUNDS],
+        tolerance: 0.0,
+    }
+}
+
+fn softmax() -> Workload {
+    const ROWS: usize = 1024;
+    const N: usize = 1024;
+    let x = noise(ROWS * N, 10);
+    let row = |row: &[f32]| {
+        let powers: Vec<_> = row.iter().map(|&x| f64::from(x).exp()).collect();
+        let scale = N as f64 / powers.iter().sum::<f64>();
+        powers.into_iter().map(move |power| power * scale)
+    };
+    Workload {
+        name: "softmax",
+        glsl: include_str!("../kernels/softmax.comp"),
+        shape: Shape::linear(ROWS as u32 / 4, 128),
+        expected: x.chunks(N).flat_map(row).collect(),
+        inputs: vec![x],
+        scalars: vec![N as u32],
+        tolerance: 1e-5,
+    }
+}
+
+fn layer_norm() -> Workload {
+    const ROWS: usize = 2048;
+    let (x, weights) = (noise(ROWS * 1024, 11), noise(1024, 12));
+    let row = |row: &[f32]| -> Vec<f64> {
+        let mean = row.iter().copied().map(f64::from).sum::<f64>() / 1024.0;
+        let centred = row.iter().map(|&x| f64::from(x) - mean);
+        let spread = (centred.clone().map(|x| x * x).sum::<f64>() / 1024.0 + 1e-5).sqrt();
+        centred.zip(&weights).map(|(x, &weight)| x / spread * f64::from(weight)).collect()
+    };
+    Workload {
+        name: "layer_norm",
+        glsl: include_str!("../kernels/layer_norm.comp"),
+        shape: Shape::linear(ROWS as u32, 256),
+        expected: x.chunks(1024).flat_map(row).collect(),
+        inputs: vec![x, weights],
+        scalars: vec![],
+        tolerance: 1e-5,
+    }
+}
+
+fn mma() -> Workload {
+    const N: usize = 256;
+    let [a, b] = [13, 14].map(|seed| Vec::from_iter(noise(N * N, seed).into_iter().map(half::f16::from_f32)));
+    let element =
+        |index: usize| (0..N).map(|k| a[index / N * N + k].to_f64() * b[index % N * N + k].to_f64()).sum();
+    let paired = |halves: &[half::f16]| {
+        bytemuck::pod_collect_to_vec(&Vec::from_iter(halves.iter().map(|half| half.to_bits())))
+    };
+    Workload {
+        name: "mma",
+        glsl: include_str!("../kernels/mma.comp"),
+        shape: Shape::new([N as u32 / 32, N as u32 / 64, 1], [128, 1, 1]),
+        expected: (0..N * N).map(element).collect(),
+        inputs: vec![paired(&a), paired(&b)],
+        scalars: vec![N as u32],
+        tolerance: 2e-5,
+    }
+}
+
+fn sort() -> Workload {
+    const N: usize = 1 << 17;
+    let x = noise(N, 15);
+    let mut sorted: Vec<_> = x.iter().copied().map(f64::from).collect();
+    sorted.chunks_mut(512).for_each(|chunk| chunk.sort_by(f64::total_cmp));
+    Workload {
+        name: "sort",
+        glsl: include_str!("../kernels/sort.comp"),
+        shape: Shape::linear(N as u32 / 512, 256),
+        expected: sorted,
+        inputs: vec![x],
+        scalars: vec![],
+        tolerance: 0.0,
+    }
+}
+
+fn divergent() -> Workload {
+    // Up to here no step overflows.
+    const N: u32 = 1 << 17;
+    let step = |&x: &u32| (x != 1).then(|| if x % 2 == 1 { 3 * x + 1 } else { x / 2 });
+    Workload {
+        name: "divergent",
+        glsl: include_str!("../kernels/divergent.comp"),
+        shape: Shape::linear(N / 256, 256),
+        expected: (1..=N).map(|x| std::iter::successors(Some(x), step).count() as f64 - 1.0).collect(),
+        inputs: vec![],
+        scalars: vec![],
+        tolerance: 0.0,
     }
 }

@@ -174,11 +174,12 @@ fn float_edges(format: Format) -> Vec<u64> {
     magnitudes.into_iter().flat_map(|magnitude| [magnitude, magnitude | format.sign()]).collect()
 }
 
-/// SplitMix64.
-struct Random(u64);
+/// SplitMix64, so that a seed names a test for good.
+pub struct Random(pub u64);
 
 impl Random {
-    fn below(&mut self, limit: u64) -> u64 {
+    /// Any number below the limit.
+    pub fn below(&mut self, limit: u64) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -198,7 +199,8 @@ impl Random {
         )
     }
 
-    fn integer(&mut self, bits: u32) -> u64 {
+    /// An integer of so many bits, which is often small or near a power of two.
+    pub fn integer(&mut self, bits: u32) -> u64 {
         let length = [bits, 5, 1 + self.below(bits.into()) as u32][self.below(3) as usize];
         let size = self.pattern(length);
         low(if self.below(4) == 0 { size.wrapping_neg() } else { size }, bits)

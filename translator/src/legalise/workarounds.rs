@@ -23,6 +23,9 @@ pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);
     }
+    if target.workarounds.contains(&Workaround::FloatOperands) {
+        hide_atomic_operands(f);
+    }
     if target.workarounds.contains(&Workaround::TripCounts) {
         hide_loop_limits(f);
     }
@@ -75,6 +78,17 @@ fn hide_wide_comparisons(f: &mut Function) {
             }
         }
         (args[..] != *b.f.args(value)).then(|| vec![b.emit(op, ty, &args)])
+    });
+}
+
+/// lavapipe 22 does not convert an atomic's operands to integers, as an integer instruction does.
+fn hide_atomic_operands(f: &mut Function) {
+    rewrite(f, |b, value| {
+        let Instruction { op, ty, mut args, .. } = b.f.values[value].clone();
+        matches!(op, Op::Atomic(_, access) if access.memory == Memory::Global).then(|| {
+            args[1..].iter_mut().for_each(|arg| *arg = b.hide(*arg));
+            vec![b.emit(op, ty, &args)]
+        })
     });
 }
 

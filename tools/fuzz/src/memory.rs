@@ -1,0 +1,98 @@
+//! Accesses that cannot race: to a thread's own bytes, and atomics whose order does not matter.
+
+use crate::generator::Generator;
+
+const SPACES: [&str; 3] = ["global", "shared", "local"];
+
+impl Generator {
+    /// A type, its size, and registers for it.
+    pub fn data(&mut self) -> (&'static str, u64, String) {
+        let (ty, bytes, kind) = self.pick(&[
+            ("u8", 1, 'r'),
+            ("s8", 1, 'r'),
+            ("s8", 1, 'h'),
+            ("u16", 2, 'h'),
+            ("s16", 2, 'r'),
+            ("b32", 4, 'r'),
+            ("b32", 4, 'r'),
+            ("s32", 4, 'd'),
+            ("b64", 8, 'd'),
+            ("v2.b16", 4, 'h'),
+            ("v4.u8", 4, 'h'),
+            ("v2.b32", 8, 'r'),
+            ("v4.b32", 16, 'r'),
+            ("v2.b64", 16, 'd'),
+        ]);
+        let first = self.random.below(4);
+        let registers = match ty.strip_prefix('v').map(|rest| u64::from(rest.as_bytes()[0] - b'0')) {
+            Some(count) => {
+                let names: Vec<_> =
+                    (0..count).map(|index| format!("%{kind}{}", (first + index) % 4)).collect();
+                format!("{{{}}}", names.join(", "))
+            }
+            None => format!("%{kind}{first}"),
+        };
+        (ty, bytes, registers)
+    }
+
+    /// Leaves in `%q0` an address in the thread's own bytes of one of these spaces, and gives its modifier.
+    fn own_address(&mut self, spaces: &[&'static str], bytes: u64) -> (String, String) {
+        let (first, second) = (self.pick(spaces), self.pick(spaces));
+        let (base, space) = match self.random.below(6) {
+            0 => (format!("cvta.{first}.u64 %q0, %{first};"), String::new()),
+            1 => {
+                let which = self.any('p');
+                let both = format!("cvta.{first}.u64 %q0, %{first}; cvta.{second}.u64 %q1, %{second};");
+                (format!("{both} selp.b64 %q0, %q0, %q1, {which};"), String::new())
+            }
+            _ => (format!("mov.u64 %q0, %{first};"), format!(".{first}")),
+        };
+        (base + &self.offset(bytes), space)
+    }
+
+    /// Moves `%q0` on by less than 16 bytes.
+    pub fn offset(&mut self, bytes: u64) -> String {
+        let index = if self.one_in(2) { self.any('r') } else { self.random.below(16).to_string() };
+        format!(" and.b32 %a0, {index}, {}; mad.wide.u32 %q0, %a0, 1, %q0;", 16 - bytes)
+    }
+
+    pub fn own_access(&mut self) -> String {
+        let (ty, bytes, registers) = self.data();
+        let (address, space) = self.own_address(&SPACES, bytes);
+        let volatile = if space != ".local" && self.one_in(8) { ".volatile" } else { "" };
+        match self.random.below(9) {
+            0 => format!("mov.u64 %q0, table;{} ld.const.{ty} {registers}, [%q0];", self.offset(bytes)),
+            1..5 => format!("{address} ld{volatile}{space}.{ty} {registers}, [%q0];"),
+            _ => format!("{address} st{volatile}{space}.{ty} [%q0], {registers};"),
+        }
+    }
+
+    pub fn atomic(&mut self) -> String {
+        if self.one_in(2) {
+            let operation = self.pick(&[
+                "add.u32",
+                "inc.u32",
+                "dec.u32",
+                "exch.b32",
+                "min.s32",
+                "add.f32",
+                "add.noftz.f16x2",
+            ]);
+            let (address, space) = self.own_address(&SPACES[..2], 4);
+            return format!("{address} atom{space}.{operation} {}, [%q0], {};", self.any('r'), self.any('r'));
+        }
+        // Each counter has one operation.
+        let counters = [
+            ("add.u32", 0),
+            ("xor.b32", 4),
+            ("max.s32", 8),
+            ("or.b32", 12),
+            ("add.u64", 16),
+            ("max.u64", 24),
+        ];
+        let (operation, offset) = self.pick(&counters[..if self.has_atomics64 { 6 } else { 4 }]);
+        let (space, base) = self.pick(&[("global", "%data"), ("shared", "counters")]);
+        let value = self.any(if offset < 16 { 'r' } else { 'd' });
+        format!("red.{space}.{operation} [{base}+{offset}], {value};")
+    }
+}

@@ -1,0 +1,57 @@
+//! Statements in which threads meet.
+
+use crate::generator::{Generator, Place, Together};
+
+impl Generator {
+    pub fn mask(&self, place: Place) -> String {
+        if let Together::Lanes(depth) = place.together { format!("%n{depth}") } else { "-1".to_owned() }
+    }
+
+    pub fn barrier(&mut self) -> String {
+        let (number, predicate) = (self.random.below(3), self.any('p'));
+        match self.random.below(5) {
+            0 => format!("bar.red.popc.u32 {}, {}, {predicate};", self.any('r'), number + 4),
+            1 => format!("bar.red.{}.pred {}, 7, {predicate};", self.pick(&["and", "or"]), self.any('p')),
+            _ => {
+                // Reads another thread's bytes while none are written.
+                let ((space, stride), (ty, bytes, registers)) =
+                    (self.pick(&[("shared", 16), ("global", 32)]), self.data());
+                format!(
+                    "rem.u32 %a0, {}, %ntid.x; sub.s32 %a0, %a0, %t; mad.wide.s32 %q0, %a0, {stride}, %{space};{} \
+                     bar.sync {number}; ld.{space}.{ty} {registers}, [%q0]; bar.sync {number};",
+                    self.any('r'),
+                    self.offset(bytes)
+                )
+            }
+        }
+    }
+
+    pub fn warp_operation(&mut self, place: Place) -> String {
+        let (mask, to, from, predicate) = (self.mask(place), self.any('r'), self.any('r'), self.any('p'));
+        match self.random.below(8) {
+            0 => format!("vote.sync.ballot.b32 {to}, {predicate}, {mask};"),
+            1 => format!(
+                "vote.sync.{}.pred {}, {predicate}, {mask};",
+                self.pick(&["all", "any", "uni"]),
+                self.any('p')
+            ),
+            2 => format!("and.b32 %a0, {from}, 3; match.any.sync.b32 {to}, %a0, {mask};"),
+            3 => format!(
+                "redux.sync.{} {to}, {from}, {mask};",
+                self.pick(&["add.u32", "min.s32", "max.u32", "xor.b32"])
+            ),
+            4 => format!("bar.warp.sync {mask};"),
+            _ if self.has_whole_warps && place.together >= Together::Warp => {
+                let (mode, clamp) = self.pick(&[("up", 0), ("down", 31), ("bfly", 31), ("idx", 31)]);
+                let lane = if self.one_in(2) { self.any('r') } else { self.random.below(32).to_string() };
+                let segments = self.pick(&[0, 0, 16, 24, 28]) << 8;
+                format!("shfl.sync.{mode}.b32 {to}|{predicate}, {from}, {lane}, {}, -1;", segments | clamp)
+            }
+            // From the last lane that is there.
+            _ => format!(
+                "setp.eq.u32 %c0, 0, 0; vote.sync.ballot.b32 %a0, %c0, {mask}; bfind.u32 %a0, %a0; \
+                 shfl.sync.idx.b32 {to}, {from}, %a0, 31, {mask};"
+            ),
+        }
+    }
+}

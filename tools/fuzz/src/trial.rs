@@ -1,0 +1,120 @@
+//! Runs a program on both sides, and makes a failure small.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+
+use ptxvk_reference::Interpreter;
+use ptxvk_reference::forms::Random;
+use ptxvk_runtime::translator::description::ThreadForm;
+use ptxvk_runtime::translator::{Module, Target};
+use ptxvk_runtime::{Device, Shape};
+
+use crate::generator::generate;
+use crate::program::{BLOCKS, Program};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// A program, and how it is translated.
+#[derive(Clone)]
+pub struct Trial {
+    seed: u64,
+    program: Program,
+    form: Option<ThreadForm>,
+    profile: Option<&'static str>,
+}
+
+impl Trial {
+    /// The same on every device.
+    pub fn new(seed: u64) -> Trial {
+        let mut random = Random(seed);
+        let forms = [ThreadForm::Direct, ThreadForm::Packed, ThreadForm::Scheduled];
+        let form = forms.get(random.below(5) as usize).copied();
+        let profile = Target::PROFILES.get(random.below(2 * Target::PROFILES.len() as u64) as usize).copied();
+        let has_atomics64 = profile.is_none() && random.below(2) == 0;
+        Trial { seed, program: generate(random, has_atomics64), form, profile }
+    }
+
+    /// How the device differs from the interpreter, if it does. An error means that the program is not valid.
+    pub fn difference(&self, device: &Device) -> Result<Option<String>> {
+        let module = self.module()?;
+        let expected = self.interpret(module.clone())?;
+        Ok(match self.run(device, module) {
+            Err(error) => Some(error.to_string()),
+            Ok(got) => (0..got.len())
+                .find(|&index| got[index] != expected[index])
+                .map(|index| format!("[{index}] is {:#x}, not {:#x}", got[index], expected[index])),
+        })
+    }
+
+    fn module(&self) -> Result<Arc<Module>> {
+        Ok(Arc::new(Module::parse("kernel.ptx", &self.program.ptx())?))
+    }
+
+    fn interpret(&self, module: Arc<Module>) -> Result<Vec<u32>> {
+        let (mut machine, bytes) = (Interpreter::new(64), 4 * self.program.words());
+        let (program, data) = (machine.load(module)?, machine.memory.allocate(bytes as u64, 256)?);
+        let shape = ptxvk_reference::Shape {
+            grid: [BLOCKS, 1, 1],
+            block: [self.program.threads, 1, 1],
+            shared_bytes: 0,
+        };
+        machine.run(
+            &program,
+            "k",
+            shape,
+            &[data.to_le_bytes().into(), (self.seed as u32).to_le_bytes().into()],
+        )?;
+        Ok(bytemuck::pod_collect_to_vec(machine.memory.bytes(data, bytes)?))
+    }
+
+    fn run(&self, device: &Device, module: Arc<Module>) -> Result<Vec<u32>> {
+        let mut options = device.options();
+        options.thread_form = self.form;
+        if let Some(profile) = self.profile.and_then(Target::profile) {
+            options.target = options.target.restricted_to(&profile);
+        }
+        let kernel = device.load(module, options)?.kernel("k")?;
+        let (data, mut stream) = (device.allocate(4 * self.program.words() as u64)?, device.stream()?);
+        stream.launch(
+            &kernel,
+            Shape::linear(BLOCKS, self.program.threads),
+            &[(&data).into(), (self.seed as u32).into()],
+        )?;
+        Ok(stream.read(&data)?)
+    }
+
+    /// Takes out statements for as long as the device still differs.
+    pub fn shrink(&mut self, device: &Device) {
+        for keeps_bodies in [false, true, false] {
+            let mut index = 0;
+            loop {
+                let mut smaller = self.clone();
+                if !smaller.program.root.take_out(&mut { index }, keeps_bodies) {
+                    break;
+                }
+                match smaller.difference(device) {
+                    Ok(Some(_)) => *self = smaller,
+                    _ => index += 1,
+                }
+            }
+        }
+    }
+
+    /// Writes a launch file that expects the interpreter's result.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder)?;
+        std::fs::write(folder.join("kernel.ptx"), self.program.ptx())?;
+        let form = self.form.map(|form| format!(" --threads {form}")).unwrap_or_default();
+        let profile = self.profile.map(|name| format!(" --target {name}")).unwrap_or_default();
+        let launch = format!(
+            "# ptxvk run launch.toml{form}{profile}\nmodule = \"kernel.ptx\"
+launch = [{{ kernel = \"k\", grid = [{BLOCKS}], block = [{}], args = [\"data\", {}] }}]
+buffers.data = {{ type = \"u32\", expect = {:?} }}\n",
+            self.program.threads,
+            self.seed as u32,
+            self.interpret(self.module()?)?
+        );
+        Ok(std::fs::write(folder.join("launch.toml"), launch)?)
+    }
+}
