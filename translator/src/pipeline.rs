@@ -7,7 +7,7 @@ use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
 use crate::passes::{locals, reducible, simplify, spaces, ssa, structure};
 use crate::target::Needs;
-use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv, threads};
+use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
 
 struct Passes<'a> {
     function: Function,
@@ -49,6 +49,9 @@ pub fn translate(
         lockstep: module.ptx.header.architecture < 70,
         warp_size: plan.warp_size,
         subgroup_size: options.target.subgroup_size,
+        // That has been measured on lavapipe. Where loops have a budget, each slot would spend it anew.
+        packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8)
+            && !options.target.workarounds.contains(&Workaround::LoopBudget),
         wanted: options.thread_form,
     };
     let demand = legalise::Demand {
@@ -76,6 +79,7 @@ pub fn translate(
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
+    passes.run("joins", legalise::join_words);
     passes.run("workarounds", |f| legalise::work_around_drivers(f, &options.target));
     let push_constants =
         passes.run("push constants", |f| legalise::push_constants(f, plan.parameter_bytes, &options.target));

@@ -1,14 +1,18 @@
 #version 460
+#extension GL_EXT_control_flow_attributes : require
 
-layout(local_size_x = 256) in;
+layout(local_size_x = 256 / EACH) in;
 layout(binding = 0) restrict writeonly buffer Out { float result[]; };
 layout(push_constant) uniform Scalars { uint rounds; };
 
 void main() {
-    uint h = gl_GlobalInvocationID.x;
+    uint first = EACH * gl_GlobalInvocationID.x, h[EACH];
+    [[unroll]] for (uint e = 0; e < EACH; e++) h[e] = first + e;
     for (uint k = 0; k < rounds; k++) {
-        h = (h ^ h >> 16) * 0x7feb352du + k;
-        h = (h << 13 | h >> 19) * 0x846ca68bu;
+        [[unroll]] for (uint e = 0; e < EACH; e++) {
+            h[e] = (h[e] ^ h[e] >> 16) * 0x7feb352du + k;
+            h[e] = (h[e] << 13 | h[e] >> 19) * 0x846ca68bu;
+        }
     }
-    result[gl_GlobalInvocationID.x] = h >> 8;
+    [[unroll]] for (uint e = 0; e < EACH; e++) result[first + e] = h[e] >> 8;
 }

@@ -1,6 +1,7 @@
 #version 460
+#extension GL_EXT_control_flow_attributes : require
 
-layout(local_size_x = 256) in;
+layout(local_size_x = 256 / EACH) in;
 layout(binding = 0) restrict readonly buffer X { float x[]; };
 layout(binding = 1) restrict writeonly buffer Out { float result[]; };
 layout(push_constant) uniform Scalars { uint n; };
@@ -8,10 +9,12 @@ layout(push_constant) uniform Scalars { uint n; };
 shared uint bins[256];
 
 void main() {
-    uint t = gl_LocalInvocationID.x;
-    bins[t] = 0;
+    uint t = EACH * gl_LocalInvocationID.x;
+    [[unroll]] for (uint e = 0; e < EACH; e++) bins[t + e] = 0;
     barrier();
-    for (uint start = 0; start < n; start += 256) atomicAdd(bins[uint(256 * x[gl_WorkGroupID.x * n + start + t])], 1);
+    for (uint start = 0; start < n; start += 256) {
+        [[unroll]] for (uint e = 0; e < EACH; e++) atomicAdd(bins[uint(256 * x[gl_WorkGroupID.x * n + start + t + e])], 1);
+    }
     barrier();
-    result[gl_GlobalInvocationID.x] = bins[t];
+    [[unroll]] for (uint e = 0; e < EACH; e++) result[EACH * gl_GlobalInvocationID.x + e] = bins[t + e];
 }

@@ -1,7 +1,7 @@
 #version 460
 #extension GL_EXT_control_flow_attributes : require
 
-layout(local_size_x = 64) in;
+layout(local_size_x = 64 / EACH) in;
 layout(binding = 0) restrict readonly buffer Bodies { vec4 bodies[]; };
 layout(binding = 1) restrict writeonly buffer Out { vec4 result[]; };
 layout(push_constant) uniform Scalars { uint n; float softening; };
@@ -9,19 +9,23 @@ layout(push_constant) uniform Scalars { uint n; float softening; };
 shared vec4 tile[64];
 
 void main() {
-    vec3 me = bodies[gl_GlobalInvocationID.x].xyz, pull = vec3(0);
+    uint own = EACH * gl_GlobalInvocationID.x, t = EACH * gl_LocalInvocationID.x;
+    vec3 me[EACH], pull[EACH];
+    [[unroll]] for (uint e = 0; e < EACH; e++) me[e] = bodies[own + e].xyz, pull[e] = vec3(0);
     for (uint start = 0; start < n; start += 64) {
-        tile[gl_LocalInvocationID.x] = bodies[start + gl_LocalInvocationID.x];
+        [[unroll]] for (uint e = 0; e < EACH; e++) tile[t + e] = bodies[start + t + e];
         barrier();
         for (uint first = 0; first < 64; first += 4) {
             [[unroll]] for (uint k = 0; k < 4; k++) {
                 vec4 other = tile[first + k];
-                vec3 d = other.xyz - me;
-                float inverse = inversesqrt(fma(d.z, d.z, fma(d.y, d.y, fma(d.x, d.x, softening))));
-                pull = fma(d, vec3(other.w * inverse * inverse * inverse), pull);
+                [[unroll]] for (uint e = 0; e < EACH; e++) {
+                    vec3 d = other.xyz - me[e];
+                    float inverse = inversesqrt(fma(d.z, d.z, fma(d.y, d.y, fma(d.x, d.x, softening))));
+                    pull[e] = fma(d, vec3(other.w * inverse * inverse * inverse), pull[e]);
+                }
             }
         }
         barrier();
     }
-    result[gl_GlobalInvocationID.x] = vec4(pull, 0);
+    [[unroll]] for (uint e = 0; e < EACH; e++) result[own + e] = vec4(pull[e], 0);
 }

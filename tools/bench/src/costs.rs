@@ -28,7 +28,7 @@ fn launching(device: &Device) -> Result<f64> {
     let (saxpy, buffer, mut stream) = (workloads::ALL[0](), device.allocate(16)?, device.stream()?);
     let kernel = device.load_ptx("kernels.ptx", PTX)?.kernel(saxpy.name)?;
     let shader =
-        Baseline::new(device, &shaders::spirv(&saxpy, None)?, &[(); 3].map(|()| buffer.clone()), &[0; 8])?;
+        Baseline::new(device, &shaders::spirv(&saxpy, 1, None)?, &[(); 3].map(|()| buffer.clone()), &[0; 8])?;
     let arguments = [(&buffer).into(), (&buffer).into(), (&buffer).into(), 0_u32.into(), 0_u32.into()];
     let sides: [&dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>; 2] =
         [&|stream| stream.launch(&kernel, Shape::linear(1, 64), &arguments), &|stream| {

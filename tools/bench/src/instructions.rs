@@ -13,13 +13,17 @@ pub fn run(workloads: &[Workload]) -> Result<()> {
     let (compiler, module, mut product) = (Compiler::open()?, Module::parse("kernels.ptx", PTX)?, 1.0);
     let mut options = Options::default();
     options.target = Target::profile("amd").ok_or("there is no profile for AMD")?;
-    // What the probe would find there.
+    // What the runtime would find there.
+    options.target.subgroup_size = Some(32);
     options.target.capabilities.extend([Capability::FusedFma32, Capability::CloseDivision32]);
     println!("{:<16}{:>8}{:>8}{:>8}  spilled registers", "kernel", "GLSL", "fast", "ratio");
     for workload in workloads {
-        let (kernel, [x, y, z]) = (translate(workload, &module, options.clone())?, workload.shape.block);
-        let [glsl, glsl_spills] = compiler.count(&shaders::spirv(workload, None)?, &[])?;
-        let [fast, spills] = compiler.count(&kernel.spirv, &[x * y * z, x, y, z, 0])?;
+        let kernel = translate(workload, &module, options.clone())?;
+        let shader = shaders::spirv(workload, 1, None)?;
+        let [narrow, wide] = [32, 64].map(|size| compiler.count(&shader, size));
+        let [glsl, glsl_spills] = std::cmp::min_by(narrow?, wide?, |a, b| a[0].total_cmp(&b[0]));
+        let [fast, spills] = compiler
+            .count(&kernel.spirv, kernel.description.subgroups.map_or(64, |subgroups| subgroups.size))?;
         println!("{:<16}{glsl:>8}{fast:>8}{:>8.2}  {glsl_spills} and {spills}", workload.name, fast / glsl);
         product *= fast / glsl;
     }
@@ -39,16 +43,20 @@ impl Compiler {
     fn open() -> Result<Compiler> {
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
-        let (extensions, basic) =
-            ([statistics::NAME.as_ptr()], vk::PhysicalDeviceFeatures::default().shader_int64(true));
+        let (extensions, basic) = (
+            [statistics::NAME.as_ptr(), ash::ext::subgroup_size_control::NAME.as_ptr()],
+            vk::PhysicalDeviceFeatures::default().shader_int64(true),
+        );
         let mut later = vk::PhysicalDeviceVulkan12Features::default()
             .buffer_device_address(true)
             .vulkan_memory_model(true);
         let mut told = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
             .pipeline_executable_info(true);
+        let mut sizes = vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
         let device =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
-        let device = device.enabled_features(&basic).push_next(&mut later).push_next(&mut told);
+        let device =
+            device.enabled_features(&basic).push_next(&mut later).push_next(&mut told).push_next(&mut sizes);
         let slot =
             vk::DescriptorSetLayoutBinding::default().descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
         let slots = [0, 1, 2]
@@ -78,11 +86,9 @@ impl Compiler {
     }
 
     /// Instructions, and spilled registers.
-    fn count(&self, spirv: &[u32], constants: &[u32]) -> Result<[f64; 2]> {
-        let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
-        let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
-        let values =
-            vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(constants));
+    fn count(&self, spirv: &[u32], subgroup_size: u32) -> Result<[f64; 2]> {
+        let mut size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(subgroup_size);
         let stage =
             vk::PipelineShaderStageCreateInfo::default().stage(vk::ShaderStageFlags::COMPUTE).name(c"main");
         let pipeline =
@@ -91,8 +97,7 @@ impl Compiler {
         unsafe {
             let module =
                 self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(spirv), None)?;
-            let pipeline =
-                pipeline.stage(stage.module(module).specialization_info(&values)).layout(self.layout);
+            let pipeline = pipeline.stage(stage.module(module).push_next(&mut size)).layout(self.layout);
             let made = self.device.create_compute_pipelines(vk::PipelineCache::null(), &[pipeline], None);
             let executable =
                 vk::PipelineExecutableInfoKHR::default().pipeline(made.map_err(|(_, error)| error)?[0]);

@@ -115,8 +115,11 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
     for data in &workload.inputs {
         stream.write(inputs.push_mut(device.allocate(size_of_val(&data[..]) as u64)?), data)?;
     }
+    let [narrow, wide] = shaders::EACH
+        .map(|each| shader(device, workload, &inputs, &shaders::spirv(workload, each, precompiled)?));
     let sides = [
-        ("GLSL", shader(device, workload, &inputs, &shaders::spirv(workload, precompiled)?)?),
+        ("GLSL", narrow?),
+        ("wide GLSL", wide?),
         ("fast", translated(device, workload, &inputs, Math::Fast)?),
         ("exact", translated(device, workload, &inputs, Math::Exact)?),
     ];
@@ -125,13 +128,13 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
         (side.launch)(&mut stream)?;
         workload.check(name, &stream.read(&side.output)?)?;
     }
-    let mut best = [f64::INFINITY; 3];
+    let mut best = [f64::INFINITY; 4];
     for _ in 0..ROUNDS {
         for ((_, side), best) in sides.iter().zip(&mut best) {
             *best = best.min(stream.time(&side.launch)?.as_secs_f64());
         }
     }
-    Ok(best)
+    Ok([best[0].min(best[1]), best[2], best[3]])
 }
 
 fn with_output(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<(Buffer, Vec<Buffer>)> {

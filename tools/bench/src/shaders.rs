@@ -7,31 +7,45 @@ use std::process::Command;
 use crate::Result;
 use crate::workloads::Workload;
 
-pub fn spirv(workload: &Workload, precompiled: Option<&Path>) -> Result<Vec<u32>> {
-    let bytes = match precompiled.map(|folder| file_in(folder, workload)) {
+/// A shader may let an invocation do the work of `EACH` threads. The faster of these counts.
+pub const EACH: [u32; 2] = [1, 4];
+
+pub fn spirv(workload: &Workload, each: u32, precompiled: Option<&Path>) -> Result<Vec<u32>> {
+    let bytes = match precompiled.map(|folder| file_in(folder, workload, each)) {
         Some(file) => fs::read(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))?,
-        None => compile(workload)?,
+        None => compile(workload, each)?,
     };
     Ok(bytemuck::pod_collect_to_vec(&bytes))
 }
 
 pub fn write(workload: &Workload, folder: &Path) -> Result<()> {
-    let (file, bytes) = (file_in(folder, workload), compile(workload)?);
-    let written = fs::create_dir_all(folder).and_then(|()| fs::write(&file, bytes));
-    Ok(written.map_err(|error| format!("cannot write {}: {error}", file.display()))?)
+    EACH.into_iter().try_for_each(|each| {
+        let (file, bytes) = (file_in(folder, workload, each), compile(workload, each)?);
+        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&file, bytes));
+        Ok(written.map_err(|error| format!("cannot write {}: {error}", file.display()))?)
+    })
 }
 
-fn file_in(folder: &Path, workload: &Workload) -> PathBuf {
-    folder.join(format!("{}.spv", workload.name))
+fn file_in(folder: &Path, workload: &Workload, each: u32) -> PathBuf {
+    folder.join(format!("{}-{each}.spv", workload.name))
 }
 
-fn compile(workload: &Workload) -> Result<Vec<u8>> {
+fn compile(workload: &Workload, each: u32) -> Result<Vec<u8>> {
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("shader.comp"), workload.glsl)?;
     for (tool, arguments) in [
         (
             "glslangValidator",
-            ["--quiet", "--target-env", "vulkan1.2", "shader.comp", "-o", "plain.spv"].as_slice(),
+            [
+                "--quiet",
+                &format!("-DEACH={each}"),
+                "--target-env",
+                "vulkan1.2",
+                "shader.comp",
+                "-o",
+                "plain.spv",
+            ]
+            .as_slice(),
         ),
         ("spirv-opt", &["-O", "--target-env=vulkan1.2", "plain.spv", "-o", "shader.spv"]),
     ] {

@@ -24,6 +24,8 @@ pub enum Op {
     Select,
     /// One word of a vector.
     Extract(u8),
+    /// A low and a high word as one value. Until the last simplification, that is a shift and an `Or`.
+    Join,
     /// Arithmetic as PTX defines it. Legalisation removes it.
     Float(Float),
     /// Arithmetic as the device does it.
@@ -38,10 +40,12 @@ pub enum Op {
     /// Waits for the threads of the block that have not exited. The argument is the barrier's number, which
     /// only the scheduled form reads.
     Barrier,
-    /// The thread form removes these, and may bring in the next three.
+    /// The thread form removes these, and may bring in the next four.
     Warp(Warp),
     /// The first argument, as the invocation of the subgroup that the second names has it.
     Shuffle,
+    /// The same, for the invocation whose number differs from its own in the bits of the second.
+    ShuffleXor,
     /// A bit for each invocation of the subgroup, in the first two of four words.
     Ballot,
     SubgroupBarrier,
@@ -70,6 +74,8 @@ impl Op {
                 | Call(_)
                 | Warp(self::Warp::Peek)
                 | Shuffle
+                | ShuffleXor
+                | Join
                 | Ballot
         )
     }

@@ -82,7 +82,8 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Warp(Warp::Meet(_)), [_, ..]) => args.iter().all(|&arg| arg == I32),
         (Op::Warp(Warp::Vote(_)), [I32, Bool])
         | (Op::Warp(Warp::Peek), [I32, I32, I32])
-        | (Op::Shuffle, [I32, I32]) => ty == I32,
+        | (Op::Shuffle | Op::ShuffleXor, [I32, I32]) => ty == I32,
+        (Op::Join, [I32, I32]) => ty == I64,
         (Op::Ballot, [Bool]) => ty == Words(4),
         _ => false,
     }

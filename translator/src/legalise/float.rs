@@ -110,6 +110,10 @@ impl Floats<'_, '_> {
         self.is_fast || self.needs.take(&[format.choose(Capability::Subnormals32, Capability::Subnormals64)])
     }
 
+    fn keeps_special_values(&mut self, format: Format) -> bool {
+        self.needs.take(&[format.choose(Capability::SpecialValues32, Capability::SpecialValues64)])
+    }
+
     pub fn native(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let args: Vec<_> = args.iter().map(|&arg| self.hide(b, float.format, arg)).collect();
         b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
@@ -178,9 +182,17 @@ impl Floats<'_, '_> {
             // A tiny sum is exact, so it can be flushed afterwards.
             result = self.flush(b, format, result);
         } else if float.flush || !self.keeps_subnormals(format) {
-            let is_hard =
-                if is_sum { is_hard_sum(b, format, &args, result) } else { is_hard(b, float, &args, result) };
-            result = b.unless(is_hard, result, |b| in_software(b, float, &args));
+            let exactly = |b: &mut Builder| in_software(b, float, &args);
+            result = if is_sum {
+                let is_hard = is_hard_sum(b, format, &args, result);
+                b.unless(is_hard, result, exactly)
+            } else {
+                let may_be_hard = may_be_hard(b, float, &args, result);
+                b.unless(may_be_hard, result, |b| {
+                    let is_hard = is_hard(b, float, &args, result);
+                    b.unless(is_hard, result, exactly)
+                })
+            };
             self.flushed.extend(float.flush.then_some(result));
         }
         self.fix_nan(b, format, result, &args)
@@ -227,6 +239,9 @@ impl Floats<'_, '_> {
     /// A NaN loses to any number, and -0 is less than +0.
     fn extreme(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let (format, args) = (float.format, self.operands(b, float, args));
+        if self.is_fast && self.is_native(format) && self.keeps_special_values(format) {
+            return self.native(b, float, &args);
+        }
         let (x, y) = (args[0], args[1]);
         // Flipping the other bits of negative numbers orders all floats as signed integers.
         let [x_key, y_key] = [x, y].map(|value| {
@@ -252,7 +267,7 @@ impl Floats<'_, '_> {
         if is_plain
             && self.is_native(format)
             && (float.flush || args.iter().any(is_large) || self.keeps_subnormals(format))
-            && self.needs.take(&[format.choose(Capability::SpecialValues32, Capability::SpecialValues64)])
+            && self.keeps_special_values(format)
         {
             return self.native(b, Float { loose: false, ..float }, &args);
         }
@@ -275,6 +290,18 @@ fn is_hard_sum(b: &mut Builder, format: Format, args: &[Value], result: Value) -
     let (magnitude, either) = (format.magnitude(b, result), b.or(args[0], args[1]));
     let (is_small, is_nonzero) = (b.below(magnitude, safe), format.is_nonzero(b, either));
     b.and(is_small, is_nonzero)
+}
+
+/// A shorter test than the next, which also holds for a result of zero.
+fn may_be_hard(b: &mut Builder, float: Float, args: &[Value], result: Value) -> Value {
+    // Doubling drops the sign, and taking one away makes zero the greatest.
+    let doubled = b.shl(result, 1);
+    let least = args.iter().filter(|_| !float.flush).fold(doubled, |least, &arg| {
+        let doubled = b.shl(arg, 1);
+        let lowered = b.sub(doubled, 1);
+        b.umin(least, lowered)
+    });
+    b.below(least, 2 * float.format.smallest_normal() + 1)
 }
 
 /// For products, quotients and roots. With `.ftz` the operands have been flushed already.

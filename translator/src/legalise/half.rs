@@ -14,6 +14,7 @@ impl Floats<'_, '_> {
     pub fn convert_half(&mut self, b: &mut Builder, float: Float, from: Format, x: Value) -> Option<Value> {
         let is_nearest = float.rounding == Rounding::Nearest;
         let result = match (from, float.format) {
+            (Format::F16, Format::F32) if self.is_fast => return Some(self.native(b, float, &[x])),
             (Format::F16, Format::F32) if self.is_native(F32) => self.widen_f16(b, x),
             (Format::F32, Format::F16) if is_nearest && self.is_native(F32) => self.round_to_f16(b, x),
             (Format::F32, Format::Bf16) if is_nearest => round_off(b, x, 16),

@@ -5,6 +5,7 @@ mod convert;
 mod faults;
 mod float;
 mod half;
+mod joins;
 mod memory;
 mod parameters;
 mod spill;
@@ -12,6 +13,7 @@ mod workarounds;
 
 pub use faults::report_faults;
 pub use float::floats;
+pub use joins::join_words;
 pub use memory::memory;
 pub use parameters::{push_constants, read_parameters};
 pub use spill::{Demand, spill};

@@ -6,7 +6,7 @@ use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv, Word};
 use super::Emitter;
 use super::module::{Ty, ids};
 use crate::ir::{Binary, Compare, Float, FloatOp, Unary, Value};
-use crate::ptx::{ApproxOp, Relations, Rounding};
+use crate::ptx::{ApproxOp, Format, Relations, Rounding};
 
 /// An instruction of the core or of the extended set.
 enum Opcode {
@@ -84,9 +84,16 @@ impl Emitter<'_> {
         self.apply(op, Ty::Bool, &[a, b])
     }
 
+    fn widen_f16(&mut self, bits: Value) -> Word {
+        let args = vec![self.bits(bits)];
+        let pair = self.opcode(Extended(Glsl::UnpackHalf2x16), Ty::FloatPair, args);
+        self.extract(Ty::Float(32), pair, 0)
+    }
+
     pub(super) fn native(&mut self, float: Float, args: &[Value]) -> (Word, Ty) {
         let own = Ty::Float(float.format.bits());
         let (from, to) = match float.op {
+            FloatOp::Convert { from: Format::F16 } => return (self.widen_f16(args[0]), own),
             FloatOp::Convert { from } => (Ty::Float(from.bits()), own),
             FloatOp::FromInteger { .. } => (self.f.ty(args[0]).into(), own),
             FloatOp::Compare(_) | FloatOp::ToInteger { .. } => (own, float.result_type().into()),
@@ -99,6 +106,8 @@ impl Emitter<'_> {
             FloatOp::Divide => Core(Spv::FDiv),
             FloatOp::Fma => Extended(Glsl::Fma),
             FloatOp::Sqrt => Extended(Glsl::Sqrt),
+            FloatOp::Minimum => Extended(Glsl::NMin),
+            FloatOp::Maximum => Extended(Glsl::NMax),
             FloatOp::Absolute => Extended(Glsl::FAbs),
             FloatOp::Approx(ApproxOp::ReciprocalSqrt) => Extended(Glsl::InverseSqrt),
             FloatOp::Compare(relations) => Core(comparison(relations)),

@@ -186,6 +186,16 @@ impl Emitter<'_> {
                 ty,
                 args,
             ),
+            Op::ShuffleXor => self.in_subgroup(
+                spv::Capability::GroupNonUniformShuffle,
+                Spv::GroupNonUniformShuffleXor,
+                ty,
+                args,
+            ),
+            Op::Join => {
+                let words = self.apply(Spv::CompositeConstruct, Ty::Words(2), args);
+                self.op(Spv::Bitcast, ty, ids([words]))
+            }
             Op::Ballot => {
                 self.in_subgroup(spv::Capability::GroupNonUniformBallot, Spv::GroupNonUniformBallot, ty, args)
             }

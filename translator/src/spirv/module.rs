@@ -15,6 +15,8 @@ pub enum Ty {
     Int(u32),
     Float(u32),
     Words(u32),
+    /// Two of f32.
+    FloatPair,
 }
 
 pub const WORD: Ty = Ty::Int(32);
@@ -111,6 +113,7 @@ impl Module {
             Ty::Int(bits) => (Op::TypeInt, vec![literal(bits), literal(0)]),
             Ty::Float(bits) => (Op::TypeFloat, vec![literal(bits)]),
             Ty::Words(count) => (Op::TypeVector, vec![Operand::IdRef(self.ty(WORD)), literal(count)]),
+            Ty::FloatPair => (Op::TypeVector, vec![Operand::IdRef(self.ty(Ty::Float(32))), literal(2)]),
         };
         self.share(op, None, operands)
     }

@@ -22,6 +22,8 @@ use uniformity::{Level, Uniformity};
 /// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
 /// and past the other it has to be asked for.
 const PACKED_INSTRUCTIONS: [usize; 2] = [20_000, 100_000];
+/// The same for a kernel without warp instructions, which gains less.
+const PLAIN_INSTRUCTIONS: usize = 3_000;
 
 /// What the choice depends on, besides the code.
 pub struct Circumstances {
@@ -29,6 +31,8 @@ pub struct Circumstances {
     pub lockstep: bool,
     pub warp_size: u32,
     pub subgroup_size: Option<u32>,
+    /// Whether a kernel without warp instructions is faster packed.
+    pub packing_pays: bool,
     pub wanted: Option<ThreadForm>,
 }
 
@@ -86,13 +90,18 @@ fn on_subgroups(
     let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
     let slots = (subgroups.threads / subgroups.size) as usize;
     let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
-    let is_small =
-        || slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= most_instructions;
+    let fits =
+        |most: usize| slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= most;
+    let is_whole =
+        original.block.is_some_and(|block| block.iter().product::<u32>().is_multiple_of(subgroups.threads));
     let reason = match (form, wanted) {
         (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
         (ThreadForm::Packed, Some(_)) => return None,
-        _ if has_warps(original) && is_small() => {
+        _ if has_warps(original) && fits(most_instructions) => {
             "a warp's lanes reach each warp instruction together, in one subgroup"
+        }
+        (ThreadForm::Packed, None) if circumstances.packing_pays && is_whole && fits(PLAIN_INSTRUCTIONS) => {
+            "it is small, and on subgroups this narrow the threads of an invocation share much of their work"
         }
         _ => return None,
     };

@@ -269,15 +269,21 @@ impl Packer<'_> {
         let may_read = |&source: &u64| lane_table.iter().any(|known| known.may_be(source * span, slot_bits));
         let wanted: Vec<_> = (0..words.len() as u64).filter(may_want).collect();
         let sources: Vec<_> = (0..self.slots as u64).filter(may_read).collect();
-        let stays = (0..).zip(lane_table).all(|(position, known)| known.must_be(position, span - 1));
+        let flipped = (0..span).find(|bits| {
+            (0..).zip(lane_table).all(|(position, known)| known.must_be(position ^ bits, span - 1))
+        });
         let wants_the_same = !self.divergence.values.contains(word);
 
         let (word, lane, first) = (self.value(word, slot), self.value(lane, slot), self.first_lane());
         let (within, source) = (self.b.and(lane, span - 1), self.b.and(lane, slot_bits));
         let invocation = self.b.or(first, within);
-        let fetch = |b: &mut Builder, value: Value| match stays || b.f.as_constant(value).is_some() {
-            true => value,
-            false => b.emit(Op::Shuffle, Type::I32, &[value, invocation]),
+        let fetch = |b: &mut Builder, value: Value| match flipped {
+            _ if flipped == Some(0) || b.f.as_constant(value).is_some() => value,
+            Some(bits) => {
+                let bits = b.word(bits);
+                b.emit(Op::ShuffleXor, Type::I32, &[value, bits])
+            }
+            None => b.emit(Op::Shuffle, Type::I32, &[value, invocation]),
         };
         let mut from_slots = Vec::new();
         for source in sources {

@@ -45,9 +45,11 @@ impl Uniformity {
             _ if self.settled.contains(value) => Source::Stops,
             Op::Warp(Warp::Meet(_) | Warp::Vote(_)) if self.level != Level::Block => Source::Stops,
             Op::Input(Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane) => Source::Starts,
-            Op::Atomic(..) | Op::Warp(Warp::Meet(_) | Warp::Vote(_)) | Op::Shuffle | Op::Ballot => {
-                Source::Starts
-            }
+            Op::Atomic(..)
+            | Op::Warp(Warp::Meet(_) | Warp::Vote(_))
+            | Op::Shuffle
+            | Op::ShuffleXor
+            | Op::Ballot => Source::Starts,
             Op::Load(access) if access.order.is_strong() => Source::Starts,
             op if op.access().is_some_and(|access| access.memory == Memory::Local) => Source::Starts,
             _ => Source::Passes,
