@@ -1,6 +1,6 @@
 // The `.approx` functions of f32 for fast arithmetic, within the bounds of the PTX manual. Vulkan's own
 // bounds are wider, and it leaves special values open. Only additions and multiplications of normal numbers
-// are asked of the device, so all devices give the same bits.
+// are asked of the device.
 
 const SIGN32 = 0x80000000u;
 const INFINITY32 = 0x7f800000u;
@@ -15,11 +15,10 @@ fn approx_exp2(a: u32) -> u32 {
     let tail = 0.05550357 + f * (0.009618083 + f * (0.0013390863 + f * 0.00015453163));
     let power = bitcast<u32>(1.0 + f * (0.6931472 + f * (0.2402265 + f * tail)));
 
-    let field = i32(power >> 23u) + i32(whole);
-    let significand = (power & 0x7fffffu) | 0x800000u;
-    let normal = min((u32(field - 1) << 23u) + significand, INFINITY32);
-    let subnormal = ((significand >> u32(clamp(-field, 0, 31))) + 1u) >> 1u;
-    return select(select(normal, subnormal, field < 1), NAN32, (a & ~SIGN32) > INFINITY32);
+    // Half of the exponent is added to the bits. The product with the other half overflows or underflows as it should.
+    let half = i32(whole) >> 1u;
+    let result = bitcast<f32>(power + u32(half << 23u)) * bitcast<f32>((i32(whole) - half + 127) << 23u);
+    return select(bitcast<u32>(result), NAN32, (a & ~SIGN32) > INFINITY32);
 }
 
 fn approx_log2(a: u32) -> u32 {

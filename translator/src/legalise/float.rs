@@ -19,6 +19,8 @@ pub struct Floats<'a, 't> {
     unfixed: FxHashMap<Value, Value>,
     /// Results that cannot be subnormal.
     flushed: FxHashSet<Value>,
+    /// While it is there, hard cases are only noted in it.
+    pub any_is_hard: Option<Value>,
 }
 
 pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
@@ -27,7 +29,9 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
         is_fast: math == Math::Fast,
         unfixed: FxHashMap::default(),
         flushed: FxHashSet::default(),
+        any_is_hard: None,
     };
+    floats.share_tests(f);
     rewrite(f, |b, value| {
         let Op::Float(float) = b.f.op(value) else { return None };
         let args = b.f.values[value].args.clone();
@@ -172,6 +176,22 @@ impl Floats<'_, '_> {
         fixed
     }
 
+    /// Whether this is one of the commonest operations that the next function tests.
+    pub fn has_hard_cases(&mut self, op: Op) -> bool {
+        use FloatOp::*;
+        let Op::Float(Float {
+            op: Add | Subtract | Multiply | Fma,
+            rounding: Rounding::Nearest,
+            format,
+            flush,
+            ..
+        }) = op
+        else {
+            return false;
+        };
+        !self.is_fast && self.is_native(format) && (flush || !self.keeps_subnormals(format))
+    }
+
     fn arithmetic(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let (format, args) = (float.format, self.operands(b, float, args));
         let Some(mut result) = self.on_device(b, float, &args) else {
@@ -182,17 +202,12 @@ impl Floats<'_, '_> {
             // A tiny sum is exact, so it can be flushed afterwards.
             result = self.flush(b, format, result);
         } else if float.flush || !self.keeps_subnormals(format) {
-            let exactly = |b: &mut Builder| in_software(b, float, &args);
-            result = if is_sum {
-                let is_hard = is_hard_sum(b, format, &args, result);
-                b.unless(is_hard, result, exactly)
-            } else {
-                let may_be_hard = may_be_hard(b, float, &args, result);
-                b.unless(may_be_hard, result, |b| {
-                    let is_hard = is_hard(b, float, &args, result);
-                    b.unless(is_hard, result, exactly)
-                })
-            };
+            let is_hard =
+                if is_sum { is_hard_sum(b, format, &args, result) } else { is_hard(b, float, &args, result) };
+            match &mut self.any_is_hard {
+                Some(any) => *any = b.or(*any, is_hard),
+                None => result = b.unless(is_hard, result, |b| in_software(b, float, &args)),
+            }
             self.flushed.extend(float.flush.then_some(result));
         }
         self.fix_nan(b, format, result, &args)
@@ -290,18 +305,6 @@ fn is_hard_sum(b: &mut Builder, format: Format, args: &[Value], result: Value) -
     let (magnitude, either) = (format.magnitude(b, result), b.or(args[0], args[1]));
     let (is_small, is_nonzero) = (b.below(magnitude, safe), format.is_nonzero(b, either));
     b.and(is_small, is_nonzero)
-}
-
-/// A shorter test than the next, which also holds for a result of zero.
-fn may_be_hard(b: &mut Builder, float: Float, args: &[Value], result: Value) -> Value {
-    // Doubling drops the sign, and taking one away makes zero the greatest.
-    let doubled = b.shl(result, 1);
-    let least = args.iter().filter(|_| !float.flush).fold(doubled, |least, &arg| {
-        let doubled = b.shl(arg, 1);
-        let lowered = b.sub(doubled, 1);
-        b.umin(least, lowered)
-    });
-    b.below(least, 2 * float.format.smallest_normal() + 1)
 }
 
 /// For products, quotients and roots. With `.ftz` the operands have been flushed already.

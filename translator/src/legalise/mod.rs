@@ -8,6 +8,7 @@ mod half;
 mod joins;
 mod memory;
 mod parameters;
+mod runs;
 mod spill;
 mod workarounds;
 

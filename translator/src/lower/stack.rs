@@ -193,6 +193,7 @@ fn live_at(
             if wanted.contains(block) {
                 live[block].push(variable);
             }
+            true
         });
     }
     live

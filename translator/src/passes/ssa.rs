@@ -1,7 +1,7 @@
 //! Into and out of SSA form.
 //!
 //! Construction follows Cytron et al. ("Efficiently computing static single assignment form and the control
-//! dependence graph", 1991), and places a parameter only where its variable is live.
+//! dependence graph", 1991), and places a parameter only where its variable is live, if that is quick to tell.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -132,22 +132,25 @@ impl Uses {
         uses
     }
 
-    /// Visits the blocks on entry to which a variable is live.
+    /// Visits the blocks on entry to which a variable is live, for as long as `visit` holds. Tells whether it did.
     pub fn mark_live(
         &mut self,
         variable: Variable,
         predecessors: &SecondaryMap<Block, Blocks>,
-        mut visit: impl FnMut(Block),
-    ) {
+        mut visit: impl FnMut(Block) -> bool,
+    ) -> bool {
         let mark = Some(variable);
         self.writers[variable].iter().for_each(|&block| self.writes[block] = mark);
         let mut work = self.readers[variable].to_vec();
         while let Some(block) = work.pop() {
             if self.live[block].replace(variable) != mark {
-                visit(block);
+                if !visit(block) {
+                    return false;
+                }
                 work.extend(predecessors[block].iter().filter(|&&before| self.writes[before] != mark));
             }
         }
+        true
     }
 }
 
@@ -157,20 +160,24 @@ fn place_parameters(
     cfg: &Cfg,
     dominators: &Dominators,
 ) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
+    /// A variable that lives in more blocks than this counts as live everywhere, and may get parameters that are
+    /// dead. Tracing many such variables would take quadratic time.
+    const PATIENCE: usize = 512;
     let (mut uses, frontiers) = (Uses::new(f, &cfg.order), frontiers(cfg, dominators));
     let mut placed: SecondaryMap<Block, Vec<_>> = SecondaryMap::new();
     let mut merges = SecondaryMap::<Block, Option<Variable>>::new();
     for variable in f.variables.keys() {
         let follows = |only: Block, reader: Block| reader != only && dominators.dominates(only, reader);
-        match uses.writers[variable][..] {
+        let mut visits = 0..PATIENCE + 16 * uses.writers[variable].len();
+        let is_traced = match uses.writers[variable][..] {
             [] => continue,
             [only] if uses.readers[variable].iter().all(|&reader| follows(only, reader)) => continue,
-            _ => uses.mark_live(variable, &cfg.predecessors, drop),
-        }
+            _ => uses.mark_live(variable, &cfg.predecessors, |_| visits.next().is_some()),
+        };
         let (mark, mut work) = (Some(variable), uses.writers[variable].to_vec());
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
-                if uses.live[join] == mark && merges[join].replace(variable) != mark {
+                if (!is_traced || uses.live[join] == mark) && merges[join].replace(variable) != mark {
                     placed[join].push((variable, f.new_parameter(join, f.variables[variable])));
                     work.push(join);
                 }
