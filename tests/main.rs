@@ -1,5 +1,6 @@
 //! The end-to-end tests other than the launch files, as one program.
 
+mod bad_input;
 mod checking;
 mod clients;
 mod command_line;
@@ -9,6 +10,7 @@ mod cuda;
 mod fat_binaries;
 mod images;
 mod matrices;
+mod other_host;
 mod programs;
 mod support;
 mod warps;

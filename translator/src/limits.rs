@@ -4,8 +4,10 @@
 pub const TEXT_BYTES: usize = 256 << 20;
 /// Depth of `{ }` scopes and of parentheses.
 pub const NESTING: usize = 256;
-/// Instructions in a kernel once its calls are inlined.
-pub const INLINED_INSTRUCTIONS: usize = 2_000_000;
+/// Instructions in a function, and in a kernel once its calls are inlined.
+pub const INSTRUCTIONS: usize = 1_000_000;
+/// Kernels in a module.
+pub const KERNELS: usize = 16 << 10;
 /// Bytes of one variable, and of a module's global and constant variables together.
 pub const DATA_BYTES: u64 = 1 << 31;
 /// Bytes that a module's initialisers cover.
@@ -20,8 +22,8 @@ pub const SHARED_BYTES: u64 = 16 << 20;
 pub const REPORTED_ERRORS: usize = 20;
 /// Threads in a block, as on NVIDIA's devices.
 pub const BLOCK_THREADS: u32 = 1024;
-/// Tokens that a module's macros expand to.
-pub const EXPANDED_TOKENS: usize = 16 << 20;
+/// Tokens in a text, and that its macros expand to.
+pub const TOKENS: usize = 16 << 20;
 /// Calls of its largest recursive function that a thread's stack holds by default.
 pub const CALL_DEPTH: u64 = 256;
 /// Bytes of stack for `alloca`, by default.

@@ -94,10 +94,18 @@ pub(crate) fn adapters() -> Result<Vec<Adapter>> {
         Error::NoVulkan(format!("the Vulkan loader cannot be loaded ({error}); {INSTALL_LOADER}"))
     })?;
     let application = vk::ApplicationInfo::default().engine_name(c"ptxvk").api_version(vk::API_VERSION_1_2);
+    let mut description = vk::InstanceCreateInfo::default().application_info(&application);
+    // Without this the loader hides MoltenVK.
+    let portability = [ash::khr::portability_enumeration::NAME.as_ptr()];
+    // SAFETY: the loader is alive.
+    let offered = unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
+    if offers(&offered, ash::khr::portability_enumeration::NAME) {
+        description = description
+            .flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR)
+            .enabled_extension_names(&portability);
+    }
     // SAFETY: the description is complete, and outlives the call.
-    let raw = match unsafe {
-        entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)
-    } {
+    let raw = match unsafe { entry.create_instance(&description, None) } {
         Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err(Error::NoVulkan(NO_DRIVER.to_owned())),
         result => result.during("vkCreateInstance")?,
     };
@@ -155,10 +163,7 @@ impl Report {
                     .push_next(&mut report.features11)
                     .push_next(&mut report.features12);
                 let extensions = instance.enumerate_device_extension_properties(physical).unwrap_or_default();
-                if extensions
-                    .iter()
-                    .any(|found| found.extension_name_as_c_str() == Ok(ash::ext::subgroup_size_control::NAME))
-                {
+                if offers(&extensions, ash::ext::subgroup_size_control::NAME) {
                     properties = properties.push_next(&mut report.subgroups);
                     features = features.push_next(&mut report.subgroup_features);
                 }
@@ -240,6 +245,10 @@ impl Report {
         }
         target
     }
+}
+
+pub(crate) fn offers(extensions: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    extensions.iter().any(|found| found.extension_name_as_c_str() == Ok(name))
 }
 
 fn text<E>(string: Result<&CStr, E>) -> String {

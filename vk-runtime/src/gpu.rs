@@ -74,13 +74,21 @@ impl Gpu {
             .enabled_features(&features)
             .push_next(&mut features11)
             .push_next(&mut features12);
-        let extensions = [ash::ext::subgroup_size_control::NAME.as_ptr()];
+        // SAFETY: the instance is alive.
+        let offered = unsafe { adapter.instance.raw.enumerate_device_extension_properties(adapter.physical) };
+        // A driver that offers this one, as MoltenVK does, must be told that its subset will do.
+        let subset = ash::khr::portability_subset::NAME;
+        let mut extensions = Vec::from_iter(
+            crate::adapter::offers(&offered.unwrap_or_default(), subset).then_some(subset.as_ptr()),
+        );
         let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .compute_full_subgroups(true)
             .subgroup_size_control(adapter.has_several_subgroup_sizes);
         if adapter.target.subgroup_size.is_some() {
-            description = description.enabled_extension_names(&extensions).push_next(&mut subgroups);
+            extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
+            description = description.push_next(&mut subgroups);
         }
+        let description = description.enabled_extension_names(&extensions);
         // SAFETY: the device has reported every feature that is enabled, and the queue family.
         let raw = unsafe { adapter.instance.raw.create_device(adapter.physical, &description, None) }
             .during("vkCreateDevice")?;

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::Module;
-use ptxvk_runtime::{Device, Shape, Stream};
+use ptxvk_runtime::{Device, Shape};
 
 use crate::workloads::{self, Workload};
-use crate::{PTX, ROUNDS, Result, shaders, translate};
+use crate::{Launch, PTX, ROUNDS, Result, shaders, translate};
 
 pub fn run(device: &Device, workloads: &[Workload]) -> Result<()> {
     println!("a launch in a batch, over a dispatch with a barrier: {:.2}", launching(device)?);
@@ -30,7 +30,7 @@ fn launching(device: &Device) -> Result<f64> {
     let shader =
         Baseline::new(device, &shaders::spirv(&saxpy, 1, None)?, &[(); 3].map(|()| buffer.clone()), &[0; 8])?;
     let arguments = [(&buffer).into(), (&buffer).into(), (&buffer).into(), 0_u32.into(), 0_u32.into()];
-    let sides: [&dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>; 2] =
+    let sides: [&Launch; 2] =
         [&|stream| stream.launch(&kernel, Shape::linear(1, 64), &arguments), &|stream| {
             shader.dispatch(stream, [1; 3])
         }];

@@ -28,7 +28,7 @@ use workloads::Workload;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-type Launch = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()>;
+type Launch<'a> = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()> + 'a;
 
 const ROUNDS: usize = 15;
 const PTX: &str = include_str!("../kernels/kernels.ptx");
@@ -36,7 +36,7 @@ const PTX: &str = include_str!("../kernels/kernels.ptx");
 /// One way to compute a workload, into a buffer of its own.
 struct Side {
     output: Buffer,
-    launch: Box<Launch>,
+    launch: Box<Launch<'static>>,
 }
 
 fn main() -> ExitCode {

@@ -5,6 +5,7 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use crate::analysis::Cfg;
 use crate::diagnostic::Problem;
 use crate::ir::Block;
+use crate::limits;
 use crate::ptx::{self, FunctionId, Op, Service};
 
 /// A function this short is always inlined: a call would be as long.
@@ -86,7 +87,7 @@ impl CallGraph {
         }
         for &id in order.iter().rev() {
             let (mut own, instructions) = (callees[id], module.functions[id].instructions());
-            own.length = instructions.len() + module.service(id).map_or(0, service_length);
+            own.length = 1 + instructions.len() + module.service(id).map_or(0, service_length);
             own.synchronises = instructions.iter().any(|instruction| synchronises(instruction.op));
             for callee in calls(id).map(|(callee, _)| callees[callee]) {
                 own.is_recursive |= callee.cycle == own.cycle;
@@ -97,6 +98,14 @@ impl CallGraph {
             own.is_shared = own.is_recursive
                 || (own.length > SHORT && own.sites.saturating_sub(1) * own.length > allowed);
             callees[id] = own;
+        }
+        let bodies = functions.iter().filter(|&&id| id == kernel || callees[id].is_shared);
+        if bodies.map(|&id| callees[id].length).sum::<usize>() > limits::INSTRUCTIONS {
+            let message = format!(
+                "with its calls inlined, this kernel has more than {} instructions",
+                limits::INSTRUCTIONS
+            );
+            return Err(vec![Problem::limit(module.functions[kernel].span, message)]);
         }
         Ok(CallGraph { functions, callees })
     }

@@ -29,11 +29,11 @@ mod warp;
 
 use rustc_hash::FxHashMap;
 
-use crate::diagnostic::{Problem, Result};
+use crate::diagnostic::Result;
 use crate::fault::FaultKind;
 use crate::ir::{Block, Builder, Exit, Function, Input, Type, Value, Variable};
 use crate::ptx::{self, Instruction, Op, RegisterId, SourceKind, VariableId};
-use crate::{Module, Options, ir, limits};
+use crate::{Module, Options, ir};
 use call::{Calls, Frame};
 pub use plan::Plan;
 
@@ -78,20 +78,9 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
         options,
         end,
     };
-    let mut length = 0;
-    loop {
-        length += module.ptx.functions[lowering.frame.function].instructions().len() + 1;
-        if length > limits::INLINED_INSTRUCTIONS {
-            let most = limits::INLINED_INSTRUCTIONS;
-            return Err(Problem::limit(
-                kernel.span,
-                format!("with its calls inlined, this kernel has more than {most} instructions"),
-            ));
-        }
+    lowering.function()?;
+    while lowering.next_function() {
         lowering.function()?;
-        if !lowering.next_function() {
-            break;
-        }
     }
     lowering.connect_calls();
     lowering.b.block = entry;

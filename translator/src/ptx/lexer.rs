@@ -1,6 +1,8 @@
 //! Splits text into tokens. It never fails: what is not PTX becomes a token that no rule accepts.
 
+use crate::diagnostic::Problem;
 use crate::diagnostic::Span;
+use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -26,7 +28,7 @@ pub struct Token {
 const OPERATORS: [&str; 9] = ["<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "@@"];
 
 /// The tokens of a text below 4 GiB from `start` on, the last of which is [`Kind::End`].
-pub fn tokenise(text: &str, start: usize) -> Vec<Token> {
+pub fn tokenise(text: &str, start: usize) -> Result<Vec<Token>, Problem> {
     let mut tokens = Vec::new();
     let mut rest = text[start..].trim_start_matches('\u{feff}');
     let mut starts_line = true;
@@ -34,6 +36,12 @@ pub fn tokenise(text: &str, start: usize) -> Vec<Token> {
         let (kind, length) = scan(first, rest);
         let start = (text.len() - rest.len()) as u32;
         if let Some(kind) = kind {
+            if tokens.len() + 1 == limits::TOKENS {
+                return Err(Problem::limit(
+                    None,
+                    format!("the text has more than {} Mi tokens", limits::TOKENS >> 20),
+                ));
+            }
             tokens.push(Token { kind, span: Span { start, end: start + length as u32 }, starts_line });
         }
         starts_line = kind.is_none() && (starts_line || rest[..length].contains(['\n', '\r']));
@@ -41,7 +49,7 @@ pub fn tokenise(text: &str, start: usize) -> Vec<Token> {
     }
     let end = tokens.last().map_or(start as u32, |last| last.span.end);
     tokens.push(Token { kind: Kind::End, span: Span { start: end, end }, starts_line: true });
-    tokens
+    Ok(tokens)
 }
 
 /// The kind and length of the token that `text` starts with; blanks and comments have no kind.

@@ -85,8 +85,8 @@ impl<'a> Preprocessor<'a> {
                 continue;
             };
             self.expanded += usize::from(open.len() > 1);
-            if self.expanded > limits::EXPANDED_TOKENS {
-                let message = format!("macros expand to more than {} tokens", limits::EXPANDED_TOKENS);
+            if self.expanded > limits::TOKENS {
+                let message = format!("macros expand to more than {} tokens", limits::TOKENS);
                 return Err(Problem::limit(line[0].span, message));
             }
             let name = &self.text[token.span.range()];

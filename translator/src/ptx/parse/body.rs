@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::scope::Symbol;
 use super::{OperandKind, Parser, report};
 use crate::diagnostic::{Problem, Result, Span};
+use crate::limits;
 use crate::ptx::decode::{Decoder, Modifier};
 use crate::ptx::lexer::Kind;
 use crate::ptx::{Body, Function, Instruction};
@@ -29,6 +30,16 @@ impl<'a> Parser<'a> {
                 let problem = Problem::invalid(function.span, format!("`{}` is cut off", function.name));
                 function.errors.push(problem.help("its body has no closing `}`"));
                 break;
+            }
+            if body.instructions.len() > limits::INSTRUCTIONS {
+                let message =
+                    format!("`{}` has more than {} instructions", function.name, limits::INSTRUCTIONS);
+                function.errors.push(Problem::limit(function.span, message));
+                while !self.cursor.at_end() && !self.cursor.at_function() {
+                    self.cursor.advance();
+                }
+                function.body = Some(Body::default());
+                return;
             }
             let start = self.cursor.position;
             if let Err(problem) = self.body_statement(function, &mut body, &mut labels) {

@@ -15,7 +15,7 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     /// Reads the part of the text from `start` on.
     pub fn new(text: &'a str, start: usize) -> Result<Self> {
-        Ok(Cursor { text, tokens: preprocess(text, tokenise(text, start))?, position: 0 })
+        Ok(Cursor { text, tokens: preprocess(text, tokenise(text, start)?)?, position: 0 })
     }
 
     pub fn ahead(&self, count: usize) -> Token {

@@ -56,6 +56,9 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
         headers.push(parser.module.header);
     }
     let mut module = parser.module;
+    if module.functions.values().filter(|function| function.is_kernel).count() > limits::KERNELS {
+        return Err(Problem::limit(None, format!("the module has more than {} kernels", limits::KERNELS)));
+    }
     module.header = headers.into_iter().min_by_key(|header| header.architecture).unwrap_or_default();
     if module.address_bits == 0 {
         module.address_bits = infer_address_bits(&module);
