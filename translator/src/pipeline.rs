@@ -79,7 +79,7 @@ pub fn translate(
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
-    passes.run("joins", legalise::join_words);
+    passes.run("joins", |f| legalise::join_words(f, &options.target));
     passes.run("workarounds", |f| legalise::work_around_drivers(f, &options.target));
     let push_constants =
         passes.run("push constants", |f| legalise::push_constants(f, plan.parameter_bytes, &options.target));

@@ -2,12 +2,13 @@
 //!
 //! Arguments: the names of the workloads to run if not all, and these flags. `PTXVK_DEVICE` picks the device.
 //!
-//! - `--json` adds a line for programs.
+//! - `--json` adds a line for programs, and `--chart FILE` writes an SVG.
 //! - `--write-shaders DIR` only compiles the shaders, and `--shaders DIR` takes them from there.
 //! - `--cuda` times the PTX on NVIDIA's driver instead.
 //! - `--instructions` only compiles both sides, and counts their instructions, on a driver that tells.
 //! - `--costs` measures launching and translating instead.
 
+mod chart;
 mod costs;
 mod cuda;
 mod instructions;
@@ -51,14 +52,15 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let (mut as_json, mut mode, mut read_from, mut write_to) = (false, None, None, None);
-    let (mut arguments, mut names) = (std::env::args().skip(1), Vec::new());
+    let (mut arguments, mut names, mut chart) = (std::env::args().skip(1), Vec::new(), None);
     while let Some(argument) = arguments.next() {
-        let mut folder = || arguments.next().map(PathBuf::from).ok_or(format!("`{argument}` needs a folder"));
+        let mut path = || arguments.next().map(PathBuf::from).ok_or(format!("`{argument}` needs a path"));
         match argument.as_str() {
             "--json" => as_json = true,
             "--cuda" | "--instructions" | "--costs" => mode = Some(argument),
-            "--shaders" => read_from = Some(folder()?),
-            "--write-shaders" => write_to = Some(folder()?),
+            "--chart" => chart = Some(path()?),
+            "--shaders" => read_from = Some(path()?),
+            "--write-shaders" => write_to = Some(path()?),
             _ => names.push(argument),
         }
     }
@@ -88,16 +90,20 @@ fn run() -> Result<()> {
         device.info().driver
     );
     println!("{:<16}{:>10}{:>8}{:>8}", "kernel", "GLSL ms", "fast", "exact");
-    let (mut kernels, mut products) = (Map::new(), [1.0; 2]);
+    let (mut kernels, mut ratios) = (Map::new(), Vec::new());
     for workload in &workloads {
         let [glsl, fast, exact] = measure(&device, workload, read_from.as_deref())?;
         let [fast, exact] = [fast / glsl, exact / glsl];
         println!("{:<16}{:>10.2}{fast:>8.2}{exact:>8.2}", workload.name, glsl * 1e3);
         kernels
             .insert(workload.name.to_owned(), json!({ "fast": fast, "exact": exact, "glsl_seconds": glsl }));
-        products = [products[0] * fast, products[1] * exact];
+        ratios.push((workload.name, [fast, exact]));
     }
-    let [fast, exact] = products.map(|product: f64| product.powf(1.0 / workloads.len() as f64));
+    chart.map(|path| std::fs::write(path, chart::draw(&ratios))).transpose()?;
+    let mean = |side: usize| {
+        ratios.iter().map(|(_, both)| both[side]).product::<f64>().powf(1.0 / ratios.len() as f64)
+    };
+    let [fast, exact] = [0, 1].map(mean);
     println!("{:<26}{fast:>8.2}{exact:>8.2}", "geometric mean");
     if as_json {
         println!(

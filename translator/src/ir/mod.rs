@@ -181,8 +181,6 @@ pub struct Function {
     /// The size of [`Memory::Control`].
     pub control: Reserved,
     floating: FxHashMap<(Op, Type), Value>,
-    /// Whether an alias has been made since they were last resolved.
-    has_aliases: bool,
 }
 
 impl Function {
@@ -195,7 +193,6 @@ impl Function {
             values: PrimaryMap::new(),
             variables: PrimaryMap::new(),
             block: None,
-            has_aliases: false,
             local_bytes: 0,
             control: Reserved::default(),
             floating: FxHashMap::default(),
@@ -284,7 +281,6 @@ impl Function {
     /// [`Function::resolve_aliases`].
     pub fn alias(&mut self, value: Value, other: Value) {
         let other = self.resolve(other);
-        self.has_aliases = true;
         self.values[value].op = Op::Alias;
         self.values[value].args = Values::from_slice(&[other]);
     }
@@ -303,9 +299,6 @@ impl Function {
     }
 
     pub fn resolve_aliases(&mut self) {
-        if !std::mem::take(&mut self.has_aliases) {
-            return;
-        }
         for block in self.blocks.keys() {
             let mut data = std::mem::take(&mut self.blocks[block]);
             data.code.iter().for_each(|&value| self.resolve_args(value));

@@ -2,8 +2,13 @@
 
 use crate::ir::{Binary, Builder, Function, Op, Type, Unary, Value, rewrite};
 use crate::passes::simplify;
+use crate::{Target, Workaround};
 
-pub fn join_words(f: &mut Function) {
+pub fn join_words(f: &mut Function, target: &Target) {
+    // A join is what that driver makes of a mask, and crashes on.
+    if target.workarounds.contains(&Workaround::WideMasks) {
+        return;
+    }
     rewrite(f, |b, value| {
         let (Op::Binary(Binary::Or), &[low, high]) = (b.f.op(value), b.f.args(value)) else { return None };
         let (Binary::ShiftLeft, high, 32) = b.with_constant(high)? else { return None };
