@@ -189,7 +189,10 @@ impl Floats<'_, '_> {
         else {
             return false;
         };
-        !self.is_fast && self.is_native(format) && (flush || !self.keeps_subnormals(format))
+        !self.is_fast
+            && format == Format::F32
+            && self.is_native(format)
+            && (flush || !self.keeps_subnormals(format))
     }
 
     fn arithmetic(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {

@@ -14,9 +14,9 @@ mod uniformity;
 
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Subgroups, ThreadForm};
-use crate::ir::{Access, Builder, Exit, Function, Input, Memory, Op, Value};
+use crate::ir::{Access, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value};
 use crate::passes::{reducible, simplify};
-use crate::ptx::Order;
+use crate::ptx::{Format, Order};
 use uniformity::{Level, Uniformity};
 
 /// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
@@ -90,17 +90,21 @@ fn on_subgroups(
     let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
     let slots = (subgroups.threads / subgroups.size) as usize;
     let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
-    let fits =
-        |most: usize| slots == 1 || original.code_of(&Cfg::new(original).order).count() * slots <= most;
+    let code: Vec<_> = original.code_of(&Cfg::new(original).order).map(|value| original.op(value)).collect();
+    let fits = |length: usize, most: usize| slots == 1 || length * slots <= most;
     let is_whole =
         original.block.is_some_and(|block| block.iter().product::<u32>().is_multiple_of(subgroups.threads));
     let reason = match (form, wanted) {
         (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
         (ThreadForm::Packed, Some(_)) => return None,
-        _ if has_warps(original) && fits(most_instructions) => {
+        _ if has_warps(original) && fits(code.len(), most_instructions) => {
             "a warp's lanes reach each warp instruction together, in one subgroup"
         }
-        (ThreadForm::Packed, None) if circumstances.packing_pays && is_whole && fits(PLAIN_INSTRUCTIONS) => {
+        (ThreadForm::Packed, None)
+            if circumstances.packing_pays
+                && is_whole
+                && fits(code.into_iter().map(weight).sum(), PLAIN_INSTRUCTIONS) =>
+        {
             "it is small, and on subgroups this narrow the threads of an invocation share much of their work"
         }
         _ => return None,
@@ -115,6 +119,13 @@ fn on_subgroups(
     keep_together(&mut f, Level::Block)?;
     *original = f;
     Some(Threads { form, reason, subgroups: Some(subgroups) })
+}
+
+/// Roughly how much an instruction may grow when its arithmetic is made exact.
+fn weight(op: Op) -> usize {
+    let Op::Float(float) = op else { return 1 };
+    let is_long = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt | FloatOp::Approx(_));
+    if is_long || float.format != Format::F32 { 20 } else { 2 }
 }
 
 /// The lanes that fill a block up to whole subgroups exit at once.
