@@ -52,6 +52,7 @@ pub fn translate(
         // That has been measured on lavapipe. Where loops have a budget, each slot would spend it anew.
         packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8)
             && !options.target.workarounds.contains(&Workaround::LoopBudget),
+        math: options.math,
         wanted: options.thread_form,
     };
     let demand = legalise::Demand {

@@ -12,6 +12,7 @@ mod pauses;
 mod scheduled;
 mod uniformity;
 
+use crate::Math;
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Subgroups, ThreadForm};
 use crate::ir::{Access, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value};
@@ -33,6 +34,7 @@ pub struct Circumstances {
     pub subgroup_size: Option<u32>,
     /// Whether a kernel without warp instructions is faster packed.
     pub packing_pays: bool,
+    pub math: Math,
     pub wanted: Option<ThreadForm>,
 }
 
@@ -103,7 +105,10 @@ fn on_subgroups(
         (ThreadForm::Packed, None)
             if circumstances.packing_pays
                 && is_whole
-                && fits(code.into_iter().map(weight).sum(), PLAIN_INSTRUCTIONS) =>
+                && fits(
+                    code.into_iter().map(|op| weight(op, circumstances.math)).sum(),
+                    PLAIN_INSTRUCTIONS,
+                ) =>
         {
             "it is small, and on subgroups this narrow the threads of an invocation share much of their work"
         }
@@ -121,11 +126,15 @@ fn on_subgroups(
     Some(Threads { form, reason, subgroups: Some(subgroups) })
 }
 
-/// Roughly how much an instruction may grow when its arithmetic is made exact.
-fn weight(op: Op) -> usize {
+/// Roughly how much an instruction may grow when its arithmetic is legalised.
+fn weight(op: Op, math: Math) -> usize {
     let Op::Float(float) = op else { return 1 };
     let is_long = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt | FloatOp::Approx(_));
-    if is_long || float.format != Format::F32 { 20 } else { 2 }
+    match math {
+        _ if is_long || float.format != Format::F32 => 20,
+        Math::Fast => 2,
+        _ => 7,
+    }
 }
 
 /// The lanes that fill a block up to whole subgroups exit at once.
