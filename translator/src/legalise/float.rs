@@ -130,10 +130,12 @@ impl Floats<'_, '_> {
             Op::Load(_) | Op::Extract(_) | Op::Input(_) => false,
             _ => !self.is_fast,
         };
-        if !may_show_zero || !self.needs.target.workarounds.contains(&Workaround::FloatFolding) {
-            return x;
-        }
-        b.hide(x)
+        // A driver that is not told to keep signed zeros and infinities is free to fold.
+        let (target, keeps) =
+            (self.needs.target, format.choose(Capability::SpecialValues32, Capability::SpecialValues64));
+        let folds =
+            target.workarounds.contains(&Workaround::FloatFolding) || !target.capabilities.contains(&keeps);
+        if may_show_zero && folds { b.hide(x) } else { x }
     }
 
     /// An operand as arithmetic reads it.
