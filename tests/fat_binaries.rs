@@ -38,7 +38,7 @@ fn fat_binary(entries: &[Vec<u8>]) -> Vec<u8> {
 }
 
 #[test]
-fn the_latest_ptx_up_to_sm_80_is_chosen_however_it_is_packed() {
+fn the_latest_ptx_up_to_sm_89_is_chosen_however_it_is_packed() {
     for packing in [0, LZ4, ZSTD] {
         let folder = Folder::with("");
         let kinds = [(CUBIN, 80, "cubin"), (PTX, 52, "old"), (PTX, 75, "best"), (PTX, 90, "new")];

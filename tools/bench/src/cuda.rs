@@ -1,4 +1,4 @@
-//! Times the same PTX on NVIDIA's driver, by the same clock: from before a launch until it has been waited for.
+//! Times the same PTX on NVIDIA's driver, by the host's clock: from before a launch until it has been waited for.
 
 use std::time::Instant;
 
