@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use crate::support::folder::{Folder, STORE};
-use crate::support::{Outcome, finish};
+use crate::support::{Outcome, finish, succeed, tests_folder};
 
 /// Runs the command after some words for the shell.
 fn after(limits: &str, folder: &Folder, words: &str) -> Outcome {
@@ -36,6 +36,46 @@ fn past_a_limit_the_answer_fits_a_gibibyte() {
 #[test]
 fn a_wild_access_is_survived_and_points_to_check() {
     Folder::with(STORE).fails("run k.ptx --grid 1 --block 1 0x400000000000 1 2.0", 3, "ptxvk check");
+}
+
+#[test]
+fn a_kernel_that_never_ends_is_given_up() {
+    let folder = Folder::with(
+        ".entry k(.param .u64 p) { .reg .u64 %p; ld.param.u64 %p, [p]; again: red.global.add.u32 [%p], 1; bra again; }",
+    );
+    let has_budget =
+        crate::support::both::DEVICE.target().workarounds.contains(&ptxvk_translator::Workaround::LoopBudget);
+    let (seconds, cause) = if has_budget { (60, "loop") } else { (1, "`--timeout` allows more") };
+    folder.fails(
+        &format!("run k.ptx --grid 1 --block 1 out=u32:1 --save saved --timeout {seconds}"),
+        3,
+        cause,
+    );
+    assert_eq!(folder.list("saved"), [""; 0]);
+}
+
+#[test]
+fn a_lost_device_says_so_and_saves_nothing() {
+    let (folder, real) =
+        (Folder::with(STORE), succeed(Command::new("cc").arg("-print-file-name=libvulkan.so.1")).stdout);
+    let mut compiler = Command::new("cc");
+    compiler.current_dir(&folder.0).args([
+        "-Wall",
+        "-Werror",
+        "-shared",
+        "-fPIC",
+        "-o",
+        "libvulkan.so.1",
+        &format!("-DLOADER={:?}", real.trim()),
+    ]);
+    succeed(compiler.arg(tests_folder().join("losing_loader.c")));
+    let outcome = finish(
+        folder
+            .command("run k.ptx --grid 7 --block 1 out=u32:2 1 2.0 --save saved")
+            .env("LD_LIBRARY_PATH", folder.0.path()),
+    );
+    assert!(outcome.status == Some(3) && outcome.stderr.contains("the device is lost"), "{}", outcome.stderr);
+    assert_eq!(folder.list("saved"), [""; 0]);
 }
 
 #[test]

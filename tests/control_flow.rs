@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use crate::support::{Random, validate};
+use crate::support::validate;
+use ptxvk_reference::forms::Random;
 use ptxvk_runtime::{Device, Shape};
 use ptxvk_translator::Module;
 
@@ -34,25 +35,25 @@ struct Node {
 
 fn random_graph(seed: u64) -> Vec<Node> {
     let mut random = Random(seed);
-    let count = 3 + random.below(22);
-    let (trading, diverging) = ([0, 25, 25][random.below(3)], [0, 0, 10, 50][random.below(4)]);
+    let count = 3 + random.index(22);
+    let (trading, diverging) = ([0, 25, 25][random.index(3)], [0, 0, 10, 50][random.index(4)]);
     let node = |index: usize| {
         let onward = |random: &mut Random| {
-            Way::Node(if random.percent(25) {
-                random.below(count)
+            Way::Node(if random.below(100) < 25 {
+                random.index(count)
             } else {
-                (index + 1 + random.below(3)) % count
+                (index + 1 + random.index(3)) % count
             })
         };
-        let leaves = random.percent(15);
+        let leaves = random.below(100) < 15;
         let ways = [
             onward(&mut random),
-            if leaves { [Way::Return, Way::Farewell][random.below(2)] } else { onward(&mut random) },
+            if leaves { [Way::Return, Way::Farewell][random.index(2)] } else { onward(&mut random) },
         ];
-        let tests_own = random.percent(if leaves { 70 } else { diverging });
+        let tests_own = random.index(100) < if leaves { 70 } else { diverging };
         Node {
-            salt: random.bits() as u32,
-            trades: random.percent(trading),
+            salt: random.below(u64::MAX) as u32,
+            trades: (random.below(100) < trading),
             tests_own,
             mask: if leaves { 0x70000 } else { 0x10000 },
             ways,

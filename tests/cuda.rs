@@ -26,6 +26,10 @@ static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 fn run(driver: &Path, module: &str, launches: &str) -> Outcome {
+    command("run", driver, module, launches)
+}
+
+fn command(name: &str, driver: &Path, module: &str, launches: &str) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("kernel.ptx"), module).unwrap();
     fs::write(folder.path().join("launch.toml"), format!("module = 'kernel.ptx'\n{launches}")).unwrap();
@@ -35,7 +39,7 @@ fn run(driver: &Path, module: &str, launches: &str) -> Outcome {
         let bytes = [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), &[1, 2, 3, 4, 5, 6]].concat();
         fs::write(folder.path().join(name), bytes).unwrap();
     }
-    let arguments = ["run", "launch.toml", "--device", "cuda"];
+    let arguments = [name, "launch.toml", "--device", "cuda"];
     finish(ptxvk().args(arguments).current_dir(&folder).env("LD_LIBRARY_PATH", driver))
 }
 
@@ -109,4 +113,12 @@ fn what_it_cannot_do_is_refused_by_name() {
     let outcome = run(&MOCK, &with_reference, "textures.t = { file = 'row.npy' }");
     check(&outcome, 3, &["texture references, such as `t`"]);
     check(&run(&MOCK, MODULE, "textures.t = { file = 'colours.npy' }"), 3, &["three channels"]);
+}
+
+#[test]
+fn launches_are_timed_by_the_clock_of_the_device() {
+    let launches = "buffers.x = { type = 'u32', count = 1 }
+        launch = [{ kernel = 'add', grid = [1], block = [1], args = ['x', 1] }]";
+    let outcome = command("bench", &MOCK, MODULE, launches);
+    assert!(outcome.stdout.contains("125.0000    125.0000  add"), "{}{}", outcome.stdout, outcome.stderr);
 }

@@ -1,7 +1,7 @@
 //! Textures and surfaces of every geometry, against the interpreter.
 
-use crate::support::Random;
 use crate::support::both::{Trial, kernel};
+use ptxvk_reference::forms::Random;
 use ptxvk_translator::description::ThreadForm::Direct;
 use ptxvk_translator::texture::{AddressMode, Descriptor, Element, Filter};
 
@@ -54,19 +54,19 @@ fn textures_agree_in_every_mode() {
         let mut trial = trial("texref", &instruction);
         for round in 0..12 {
             let element = [Element::F32, Element::U8, Element::S16][round % 3];
-            let mut image = image(geometry, [1, 2, 4][random.below(3)], element);
+            let mut image = image(geometry, [1, 2, 4][random.index(3)], element);
             (image.normalized_read, image.normalized_coordinates) = (element != Element::F32, round % 2 == 0);
             image.sampler.filter = if round < 8 { Filter::Linear } else { Filter::Nearest };
-            image.sampler.address = [(); 3].map(|()| [Wrap, Clamp, Mirror, Border][random.below(4)]);
+            image.sampler.address = [(); 3].map(|()| [Wrap, Clamp, Mirror, Border][random.index(4)]);
             let scale = if image.normalized_coordinates { 1.5 } else { 6.0 };
             trial
                 .data
                 .iter_mut()
-                .for_each(|word| *word = ((random.below(1500) as f32 / 1000.0 - 0.3) * scale).to_bits());
+                .for_each(|word| *word = ((random.index(1500) as f32 / 1000.0 - 0.3) * scale).to_bits());
             trial.data[TEXEL_WORDS + 3..]
                 .iter_mut()
                 .step_by(8)
-                .for_each(|layer| *layer = random.below(4) as u32);
+                .for_each(|layer| *layer = random.index(4) as u32);
             trial.image = Some(image);
             trial.agreed(&[Direct], &format!("{instruction} {image:?}")).unwrap();
         }
@@ -91,7 +91,7 @@ fn surfaces_agree_inside_and_outside() {
             (format!("sured.b.add.{geometry}.u32.clamp [image, {at}], %t;"), 4),
         ] {
             let (mut trial, mut random) = (trial("surfref", &instruction), Random(2));
-            trial.data.fill_with(|| random.bits() as u32);
+            trial.data.fill_with(|| random.below(u64::MAX) as u32);
             // No two threads have the same place, whichever coordinates count.
             for (t, place) in (0_i32..).zip(trial.data[TEXEL_WORDS..].chunks_mut(8)) {
                 let (x, rest) = if geometry == "1d" { (t, 0) } else { (t % 7, t / 7) };

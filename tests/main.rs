@@ -10,6 +10,7 @@ mod cuda;
 mod fat_binaries;
 mod images;
 mod matrices;
+mod optimisations;
 mod other_host;
 mod programs;
 mod support;

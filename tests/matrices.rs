@@ -1,7 +1,7 @@
 //! Every form of `mma` and `wmma`: the device against the interpreter, and both against a plain product.
 
-use crate::support::Random;
 use crate::support::both::{FORMS, Trial, kernel};
+use ptxvk_reference::forms::Random;
 use ptxvk_reference::real::{BF16, E4M3, E5M2, F16, F32, F64, Format, Real};
 use ptxvk_translator::Math;
 use ptxvk_translator::description::ThreadForm;
@@ -165,9 +165,9 @@ impl Form {
             let (ty, [rows, columns]) = (self.types[part], self.size(part));
             let mut number = || {
                 if ty == "b1" {
-                    random.below(2) as i64
+                    random.index(2) as i64
                 } else {
-                    random.below(7) as i64 - if ty.starts_with('u') { 0 } else { 3 }
+                    random.index(7) as i64 - if ty.starts_with('u') { 0 } else { 3 }
                 }
             };
             let matrix: Vec<Vec<_>> = (0..rows).map(|_| (0..columns).map(|_| number()).collect()).collect();
@@ -208,13 +208,13 @@ impl Form {
         for (part, ty) in self.types.into_iter().enumerate().skip(1) {
             for index in 0..PART * 32 / bits(ty) {
                 let element = match format(ty) {
-                    Some(_) if random.percent(5) => 0,
+                    Some(_) if (random.below(100) < 5) => 0,
                     Some(format) if !is_wild => format.round(
-                        &F64.value((random.bits() as i64 as f64 / 2e18).to_bits()),
+                        &F64.value((random.below(u64::MAX) as i64 as f64 / 2e18).to_bits()),
                         Rounding::Zero,
                         false,
                     ),
-                    _ => random.bits(),
+                    _ => random.below(u64::MAX),
                 };
                 put(&mut data, part, ty, index, element);
             }

@@ -30,6 +30,7 @@ fn what_other_translators_have_got_wrong() {
     check(".global .u32 g[4];", "atom.global.add.u32 %out, [g+8], 5;", 0);
     check(".global .u64 g = 0x700000003;", "ld.b64 {%r0, %r1}, [g]; mad.lo.u32 %out, %r0, 10, %r1;", 37);
     check("", "mov.u32 %r0, 3; mov.u32 %r1, 7; st.b64 [%data+8], {%r0, %r1}; ld.u32 %out, [%data+12];", 7);
+    check("", "not.b32 %r0, %t; cvt.s64.s32 %d0, %r0; mov.b64 {%r1, %out}, %d0;", u32::MAX);
     check("", "{ add.cc.u32 %r0, 0xffffffff, 1; } { addc.u32 %out, 0, 0; }", 1);
 }
 
@@ -208,4 +209,12 @@ fn the_quirks_of_real_files() {
     ] {
         check(declarations, body, expected);
     }
+}
+
+/// lavapipe 22 would crash on compiling this.
+#[test]
+fn an_atomic_takes_the_bits_of_a_float() {
+    let body = "cvt.rn.f32.u32 %r0, %t; red.global.max.s32 [%data+128], %r0;";
+    let words = Trial::new(&[&kernel("", body)], 32, vec![0; 33]).agreed(&FORMS, body).unwrap().0;
+    assert_eq!(words[32], 31_f32.to_bits());
 }

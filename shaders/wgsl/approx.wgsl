@@ -12,8 +12,8 @@ fn approx_exp2(a: u32) -> u32 {
     let whole = round(x);
     let f = x - whole;
     // Chebyshev interpolation of (2^f - 1) / f on [-1/2, 1/2].
-    let tail = 0.05550357 + f * (0.009618083 + f * (0.0013390863 + f * 0.00015453163));
-    let power = bitcast<u32>(1.0 + f * (0.6931472 + f * (0.2402265 + f * tail)));
+    let tail = fma(f, fma(f, fma(f, 0.00015453163, 0.0013390863), 0.009618083), 0.05550357);
+    let power = bitcast<u32>(fma(f, fma(f, fma(f, tail, 0.2402265), 0.6931472), 1.0));
 
     // Half of the exponent is added to the bits. The product with the other half overflows or underflows as it should.
     let half = i32(whole) >> 1u;

@@ -69,6 +69,10 @@ pub struct Options {
     pub thread_form: Option<ThreadForm>,
     /// A thread's stack, for recursion and `alloca`. By default it holds 256 calls and 8 KiB, up to 64 KiB.
     pub stack_bytes: Option<u32>,
+    /// Promises one dispatch for the grid, of at most [`limits::SMALL_GRID`] blocks each way. The description does
+    /// not record that. Not a stable interface.
+    #[doc(hidden)]
+    pub small_grid: bool,
     /// Narrower warps, for testing the code for wide subgroups on narrow ones. Not a stable interface.
     #[doc(hidden)]
     pub warp_size: Option<u32>,

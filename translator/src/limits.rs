@@ -32,3 +32,5 @@ pub const ALLOCA_BYTES: u64 = 8 << 10;
 pub const STACK_BYTES: u64 = 64 << 10;
 /// Bytes that `malloc` hands out in a module, as on NVIDIA's devices by default.
 pub const HEAP_BYTES: u64 = 8 << 20;
+/// Blocks along an axis, up to which a thread's offset in an array of the whole grid fits 32 bits.
+pub const SMALL_GRID: u32 = 1 << 16;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
-use crate::passes::{locals, reducible, simplify, spaces, ssa, structure};
+use crate::passes::{locals, narrow, reducible, simplify, spaces, ssa, structure};
 use crate::target::Needs;
 use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
 
@@ -68,6 +68,7 @@ pub fn translate(
     passes.run("simplify", simplify::simplify);
     passes.run("spaces", |f| spaces::resolve_generic_accesses(f, plan.addressing));
     passes.run("simplify", simplify::simplify);
+    passes.run("narrow", narrow::narrow);
     passes.run("locals", locals::promote_locals);
     passes.run("parameters", |f| legalise::read_parameters(f, plan.parameter_bytes));
     passes.run("simplify", simplify::simplify);

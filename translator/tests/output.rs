@@ -152,3 +152,13 @@ fn long_chains_translate_on_a_small_stack() {
         std::thread::Builder::new().stack_size(128 << 10).spawn(translate).unwrap().join().unwrap();
     assert!(first == second, "the same input gives the same bytes");
 }
+
+#[test]
+fn a_loop_is_kept_rolled_if_it_asks() {
+    for pragma in ["", ".pragma \"nounroll\";"] {
+        let text = assembly(&format!(
+            "l: {pragma} st.global.u32 [%a], %n; sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra l;"
+        ));
+        assert_eq!(text.matches("DontUnroll").count(), usize::from(!pragma.is_empty()));
+    }
+}

@@ -50,6 +50,7 @@ impl<T> During<T> for Result<T, vk::Result> {
             vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
                 Error::OutOfMemory(format!("{call} ran out of memory"))
             }
+vk::Result::ERROR_DEVICE_LOST => Error::Driver("the device is lost; a kernel may have made a wild access, or run for longer than the system allows".to_owned()),
             _ => Error::Driver(format!("{call} failed with {result:?}")),
         })
     }

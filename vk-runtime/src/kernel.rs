@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator::description::{Description, LaunchValue, constant_id};
+use ptxvk_translator::limits::SMALL_GRID;
 use ptxvk_translator::{self as translator, Target};
 
 use crate::cache::Source;
@@ -24,8 +25,14 @@ pub struct Kernel {
     variants: Mutex<HashMap<VariantKey, Arc<Variant>>>,
 }
 
-/// The block, and whether the dynamic shared memory is too much for the variant without any.
-type VariantKey = ([u32; 3], bool);
+/// What a translation depends on, of a launch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct VariantKey {
+    block: [u32; 3],
+    small_grid: bool,
+    /// Whether the dynamic shared memory is too much for the variant without any.
+    spills: bool,
+}
 
 pub(crate) enum Origin {
     Source(Source),
@@ -64,12 +71,25 @@ impl Kernel {
 
     pub(crate) fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
         shape.check(&self.description, &self.device.info().limits)?;
+        let is_whole =
+            |scratch_bytes| shape.dispatches(&self.device.info().limits, scratch_bytes).nth(1).is_none();
+        if shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID) && is_whole(0) {
+            let small = self.roomy_variant(shape, true)?;
+            if is_whole(small.description.scratch_bytes(shape.threads(), shape.shared_bytes)) {
+                return Ok(small);
+            }
+        }
+        self.roomy_variant(shape, false)
+    }
+
+    fn roomy_variant(&self, shape: Shape, small_grid: bool) -> Result<Arc<Variant>> {
         let (room, mut variants) = (self.room(), lock(&self.variants));
         let mut needs = 0;
         for spills in [false, true] {
-            let variant = match variants.entry((shape.block, spills)) {
+            let key = VariantKey { block: shape.block, small_grid, spills };
+            let variant = match variants.entry(key) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(Arc::new(self.translate(shape.block, spills)?)),
+                Entry::Vacant(new) => new.insert(Arc::new(self.translate(key)?)),
             };
             needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
             if needs <= room.into() {
@@ -92,13 +112,13 @@ impl Kernel {
         }
     }
 
-    fn translate(&self, block: [u32; 3], spills: bool) -> Result<Variant> {
+    fn translate(&self, VariantKey { block, small_grid, spills }: VariantKey) -> Result<Variant> {
         let device = &self.device;
         let translator::Kernel { spirv, description, .. } = match &self.origin {
             Origin::Stored(spirv) => translator::Kernel::new(spirv.clone(), self.description.clone()),
             Origin::Source(source) => {
                 let mut options = source.options.clone();
-                options.target.shared_bytes = self.room();
+                (options.target.shared_bytes, options.small_grid) = (self.room(), small_grid);
                 (options.block, options.dynamic_shared_bytes) =
                     (Some(block), if spills { u32::MAX } else { 0 });
                 source.translate(&self.description.kernel, &options)?

@@ -7,9 +7,6 @@ use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::{Buffer, Kernel, Shape, Stream, Texture};
 
-/// The global memory in which the blocks of one dispatch may keep their shared memory.
-const SCRATCH_BYTES: u64 = 64 << 20;
-
 /// A kernel's argument: `into` makes one of a number, a buffer, a texture, or the bytes of a struct. Its
 /// size must be the parameter's.
 #[derive(Clone, Copy)]
@@ -76,8 +73,8 @@ impl Stream {
         push.resize(layout.bytes as usize, 0);
 
         let each = description.scratch_bytes(shape.threads(), shape.shared_bytes);
-        let most_blocks = SCRATCH_BYTES.checked_div(each).unwrap_or(u64::MAX).max(1);
-        for (first, blocks) in shape.dispatches(&self.context.info.limits, most_blocks) {
+
+        for (first, blocks) in shape.dispatches(&self.context.info.limits, each) {
             let count: u64 = blocks.into_iter().map(u64::from).product();
             let addresses = self.prepare_dispatch(&variant, shape, count, &parameters)?;
             for constant in &layout.values {

@@ -10,6 +10,9 @@ use crate::stream::SUBMISSION_THREADS;
 /// CUDA's limits, which kernels may count on.
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 
+/// The global memory in which the blocks of one dispatch may keep their shared memory.
+const SCRATCH_BYTES: u64 = 64 << 20;
+
 /// The threads of a launch, and its dynamic shared memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -63,12 +66,13 @@ impl Shape {
         Err(Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel)))
     }
 
-    /// The first block and the size of each dispatch.
+    /// The first block and the size of each dispatch, if a block needs this much scratch.
     pub(crate) fn dispatches(
         &self,
         limits: &Limits,
-        most_blocks: u64,
+        scratch_bytes: u64,
     ) -> impl Iterator<Item = ([u32; 3], [u32; 3])> + use<> {
+        let most_blocks = SCRATCH_BYTES.checked_div(scratch_bytes).unwrap_or(u64::MAX).max(1);
         let (grid, mut room) =
             (self.grid, (SUBMISSION_THREADS / u64::from(self.threads())).min(most_blocks) as u32);
         let most: [u32; 3] = std::array::from_fn(|axis| {

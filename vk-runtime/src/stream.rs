@@ -20,6 +20,9 @@ pub(crate) const STAGING_BYTES: usize = 8 << 20;
 /// The most threads that are handed to the device at once, to stay clear of GPU watchdogs.
 pub(crate) const SUBMISSION_THREADS: u64 = 1 << 26;
 
+/// The most commands that are collected, since a driver keeps each in memory until it has run.
+const SUBMISSION_COMMANDS: usize = 4096;
+
 /// Copies and launches that run in order, each seeing what those before it wrote.
 ///
 /// Work is collected, and handed to the device when the stream is waited for, read from or dropped, or has
@@ -43,6 +46,7 @@ pub struct Stream {
 #[derive(Default)]
 struct Batch {
     number: u64,
+    commands: usize,
     staged: usize,
     threads: u64,
     prints: bool,
@@ -144,9 +148,12 @@ impl Stream {
         }))
     }
 
-    /// Staging memory until the end of the batch, for which it waits if there is no room.
+    /// Room for a command, and staging memory until the end of the batch. It waits if the batch has too little left.
     pub(crate) fn reserve(&mut self, bytes: usize, align: usize) -> Result<usize> {
-        if self.batch()?.staged.next_multiple_of(align) + bytes > STAGING_BYTES {
+        let batch = self.batch()?;
+        if batch.commands >= SUBMISSION_COMMANDS
+            || batch.staged.next_multiple_of(align) + bytes > STAGING_BYTES
+        {
             self.wait()?;
         }
         let batch = self.batch()?;
@@ -210,7 +217,7 @@ impl Stream {
     /// Records a command, and a barrier that shows its writes to all later ones and to the host.
     pub(crate) fn record(&mut self, command: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<()> {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
-        self.batch()?;
+        self.batch()?.commands += 1;
         let device = &self.context.gpu.device;
         command(device, self.commands);
         let (stages, writes) =

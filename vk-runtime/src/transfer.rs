@@ -48,6 +48,7 @@ impl Stream {
         if source.0 == target.0 && source.1.abs_diff(target.1) < from.size() {
             return Err(Error::Invalid("a copy's source and its target overlap".to_owned()));
         }
+        self.reserve(0, 1)?;
         if from.size() == 0 { Ok(()) } else { self.transfer(source, target, from.size()) }
     }
 
@@ -65,6 +66,7 @@ impl Stream {
         if middle == 0 {
             return Ok(());
         }
+        self.reserve(0, 1)?;
         // SAFETY: the range is aligned and inside the buffer, which outlives the batch.
         self.record(|device, commands| unsafe {
             device.cmd_fill_buffer(commands, raw, start + head, middle, turned)

@@ -1,8 +1,7 @@
-//! Times the same PTX on NVIDIA's driver, by the host's clock: from before a launch until it has been waited for.
-
-use std::time::Instant;
+//! Times the same PTX on NVIDIA's driver, by the device's clock.
 
 use ptxvk_cuda::Gpu;
+use ptxvk_runtime::Shape;
 use serde_json::{Map, json};
 
 use crate::workloads::Workload;
@@ -36,14 +35,10 @@ fn measure(gpu: &Gpu, workload: &Workload) -> Result<f64> {
     arguments.push(output.to_le_bytes().to_vec());
     arguments.extend(workload.scalars.iter().map(|bits| bits.to_le_bytes().to_vec()));
 
-    let time = || -> Result<f64> {
-        let (shape, start) = (workload.shape, Instant::now());
-        // SAFETY: each kernel takes a pointer for each input, one for the output, and its 32-bit scalars.
-        unsafe { gpu.launch(workload.name, shape.grid, shape.block, shape.shared_bytes, &arguments) }?;
-        gpu.wait()?;
-        Ok(start.elapsed().as_secs_f64())
-    };
+    let Shape { grid, block, shared_bytes, .. } = workload.shape;
+    // SAFETY: each kernel takes a pointer for each input, one for the output, and its 32-bit scalars.
+    let time = || gpu.time(|| unsafe { gpu.launch(workload.name, grid, block, shared_bytes, &arguments) });
     time()?;
     workload.check("CUDA", &bytemuck::pod_collect_to_vec(&gpu.read(output, output_bytes)?))?;
-    (0..ROUNDS).try_fold(f64::INFINITY, |best, _| Ok(best.min(time()?)))
+    (0..ROUNDS).try_fold(f64::INFINITY, |best, _| Ok(best.min(time()?.as_secs_f64())))
 }

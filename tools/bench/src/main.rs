@@ -121,14 +121,16 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
     for data in &workload.inputs {
         stream.write(inputs.push_mut(device.allocate(size_of_val(&data[..]) as u64)?), data)?;
     }
-    let [narrow, wide] = shaders::EACH
-        .map(|each| shader(device, workload, &inputs, &shaders::spirv(workload, each, precompiled)?));
-    let sides = [
-        ("GLSL", narrow?),
-        ("wide GLSL", wide?),
+    let mut sides = vec![
         ("fast", translated(device, workload, &inputs, Math::Fast)?),
         ("exact", translated(device, workload, &inputs, Math::Exact)?),
     ];
+    for &each in shaders::widths(workload) {
+        sides.push((
+            "GLSL",
+            shader(device, workload, &inputs, &shaders::spirv(workload, each, precompiled)?)?,
+        ));
+    }
     // The first launch also has the driver compile.
     for (name, side) in &sides {
         (side.launch)(&mut stream)?;
@@ -140,7 +142,7 @@ fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> 
             *best = best.min(stream.time(&side.launch)?.as_secs_f64());
         }
     }
-    Ok([best[0].min(best[1]), best[2], best[3]])
+    Ok([best[2].min(best[3]), best[0], best[1]])
 }
 
 fn with_output(device: &Device, workload: &Workload, inputs: &[Buffer]) -> Result<(Buffer, Vec<Buffer>)> {
@@ -154,7 +156,7 @@ fn translate(
     module: &translator::Module,
     mut options: translator::Options,
 ) -> Result<translator::Kernel> {
-    (options.math, options.block) = (Math::Fast, Some(workload.shape.block));
+    (options.math, options.block, options.small_grid) = (Math::Fast, Some(workload.shape.block), true);
     Ok(module.translate(workload.name, &options)?)
 }
 

@@ -8,7 +8,9 @@ use crate::Result;
 use crate::workloads::Workload;
 
 /// A shader may let an invocation do the work of `EACH` threads. The faster of these counts.
-pub const EACH: [u32; 2] = [1, 4];
+pub fn widths(workload: &Workload) -> &'static [u32] {
+    if workload.glsl.contains("EACH") { &[1, 4] } else { &[1] }
+}
 
 pub fn spirv(workload: &Workload, each: u32, precompiled: Option<&Path>) -> Result<Vec<u32>> {
     let bytes = match precompiled.map(|folder| file_in(folder, workload, each)) {
@@ -19,7 +21,7 @@ pub fn spirv(workload: &Workload, each: u32, precompiled: Option<&Path>) -> Resu
 }
 
 pub fn write(workload: &Workload, folder: &Path) -> Result<()> {
-    EACH.into_iter().try_for_each(|each| {
+    widths(workload).iter().try_for_each(|&each| {
         let (file, bytes) = (file_in(folder, workload, each), compile(workload, each)?);
         let written = fs::create_dir_all(folder).and_then(|()| fs::write(&file, bytes));
         Ok(written.map_err(|error| format!("cannot write {}: {error}", file.display()))?)

@@ -3,25 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use ptxvk_reference::sfu;
+pub use ptxvk_reference::sfu::{FUNCTIONS, Model};
 
 use crate::Result;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/approx");
-
-/// An instruction's result for an operand, with or without `.ftz`.
-pub type Model = fn(u32, bool) -> u32;
-
-/// The instructions that have known results, by opcode.
-pub const FUNCTIONS: [(&str, Model); 7] = [
-    ("rcp", sfu::rcp),
-    ("sqrt", sfu::sqrt),
-    ("rsqrt", sfu::rsqrt),
-    ("ex2", sfu::ex2),
-    ("lg2", sfu::lg2),
-    ("sin", sfu::sin),
-    ("cos", sfu::cos),
-];
 
 /// Operands from the whole range, and their results.
 pub fn samples(opcode: &str) -> Result<(Vec<u32>, Vec<u32>)> {

@@ -49,7 +49,7 @@ pub struct Generator {
 }
 
 pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
-    let threads = [1, 7, 32, 32, 48, 64, 64, 96][random.below(8) as usize];
+    let threads = [1, 7, 32, 32, 48, 64, 64, 96][random.index(8)];
     let (has_exits, padding) = (random.below(3) == 0, if random.below(8) == 0 { 40 << 10 } else { 0 });
     let weights = [12, 3, 4, 2, 8, 2, 3, 1].map(|weight| weight * random.below(3));
     let has_whole_warps = threads % 32 == 0 && !has_exits;
@@ -79,7 +79,7 @@ pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
 
 impl Generator {
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.random.below(choices.len() as u64) as usize].clone()
+        choices[self.random.index(choices.len())].clone()
     }
 
     pub fn one_in(&mut self, count: u64) -> bool {
@@ -112,6 +112,7 @@ impl Generator {
             Some(5) if place.together == Together::Block => self.barrier().into(),
             Some(6) if place.together != Together::None => self.warp_operation(place).into(),
             Some(7) if !self.functions.is_empty() => self.call(place).into(),
+            _ if self.one_in(12) => self.float_run().into(),
             _ => self.arithmetic().into(),
         }
     }
@@ -127,6 +128,26 @@ impl Generator {
             "shr" => format!("shr.{}{bits} {to}, {from}, {};", self.pick(&['s', 'u']), value % 70),
             other => format!("{other}.{}{bits} {to}, {from}, {value};", self.pick(&['s', 'u'])),
         }
+    }
+
+    /// Sums and products in a row share their tests for subnormals. The operands are made small, and some will fuse.
+    fn float_run(&mut self) -> String {
+        let (exponent, flush) = (self.pick(&[0, 20, 60, 84, 124]) << 23, self.pick(&["", "", ".ftz"]));
+        let mut text = String::new();
+        for index in 0..3 {
+            text += &format!(
+                "and.b32 %a{index}, {}, 0x83c00003; add.u32 %a{index}, %a{index}, {exponent}; ",
+                self.any('r')
+            );
+        }
+        for _ in 0..2 + self.random.below(4) {
+            let [to, x, y, z] = [(); 4].map(|()| format!("%a{}", self.random.below(3)));
+            text += &match self.pick(&["add", "sub", "mul", "add.rn", "mul.rn", "fma.rn"]) {
+                "fma.rn" => format!("fma.rn{flush}.f32 {to}, {x}, {y}, {z}; "),
+                other => format!("{other}{flush}.f32 {to}, {x}, {y}; "),
+            };
+        }
+        text + "lop3.b32 %a0, %a0, %a1, %a2, 0x96; mad.lo.u32 %sum, %sum, 33, %a0;"
     }
 
     fn arithmetic(&mut self) -> String {

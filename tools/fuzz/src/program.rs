@@ -66,13 +66,13 @@ impl Program {
             .collect();
         let text = format!(
             ".version 8.2\n.target sm_90\n.address_size 64
-.shared .align 16 .b8 tile[{}];\n.shared .align 8 .b32 counters[{COUNTER_WORDS}];
+.shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
 {functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
     .reg .b64 %data; .reg .b32 %seed; ld.param.u64 %data, [data]; ld.param.u32 %seed, [seed];{PROLOGUE}
     st.shared.v4.b32 [%shared], {{%r3, %r2, %r1, %r0}};
-    mov.u64 %q0, counters; mad.wide.u32 %q0, %t, 4, %q0; setp.lt.u32 %c0, %t, {COUNTER_WORDS};
-    @%c0 st.shared.u32 [%q0], 0; bar.sync 0;
+    setp.eq.u32 %c0, %t, 0; @%c0 st.shared.v4.b32 [counters], {{0, 0, 0, 0}};
+    @%c0 st.shared.v4.b32 [counters+16], {{0, 0, 0, 0}}; bar.sync 0;
 ?    bar.sync 0; rem.u32 %a0, %t, {COUNTER_WORDS}; mov.u64 %q0, counters; mad.wide.u32 %q0, %a0, 4, %q0;
     ld.shared.u32 %a0, [%q0]; add.u32 %sum, %sum, %a0;{DIGEST}
     st.global.v2.b32 [%global+16], {{%r0, %sum}}; st.global.b64 [%global+24], %d0;\n}}\n",

@@ -9,6 +9,8 @@ use std::ptr::copy_nonoverlapping;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 static BIAS: AtomicU32 = AtomicU32::new(0);
+/// A launch takes 125 milliseconds.
+static CLOCK: AtomicU32 = AtomicU32::new(0);
 static HAS_FAULTED: AtomicBool = AtomicBool::new(false);
 
 /// A body that does not return a status succeeds.
@@ -82,6 +84,9 @@ export! {
         eprintln!("sampled with {:?}", &sampling[..5]);
         *texture = 5
     }
+    fn cuEventCreate(event: *mut *mut u32, flags: u32) { *event = Box::into_raw(Box::new(0)) }
+    fn cuEventRecord(event: *mut u32, stream: usize) { *event = CLOCK.load(Relaxed) }
+    fn cuEventElapsedTime(milliseconds: *mut f32, start: *const u32, end: *const u32) { *milliseconds = (*end - *start) as f32 }
     fn cuFuncSetAttribute(function: usize, attribute: i32, value: i32) { eprintln!("attribute {attribute} = {value}") }
     fn cuLaunchKernel(
         function: usize, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: usize,
@@ -89,6 +94,7 @@ export! {
     ) {
         assert_eq!((function, stream, extra), (3, 0, 0));
         eprintln!("launch {:?} {:?} {shared}", [gx, gy, gz], [bx, by, bz]);
+        CLOCK.fetch_add(125, Relaxed);
         let [data, amount] = *arguments;
         let (data, amount) = (data.cast::<*mut u32>().read_unaligned(), amount.cast::<u32>().read_unaligned());
         if data.is_null() {

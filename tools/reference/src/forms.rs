@@ -186,6 +186,11 @@ impl Random {
         (mixed ^ mixed >> 31) % limit
     }
 
+    /// Any place among so many.
+    pub fn index(&mut self, count: usize) -> usize {
+        self.below(count as u64) as usize
+    }
+
     /// Often some random bits, then a one and zeros, give or take one: a tie or a near tie at that place.
     fn pattern(&mut self, bits: u32) -> u64 {
         let (any, place) = (self.below(u64::MAX), self.below(bits.into()));

@@ -11,6 +11,13 @@ use std::sync::LazyLock;
 
 use ptxvk_shaders::tables::Function;
 
+/// An instruction's result for an operand, with or without `.ftz`.
+pub type Model = fn(u32, bool) -> u32;
+
+/// The instructions that have known results, by opcode.
+pub const FUNCTIONS: [(&str, Model); 7] =
+    [("rcp", rcp), ("sqrt", sqrt), ("rsqrt", rsqrt), ("ex2", ex2), ("lg2", lg2), ("sin", sin), ("cos", cos)];
+
 const NAN: u32 = 0x7fff_ffff;
 const FRACTION: u32 = (1 << 23) - 1;
 

@@ -1,20 +1,8 @@
-//! The model of the `.approx` instructions, against known results and the PTX manual.
+//! The model of the `.approx` instructions, against the PTX manual.
 
-use ptxvk_reference::sfu;
+use ptxvk_reference::sfu::{self, FUNCTIONS};
 
 const NAN: u32 = 0x7fff_ffff;
-
-type Unary = fn(u32, bool) -> u32;
-
-const FUNCTIONS: [(&str, Unary); 7] = [
-    ("rcp", sfu::rcp),
-    ("sqrt", sfu::sqrt),
-    ("rsqrt", sfu::rsqrt),
-    ("ex2", sfu::ex2),
-    ("lg2", sfu::lg2),
-    ("sin", sfu::sin),
-    ("cos", sfu::cos),
-];
 
 fn operands(step: usize) -> impl Iterator<Item = u32> {
     (0..=u32::MAX).step_by(step)
@@ -22,19 +10,6 @@ fn operands(step: usize) -> impl Iterator<Item = u32> {
 
 fn value(bits: u32) -> f64 {
     f32::from_bits(bits).into()
-}
-
-#[test]
-fn functions_give_the_known_samples() {
-    for (opcode, function) in FUNCTIONS {
-        let path = format!("{}/../../tests/approx/{opcode}.samples.xz", env!("CARGO_MANIFEST_DIR"));
-        let mut bytes = Vec::new();
-        lzma_rs::xz_decompress(&mut &std::fs::read(path).unwrap()[..], &mut bytes).unwrap();
-        assert_eq!(bytes.len(), 4 * operands(65521).count());
-        for (x, &expected) in operands(65521).zip(bytes.as_chunks().0) {
-            assert_eq!(function(x, false), u32::from_le_bytes(expected), "{opcode} of {x:08x}");
-        }
-    }
 }
 
 #[test]

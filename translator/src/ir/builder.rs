@@ -293,10 +293,11 @@ impl<'f> Builder<'f> {
     /// `%ctaid`
     pub fn block_id(&mut self, axis: Axis) -> Value {
         use LaunchValue::*;
-        let (first, within) = (
-            self.launch([FirstBlockX, FirstBlockY, FirstBlockZ][axis as usize]),
-            self.input(Input::Workgroup(axis)),
-        );
+        let within = self.input(Input::Workgroup(axis));
+        if self.f.small_grid {
+            return within;
+        }
+        let first = self.launch([FirstBlockX, FirstBlockY, FirstBlockZ][axis as usize]);
         self.add(first, within)
     }
 
@@ -320,29 +321,35 @@ impl Float {
 }
 
 /// Offers every instruction to `replace`, definitions before uses. That either declines with `None`, or
-/// builds what stands in its place, with branches if need be, and returns the scalars of its result.
+/// builds what stands in its place, with branches if need be, and returns its result, whole or as scalars.
 pub fn rewrite(f: &mut Function, mut replace: impl FnMut(&mut Builder, Value) -> Option<Vec<Value>>) {
     let mut split_vectors: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
+    let mut changed = false;
     for block in Cfg::new(f).order {
         let code = std::mem::take(&mut f.blocks[block].code);
         let exit = std::mem::take(&mut f.blocks[block].exit);
         let mut b = Builder::new(f, block);
         for value in code {
-            b.f.resolve_args(value);
+            if changed {
+                b.f.resolve_args(value);
+            }
             b.span = b.f.values[value].span;
             let results =
                 match (b.f.op(value), b.f.args(value).first().and_then(|arg| split_vectors.get(arg))) {
                     (Op::Extract(index), Some(words)) => Some(vec![words[usize::from(index)]]),
                     _ => replace(&mut b, value),
                 };
+            changed |= results.is_some();
             match (results, b.f.ty(value)) {
                 (None, _) => b.f.blocks[b.block].code.push(value),
                 (Some(_), Type::Void) => {}
-                (Some(words), Type::Words(_)) => drop(split_vectors.insert(value, words)),
+                (Some(words), Type::Words(_)) if words.len() > 1 => drop(split_vectors.insert(value, words)),
                 (Some(result), _) => b.f.alias(value, result[0]),
             }
         }
         b.f.blocks[b.block].exit = exit;
     }
-    f.resolve_aliases();
+    if changed {
+        f.resolve_aliases();
+    }
 }

@@ -54,6 +54,7 @@ impl Builder<'_> {
                 Compare::Less { signed } => self.compare(Compare::LessOrEqual { signed }, args[1], args[0]),
                 Compare::LessOrEqual { signed } => self.compare(Compare::Less { signed }, args[1], args[0]),
             }),
+            (Unary::SignExtend, _) if self.possible_bits(a) >> 31 == 0 => Some(self.widen(a)),
             (Unary::Truncate, _) if self.narrows(a, DEPTH) => Some(self.narrow(a)),
             _ => None,
         }
@@ -124,6 +125,21 @@ impl Builder<'_> {
                 Some(self.shr(a, constant))
             }
             (ShiftRight { signed: false }, ..64) if possible >> constant == 0 => Some(self.constant(ty, 0)),
+            (ShiftRight { signed: false }, ..64)
+                if let Some(term) = self.only_term_in(a, u64::MAX << constant) =>
+            {
+                Some(self.shr(term, constant))
+            }
+            (ShiftRight { signed: false }, ..64) => match self.with_constant(a)? {
+                (ShiftLeft, x, amount)
+                    if amount == constant && self.possible_bits(x) <= ty.all_ones() >> amount =>
+                {
+                    Some(x)
+                }
+                _ => None,
+            },
+            (ShiftLeft, ..32) if possible <= low_bits(32) >> constant => self.in_low_word(op, a, constant),
+            (Multiply, _) if possible <= low_bits(32) / constant => self.in_low_word(op, a, constant),
             (And, _) if let Some(term) = self.only_term_in(a, constant) => Some(self.and(term, constant)),
             (Add | And | Or | Xor, _) => match self.with_constant(a)? {
                 (inner, x, first) if inner == op => {
@@ -133,6 +149,14 @@ impl Builder<'_> {
             },
             _ => None,
         }
+    }
+
+    /// Scales an extended word before it is extended, for a result that fits. A GPU adds such an offset to a base
+    /// for nothing.
+    fn in_low_word(&mut self, op: Binary, a: Value, constant: u64) -> Option<Value> {
+        let (Op::Unary(Unary::ZeroExtend), args) = self.shape(a) else { return None };
+        let scaled = self.binary(op, args[0], constant);
+        Some(self.widen(scaled))
     }
 
     /// The one side of an `Or` that has any of these bits.
@@ -166,6 +190,7 @@ impl Builder<'_> {
             Op::Const(bits) => bits,
             Op::Load(access) => low_bits(8 * u32::from(access.bytes)),
             Op::Input(Input::ThreadIndex) => u64::from(crate::limits::BLOCK_THREADS - 1),
+            Op::Input(Input::Workgroup(_)) if self.f.small_grid => u64::from(crate::limits::SMALL_GRID - 1),
             _ if depth == 0 => all,
             Op::Unary(Unary::ZeroExtend | Unary::Truncate) => of(0) & all,
             Op::Binary(Binary::And) => of(0) & of(1),

@@ -7,6 +7,7 @@
 //! its definition's reach; it then calls [`crate::passes::ssa::repair`]. Between passes neither occurs.
 
 mod builder;
+mod compact;
 mod floats;
 mod flow;
 mod fold;
@@ -176,6 +177,8 @@ pub struct Function {
     pub variables: PrimaryMap<Variable, Type>,
     /// The block's size, if that is fixed.
     pub block: Option<[u32; 3]>,
+    /// See [`crate::Options::small_grid`].
+    pub small_grid: bool,
     /// The bytes of local memory for an invocation.
     pub local_bytes: u32,
     /// The size of [`Memory::Control`].
@@ -193,6 +196,7 @@ impl Function {
             values: PrimaryMap::new(),
             variables: PrimaryMap::new(),
             block: None,
+            small_grid: false,
             local_bytes: 0,
             control: Reserved::default(),
             floating: FxHashMap::default(),

@@ -26,6 +26,8 @@ pub enum Op {
     Extract(u8),
     /// A low and a high word as one value. Until the last simplification, that is a shift and an `Or`.
     Join,
+    /// The reverse, as a vector.
+    Split,
     /// Arithmetic as PTX defines it. Legalisation removes it.
     Float(Float),
     /// Arithmetic as the device does it.
@@ -49,6 +51,8 @@ pub enum Op {
     /// A bit for each invocation of the subgroup, in the first two of four words.
     Ballot,
     SubgroupBarrier,
+    /// Asks the driver not to unroll the innermost loop around it.
+    KeepRolled,
     /// Notes a fault, after which the thread ends. The arguments are its code and the thread's index, and
     /// for an assertion its line and the device addresses of its texts.
     Fault,
@@ -76,6 +80,7 @@ impl Op {
                 | Shuffle
                 | ShuffleXor
                 | Join
+                | Split
                 | Ballot
         )
     }
@@ -85,7 +90,7 @@ impl Op {
         match self {
             Op::Load(access) => access.order.is_strong(),
             Op::Warp(warp) => warp != Warp::Peek,
-            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault => true,
+            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
             Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier => true,
             _ => false,
         }

@@ -88,17 +88,24 @@ impl Floats<'_, '_> {
             // Vulkan makes a conversion out of range undefined behaviour.
             Some(whole) => {
                 let value_bits = bits - u32::from(signed);
-                let size = if signed { format.magnitude(b, whole) } else { whole };
-                let (fits, is_positive) = (
-                    b.below(size, format.power_of_two(value_bits as i32)),
-                    b.below(whole, format.sign_bit()),
+                let (size, too_large) = (
+                    if signed { format.magnitude(b, whole) } else { whole },
+                    format.power_of_two(value_bits as i32),
                 );
-                let least = b.word(if signed { !low_bits(value_bits) } else { 0 });
-                let (limit, safe) = (
-                    b.select(is_positive, low_bits(value_bits), least),
-                    b.bits_if(fits, b.f.ty(whole), whole),
-                );
+                let fits = b.below(size, too_large);
+                let safe = b.bits_if(fits, b.f.ty(whole), whole);
                 let converted = self.native(b, float, &[safe]);
+                if !signed && format == Format::F32 {
+                    // What is negative or not a number has become zero, as it should.
+                    let excess = b.sub(whole, too_large);
+                    let overflows = b.below(excess, format.infinity() + 1 - too_large);
+                    return b.select(overflows, low_bits(bits), converted);
+                }
+                let (is_positive, least) = (
+                    b.below(whole, format.sign_bit()),
+                    b.word(if signed { !low_bits(value_bits) } else { 0 }),
+                );
+                let limit = b.select(is_positive, low_bits(value_bits), least);
                 b.select(fits, converted, limit)
             }
             None => {

@@ -19,8 +19,6 @@ pub struct Floats<'a, 't> {
     unfixed: FxHashMap<Value, Value>,
     /// Results that cannot be subnormal.
     flushed: FxHashSet<Value>,
-    /// While it is there, hard cases are only noted in it.
-    pub any_is_hard: Option<Value>,
 }
 
 pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
@@ -29,7 +27,6 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
         is_fast: math == Math::Fast,
         unfixed: FxHashMap::default(),
         flushed: FxHashSet::default(),
-        any_is_hard: None,
     };
     floats.share_tests(f);
     rewrite(f, |b, value| {
@@ -181,20 +178,21 @@ impl Floats<'_, '_> {
     /// Whether this is one of the commonest operations that the next function tests.
     pub fn has_hard_cases(&mut self, op: Op) -> bool {
         use FloatOp::*;
-        let Op::Float(Float {
-            op: Add | Subtract | Multiply | Fma,
-            rounding: Rounding::Nearest,
-            format,
-            flush,
-            ..
-        }) = op
+        let Op::Float(
+            float @ Float {
+                op: Add | Subtract | Multiply | Fma,
+                rounding: Rounding::Nearest,
+                format: Format::F32,
+                ..
+            },
+        ) = op
         else {
             return false;
         };
         !self.is_fast
-            && format == Format::F32
-            && self.is_native(format)
-            && (flush || !self.keeps_subnormals(format))
+            && self.is_native(Format::F32)
+            && (float.flush || !self.keeps_subnormals(Format::F32))
+            && (float.op != Fma || self.needs.take(&[Capability::FusedFma32]) || self.is_native(Format::F64))
     }
 
     fn arithmetic(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
@@ -209,17 +207,14 @@ impl Floats<'_, '_> {
         } else if float.flush || !self.keeps_subnormals(format) {
             let is_hard =
                 if is_sum { is_hard_sum(b, format, &args, result) } else { is_hard(b, float, &args, result) };
-            match &mut self.any_is_hard {
-                Some(any) => *any = b.or(*any, is_hard),
-                None => result = b.unless(is_hard, result, |b| in_software(b, float, &args)),
-            }
+            result = b.unless(is_hard, result, |b| in_software(b, float, &args));
             self.flushed.extend(float.flush.then_some(result));
         }
         self.fix_nan(b, format, result, &args)
     }
 
     /// The result, if the device gets it right wherever no subnormal is involved.
-    fn on_device(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Option<Value> {
+    pub fn on_device(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Option<Value> {
         use Capability::*;
         if float.rounding != Rounding::Nearest {
             return None;

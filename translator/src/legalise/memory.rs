@@ -2,9 +2,11 @@
 //!
 //! Shared, local and control memory are arrays of *cells*. Afterwards an access to them is of one cell, and
 //! its first argument is the cell's index. A cell is a word, except that shared memory with 64-bit atomics
-//! has cells of 64 bits. What is narrower than a cell, or than what the target can access in global memory,
-//! is cut out of the whole or merged into it; other threads may be writing its neighbours.
+//! has cells of 64 bits, and one that is only accessed four words at a time has cells of four. What is narrower
+//! than a cell, or than what the target can access in global memory, is cut out of the whole or merged into it;
+//! other threads may be writing its neighbours.
 
+use super::offsets::with_offset_last;
 use crate::Capability;
 use crate::analysis::Cfg;
 use crate::ir::{
@@ -33,7 +35,8 @@ pub fn memory(f: &mut Function, needs: &mut Needs) -> u8 {
     let order = Cfg::new(f).order;
     let accesses: Vec<_> =
         f.code_of(&order).filter_map(|value| Some((f.op(value), f.op(value).access()?))).collect();
-    let mut shared_cell = 4;
+    let mut shared = accesses.iter().filter(|(_, access)| access.memory == Memory::Shared);
+    let mut shared_cell = if shared.all(|(_, access)| access.count == 4) { 16 } else { 4 };
     for &(_, access) in accesses.iter().filter(|(_, access)| access.bytes == 8 && access.order.is_strong()) {
         let capability = match access.memory {
             Memory::Shared => Capability::SharedAtomics64,
@@ -56,8 +59,9 @@ pub fn memory(f: &mut Function, needs: &mut Needs) -> u8 {
     }
 
     rewrite(f, |b, value| {
-        let (op, args) = (b.f.op(value), b.f.values[value].args.clone());
-        let mut access = op.access()?;
+        let (op, mut access) = (b.f.op(value), b.f.op(value).access()?);
+        let mut args = b.f.values[value].args.clone();
+        args[0] = with_offset_last(b, args[0]);
         match access.memory {
             Memory::Local => access.order = Order::Weak,
             Memory::Shared => access.scope = Scope::Block,
@@ -76,6 +80,10 @@ pub fn memory(f: &mut Function, needs: &mut Needs) -> u8 {
 }
 
 impl Legaliser<'_, '_> {
+    fn is_vector_cell(&self, access: Access) -> bool {
+        access.memory == Memory::Shared && self.shared_cell == 16
+    }
+
     /// The size of the accesses that this one is made of.
     fn unit(&mut self, access: Access) -> u8 {
         match (access.memory, access.bytes) {
@@ -84,14 +92,34 @@ impl Legaliser<'_, '_> {
                 2
             }
             (Memory::Global, bytes) => bytes.max(4),
-            (Memory::Shared, _) => self.shared_cell,
+            (Memory::Shared, _) => {
+                self.shared_cell / if self.is_vector_cell(access) { access.count } else { 1 }
+            }
             _ => 4,
         }
     }
 
+    /// The words of an access that must be made one word at a time.
+    fn parts(
+        &self,
+        b: &mut Builder,
+        access: Access,
+        unit: u8,
+        address: Value,
+    ) -> Option<Vec<(Access, Value)>> {
+        let must_split = access.bytes > unit
+            || (access.count > 1 && access.memory != Memory::Global && !self.is_vector_cell(access));
+        let words = u64::from(access.bytes * access.count / 4);
+        must_split.then(|| {
+            (0..words)
+                .map(|index| (Access { bytes: 4, count: 1, ..access }, b.add(address, 4 * index)))
+                .collect()
+        })
+    }
+
     fn load(&mut self, b: &mut Builder, access: Access, address: Value) -> Vec<Value> {
         let unit = self.unit(access);
-        if let Some(parts) = parts(b, access, unit, address) {
+        if let Some(parts) = self.parts(b, access, unit, address) {
             let words: Vec<_> =
                 parts.into_iter().flat_map(|(word, address)| self.load(b, word, address)).collect();
             return if access.count > 1 { words } else { vec![b.pack(&words, 32)] };
@@ -112,7 +140,7 @@ impl Legaliser<'_, '_> {
 
     fn store(&mut self, b: &mut Builder, access: Access, address: Value, values: &[Value]) {
         let unit = self.unit(access);
-        if let Some(parts) = parts(b, access, unit, address) {
+        if let Some(parts) = self.parts(b, access, unit, address) {
             let words = if access.count > 1 {
                 values.to_vec()
             } else {
@@ -192,21 +220,13 @@ impl Legaliser<'_, '_> {
     }
 }
 
-/// The words of an access that must be made one word at a time.
-fn parts(b: &mut Builder, access: Access, unit: u8, address: Value) -> Option<Vec<(Access, Value)>> {
-    let must_split = access.bytes > unit || (access.count > 1 && access.memory != Memory::Global);
-    let words = u64::from(access.bytes * access.count / 4);
-    must_split.then(|| {
-        (0..words).map(|index| (Access { bytes: 4, count: 1, ..access }, b.add(address, 4 * index))).collect()
-    })
-}
-
 /// The address of a unit in global memory, or its index in an array.
 fn place(b: &mut Builder, unit: Access, address: Value) -> Value {
     if unit.memory == Memory::Global {
         return address;
     }
-    let (size, shift) = (i32::from(unit.bytes), u64::from(unit.bytes.ilog2()));
+    let size = i32::from(unit.bytes * unit.count);
+    let shift = u64::from(size.ilog2());
     match b.with_constant(address) {
         // Keeping a small offset apart lets accesses share an index and drivers fold the offset. The base
         // may then be negative.

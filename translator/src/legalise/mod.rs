@@ -7,6 +7,7 @@ mod float;
 mod half;
 mod joins;
 mod memory;
+mod offsets;
 mod parameters;
 mod runs;
 mod spill;

@@ -41,7 +41,7 @@ pub fn spill(f: &mut Function, demand: &Demand, needs: &mut Needs) -> bool {
             needs.used.insert(Capability::GlobalAtomics64);
         }
         let mut args = b.f.values[value].args.clone();
-        let offset = b.mul(args[0], u64::from(access.bytes));
+        let offset = b.mul(args[0], u64::from(access.bytes * access.count));
         let offset = b.widen(offset);
         args[0] = b.add(base, offset);
         Some(vec![b.emit(op.with_access(Access { memory: Memory::Global, ..access }), b.f.ty(value), &args)])

@@ -1,6 +1,6 @@
 //! Loads, stores, atomics, fences, and conversions between address spaces.
 
-use super::{Lowering, named_variable};
+use super::{Lowering, bits, named_variable};
 use crate::data;
 use crate::description::LaunchValue;
 use crate::diagnostic::{Problem, Result};
@@ -33,7 +33,18 @@ impl Pieces {
     }
 }
 
+/// Shared memory is made of words, so a vector of 64-bit elements is one of words there.
+fn travels_in_words(kind: Access, ty: ptx::Type, count: usize) -> bool {
+    kind.memory == Memory::Shared && !kind.order.is_strong() && ty.bits() == 64 && count > 1
+}
+
 pub fn load_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type, count: usize) -> Vec<Value> {
+    if travels_in_words(kind, ty, count) {
+        return load_elements(b, kind, start, ptx::Type::B32, 2 * count)
+            .chunks(2)
+            .map(|words| b.pack(words, 32))
+            .collect();
+    }
     let (pieces, mut elements) = (Pieces::new(kind, ty, count), Vec::new());
     for index in 0..(count / pieces.elements()) as u64 {
         let address = b.add(start, index * pieces.stride());
@@ -47,6 +58,10 @@ pub fn load_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type,
 }
 
 pub fn store_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type, values: &[Value]) {
+    if travels_in_words(kind, ty, values.len()) {
+        let words: Vec<_> = values.iter().flat_map(|&value| bits::words(b, value)).collect();
+        return store_elements(b, kind, start, ptx::Type::B32, &words);
+    }
     let pieces = Pieces::new(kind, ty, values.len());
     for (index, piece) in (0..).zip(values.chunks(pieces.elements())) {
         let scalars: Vec<_> =

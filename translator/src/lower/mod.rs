@@ -58,7 +58,7 @@ struct Lowering<'a> {
 
 pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function> {
     let mut f = Function::new();
-    f.block = plan.block;
+    (f.block, f.small_grid) = (plan.block, options.small_grid);
     let (entry, end, kernel) = (f.entry, f.new_block(), &module.ptx.functions[plan.kernel]);
     let instructions = || plan.calls.functions.iter().flat_map(|&id| module.ptx.functions[id].instructions());
     let frame = Frame::new(&mut f, plan.kernel, kernel.span, 0);
@@ -102,6 +102,9 @@ impl Lowering<'_> {
                 self.b.finish(Exit::jump(start), start);
             }
             self.b.span = instruction.span;
+            if body.kept_rolled.binary_search(&position).is_ok() {
+                self.b.emit(ir::Op::KeepRolled, Type::Void, &[]);
+            }
             if call_graph::synchronises(instruction.op) {
                 self.start_epoch();
             }

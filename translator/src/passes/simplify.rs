@@ -1,17 +1,18 @@
 //! Folds constants, shares equal computations, and removes dead code and needless blocks.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::ssa;
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Unary, Value, rewrite};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Unary, Value, Values, rewrite};
 
 /// A round can uncover work for the next; the bound keeps the time linear.
 const ROUNDS: usize = 4;
 
 pub fn simplify(f: &mut Function) {
     for _ in 0..ROUNDS {
+        f.compact();
         ssa::remove_idle_parameters(f);
         rewrite(f, |b, value| {
             let instruction = b.f.values[value].clone();
@@ -37,7 +38,7 @@ fn share_equal_values(f: &mut Function) {
             if !f.op(value).is_pure() {
                 return true;
             }
-            let args: crate::ir::Values = f.args(value).iter().map(|&arg| f.resolve(arg)).collect();
+            let args: Values = f.args(value).iter().map(|&arg| f.resolve(arg)).collect();
             let known = latest.entry((f.op(value), args)).or_insert((block, value));
             if !dominators.dominates(known.0, block) {
                 *known = (block, value);
@@ -53,7 +54,7 @@ fn share_equal_values(f: &mut Function) {
 
 pub fn remove_dead_code(f: &mut Function) {
     let cfg = Cfg::new(f);
-    let mut received: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
+    let mut received: FxHashMap<Value, Values> = FxHashMap::default();
     let mut work: Vec<_> = f.code_of(&cfg.order).filter(|&value| f.op(value).has_effect()).collect();
     for &block in &cfg.order {
         work.extend(f.blocks[block].exit.condition());
@@ -61,13 +62,17 @@ pub fn remove_dead_code(f: &mut Function) {
             edge.args
                 .iter()
                 .zip(&f.blocks[edge.target].parameters)
-                .for_each(|(&arg, &to)| received[to].push(arg));
+                .for_each(|(&arg, &to)| received.entry(to).or_default().push(arg));
         }
     }
     let mut live = EntitySet::new();
     while let Some(value) = work.pop() {
         if live.insert(value) {
-            work.extend(f.args(value).iter().chain(&received[value]));
+            work.extend(if f.op(value) == Op::Parameter {
+                received.get(&value).map_or(&[][..], |args| args)
+            } else {
+                f.args(value)
+            });
         }
     }
     for &block in &cfg.order {

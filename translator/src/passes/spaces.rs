@@ -41,10 +41,22 @@ impl Origin {
 
 pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
     let cfg = Cfg::new(f);
-    let origins = origins(f, &cfg);
+    if f.code_of(&cfg.order)
+        .any(|value| f.op(value).access().is_some_and(|access| access.memory == Memory::Generic))
+    {
+        send_home(f, &cfg, addressing);
+    }
+    f.replace_inputs(|f, input| match input {
+        Input::Window(memory) => Some(f.constant(addressing.ty, addressing.window(memory))),
+        _ => None,
+    });
+}
+
+fn send_home(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
+    let origins = origins(f, cfg);
     let windows: Vec<_> = [Memory::Shared, Memory::Local]
         .into_iter()
-        .filter(|&memory| escapes(f, &cfg, &origins, memory))
+        .filter(|&memory| escapes(f, cfg, &origins, memory))
         .collect();
 
     // `rewrite` changes an access's arguments, but not which value it is.
@@ -59,10 +71,6 @@ pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
             Origin::Window(memory) => access_in(b, addressing, &instruction, memory),
             _ => access_any(b, addressing, &instruction, &windows),
         })
-    });
-    f.replace_inputs(|f, input| match input {
-        Input::Window(memory) => Some(f.constant(addressing.ty, addressing.window(memory))),
-        _ => None,
     });
 }
 

@@ -239,7 +239,7 @@ fn rename(f: &mut Function, dominators: &Dominators, placed: &SecondaryMap<Block
 /// Removes the parameters that always receive one value, other than themselves. Tells whether there were any.
 pub fn remove_idle_parameters(f: &mut Function) -> bool {
     let cfg = Cfg::new(f);
-    let mut kept = EntitySet::new();
+    let (mut kept, mut changed) = (EntitySet::new(), false);
     for &block in &cfg.order {
         for index in 0..f.blocks[block].parameters.len() {
             let parameter = f.blocks[block].parameters[index];
@@ -250,18 +250,21 @@ pub fn remove_idle_parameters(f: &mut Function) -> bool {
                 Some(only) => {
                     drop(others);
                     f.alias(parameter, only);
+                    changed = true;
                 }
                 None => drop(kept.insert(parameter)),
             }
         }
     }
-    let changed = retain_parameters(f, &cfg, &kept);
-    f.resolve_aliases();
+    if changed {
+        retain_parameters(f, &cfg, &kept);
+        f.resolve_aliases();
+    }
     changed
 }
 
-/// Removes all parameters but those `kept`, with their arguments. Tells whether there were any.
-pub fn retain_parameters(f: &mut Function, cfg: &Cfg, kept: &EntitySet<Value>) -> bool {
+/// Removes all parameters but those `kept`, with their arguments.
+pub fn retain_parameters(f: &mut Function, cfg: &Cfg, kept: &EntitySet<Value>) {
     for &block in &cfg.order {
         let mut exit = std::mem::take(&mut f.blocks[block].exit);
         for edge in exit.edges_mut() {
@@ -270,10 +273,7 @@ pub fn retain_parameters(f: &mut Function, cfg: &Cfg, kept: &EntitySet<Value>) -
         }
         f.blocks[block].exit = exit;
     }
-    let mut changed = false;
     for &block in &cfg.order {
-        let parameters = &mut f.blocks[block].parameters;
-        changed |= parameters.extract_if(.., |parameter| !kept.contains(*parameter)).count() > 0;
+        f.blocks[block].parameters.retain(|&parameter| kept.contains(parameter));
     }
-    changed
 }

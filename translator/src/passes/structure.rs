@@ -13,7 +13,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::{simplify, ssa};
 use crate::analysis::{Cfg, Dominators, Loops};
-use crate::ir::{Block, Builder, Exit, Function, Type, Value, Variable};
+use crate::ir::{Block, Builder, Exit, Function, Op, Type, Value, Variable};
 
 /// From this depth on, what would nest follows instead. See [`super::reducible::DEEPEST_LOOP`].
 const DEEPEST_NESTING: usize = 24;
@@ -22,7 +22,7 @@ const DEEPEST_NESTING: usize = 24;
 #[derive(Clone, Copy)]
 pub enum Merge {
     Selection(Block),
-    Loop { merge: Block, latch: Block },
+    Loop { merge: Block, latch: Block, is_kept_rolled: bool },
 }
 
 #[derive(Default)]
@@ -36,6 +36,7 @@ pub fn structure(f: &mut Function) -> Structure {
     let parameters = ssa::parameters_to_variables(f);
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
+    let kept_rolled = take_hints(f, &cfg, &loops);
     let (first, entry) = (f.entry, f.new_block());
     f.entry = entry;
     let mut writer = Writer {
@@ -44,6 +45,7 @@ pub fn structure(f: &mut Function) -> Structure {
         cfg: &cfg,
         loops: &loops,
         parameters,
+        kept_rolled,
         flags: SecondaryMap::new(),
         structure: Structure { order: vec![entry], ..Structure::default() },
         steps: vec![Step::Enter(first)],
@@ -58,6 +60,17 @@ pub fn structure(f: &mut Function) -> Structure {
     ssa::remove_idle_parameters(f);
     simplify::remove_dead_code(f);
     structure
+}
+
+/// Removes every [`Op::KeepRolled`], and gives the headers of their loops.
+fn take_hints(f: &mut Function, cfg: &Cfg, loops: &Loops) -> EntitySet<Block> {
+    let mut headers = EntitySet::new();
+    for &block in &cfg.order {
+        for _ in f.blocks[block].code.extract_if(.., |&mut value| f.values[value].op == Op::KeepRolled) {
+            headers.extend(loops.around(block).next());
+        }
+    }
+    headers
 }
 
 /// Where each block goes. Followers are in the order of the graph.
@@ -142,6 +155,7 @@ struct Writer<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     places: Places,
+    kept_rolled: EntitySet<Block>,
     parameters: SecondaryMap<Block, Vec<Variable>>,
     flags: SecondaryMap<Block, Option<Variable>>,
     structure: Structure,
@@ -284,7 +298,8 @@ impl Writer<'_> {
         self.expect(followers);
         let [top, body, latch, merge] = [(); 4].map(|()| self.b.f.new_block());
         self.go_on(Exit::jump(top), top);
-        self.structure.merges[top] = Some(Merge::Loop { merge, latch });
+        self.structure.merges[top] =
+            Some(Merge::Loop { merge, latch, is_kept_rolled: self.kept_rolled.contains(header) });
         self.go_on(Exit::jump(body), body);
         let continues = self.b.f.variables.push(Type::Bool);
         self.b.set(continues, 0);

@@ -153,6 +153,8 @@ pub struct Body {
     pub instructions: Vec<Instruction>,
     /// The index of the instruction that follows each label; it may be one past the last.
     pub labels: PrimaryMap<Label, usize>,
+    /// The same, in order, for each `.pragma "nounroll"`.
+    pub kept_rolled: Vec<usize>,
 }
 
 impl Function {

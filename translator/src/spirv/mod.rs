@@ -140,8 +140,10 @@ impl Emitter<'_> {
                     vec![Operand::IdRef(labels[merge]), spv::SelectionControl::NONE.into()],
                 );
             }
-            Some(Merge::Loop { merge, latch }) => {
-                let operands = [ids([labels[merge], labels[latch]]), vec![spv::LoopControl::NONE.into()]];
+            Some(Merge::Loop { merge, latch, is_kept_rolled }) => {
+                let control =
+                    if is_kept_rolled { spv::LoopControl::DONT_UNROLL } else { spv::LoopControl::NONE };
+                let operands = [ids([labels[merge], labels[latch]]), vec![control.into()]];
                 self.effect(Spv::LoopMerge, operands.concat());
             }
             None => {}
@@ -192,6 +194,7 @@ impl Emitter<'_> {
                 ty,
                 args,
             ),
+            Op::Split => self.apply(Spv::Bitcast, ty, args),
             Op::Join => {
                 let words = self.apply(Spv::CompositeConstruct, Ty::Words(2), args);
                 self.op(Spv::Bitcast, ty, ids([words]))

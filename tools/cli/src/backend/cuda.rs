@@ -84,6 +84,12 @@ impl Backend for Cuda {
         Ok(unsafe { self.gpu.launch(kernel, shape.grid, shape.block, shape.shared_bytes, arguments) }?)
     }
 
+    fn time(&mut self, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result<std::time::Duration> {
+        let Shape { grid, block, shared_bytes, .. } = shape;
+        // SAFETY: as in `launch`.
+        Ok(self.gpu.time(|| unsafe { self.gpu.launch(kernel, grid, block, shared_bytes, arguments) })?)
+    }
+
     fn take_printed(&mut self) -> Option<Printed> {
         None
     }

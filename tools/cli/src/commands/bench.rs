@@ -9,7 +9,7 @@ use crate::{backend, guard};
 
 /// Each round runs all launches in order, on what the rounds before have left. One more comes first, untimed.
 pub fn bench(args: &Bench, common: &Common, report: &mut Report) -> Result<()> {
-    let job = Job::from_file(&args.input, common, report)?;
+    let job = Job::from_file(&args.input, &common.link, report)?;
     let mut backend = backend::open(&job, common)?;
     let (session, mut times) =
         (Session::start(&job, backend.as_mut())?, vec![Vec::new(); job.launches.len()]);

@@ -26,7 +26,7 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
     let job = if is_ptx {
         job::from_command_line(args, common, report)
     } else {
-        Job::from_file(&args.input, common, report)
+        Job::from_file(&args.input, &common.link, report)
     }?;
     if args.save.is_some() {
         check_file_names(&job)?;

@@ -109,7 +109,7 @@ impl Setup {
 /// The child's side.
 pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
     let (job, task) = (
-        Job::from_file(input, common, report)?,
+        Job::from_file(input, &common.link, report)?,
         serde_json::from_str(task).map_err(|error| error.to_string())?,
     );
     let opened = match task {

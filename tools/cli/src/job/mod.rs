@@ -17,7 +17,6 @@ use ptxvk_translator::Module;
 use ptxvk_translator::description::VariableKind;
 use toml::Spanned;
 
-use crate::args::Common;
 use crate::array::Array;
 use crate::files;
 use crate::number::Element;
@@ -96,7 +95,7 @@ pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
 }
 
 impl Job {
-    pub fn from_file(path: &Path, common: &Common, report: &mut Report) -> Result<Job> {
+    pub fn from_file(path: &Path, linked: &[PathBuf], report: &mut Report) -> Result<Job> {
         let text = files::read_text(path)?;
         let text = text.trim_end_matches('\0');
         let locate = |offset: usize, message: &str| {
@@ -120,7 +119,7 @@ impl Job {
             ));
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        let linked = file.link.iter().map(|path| folder.join(path)).chain(common.link.iter().cloned());
+        let linked = file.link.iter().map(|path| folder.join(path)).chain(linked.iter().cloned());
         let mut job = Job::for_module(&folder.join(&file.module), &linked.collect::<Vec<_>>(), report)?;
         let blame = |what: &str, name: &Spanned<String>| {
             let (start, what) = (name.span().start, format!("{what} `{}`", name.get_ref()));

@@ -166,7 +166,7 @@ pub fn run(
     let (paths, mut cases) = (launch_files(&args.inputs)?, Vec::new());
     for (index, path) in paths.iter().enumerate() {
         let case = cases.push_mut(Case { name: path.display().to_string(), ..Case::default() });
-        let outcome = Job::from_file(path, common, report).and_then(|job| {
+        let outcome = Job::from_file(path, &common.link, report).and_then(|job| {
             case.texts = job
                 .module
                 .texts()

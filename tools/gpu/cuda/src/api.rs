@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-/// A context, module, function, array or stream.
+/// A context, module, function, array, event or stream.
 pub type Handle = *mut c_void;
 
 /// Declares each function as a method that turns its status into a `Result`.
@@ -58,6 +58,9 @@ functions! {
     cuArrayCreate_v2(array: *mut Handle, description: *const ArrayDescription);
     cuMemcpyHtoA_v2(to: Handle, offset: usize, from: *const u8, bytes: usize);
     cuTexObjectCreate(texture: *mut u64, resource: *const ResourceDescription, sampling: *const TextureDescription, view: *const c_void);
+    cuEventCreate(event: *mut Handle, flags: c_uint);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
     cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
     cuLaunchKernel(
         function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint,

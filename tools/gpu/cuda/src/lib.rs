@@ -7,6 +7,7 @@ mod texture;
 
 use std::ffi::{CString, c_int};
 use std::ptr::{null_mut, without_provenance_mut};
+use std::time::Duration;
 
 use api::{Api, Handle};
 
@@ -166,6 +167,22 @@ impl Gpu {
                 null_mut(),
             )
         }
+    }
+
+    /// Lets `work` queue launches, waits for them, and gives the time that they take by the device's clock.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let (mut start, mut end, mut milliseconds) = (null_mut(), null_mut(), 0.0);
+        // SAFETY: the results go to local variables, and both events have passed when they are compared.
+        unsafe {
+            self.api.cuEventCreate(&mut start, 0)?;
+            self.api.cuEventCreate(&mut end, 0)?;
+            self.api.cuEventRecord(start, null_mut())?;
+            work()?;
+            self.api.cuEventRecord(end, null_mut())?;
+            self.wait()?;
+            self.api.cuEventElapsedTime(&mut milliseconds, start, end)?;
+        }
+        Ok(Duration::from_nanos((1e6 * f64::from(milliseconds)) as u64))
     }
 
     /// Waits for the launches, and reports any fault in them.

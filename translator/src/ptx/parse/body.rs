@@ -74,6 +74,9 @@ impl<'a> Parser<'a> {
         labels: &mut Labels<'a>,
     ) -> Result<()> {
         let span = self.cursor.span();
+        if (self.cursor.peek(), self.cursor.text_ahead(1)) == (".pragma", "\"nounroll\"") {
+            body.kept_rolled.push(body.instructions.len());
+        }
         if self.skip_annotation() || self.cursor.eat(";") {
         } else if self.cursor.eat("{") {
             self.cursor.check_depth(self.scopes.depth())?;

@@ -1,0 +1,66 @@
+//! Kernels at the edges of what an optimisation may assume.
+
+use ptxvk_reference::forms::Random;
+use ptxvk_runtime::Shape;
+use ptxvk_translator::description::ThreadForm::Direct;
+
+use crate::support::both::{FORMS, Trial, kernel};
+
+/// Operands lie about the sizes below which a run of arithmetic may meet a subnormal, and sums cancel.
+#[test]
+fn runs_of_arithmetic_are_exact_near_subnormals() {
+    const THREADS: usize = 1024;
+    let mut random = Random(1);
+    for (flush, run) in ["", ".ftz"].into_iter().flat_map(|flush| {
+        [
+            "sub# %r4, %r0, %r1; sub# %out, %r4, %r2;",
+            "mul# %r4, %r0, %r1; neg.f32 %r4, %r4; fma# %out, %r0, %r1, %r4;",
+            "sub# %r4, %r0, %r1; sub# %r5, %r2, %r3; mul# %out, %r4, %r5;",
+            "mul# %r4, %r0, %r1; mul# %r5, %r4, %r2; fma# %out, %r5, %r3, %r4;",
+            "mul# %r4, %r0, %r1; mul# %r5, %r0, %r2; sub# %r5, %r5, %r4; fma# %out, %r3, %r5, %r5;",
+        ]
+        .map(|run| (flush, run))
+    }) {
+        let near = |_| {
+            let power = [-127, -126, -104, -103, -64, -63, -52, -42, -41, -40, 0][random.index(11)];
+            [(); 4].map(|()| (((power + 127) as u32) << 23) + random.below(4) as u32)
+        };
+        let data = [vec![0; THREADS], (0..THREADS).flat_map(near).collect()].concat();
+        let body = format!(
+            "mad.wide.u32 %d0, %t, 16, %data; ld.global.v4.b32 {{%r0, %r1, %r2, %r3}}, [%d0+4096]; {}",
+            run.replace('#', &format!(".rn{flush}.f32"))
+        );
+        Trial::new(&[&kernel("", &body)], THREADS as u32, data).agreed(&[Direct], &body).unwrap();
+    }
+}
+
+#[test]
+fn an_index_that_wraps_keeps_its_constant() {
+    let body = "or.b32 %r0, %t, -64; add.u32 %r1, %r0, 128; mad.wide.u32 %d0, %r1, 4, %data; ld.global.u32 %out, [%d0];";
+    let words = Trial::new(&[&kernel("", body)], 64, (0..128).collect()).agreed(&FORMS, body).unwrap().0;
+    assert!(words[..64].iter().copied().eq(64..128));
+}
+
+#[test]
+fn a_wide_pointer_walks_shared_vectors() {
+    let body = "mov.u64 %d0, tile; mad.wide.u32 %d1, %t, 16, %d0; mul.wide.u32 %d2, %t, 0x80000001;
+        st.shared.v2.b64 [%d1], {%d2, %d2}; bar.sync 0; mov.u32 %r4, 0;
+        again: ld.shared.v4.b32 {%r0, %r1, %r2, %r3}, [%d0+16]; add.u64 %d0, %d0, 32;
+        add.u32 %out, %out, %r3; add.u32 %r4, %r4, 1; setp.lt.u32 %p0, %r4, 32; @%p0 bra again;";
+    for padding in [0, 64 << 10] {
+        let tile = format!(".shared .align 16 .b8 tile[{}];", 1024 + padding);
+        let words = Trial::new(&[&kernel(&tile, body)], 64, vec![0; 64]).agreed(&FORMS, body).unwrap().0;
+        assert_eq!(words, [(0..32).sum::<u32>(); 64]);
+    }
+}
+
+/// Past 65,535 blocks, the grid is split and its offsets need more than a word.
+#[test]
+fn blocks_are_numbered_past_a_small_grid() {
+    let body = "mov.u32 %r0, %ctaid.x; mul.wide.u32 %d0, %r0, 0x10000; shr.u64 %d0, %d0, 16;
+        cvt.u32.u64 %r0, %d0; red.global.max.u32 [%data], %r0; ret;";
+    for blocks in [65_535, 65_536, 65_537] {
+        let trial = Trial { shape: Shape::linear(blocks, 1), ..Trial::new(&[&kernel("", body)], 1, vec![0]) };
+        assert_eq!(trial.run(Direct).unwrap().0, [blocks - 1]);
+    }
+}
