@@ -1,7 +1,8 @@
-//! Kernels at the edges of what an optimisation may assume.
+//! Kernels at the edges of what an optimisation may assume, ours or a driver's.
 
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::Shape;
+use ptxvk_translator::Target;
 use ptxvk_translator::description::ThreadForm::Direct;
 
 use crate::support::both::{FORMS, Trial, kernel};
@@ -31,6 +32,50 @@ fn runs_of_arithmetic_are_exact_near_subnormals() {
             run.replace('#', &format!(".rn{flush}.f32"))
         );
         Trial::new(&[&kernel("", &body)], THREADS as u32, data).agreed(&[Direct], &body).unwrap();
+    }
+}
+
+/// Identities such as `x - x = 0` and `0 / x = 0` do not hold for floats, and drivers are tempted by them.
+#[test]
+fn constant_and_equal_operands_are_not_folded() {
+    let specials = [0.0, -0.0, 1.0, -2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    for (ty, x, is_portable) in [("f32", "%r", false), ("f32", "%r", true), ("f64", "%d", false)] {
+        let literal = |number: f64| match ty {
+            "f32" => format!("0f{:08x}", (number as f32).to_bits()),
+            _ => format!("0d{:016x}", number.to_bits()),
+        };
+        let mut pairs = vec![format!("{x}0, {x}0"), format!("{x}0, {x}1")];
+        pairs.extend(
+            [0.0, -0.0, 1.0, f64::INFINITY]
+                .map(literal)
+                .iter()
+                .flat_map(|constant| [format!("{x}0, {constant}"), format!("{constant}, {x}0")]),
+        );
+        let modes = if ty == "f32" { &["rn", "rn.ftz"][..] } else { &["rn"] };
+        for operation in modes
+            .iter()
+            .flat_map(|mode| ["add", "sub", "mul", "div", "fma"].map(|opcode| format!("{opcode}.{mode}")))
+        {
+            let addend = if operation.starts_with("fma") { format!(", {x}1") } else { String::new() };
+            let mut body =
+                format!("mad.wide.u32 %d9, %t, 128, %data; ld.global.{ty} {x}0, [%d9]; neg.{ty} {x}1, {x}0;");
+            for (index, pair) in pairs.iter().enumerate() {
+                body += &format!(
+                    "{operation}.{ty} {x}2, {pair}{addend}; st.global.{ty} [%d9+{}], {x}2;",
+                    8 * index
+                );
+            }
+            let row = |number: f64| {
+                let bits = if ty == "f32" { (number as f32).to_bits().into() } else { number.to_bits() };
+                [bits as u32, (bits >> 32) as u32].into_iter().chain([0; 30])
+            };
+            let mut trial =
+                Trial::new(&[&kernel("", &(body + "ret;"))], 7, specials.into_iter().flat_map(row).collect());
+            if is_portable {
+                trial.options.target = trial.options.target.restricted_to(&Target::portable());
+            }
+            trial.agreed(&[Direct], &format!("{operation}.{ty} of {pairs:?}")).unwrap();
+        }
     }
 }
 

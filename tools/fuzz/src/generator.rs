@@ -113,6 +113,7 @@ impl Generator {
             Some(6) if place.together != Together::None => self.warp_operation(place).into(),
             Some(7) if !self.functions.is_empty() => self.call(place).into(),
             _ if self.one_in(12) => self.float_run().into(),
+            _ if self.one_in(3) => (self.special_values() + &self.arithmetic()).into(),
             _ => self.arithmetic().into(),
         }
     }
@@ -128,6 +129,19 @@ impl Generator {
             "shr" => format!("shr.{}{bits} {to}, {from}, {};", self.pick(&['s', 'u']), value % 70),
             other => format!("{other}.{}{bits} {to}, {from}, {value};", self.pick(&['s', 'u'])),
         }
+    }
+
+    /// Makes a register of each width a constant that tempts a driver to fold, as a float or as an integer.
+    fn special_values(&mut self) -> String {
+        let (number, choice) = (self.random.below(4), self.random.index(8));
+        let special = |(kind, bits, one, infinity): (char, u32, u64, u64)| {
+            let sign = 1 << (bits - 1);
+            let value = [0, 0, 1, sign, one, sign | one, infinity, sign | (sign - 1)][choice];
+            format!("mov.b{bits} %{kind}{number}, {value}; ")
+        };
+        [('h', 16, 0x3c00, 0x7c00), ('r', 32, 127 << 23, 255 << 23), ('d', 64, 1023 << 52, 2047 << 52)]
+            .map(special)
+            .concat()
     }
 
     /// Sums and products in a row share their tests for subnormals. The operands are made small, and some will fuse.

@@ -269,10 +269,15 @@ impl<'f> Builder<'f> {
         self.emit(Op::Warp(op), if has_result { Type::I32 } else { Type::Void }, args)
     }
 
+    /// A zero that a driver's compiler cannot see.
+    pub fn hidden_zero(&mut self, ty: Type) -> Value {
+        let zero = self.launch(LaunchValue::Zero);
+        self.resize(zero, ty, false)
+    }
+
     /// The same value, of which a driver's compiler can tell nothing.
     pub fn hide(&mut self, value: Value) -> Value {
-        let zero = self.launch(LaunchValue::Zero);
-        let zero = self.resize(zero, self.f.ty(value), false);
+        let zero = self.hidden_zero(self.f.ty(value));
         self.xor(value, zero)
     }
 

@@ -116,23 +116,37 @@ impl Floats<'_, '_> {
     }
 
     pub fn native(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        let args: Vec<_> = args.iter().map(|&arg| self.hide(b, float.format, arg)).collect();
+        let args = self.disguise(b, float, args);
         b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
     }
 
-    /// Keeps a driver from seeing that an operand is zero, which it may also find by unrolling a loop.
-    fn hide(&self, b: &mut Builder, format: Format, x: Value) -> Value {
-        let may_show_zero = match b.f.op(x) {
-            Op::Const(bits) => bits & !format.sign_bit() == 0,
-            Op::Load(_) | Op::Extract(_) | Op::Input(_) => false,
-            _ => !self.is_fast,
-        };
+    /// Keeps a driver from seeing that an operand is zero, which it may also find by unrolling a loop, or that two
+    /// terms cancel.
+    fn disguise(&self, b: &mut Builder, Float { op, format, .. }: Float, args: &[Value]) -> Vec<Value> {
         // A driver that is not told to keep signed zeros and infinities is free to fold.
         let (target, keeps) =
             (self.needs.target, format.choose(Capability::SpecialValues32, Capability::SpecialValues64));
         let folds =
             target.workarounds.contains(&Workaround::FloatFolding) || !target.capabilities.contains(&keeps);
-        if may_show_zero && folds { b.hide(x) } else { x }
+        let is_pair = matches!(op, FloatOp::Add | FloatOp::Subtract | FloatOp::Divide);
+        let disguise = |(index, &x): (usize, &Value)| {
+            let may_show_zero = match b.f.op(x) {
+                Op::Const(bits) => bits & !format.sign_bit() == 0,
+                Op::Load(_) | Op::Extract(_) | Op::Input(_) => false,
+                _ => !self.is_fast,
+            };
+            match index {
+                // A disguise of its own, so that it does not look like the first.
+                1 if folds && is_pair && !self.is_fast && b.f.as_constant(x).is_none() => {
+                    let zero = b.hidden_zero(b.f.ty(x));
+                    b.add(x, zero)
+                }
+                // lavapipe 26 takes 0 / x for 0, whatever it is told.
+                _ if may_show_zero && (folds || op == FloatOp::Divide) => b.hide(x),
+                _ => x,
+            }
+        };
+        args.iter().enumerate().map(disguise).collect()
     }
 
     /// An operand as arithmetic reads it.
@@ -232,7 +246,7 @@ impl Floats<'_, '_> {
         let through_double =
             (float.op, float.format) == (FloatOp::Fma, Format::F32) && self.is_native(Format::F64);
         through_double.then(|| {
-            let args: Vec<_> = args.iter().map(|&arg| self.hide(b, Format::F32, arg)).collect();
+            let args = self.disguise(b, float, args);
             b.call(Routine::FmaThroughDouble, Type::I32, &args)
         })
     }
