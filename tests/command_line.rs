@@ -103,6 +103,29 @@ fn a_bad_launch_file_names_its_line_and_cause() {
 }
 
 #[test]
+fn arrays_as_numpy_saves_them_are_read_or_refused_with_the_cause() {
+    let folder = Folder::with(".entry k(.param .u64 x) { ret; }");
+    for (ty, fortran, shape, data, status, wanted) in [
+        (">i2", "False", "(2,)", &[0, 1, 255, 254][..], 0, "2 of s16: [1, -2]"),
+        ("|b1", "False", "(2,)", &[1, 0], 0, "2 of u8: [1, 0]"),
+        ("<f4", "False", "(0, 3)", &[], 0, "0 of f32: []"),
+        ("<u2", "False", "()", &[7, 0], 0, "1 of u16: [7]"),
+        ("|u1", "True", "(1, 2)", &[3, 4], 0, "2 of u8: [3, 4]"),
+        ("|u1", "True", "(2, 2)", &[0; 4], 2, "Fortran order"),
+        ("<c8", "False", "(1,)", &[0; 8], 2, "not a plain integer or float"),
+    ] {
+        let header = format!("{{'descr': '{ty}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
+        folder.write(
+            "x.npy",
+            [b"\x93NUMPY\x01\x00\x76\x00", format!("{header:<117}\n").as_bytes(), data].concat(),
+        );
+        let outcome = crate::support::finish(&mut folder.command("run k.ptx --grid 1 --block 1 x.npy"));
+        let said = outcome.stdout + &outcome.stderr;
+        assert!(outcome.status == Some(status) && said.contains(wanted), "{header}: {said}");
+    }
+}
+
+#[test]
 fn run_saves_and_reads_npy_files() {
     let folder = Folder::with(STORE);
     succeed(&mut folder.command("run k.ptx --grid 1 --block 1 out=u32:3 -2 -1.5 --save first"));

@@ -80,6 +80,27 @@ fn constant_and_equal_operands_are_not_folded() {
 }
 
 #[test]
+fn constants_that_a_driver_finds_change_nothing() {
+    for body in [
+        "fma.rn.f32 %out, 0f3f812345, 0fbf812345, %r0;",
+        "st.global.b32 [%own], 0x3f812345; ld.global.b32 %r1, [%own]; fma.rn.f32 %out, %r1, 0fbf812345, %r0;",
+        "st.global.b32 [%own], 0; ld.global.b32 %r1, [%own]; neg.f32 %r0, %r0; div.rn.f32 %out, %r1, %r0;",
+        "st.global.b32 [%own], 0; ld.global.b32 %r1, [%own]; neg.f32 %r0, %r0; mul.rn.f32 %out, %r1, %r0;",
+        "selp.f32 %out, -1.0, 0.0, %p0;",
+        "selp.b32 %out, 0x80000000, 0x3f800000, %p0;",
+        "selp.f64 %d0, 0.0, -1.0, %p0; mov.b64 {%r1, %out}, %d0;",
+        "cvt.rn.f32.s32 %r1, -1; selp.f32 %out, %r1, 0.0, %p0;",
+        "@%p0 bra done; neg.f32 %out, 1.0; done:",
+        "cos.approx.f32 %out, -1.0;",
+        "sin.approx.f32 %r1, -1.0; cos.approx.f32 %r2, -0.0; xor.b32 %out, %r1, %r2;",
+    ] {
+        let text =
+            kernel("", &format!("mad.lo.u32 %r0, %t, 0x12345, 0x3f812345; setp.gt.u32 %p0, %t, 1; {body}"));
+        Trial::new(&[&text], 8, vec![1; 8]).agreed(&[Direct], body).unwrap();
+    }
+}
+
+#[test]
 fn an_index_that_wraps_keeps_its_constant() {
     let body = "or.b32 %r0, %t, -64; add.u32 %r1, %r0, 128; mad.wide.u32 %d0, %r1, 4, %data; ld.global.u32 %out, [%d0];";
     let words = Trial::new(&[&kernel("", body)], 64, (0..128).collect()).agreed(&FORMS, body).unwrap().0;

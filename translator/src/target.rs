@@ -78,7 +78,8 @@ pub enum Workaround {
     LoopBudget,
     /// lavapipe 26 loads from a uniform address even when no lane is active. No address looks uniform.
     InactiveLoads,
-    /// lavapipe 22 folds `x + 0.0` and `x * 0.0` whatever it is told. No operand looks constant.
+    /// lavapipe 22 folds `x + 0.0` and `x * 0.0` whatever it is told, and mistakes the sign of a zero that it
+    /// chooses. No such operand looks constant.
     FloatFolding,
     /// On lavapipe 22, a lane that leaves a loop before others loses what it last loaded there. Whatever
     /// leaves a loop does so through a phi.

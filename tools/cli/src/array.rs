@@ -41,6 +41,7 @@ impl Array {
     }
 
     pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
+        check_header(file)?;
         let header =
             NpyHeader::from_reader(&mut file).map_err(|error| format!("it is not a .npy file ({error})"))?;
         let unsupported = || format!("its type {} is not a plain integer or float", header.dtype().descr());
@@ -77,4 +78,18 @@ impl Array {
         file.extend(&self.bytes);
         file
     }
+}
+
+/// npyz trusts a header's length, and takes exponential time in its nesting. A plain array's has two brackets.
+fn check_header(file: &[u8]) -> Result<(), String> {
+    let (length, rest) = match *file.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+        [1, _, low, high, ref rest @ ..] => (u16::from_le_bytes([low, high]).into(), rest),
+        [_, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return Err("it is not a .npy file".to_owned()),
+    };
+    let header = rest.get(..length as usize).ok_or("it is cut off")?;
+    if header.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
+        return Err("its type is not a plain integer or float".to_owned());
+    }
+    Ok(())
 }

@@ -120,8 +120,8 @@ impl Floats<'_, '_> {
         b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
     }
 
-    /// Keeps a driver from seeing that an operand is zero, which it may also find by unrolling a loop, or that two
-    /// terms cancel.
+    /// Keeps a driver from seeing that an operand is constant, or that two terms cancel. It may also find that by
+    /// unrolling a loop, or by passing a store on to a load.
     fn disguise(&self, b: &mut Builder, Float { op, format, .. }: Float, args: &[Value]) -> Vec<Value> {
         // A driver that is not told to keep signed zeros and infinities is free to fold.
         let (target, keeps) =
@@ -130,19 +130,17 @@ impl Floats<'_, '_> {
             target.workarounds.contains(&Workaround::FloatFolding) || !target.capabilities.contains(&keeps);
         let is_pair = matches!(op, FloatOp::Add | FloatOp::Subtract | FloatOp::Divide);
         let disguise = |(index, &x): (usize, &Value)| {
-            let may_show_zero = match b.f.op(x) {
-                Op::Const(bits) => bits & !format.sign_bit() == 0,
-                Op::Load(_) | Op::Extract(_) | Op::Input(_) => false,
-                _ => !self.is_fast,
-            };
+            let constant = b.f.as_constant(x);
+            let may_be_zero = constant.map_or(!self.is_fast, |bits| bits & !format.sign_bit() == 0);
             match index {
                 // A disguise of its own, so that it does not look like the first.
-                1 if folds && is_pair && !self.is_fast && b.f.as_constant(x).is_none() => {
+                1 if folds && is_pair && may_be_zero && constant.is_none() => {
                     let zero = b.hidden_zero(b.f.ty(x));
                     b.add(x, zero)
                 }
-                // lavapipe 26 takes 0 / x for 0, whatever it is told.
-                _ if may_show_zero && (folds || op == FloatOp::Divide) => b.hide(x),
+                // Whatever it is told, lavapipe 26 rounds a product of constants, and takes 0 / x for 0.
+                1 if op == FloatOp::Fma && !self.is_fast => b.hide(x),
+                _ if may_be_zero && (folds || op == FloatOp::Divide) => b.hide(x),
                 _ => x,
             }
         };

@@ -1,12 +1,15 @@
 //! Workarounds for drivers. This runs after the last simplification, which would undo them.
 
+use rustc_hash::FxHashMap;
+
 use crate::analysis::{Cfg, Loops};
 use crate::description::LaunchValue;
 use crate::fault::FaultKind;
 use crate::ir::{
     Binary, BlockData, Builder, Compare, Edge, Exit, Function, Input, Instruction, Memory, Op, Type, Unary,
-    rewrite,
+    Value, rewrite,
 };
+use crate::ptx::{Format, Scope};
 use crate::{Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target) {
@@ -18,10 +21,13 @@ pub fn work_around_drivers(f: &mut Function, target: &Target) {
             .values
             .values_mut()
             .filter(|instruction| matches!(instruction.op, Op::SubgroupBarrier | Op::Fence(_)));
-        barriers.for_each(|barrier| barrier.op = Op::Fence(crate::ptx::Scope::Device));
+        barriers.for_each(|barrier| barrier.op = Op::Fence(Scope::Device));
     }
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);
+    }
+    if target.workarounds.contains(&Workaround::FloatFolding) {
+        hide_chosen_constants(f);
     }
     if target.workarounds.contains(&Workaround::FloatOperands) {
         hide_atomic_operands(f);
@@ -79,6 +85,42 @@ fn hide_wide_comparisons(f: &mut Function) {
         }
         (args[..] != *b.f.args(value)).then(|| vec![b.emit(op, ty, &args)])
     });
+}
+
+/// Mesa 22 takes a choice between the bits of -1.0 and 0.0 for one between -1.0 and -0.0, and likewise with the signs
+/// swapped. It also makes such a choice of a short branch.
+fn hide_chosen_constants(f: &mut Function) {
+    let (cfg, mut hidden) = (Cfg::new(f), FxHashMap::default());
+    let (loops, apart) = (Loops::new(&cfg), f.new_block());
+    let mut hide = |f: &mut Function, arg: Value| {
+        let format = if f.ty(arg) == Type::I64 { Format::F64 } else { Format::F32 };
+        let size = f.as_constant(arg).map(|bits| bits & !format.sign_bit());
+        if f.ty(arg).bits() != format.bits()
+            || size.is_none_or(|size| size != 0 && size != format.power_of_two(0))
+        {
+            return arg;
+        }
+        *hidden.entry(arg).or_insert_with(|| Builder::new(f, apart).hide(arg))
+    };
+    for block in cfg.order {
+        let mut data = std::mem::take(&mut f.blocks[block]);
+        for &value in &data.code {
+            for index in 0..f.args(value).len() {
+                let arg = f.args(value)[index];
+                // A routine chooses too, but its zeros are modes, which it is specialised for.
+                if f.op(value) == Op::Select
+                    || (matches!(f.op(value), Op::Call(_)) && f.as_constant(arg) != Some(0))
+                {
+                    f.values[value].args[index] = hide(f, arg);
+                }
+            }
+        }
+        let edges = data.exit.edges_mut().iter_mut().filter(|edge| !loops.is_header(edge.target));
+        edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = hide(f, *arg));
+        f.blocks[block] = data;
+    }
+    let start = std::mem::take(&mut f.blocks[apart].code);
+    f.blocks[f.entry].code.splice(0..0, start);
 }
 
 /// lavapipe 22 does not convert an atomic's operands to integers, as an integer instruction does.

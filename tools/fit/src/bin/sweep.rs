@@ -2,7 +2,6 @@
 //!
 //! Arguments: `model` or `shader`, and the opcodes to check if not all. `PTXVK_DEVICE` picks the device.
 
-use std::process::ExitCode;
 use std::thread;
 use std::time::Instant;
 
@@ -10,15 +9,7 @@ use ptxvk_fit::recorded::{self, FUNCTIONS, Model};
 use ptxvk_fit::{Result, device};
 use ptxvk_runtime::{Device, DeviceOptions};
 
-fn main() -> ExitCode {
-    if let Err(error) = run() {
-        eprintln!("error: {error}");
-        return ExitCode::FAILURE;
-    }
-    ExitCode::SUCCESS
-}
-
-fn run() -> Result<()> {
+fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let (subject, opcodes) = (arguments.next(), arguments.collect::<Vec<_>>());
     if let Some(unknown) = opcodes.iter().find(|&opcode| FUNCTIONS.iter().all(|(known, _)| known != opcode)) {

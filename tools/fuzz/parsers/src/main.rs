@@ -4,10 +4,9 @@
 
 use ptxvk_fuzz_parsers::parse;
 
-#[cfg(feature = "guided")]
-libfuzzer_sys::fuzz_target!(
-    |bytes: &[u8]| _ = parse(&std::env::var("PTXVK_PARSER").expect("a parser is named"), bytes)
-);
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    parse(&std::env::var("PTXVK_PARSER").expect("a parser is named"), bytes);
+});
 
 #[cfg(not(feature = "guided"))]
 fn main() -> std::io::Result<()> {

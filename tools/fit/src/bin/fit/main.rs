@@ -7,7 +7,6 @@ mod solve;
 
 use std::fmt::Write;
 use std::path::Path;
-use std::process::ExitCode;
 
 use ptxvk_fit::{Result, recorded};
 
@@ -23,15 +22,7 @@ const HEADER: &str = "\
 use super::{Table, row};
 ";
 
-fn main() -> ExitCode {
-    if let Err(error) = run() {
-        eprintln!("error: {error}");
-        return ExitCode::FAILURE;
-    }
-    ExitCode::SUCCESS
-}
-
-fn run() -> Result<()> {
+fn main() -> Result<()> {
     let [folder] = &std::env::args_os().skip(1).collect::<Vec<_>>()[..] else {
         return Err("give one argument: the folder that holds the `*.period.xz` files".into());
     };
