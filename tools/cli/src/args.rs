@@ -150,6 +150,7 @@ pub struct Bench {
 }
 
 #[derive(StructOpt)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Exec {
     /// The compute capability that the device reports [default: 8.0]
     #[structopt(long, value_name = "MAJOR.MINOR", parse(try_from_str = capability))]

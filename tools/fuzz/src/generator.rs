@@ -97,7 +97,12 @@ impl Generator {
     }
 
     pub fn body(&mut self, place: Place) -> Vec<Statement> {
-        let count = if place.depth == 0 { 4 + self.random.below(8) } else { self.random.below(4) };
+        let count = match place.depth {
+            // A program without flow can afford to be longer.
+            0 if self.weights[4] == 0 => 4 + self.random.below(48),
+            0 => 4 + self.random.below(8),
+            _ => self.random.below(4),
+        };
         (0..count).map(|_| self.statement(place)).collect()
     }
 
