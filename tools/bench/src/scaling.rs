@@ -80,17 +80,24 @@ pub fn run(options: &Options) -> Result<()> {
         "kernel", "time", "memory", "seconds"
     );
     for (name, unit) in UNITS {
-        let measure = |instructions| -> Result<[f64; 2]> {
-            let (text, mut best) = (kernel(unit, instructions), f64::INFINITY);
+        // Both sizes are timed over as many instructions, and in turn, since a machine's speed drifts.
+        let measure = |instructions: usize| -> Result<[f64; 2]> {
+            let (text, repeats) = (kernel(unit, instructions), 100_000 / instructions);
             PEAK.store(HELD.load(Relaxed), Relaxed);
-            for _ in 0..3 {
-                let start = Instant::now();
-                Module::parse(name, &text)?.translate("k", options)?;
-                best = best.min(start.elapsed().as_secs_f64());
-            }
-            Ok([best, (PEAK.load(Relaxed) - HELD.load(Relaxed)) as f64])
+            let start = Instant::now();
+            (0..repeats).try_for_each(|_| Module::parse(name, &text)?.translate("k", options).map(drop))?;
+            Ok([
+                start.elapsed().as_secs_f64() / repeats as f64,
+                (PEAK.load(Relaxed) - HELD.load(Relaxed)) as f64,
+            ])
         };
-        let (small, large) = (measure(10_000)?, measure(100_000)?);
+        let [mut small, mut large] = [[f64::INFINITY; 2]; 2];
+        for _ in 0..7 {
+            for (best, instructions) in [(&mut small, 10_000), (&mut large, 100_000)] {
+                let [seconds, bytes] = measure(instructions)?;
+                *best = [seconds.min(best[0]), bytes];
+            }
+        }
         println!("{name:<16}{:>8.1}{:>8.1}{:>10.2}", large[0] / small[0], large[1] / small[1], large[0]);
     }
     Ok(())

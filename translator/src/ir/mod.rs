@@ -296,7 +296,7 @@ impl Function {
         value
     }
 
-    fn resolve_args(&mut self, value: Value) {
+    pub fn resolve_args(&mut self, value: Value) {
         for index in 0..self.args(value).len() {
             self.values[value].args[index] = self.resolve(self.args(value)[index]);
         }

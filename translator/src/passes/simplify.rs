@@ -1,7 +1,9 @@
 //! Folds constants, shares equal computations, and removes dead code and needless blocks.
 
+use std::hash::BuildHasher;
+
 use cranelift_entity::EntitySet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ssa;
 use crate::analysis::{Cfg, Dominators};
@@ -22,7 +24,7 @@ pub fn simplify(f: &mut Function) {
         remove_dead_code(f);
         let reshaped = simplify_exits(f);
         if !(ssa::remove_idle_parameters(f) | merge_blocks(f) | reshaped) {
-            break;
+            return;
         }
     }
     remove_dead_code(f);
@@ -31,25 +33,33 @@ pub fn simplify(f: &mut Function) {
 fn share_equal_values(f: &mut Function) {
     let dominators = Dominators::new(&Cfg::new(f));
     // In preorder, a value that does not dominate this block dominates no later one either.
-    let mut latest = FxHashMap::default();
+    // A hash stands for the instruction, which keeps the table small enough for the cache.
+    let (mut latest, mut changed) =
+        (FxHashMap::with_capacity_and_hasher(f.values.len() / 2, FxBuildHasher), false);
     for &block in &dominators.preorder {
         let mut code = std::mem::take(&mut f.blocks[block].code);
         code.retain(|&value| {
             if !f.op(value).is_pure() {
                 return true;
             }
-            let args: Values = f.args(value).iter().map(|&arg| f.resolve(arg)).collect();
-            let known = latest.entry((f.op(value), args)).or_insert((block, value));
-            if !dominators.dominates(known.0, block) {
+            if changed {
+                f.resolve_args(value);
+            }
+            let key = (f.op(value), f.args(value));
+            let known = latest.entry(FxBuildHasher.hash_one(key)).or_insert((block, value));
+            if !dominators.dominates(known.0, block) || key != (f.op(known.1), f.args(known.1)) {
                 *known = (block, value);
             } else if known.1 != value {
                 f.alias(value, known.1);
+                changed = true;
             }
             known.1 == value
         });
         f.blocks[block].code = code;
     }
-    f.resolve_aliases();
+    if changed {
+        f.resolve_aliases();
+    }
 }
 
 pub fn remove_dead_code(f: &mut Function) {

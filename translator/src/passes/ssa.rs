@@ -160,10 +160,11 @@ fn place_parameters(
     cfg: &Cfg,
     dominators: &Dominators,
 ) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
-    /// A variable that lives in more blocks than this counts as live everywhere, and may get parameters that are
-    /// dead. Tracing many such variables would take quadratic time.
+    /// A variable that lives in more blocks than this counts as live up to its last reader, and may get
+    /// parameters that are dead. Tracing many such variables would take quadratic time.
     const PATIENCE: usize = 512;
-    let (mut uses, frontiers) = (Uses::new(f, &cfg.order), frontiers(cfg, dominators));
+    let (mut uses, frontiers, earliest) =
+        (Uses::new(f, &cfg.order), frontiers(cfg, dominators), earliest_reached(cfg));
     let mut placed: SecondaryMap<Block, Vec<_>> = SecondaryMap::new();
     let mut merges = SecondaryMap::<Block, Option<Variable>>::new();
     for variable in f.variables.keys() {
@@ -175,9 +176,13 @@ fn place_parameters(
             _ => uses.mark_live(variable, &cfg.predecessors, |_| visits.next().is_some()),
         };
         let (mark, mut work) = (Some(variable), uses.writers[variable].to_vec());
+        let last_read = uses.readers[variable].last().map_or(0, |&reader| cfg.rank[reader]);
+        let is_live = |join: Block| {
+            if is_traced { uses.live[join] == mark } else { earliest[cfg.rank[join] as usize] <= last_read }
+        };
         while let Some(block) = work.pop() {
             for &join in &frontiers[block] {
-                if (!is_traced || uses.live[join] == mark) && merges[join].replace(variable) != mark {
+                if is_live(join) && merges[join].replace(variable) != mark {
                     placed[join].push((variable, f.new_parameter(join, f.variables[variable])));
                     work.push(join);
                 }
@@ -185,6 +190,19 @@ fn place_parameters(
         }
     }
     placed
+}
+
+/// For each rank, one before which its block reaches none.
+fn earliest_reached(cfg: &Cfg) -> Vec<u32> {
+    let (mut earliest, mut least) = (vec![0; cfg.order.len()], u32::MAX);
+    for (rank, &block) in cfg.order.iter().enumerate().rev() {
+        least = cfg.successors[block]
+            .iter()
+            .fold(least.min(rank as u32), |least, &next| least.min(cfg.rank[next]));
+        earliest[rank] = least;
+    }
+    (0..earliest.len()).for_each(|rank| earliest[rank] = earliest[earliest[rank] as usize]);
+    earliest
 }
 
 fn frontiers(cfg: &Cfg, dominators: &Dominators) -> SecondaryMap<Block, SmallVec<[Block; 2]>> {
