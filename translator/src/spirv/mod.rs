@@ -60,11 +60,11 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         arrays: FxHashMap::default(),
         variables: inputs::Variables::default(),
     };
-    let zero = needs.target.workarounds.contains(&Workaround::WideMasks).then(|| emitter.hidden_zero());
+    let bias = needs.target.workarounds.contains(&Workaround::WideMasks).then(|| emitter.hidden_bias());
     let main = emitter.main(structure);
     emitter.declare_workgroup_size(main);
     let mut module = emitter.module;
-    zero.into_iter().for_each(|zero| wide_masks::hide_masks(&mut module, zero));
+    bias.into_iter().for_each(|bias| wide_masks::hide_masks(&mut module, bias));
     module.name(main, interface.name);
     declare_float_controls(&mut module, main, needs);
     module.finish(main, ENTRY_POINT)

@@ -7,18 +7,23 @@ use super::Emitter;
 use super::module::{Module, Ty, WORD, ids};
 
 const WIDE: Ty = Ty::Int(64);
+/// An operand is hidden by adding this openly and taking it away unseen. A hidden zero would do, but each time that Mesa
+/// finds `0 + zero` it visits all uses of that, which takes quadratic time.
+const BIAS: u64 = 0x2d5b_c3a7;
 
 impl Emitter<'_> {
-    /// A variable that holds a zero which the driver cannot see, and which every function can read.
-    pub(super) fn hidden_zero(&mut self) -> Word {
-        let (groups, [none, zero, one]) = (
+    /// A variable that holds the negative of [`BIAS`], which the driver cannot see and every function can read.
+    pub(super) fn hidden_bias(&mut self) -> Word {
+        let (groups, [zero, bias]) = (
             self.component(BuiltIn::NumWorkgroups, 0),
-            [(WORD, 0), (WIDE, 0), (WIDE, 1)].map(|(ty, bits)| self.module.constant(ty, bits)),
+            [0, BIAS.wrapping_neg()].map(|bits| self.module.word(bits as u32)),
         );
-        let (never, ty) = (self.op(Spv::IEqual, Ty::Bool, ids([groups, none])), self.module.ty(WIDE));
+        let (never, ty) = (self.op(Spv::IEqual, Ty::Bool, ids([groups, zero])), self.module.ty(WIDE));
+        // None of these is an instruction whose operands are hidden.
+        let word = self.op(Spv::Select, WORD, ids([never, zero, bias]));
         let (hidden, variable) = (
-            self.op(Spv::Select, WIDE, ids([never, one, zero])),
-            self.module.variable(StorageClass::Private, ty, "zero"),
+            self.op(Spv::SConvert, WIDE, ids([word])),
+            self.module.variable(StorageClass::Private, ty, "bias"),
         );
         self.effect(Spv::Store, ids([variable, hidden]));
         variable
@@ -26,7 +31,7 @@ impl Emitter<'_> {
 }
 
 /// Hides the operands of each 64-bit instruction that the driver might find to be a constant mask.
-pub fn hide_masks(module: &mut Module, zero: Word) {
+pub fn hide_masks(module: &mut Module, variable: Word) {
     let ([wide, narrow], mut functions) =
         ([WIDE, WORD].map(|ty| Some(module.ty(ty))), std::mem::take(&mut module.parts.functions));
     for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
@@ -40,16 +45,18 @@ pub fn hide_masks(module: &mut Module, zero: Word) {
             };
             let ty = if instruction.class.opcode == Spv::UConvert { narrow } else { wide };
             for operand in &mut instruction.operands[visible] {
+                let bias = Operand::IdRef(module.constant(if ty == wide { WIDE } else { WORD }, BIAS));
                 let mut emit = |op, ty, operands| {
                     let id = module.id();
                     block.instructions.push(Instruction::new(op, ty, Some(id), operands));
                     Operand::IdRef(id)
                 };
-                let mut hidden = emit(Spv::Load, wide, ids([zero]));
+                let mut hidden = emit(Spv::Load, wide, ids([variable]));
                 if ty == narrow {
                     hidden = emit(Spv::UConvert, narrow, vec![hidden]);
                 }
-                *operand = emit(Spv::IAdd, ty, vec![operand.clone(), hidden]);
+                let biased = emit(Spv::IAdd, ty, vec![operand.clone(), bias]);
+                *operand = emit(Spv::IAdd, ty, vec![biased, hidden]);
             }
             block.instructions.push(instruction);
         }
