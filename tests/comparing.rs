@@ -133,3 +133,16 @@ fn pictures_go_out_and_come_back() {
     folder.report("run k.ptx --grid 1 --block 6 b=a.png --save .", 0);
     assert!(folder.read("b.npy").ends_with(&[0, 2, 4, 6, 8, 10]));
 }
+
+#[test]
+fn a_heat_map_is_even_where_every_element_differs() {
+    let folder = Folder::with(STORE);
+    folder.write("launch.toml", "module = 'k.ptx'\nbuffers.out = { type = 'u8', shape = [2, 67] }");
+    folder.report("compare launch.toml --device reference --record other.rec", 0);
+    let mut recording = folder.read("other.rec");
+    recording.last_chunk_mut::<{ 2 * 67 }>().unwrap().fill(1);
+    folder.write("other.rec", recording);
+    folder.report("compare launch.toml --device reference --against other.rec --html page.html", 1);
+    let page = String::from_utf8(folder.read("page.html")).unwrap();
+    assert_eq!(page.matches("opacity=\"1.00\"").count(), 2 * 34);
+}

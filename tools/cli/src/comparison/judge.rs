@@ -55,7 +55,8 @@ pub fn judge(job: &Job, run: &Run, baseline: Option<&Run>) -> Row {
 fn buffer(memory: &Memory, got: &Array, expected: &Array) -> Option<Buffer> {
     let (difference, elements) = (memory.tolerance.difference(got, expected)?, got.count());
     let (height, width) = if let [height, width, ..] = got.shape[..] { (height, width) } else { (0, 0) };
-    let (rows, columns) = (height.min(TILES), width.min(TILES));
+    let [tall, wide] = [height, width].map(|side| side.div_ceil(TILES).max(1));
+    let (rows, columns) = (height.div_ceil(tall), width.div_ceil(wide));
     let (mut histogram, mut heat) = (Vec::new(), vec![vec![0.0; columns as usize]; rows as usize]);
     for outlier in memory.tolerance.outliers(got, expected) {
         let power = (u64::BITS - outlier.ulps.saturating_sub(1).leading_zeros()) as usize;
@@ -63,9 +64,9 @@ fn buffer(memory: &Memory, got: &Array, expected: &Array) -> Option<Buffer> {
         histogram[power] += 1;
         if let Some(channels) = elements.checked_div(height * width) {
             let pixel = outlier.index as u64 / channels;
-            let tile = &mut heat[(pixel / width * rows / height) as usize]
-                [(pixel % width * columns / width) as usize];
-            *tile = (*tile + (rows * columns) as f64 / elements as f64).min(1.0);
+            let (row, column) = (pixel / width / tall, pixel % width / wide);
+            let size = tall.min(height - row * tall) * wide.min(width - column * wide) * channels;
+            heat[row as usize][column as usize] += 1.0 / size as f64;
         }
     }
     Some(Buffer {
