@@ -53,7 +53,7 @@ fn random_graph(seed: u64) -> Vec<Node> {
         let tests_own = random.index(100) < if leaves { 70 } else { diverging };
         Node {
             salt: random.below(u64::MAX) as u32,
-            trades: (random.below(100) < trading),
+            trades: random.below(100) < trading,
             tests_own,
             mask: if leaves { 0x70000 } else { 0x10000 },
             ways,

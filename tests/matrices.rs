@@ -208,7 +208,7 @@ impl Form {
         for (part, ty) in self.types.into_iter().enumerate().skip(1) {
             for index in 0..PART * 32 / bits(ty) {
                 let element = match format(ty) {
-                    Some(_) if (random.below(100) < 5) => 0,
+                    Some(_) if random.below(100) < 5 => 0,
                     Some(format) if !is_wild => format.round(
                         &F64.value((random.below(u64::MAX) as i64 as f64 / 2e18).to_bits()),
                         Rounding::Zero,

@@ -281,6 +281,14 @@ impl Function {
         by_code.chain(blocks.iter().flat_map(|&block| self.blocks[block].exit.uses()))
     }
 
+    /// Each argument of the edges that leave these blocks, with the parameter that receives it.
+    pub fn passed_from(&self, blocks: &[Block]) -> impl Iterator<Item = (Value, Value)> {
+        let edges = blocks.iter().flat_map(|&block| self.blocks[block].exit.edges());
+        edges.flat_map(|edge| {
+            edge.args.iter().copied().zip(self.blocks[edge.target].parameters.iter().copied())
+        })
+    }
+
     /// Makes `value` stand for `other`. The caller removes it from its block, and ends with
     /// [`Function::resolve_aliases`].
     pub fn alias(&mut self, value: Value, other: Value) {

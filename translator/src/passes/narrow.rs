@@ -63,12 +63,9 @@ fn with_idle_high_words(f: &Function, order: &[Block]) -> EntitySet<Value> {
                 needed.extend(f.args(value).iter().filter(|&&arg| f.ty(arg) == Type::I64));
             }
         }
-        for edge in data.exit.edges() {
-            let passed = edge.args.iter().zip(&f.blocks[edge.target].parameters);
-            for (&arg, &parameter) in passed.filter(|&(&arg, _)| f.ty(arg) == Type::I64) {
-                received.entry(parameter).or_default().push(arg);
-            }
-        }
+    }
+    for (arg, parameter) in f.passed_from(order).filter(|&(arg, _)| f.ty(arg) == Type::I64) {
+        received.entry(parameter).or_default().push(arg);
     }
     while let Some(value) = needed.pop() {
         if idle.remove(value) {

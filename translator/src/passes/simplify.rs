@@ -66,15 +66,8 @@ pub fn remove_dead_code(f: &mut Function) {
     let cfg = Cfg::new(f);
     let mut received: FxHashMap<Value, Values> = FxHashMap::default();
     let mut work: Vec<_> = f.code_of(&cfg.order).filter(|&value| f.op(value).has_effect()).collect();
-    for &block in &cfg.order {
-        work.extend(f.blocks[block].exit.condition());
-        for edge in f.blocks[block].exit.edges() {
-            edge.args
-                .iter()
-                .zip(&f.blocks[edge.target].parameters)
-                .for_each(|(&arg, &to)| received.entry(to).or_default().push(arg));
-        }
-    }
+    work.extend(cfg.order.iter().filter_map(|&block| f.blocks[block].exit.condition()));
+    f.passed_from(&cfg.order).for_each(|(arg, parameter)| received.entry(parameter).or_default().push(arg));
     let mut live = EntitySet::new();
     while let Some(value) = work.pop() {
         if live.insert(value) {

@@ -83,9 +83,8 @@ fn escapes(f: &Function, cfg: &Cfg, origins: &SecondaryMap<Value, Origin>, memor
         (Op::Binary(Binary::Subtract), both) if both.iter().all(is_inside) => false,
         (_, args) => args.iter().any(is_inside) && !is_inside(&value),
     });
-    let edges = cfg.order.iter().flat_map(|&block| f.blocks[block].exit.edges());
-    let mut passed = edges.flat_map(|edge| edge.args.iter().zip(&f.blocks[edge.target].parameters));
-    by_instruction || passed.any(|(arg, parameter)| is_inside(arg) && !is_inside(parameter))
+    by_instruction
+        || f.passed_from(&cfg.order).any(|(arg, parameter)| is_inside(&arg) && !is_inside(&parameter))
 }
 
 fn access_any(
@@ -125,11 +124,9 @@ fn access_in(b: &mut Builder, addressing: Addressing, generic: &Instruction, mem
 fn origins(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Origin> {
     let mut sources: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
     let mut users: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
-    for edge in cfg.order.iter().flat_map(|&block| f.blocks[block].exit.edges()) {
-        for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
-            sources[parameter].push(arg);
-            users[arg].push(parameter);
-        }
+    for (arg, parameter) in f.passed_from(&cfg.order) {
+        sources[parameter].push(arg);
+        users[arg].push(parameter);
     }
     for value in f.code_of(&cfg.order) {
         f.args(value).iter().for_each(|&arg| users[arg].push(value));
