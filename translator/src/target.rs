@@ -1,7 +1,10 @@
 //! What a device can do, as a value.
 
+mod profiles;
+
 use std::collections::BTreeSet;
 use std::fmt;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +68,13 @@ pub enum Capability {
 impl Capability {
     /// Whether this is how the device behaves, rather than a feature that can be left unused.
     fn is_behaviour(self) -> bool {
-        self >= Capability::Arithmetic32
+        use Capability::*;
+        match self {
+            Float64 | Storage8 | Storage16 | GlobalAtomics64 | SharedAtomics64 => false,
+            SpecialValues32 | SpecialValues64 | RoundToNearest32 | RoundToNearest64 => false,
+            Arithmetic32 | Arithmetic64 | Subnormals32 | Subnormals64 | FusedFma32 | FusedFma64 => true,
+            ExactDivision32 | ExactDivision64 | CloseDivision32 => true,
+        }
     }
 }
 
@@ -113,7 +122,8 @@ macro_rules! display_as_serialised {
 display_as_serialised!(Math, Capability, Workaround, crate::description::ThreadForm);
 
 /// A device, or a class of devices.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Target {
     /// What it has beyond the baseline.
@@ -130,7 +140,8 @@ pub struct Target {
 
 impl Target {
     /// The names that [`Target::profile`] knows.
-    pub const PROFILES: &[&str] = &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali"];
+    pub const PROFILES: &[&str] =
+        &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali", "rdna3", "nvk", "arc"];
 
     /// Runs everywhere: it has the workarounds for every driver as it is installed, and assumes only that f32 adds and multiplies rightly.
     pub fn portable() -> Target {
@@ -154,26 +165,10 @@ impl Target {
         }
     }
 
-    /// A class of devices by name: the features that its drivers report. No profile assumes behaviour that
-    /// only a probe can show, beyond correct addition and multiplication.
+    /// A class of devices by name: the features that its drivers report. `rdna3`, `nvk` and `arc` also assume
+    /// behaviour that only a probe can show, and the others only correct addition and multiplication.
     pub fn profile(name: &str) -> Option<Target> {
-        use Capability::*;
-        const DOUBLES: &[Capability] = &[Float64, Arithmetic64, SpecialValues64];
-        const NARROW: &[Capability] = &[Storage8, Storage16];
-        const ATOMICS: &[Capability] = &[GlobalAtomics64, SharedAtomics64];
-        let (groups, push_constant_bytes, shared_kib, subgroup_size): (&[_], _, u32, _) = match name {
-            "portable" => return Some(Target::portable()),
-            "nvidia" => (&[DOUBLES, NARROW, ATOMICS], 256, 48, Some(32)),
-            "amd" => (&[DOUBLES, NARROW, ATOMICS], 256, 32, Some(64)),
-            "intel" => (&[NARROW], 256, 32, Some(32)),
-            "apple" => (&[NARROW], 256, 32, None),
-            "adreno" => (&[], 128, 32, Some(64)),
-            "mali" => (&[], 128, 32, None),
-            _ => return None,
-        };
-        let capabilities = groups.concat().into_iter().chain([Arithmetic32, SpecialValues32]).collect();
-        let (workarounds, shared_bytes) = (BTreeSet::new(), shared_kib << 10);
-        Some(Target { capabilities, workarounds, push_constant_bytes, shared_bytes, subgroup_size })
+        profiles::named(name)
     }
 
     /// This device without the features that `profile` lacks, and with the lower of their limits. Its
@@ -187,6 +182,44 @@ impl Target {
         target.shared_bytes = self.shared_bytes.min(profile.shared_bytes);
         target.subgroup_size = profile.subgroup_size.and(self.subgroup_size);
         target
+    }
+
+    /// Refuses limits that no Vulkan device has, or that no thread form can use.
+    fn check_limits(&self) -> Result<(), String> {
+        let Target { push_constant_bytes, shared_bytes, subgroup_size, .. } = *self;
+        let least = Target::portable();
+        if push_constant_bytes < least.push_constant_bytes {
+            let least = least.push_constant_bytes;
+            return Err(format!(
+                "`push_constant_bytes` is {push_constant_bytes}, and every device has {least}"
+            ));
+        }
+        if shared_bytes < least.shared_bytes {
+            let least = least.shared_bytes;
+            return Err(format!("`shared_bytes` is {shared_bytes}, and every device has {least}"));
+        }
+        match subgroup_size {
+            None | Some(4 | 8 | 16 | 32 | 64) => Ok(()),
+            Some(size) => Err(format!("`subgroup_size` is {size}, and must be 4, 8, 16, 32, 64 or null")),
+        }
+    }
+}
+
+/// Reads a profile's name, or the JSON object that a target is serialised to. The error says what is wrong.
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Target, String> {
+        if !text.starts_with('{') {
+            let names = Target::PROFILES.join(", ");
+            return Target::profile(text).ok_or(format!("there is no profile `{text}`; choose from {names}"));
+        }
+        // By way of a value, so that no message has a position: the text may be only part of the user's file.
+        let target: Target = serde_json::from_str(text)
+            .and_then(serde_json::from_value)
+            .map_err(|error| format!("the target cannot be read: {error}"))?;
+        target.check_limits()?;
+        Ok(target)
     }
 }
 
