@@ -231,3 +231,119 @@ fn devices_lists_features_and_a_profile_removes_some() {
     };
     assert_eq!((feature(&[]), feature(&["--target", "portable"])), (json!("native"), json!("emulated")));
 }
+
+/// A device as the first release's `devices --json` listed it.
+fn listed_device(index: usize, shared_bytes: u32) -> Value {
+    json!({
+        "index": index, "name": format!("Chip {index}"), "driver": "radv, Mesa 26", "kind": "discrete",
+        "missing": [], "subgroup_size": 64, "block_threads": 1024, "shared_bytes": shared_bytes, "features": {},
+        "target": {
+            "capabilities": ["float64", "storage8", "special_values32", "arithmetic32", "fused_fma32"],
+            "workarounds": ["trip_counts"],
+            "push_constant_bytes": 256, "shared_bytes": shared_bytes, "subgroup_size": 32,
+        },
+    })
+}
+
+/// Has 40,000 bytes of shared memory, which only some devices hold.
+const ROOMY: &str = ".entry roomy(.param .u64 out) {
+    .shared .b32 words[10000]; .reg .b64 %out; .reg .b32 %x;
+    ld.param.u64 %out, [out]; atom.shared.add.u32 %x, [words + 39996], 1; st.global.b32 [%out], %x;
+}\n";
+
+fn description_for(folder: &Folder, target: &str) -> Value {
+    folder.report(&format!("translate k.ptx -o k.spv --target {target}"), 0);
+    serde_json::from_slice(&folder.read("k.json")).unwrap()
+}
+
+#[test]
+fn a_target_is_read_from_a_list_of_devices_in_any_encoding() {
+    let folder = Folder::with(ROOMY);
+    let unusable = json!({ "index": 0, "name": "Old", "target": null });
+    let text = json!({ "devices": [unusable, listed_device(1, 65536)] }).to_string();
+    let marked = format!("\u{feff}{text}\r\n");
+    let utf16: Vec<_> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for contents in [text.as_bytes(), marked.as_bytes(), &utf16] {
+        folder.write("gpu.json", contents);
+        let description = description_for(&folder, "gpu.json");
+        assert_eq!(description["workarounds"], json!(["trip_counts"]));
+        assert_eq!(description["shared_in_scratch"], false);
+    }
+    folder.write("gpu.json", &utf16[2..]);
+    folder.fails("inspect k.ptx --target gpu.json", 2, "UTF-16 without a byte order mark");
+}
+
+#[test]
+fn one_of_several_devices_is_chosen_by_its_index() {
+    let folder = Folder::with(ROOMY);
+    folder.write(
+        "gpu.json",
+        json!({ "devices": [listed_device(0, 32768), listed_device(3, u32::MAX)] }).to_string(),
+    );
+    assert_eq!(description_for(&folder, "gpu.json#0")["shared_in_scratch"], true);
+    assert_eq!(description_for(&folder, "gpu.json#3")["shared_in_scratch"], false);
+    folder.fails("inspect k.ptx --target gpu.json", 2, "#0 for Chip 0, or #3 for Chip 3");
+    folder.fails("inspect k.ptx --target gpu.json#1", 2, "no device #1");
+    folder.fails("inspect k.ptx --target none.json#1", 2, "cannot read none.json");
+}
+
+#[test]
+fn a_faulty_list_of_devices_is_refused_with_its_cause() {
+    let folder = Folder::with(STORE);
+    let with = |key: &str, value: Value| {
+        let mut device = listed_device(0, 32768);
+        device["target"][key] = value;
+        json!({ "devices": [device] }).to_string()
+    };
+    for (contents, cause) in [
+        (String::new(), "not what `ptxvk devices --json` writes"),
+        ("0: llvmpipe".to_owned(), "not what `ptxvk devices --json` writes"),
+        (r#"{"kernels": []}"#.to_owned(), "missing field `devices`"),
+        (r#"{"devices": []}"#.to_owned(), "lists no device"),
+        (with("push_constant_bytes", json!(64)), "`push_constant_bytes` is 64"),
+        (with("shared_bytes", json!(0)), "`shared_bytes` is 0"),
+        (with("shared_bytes", json!(-1)), "`-1`"),
+        (with("subgroup_size", json!(24)), "`subgroup_size` is 24"),
+        (with("subgroup_size", json!(128)), "`subgroup_size` is 128"),
+        (with("workarounds", json!(["from_the_future"])), "`from_the_future`"),
+        (with("lanes", json!(32)), "unknown field `lanes`"),
+    ] {
+        folder.write("gpu.json", contents);
+        folder.fails("translate k.ptx -o out --target gpu.json", 2, cause);
+    }
+    assert!(folder.list("out").is_empty());
+}
+
+#[test]
+fn a_listed_device_serves_every_command_as_the_device_itself_does() {
+    let folder = Folder::with(STORE);
+    folder.write("here.json", folder.report("devices --device 0", 0).to_string());
+    folder.report("translate k.ptx -o device.spv --device 0", 0);
+    succeed(&mut without_drivers(folder.command("translate k.ptx -o listed.spv --target here.json")));
+    assert_eq!(folder.read("listed.spv"), folder.read("device.spv"));
+    assert_eq!(folder.read("listed.json"), folder.read("device.json"));
+
+    folder.report("run launch.toml --target here.json", 0);
+    let report = folder.report("compare launch.toml --device 0 --target here.json", 0);
+    let row = &report["cases"][0]["rows"][2];
+    assert_eq!((&row["profile"], &row["verdict"]), (&json!("here.json"), &json!("agrees")));
+
+    let passed = succeed(&mut folder.command("exec --target here.json -- printenv PTXVK_TARGET")).stdout;
+    let listed: Value = serde_json::from_slice(&folder.read("here.json")).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&passed).unwrap(), listed["devices"][0]["target"]);
+}
+
+#[test]
+fn the_profiles_of_known_chips_assume_a_fused_fma_and_say_so() {
+    let folder = Folder::with(&STORE.replace("st.global", "fma.rn.f32 %x, %x, %x, %n; st.global"));
+    let listed = folder.report("inspect k.ptx", 0);
+    let requires = |profile, capability: &str| {
+        description_for(&folder, profile)["requires"].as_array().unwrap().contains(&json!(capability))
+    };
+    for profile in ["rdna3", "nvk", "arc"] {
+        assert_eq!(listed["kernels"][0]["profiles"][profile]["support"], "native");
+        assert!(requires(profile, "fused_fma32") && !requires(profile, "subnormals32"), "{profile}");
+    }
+    assert!(!requires("amd", "fused_fma32"));
+    assert!(requires("amd", "special_values32") && !requires("apple", "special_values32"));
+}

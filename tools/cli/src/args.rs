@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use ptxvk_translator::Math;
 use ptxvk_translator::description::ThreadForm;
-use ptxvk_translator::{Math, Target};
 use structopt::StructOpt;
 use structopt::clap::AppSettings;
 
 use crate::report::Status;
+use crate::target::Profile;
 
 /// Translates NVIDIA PTX to SPIR-V, and runs it on any Vulkan device.
 #[derive(StructOpt)]
@@ -31,8 +32,11 @@ pub struct Common {
     /// Arithmetic as PTX defines it, or with the device's own subnormals, fma and division [default: exact]
     #[structopt(long, global = true, value_name = "exact|fast", parse(try_from_str = math))]
     pub math: Option<Math>,
-    /// A class of devices to translate for; on a device, it only removes features
-    #[structopt(long, global = true, value_name = "PROFILE", parse(try_from_str = profile))]
+    /// A class of devices to translate for, or a file from `devices --json`; on a device, it only removes features
+    #[structopt(name = "target", long, global = true, value_name = "PROFILE|FILE[#INDEX]")]
+    pub target_name: Option<String>,
+    /// What that names. structopt would parse it several times, and a pipe can be read only once.
+    #[structopt(skip)]
     pub target: Option<Profile>,
     /// A thread form to use where the kernel and the device allow it [default: the fastest]
     #[structopt(long, global = true, value_name = "direct|packed|scheduled", parse(try_from_str = thread_form))]
@@ -52,12 +56,6 @@ pub struct Common {
     /// Writes a machine-readable report to standard output
     #[structopt(long, global = true)]
     pub json: bool,
-}
-
-#[derive(Clone)]
-pub struct Profile {
-    pub name: String,
-    pub target: Target,
 }
 
 #[derive(StructOpt)]
@@ -297,12 +295,6 @@ fn emit(name: &str) -> Result<Emit, String> {
         .into_iter()
         .find(|emit| emit.extension() == name)
         .ok_or(format!("`{name}` is not a format"))
-}
-
-fn profile(name: &str) -> Result<Profile, String> {
-    Target::profile(name)
-        .map(|target| Profile { name: name.to_owned(), target })
-        .ok_or_else(|| format!("there is no profile `{name}`; choose from {}", Target::PROFILES.join(", ")))
 }
 
 fn capability(text: &str) -> Result<String, String> {

@@ -16,11 +16,13 @@ mod number;
 pub mod parsers;
 mod report;
 mod suite;
+mod target;
 
 use std::process::ExitCode;
 
-use args::Command;
-use report::Report;
+use args::{Command, Common};
+use report::{Report, Result};
+use target::Profile;
 
 pub fn main() -> ExitCode {
     let (command, common) = match args::parse() {
@@ -29,25 +31,27 @@ pub fn main() -> ExitCode {
     };
     guard::catch_interrupts();
     let mut report = Report::new(common.json);
-    let outcome = match command {
-        Command::Translate(translate) => commands::translate(&translate, &common, &mut report),
-        Command::Run(run) => commands::run(&run, &common, &mut report),
+    if let Err(failure) = dispatch(command, common, &mut report) {
+        report.fail(failure);
+    }
+    report.finish().into()
+}
+
+fn dispatch(command: Command, mut common: Common, report: &mut Report) -> Result<()> {
+    common.target = common.target_name.as_deref().map(Profile::find).transpose()?;
+    match command {
+        Command::Translate(translate) => commands::translate(&translate, &common, report),
+        Command::Run(run) => commands::run(&run, &common, report),
         Command::Exec(exec) => commands::exec(&exec, &common),
-        Command::Inspect(inspect) => commands::inspect(&inspect, &common, &mut report),
-        Command::Compare(compare) => commands::compare(&compare, &common, &mut report),
-        Command::Check(suite) => commands::check(&suite, &common, &mut report),
-        Command::Bench(bench) => commands::bench(&bench, &common, &mut report),
-        Command::Worker { input, output, task } => {
-            comparison::work(&input, &output, &task, &common, &mut report)
-        }
+        Command::Inspect(inspect) => commands::inspect(&inspect, &common, report),
+        Command::Compare(compare) => commands::compare(&compare, &common, report),
+        Command::Check(suite) => commands::check(&suite, &common, report),
+        Command::Bench(bench) => commands::bench(&bench, &common, report),
+        Command::Worker { input, output, task } => comparison::work(&input, &output, &task, &common, report),
         Command::Completions { shell } => {
             report.say(args::generate(&shell));
             Ok(())
         }
-        Command::Devices => commands::devices(&common, &mut report),
-    };
-    if let Err(failure) = outcome {
-        report.fail(failure);
+        Command::Devices => commands::devices(&common, report),
     }
-    report.finish().into()
 }

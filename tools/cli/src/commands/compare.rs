@@ -72,10 +72,14 @@ fn setups(args: &Compare, common: &Common, report: &mut Report) -> Result<Vec<Se
     };
     let maths =
         if args.both_maths { vec![Math::Exact, Math::Fast] } else { vec![common.math.unwrap_or_default()] };
-    let named = Target::PROFILES
-        .iter()
-        .filter(|&&name| args.profiles || common.target.as_ref().is_some_and(|chosen| chosen.name == name));
-    let profiles: Vec<_> = [None].into_iter().chain(named.map(|&name| Some(name.to_owned()))).collect();
+    let mut profiles = vec![None];
+    if args.profiles {
+        profiles.extend(Target::PROFILES.iter().map(|&name| Some(name.to_owned())));
+    }
+    let chosen = common.target.as_ref().map(|profile| profile.name.clone());
+    if !profiles.contains(&chosen) {
+        profiles.push(chosen);
+    }
     for info in devices.iter().filter(|info| info.missing.is_empty()) {
         for (math, profile) in maths
             .iter()

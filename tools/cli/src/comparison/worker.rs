@@ -65,10 +65,14 @@ impl Setup {
         let folder = tempfile::tempdir().map_err(cannot)?;
         let [output, messages] = ["output", "messages"].map(|name| folder.path().join(name));
         let mut command = Command::new(std::env::current_exe().map_err(cannot)?);
+        let target = match &common.target {
+            Some(chosen) if self.device.profile.as_ref() == Some(&chosen.name) => Some(chosen.for_child()),
+            _ => self.device.profile.clone(),
+        };
         let flags = [
             ("--device", Some(self.selector.clone())),
             ("--math", self.device.math.clone()),
-            ("--target", self.device.profile.clone()),
+            ("--target", target),
             ("--threads", common.threads.map(|form| form.to_string())),
             ("--stack", common.stack.map(|bytes| bytes.to_string())),
         ];

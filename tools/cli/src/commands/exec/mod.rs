@@ -41,7 +41,7 @@ fn put_library_in_place(command: &mut Command, args: &Exec, common: &Common) -> 
     let settings: [(_, Option<OsString>); 7] = [
         ("DEVICE", common.device.clone().map(Into::into)),
         ("MATH", common.math.map(|math| math.to_string().into())),
-        ("TARGET", common.target.as_ref().map(|profile| profile.name.clone().into())),
+        ("TARGET", common.target.as_ref().map(|profile| profile.for_child().into())),
         ("CAPABILITY", args.capability.clone().map(Into::into)),
         ("CAPTURE", capture.map(Into::into)),
         ("CAPTURE_KERNEL", args.kernel.clone().map(Into::into)),
