@@ -6,8 +6,8 @@ use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::Module;
 use ptxvk_runtime::{Device, Shape};
 
-use crate::workloads::{self, Workload};
 use crate::{Launch, PTX, ROUNDS, Result, shaders, translate};
+use ptxvk_bench::workloads::{self, Workload};
 
 pub fn run(device: &Device, workloads: &[Workload]) -> Result<()> {
     println!("a launch in a batch, over a dispatch with a barrier: {:.2}", launching(device)?);

@@ -4,8 +4,8 @@ use ptxvk_cuda::Gpu;
 use ptxvk_runtime::Shape;
 use serde_json::{Map, json};
 
-use crate::workloads::Workload;
 use crate::{PTX, ROUNDS, Result};
+use ptxvk_bench::workloads::Workload;
 
 pub fn run(workloads: &[Workload], as_json: bool) -> Result<()> {
     let gpu = Gpu::load(PTX)?;

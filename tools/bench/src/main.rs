@@ -5,34 +5,27 @@
 //! - `--json` adds a line for programs, and `--chart FILE` writes an SVG.
 //! - `--write-shaders DIR` only compiles the shaders, and `--shaders DIR` takes them from there.
 //! - `--cuda` times the PTX on NVIDIA's driver instead.
-//! - `--instructions` only compiles both sides, and counts their instructions, on a driver that tells.
 //! - `--costs` measures launching and translating instead.
 
 mod chart;
 mod costs;
 mod cuda;
-mod instructions;
 mod scaling;
-mod shaders;
-mod workloads;
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use ptxvk_bench::workloads::{self, Workload};
+use ptxvk_bench::{PTX, Result, shaders};
 use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::{self, Math};
 use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Stream};
 use serde_json::{Map, json};
-use workloads::Workload;
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 type Launch<'a> = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()> + 'a;
 
 const ROUNDS: usize = 15;
-const PTX: &str = include_str!("../kernels/kernels.ptx");
 
 /// One way to compute a workload, into a buffer of its own.
 struct Side {
@@ -57,7 +50,7 @@ fn run() -> Result<()> {
         let mut path = || arguments.next().map(PathBuf::from).ok_or(format!("`{argument}` needs a path"));
         match argument.as_str() {
             "--json" => as_json = true,
-            "--cuda" | "--instructions" | "--costs" => mode = Some(argument),
+            "--cuda" | "--costs" => mode = Some(argument),
             "--chart" => chart = Some(path()?),
             "--shaders" => read_from = Some(path()?),
             "--write-shaders" => write_to = Some(path()?),
@@ -72,10 +65,8 @@ fn run() -> Result<()> {
     if let Some(folder) = write_to {
         return workloads.iter().try_for_each(|workload| shaders::write(workload, &folder));
     }
-    match mode.as_deref() {
-        Some("--cuda") => return cuda::run(&workloads, as_json),
-        Some("--instructions") => return instructions::run(&workloads),
-        _ => {}
+    if mode.as_deref() == Some("--cuda") {
+        return cuda::run(&workloads, as_json);
     }
     let mut options = DeviceOptions::default();
     (options.selector, options.cache) = (std::env::var("PTXVK_DEVICE").ok(), None);

@@ -2,14 +2,19 @@
 
 use ptxvk_runtime::Shape;
 
+/// A kernel, its twin in GLSL, and a problem for both.
 pub struct Workload {
     /// Of the kernel in `kernels.ptx`, and of the shader.
     pub name: &'static str,
+    /// The shader's source.
     pub glsl: &'static str,
+    /// The launch.
     pub shape: Shape,
     /// The arguments are these, then the output, then the scalars.
     pub inputs: Vec<Vec<f32>>,
+    /// Their bits.
     pub scalars: Vec<u32>,
+    /// The output.
     pub expected: Vec<f64>,
     /// Relative to a result, or to 1 for a smaller one; it allows for any order of rounding in f32.
     pub tolerance: f64,
@@ -29,6 +34,7 @@ impl Workload {
     }
 }
 
+/// Each computes its expected results when it is called.
 pub const ALL: [fn() -> Workload; 14] = [
     saxpy,
     matmul,
