@@ -54,10 +54,9 @@ fn a_kernel_that_never_ends_is_given_up() {
     assert_eq!(folder.list("saved"), [""; 0]);
 }
 
-#[test]
-fn a_lost_device_says_so_and_saves_nothing() {
-    let (folder, real) =
-        (Folder::with(STORE), succeed(Command::new("cc").arg("-print-file-name=libvulkan.so.1")).stdout);
+/// As `libvulkan.so.1` in the folder.
+pub fn build_losing_loader(folder: &Folder) {
+    let real = succeed(Command::new("cc").arg("-print-file-name=libvulkan.so.1")).stdout;
     let mut compiler = Command::new("cc");
     compiler.current_dir(&folder.0).args([
         "-Wall",
@@ -69,13 +68,24 @@ fn a_lost_device_says_so_and_saves_nothing() {
         &format!("-DLOADER={:?}", real.trim()),
     ]);
     succeed(compiler.arg(tests_folder().join("losing_loader.c")));
-    let outcome = finish(
-        folder
-            .command("run k.ptx --grid 7 --block 1 out=u32:2 1 2.0 --save saved")
-            .env("LD_LIBRARY_PATH", folder.0.path()),
-    );
-    assert!(outcome.status == Some(3) && outcome.stderr.contains("the device is lost"), "{}", outcome.stderr);
-    assert_eq!(folder.list("saved"), [""; 0]);
+}
+
+#[test]
+fn a_lost_device_says_so_and_saves_nothing() {
+    let folder = Folder::with(STORE);
+    build_losing_loader(&folder);
+    // The first grid has its loss reported, and the second has not.
+    for blocks in [7, 9] {
+        let mut command =
+            folder.command(&format!("run k.ptx --grid {blocks} --block 1 out=u32:2 1 2.0 --save saved"));
+        let outcome = finish(command.env("LD_LIBRARY_PATH", folder.0.path()));
+        assert!(
+            outcome.status == Some(3) && outcome.stderr.contains("the device is lost"),
+            "{}",
+            outcome.stderr
+        );
+        assert_eq!(folder.list("saved"), [""; 0]);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ash::vk;
 use ptxvk_translator::{Capability, Target, Workaround};
 
+use crate::capacity::{self, Capacity};
 use crate::error::{During, Error, Result};
 
 const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers`";
@@ -69,6 +70,8 @@ pub struct DeviceInfo {
     pub kind: DeviceKind,
     /// Its default subgroup size.
     pub subgroup_size: u32,
+    /// Its multiprocessors, compute units, shader cores or processor cores. It is 32 where Vulkan does not tell.
+    pub multiprocessors: u32,
     /// Its limits.
     pub limits: Limits,
     /// What it lacks of the baseline. It can be opened only if this is empty.
@@ -86,6 +89,8 @@ pub(crate) struct Adapter {
     pub has_several_subgroup_sizes: bool,
     pub identity: Vec<u8>,
     pub clock: Option<(f32, u32)>,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    pub memory_objects: u32,
 }
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
@@ -140,6 +145,7 @@ struct Report {
     memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
     timestamp_bits: u32,
+    capacity: Capacity,
 }
 
 impl Report {
@@ -151,8 +157,7 @@ impl Report {
             report.features = instance.get_physical_device_features(physical);
             report.memory = instance.get_physical_device_memory_properties(physical);
             let families = instance.get_physical_device_queue_family_properties(physical);
-            report.queue_family =
-                families.iter().position(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+            report.queue_family = capacity::compute_family(&families);
             report.timestamp_bits =
                 report.queue_family.map_or(0, |family| families[family].timestamp_valid_bits);
             if report.properties.api_version >= vk::API_VERSION_1_2 {
@@ -169,6 +174,7 @@ impl Report {
                 }
                 instance.get_physical_device_properties2(physical, &mut properties);
                 instance.get_physical_device_features2(physical, &mut features);
+                report.capacity = Capacity::new(instance, physical, &extensions);
             }
         }
         report
@@ -280,11 +286,12 @@ impl Adapter {
                 _ => DeviceKind::Other,
             },
             subgroup_size: report.properties11.subgroup_size,
+            multiprocessors: report.capacity.multiprocessors(report.properties.device_type),
             limits: Limits {
                 block_threads: report.block_threads(),
                 shared_bytes: limits.max_compute_shared_memory_size,
                 dispatch_blocks: limits.max_compute_work_group_count,
-                buffer_bytes: report.properties11.max_memory_allocation_size,
+                buffer_bytes: report.capacity.buffer_bytes(report.properties11.max_memory_allocation_size),
                 memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
             },
             missing: report.missing(),
@@ -302,6 +309,8 @@ impl Adapter {
             target: report.target(),
             identity,
             clock,
+            memory: report.memory,
+            memory_objects: capacity::memory_objects(limits),
             has_several_subgroup_sizes,
         }
     }

@@ -8,6 +8,7 @@ use crate::error::{During, Result};
 use crate::gpu::Gpu;
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
+use crate::shape::Part;
 use crate::{Buffer, Device, Stream};
 
 /// A shader with its storage buffers bound in set 0.
@@ -46,7 +47,7 @@ impl Baseline {
             self.shader.pipeline(&[], None)?,
             layout,
             &self.push,
-            groups,
+            Part { first: [0; 3], size: groups },
             |device, commands| unsafe {
                 device.cmd_bind_descriptor_sets(
                     commands,
@@ -68,8 +69,8 @@ impl Bindings {
         let slots: Vec<_> =
             (0..count).map(|index| slot.binding(index).stage_flags(vk::ShaderStageFlags::COMPUTE)).collect();
         let range = |buffer: &Buffer| vk::DescriptorBufferInfo {
-            buffer: buffer.raw().0,
-            offset: buffer.raw().1,
+            buffer: buffer.region().buffer,
+            offset: buffer.region().offset,
             range: buffer.size(),
         };
         let ranges: Vec<_> = buffers.iter().map(range).collect();

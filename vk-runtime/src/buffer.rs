@@ -3,39 +3,42 @@
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use ash::vk;
-
-use crate::arena::Lease;
 use crate::device::Context;
 use crate::error::{Error, Result};
-use crate::gpu::Block;
+use crate::memory::arena::Lease;
+use crate::memory::{Allocation, Region};
 use crate::retire::Retiring;
 
 pub(crate) enum Storage {
-    Own(Block),
+    Own(Allocation),
     Low(Lease),
+}
+
+impl Storage {
+    pub fn region(&self) -> Region {
+        match self {
+            Storage::Own(allocation) => allocation.region(),
+            Storage::Low(lease) => lease.region(),
+        }
+    }
 }
 
 /// A range of device memory. Clones and slices share it, and it is freed after the last of them.
 #[derive(Clone)]
 pub struct Buffer {
     pub(crate) context: Arc<Context>,
-    storage: Arc<Retiring<Storage>>,
-    /// From the aligned start of the block.
+    storage: Arc<Retiring<Arc<Storage>>>,
+    /// From the start of the storage.
     offset: u64,
     bytes: u64,
 }
 
 impl Buffer {
-    pub(crate) fn new(context: &Arc<Context>, storage: Storage, bytes: u64) -> Buffer {
-        let offset = match &storage {
-            Storage::Own(_) => 0,
-            Storage::Low(lease) => lease.offset,
-        };
+    pub(crate) fn new(context: &Arc<Context>, storage: Arc<Storage>, bytes: u64) -> Buffer {
         Buffer {
             context: context.clone(),
             storage: Arc::new(Retiring::new(&context.retirement, storage)),
-            offset,
+            offset: 0,
             bytes,
         }
     }
@@ -68,15 +71,15 @@ impl Buffer {
 
     /// Its device address, which is the pointer to it in a 64-bit module.
     pub fn address(&self) -> u64 {
-        self.block().address + self.offset
+        self.region().address
     }
 
     /// The pointer to it in a module whose pointers have this many bits. One of 32 bits reaches only what
     /// [`crate::Device::allocate_low`] gave.
     pub fn pointer(&self, address_bits: u32) -> Result<u64> {
-        match (&**self.storage, address_bits) {
+        match (&***self.storage, address_bits) {
             (_, 64) => Ok(self.address()),
-            (Storage::Low(_), _) => Ok(self.offset),
+            (Storage::Low(lease), _) => Ok(lease.offset + self.offset),
             (Storage::Own(_), _) => {
                 Err(Error::Invalid("a 32-bit module needs buffers from `allocate_low`".to_owned()))
             }
@@ -84,20 +87,12 @@ impl Buffer {
     }
 
     /// Where this process has it, if it is from [`crate::Device::allocate_mapped`]. Wait for the streams that use
-    /// it before going there.
+    /// it before going there. On a GPU this differs from [`Buffer::address`], and kernels cannot use it.
     pub fn host_pointer(&self) -> Option<*mut u8> {
-        Some(self.block().host_pointer()?.wrapping_add(self.offset as usize))
+        self.region().host_pointer()
     }
 
-    /// The Vulkan buffer that holds it, and its offset there.
-    pub(crate) fn raw(&self) -> (vk::Buffer, u64) {
-        (self.block().buffer, self.block().start + self.offset)
-    }
-
-    fn block(&self) -> &Block {
-        match &**self.storage {
-            Storage::Own(block) => block,
-            Storage::Low(lease) => &lease.arena.block,
-        }
+    pub(crate) fn region(&self) -> Region {
+        self.storage.region().part(self.offset, self.bytes)
     }
 }

@@ -3,21 +3,19 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use gpu_allocator::MemoryLocation;
 use ptxvk_translator::description::ARENA_LIMIT;
 use ptxvk_translator::{self as translator, Target};
 
 use crate::adapter::{Adapter, DeviceInfo, adapters};
-use crate::arena::Arena;
 use crate::buffer::{Buffer, Storage};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
-use crate::gpu::{Block, Gpu, lock};
+use crate::gpu::{Gpu, lock};
+use crate::memory::arena::Arena;
+use crate::memory::{ALIGN, Allocator, Location};
 use crate::retire::Retirement;
+use crate::setup::Setup;
 use crate::{Module, Stream, probe};
-
-/// CUDA's alignment for every allocation.
-pub(crate) const ALIGN: u64 = 256;
 
 /// Lists the Vulkan devices, those that cannot be used too.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -50,6 +48,7 @@ impl Default for DeviceOptions {
 /// What all objects of a device share.
 pub(crate) struct Context {
     pub gpu: Arc<Gpu>,
+    pub allocator: Arc<Allocator>,
     pub info: DeviceInfo,
     pub retirement: Arc<Retirement>,
     arena: Mutex<Option<Arc<Arena>>>,
@@ -62,8 +61,7 @@ impl Context {
         if let Some(arena) = &*arena {
             return Ok(arena.clone());
         }
-        let block = Block::new(&self.gpu, self.arena_bytes, ALIGN, MemoryLocation::GpuOnly)?;
-        Ok(arena.insert(Arc::new(Arena::new(block, self.arena_bytes))).clone())
+        Ok(arena.insert(Arc::new(Arena::new(&self.allocator, self.arena_bytes)?)).clone())
     }
 
     pub fn check_owns(self: &Arc<Self>, other: &Arc<Context>, what: &str) -> Result<()> {
@@ -80,8 +78,7 @@ impl Context {
 pub struct Device {
     pub(crate) context: Arc<Context>,
     pub(crate) target: Target,
-    /// For work that is done before a call returns.
-    pub(crate) setup: Arc<Mutex<Stream>>,
+    setup: Arc<Setup>,
 }
 
 impl Device {
@@ -97,14 +94,16 @@ impl Device {
             let (name, missing) = (&adapter.info.name, adapter.info.missing.join(", "));
             return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
         }
+        let gpu = Arc::new(Gpu::new(&adapter, Cache(options.cache.clone()))?);
         let context = Arc::new(Context {
-            gpu: Arc::new(Gpu::new(&adapter, Cache(options.cache.clone()))?),
+            allocator: Arc::new(Allocator::new(&gpu)),
+            gpu,
             info: adapter.info,
             retirement: Arc::default(),
             arena: Mutex::new(None),
             arena_bytes: options.low_arena_bytes.min(ARENA_LIMIT),
         });
-        let setup = Arc::new(Mutex::new(Stream::new(&context)?));
+        let setup = Arc::new(Setup::new(&context)?);
         let mut device = Device { context, target: adapter.target, setup };
         device.target = probe::probe(&device)?;
         Ok(device)
@@ -129,10 +128,10 @@ impl Device {
 
     /// A new queue of copies and launches.
     pub fn stream(&self) -> Result<Stream> {
-        Stream::new(&self.context)
+        Stream::new(&self.context, Some(self.setup.clone()))
     }
 
-    /// Zeroed memory, aligned to 256 bytes, for 64-bit modules.
+    /// Zeroed memory for 64-bit modules. It is aligned to 256 bytes, and from 64 KiB on to 4 KiB.
     pub fn allocate(&self, bytes: u64) -> Result<Buffer> {
         self.allocate_for(64, bytes, ALIGN)
     }
@@ -142,34 +141,27 @@ impl Device {
         self.allocate_for(32, bytes, ALIGN)
     }
 
-    /// Zeroed memory, aligned to 256 bytes, that the host can reach too; see [`Buffer::host_pointer`].
+    /// Like [`Device::allocate`], but the host can reach it too; see [`Buffer::host_pointer`].
     pub fn allocate_mapped(&self, bytes: u64) -> Result<Buffer> {
-        self.zeroed(bytes, |padded| {
-            Ok(Storage::Own(Block::new(&self.context.gpu, padded, ALIGN, MemoryLocation::GpuToCpu)?))
-        })
+        self.context.gpu.check_alive()?;
+        let mut allocation = self.context.allocator.allocate(Location::Host, bytes, ALIGN)?;
+        allocation.mapped().fill(0);
+        Ok(Buffer::new(&self.context, Arc::new(Storage::Own(allocation)), bytes))
     }
 
     pub(crate) fn allocate_for(&self, address_bits: u32, bytes: u64, align: u64) -> Result<Buffer> {
-        self.zeroed(bytes, |padded| {
-            Ok(match address_bits {
-                32 => Storage::Low(self.context.arena()?.lease(padded, align)?),
-                _ => Storage::Own(Block::new(&self.context.gpu, padded, align, MemoryLocation::GpuOnly)?),
-            })
-        })
+        self.context.gpu.check_alive()?;
+        let storage = Arc::new(match address_bits {
+            32 => Storage::Low(self.context.arena()?.lease(bytes, align)?),
+            _ => Storage::Own(self.context.allocator.allocate(Location::Device, bytes, align)?),
+        });
+        self.setup.zero_later(&storage)?;
+        Ok(Buffer::new(&self.context, storage, bytes))
     }
 
-    fn zeroed(&self, bytes: u64, storage: impl FnOnce(u64) -> Result<Storage>) -> Result<Buffer> {
-        // Kernels may access the last byte as part of a word.
-        let padded = bytes.max(1).checked_next_multiple_of(16).unwrap_or(u64::MAX);
-        let buffer = Buffer::new(&self.context, storage(padded)?, padded);
-        self.at_once(|stream| stream.fill(&buffer, 0))?;
-        buffer.slice(..bytes)
-    }
-
+    /// For work that is done before a call returns.
     pub(crate) fn at_once<T>(&self, work: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
-        let mut stream = lock(&self.setup);
-        let result = work(&mut stream);
-        stream.wait().and(result)
+        self.setup.at_once(work)
     }
 
     /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.
@@ -188,7 +180,7 @@ impl Device {
     }
 }
 
-fn choose(adapters: Vec<Adapter>, selector: Option<&str>) -> Result<Adapter> {
+pub(crate) fn choose(adapters: Vec<Adapter>, selector: Option<&str>) -> Result<Adapter> {
     let listing: Vec<_> =
         adapters.iter().map(|adapter| format!("{} `{}`", adapter.info.index, adapter.info.name)).collect();
     let wanted = selector.unwrap_or_default().to_lowercase();

@@ -34,9 +34,20 @@ pub enum Error {
         /// What happened.
         fault: Box<Fault>,
     },
+    /// The device has failed, and what its memory held is gone. Every later call that needs it gives this too.
+    #[error("the device is lost; {0}")]
+    DeviceLost(String),
     /// A Vulkan call failed.
     #[error("{0}")]
     Driver(String),
+}
+
+impl Error {
+    /// Vulkan does not say why it loses a device.
+    pub(crate) fn lost() -> Error {
+        let causes = "a kernel may have made a wild access, or run for longer than the system allows";
+        Error::DeviceLost(causes.to_owned())
+    }
 }
 
 /// Names the call in the error of a Vulkan result.
@@ -47,10 +58,11 @@ pub(crate) trait During<T> {
 impl<T> During<T> for Result<T, vk::Result> {
     fn during(self, call: &str) -> Result<T> {
         self.map_err(|result| match result {
-            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
-                Error::OutOfMemory(format!("{call} ran out of memory"))
-            }
-vk::Result::ERROR_DEVICE_LOST => Error::Driver("the device is lost; a kernel may have made a wild access, or run for longer than the system allows".to_owned()),
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+            | vk::Result::ERROR_OUT_OF_HOST_MEMORY
+            | vk::Result::ERROR_TOO_MANY_OBJECTS
+            | vk::Result::ERROR_MEMORY_MAP_FAILED => Error::OutOfMemory(format!("{call} ran out of memory")),
+            vk::Result::ERROR_DEVICE_LOST => Error::lost(),
             _ => Error::Driver(format!("{call} failed with {result:?}")),
         })
     }

@@ -1,12 +1,9 @@
-//! The logical device, and blocks of its memory.
+//! The logical device.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::vk;
-use gpu_allocator::vulkan::{
-    Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc,
-};
-use gpu_allocator::{AllocationError, MemoryLocation};
 use ptxvk_translator::Capability;
 
 use crate::adapter::{Adapter, Instance};
@@ -19,8 +16,6 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub struct Gpu {
-    /// Declared before the device, so that it is dropped first.
-    allocator: Mutex<Allocator>,
     pub device: LogicalDevice,
     pub queue: Mutex<vk::Queue>,
     pub queue_family: u32,
@@ -30,7 +25,14 @@ pub struct Gpu {
     pub clock: Option<(f32, u32)>,
     /// Tells this device and this build of its driver from others.
     pub identity: Vec<u8>,
-    largest_block: u64,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    /// The limits on one buffer's size, and on the number of memory objects.
+    pub buffer_bytes: u64,
+    pub memory_objects: u32,
+    /// Whether any submission has been seen to run.
+    pub has_run: AtomicBool,
+    /// Why it is lost, if it is.
+    lost: OnceLock<String>,
 }
 
 pub struct LogicalDevice {
@@ -95,16 +97,7 @@ impl Gpu {
         let device = LogicalDevice { raw, _instance: adapter.instance.clone() };
         // SAFETY: the device was created with this queue.
         let queue = unsafe { device.get_device_queue(adapter.queue_family, 0) };
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: adapter.instance.raw.clone(),
-            device: device.raw.clone(),
-            physical_device: adapter.physical,
-            debug_settings: Default::default(),
-            buffer_device_address: true,
-            allocation_sizes: Default::default(),
-        });
         Ok(Gpu {
-            allocator: Mutex::new(allocator.map_err(|error| Error::Driver(error.to_string()))?),
             device,
             queue: Mutex::new(queue),
             queue_family: adapter.queue_family,
@@ -112,80 +105,25 @@ impl Gpu {
             cache,
             clock: adapter.clock,
             identity: adapter.identity.clone(),
-            largest_block: adapter.info.limits.buffer_bytes,
+            memory: adapter.memory,
+            buffer_bytes: adapter.info.limits.buffer_bytes,
+            memory_objects: adapter.memory_objects,
+            has_run: AtomicBool::new(false),
+            lost: OnceLock::new(),
         })
     }
-}
 
-/// A Vulkan buffer with its memory. Its owner must not drop it while the device may use it.
-pub struct Block {
-    gpu: Arc<Gpu>,
-    pub buffer: vk::Buffer,
-    allocation: Allocation,
-    /// The first aligned byte, as an offset in the buffer and as a device address.
-    pub start: u64,
-    pub address: u64,
-}
-
-impl Block {
-    /// Drivers promise little about a buffer's address, so it is made larger by its alignment.
-    pub fn new(gpu: &Arc<Gpu>, bytes: u64, align: u64, location: MemoryLocation) -> Result<Block> {
-        let size = bytes.saturating_add(align);
-        if size > gpu.largest_block {
-            let most = gpu.largest_block;
-            return Err(Error::OutOfMemory(format!(
-                "cannot allocate {bytes} bytes: the device's limit for one buffer is {most}"
-            )));
-        }
-        let usage = vk::BufferUsageFlags::TRANSFER_SRC
-            | vk::BufferUsageFlags::TRANSFER_DST
-            | vk::BufferUsageFlags::STORAGE_BUFFER
-            | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
-        // SAFETY: the size is not zero, and device addresses are enabled.
-        let buffer = unsafe {
-            gpu.device.create_buffer(&vk::BufferCreateInfo::default().size(size).usage(usage), None)
-        };
-        let buffer = buffer.during("vkCreateBuffer")?;
-        let mut block =
-            Block { gpu: gpu.clone(), buffer, allocation: Allocation::default(), start: 0, address: 0 };
-        // SAFETY: the buffer is the device's.
-        let requirements = unsafe { gpu.device.get_buffer_memory_requirements(buffer) };
-        let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
-        let request =
-            AllocationCreateDesc { name: "ptxvk", requirements, location, linear: true, allocation_scheme };
-        block.allocation = lock(&gpu.allocator).allocate(&request).map_err(|error| match error {
-            AllocationError::OutOfMemory => {
-                Error::OutOfMemory(format!("the device has no room for {bytes} more bytes"))
-            }
-            other => Error::Driver(other.to_string()),
-        })?;
-        // SAFETY: the allocation meets the buffer's requirements, and nothing else is bound to its range.
-        let address = unsafe {
-            let (memory, offset) = (block.allocation.memory(), block.allocation.offset());
-            gpu.device.bind_buffer_memory(buffer, memory, offset).during("vkBindBufferMemory")?;
-            gpu.device.get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer))
-        };
-        block.address = address.next_multiple_of(align);
-        block.start = block.address - address;
-        Ok(block)
+    /// Drivers need not go on reporting a loss, so it is remembered here.
+    pub fn check_alive(&self) -> Result<()> {
+        self.lost.get().map_or(Ok(()), |cause| Err(Error::DeviceLost(cause.clone())))
     }
 
-    pub fn host_pointer(&self) -> Option<*mut u8> {
-        Some(self.allocation.mapped_ptr()?.as_ptr().cast::<u8>().wrapping_add(self.start as usize))
-    }
-
-    /// The bytes from the aligned start on, of a block that the host can see. Such memory is coherent.
-    pub fn mapped(&mut self) -> &mut [u8] {
-        &mut self.allocation.mapped_slice_mut().expect("the block is in host-visible memory")
-            [self.start as usize..]
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: the device is done with the buffer, as its owner has seen to.
-        unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
-        // This fails only for an allocation that is not this allocator's.
-        let _ = lock(&self.gpu.allocator).free(std::mem::take(&mut self.allocation));
+    /// Gives the device up, and gives the error that it will have from now on.
+    pub fn lose(&self, error: Error) -> Error {
+        let cause = self.lost.get_or_init(|| match error {
+            Error::DeviceLost(cause) => cause,
+            other => other.to_string(),
+        });
+        Error::DeviceLost(cause.clone())
     }
 }

@@ -12,6 +12,7 @@ use crate::cache::Source;
 use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::module::Variables;
+use crate::pacing::{Paces, Slices};
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
 use crate::{Buffer, Device, Shape};
@@ -21,6 +22,7 @@ pub struct Kernel {
     pub(crate) device: Device,
     pub(crate) description: Description,
     pub(crate) variables: Arc<Variables>,
+    pub(crate) paces: Paces,
     origin: Origin,
     variants: Mutex<HashMap<VariantKey, Arc<Variant>>>,
 }
@@ -45,6 +47,8 @@ pub(crate) struct Variant {
     pub shader: Retiring<Shader>,
     /// A copy of the description's tables, if it has any.
     pub tables: Option<Buffer>,
+    /// Whether it takes a workgroup's id for its block's, and must not be told where a dispatch starts.
+    pub small_grid: bool,
 }
 
 impl Kernel {
@@ -56,7 +60,14 @@ impl Kernel {
     ) -> Result<Kernel> {
         check_layout(&description)?;
         check_assumptions(&description, &device.target, &device.info().name)?;
-        Ok(Kernel { device: device.clone(), description, variables, origin, variants: Mutex::default() })
+        Ok(Kernel {
+            device: device.clone(),
+            description,
+            variables,
+            paces: Paces::default(),
+            origin,
+            variants: Mutex::default(),
+        })
     }
 
     /// Its parameters and limits, and how it is translated for a block of any size.
@@ -70,12 +81,16 @@ impl Kernel {
     }
 
     pub(crate) fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
-        shape.check(&self.description, &self.device.info().limits)?;
+        let info = self.device.info();
+        shape.check(&self.description, &info.limits)?;
         let is_whole =
-            |scratch_bytes| shape.dispatches(&self.device.info().limits, scratch_bytes).nth(1).is_none();
+            |scratch_bytes| shape.parts(0..shape.blocks(), &info.limits, scratch_bytes).nth(1).is_none();
         if shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID) && is_whole(0) {
             let small = self.roomy_variant(shape, true)?;
-            if is_whole(small.description.scratch_bytes(shape.threads(), shape.shared_bytes)) {
+            let scratch_bytes = small.description.scratch_bytes(shape.threads(), shape.shared_bytes);
+            // A workgroup finds its scratch by its id, so ids must then start from zero in every dispatch.
+            let is_one_slice = shape.blocks() <= Slices::new(info.multiprocessors, shape.threads()).blocks;
+            if scratch_bytes == 0 || (is_one_slice && is_whole(scratch_bytes)) {
                 return Ok(small);
             }
         }
@@ -134,7 +149,12 @@ impl Kernel {
         )?;
         let tables =
             (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
-        Ok(Variant { description, shader: Retiring::new(&device.context.retirement, shader), tables })
+        Ok(Variant {
+            description,
+            shader: Retiring::new(&device.context.retirement, shader),
+            tables,
+            small_grid,
+        })
     }
 }
 

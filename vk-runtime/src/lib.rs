@@ -29,21 +29,25 @@
 //! kernel does with its pointers is not checked, and on a CPU driver a wild access hits this process.
 
 mod adapter;
-mod arena;
 #[cfg(feature = "baseline")]
 #[doc(hidden)]
 pub mod baseline;
 mod buffer;
 mod cache;
+mod capacity;
+mod commands;
 mod device;
 mod error;
 mod gpu;
 mod kernel;
 mod launch;
+mod memory;
 mod module;
+mod pacing;
 mod pipeline;
 mod probe;
 mod retire;
+mod setup;
 mod shape;
 mod stream;
 mod texture;

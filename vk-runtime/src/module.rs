@@ -63,6 +63,7 @@ impl Module {
 
     /// Makes a kernel ready to launch, which includes translating it; keep the result.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.device.context.gpu.check_alive()?;
         let (description, origin) = match &self.code {
             Code::Source(source) => {
                 (source.translate(name, &source.options)?.description, Origin::Source(source.clone()))
@@ -98,7 +99,7 @@ impl Module {
 impl Variables {
     fn new(device: &Device, layout: &Arc<Data>, address_bits: u32) -> Result<Arc<Variables>> {
         let memory =
-            device.allocate_for(address_bits, layout.bytes, layout.align.max(crate::device::ALIGN))?;
+            device.allocate_for(address_bits, layout.bytes, layout.align.max(crate::memory::ALIGN))?;
         let base = memory.pointer(address_bits)?;
         let mut relocations = layout.relocations.iter().peekable();
         device.at_once(|stream| {

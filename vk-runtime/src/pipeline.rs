@@ -77,7 +77,10 @@ impl Shader {
                 stage = stage.push_next(&mut required);
             }
         }
-        let description = vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout);
+        let description = vk::ComputePipelineCreateInfo::default()
+            .flags(vk::PipelineCreateFlags::DISPATCH_BASE)
+            .stage(stage)
+            .layout(self.layout);
         let pipeline = self.compile(description, cache::key([&self.key, bytemuck::cast_slice(constants)]))?;
         pipelines.insert(constants.to_vec(), pipeline);
         Ok(pipeline)

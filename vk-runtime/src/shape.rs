@@ -1,11 +1,12 @@
 //! The shape of a launch, and the dispatches that it becomes.
 
+use std::ops::Range;
+
 use ptxvk_translator::description::Description;
 use ptxvk_translator::limits::SHARED_BYTES;
 
 use crate::adapter::Limits;
 use crate::error::{Error, Result};
-use crate::stream::SUBMISSION_THREADS;
 
 /// CUDA's limits, which kernels may count on.
 const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -45,6 +46,10 @@ impl Shape {
         self.block.into_iter().fold(1, u32::saturating_mul)
     }
 
+    pub(crate) fn blocks(&self) -> u64 {
+        count(self.grid)
+    }
+
     pub(crate) fn check(&self, kernel: &Description, limits: &Limits) -> Result<()> {
         let Shape { grid, block, shared_bytes } = *self;
         let shared = u64::from(kernel.static_shared_bytes) + u64::from(shared_bytes);
@@ -66,23 +71,83 @@ impl Shape {
         Err(Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel)))
     }
 
-    /// The first block and the size of each dispatch, if a block needs this much scratch.
-    pub(crate) fn dispatches(
+    /// The dispatches for a range of blocks, counted with x fastest, if a block needs this much scratch.
+    pub(crate) fn parts(
         &self,
+        mut blocks: Range<u64>,
         limits: &Limits,
         scratch_bytes: u64,
-    ) -> impl Iterator<Item = ([u32; 3], [u32; 3])> + use<> {
+    ) -> impl Iterator<Item = Part> + use<> {
+        let (grid, largest) = (self.grid, limits.dispatch_blocks);
         let most_blocks = SCRATCH_BYTES.checked_div(scratch_bytes).unwrap_or(u64::MAX).max(1);
-        let (grid, mut room) =
-            (self.grid, (SUBMISSION_THREADS / u64::from(self.threads())).min(most_blocks) as u32);
-        let most: [u32; 3] = std::array::from_fn(|axis| {
-            let blocks = grid[axis].min(limits.dispatch_blocks[axis]).min(room);
-            room /= blocks;
-            blocks
-        });
-        let starts = move |axis: usize| (0..grid[axis]).step_by(most[axis] as usize);
-        let firsts =
-            starts(2).flat_map(move |z| starts(1).flat_map(move |y| starts(0).map(move |x| [x, y, z])));
-        firsts.map(move |first| (first, std::array::from_fn(|axis| most[axis].min(grid[axis] - first[axis]))))
+        std::iter::from_fn(move || {
+            let room = most_blocks.min(blocks.end - blocks.start);
+            let part = (room > 0).then(|| Part::starting_at(blocks.start, room, grid, largest))?;
+            blocks.start += part.blocks();
+            Some(part)
+        })
+    }
+}
+
+/// A box of blocks in a grid.
+#[derive(Clone, Copy)]
+pub(crate) struct Part {
+    pub first: [u32; 3],
+    pub size: [u32; 3],
+}
+
+impl Part {
+    /// The largest box of consecutive blocks, within a limit on their number and on each side.
+    fn starting_at(mut block: u64, mut room: u64, grid: [u32; 3], largest: [u32; 3]) -> Part {
+        let mut part = Part { first: [0; 3], size: [1; 3] };
+        for axis in 0..3 {
+            let side = u64::from(grid[axis]);
+            part.first[axis] = (block % side) as u32;
+            block /= side;
+            let most = largest[axis].min(grid[axis] - part.first[axis]);
+            part.size[axis] = room.min(most.into()) as u32;
+            // Only whole rows follow one another, and only whole planes.
+            room = if part.size[axis] == grid[axis] { room / side } else { 1 };
+        }
+        part
+    }
+
+    pub fn blocks(&self) -> u64 {
+        count(self.size)
+    }
+}
+
+fn count(size: [u32; 3]) -> u64 {
+    size.into_iter().map(u64::from).product()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_parts_of_any_range_hold_its_blocks_in_order() {
+        let shape = Shape::new([3, 4, 5], [1, 1, 1]);
+        let numbers = |Part { first, size }: Part| {
+            let along = move |axis: usize| first[axis]..first[axis] + size[axis];
+            along(2).flat_map(move |z| along(1).flat_map(move |y| along(0).map(move |x| x + 3 * y + 12 * z)))
+        };
+        for (dispatch_blocks, most, whole_parts) in
+            [([9, 9, 9], 60, 1), ([9, 9, 9], 7, 10), ([2, 9, 9], 60, 40), ([3, 4, 2], 60, 3)]
+        {
+            let limits = Limits {
+                block_threads: 1,
+                shared_bytes: 0,
+                dispatch_blocks,
+                buffer_bytes: 0,
+                memory_bytes: 0,
+            };
+            let parts = |blocks| shape.parts(blocks, &limits, SCRATCH_BYTES / most);
+            assert_eq!(parts(0..60).count(), whole_parts);
+            for blocks in (0..=60).flat_map(|end| (0..=end).map(move |start| start..end)) {
+                assert!(parts(blocks.clone()).all(|part| part.blocks() <= most));
+                assert!(parts(blocks.clone()).flat_map(numbers).map(u64::from).eq(blocks));
+            }
+        }
     }
 }

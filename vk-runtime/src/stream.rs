@@ -1,24 +1,24 @@
 //! An ordered queue of copies and launches.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use ptxvk_translator::description::LaunchValue;
 use ptxvk_translator::fault::{self, Fault};
 use ptxvk_translator::printing::{self, Printed};
 
 use crate::Shape;
-use crate::device::{ALIGN, Context};
-use crate::error::{During, Error, Result};
-use crate::gpu::{Block, lock};
+use crate::commands::Commands;
+use crate::device::Context;
+use crate::error::{Error, Result};
 use crate::kernel::Variant;
+use crate::memory::{ALIGN, Allocation, Location};
+use crate::pacing::Load;
+use crate::setup::Setup;
 
 /// The size of a stream's host-visible memory, through which all copies are staged, on every device alike.
 pub(crate) const STAGING_BYTES: usize = 8 << 20;
-
-/// The most threads that are handed to the device at once, to stay clear of GPU watchdogs.
-pub(crate) const SUBMISSION_THREADS: u64 = 1 << 26;
 
 /// The most commands that are collected, since a driver keeps each in memory until it has run.
 const SUBMISSION_COMMANDS: usize = 4096;
@@ -29,14 +29,18 @@ const SUBMISSION_COMMANDS: usize = 4096;
 /// collected enough.
 pub struct Stream {
     pub(crate) context: Arc<Context>,
-    pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
-    fence: vk::Fence,
-    pub(crate) staging: Block,
-    /// Each is made when a kernel first needs it. The scratch comes with its size.
-    log: Option<Block>,
-    scratch: Option<(Block, u64)>,
+    /// Every stream has it but the one that it holds.
+    setup: Option<Arc<Setup>>,
+    commands: Commands,
+    pub(crate) staging: Allocation,
+    /// Each is made when a kernel first needs it.
+    log: Option<Allocation>,
+    scratch: Option<Allocation>,
     printed: Printed,
+    /// The first since the last wait.
+    fault: Option<Error>,
+    /// The time that all its submissions have taken.
+    pub(crate) busy: Duration,
     /// Room for a launch's parameters and push constants, so that it need not allocate.
     pub(crate) spare: [Vec<u8>; 2],
     batch: Option<Batch>,
@@ -48,7 +52,8 @@ struct Batch {
     number: u64,
     commands: usize,
     staged: usize,
-    threads: u64,
+    load: Load,
+    /// Whether it ends a launch that prints.
     prints: bool,
     /// Where each dispatch that can fail has its record in the staging memory, with its kernel and its block.
     records: Vec<(usize, Arc<Variant>, [u32; 3])>,
@@ -63,42 +68,44 @@ pub(crate) struct Addresses {
 }
 
 impl Stream {
-    pub(crate) fn new(context: &Arc<Context>) -> Result<Stream> {
-        let staging = Block::new(&context.gpu, STAGING_BYTES as u64, ALIGN, MemoryLocation::GpuToCpu)?;
-        let (pool, commands, fence) = Default::default();
-        let (log, scratch, printed, spare, batch) = Default::default();
-        let mut stream = Stream {
+    pub(crate) fn new(context: &Arc<Context>, setup: Option<Arc<Setup>>) -> Result<Stream> {
+        context.gpu.check_alive()?;
+        Ok(Stream {
             context: context.clone(),
-            pool,
-            commands,
-            fence,
-            staging,
-            log,
-            scratch,
-            printed,
-            spare,
-            batch,
-        };
-        let device = &context.gpu.device;
-        // SAFETY: the descriptions are complete, and `drop` destroys whatever has been created.
-        unsafe {
-            let pool = vk::CommandPoolCreateInfo::default().queue_family_index(context.gpu.queue_family);
-            stream.pool = device.create_command_pool(&pool, None).during("vkCreateCommandPool")?;
-            let buffers =
-                vk::CommandBufferAllocateInfo::default().command_pool(stream.pool).command_buffer_count(1);
-            stream.commands =
-                device.allocate_command_buffers(&buffers).during("vkAllocateCommandBuffers")?[0];
-            stream.fence = device.create_fence(&Default::default(), None).during("vkCreateFence")?;
-        }
-        Ok(stream)
+            setup,
+            commands: Commands::new(context)?,
+            staging: context.allocator.allocate(Location::Host, STAGING_BYTES as u64, ALIGN)?,
+            log: None,
+            scratch: None,
+            printed: Printed::default(),
+            fault: None,
+            busy: Duration::ZERO,
+            spare: Default::default(),
+            batch: None,
+        })
     }
 
     /// Waits until all that has been queued is done, and reports the first fault in it.
     pub fn wait(&mut self) -> Result<()> {
-        let Some(batch) = self.batch.take() else { return Ok(()) };
-        let submitted = self.submit();
+        self.flush()?;
+        self.fault.take().map_or(Ok(()), Err)
+    }
+
+    /// What kernels have printed since the last call, as far as the stream has been waited for.
+    pub fn take_printed(&mut self) -> Printed {
+        std::mem::take(&mut self.printed)
+    }
+
+    /// Runs the batch. When that happens depends on measured times, so a fault is kept for the next wait.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let zeroed = self.setup.as_ref().map_or(Ok(()), |setup| setup.zero_now());
+        let Some(batch) = self.batch.take() else { return zeroed.and(self.context.gpu.check_alive()) };
+        let ran = zeroed.and_then(|()| self.commands.run());
         self.context.retirement.close_batch(batch.number);
-        submitted?;
+        let time = ran?;
+        self.busy += time;
+        batch.load.learn(time);
+
         if let Some(log) = self.log.as_mut().filter(|_| batch.prints) {
             let words = bytemuck::cast_slice_mut(&mut log.mapped()[..4 * printing::LOG_WORDS]);
             self.printed.read(words);
@@ -109,38 +116,15 @@ impl Stream {
             let fault = Fault::read(staging[at..].first_chunk()?, &variant.description.sources, block)?;
             Some(Error::Fault { kernel: variant.description.kernel.clone(), fault: Box::new(fault) })
         };
-        batch.records.into_iter().find_map(fault).map_or(Ok(()), Err)
-    }
-
-    /// What kernels have printed since the last call, as far as the stream has been waited for.
-    pub fn take_printed(&mut self) -> Printed {
-        std::mem::take(&mut self.printed)
-    }
-
-    fn submit(&mut self) -> Result<()> {
-        let (device, commands) = (&self.context.gpu.device, [self.commands]);
-        // SAFETY: the commands are being recorded, the fence is not in use, and the queue is locked.
-        unsafe {
-            device.end_command_buffer(self.commands).during("vkEndCommandBuffer")?;
-            device.reset_fences(&[self.fence]).during("vkResetFences")?;
-            let submission = vk::SubmitInfo::default().command_buffers(&commands);
-            let submitted = device.queue_submit(*lock(&self.context.gpu.queue), &[submission], self.fence);
-            submitted.during("vkQueueSubmit")?;
-            device.wait_for_fences(&[self.fence], true, u64::MAX).during("vkWaitForFences")
-        }
+        self.fault = self.fault.take().or_else(|| batch.records.into_iter().find_map(fault));
+        Ok(())
     }
 
     /// The open batch, or a new one.
     fn batch(&mut self) -> Result<&mut Batch> {
+        self.context.gpu.check_alive()?;
         if self.batch.is_none() {
-            let device = &self.context.gpu.device;
-            let begin =
-                vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-            // SAFETY: the last batch has been waited for.
-            unsafe {
-                device.reset_command_pool(self.pool, Default::default()).during("vkResetCommandPool")?;
-                device.begin_command_buffer(self.commands, &begin).during("vkBeginCommandBuffer")?;
-            }
+            self.commands.begin()?;
         }
         Ok(self.batch.get_or_insert_with(|| Batch {
             number: self.context.retirement.open_batch(),
@@ -148,94 +132,88 @@ impl Stream {
         }))
     }
 
-    /// Room for a command, and staging memory until the end of the batch. It waits if the batch has too little left.
-    pub(crate) fn reserve(&mut self, bytes: usize, align: usize) -> Result<usize> {
+    pub(crate) fn load(&mut self) -> Result<&mut Load> {
+        Ok(&mut self.batch()?.load)
+    }
+
+    /// Room for a command that takes this share of a submission's time, and staging memory until the end of the
+    /// batch. It runs the batch first if that has too little left.
+    pub(crate) fn reserve(&mut self, share: f64, bytes: usize, align: usize) -> Result<usize> {
         let batch = self.batch()?;
         if batch.commands >= SUBMISSION_COMMANDS
             || batch.staged.next_multiple_of(align) + bytes > STAGING_BYTES
+            || !batch.load.has_room_for(share)
         {
-            self.wait()?;
+            self.flush()?;
         }
         let batch = self.batch()?;
         let start = batch.staged.next_multiple_of(align);
         batch.staged = start + bytes;
+        batch.load.add(share);
         Ok(start)
     }
 
-    /// Makes room in a batch for a dispatch of this many blocks. One that prints has the whole log to itself.
+    /// Makes room in a batch for a dispatch of this many blocks.
     pub(crate) fn prepare_dispatch(
         &mut self,
         variant: &Arc<Variant>,
         shape: Shape,
         blocks: u64,
+        share: f64,
         parameters: &[u8],
     ) -> Result<Addresses> {
-        let (description, threads) = (&variant.description, blocks * u64::from(shape.threads()));
-        let [prints, can_fail] = [LaunchValue::LogAddress, LaunchValue::FaultAddress]
-            .map(|value| description.push_constants.has(value));
-        let scratch_bytes = blocks * description.scratch_bytes(shape.threads(), shape.shared_bytes);
-        let outgrows = scratch_bytes > self.scratch.as_ref().map_or(0, |scratch| scratch.1);
-        let batch = self.batch()?;
-        if batch.threads + threads > SUBMISSION_THREADS || (prints && batch.prints) || outgrows {
-            self.wait()?;
-        }
-        if outgrows {
-            self.scratch = Some((
-                Block::new(&self.context.gpu, scratch_bytes, ALIGN, MemoryLocation::GpuOnly)?,
-                scratch_bytes,
-            ));
-        }
-        if prints && self.log.is_none() {
-            let log = Block::new(
-                &self.context.gpu,
-                4 * printing::LOG_WORDS as u64,
-                ALIGN,
-                MemoryLocation::GpuToCpu,
-            )?;
-            self.log.insert(log).mapped()[..4 * printing::HEADER_WORDS].fill(0);
-        }
+        let description = &variant.description;
+        let can_fail = description.push_constants.has(LaunchValue::FaultAddress);
+        self.grow_scratch(blocks * description.scratch_bytes(shape.threads(), shape.shared_bytes))?;
         let record = parameters.len().next_multiple_of(4);
         let bytes = record + if can_fail { fault::RECORD_BYTES } else { 0 };
-        let at = self.reserve(bytes, if parameters.is_empty() { 4 } else { ALIGN as usize })?;
+        let at = self.reserve(share, bytes, if parameters.is_empty() { 4 } else { ALIGN as usize })?;
         self.staging.mapped()[at..][..parameters.len()].copy_from_slice(parameters);
         if can_fail {
             self.staging.mapped()[at + record..][..fault::HEADER_BYTES].fill(0);
             self.batch()?.records.push((at + record, variant.clone(), shape.block));
         }
-        let batch = self.batch()?;
-        batch.threads += threads;
-        batch.prints |= prints;
-        let start = self.staging.address + at as u64;
+        let start = self.staging.region().address + at as u64;
+        let address = |memory: &Option<Allocation>| memory.as_ref().map_or(0, |one| one.region().address);
         Ok(Addresses {
             parameters: start,
             fault: start + record as u64,
-            log: self.log.as_ref().map_or(0, |log| log.address),
-            scratch: self.scratch.as_ref().map_or(0, |scratch| scratch.0.address),
+            log: address(&self.log),
+            scratch: address(&self.scratch),
         })
     }
 
-    /// Records a command, and a barrier that shows its writes to all later ones and to the host.
+    fn grow_scratch(&mut self, bytes: u64) -> Result<()> {
+        if bytes <= self.scratch.as_ref().map_or(0, |scratch| scratch.region().bytes) {
+            return Ok(());
+        }
+        self.flush()?;
+        self.scratch = None;
+        // A program may fill the device's memory, and knows nothing of scratch.
+        let allocate = |location| self.context.allocator.allocate(location, bytes, ALIGN);
+        self.scratch = Some(allocate(Location::Device).or_else(|_| allocate(Location::Host))?);
+        Ok(())
+    }
+
+    /// Gives a launch the whole log, however many submissions it takes, so that what it drops does not depend on time.
+    pub(crate) fn with_log(&mut self, launch: impl FnOnce(&mut Stream) -> Result<()>) -> Result<()> {
+        if self.log.is_none() {
+            let log =
+                self.context.allocator.allocate(Location::Host, 4 * printing::LOG_WORDS as u64, ALIGN)?;
+            self.log.insert(log).mapped()[..4 * printing::HEADER_WORDS].fill(0);
+        }
+        if self.batch()?.prints {
+            self.flush()?;
+        }
+        launch(self)?;
+        self.batch()?.prints = true;
+        Ok(())
+    }
+
+    /// Records a command, whose writes all later ones and the host will see.
     pub(crate) fn record(&mut self, command: impl FnOnce(&ash::Device, vk::CommandBuffer)) -> Result<()> {
-        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
         self.batch()?.commands += 1;
-        let device = &self.context.gpu.device;
-        command(device, self.commands);
-        let (stages, writes) =
-            (Stage::COMPUTE_SHADER | Stage::TRANSFER, Access::SHADER_WRITE | Access::TRANSFER_WRITE);
-        let reads = Access::SHADER_READ | Access::TRANSFER_READ | Access::HOST_READ;
-        let barrier = vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(reads | writes);
-        // SAFETY: the commands are being recorded.
-        unsafe {
-            device.cmd_pipeline_barrier(
-                self.commands,
-                stages,
-                stages | Stage::HOST,
-                Default::default(),
-                &[barrier],
-                &[],
-                &[],
-            )
-        };
+        self.commands.record(command);
         Ok(())
     }
 }
@@ -243,12 +221,8 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // Whoever wants to hear of a fault waits first.
-        let _ = self.wait();
-        let device = &self.context.gpu.device;
-        // SAFETY: nothing is in flight, and null handles are ignored.
-        unsafe {
-            device.destroy_fence(self.fence, None);
-            device.destroy_command_pool(self.pool, None);
+        if self.batch.is_some() {
+            let _ = self.flush();
         }
     }
 }

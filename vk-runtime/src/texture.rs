@@ -2,8 +2,8 @@
 
 use ptxvk_translator::texture::{DESCRIPTOR_BYTES, Descriptor};
 
-use crate::device::ALIGN;
 use crate::error::{Error, Result};
+use crate::memory::ALIGN;
 use crate::{Buffer, Device};
 
 /// Texels with the way to sample them. Bind it to a `.texref` or a `.surfref`, or pass it as a texture or

@@ -31,7 +31,8 @@ impl Stream {
             let queued = stamp(self, 0).and_then(|()| work(self)).and_then(|()| stamp(self, 1));
             let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
             let read = self.wait().and(queued).and_then(|()| {
-                gpu.device.get_query_pool_results(pool, 0, &mut ticks, flags).during("vkGetQueryPoolResults")
+                let read = gpu.device.get_query_pool_results(pool, 0, &mut ticks, flags);
+                read.during("vkGetQueryPoolResults").map_err(|error| gpu.lose(error))
             });
             gpu.device.destroy_query_pool(pool, None);
             read?;

@@ -4,6 +4,8 @@ use ash::vk;
 use bytemuck::Pod;
 
 use crate::error::{Error, Result};
+use crate::memory::Region;
+use crate::pacing::TRANSFER_BYTES;
 use crate::stream::STAGING_BYTES;
 use crate::{Buffer, Stream};
 
@@ -12,11 +14,11 @@ impl Stream {
     pub fn write<T: Pod>(&mut self, buffer: &Buffer, data: &[T]) -> Result<()> {
         self.context.check_owns(&buffer.context, "buffer")?;
         let bytes: &[u8] = bytemuck::cast_slice(data);
-        let (target, start) = buffer.slice(..bytes.len() as u64)?.raw();
-        for (chunk, to) in bytes.chunks(STAGING_BYTES).zip((start..).step_by(STAGING_BYTES)) {
-            let at = self.reserve(chunk.len(), 16)?;
+        let target = buffer.slice(..bytes.len() as u64)?.region();
+        for (chunk, to) in bytes.chunks(STAGING_BYTES).zip(pieces(target, STAGING_BYTES as u64)) {
+            let at = self.reserve(share(to), chunk.len(), 16)?;
             self.staging.mapped()[at..][..chunk.len()].copy_from_slice(chunk);
-            self.transfer(self.staged(at), (target, to), chunk.len() as u64)?;
+            self.transfer(self.staging.region().part(at as u64, to.bytes), to)?;
         }
         Ok(())
     }
@@ -31,10 +33,10 @@ impl Stream {
     pub fn read_into<T: Pod>(&mut self, buffer: &Buffer, data: &mut [T]) -> Result<()> {
         self.context.check_owns(&buffer.context, "buffer")?;
         let bytes: &mut [u8] = bytemuck::cast_slice_mut(data);
-        let (source, start) = buffer.slice(..bytes.len() as u64)?.raw();
-        for (chunk, from) in bytes.chunks_mut(STAGING_BYTES).zip((start..).step_by(STAGING_BYTES)) {
-            let at = self.reserve(chunk.len(), 16)?;
-            self.transfer((source, from), self.staged(at), chunk.len() as u64)?;
+        let source = buffer.slice(..bytes.len() as u64)?.region();
+        for (chunk, from) in bytes.chunks_mut(STAGING_BYTES).zip(pieces(source, STAGING_BYTES as u64)) {
+            let at = self.reserve(share(from), chunk.len(), 16)?;
+            self.transfer(from, self.staging.region().part(at as u64, from.bytes))?;
             self.wait()?;
             chunk.copy_from_slice(&self.staging.mapped()[at..][..chunk.len()]);
         }
@@ -44,42 +46,58 @@ impl Stream {
     /// Queues a copy of all of one buffer to the start of another, which it must not overlap.
     pub fn copy(&mut self, from: &Buffer, to: &Buffer) -> Result<()> {
         [from, to].into_iter().try_for_each(|buffer| self.context.check_owns(&buffer.context, "buffer"))?;
-        let (source, target) = (from.raw(), to.slice(..from.size())?.raw());
-        if source.0 == target.0 && source.1.abs_diff(target.1) < from.size() {
+        let (source, target) = (from.region(), to.slice(..from.size())?.region());
+        if source.address.abs_diff(target.address) < from.size() {
             return Err(Error::Invalid("a copy's source and its target overlap".to_owned()));
         }
-        self.reserve(0, 1)?;
-        if from.size() == 0 { Ok(()) } else { self.transfer(source, target, from.size()) }
+        for (from, to) in pieces(source, TRANSFER_BYTES).zip(pieces(target, TRANSFER_BYTES)) {
+            self.reserve(share(from), 0, 1)?;
+            self.transfer(from, to)?;
+        }
+        Ok(())
     }
 
     /// Queues a fill of a whole buffer with the bytes of a word, lowest first and over and over.
     pub fn fill(&mut self, buffer: &Buffer, word: u32) -> Result<()> {
         // The device fills aligned words alone.
-        let ((raw, start), size) = (buffer.raw(), buffer.size());
-        let head = (start.wrapping_neg() % 4).min(size);
+        let (region, size) = (buffer.region(), buffer.size());
+        let head = (region.offset.wrapping_neg() % 4).min(size);
         let (middle, turned) = ((size - head) / 4 * 4, word.rotate_right(8 * head as u32));
         self.write(buffer, &word.to_le_bytes()[..head as usize])?;
         self.write(
             &buffer.slice(head + middle..)?,
             &turned.to_le_bytes()[..(size - head - middle) as usize],
         )?;
-        if middle == 0 {
-            return Ok(());
+        self.fill_words(region.part(head, middle), turned)
+    }
+
+    /// The region must be of aligned words, and outlive the batch.
+    pub(crate) fn fill_words(&mut self, region: Region, word: u32) -> Result<()> {
+        for piece in pieces(region, TRANSFER_BYTES) {
+            self.reserve(share(piece), 0, 1)?;
+            // SAFETY: the range is aligned and inside the buffer, which outlives the batch.
+            self.record(|device, commands| unsafe {
+                device.cmd_fill_buffer(commands, piece.buffer, piece.offset, piece.bytes, word)
+            })?;
         }
-        self.reserve(0, 1)?;
-        // SAFETY: the range is aligned and inside the buffer, which outlives the batch.
+        Ok(())
+    }
+
+    fn transfer(&mut self, from: Region, to: Region) -> Result<()> {
+        let range = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: from.bytes };
+        // SAFETY: the ranges are inside their buffers, which outlive the batch, and do not overlap.
         self.record(|device, commands| unsafe {
-            device.cmd_fill_buffer(commands, raw, start + head, middle, turned)
+            device.cmd_copy_buffer(commands, from.buffer, to.buffer, &[range])
         })
     }
+}
 
-    fn staged(&self, at: usize) -> (vk::Buffer, u64) {
-        (self.staging.buffer, self.staging.start + at as u64)
-    }
+/// A region in pieces of at most so many bytes.
+fn pieces(region: Region, most: u64) -> impl Iterator<Item = Region> {
+    (0..region.bytes).step_by(most as usize).map(move |at| region.part(at, most.min(region.bytes - at)))
+}
 
-    fn transfer(&mut self, from: (vk::Buffer, u64), to: (vk::Buffer, u64), size: u64) -> Result<()> {
-        let region = vk::BufferCopy { src_offset: from.1, dst_offset: to.1, size };
-        // SAFETY: the ranges are inside their buffers, which outlive the batch, and do not overlap.
-        self.record(|device, commands| unsafe { device.cmd_copy_buffer(commands, from.0, to.0, &[region]) })
-    }
+/// The share of a submission's time that copying or filling a region takes.
+fn share(region: Region) -> f64 {
+    region.bytes as f64 / TRANSFER_BYTES as f64
 }

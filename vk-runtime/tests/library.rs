@@ -178,3 +178,60 @@ fn a_launch_that_does_not_fit_is_refused() -> Result<(), Error> {
     }
     Ok(())
 }
+
+/// The first launch goes in slices, which end in the middle of rows and planes. The later ones may go whole.
+#[test]
+fn a_grid_in_slices_runs_every_block_once() -> Result<(), Error> {
+    let device = Device::open()?;
+    let (module, mut stream) = (device.load_ptx("kernels", KERNELS)?, device.stream()?);
+    let kernel = module.kernel("count")?;
+    let blocks: u32 = 37 * 11 * 5;
+    for launches in 1..=3 {
+        stream.launch(&kernel, Shape::new([37, 11, 5], [64, 1, 1]), &[])?;
+        let total = 100 + launches * 64 * (blocks * (blocks + 1) / 2);
+        assert_eq!(stream.read::<u32>(&module.variable("total")?)?, [total]);
+    }
+    Ok(())
+}
+
+#[test]
+fn memory_is_zeroed_again_when_it_is_reused() -> Result<(), Error> {
+    let device = Device::open()?;
+    let mut stream = device.stream()?;
+    for allocate in [Device::allocate, Device::allocate_low, Device::allocate_mapped] {
+        let (kept, dirty) = (allocate(&device, 1000)?, allocate(&device, 1000)?);
+        stream.fill(&kept, u32::MAX)?;
+        stream.fill(&dirty, u32::MAX)?;
+        stream.wait()?;
+        let address = dirty.address();
+        drop(dirty);
+
+        // It is dropped before the copy runs, and so before it has been zeroed.
+        let fresh = allocate(&device, 1000)?;
+        assert_eq!(fresh.address(), address);
+        stream.copy(&fresh.slice(..500)?, &kept)?;
+        drop(fresh);
+        assert_eq!(stream.read::<u8>(&kept)?, [[0; 500], [0xff; 500]].concat());
+    }
+    Ok(())
+}
+
+#[test]
+fn many_small_allocations_keep_apart_and_large_ones_start_on_a_page() -> Result<(), Error> {
+    let device = Device::open()?;
+    let mut buffers = Vec::new();
+    for index in 0..150_000 {
+        buffers.push(device.allocate(4 + index % 700)?);
+        if index % 3 == 0 {
+            buffers.swap_remove(index as usize / 2);
+        }
+    }
+    buffers.sort_by_key(|buffer| buffer.address());
+    assert!(buffers.iter().all(|buffer| buffer.address() % 256 == 0));
+    assert!(buffers.is_sorted_by(|one, next| one.address() + one.size() <= next.address()));
+    for bytes in [64 << 10, 3_000_000, 20 << 20] {
+        assert_eq!(device.allocate(bytes)?.address() % 4096, 0);
+        assert_eq!(device.allocate_mapped(bytes)?.address() % 4096, 0);
+    }
+    Ok(())
+}
