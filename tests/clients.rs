@@ -23,6 +23,27 @@ fn every_group_of_calls_works_on_vulkan_and_on_the_interpreter() {
 }
 
 #[test]
+fn the_shared_memory_is_the_devices_unless_the_user_says_otherwise() {
+    let folder = with_client();
+    let reported =
+        |setting| succeed(folder.command("exec -- ./driver").env("PTXVK_SHARED_BYTES", setting)).stdout;
+    let own = crate::support::both::DEVICE.info().limits.shared_bytes;
+    assert!(reported("").starts_with(&format!("{own} bytes")));
+    assert!(reported("166912").starts_with("166912 bytes"));
+    let outcome = finish(folder.command("exec -- ./driver").env("PTXVK_SHARED_BYTES", "plenty"));
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("PTXVK_SHARED_BYTES"), "{}", outcome.stderr);
+}
+
+/// The loader reports the loss once, and then goes on as if nothing had happened.
+#[test]
+fn a_lost_device_stays_lost() {
+    let folder = with_client();
+    crate::bad_input::build_losing_loader(&folder);
+    let outcome = succeed(folder.command("exec -- ./driver lose").env("LD_LIBRARY_PATH", folder.0.path()));
+    assert!(outcome.stderr.contains("the device is lost"), "{}", outcome.stderr);
+}
+
+#[test]
 fn captured_launches_run_with_their_pointers_relocated() {
     let folder = with_client();
     succeed(&mut folder.command("exec --capture captured -k follow -- ./driver"));

@@ -91,6 +91,37 @@ static void memory(void) {
   if (is_managed) DO(cuMemsetD32, managed, 77, N(1)), CHECK(*(unsigned *)managed == 77);
 }
 
+// The host's pointer to pinned memory is not the device's on a GPU, yet a kernel's argument may be either.
+static void pinned_memory(void) {
+  unsigned *pinned, *on_host, amount = 5;
+  int is_unified;
+  Address mapped, attribute;
+  DO(cuMemAllocHost, &pinned, N(16)), DO(cuMemHostGetDevicePointer, &mapped, pinned, 0);
+  DO(cuDeviceGetAttribute, &is_unified, 41, 0), CHECK(is_unified == (mapped == (Address)pinned));
+  DO(cuPointerGetAttribute, &attribute, 3, pinned + 1), CHECK(attribute == mapped + 4);
+  DO(cuPointerGetAttribute, &on_host, 4, mapped + 4), CHECK(on_host == pinned + 1);
+  DO(cuMemsetD32, pinned, 10, N(2)), DO(cuMemsetD32, mapped + 8, 20, N(2));
+  void *by_host[] = {&on_host, &amount}, *by_device[] = {&mapped, &amount};
+  CHECK(!LAUNCH(add, 3, NULL, by_host, NULL)), CHECK(!LAUNCH(add, 2, NULL, by_device, NULL)), DO(cuCtxSynchronize);
+  CHECK(pinned[0] == 15 && pinned[1] == 20 && pinned[2] == 25 && pinned[3] == 25);
+  GIVES(801, cuMemHostRegister, &amount, N(4), 0), DO(cuMemFreeHost, pinned);
+}
+
+// A launch may have more than the device reports.
+static void shared_memory(void) {
+  unsigned plain, opted, whole, blocks, bytes = 100 << 10;
+  Handle relay;
+  DO(cuDeviceGetAttribute, &plain, 8, 0), DO(cuDeviceGetAttribute, &opted, 97, 0), DO(cuDeviceGetAttribute, &whole, 81, 0);
+  CHECK(plain == (opted < 48 << 10 ? opted : 48 << 10) && whole == opted);
+  printf("%u bytes of shared memory\n", opted);
+  DO(cuModuleGetFunction, &relay, module, "relay"), DO(cuFuncSetAttribute, relay, 8, bytes);
+  DO(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, relay, 32, N(whole / 4)), CHECK(blocks == 4);
+  DO(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, relay, 32, N(bytes)), CHECK(blocks == 1);
+  void *parameters[] = {&numbers, &bytes};
+  DO(cuMemsetD32, numbers, 0, N(1)), DO(cuLaunchKernel, relay, 700, 1, 1, 1, 1, 1, bytes, NULL, parameters, NULL);
+  CHECK(first_number() == 700 * bytes);
+}
+
 static void pointers_and_textures(void) {
   float texels[2][2] = {{1, 2}, {3, 4}}, texel;
   struct { size_t width, height; int format, channels; } shape = {2, 2, 32, 1};
@@ -163,9 +194,23 @@ static long threads(size_t launches) {
   return pages;
 }
 
+// For a Vulkan loader that loses the device after a dispatch of seven blocks. Not even a reset brings it back.
+static int lose(void) {
+  unsigned amount = 1;
+  void *parameters[] = {&numbers, &amount};
+  devices_and_contexts(), modules(), DO(cuMemAlloc, &numbers, N(4));
+  DO(cuLaunchKernel, add, 7, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL), GIVES(719, cuCtxSynchronize);
+  DO(cuDevicePrimaryCtxReset, 0), GIVES(719, cuMemAlloc, &numbers, N(4));
+  DO(cuDevicePrimaryCtxReset, 0), GIVES(719, cuModuleLoad, &module, "kernels.ptx");
+  DO(cuDevicePrimaryCtxReset, 0), GIVES(719, cuCtxSynchronize);
+  return 0;
+}
+
 int main(int count, char **words) {
   Handle fail;
-  devices_and_contexts(), modules(), memory(), pointers_and_textures(), streams_and_graphs(), threads(400);
+  if (count > 1 && !strcmp(words[1], "lose")) return lose();
+  devices_and_contexts(), modules(), memory(), pinned_memory(), shared_memory();
+  pointers_and_textures(), streams_and_graphs(), threads(400);
   if (count > 1) {
     long before = threads(atol(words[1]) / 5), after = threads(atol(words[1]));
     printf("%ld pages before and %ld after\n", before, after), CHECK(after < before + before / 10);

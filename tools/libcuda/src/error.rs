@@ -106,7 +106,7 @@ impl From<ptxvk_runtime::Error> for Error {
             Translation(_) => INVALID_PTX,
             Invalid(_) => INVALID_VALUE,
             Fault { fault, .. } if fault.kind == FaultKind::Assertion => ASSERT,
-            Fault { .. } => LAUNCH_FAILED,
+            Fault { .. } | DeviceLost(_) => LAUNCH_FAILED,
             _ => UNKNOWN,
         };
         status.because(error)

@@ -52,13 +52,36 @@ impl Allocations {
 
     pub fn on_host(&self, pointer: u64, bytes: u64) -> Option<(Allocation, u64)> {
         let (start, address) = self.by_host.range(..=pointer).next_back()?;
-        self.on_device(address.checked_add(pointer - start)?, bytes)
-            .filter(|(found, _)| found.address == *address)
+        let allocation = self.by_address.get(address)?;
+        ((pointer - start).checked_add(bytes)? <= allocation.bytes).then_some((*allocation, pointer - start))
     }
 
-    /// The same for a pointer of either kind.
+    /// Whether a pointer of either kind points into an allocation.
+    pub fn holds(&self, pointer: u64) -> bool {
+        self.on_device(pointer, 1).or_else(|| self.on_host(pointer, 1)).is_some()
+    }
+
+    /// The allocation for a pointer of either kind. A GPU's addresses are not the host's, so a number could be both.
     pub fn find(&self, pointer: u64, bytes: u64) -> Result<(Allocation, u64)> {
-        Ok(self.on_device(pointer, bytes).or_else(|| self.on_host(pointer, bytes)).ok_or(INVALID_VALUE)?)
+        match (self.on_device(pointer, bytes), self.on_host(pointer, bytes)) {
+            (Some(_), Some((pinned, offset))) if pinned.address + offset != pointer => Err(INVALID_VALUE
+                .because(format_args!(
+                    "{pointer:#x} is both a device address and a pointer to pinned memory"
+                ))),
+            (on_device, on_host) => Ok(on_device.or(on_host).ok_or(INVALID_VALUE)?),
+        }
+    }
+
+    /// Turns each aligned word of a kernel's argument that points into pinned memory, or to its end, into the device
+    /// address. Pointers in memory cannot be found so, which is why such a device does not claim unified addressing.
+    pub fn translate_pointers(&self, argument: &mut [u8]) -> Result {
+        for word in argument.as_chunks_mut().0 {
+            let pointer = u64::from_le_bytes(*word);
+            if self.on_host(pointer, 0).is_some() {
+                *word = self.device_address(pointer, 0)?.to_le_bytes();
+            }
+        }
+        Ok(())
     }
 
     pub fn device_address(&self, pointer: u64, bytes: u64) -> Result<u64> {
@@ -69,8 +92,9 @@ impl Allocations {
 impl Driver {
     pub fn allocate(&mut self, kind: Kind, bytes: usize) -> Result<Allocation> {
         require(bytes > 0)?;
-        let (address, host) =
-            self.engine.allocate(bytes as u64, matches!(kind, Kind::Pinned | Kind::Managed))?;
+        // A capture must tell a pointer to the end of one allocation from a pointer to the start of the next.
+        let apart = (bytes as u64).saturating_add(self.capture.is_some().into());
+        let (address, host) = self.engine.allocate(apart, matches!(kind, Kind::Pinned | Kind::Managed))?;
         let allocation =
             Allocation { kind, address, host, bytes: bytes as u64, owner: current(), id: new_handle() };
         self.allocations.insert(allocation);
@@ -90,5 +114,37 @@ impl Driver {
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|address| self.release(address));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOST: u64 = 0x7f00_0000_0000;
+    const DEVICE: u64 = 0xffff_8000_0000_0000;
+
+    fn allocation(kind: Kind, address: u64, host: Option<u64>) -> Allocation {
+        Allocation { kind, address, host, bytes: 256, owner: 0, id: new_handle() }
+    }
+
+    #[test]
+    fn only_pointers_to_pinned_memory_are_translated() {
+        let mut allocations = Allocations::default();
+        allocations.insert(allocation(Kind::Pinned, DEVICE, Some(HOST)));
+        allocations.insert(allocation(Kind::Device, DEVICE + 256, None));
+        let fields = |words: [u64; 6]| words.map(u64::to_le_bytes).concat();
+        let mut argument = fields([HOST - 1, HOST, HOST + 8, HOST + 256, HOST + 257, DEVICE + 300]);
+        assert!(allocations.translate_pointers(&mut argument).is_ok());
+        assert_eq!(argument, fields([HOST - 1, DEVICE, DEVICE + 8, DEVICE + 256, HOST + 257, DEVICE + 300]));
+    }
+
+    #[test]
+    fn a_number_that_is_both_kinds_of_pointer_is_refused() {
+        let mut allocations = Allocations::default();
+        allocations.insert(allocation(Kind::Pinned, DEVICE, Some(HOST)));
+        allocations.insert(allocation(Kind::Device, HOST, None));
+        assert!(allocations.find(HOST, 1).is_err());
+        assert!(allocations.translate_pointers(&mut HOST.to_le_bytes()).is_err());
     }
 }

@@ -94,7 +94,13 @@ impl Driver {
     /// A function of the program's is handed back, to be called once the driver is unlocked.
     pub fn perform(&mut self, work: Work) -> Result<Option<Callback>> {
         match work {
-            Work::Launch(launch) => {
+            Work::Launch(mut launch) => {
+                if !self.facts.is_unified {
+                    launch
+                        .arguments
+                        .iter_mut()
+                        .try_for_each(|bytes| self.allocations.translate_pointers(bytes))?;
+                }
                 self.capture_launch(&launch)?;
                 let function = self.objects.functions.get(launch.function)?;
                 self.engine.launch(function.module, &function.name, launch.shape, &launch.arguments)?;
@@ -120,7 +126,7 @@ impl Driver {
         let allocations = &self.allocations;
         let found = match place.side {
             Side::Host => allocations.on_host(place.address, span),
-            Side::Either if allocations.find(place.address, 1).is_err() => None,
+            Side::Either if !allocations.holds(place.address) => None,
             _ => Some(allocations.find(place.address, span)?),
         };
         let on_host = Place { side: Side::Host, ..place };

@@ -3,6 +3,7 @@
 use std::ffi::c_char;
 
 use crate::driver::{self, Driver, call, with_driver};
+use crate::engine::SHARED_BYTES;
 use crate::error::{INVALID_DEVICE, INVALID_VALUE, Result, Status, require};
 use crate::ffi::Out;
 
@@ -14,9 +15,6 @@ calls! {
 
 /// The release of CUDA whose interface this is.
 pub const VERSION: i32 = 12090;
-/// What a block may have of shared memory without asking, and at most. Past the device's own, it is emulated.
-pub const SHARED_BYTES: u32 = 48 << 10;
-pub const MOST_SHARED_BYTES: u32 = 163 << 10;
 /// Vulkan has no notion of these. They describe a multiprocessor of compute capability 8.0.
 pub const RESIDENT_THREADS: u32 = 2048;
 pub const RESIDENT_BLOCKS: u32 = 32;
@@ -26,14 +24,6 @@ pub fn on_device(device: i32, body: impl FnOnce(&mut Driver) -> Result) -> Statu
 }
 
 impl Driver {
-    pub fn multiprocessors(&self) -> u32 {
-        if self.facts.is_cpu {
-            std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32)
-        } else {
-            32
-        }
-    }
-
     fn attribute(&self, attribute: i32) -> Result<u32> {
         let facts = &self.facts;
         Ok(match attribute {
@@ -41,25 +31,25 @@ impl Driver {
             4 => facts.block_threads.min(64),
             5 | 11 => i32::MAX as u32, // The grid's width, and a pitch.
             6 | 7 => 65535,            // The grid's height and depth.
-            8 => SHARED_BYTES,
-            81 | 97 => MOST_SHARED_BYTES.max(facts.shared_bytes),
-            9 | 12 | 82 => 65536,     // Constant memory, and registers.
-            10 => 32,                 // The warp's size.
-            13 | 36 => 1_000_000,     // Clock rates, in kHz.
-            14 | 30 | 37 | 51 => 256, // Alignments of images, and the memory bus in bits.
-            16 => self.multiprocessors(),
+            8 => facts.shared_bytes.min(SHARED_BYTES), // For a block that has not asked for more.
+            81 | 97 => facts.shared_bytes, // For a multiprocessor, and for a block that has asked.
+            9 | 12 | 82 => 65536,      // Constant memory, and registers.
+            10 => 32,                  // The warp's size.
+            13 | 36 => 1_000_000,      // Clock rates, in kHz.
+            14 | 30 | 37 | 51 => 256,  // Alignments of images, and the memory bus in bits.
+            16 => facts.multiprocessors,
             18 => (!facts.is_discrete).into(),
-            19 | 41 | 79 | 80 | 115 => 1, // Mapped memory, unified addresses, caches, and a pool.
+            19 | 79 | 80 | 115 => 1, // Mapped memory, caches, and a pool.
             21..=29 | 42 | 43 | 45..=49 | 55..=65 | 70 | 71 => 1 << 17, // The sides of images.
-            44 => 1,                      // Gathering from textures.
-            69 | 72 => 1 << 27,           // Textures in linear memory.
-            38 => 4 << 20,                // The second cache.
+            44 => 1,                 // Gathering from textures.
+            69 | 72 => 1 << 27,      // Textures in linear memory.
+            38 => 4 << 20,           // The second cache.
             39 => RESIDENT_THREADS,
             106 => RESIDENT_BLOCKS,
             75 => self.architecture / 10,
             76 => self.architecture % 10,
-            83 | 89 => facts.is_unified.into(),       // Managed memory.
-            87 => 2,                                  // Single precision's speed over double's.
+            41 | 83 | 89 => facts.is_unified.into(), // Unified addresses, and managed memory.
+            87 => 2,                                 // Single precision's speed over double's.
             _ if (1..=143).contains(&attribute) => 0, // All that it lacks.
             _ => return Err(INVALID_VALUE.into()),
         })

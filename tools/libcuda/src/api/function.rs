@@ -5,8 +5,9 @@ use std::ffi::c_char;
 use ptxvk_runtime::Shape;
 use ptxvk_translator::description::VariableKind;
 
-use super::device::{MOST_SHARED_BYTES, RESIDENT_BLOCKS, RESIDENT_THREADS};
+use super::device::{RESIDENT_BLOCKS, RESIDENT_THREADS};
 use crate::driver::{Driver, with_driver};
+use crate::engine::MOST_SHARED_BYTES;
 use crate::error::*;
 use crate::ffi::{Handle, In, Out};
 use crate::work::{Launch, Work, submit};
@@ -126,16 +127,30 @@ impl Driver {
         })
     }
 
+    /// More than the device is said to have, so that programs which do not ask still run.
+    fn most_shared_bytes(&self) -> u32 {
+        MOST_SHARED_BYTES.max(self.facts.shared_bytes)
+    }
+
+    fn shared_bytes(&mut self, function: Handle, dynamic_bytes: usize) -> Result<usize> {
+        Ok(dynamic_bytes.saturating_add(self.objects.functions.get(function)?.static_shared_bytes as usize))
+    }
+
     fn resident_blocks(&mut self, function: Handle, threads: u32, dynamic_bytes: usize) -> Result<u32> {
-        let shared =
-            dynamic_bytes.saturating_add(self.objects.functions.get(function)?.static_shared_bytes as usize);
+        let shared = self.shared_bytes(function, dynamic_bytes)?;
         require(threads > 0)?;
         let by_threads = if threads > self.most_threads(function)? {
             0
         } else {
             RESIDENT_THREADS / threads.next_multiple_of(32)
         };
-        Ok(by_threads.min(RESIDENT_BLOCKS).min((MOST_SHARED_BYTES as usize / shared.max(1)) as u32))
+        let by_shared = if shared > self.most_shared_bytes() as usize {
+            0
+        } else {
+            // A block whose shared memory is emulated still runs.
+            self.facts.shared_bytes.checked_div(shared as u32).unwrap_or(u32::MAX).max(1)
+        };
+        Ok(by_threads.min(by_shared).min(RESIDENT_BLOCKS))
     }
 }
 
@@ -197,8 +212,8 @@ pub extern "C" fn cuFuncGetAttribute(value: Out<u32>, attribute: i32, function: 
 #[unsafe(no_mangle)]
 pub extern "C" fn cuFuncSetAttribute(function: Handle, attribute: i32, value: i32) -> Status {
     with_driver(|driver| {
-        let (function, most) =
-            (driver.objects.functions.get(function)?, MOST_SHARED_BYTES.max(driver.facts.shared_bytes));
+        let most = driver.most_shared_bytes();
+        let function = driver.objects.functions.get(function)?;
         match attribute {
             MOST_DYNAMIC_BYTES => require(value as u32 <= most.saturating_sub(function.static_shared_bytes))
                 .map(|()| function.most_dynamic_bytes = value as u32),
@@ -308,9 +323,8 @@ pub extern "C" fn cuOccupancyAvailableDynamicSMemPerBlock(
     with_driver(|driver| {
         require((1..=driver.resident_blocks(function, threads, 0)?).contains(&blocks))?;
         let function = driver.objects.functions.get(function)?;
-        bytes
-            .set((MOST_SHARED_BYTES / blocks - function.static_shared_bytes).min(function.most_dynamic_bytes)
-                as usize)
+        let left = (driver.facts.shared_bytes / blocks).saturating_sub(function.static_shared_bytes);
+        bytes.set(left.min(function.most_dynamic_bytes) as usize)
     })
 }
 
@@ -332,12 +346,17 @@ pub extern "C" fn cuOccupancyMaxPotentialBlockSize(
         .map(|size| (size, shared_bytes_for.map_or(shared_bytes, |bytes_for| bytes_for(size))))
         .collect();
     with_driver(|driver| {
-        let mut best = (0, 0, 0);
+        let mut best = (false, 0, 0, 0);
         for (size, bytes) in sizes {
             let resident = driver.resident_blocks(function, size, bytes)?;
-            best = best.max((resident * size, size * resident.min(1), resident));
+            // Any size whose shared memory the device holds is better than all that need it emulated.
+            let is_native = driver.shared_bytes(function, bytes)? <= driver.facts.shared_bytes as usize;
+            if resident > 0 {
+                best = best.max((is_native, resident * size, size, resident));
+            }
         }
-        blocks.set(best.2 * driver.multiprocessors()).and(threads.set(best.1))
+        let (_, _, size, resident) = best;
+        blocks.set(resident * driver.facts.multiprocessors).and(threads.set(size))
     })
 }
 

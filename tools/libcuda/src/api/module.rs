@@ -132,7 +132,7 @@ impl Driver {
                 .unwrap_or_default();
         let (parameters, static_shared_bytes) =
             (loaded.module.parameters(&name)?, self.engine.prepare(module, &name)?);
-        let most_dynamic_bytes = super::device::SHARED_BYTES.saturating_sub(static_shared_bytes);
+        let most_dynamic_bytes = crate::engine::SHARED_BYTES.saturating_sub(static_shared_bytes);
         let function = Function {
             module,
             name: name.clone(),

@@ -10,17 +10,23 @@ use ptxvk_translator::Module;
 use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 
-use crate::error::Result;
+use crate::error::{INVALID_VALUE, Result};
 use crate::ffi::Handle;
+
+/// What a block may have of shared memory without asking, and at most, as at compute capability 8.0. Past the device's
+/// own, it is emulated.
+pub const SHARED_BYTES: u32 = 48 << 10;
+pub const MOST_SHARED_BYTES: u32 = 163 << 10;
 
 pub struct Facts {
     pub name: String,
     pub uuid: [u8; 16],
     pub memory_bytes: u64,
     pub block_threads: u32,
+    /// What a block can have at full speed.
     pub shared_bytes: u32,
+    pub multiprocessors: u32,
     pub is_discrete: bool,
-    pub is_cpu: bool,
     /// Whether memory that the host can reach has one address for both.
     pub is_unified: bool,
 }
@@ -52,8 +58,18 @@ pub fn setting(name: &str) -> Option<String> {
 }
 
 pub fn open() -> Result<(Box<dyn Engine>, Facts)> {
-    match setting("DEVICE") {
-        Some(name) if name == "reference" => Ok(reference::open()),
-        selector => vulkan::open(selector),
+    let (engine, mut facts) = match setting("DEVICE") {
+        Some(name) if name == "reference" => reference::open(),
+        selector => vulkan::open(selector)?,
+    };
+    // For a program that refuses to launch what the device is not said to hold, as Triton does.
+    if let Some(bytes) = setting("SHARED_BYTES") {
+        facts.shared_bytes =
+            bytes.parse().ok().filter(|&bytes| bytes <= MOST_SHARED_BYTES).ok_or_else(|| {
+                INVALID_VALUE.because(format_args!(
+                    "PTXVK_SHARED_BYTES is `{bytes}`, not a number up to {MOST_SHARED_BYTES}"
+                ))
+            })?;
     }
+    Ok((engine, facts))
 }

@@ -9,7 +9,7 @@ use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 use ptxvk_translator::{Module, Options, limits};
 
-use super::{Engine, Facts};
+use super::{Engine, Facts, MOST_SHARED_BYTES};
 use crate::error::{INVALID_HANDLE, OUT_OF_MEMORY, Result};
 use crate::ffi::Handle;
 
@@ -24,9 +24,9 @@ pub fn open() -> (Box<dyn Engine>, Facts) {
         uuid: *b"ptxvk reference\0",
         memory_bytes: 8 << 30,
         block_threads: limits::BLOCK_THREADS,
-        shared_bytes: 0,
+        shared_bytes: MOST_SHARED_BYTES,
+        multiprocessors: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         is_discrete: false,
-        is_cpu: true,
         is_unified: true,
     };
     (Box::new(Reference { machine: Interpreter::new(64), programs: HashMap::new() }), facts)

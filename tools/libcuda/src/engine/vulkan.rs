@@ -47,9 +47,9 @@ pub fn open(selector: Option<String>) -> Result<(Box<dyn Engine>, Facts)> {
         uuid: info.uuid,
         memory_bytes: info.limits.memory_bytes,
         block_threads: info.limits.block_threads,
-        shared_bytes: info.limits.shared_bytes,
+        shared_bytes: options.target.shared_bytes,
+        multiprocessors: info.multiprocessors,
         is_discrete: info.kind == DeviceKind::Discrete,
-        is_cpu: info.kind == DeviceKind::Cpu,
         is_unified: host_address(&sample) == Some(sample.address()),
     };
     let (buffers, textures, modules) = Default::default();
@@ -80,7 +80,7 @@ impl Engine for Vulkan {
         // What has been freed is held until the work before that is done.
         let buffer =
             allocate(&self.device).or_else(|_| self.stream.wait().and_then(|()| allocate(&self.device)))?;
-        let host = host_address(&buffer).filter(|_| is_mapped);
+        let host = host_address(&buffer);
         Ok((self.remember(buffer), host))
     }
 
