@@ -46,6 +46,8 @@ impl Setup {
         let alive: Vec<_> = listed.iter().filter_map(Weak::upgrade).collect();
         let regions = joined(alive.iter().map(|storage| storage.region()).collect());
         let zeroed = regions.into_iter().try_for_each(|region| stream.fill_words(region, 0));
+        // These allocations have been promised zeros, and their owners would not hear of the failure.
+        let zeroed = zeroed.map_err(|error| stream.context.gpu.lose(error));
         let result = zeroed.and_then(|()| work(&mut stream));
         stream.wait().and(result)
     }
