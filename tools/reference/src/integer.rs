@@ -57,13 +57,17 @@ fn scalar(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut
     }
 }
 
-/// `a + sign * b`. The carry, or the borrow, is that of the unsigned operation.
+/// `a + sign * b`. One unsigned adder serves both signs: it subtracts by adding the complement and a carry of one.
+/// So the flag is clear after a borrow, and `subc` borrows if it is clear.
 fn sum(a: i128, sign: i128, b: i128, ty: Type, overflow: Overflow, carry: &mut bool) -> i128 {
     if overflow.saturate {
         return saturate(a + sign * b, ty.bits(), true);
     }
     let unsigned = |value: i128| i128::from(low(value as u64, ty.bits()));
-    let total = unsigned(a) + sign * (unsigned(b) + i128::from(overflow.carry_in && *carry));
+    let subtracts = sign < 0;
+    let addend = if subtracts { !b } else { b };
+    let carry_in = if overflow.carry_in { *carry } else { subtracts };
+    let total = unsigned(a) + unsigned(addend) + i128::from(carry_in);
     if overflow.carry_out {
         *carry = total != unsigned(total);
     }

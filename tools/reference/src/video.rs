@@ -20,7 +20,10 @@ pub fn compute(video: &Video, instruction: &Instruction, sources: &[u64]) -> u64
             VideoOp::Minimum => a.min(b),
             VideoOp::Maximum => a.max(b),
             VideoOp::Average => (a + b + i128::from(a + b >= 0)) >> 1,
-            VideoOp::Shift { left: true, clamp } => a << bits::amount(b as u64, clamp),
+            VideoOp::Shift { left: true, clamp } => {
+                let shifted = a << bits::amount(b as u64, clamp);
+                number(shifted as u64, Video::INTERMEDIATE_BITS, true)
+            }
             VideoOp::Shift { left: false, clamp } => a >> bits::amount(b as u64, clamp),
             VideoOp::Set(relations) => float::holds(relations, Some(a.cmp(&b))).into(),
             VideoOp::MultiplyAdd { negate_product, negate_addend, plus_one, shift } => {

@@ -60,13 +60,21 @@ fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carr
     if overflow == Overflow::default() {
         return partial;
     }
-    let carried = if overflow.carry_in { b.get(carry) } else { b.boolean(false) };
+    // The hardware subtracts by adding the complement, so the flag is set where there is no borrow.
+    let invert_borrow = |b: &mut Builder, bit| if op == Binary::Subtract { b.not(bit) } else { bit };
+    let carried = if overflow.carry_in {
+        let flag = b.get(carry);
+        invert_borrow(b, flag)
+    } else {
+        b.boolean(false)
+    };
     let one = b.bits_if(carried, b.f.ty(x), 1);
     let result = b.binary(op, partial, one);
     if overflow.carry_out {
         let (first, second) = (wraps(b, x, y, partial), wraps(b, partial, one, result));
         let either = b.or(first, second);
-        b.set(carry, either);
+        let flag = invert_borrow(b, either);
+        b.set(carry, flag);
     }
     result
 }

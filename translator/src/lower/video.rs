@@ -75,10 +75,8 @@ fn operate(
             if !left {
                 return (b.sar(x, amount), signed);
             }
-            // By 32, only the sign and whether it is zero matter, and the largest operands would overflow.
-            let (is_whole, smaller) = (b.eq(amount, 32), b.binary(MINIMUM, x, 1));
-            let x = b.select(is_whole, smaller, x);
-            b.shl(x, amount)
+            let shifted = b.shl(x, amount);
+            b.extend_from(shifted, Video::INTERMEDIATE_BITS, true)
         }
         VideoOp::Set(relations) => {
             let holds = b.relate(relations, true, x, y);

@@ -18,6 +18,12 @@ pub struct Video {
     pub secondary: Option<Secondary>,
 }
 
+impl Video {
+    /// The width of the signed result that saturation and the secondary operation see. `vshl` can overflow it, and
+    /// loses the bits above. `vmad` has a wider one of its own.
+    pub const INTERMEDIATE_BITS: u32 = 34;
+}
+
 /// Bits of a register. For an operand, positions from 32 up are in the second source.
 #[derive(Clone, Copy)]
 pub struct Part {
