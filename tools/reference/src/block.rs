@@ -1,5 +1,5 @@
-//! Who runs next. Warps take turns, an instruction each. Within a warp, the lanes that are earliest in the
-//! program run together, so lanes that part meet again; lanes that spin give way to the others.
+//! Who runs next. Warps take turns, an instruction each. Within a warp, the lanes that are earliest in
+//! [`crate::order`] run together, so lanes that part meet again; lanes that spin give way to the others.
 
 use ptxvk_translator::fault::FaultKind;
 use ptxvk_translator::ptx::{BarrierOp, Op};

@@ -35,16 +35,12 @@ impl Spin {
 }
 
 impl Thread {
-    /// A lane that goes back waits, half a step on, for those that are still in its iteration.
+    /// Every cycle has a branch backwards in the text, which is where spinning is noticed.
     pub fn branch(&mut self, context: &Context, label: Label) {
         let Frame { function, next, .. } = self.frame();
         let target =
             context.launch.module.functions[function].body.as_ref().map_or(0, |body| body.labels[label]);
         if target <= next {
-            self.is_turning ^= true;
-            if self.is_turning {
-                return;
-            }
             self.spin.iterations += u32::from(std::mem::take(&mut self.spin.has_raced));
             if self.spin.iterations == PATIENCE {
                 let now = (
@@ -55,7 +51,7 @@ impl Thread {
                 self.state = State::Spinning;
             }
         }
-        self.go_to(target);
+        self.go_to(context.launch, target);
     }
 
     /// Takes zeroed room on the stack, and returns where it starts.
@@ -73,7 +69,11 @@ impl Thread {
             (launch.frames[&Some(function)], self.registers.len(), self.local.len());
         let base = self.push(size.bytes, size.align)?;
         self.registers.resize(registers + size.registers, 0);
-        self.frames.push(Frame { function, next: 0, registers, base, mark });
+        // A call that starts an iteration is no longer behind the loop, or lanes that return would run ahead.
+        if let Some(caller) = self.frames.last_mut() {
+            caller.place = launch.order(caller.function).place(caller.next);
+        }
+        self.frames.push(Frame { function, next: 0, place: 0, registers, base, mark });
         Ok(())
     }
 
@@ -95,7 +95,7 @@ impl Thread {
                 .map(|result| result.as_source())
                 .map(|source| result[..module.bits_of(source) as usize / 8].to_vec());
             self.give_all(context, call.results.iter().copied(), results.collect());
-            self.go_to(self.frame().next + 1);
+            self.go_to(context.launch, self.frame().next + 1);
             return Ok(());
         }
         self.enter(context.launch, callee)?;
@@ -122,7 +122,7 @@ impl Thread {
         context.watch(|checker, _| checker.leave(self));
         let call = self.instruction(context.launch).expect("a call led here");
         self.give_all(context, call.results.iter().copied(), results);
-        self.go_to(self.frame().next + 1);
+        self.go_to(context.launch, self.frame().next + 1);
         Ok(())
     }
 

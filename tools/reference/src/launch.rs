@@ -5,6 +5,7 @@ use ptxvk_translator::ptx::{self, Destination, FunctionId, RegisterId, SourceKin
 use rustc_hash::FxHashMap;
 
 use crate::memory::PARAMETERS;
+use crate::order::Order;
 use crate::{Error, Interpreter, Program, Result, block};
 
 /// The threads of a launch, and its dynamic shared memory.
@@ -32,6 +33,8 @@ pub struct Launch<'a> {
     pub shape: Shape,
     /// By a register's number, its place among those of its frame.
     slots: Vec<Option<usize>>,
+    /// By a function's number.
+    orders: Vec<Order>,
     /// What is declared outside any function is in the frame of none.
     pub frames: FxHashMap<Option<FunctionId>, FrameSize>,
     /// A variable's address in its own space, or else its offset in its function's frame.
@@ -85,6 +88,7 @@ impl Interpreter {
             kernel: id,
             shape,
             slots,
+            orders: module.functions.values().map(|_| Order::default()).collect(),
             frames,
             addresses,
             offsets,
@@ -105,6 +109,10 @@ impl Launch<'_> {
         [number % width, number / width % height, number / width / height].map(|index| index as u32)
     }
 
+    pub fn order(&self, function: FunctionId) -> &Order {
+        &self.orders[function.as_u32() as usize]
+    }
+
     pub fn slot(&self, id: RegisterId) -> usize {
         self.slots[id.as_u32() as usize].expect("every register that is reached has a slot")
     }
@@ -114,6 +122,9 @@ impl Launch<'_> {
         self.frames.extend([(None, FrameSize::default()), (Some(self.kernel), FrameSize::default())]);
         while let Some(id) = work.pop() {
             let function = &module.functions[id];
+            if let Some(body) = &function.body {
+                self.orders[id.as_u32() as usize] = Order::new(body);
+            }
             let formals = function
                 .parameters
                 .iter()

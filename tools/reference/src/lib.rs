@@ -19,6 +19,7 @@ mod integer;
 mod launch;
 mod matrix;
 mod memory;
+mod order;
 pub mod real;
 pub mod replay;
 mod services;

@@ -35,6 +35,8 @@ pub struct Frame {
     pub function: FunctionId,
     /// The index of its next instruction.
     pub next: usize,
+    /// Where that is in the function's [`crate::order::Order`].
+    pub place: u32,
     /// Where its registers and its variables start, and where local memory ended before it.
     pub registers: usize,
     pub base: u64,
@@ -46,8 +48,6 @@ pub struct Thread {
     pub index: u32,
     /// The kernel's comes first.
     pub frames: SmallVec<[Frame; 2]>,
-    /// Whether it is half way through a branch backwards.
-    pub is_turning: bool,
     pub registers: Vec<u64>,
     pub local: Vec<u8>,
     pub carry: bool,
@@ -57,10 +57,17 @@ pub struct Thread {
 
 impl Thread {
     pub fn new(launch: &Launch, index: u32) -> Result<Thread> {
-        let (outermost, (frames, is_turning, registers, local, carry, clock, spin)) =
-            (launch.frames[&None], Default::default());
-        let mut thread =
-            Thread { state: State::Ready, index, frames, is_turning, registers, local, carry, clock, spin };
+        let outermost = launch.frames[&None];
+        let mut thread = Thread {
+            state: State::Ready,
+            index,
+            frames: SmallVec::new(),
+            registers: Vec::new(),
+            local: Vec::new(),
+            carry: false,
+            clock: 0,
+            spin: Spin::default(),
+        };
         thread.registers.resize(outermost.registers, 0);
         thread.push(outermost.bytes, 1)?;
         thread.enter(launch, launch.kernel).map(|()| thread)
@@ -70,8 +77,10 @@ impl Thread {
         self.frames[self.frames.len() - 1]
     }
 
-    pub fn go_to(&mut self, next: usize) {
-        self.frames.last_mut().expect("a thread that runs is somewhere").next = next;
+    pub fn go_to(&mut self, launch: &Launch, next: usize) {
+        let frame = self.frames.last_mut().expect("a thread that runs is somewhere");
+        frame.place = launch.order(frame.function).place_after(frame.next, next);
+        frame.next = next;
     }
 
     /// None at the end of a function.
@@ -81,12 +90,14 @@ impl Thread {
 
     /// Which of two threads is earlier in the program.
     pub fn compare_place(&self, other: &Thread) -> Ordering {
-        let place = |frame: &Frame| (frame.function, frame.next);
-        self.frames
-            .iter()
-            .map(place)
-            .cmp(other.frames.iter().map(place))
-            .then(self.is_turning.cmp(&other.is_turning))
+        let place = |frame: &Frame| (frame.function, frame.place);
+        self.frames.iter().map(place).cmp(other.frames.iter().map(place))
+    }
+
+    /// Whether two threads are at one instruction, by the same calls.
+    pub fn is_beside(&self, other: &Thread) -> bool {
+        let site = |frame: &Frame| (frame.function, frame.next);
+        self.frames.iter().map(site).eq(other.frames.iter().map(site))
     }
 
     /// Says where in the launch an error has come about.
@@ -152,7 +163,7 @@ impl Thread {
             .zip(results)
             .for_each(|(&result, &value)| self.write(launch, result, value));
         self.state = State::Ready;
-        self.go_to(self.frame().next + 1);
+        self.go_to(launch, self.frame().next + 1);
     }
 
     fn special(&self, context: &Context, special: Special) -> u32 {

@@ -64,8 +64,8 @@ impl Checker {
             )
         };
         let Some(first) = waiting.next() else { return };
-        if let Some(other) = waiting
-            .find(|other| other.compare_place(first).is_ne() && (is_aligned(first) || is_aligned(other)))
+        if let Some(other) =
+            waiting.find(|other| !other.is_beside(first) && (is_aligned(first) || is_aligned(other)))
         {
             let actors = [first, other].map(|thread| (self.actor(launch, thread), "waits"));
             self.report(launch, Kind::DivergentBarrier, &actors, || {
@@ -102,7 +102,7 @@ impl Checker {
         };
         let is_like_first = |lane: &Thread| match (op(first), op(lane)) {
             (Some(Op::Warp { op: own, .. }), Some(Op::Warp { op: other, .. })) => own == other,
-            _ => lane.compare_place(first).is_eq(),
+            _ => lane.is_beside(first),
         };
         if let Some(stranger) = members(meeting.lanes & !mask).next() {
             self.report(
