@@ -80,6 +80,7 @@ fn what_only_nvidia_forgives() {
     let exchange =
         "st.volatile.shared.u32 [%r1], %t; ? xor.b32 %r4, %r1, 4; ld.volatile.shared.u32 %out, [%r4];";
     twins("lockstep", "ld.volatile", exchange, ["", "bar.warp.sync -1;"]);
+    twins("lockstep", "ld.shared", &exchange.replace(".volatile", ""), ["", "bar.warp.sync -1;"]);
     let wait = "@%p0 red.global.add.u32 [%data+512], 1; again: ld.volatile.global.u32 %r4, [%data+512];
         setp.eq.u32 %p2, %r4, 1; ?";
     twins("waits_for_block", "ld.volatile", wait, ["@%p2 bra again;", ""]);

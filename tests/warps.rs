@@ -45,6 +45,50 @@ fn lanes_meet_by_their_masks_from_different_instructions() {
     check(8, chain, |t| if t < 3 { 3 } else { 0 });
 }
 
+/// `%r1` is the thread's word of `s`, which holds its index, and `%r2` is its neighbour's.
+const NEIGHBOURS: &str =
+    "mov.u32 %r0, s; mad.lo.u32 %r1, %t, 4, %r0; xor.b32 %r2, %t, 1; mad.lo.u32 %r2, %r2, 4, %r0;
+    st.shared.u32 [%r1], %t;";
+
+#[test]
+fn converged_lanes_keep_their_shared_accesses_in_order() {
+    let swap = "ld.shared.u32 %out, [%r2]; add.u32 %out, %out, 100; st.shared.u32 [%r1], %out;";
+    let after_swaps = |t: u32, swaps: u32| (t ^ (swaps % 2)) + 100 * swaps;
+    let in_half =
+        format!("{NEIGHBOURS} setp.ge.u32 %p0, %lane, 16; @%p0 bra done; {swap} {swap} {swap} done:");
+    check(64, &in_half, |t| if t % 32 < 16 { after_swaps(t, 3) } else { 0 });
+    let in_loop = format!(
+        "{NEIGHBOURS} shr.u32 %r3, %t, 2; again: {swap} setp.ne.u32 %p0, %r3, 0; sub.u32 %r3, %r3, 1; @%p0 bra again;"
+    );
+    check(72, &in_loop, |t| after_swaps(t, t / 4 + 1));
+    // Lanes that leave the loop early read what the last to leave has written.
+    check(64, &format!("{in_loop} or.b32 %r1, %r1, 124; ld.shared.u32 %out, [%r1];"), |t| {
+        after_swaps(t | 31, (t | 31) / 4 + 1)
+    });
+    let after_exits =
+        format!("{NEIGHBOURS} setp.ge.u32 %p0, %t, 50; @%p0 exit; {swap} bar.sync 0; {swap} {swap}");
+    check(96, &after_exits, |t| if t < 50 { after_swaps(t, 3) } else { 0 });
+    let across = "mov.u32 %r0, s; mad.lo.u32 %r1, %t, 4, %r0; xor.b32 %r2, %r1, 124;
+        st.shared.u32 [%r1], 7; st.shared.u32 [%r2], %t; ld.shared.u32 %out, [%r1];";
+    check(64, across, |t| t ^ 31);
+}
+
+#[test]
+fn lanes_meet_again_whatever_the_order_of_the_text() {
+    let rare_block_last = format!(
+        "{NEIGHBOURS} and.b32 %r3, %t, 1; setp.ne.u32 %p0, %r3, 0; @%p0 bra rare;
+        join: ld.shared.u32 %out, [%r2]; bra done; rare: st.shared.u32 [%r1], 500; bra join; done:"
+    );
+    check(32, &rare_block_last, |t| if t % 2 == 0 { 500 } else { t ^ 1 });
+    // Even lanes go back early, and must wait for what the odd ones add.
+    let two_latches = format!(
+        "{NEIGHBOURS} and.b32 %r3, %t, 1; setp.eq.u32 %p0, %r3, 0;
+        again: ld.shared.u32 %r4, [%r2]; add.u32 %out, %out, %r4; add.u32 %r5, %r5, 1;
+        setp.eq.u32 %p1, %r5, 3; @%p1 bra done; @%p0 bra again; red.shared.add.u32 [%r1], 100; bra again; done:"
+    );
+    check(32, &two_latches, |t| 3 * (t ^ 1) + if t % 2 == 0 { 300 } else { 0 });
+}
+
 #[test]
 fn threads_that_wait_for_each_other_get_a_report() {
     for body in [

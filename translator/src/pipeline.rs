@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
-use crate::passes::{locals, narrow, reducible, simplify, spaces, ssa, structure};
+use crate::passes::{arrays, locals, narrow, reducible, simplify, spaces, ssa, structure};
 use crate::target::Needs;
 use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
 
@@ -45,13 +45,13 @@ pub fn translate(
     let function = lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
     let mut passes = Passes { function, trace, fault: None };
     let mut needs = Needs::new(&options.target);
+    let has_loop_budget = options.target.workarounds.contains(&Workaround::LoopBudget);
     let circumstances = threads::Circumstances {
-        lockstep: module.ptx.header.architecture < 70,
         warp_size: plan.warp_size,
         subgroup_size: options.target.subgroup_size,
-        // That has been measured on lavapipe. Where loops have a budget, each slot would spend it anew.
-        packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8)
-            && !options.target.workarounds.contains(&Workaround::LoopBudget),
+        // That has been measured on lavapipe.
+        packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8) && !has_loop_budget,
+        has_loop_budget,
         math: options.math,
         wanted: options.thread_form,
     };
@@ -65,6 +65,7 @@ pub fn translate(
     };
 
     passes.run("lower", ssa::repair);
+    passes.run("arrays", arrays::name_shared_arrays);
     passes.run("simplify", simplify::simplify);
     passes.run("spaces", |f| spaces::resolve_generic_accesses(f, plan.addressing));
     passes.run("simplify", simplify::simplify);
@@ -99,6 +100,7 @@ pub fn translate(
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         shared_cell: cells,
+        shared_in_scratch,
     };
     let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
     let description = Description {

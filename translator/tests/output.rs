@@ -48,7 +48,11 @@ fn the_cheapest_correct_form_is_chosen() {
         (70, "l: red.global.add.u32 [%a], 1; sub.u32 %t, %t, 1; setp.ne.u32 %p, %t, 0; @%p bra l;", Direct),
         (70, retry, Direct),
         (70, "st.volatile.shared.u32 [s], %t;", Direct),
-        (60, "setp.lt.u32 %p, %t, 9; @%p st.volatile.shared.u32 [s], %t; bar.sync 0;", Scheduled),
+        (
+            60,
+            "setp.lt.u32 %p, %t, 9; @%p st.volatile.shared.u32 [s], %t; ld.shared.u32 %n, [s]; st.u32 [%a], %n;",
+            Direct,
+        ),
         (70, "shfl.sync.bfly.b32 %r0, %t, 1, 31, -1;", Direct),
         (70, "bar.sync 1, 64;", Scheduled),
     ] {

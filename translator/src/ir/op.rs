@@ -51,6 +51,9 @@ pub enum Op {
     /// A bit for each invocation of the subgroup, in the first two of four words.
     Ballot,
     SubgroupBarrier,
+    /// Orders the shared accesses of a warp's lanes before it with those after it. Only the forms on subgroups keep
+    /// it, as a barrier for the invocations that are active.
+    Lockstep,
     /// Asks the driver not to unroll the innermost loop around it.
     KeepRolled,
     /// Notes a fault, after which the thread ends. The arguments are its code and the thread's index, and
@@ -91,7 +94,7 @@ impl Op {
             Op::Load(access) => access.order.is_strong(),
             Op::Warp(warp) => warp != Warp::Peek,
             Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
-            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier => true,
+            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => true,
             _ => false,
         }
     }
@@ -141,6 +144,8 @@ pub enum Input {
     ParameterWord(u32),
     /// The generic address of byte 0 of shared or local memory.
     Window(Memory),
+    /// The address of the shared variable that starts here, until [`crate::passes::arrays`] makes it a constant.
+    SharedVariable(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -269,12 +274,14 @@ pub struct Access {
     pub scope: Scope,
     /// Made by the translator's own code, which waits for no other thread through it.
     pub is_own: bool,
+    /// Where the shared variable starts that it stays within, if that is known.
+    pub array: Option<u32>,
 }
 
 impl Access {
     pub fn new(memory: Memory, bytes: u8, order: Order) -> Access {
         let scope = if memory == Memory::Global { Scope::Device } else { Scope::Block };
-        Access { memory, bytes, count: 1, order, scope, is_own: true }
+        Access { memory, bytes, count: 1, order, scope, is_own: true, array: None }
     }
 
     pub fn ty(self) -> Type {

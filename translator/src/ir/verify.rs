@@ -75,7 +75,7 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Load(access), [_]) => accesses(access, 0) && ty == access.ty(),
         (Op::Store(access), [_, ..]) => accesses(access, access.count.into()),
         (Op::Atomic(op, access), [_, ..]) => accesses(access, 1 + usize::from(op == Atomic::CompareExchange)),
-        (Op::Fence(_) | Op::SubgroupBarrier | Op::KeepRolled | Op::Warp(Warp::Yield), [])
+        (Op::Fence(_) | Op::SubgroupBarrier | Op::Lockstep | Op::KeepRolled | Op::Warp(Warp::Yield), [])
         | (Op::Barrier | Op::Warp(Warp::Sync(_)), [I32])
         | (Op::Warp(Warp::Await), [I32, I32])
         | (Op::Fault, [I32, I32] | [I32, I32, I32, I64, I64, I64]) => ty == Void,

@@ -17,10 +17,9 @@ pub fn work_around_drivers(f: &mut Function, target: &Target) {
         make_addresses_look_divergent(f);
     }
     if target.workarounds.contains(&Workaround::FalseBarriers) {
-        let barriers = f
-            .values
-            .values_mut()
-            .filter(|instruction| matches!(instruction.op, Op::SubgroupBarrier | Op::Fence(_)));
+        let barriers = f.values.values_mut().filter(|instruction| {
+            matches!(instruction.op, Op::SubgroupBarrier | Op::Lockstep | Op::Fence(_))
+        });
         barriers.for_each(|barrier| barrier.op = Op::Fence(Scope::Device));
     }
     if target.workarounds.contains(&Workaround::WideComparisons) {

@@ -107,7 +107,8 @@ impl Lowering<'_> {
             Some(Space::Const) => (self.in_data(address), Order::ReadOnly),
             _ => (address, access.order),
         };
-        (Access { memory, bytes: bytes as u8, count: 1, order, scope: access.scope, is_own: false }, address)
+        let kind = Access::new(memory, bytes as u8, order);
+        (Access { scope: access.scope, is_own: false, ..kind }, address)
     }
 
     /// The device address of an offset into the module's data.

@@ -67,6 +67,9 @@ impl Lowering<'_> {
             let base = self.b.get(self.frame.base);
             return self.b.add(base, offset);
         }
+        if variable.space == Space::Shared {
+            return self.b.input(Input::SharedVariable(offset as u32));
+        }
         if variable.space != Space::Global {
             return self.b.word(offset);
         }

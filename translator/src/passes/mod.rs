@@ -1,5 +1,6 @@
 //! Passes that change the function without regard to any device.
 
+pub mod arrays;
 pub mod locals;
 pub mod narrow;
 pub mod reducible;

@@ -60,6 +60,9 @@ impl Emitter<'_> {
                     );
                     continue;
                 }
+                Input::SharedVariable(_) => {
+                    unreachable!("these become constants once their accesses are named")
+                }
                 Input::Window(_) => {
                     unreachable!("windows become constants when generic accesses are resolved")
                 }

@@ -27,7 +27,7 @@ pub struct Ordering {
 impl Ordering {
     pub fn new(f: &Function, blocks: &[Block], needs: &Needs) -> Ordering {
         let reach = |value| match f.op(value) {
-            Op::Barrier | Op::SubgroupBarrier => Some(Scope::Block),
+            Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => Some(Scope::Block),
             Op::Fence(scope) => Some(scope),
             op => op
                 .access()
@@ -82,6 +82,19 @@ impl Emitter<'_> {
         let reach = if self.ordering.barriers_reach_device { Scope::Device } else { Scope::Block };
         let operands = vec![subgroup, self.scope(reach), self.semantics(Order::AcquireRelease)];
         self.effect(Spv::ControlBarrier, operands);
+    }
+
+    /// Orders shared memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
+    pub(super) fn lockstep(&mut self) {
+        let subgroup = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
+        let class = match self.interface.shared_in_scratch {
+            true => Semantics::UNIFORM_MEMORY,
+            false => Semantics::WORKGROUP_MEMORY,
+        };
+        let semantics =
+            class | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE;
+        let semantics = Operand::IdMemorySemantics(self.module.word(semantics.bits()));
+        self.effect(Spv::ControlBarrier, vec![subgroup.clone(), subgroup, semantics]);
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {

@@ -29,6 +29,7 @@ pub struct Interface<'a> {
     pub push_constants: &'a PushConstants,
     pub shared_bytes: u32,
     pub shared_cell: u8,
+    pub shared_in_scratch: bool,
 }
 
 struct Emitter<'a> {
@@ -181,6 +182,7 @@ impl Emitter<'_> {
             Op::Store(access) => return self.store(access, args[0], &args[1..]),
             Op::Fence(scope) => return self.fence(scope),
             Op::Barrier => return self.barrier(),
+            Op::Lockstep => return self.lockstep(),
             Op::SubgroupBarrier => return self.subgroup_barrier(),
             Op::Shuffle => self.in_subgroup(
                 spv::Capability::GroupNonUniformShuffle,

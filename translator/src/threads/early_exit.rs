@@ -9,12 +9,11 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use super::ballot::{self, Ballot};
+use super::is_anchor;
 use super::uniformity::{Level, Uniformity, anchors_are_uniform};
-use super::{clear, control, is_anchor};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{
-    Block, Builder, Edge, Exit, Function, Lanes, Memory, Op, Type, Value, Values, Variable, Warp,
-};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Memory, Op, Type, Value, Values, Variable, Warp};
 use crate::passes::ssa;
 use crate::ptx::Order;
 
@@ -259,51 +258,11 @@ impl Rewriter<'_> {
     }
 }
 
-/// How a block votes: the living write the vote's number, which no earlier vote has left in its word. Votes
-/// take turns with two words, so that one barrier serves for each.
-#[derive(Clone, Copy)]
-struct Ballot {
-    words: u64,
-    number: Variable,
-}
-
-impl Ballot {
-    fn new(f: &mut Function) -> Ballot {
-        Ballot { words: f.reserve_control(2), number: f.variables.push(Type::I32) }
-    }
-
-    fn start(self, b: &mut Builder) {
-        for address in [self.words, self.words + 4] {
-            let address = b.word(address);
-            clear(b, address);
-        }
-        b.barrier();
-    }
-
-    fn any(self, b: &mut Builder, holds: Value) -> Value {
-        let earlier = b.get(self.number);
-        let number = b.add(earlier, 1);
-        b.set(self.number, number);
-        let (turn, words) = (b.and(number, 1), b.word(self.words));
-        let address = b.word_at(words, turn);
-        b.when(holds, |b| b.store(control(), address, &[number]));
-        b.barrier();
-        let written = b.load(control(), address);
-        b.eq(written, number)
-    }
-}
-
-/// Ends the threads at `meeting` if none is alive. A warp needs no ballot of its own.
+/// Ends the threads at `meeting` if none is alive.
 fn vote(f: &mut Function, meeting: Block, alive: Variable, ballot: Option<Ballot>) {
     let Exit::Jump(onward) = f.blocks[meeting].exit.clone() else { return };
     let mut b = Builder::new(f, meeting);
-    let (alive, all, end) = (b.get(alive), b.word(u64::MAX), b.f.new_block());
-    let any_alive = match ballot {
-        Some(ballot) => ballot.any(&mut b, alive),
-        None => {
-            let lanes = b.warp(Warp::Vote(Lanes::Converged), &[all, alive]);
-            b.ne(lanes, 0)
-        }
-    };
+    let (alive, end) = (b.get(alive), b.f.new_block());
+    let any_alive = ballot::any(&mut b, ballot, alive);
     b.finish(Exit::Branch(any_alive, [onward, end.into()]), end);
 }

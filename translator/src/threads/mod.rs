@@ -3,10 +3,12 @@
 //! Vulkan has one barrier, which the whole workgroup must reach together, and promises no invocation
 //! progress while another spins. Afterwards every [`Op::Barrier`] is such a barrier, and no [`Op::Warp`] is left.
 
+mod ballot;
 mod board;
 mod early_exit;
 mod exchange;
 mod lanes;
+mod lockstep;
 mod packed;
 mod pauses;
 mod scheduled;
@@ -18,6 +20,7 @@ use crate::description::{Subgroups, ThreadForm};
 use crate::ir::{Access, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value};
 use crate::passes::{reducible, simplify};
 use crate::ptx::{Format, Order};
+use lockstep::WaitsFor;
 use uniformity::{Level, Uniformity};
 
 /// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
@@ -28,12 +31,12 @@ const PLAIN_INSTRUCTIONS: usize = 3_000;
 
 /// What the choice depends on, besides the code.
 pub struct Circumstances {
-    /// Whether the code may count on a warp's lanes advancing together.
-    pub lockstep: bool,
     pub warp_size: u32,
     pub subgroup_size: Option<u32>,
     /// Whether a kernel without warp instructions is faster packed.
     pub packing_pays: bool,
+    /// Whether the driver limits the iterations of an invocation, which each slot would spend anew.
+    pub has_loop_budget: bool,
     pub math: Math,
     pub wanted: Option<ThreadForm>,
 }
@@ -47,45 +50,40 @@ pub struct Threads {
 pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     let cfg = Cfg::new(f);
     let polling = pauses::polling_loops(f, &cfg, &Loops::new(&cfg));
-    let is_volatile_shared =
-        |access: Access| access.memory == Memory::Shared && access.order == Order::Volatile;
-    let in_lockstep = circumstances.lockstep && holds(f, |op| op.access().is_some_and(is_volatile_shared));
-    if in_lockstep {
-        pauses::pause_at_shared_accesses(f, &cfg);
-    }
+    let has_hazards = lockstep::has_hazards(f, circumstances.warp_size);
     let reason = if circumstances.wanted == Some(ThreadForm::Scheduled) {
         "it was asked for"
     } else if !polling.is_empty() {
         "a loop may wait for another thread"
     } else if holds(f, |op| op == Op::Warp(crate::ir::Warp::Await)) {
         "a barrier counts a part of the block"
-    } else if let Some(threads) = unscheduled(f, circumstances) {
+    } else if let Some(threads) = unscheduled(f, circumstances, has_hazards) {
         return threads;
-    } else if in_lockstep {
-        "code for a target before sm_70 uses volatile shared memory, and may count on lockstep"
     } else if has_warps(f) {
         "threads may take different ways to a warp instruction or a barrier"
     } else {
         "the threads of a block may take different ways to a barrier"
     };
-    if circumstances.lockstep && !in_lockstep {
-        pauses::pause_at_shared_accesses(f, &cfg);
+    if has_hazards {
+        lockstep::insert_points(f, circumstances.warp_size, WaitsFor::EarlierLanes);
+        lockstep::replace_points(f, pauses::converge);
     }
     scheduled::schedule(f, &polling, circumstances.warp_size);
     Threads { form: ThreadForm::Scheduled, reason, subgroups: None }
 }
 
-fn unscheduled(f: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+fn unscheduled(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
     let [preferred, bearable] = PACKED_INSTRUCTIONS;
-    on_subgroups(f, circumstances, preferred)
-        .or_else(|| directly(f, circumstances))
-        .or_else(|| on_subgroups(f, circumstances, bearable))
+    on_subgroups(f, circumstances, has_hazards, preferred)
+        .or_else(|| directly(f, circumstances, has_hazards))
+        .or_else(|| on_subgroups(f, circumstances, has_hazards, bearable))
 }
 
 /// Makes warps of subgroups, if that is of use and the lanes of a warp stay together.
 fn on_subgroups(
     original: &mut Function,
     circumstances: &Circumstances,
+    has_hazards: bool,
     most_instructions: usize,
 ) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
@@ -102,6 +100,12 @@ fn on_subgroups(
         _ if has_warps(original) && fits(code.len(), most_instructions) => {
             "a warp's lanes reach each warp instruction together, in one subgroup"
         }
+        _ if has_hazards
+            && fits(code.len(), most_instructions)
+            && (slots == 1 || !circumstances.has_loop_budget) =>
+        {
+            "a warp's lanes may exchange words through shared memory, and one subgroup keeps them in step"
+        }
         (ThreadForm::Packed, None)
             if circumstances.packing_pays
                 && is_whole
@@ -115,9 +119,18 @@ fn on_subgroups(
         _ => return None,
     };
     let mut f = original.clone();
+    let warp = Level::Warp(warp_size);
+    if has_hazards {
+        let waits_for = if slots > 1 { WaitsFor::Everyone(warp) } else { WaitsFor::ActiveLanes };
+        lockstep::insert_points(&mut f, warp_size, waits_for);
+    }
     end_padding(&mut f, subgroups.threads);
-    keep_together(&mut f, Level::Warp(warp_size))?;
+    keep_together(&mut f, warp)?;
     simplify::simplify(&mut f);
+    if slots > 1 {
+        // The slots run divergent code one after another, so none could wait there for the next.
+        lockstep::linearise(&mut f, warp)?;
+    }
     packed::pack(&mut f, warp_size, subgroups)?;
     simplify::simplify(&mut f);
     reducible::make_reducible(&mut f);
@@ -147,16 +160,36 @@ fn end_padding(f: &mut Function, multiple: u32) {
     b.finish(exit, start);
 }
 
-fn directly(f: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
+fn directly(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
     let has_barriers = holds(f, |op| op == Op::Barrier);
-    let reason = match (keep_together(f, Level::Block)?, has_warps(f)) {
+    let kept = if has_hazards {
+        keep_block_in_step(f, circumstances.warp_size)?
+    } else {
+        keep_together(f, Level::Block)?
+    };
+    let reason = match (kept, has_warps(f)) {
         (_, true) => "the block reaches each warp instruction together, and its lanes meet in shared memory",
+        _ if has_hazards => {
+            "a warp's lanes may exchange words through shared memory, and barriers keep the block in step"
+        }
         _ if !has_barriers => "it has no barriers",
         (Kept::AsWritten, _) => "the whole block reaches every barrier",
         (Kept::PastExits, _) => "all threads that have not exited reach every barrier",
     };
     exchange::meet_in_memory(f, circumstances.warp_size);
     Some(Threads { form: ThreadForm::Direct, reason, subgroups: None })
+}
+
+/// Without subgroups, lanes can wait for each other only as a whole block. Changes nothing if it fails.
+fn keep_block_in_step(original: &mut Function, warp_size: u32) -> Option<Kept> {
+    let mut f = original.clone();
+    lockstep::insert_points(&mut f, warp_size, WaitsFor::Everyone(Level::Block));
+    let kept = keep_together(&mut f, Level::Block)?;
+    simplify::simplify(&mut f);
+    lockstep::linearise(&mut f, Level::Block)?;
+    lockstep::replace_points(&mut f, |b| b.barrier());
+    *original = f;
+    Some(kept)
 }
 
 enum Kept {

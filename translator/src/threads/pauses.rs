@@ -4,7 +4,6 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::ir::{Atomic, Block, Builder, Compare, Exit, Function, Lanes, Memory, Op, Value, Warp};
-use crate::ptx::Order;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
 /// for, and go on or not by what they read.
@@ -55,71 +54,6 @@ fn is_retry_test(f: &Function, comparison: Value, innermost: &SecondaryMap<Value
     tests(args[0], args[1]) || tests(args[1], args[0])
 }
 
-/// The kinds of access to shared memory since the last barrier.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Accesses {
-    loads: bool,
-    stores: bool,
-}
-
-impl Accesses {
-    fn of(op: Op) -> Accesses {
-        let is_shared = op.access().is_some_and(|access| access.memory == Memory::Shared);
-        Accesses {
-            loads: is_shared && !matches!(op, Op::Store(_)),
-            stores: is_shared && !matches!(op, Op::Load(_)),
-        }
-    }
-
-    fn and(self, other: Accesses) -> Accesses {
-        Accesses { loads: self.loads || other.loads, stores: self.stores || other.stores }
-    }
-
-    fn after(self, op: Op) -> Accesses {
-        if matches!(op, Op::Barrier | Op::Warp(Warp::Await)) {
-            Accesses::default()
-        } else {
-            self.and(Accesses::of(op))
-        }
-    }
-}
-
-/// Pauses before each shared access that lanes in lockstep would make in a fixed order with another.
-pub fn pause_at_shared_accesses(f: &mut Function, cfg: &Cfg) {
-    let mut on_entry: SecondaryMap<Block, Accesses> = SecondaryMap::new();
-    let mut work: Vec<_> = cfg.order.iter().rev().copied().collect();
-    while let Some(block) = work.pop() {
-        let on_exit =
-            f.blocks[block].code.iter().fold(on_entry[block], |seen, &value| seen.after(f.op(value)));
-        for &next in &cfg.successors[block] {
-            let merged = on_entry[next].and(on_exit);
-            if std::mem::replace(&mut on_entry[next], merged) != merged {
-                work.push(next);
-            }
-        }
-    }
-
-    for &block in &cfg.order {
-        let (mut seen, mut previous) = (on_entry[block], Accesses::default());
-        for value in std::mem::take(&mut f.blocks[block].code) {
-            let (op, this) = (f.op(value), Accesses::of(f.op(value)));
-            if this != Accesses::default() {
-                let is_volatile = op.access().is_some_and(|access| access.order == Order::Volatile);
-                let conflicts = (this.loads && seen.stores) || (this.stores && seen.loads);
-                // A run of loads, or of plain stores, needs one pause only.
-                let continues_run =
-                    this == previous && this.loads != this.stores && (this.loads || !is_volatile);
-                if (is_volatile || conflicts) && !continues_run {
-                    converge(&mut Builder::new(f, block));
-                }
-                previous = this;
-            }
-            seen = seen.after(op);
-            f.blocks[block].code.push(value);
-        }
-    }
-}
-
 /// Pauses on the back edges of polling loops, and of loops that hold a pause: lanes that skip it would
 /// otherwise be at an earlier point in the next iteration, and run ahead. Edges must have no arguments.
 pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
@@ -145,7 +79,8 @@ pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
     }
 }
 
-fn converge(b: &mut Builder) {
+/// Waits for the lanes at earlier points.
+pub fn converge(b: &mut Builder) {
     let all = b.word(u64::MAX);
     b.warp(Warp::Sync(Lanes::Converged), &[all]);
 }

@@ -153,10 +153,9 @@ impl Checker {
         // Lanes in lockstep run different instructions, and a load and a store, in a fixed order.
         let is_in_step =
             new.is_in_warp_of(old, width) && (new.actor.site != old.actor.site || new.effect != old.effect);
-        if is_in_step
-            && (are_volatile && !is_polled
-                || (!new.may_race_with(old) && launch.module.header.architecture < 70))
-        {
+        // From sm_70 on, only shared memory is still used so in practice.
+        let is_customary = touch.location.space == Space::Shared || launch.module.header.architecture < 70;
+        if is_in_step && (are_volatile && !is_polled || (!new.may_race_with(old) && is_customary)) {
             self.report(launch, Kind::Lockstep, &actors, || {
                 format!(
                     "two lanes of a warp use the same {space} memory, in an order that only lockstep gives"
