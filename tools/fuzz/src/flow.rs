@@ -37,7 +37,7 @@ impl Generator {
         format!("{} setp.{comparison};", self.number(together))
     }
 
-    fn choice(&mut self, place: Place, mut together: Together) -> Statement {
+    pub fn choice(&mut self, place: Place, mut together: Together) -> Statement {
         let (label, mut text) = (self.label(), self.condition(together));
         if together == Together::None && place.together != Together::None && self.one_in(2) {
             // Each side gets the mask of its own lanes.
@@ -59,7 +59,7 @@ impl Generator {
         }
     }
 
-    fn counted_loop(&mut self, place: Place, together: Together) -> Statement {
+    pub fn counted_loop(&mut self, place: Place, together: Together) -> Statement {
         let (label, counter, inner) = (self.label(), format!("%n{}", place.depth), place.inside(together));
         let start = self.pick(&[0, 0, 5, u32::MAX - 1, i32::MAX as u32]);
         let limit = if self.one_in(3) { "mov.u32 %a0, 2;".to_owned() } else { self.number(together) };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::translator::ptx::forms;
 
-use crate::program::{Program, Statement};
+use crate::program::{MAILBOXES, Program, Statement};
 
 const DEEPEST: usize = 4;
 
@@ -39,27 +39,33 @@ pub struct Generator {
     pub random: Random,
     pub has_atomics64: bool,
     pub has_exits: bool,
+    /// Whether no thread exits early, in the kernel or around a call of the function that is being made.
+    pub keeps_all_threads: bool,
     /// Whether every warp has all its lanes to the end.
     pub has_whole_warps: bool,
     /// Which threads must call each function together.
     pub functions: Vec<Together>,
     /// How often each kind of statement comes, which differs from one program to the next.
-    weights: [u64; 8],
+    weights: [u64; 11],
+    /// How many mailboxes are in use.
+    pub mailboxes: u32,
     labels: u32,
 }
 
 pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
     let threads = [1, 7, 32, 32, 48, 64, 64, 96][random.index(8)];
     let (has_exits, padding) = (random.below(3) == 0, if random.below(8) == 0 { 40 << 10 } else { 0 });
-    let weights = [12, 3, 4, 2, 8, 2, 3, 1].map(|weight| weight * random.below(3));
+    let weights = [12, 3, 4, 2, 8, 2, 3, 1, 4, 2, 2].map(|weight| weight * random.below(3));
     let has_whole_warps = threads % 32 == 0 && !has_exits;
     let mut g = Generator {
         random,
         has_atomics64,
         has_exits: false,
+        keeps_all_threads: !has_exits,
         has_whole_warps,
         functions: Vec::new(),
         weights,
+        mailboxes: 0,
         labels: 0,
     };
     let mut root = Statement::default();
@@ -117,6 +123,11 @@ impl Generator {
             Some(5) if place.together == Together::Block => self.barrier().into(),
             Some(6) if place.together != Together::None => self.warp_operation(place).into(),
             Some(7) if !self.functions.is_empty() => self.call(place).into(),
+            Some(8) if place.together != Together::None => self.exchange(place).into(),
+            Some(9) if place.together != Together::None && place.depth < DEEPEST => self.part_and_meet(place),
+            // Only the kernel's outermost statements run once.
+            Some(10) if place.depth == 0 && self.mailboxes < MAILBOXES => self.message().into(),
+            _ if self.one_in(12) => self.carry_chain().into(),
             _ if self.one_in(12) => self.float_run().into(),
             _ if self.one_in(3) => (self.special_values() + &self.arithmetic()).into(),
             _ => self.arithmetic().into(),
@@ -167,6 +178,24 @@ impl Generator {
             };
         }
         text + "lop3.b32 %a0, %a0, %a1, %a2, 0x96; mad.lo.u32 %sum, %sum, 33, %a0;"
+    }
+
+    /// Sums, differences and products of both widths that hand one flag along.
+    fn carry_chain(&mut self) -> String {
+        let length = 2 + self.random.below(4);
+        let mut text = String::new();
+        for link in 0..length {
+            let (kind, bits) = self.pick(&[('r', 32), ('r', 32), ('d', 64)]);
+            let [to, x, y, z] = [(); 4].map(|()| self.any(kind));
+            let takes = if link == 0 { "" } else { "c" };
+            let gives = if link == 0 || !self.one_in(4) { ".cc" } else { "" };
+            let ty = format!("{}{bits}", self.pick(&['u', 's']));
+            text += &match self.pick(&["add", "add", "sub", "sub", "lo", "hi"]) {
+                half @ ("lo" | "hi") => format!("mad{takes}.{half}{gives}.{ty} {to}, {x}, {y}, {z}; "),
+                other => format!("{other}{takes}{gives}.{ty} {to}, {x}, {y}; "),
+            };
+        }
+        text + self.pick(&["addc", "subc"]) + ".u32 %a0, 5, 2; mad.lo.u32 %sum, %sum, 33, %a0;"
     }
 
     fn arithmetic(&mut self) -> String {

@@ -1,8 +1,10 @@
-//! Differential fuzzing. A seed names a valid, race-free kernel that ends, a thread form and a profile.
+//! Differential fuzzing. A seed names a valid, deterministic kernel that ends, a thread form and a profile.
 
 mod flow;
 mod generator;
+mod lockstep;
 mod memory;
+mod messages;
 mod program;
 mod threads;
 mod trial;

@@ -1,10 +1,15 @@
 //! A generated module, as a tree from which any statement can be taken without making a race.
+//! Only lockstep orders some of the accesses within a warp.
 
 /// Words that the whole grid updates by atomics. They start the buffer.
 pub const COUNTER_WORDS: u32 = 8;
 /// Words of the buffer for each thread: four of its own memory, and a digest of its registers.
 pub const THREAD_WORDS: u32 = 8;
 pub const BLOCKS: u32 = 2;
+/// After those come the mailboxes. Each has a slot for each thread index: a word from each block, a counter of
+/// arrivals, and what the last to arrive makes of the words.
+pub const MAILBOXES: u32 = 2;
+pub const SLOT_WORDS: u32 = BLOCKS + 2;
 
 /// PTX in which each `?` stands for the next body.
 #[derive(Clone, Default)]
@@ -52,7 +57,7 @@ pub const PARAMETERS: &str = "(.reg .b64 %data, .reg .b32 %seed, .reg .b32 %dept
 
 impl Program {
     pub fn words(&self) -> usize {
-        (COUNTER_WORDS + BLOCKS * self.threads * THREAD_WORDS) as usize
+        (COUNTER_WORDS + self.threads * (BLOCKS * THREAD_WORDS + MAILBOXES * SLOT_WORDS)) as usize
     }
 
     pub fn ptx(&self) -> String {
@@ -66,7 +71,7 @@ impl Program {
             .collect();
         let text = format!(
             ".version 8.2\n.target sm_90\n.address_size 64
-.shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];
+.shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
 {functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
     .reg .b64 %data; .reg .b32 %seed; ld.param.u64 %data, [data]; ld.param.u32 %seed, [seed];{PROLOGUE}

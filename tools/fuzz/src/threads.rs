@@ -1,6 +1,7 @@
 //! Statements in which threads meet.
 
 use crate::generator::{Generator, Place, Together};
+use crate::program::Statement;
 
 impl Generator {
     pub fn mask(&self, place: Place) -> String {
@@ -24,6 +25,41 @@ impl Generator {
                 )
             }
         }
+    }
+
+    /// Lanes go different ways, and a warp instruction follows at once.
+    pub fn part_and_meet(&mut self, place: Place) -> Statement {
+        let mut statement = match self.random.below(4) {
+            0 => self.counted_loop(place, Together::None),
+            1 if place.together >= Together::Warp && self.has_whole_warps => self.halves().into(),
+            _ => self.choice(place, Together::None),
+        };
+        let is_converged = place.together >= Together::Warp && self.keeps_all_threads;
+        statement.text += &match is_converged && self.one_in(4) {
+            true => " activemask.b32 %a0; mad.lo.u32 %sum, %sum, 33, %a0;".to_owned(),
+            false => format!(" {}", self.warp_operation(place)),
+        };
+        statement
+    }
+
+    /// One bit of the lane's number parts a warp, and each side shuffles or votes under a constant mask.
+    fn halves(&mut self) -> String {
+        let (bit, mask) = self.pick(&[(1, 0xaaaa_aaaa_u32), (4, 0xf0f0_f0f0), (16, 0xffff_0000)]);
+        let [set, clear] = [mask, !mask].map(|mask| {
+            let (to, from) = (self.any('r'), self.any('r'));
+            match self.random.below(3) {
+                0 => format!("vote.sync.ballot.b32 {to}, {}, {mask};", self.any('p')),
+                1 => format!("redux.sync.add.u32 {to}, {from}, {mask};"),
+                _ => {
+                    format!("shfl.sync.bfly.b32 {to}, {from}, {}, 31, {mask};", self.random.below(32) & !bit)
+                }
+            }
+        });
+        let label = self.label();
+        format!(
+            "and.b32 %a0, %t, {bit}; setp.eq.u32 %c0, %a0, 0; @%c0 bra else{label}; \
+             {set} bra end{label}; else{label}: {clear} end{label}:"
+        )
     }
 
     pub fn warp_operation(&mut self, place: Place) -> String {
