@@ -11,7 +11,7 @@ use crate::report::{Report, Result};
 use crate::{backend, files};
 
 /// The profile that lacks nothing, against which the others are measured.
-const FULLEST: &str = "nvidia";
+const FULLEST: &str = "rdna3";
 
 pub fn inspect(args: &Inspect, common: &Common, report: &mut Report) -> Result<()> {
     let modules = files::read_modules(&args.input, &common.link)?;
@@ -79,7 +79,7 @@ fn describe(module: &Module, name: &str, options: &Options, report: &Report) -> 
                 .difference(&target.capabilities)
                 .map(ToString::to_string)
                 .collect::<Vec<_>>(),
-            emulations(&kernel, &fullest),
+            emulations(&kernel, &target, &fullest),
         );
         let growth = kernel.spirv.len() as f64 / fullest.spirv.len() as f64;
         let (support, details) = match (&absent[..], &emulated[..]) {
@@ -102,9 +102,10 @@ fn describe(module: &Module, name: &str, options: &Options, report: &Report) -> 
 }
 
 /// Each with what it costs.
-fn emulations(kernel: &Kernel, fullest: &Kernel) -> Vec<&'static str> {
+fn emulations(kernel: &Kernel, target: &Target, fullest: &Kernel) -> Vec<&'static str> {
     let (own, full) = (&kernel.description, &fullest.description);
-    let lacks = |capability| full.requires.contains(&capability) && !own.requires.contains(&capability);
+    let lacks =
+        |capability| full.requires.contains(&capability) && !target.capabilities.contains(&capability);
     let all = [
         (lacks(Capability::Float64), "f64 in software, at about a hundred instructions each"),
         (
