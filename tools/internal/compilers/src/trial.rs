@@ -16,7 +16,7 @@ use crate::jobs::Job;
 use crate::kernels::{Launch, Twin};
 
 /// A sample leaves out modules of more words than this. A driver can take a minute over one of them.
-const LARGEST_IN_SAMPLE: usize = 12_000;
+const LARGEST_IN_SAMPLE: usize = 6_000;
 /// The oldest Metal Shading Language that has fences for the whole device: 3.2.
 const METAL_VERSION: &str = "30200";
 
