@@ -74,6 +74,15 @@ fn converged_lanes_keep_their_shared_accesses_in_order() {
 }
 
 #[test]
+fn old_scheduled_kernels_may_count_on_warps_keeping_pace() {
+    let body = "mov.u32 %r0, s; mad.lo.u32 %r1, %t, 4, %r0; xor.b32 %r2, %r1, 128;
+        st.shared.u32 [%r1], %t; ld.shared.u32 %out, [%r2];";
+    let text = kernel(".shared .u32 s[64];", body).replace("sm_90", "sm_60");
+    let outcome = Trial::new(&[&text], 64, vec![0; 64]).agreed(&[ThreadForm::Scheduled], body);
+    assert_eq!(outcome.unwrap().0, Vec::from_iter((0..64).map(|t| t ^ 32)));
+}
+
+#[test]
 fn lanes_meet_again_whatever_the_order_of_the_text() {
     let rare_block_last = format!(
         "{NEIGHBOURS} and.b32 %r3, %t, 1; setp.ne.u32 %p0, %r3, 0; @%p0 bra rare;

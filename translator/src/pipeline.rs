@@ -47,6 +47,7 @@ pub fn translate(
     let mut needs = Needs::new(&options.target);
     let has_loop_budget = options.target.workarounds.contains(&Workaround::LoopBudget);
     let circumstances = threads::Circumstances {
+        is_legacy: module.ptx.header.architecture < 70,
         warp_size: plan.warp_size,
         subgroup_size: options.target.subgroup_size,
         // That has been measured on lavapipe.

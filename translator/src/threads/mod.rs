@@ -14,12 +14,12 @@ mod pauses;
 mod scheduled;
 mod uniformity;
 
-use crate::Math;
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Subgroups, ThreadForm};
 use crate::ir::{Access, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value};
 use crate::passes::{reducible, simplify};
 use crate::ptx::{Format, Order};
+use crate::{Math, limits};
 use lockstep::WaitsFor;
 use uniformity::{Level, Uniformity};
 
@@ -31,6 +31,8 @@ const PLAIN_INSTRUCTIONS: usize = 3_000;
 
 /// What the choice depends on, besides the code.
 pub struct Circumstances {
+    /// Whether the code is for a target before sm_70.
+    pub is_legacy: bool,
     pub warp_size: u32,
     pub subgroup_size: Option<u32>,
     /// Whether a kernel without warp instructions is faster packed.
@@ -64,8 +66,11 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     } else {
         "the threads of a block may take different ways to a barrier"
     };
-    if has_hazards {
-        lockstep::insert_points(f, circumstances.warp_size, WaitsFor::EarlierLanes);
+    if has_hazards || circumstances.is_legacy {
+        // Some old kernels also count on warps keeping pace with each other. That is a race, but a pause ends the
+        // round for the whole block, so this form can forgive it.
+        let in_step = if circumstances.is_legacy { limits::BLOCK_THREADS } else { circumstances.warp_size };
+        lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes);
         lockstep::replace_points(f, pauses::converge);
     }
     scheduled::schedule(f, &polling, circumstances.warp_size);
