@@ -1,0 +1,136 @@
+//! Device memory and buffers.
+
+use std::ffi::c_void;
+use std::sync::{Arc, OnceLock};
+
+use ash::vk;
+
+use super::chained;
+use super::handle::Object;
+use crate::memory::Binding;
+use crate::stop::{require, stop};
+
+pub const BUFFER_ALIGNMENT: u64 = 16;
+
+pub struct Buffer {
+    size: u64,
+    usage: vk::BufferUsageFlags,
+    binding: OnceLock<Arc<Binding>>,
+}
+
+impl Buffer {
+    /// Its memory, for a use that it must have been created for.
+    pub fn bound(&self, usage: vk::BufferUsageFlags) -> Arc<Binding> {
+        require(self.usage.contains(usage), format_args!("a buffer lacks the usage {usage:?}"));
+        self.binding.get().cloned().unwrap_or_else(|| stop("a buffer is used before it has memory"))
+    }
+}
+
+pub unsafe extern "system" fn allocate(
+    device: vk::Device,
+    description: *const vk::MemoryAllocateInfo,
+    _: *const vk::AllocationCallbacks,
+    out: *mut vk::DeviceMemory,
+) -> vk::Result {
+    let description = &*description;
+    let flags = chained::<vk::MemoryAllocateFlagsInfo>(description.p_next).map(|extra| extra.flags);
+    let has_address = flags.unwrap_or_default().contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    match device.get().addresses.allocate(
+        description.allocation_size,
+        description.memory_type_index,
+        has_address,
+    ) {
+        Ok(allocation) => vk::DeviceMemory::deliver(allocation, out),
+        Err(error) => error,
+    }
+}
+
+pub unsafe extern "system" fn free(
+    device: vk::Device,
+    memory: vk::DeviceMemory,
+    _: *const vk::AllocationCallbacks,
+) {
+    memory.take().inspect(|allocation| device.get().addresses.free(allocation));
+}
+
+pub unsafe extern "system" fn map(
+    _: vk::Device,
+    memory: vk::DeviceMemory,
+    offset: u64,
+    _: u64,
+    _: vk::MemoryMapFlags,
+    out: *mut *mut c_void,
+) -> vk::Result {
+    let allocation = memory.get();
+    let is_visible = allocation.ty.property_flags.contains(vk::MemoryPropertyFlags::HOST_VISIBLE);
+    require(is_visible, "memory that the host cannot see is mapped");
+    *out = allocation.map().add(offset as usize).cast();
+    vk::Result::SUCCESS
+}
+
+/// All memory that can be mapped is coherent, and stays where it is.
+pub extern "system" fn unmap(_: vk::Device, _: vk::DeviceMemory) {}
+
+pub unsafe extern "system" fn create_buffer(
+    device: vk::Device,
+    description: *const vk::BufferCreateInfo,
+    _: *const vk::AllocationCallbacks,
+    out: *mut vk::Buffer,
+) -> vk::Result {
+    let vk::BufferCreateInfo { size, usage, .. } = *description;
+    let most = device.get().settings.profile.buffer_bytes;
+    require(
+        (1..=most).contains(&size),
+        format_args!("a buffer has {size} bytes, and maxBufferSize is {most}"),
+    );
+    vk::Buffer::deliver(Buffer { size, usage, binding: OnceLock::new() }, out)
+}
+
+pub unsafe extern "system" fn destroy_buffer(
+    device: vk::Device,
+    buffer: vk::Buffer,
+    _: *const vk::AllocationCallbacks,
+) {
+    let binding = buffer.take().and_then(|buffer| buffer.binding.into_inner());
+    binding.inspect(|binding| device.get().addresses.unbind(binding));
+}
+
+pub unsafe extern "system" fn requirements(
+    device: vk::Device,
+    buffer: vk::Buffer,
+    out: *mut vk::MemoryRequirements,
+) {
+    *out = vk::MemoryRequirements {
+        size: buffer.get().size.next_multiple_of(BUFFER_ALIGNMENT),
+        alignment: BUFFER_ALIGNMENT,
+        memory_type_bits: (1 << crate::memory::properties(&device.get().settings).memory_type_count) - 1,
+    };
+}
+
+pub unsafe extern "system" fn requirements2(
+    device: vk::Device,
+    question: *const vk::BufferMemoryRequirementsInfo2,
+    out: *mut vk::MemoryRequirements2,
+) {
+    requirements(device, (*question).buffer, &raw mut (*out).memory_requirements);
+}
+
+pub unsafe extern "system" fn bind(
+    device: vk::Device,
+    buffer: vk::Buffer,
+    memory: vk::DeviceMemory,
+    offset: u64,
+) -> vk::Result {
+    let (buffer, allocation) = (buffer.get(), memory.get());
+    let has_address = buffer.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
+    require(offset.is_multiple_of(BUFFER_ALIGNMENT), "a buffer's memory is not aligned");
+    require(offset + buffer.size <= allocation.size, "a buffer does not fit its memory");
+    require(allocation.has_address || !has_address, "memory was allocated without a device address");
+    let binding = device.get().addresses.bind(allocation.clone(), offset, buffer.size, has_address);
+    require(buffer.binding.set(binding).is_ok(), "a buffer is bound twice");
+    vk::Result::SUCCESS
+}
+
+pub unsafe extern "system" fn address(_: vk::Device, description: *const vk::BufferDeviceAddressInfo) -> u64 {
+    (*description).buffer.get().bound(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS).address
+}

@@ -1,0 +1,267 @@
+//! The simulated GPUs: what each one's driver reports, and what its vendor documents.
+//!
+//! Mesa's drivers were read over mocks of their kernel devices, as `tools/dev compilers` runs them. The others come
+//! from published reports and from source. Memory types that repeat or need a vendor's feature are left out.
+
+use ash::vk::{DriverId, PhysicalDeviceType as Kind};
+
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+pub struct Profile {
+    pub name: &'static str,
+    pub chip: &'static str,
+    pub vendor: u32,
+    pub driver: DriverId,
+    pub kind: Kind,
+
+    pub float64: bool,
+    pub global_atomics64: bool,
+    pub shared_atomics64: bool,
+    pub availability_chains: bool,
+    pub subgroup_uniform_control_flow: bool,
+    pub maximal_reconvergence: bool,
+    pub subgroups: Subgroups,
+
+    /// Each float control, for f32 and for f64.
+    pub special_values: [bool; 2],
+    pub round_to_nearest: [bool; 2],
+    pub preserve_subnormals: [bool; 2],
+    pub flush_subnormals: [bool; 2],
+    /// Not reported: whether the hardware has a fused multiply-add, and keeps f32 subnormals unasked.
+    pub fuses: bool,
+    pub keeps_subnormals32: bool,
+
+    pub shared_bytes: u32,
+    pub push_constant_bytes: u32,
+    pub workgroup_invocations: u32,
+    pub workgroups_in_x: u32,
+    pub cores: Cores,
+
+    pub memory: Memory,
+    pub allocation_bytes: u64,
+    pub buffer_bytes: u64,
+    pub allocations: u32,
+    /// Where device addresses start.
+    pub first_address: u64,
+
+    /// Whether a family of queues for compute alone follows the one for graphics.
+    pub compute_queues: bool,
+    pub timestamp_bits: u32,
+    pub timestamp_period: f32,
+}
+
+pub struct Subgroups {
+    pub least: u32,
+    pub default: u32,
+    pub most: u32,
+    /// Whether a pipeline can require a size, and the most subgroups that its workgroup may then have.
+    pub can_require: bool,
+    pub per_workgroup: u32,
+}
+
+/// What a vendor's extension tells of the multiprocessors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cores {
+    Untold,
+    Nvidia(u32),
+    Amd(u32),
+    Arm(u32),
+}
+
+pub enum Memory {
+    /// Video memory, the part of it that the host can map, and the host's own.
+    Discrete {
+        video: u64,
+        window: u64,
+        system: u64,
+    },
+    Unified(u64),
+}
+
+const fn only(size: u32) -> Subgroups {
+    Subgroups { least: size, default: size, most: size, can_require: false, per_workgroup: 1024 / size }
+}
+
+const BOTH: [bool; 2] = [true, true];
+const ONLY_F32: [bool; 2] = [true, false];
+const NEITHER: [bool; 2] = [false, false];
+
+const NVIDIA: Profile = Profile {
+    name: "nvidia",
+    chip: "GeForce RTX 3080",
+    vendor: 0x10de,
+    driver: DriverId::NVIDIA_PROPRIETARY,
+    kind: Kind::DISCRETE_GPU,
+    float64: true,
+    global_atomics64: true,
+    shared_atomics64: true,
+    availability_chains: true,
+    subgroup_uniform_control_flow: true,
+    maximal_reconvergence: true,
+    subgroups: Subgroups { can_require: true, ..only(32) },
+    special_values: BOTH,
+    round_to_nearest: BOTH,
+    preserve_subnormals: NEITHER,
+    flush_subnormals: NEITHER,
+    fuses: true,
+    keeps_subnormals32: true,
+    shared_bytes: 48 << 10,
+    push_constant_bytes: 256,
+    workgroup_invocations: 1024,
+    workgroups_in_x: i32::MAX as u32,
+    cores: Cores::Nvidia(68),
+    memory: Memory::Discrete { video: 10 * GIB, window: 246 * MIB, system: 12 * GIB },
+    allocation_bytes: 4 * GIB - 2 * MIB,
+    buffer_bytes: 1 << 40,
+    allocations: 4096,
+    first_address: 0x0000_00f0_0000_0000,
+    compute_queues: true,
+    timestamp_bits: 64,
+    timestamp_period: 1.0,
+};
+
+const NVK: Profile = Profile {
+    name: "nvk",
+    driver: DriverId::MESA_NVK,
+    subgroups: only(32),
+    preserve_subnormals: BOTH,
+    flush_subnormals: ONLY_F32,
+    allocation_bytes: 2 * GIB,
+    buffer_bytes: 4 * GIB,
+    first_address: 0x0000_003f_0000_0000,
+    compute_queues: false,
+    ..NVIDIA
+};
+
+const AMD: Profile = Profile {
+    name: "amd",
+    chip: "Radeon RX Vega 64",
+    vendor: 0x1002,
+    driver: DriverId::MESA_RADV,
+    availability_chains: false,
+    subgroups: Subgroups { per_workgroup: u32::MAX, ..only(64) },
+    preserve_subnormals: BOTH,
+    flush_subnormals: BOTH,
+    // Before RDNA 2, RADV compiles `Fma` to the faster instruction, which rounds twice.
+    fuses: false,
+    keeps_subnormals32: false,
+    shared_bytes: 64 << 10,
+    workgroups_in_x: u32::MAX,
+    cores: Cores::Amd(64),
+    memory: Memory::Discrete { video: 8 * GIB - 256 * MIB, window: 256 * MIB, system: 8 * GIB },
+    allocation_bytes: 0xffff_fffc,
+    buffer_bytes: 0xffff_fffc,
+    allocations: u32::MAX,
+    first_address: 0xffff_8001_0000_0000,
+    timestamp_period: 37.037_037,
+    ..NVIDIA
+};
+
+const RDNA3: Profile = Profile {
+    name: "rdna3",
+    chip: "Radeon RX 7900 XTX",
+    subgroups: Subgroups { least: 32, default: 64, most: 64, can_require: true, per_workgroup: u32::MAX },
+    fuses: true,
+    cores: Cores::Amd(96),
+    memory: Memory::Discrete { video: 24 * GIB - 256 * MIB, window: 256 * MIB, system: 16 * GIB },
+    timestamp_period: 10.0,
+    ..AMD
+};
+
+const ARC: Profile = Profile {
+    name: "arc",
+    chip: "Arc A770",
+    vendor: 0x8086,
+    driver: DriverId::INTEL_OPEN_SOURCE_MESA,
+    float64: false,
+    shared_atomics64: false,
+    subgroups: Subgroups { least: 8, default: 32, most: 32, can_require: true, per_workgroup: 128 },
+    preserve_subnormals: BOTH,
+    flush_subnormals: BOTH,
+    keeps_subnormals32: false,
+    cores: Cores::Untold,
+    memory: Memory::Discrete { video: 8 * GIB, window: 256 * MIB, system: 6 * GIB },
+    allocation_bytes: 8 * GIB,
+    buffer_bytes: 4 * GIB,
+    allocations: u32::MAX,
+    first_address: 0xffff_effe_0000_0000,
+    compute_queues: false,
+    timestamp_bits: 36,
+    timestamp_period: 52.083_332,
+    ..NVIDIA
+};
+
+const INTEL: Profile = Profile {
+    name: "intel",
+    chip: "Iris Xe",
+    kind: Kind::INTEGRATED_GPU,
+    subgroups: Subgroups { per_workgroup: 64, ..ARC.subgroups },
+    memory: Memory::Unified(6 * GIB),
+    allocation_bytes: 6 * GIB,
+    ..ARC
+};
+
+const APPLE: Profile = Profile {
+    name: "apple",
+    chip: "Apple M2",
+    vendor: 0x106b,
+    driver: DriverId::MOLTENVK,
+    global_atomics64: false,
+    availability_chains: false,
+    subgroups: Subgroups { least: 4, per_workgroup: 256, ..only(32) },
+    special_values: ONLY_F32,
+    round_to_nearest: ONLY_F32,
+    preserve_subnormals: NEITHER,
+    flush_subnormals: NEITHER,
+    shared_bytes: 32 << 10,
+    push_constant_bytes: 4096,
+    workgroups_in_x: 1 << 30,
+    memory: Memory::Unified(8 * GIB),
+    allocation_bytes: 4 * GIB,
+    allocations: 1 << 30,
+    first_address: 0x0000_0015_0000_0000,
+    timestamp_bits: 64,
+    timestamp_period: 1.0,
+    ..INTEL
+};
+
+const ADRENO: Profile = Profile {
+    name: "adreno",
+    chip: "Adreno 740",
+    vendor: 0x5143,
+    driver: DriverId::MESA_TURNIP,
+    maximal_reconvergence: false,
+    subgroups: Subgroups { least: 64, default: 128, most: 128, can_require: true, per_workgroup: 16 },
+    special_values: ONLY_F32,
+    round_to_nearest: ONLY_F32,
+    preserve_subnormals: NEITHER,
+    flush_subnormals: ONLY_F32,
+    fuses: false,
+    shared_bytes: 32 << 10,
+    workgroup_invocations: 2048,
+    workgroups_in_x: 65535,
+    allocation_bytes: u32::MAX as u64,
+    first_address: 0x0000_0001_0000_0000,
+    timestamp_bits: 48,
+    ..INTEL
+};
+
+const MALI: Profile = Profile {
+    name: "mali",
+    chip: "Mali-G610",
+    vendor: 0x13b5,
+    driver: DriverId::from_raw(20),
+    subgroups: Subgroups { can_require: true, ..only(16) },
+    preserve_subnormals: ONLY_F32,
+    fuses: true,
+    keeps_subnormals32: true,
+    workgroup_invocations: 1024,
+    cores: Cores::Arm(4),
+    memory: Memory::Unified(4 * GIB),
+    timestamp_bits: 64,
+    timestamp_period: 41.666_668,
+    ..ADRENO
+};
+
+pub static PROFILES: [Profile; 9] = [NVIDIA, NVK, AMD, RDNA3, INTEL, ARC, APPLE, ADRENO, MALI];
