@@ -68,6 +68,8 @@ fn texel_bits(value: u32, element: u32, normalize: bool) -> u32 {
 // A texel without weight has no effect, even if it is not finite.
 fn texel_blend(a: u32, b: u32, weight: u32) -> u32 {
     let share = f32(weight) * (1.0 / 256.0);
-    let blend = bitcast<u32>((1.0 - share) * bitcast<f32>(a) + share * bitcast<f32>(b));
+    let sum = bitcast<u32>((1.0 - share) * bitcast<f32>(a) + share * bitcast<f32>(b));
+    // Two negative zeros keep their sign, although SPIRV-Cross drops that of a product.
+    let blend = sum | select(0u, SIGN32, (a == SIGN32) & (b == SIGN32));
     return select(select(blend, a, weight == 0u), b, weight == 256u);
 }

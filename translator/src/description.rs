@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Capability, Math, Workaround};
+use crate::{Capability, Math, Target, Workaround};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -43,8 +43,11 @@ pub struct Description {
     pub thread_form_reason: String,
     /// A device must have all of these.
     pub requires: BTreeSet<Capability>,
-    /// A device must need no others than these.
+    /// The driver faults that it survives; see [`Description::missing_workarounds`].
     pub workarounds: BTreeSet<Workaround>,
+    /// Which workarounds its translator knew of. The first release did not write this.
+    #[serde(default = "first_revision")]
+    pub(crate) workaround_revision: u32,
     /// The only block size that it may be launched with, if that is fixed.
     pub block: Option<[u32; 3]>,
     /// The most threads that a block may have, if the kernel says.
@@ -74,7 +77,23 @@ pub struct Description {
     pub tables: Vec<u8>,
 }
 
+fn first_revision() -> u32 {
+    1
+}
+
 impl Description {
+    /// The workarounds that a device needs and this kernel lacks, so that it must not run there.
+    ///
+    /// One that came after its translator is not held against it: it runs wherever it ran before.
+    pub fn missing_workarounds(&self, device: &Target) -> Vec<Workaround> {
+        let is_binding = |workaround: &Workaround| match workaround {
+            // Earlier probes denied such a device `Arithmetic32`, so a kernel that requires it never ran there.
+            Workaround::ZeroProducts if self.requires.contains(&Capability::Arithmetic32) => true,
+            _ => workaround.revision() <= self.workaround_revision,
+        };
+        device.workarounds.difference(&self.workarounds).copied().filter(is_binding).collect()
+    }
+
     /// The size of the workgroup that runs a block of this many threads.
     pub fn invocations(&self, threads: u32) -> u32 {
         self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads))

@@ -50,6 +50,7 @@ pub fn translate(
         is_legacy: module.ptx.header.architecture < 70,
         warp_size: plan.warp_size,
         subgroup_size: options.target.subgroup_size,
+        reconvergence: threads::Reconvergence::offered_by(&options.target),
         // That has been measured on lavapipe.
         packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8) && !has_loop_budget,
         has_loop_budget,
@@ -101,6 +102,7 @@ pub fn translate(
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         shared_cell: cells,
+        reconvergence: threads.reconvergence,
         shared_in_scratch,
     };
     let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
@@ -114,6 +116,7 @@ pub fn translate(
         thread_form_reason: threads.reason.to_owned(),
         requires: needs.used,
         workarounds: options.target.workarounds.clone(),
+        workaround_revision: Workaround::REVISION,
         block: plan.block,
         max_threads: kernel.max_threads,
         static_shared_bytes: plan.shared_bytes,

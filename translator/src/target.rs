@@ -61,8 +61,21 @@ pub enum Capability {
     ExactDivision32,
     /// Probed, and known of the driver: the same for f64.
     ExactDivision64,
-    /// Probed: f32 division and roots keep the bounds of PTX's `.approx` forms.
+    /// Probed: f32 division and roots keep the bounds of PTX's `.approx` forms. It stands for the next three together.
     CloseDivision32,
+    /// Probed: f32 quotients and reciprocals do.
+    CloseQuotient32,
+    /// Probed: `Sqrt` does.
+    CloseSqrt32,
+    /// Probed: `InverseSqrt` does.
+    CloseInverseSqrt32,
+
+    /// `shaderSubgroupUniformControlFlow`
+    SubgroupUniformControlFlow,
+    /// `shaderMaximalReconvergence`
+    MaximalReconvergence,
+    /// Known of the driver: a subgroup reconverges at every merge block, without being asked to.
+    AlwaysReconverges,
 }
 
 impl Capability {
@@ -74,6 +87,9 @@ impl Capability {
             SpecialValues32 | SpecialValues64 | RoundToNearest32 | RoundToNearest64 => false,
             Arithmetic32 | Arithmetic64 | Subnormals32 | Subnormals64 | FusedFma32 | FusedFma64 => true,
             ExactDivision32 | ExactDivision64 | CloseDivision32 => true,
+            CloseQuotient32 | CloseSqrt32 | CloseInverseSqrt32 => true,
+            SubgroupUniformControlFlow | MaximalReconvergence => false,
+            AlwaysReconverges => true,
         }
     }
 }
@@ -107,6 +123,25 @@ pub enum Workaround {
     /// With `LP_NATIVE_VECTOR_WIDTH=512`, lavapipe 26 crashes on compiling a 64-bit mask of which one half is
     /// trivial. No such mask looks constant. This one is too dear for [`Target::portable`].
     WideMasks,
+    /// SPIRV-Cross, and so MoltenVK, makes every atomic relaxed. Fences stand beside those that acquire or release.
+    RelaxedAtomics,
+    /// SPIRV-Cross adds +0 to a product that must not be contracted, which turns -0 into +0. Its sign is set afterwards.
+    ZeroProducts,
+}
+
+impl Workaround {
+    /// Counts the releases that have added workarounds. A description records it.
+    pub(crate) const REVISION: u32 = 2;
+
+    /// The first revision to have it.
+    pub(crate) fn revision(self) -> u32 {
+        use Workaround::*;
+        match self {
+            LoopBudget | InactiveLoads | FloatFolding | LoopResults | WideComparisons => 1,
+            FalseBarriers | TripCounts | FloatOperands | WideMasks => 1,
+            RelaxedAtomics | ZeroProducts => 2,
+        }
+    }
 }
 
 /// Shows an enum by the name that it has in JSON.
@@ -157,6 +192,8 @@ impl Target {
                 FalseBarriers,
                 TripCounts,
                 FloatOperands,
+                RelaxedAtomics,
+                ZeroProducts,
             ]
             .into(),
             push_constant_bytes: 128,

@@ -9,6 +9,7 @@ use ptxvk_translator::{Capability, Target, Workaround};
 
 use crate::capacity::{self, Capacity};
 use crate::error::{During, Error, Result};
+use crate::subgroups::{self, FullSubgroups};
 
 const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers`";
 const NO_DRIVER: &str = "there is no Vulkan driver; install your GPU's, or lavapipe, which runs on the CPU: \
@@ -85,8 +86,8 @@ pub(crate) struct Adapter {
     pub info: DeviceInfo,
     /// What it reports, and what is known of its driver, before the probe.
     pub target: Target,
-    /// Whether a pipeline has to ask for the target's subgroup size.
-    pub has_several_subgroup_sizes: bool,
+    pub subgroups: FullSubgroups,
+    pub extensions: Vec<vk::ExtensionProperties>,
     pub identity: Vec<u8>,
     pub clock: Option<(f32, u32)>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
@@ -145,6 +146,7 @@ struct Report {
     memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
     timestamp_bits: u32,
+    extensions: Vec<vk::ExtensionProperties>,
     capacity: Capacity,
 }
 
@@ -175,6 +177,7 @@ impl Report {
                 instance.get_physical_device_properties2(physical, &mut properties);
                 instance.get_physical_device_features2(physical, &mut features);
                 report.capacity = Capacity::new(instance, physical, &extensions);
+                report.extensions = extensions;
             }
         }
         report
@@ -191,26 +194,15 @@ impl Report {
         baseline.into_iter().filter(|(_, has)| !has).map(|(name, _)| name).collect()
     }
 
-    /// The size nearest to a warp's at which subgroups can be made full.
-    fn subgroup_size(&self) -> Option<u32> {
-        use vk::SubgroupFeatureFlags as Operations;
-        let (sizes, features, compute) =
-            (&self.subgroups, &self.subgroup_features, vk::ShaderStageFlags::COMPUTE);
-        let size = sizes.min_subgroup_size.max(32).min(sizes.max_subgroup_size);
-        let can_require = features.subgroup_size_control != 0
-            && sizes.required_subgroup_size_stages.contains(compute)
-            && sizes.max_compute_workgroup_subgroups.saturating_mul(size.max(32)) >= self.block_threads();
-        // lavapipe runs 16 lanes at most, whatever it reports.
-        let widest = if self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE { 16 } else { 64 };
-        let is_usable = features.compute_full_subgroups != 0
-            && (4..=widest).contains(&size)
-            && (can_require || sizes.min_subgroup_size == sizes.max_subgroup_size)
-            && self.properties11.subgroup_supported_stages.contains(compute)
-            && self
-                .properties11
-                .subgroup_supported_operations
-                .contains(Operations::BASIC | Operations::BALLOT | Operations::SHUFFLE);
-        is_usable.then_some(size)
+    fn full_subgroups(&self) -> FullSubgroups {
+        FullSubgroups::new(subgroups::Reported {
+            vendor: self.properties.vendor_id,
+            driver: self.properties12.driver_id,
+            block_threads: self.block_threads(),
+            core: &self.properties11,
+            sizes: &self.subgroups,
+            features: &self.subgroup_features,
+        })
     }
 
     fn block_threads(&self) -> u32 {
@@ -221,6 +213,8 @@ impl Report {
     fn target(&self) -> Target {
         use Capability::*;
         let is_lavapipe = self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        // A device that offers either extension has its feature. lavapipe needs neither: it runs lanes under masks.
+        let offers_mode = |extension| (!is_lavapipe && offers(&self.extensions, extension)).into();
         let reported = [
             (Float64, self.features.shader_float64),
             (Storage8, self.features12.storage_buffer8_bit_access),
@@ -234,14 +228,20 @@ impl Report {
             // A probe can only disprove correct rounding. lavapipe uses the processor's own instructions.
             (ExactDivision32, is_lavapipe.into()),
             (ExactDivision64, is_lavapipe.into()),
+            (SubgroupUniformControlFlow, offers_mode(ash::khr::shader_subgroup_uniform_control_flow::NAME)),
+            (MaximalReconvergence, offers_mode(ash::khr::shader_maximal_reconvergence::NAME)),
+            (AlwaysReconverges, is_lavapipe.into()),
         ];
         let mut target = Target::portable();
         target.capabilities =
             reported.into_iter().filter(|&(_, has)| has != 0).map(|(capability, _)| capability).collect();
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
-        target.subgroup_size = self.subgroup_size();
+        target.subgroup_size = self.full_subgroups().preferred();
         target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::FalseBarriers));
+        if self.properties12.driver_id == vk::DriverId::MOLTENVK {
+            target.workarounds.insert(Workaround::RelaxedAtomics);
+        }
         // Probing for these would crash. Which release after 22 changed them is not known.
         if is_lavapipe && text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
             target.workarounds.insert(Workaround::FloatOperands);
@@ -299,8 +299,7 @@ impl Adapter {
         let queue_family = report.queue_family.unwrap_or(0) as u32;
         let clock = (report.timestamp_bits > 0).then_some((limits.timestamp_period, report.timestamp_bits));
         let identity = [&info.uuid, &report.properties.pipeline_cache_uuid, info.driver.as_bytes()].concat();
-        let has_several_subgroup_sizes =
-            report.subgroups.min_subgroup_size != report.subgroups.max_subgroup_size;
+
         Adapter {
             instance: instance.clone(),
             physical,
@@ -311,7 +310,8 @@ impl Adapter {
             clock,
             memory: report.memory,
             memory_objects: capacity::memory_objects(limits),
-            has_several_subgroup_sizes,
+            subgroups: report.full_subgroups(),
+            extensions: report.extensions,
         }
     }
 }

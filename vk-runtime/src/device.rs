@@ -13,9 +13,10 @@ use crate::error::{Error, Result};
 use crate::gpu::{Gpu, lock};
 use crate::memory::arena::Arena;
 use crate::memory::{ALIGN, Allocator, Location};
+use crate::probe::Probe;
 use crate::retire::Retirement;
 use crate::setup::Setup;
-use crate::{Module, Stream, probe};
+use crate::{Module, Stream};
 
 /// Lists the Vulkan devices, those that cannot be used too.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
@@ -78,6 +79,7 @@ impl Context {
 pub struct Device {
     pub(crate) context: Arc<Context>,
     pub(crate) target: Target,
+    pub(crate) probe: Arc<Probe>,
     setup: Arc<Setup>,
 }
 
@@ -104,8 +106,9 @@ impl Device {
             arena_bytes: options.low_arena_bytes.min(ARENA_LIMIT),
         });
         let setup = Arc::new(Setup::new(&context)?);
-        let mut device = Device { context, target: adapter.target, setup };
-        device.target = probe::probe(&device)?;
+        let probe = Arc::new(Probe::new(&adapter.target));
+        let mut device = Device { context, target: adapter.target, probe, setup };
+        device.target = device.probe.run(&device)?;
         Ok(device)
     }
 

@@ -9,6 +9,7 @@ use ptxvk_translator::Capability;
 use crate::adapter::{Adapter, Instance};
 use crate::cache::Cache;
 use crate::error::{During, Error, Result};
+use crate::subgroups::FullSubgroups;
 
 /// No lock here guards anything that a panic could leave half changed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -19,7 +20,7 @@ pub struct Gpu {
     pub device: LogicalDevice,
     pub queue: Mutex<vk::Queue>,
     pub queue_family: u32,
-    pub has_several_subgroup_sizes: bool,
+    pub subgroups: FullSubgroups,
     pub cache: Cache,
     /// The nanoseconds of a timestamp's tick, and its bits.
     pub clock: Option<(f32, u32)>,
@@ -76,19 +77,29 @@ impl Gpu {
             .enabled_features(&features)
             .push_next(&mut features11)
             .push_next(&mut features12);
-        // SAFETY: the instance is alive.
-        let offered = unsafe { adapter.instance.raw.enumerate_device_extension_properties(adapter.physical) };
+
         // A driver that offers this one, as MoltenVK does, must be told that its subset will do.
         let subset = ash::khr::portability_subset::NAME;
-        let mut extensions = Vec::from_iter(
-            crate::adapter::offers(&offered.unwrap_or_default(), subset).then_some(subset.as_ptr()),
-        );
+        let mut extensions =
+            Vec::from_iter(crate::adapter::offers(&adapter.extensions, subset).then_some(subset.as_ptr()));
         let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .compute_full_subgroups(true)
-            .subgroup_size_control(adapter.has_several_subgroup_sizes);
+            .subgroup_size_control(adapter.subgroups.is_chosen);
         if adapter.target.subgroup_size.is_some() {
             extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
             description = description.push_next(&mut subgroups);
+        }
+        let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default()
+            .shader_subgroup_uniform_control_flow(true);
+        if has(Capability::SubgroupUniformControlFlow) {
+            extensions.push(ash::khr::shader_subgroup_uniform_control_flow::NAME.as_ptr());
+            description = description.push_next(&mut uniform);
+        }
+        let mut maximal = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
+            .shader_maximal_reconvergence(true);
+        if has(Capability::MaximalReconvergence) {
+            extensions.push(ash::khr::shader_maximal_reconvergence::NAME.as_ptr());
+            description = description.push_next(&mut maximal);
         }
         let description = description.enabled_extension_names(&extensions);
         // SAFETY: the device has reported every feature that is enabled, and the queue family.
@@ -101,7 +112,7 @@ impl Gpu {
             device,
             queue: Mutex::new(queue),
             queue_family: adapter.queue_family,
-            has_several_subgroup_sizes: adapter.has_several_subgroup_sizes,
+            subgroups: adapter.subgroups.clone(),
             cache,
             clock: adapter.clock,
             identity: adapter.identity.clone(),

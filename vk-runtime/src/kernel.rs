@@ -4,9 +4,9 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
+use ptxvk_translator as translator;
 use ptxvk_translator::description::{Description, LaunchValue, constant_id};
 use ptxvk_translator::limits::SMALL_GRID;
-use ptxvk_translator::{self as translator, Target};
 
 use crate::cache::Source;
 use crate::error::{Error, Result};
@@ -15,7 +15,7 @@ use crate::module::Variables;
 use crate::pacing::{Paces, Slices};
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
-use crate::{Buffer, Device, Shape};
+use crate::{Buffer, Device, Shape, assumptions};
 
 /// A kernel on a device. It is translated and compiled for each block size at that size's first launch.
 pub struct Kernel {
@@ -59,7 +59,7 @@ impl Kernel {
         variables: Arc<Variables>,
     ) -> Result<Kernel> {
         check_layout(&description)?;
-        check_assumptions(&description, &device.target, &device.info().name)?;
+        assumptions::check(&description, device)?;
         Ok(Kernel {
             device: device.clone(),
             description,
@@ -139,7 +139,7 @@ impl Kernel {
                 source.translate(&self.description.kernel, &options)?
             }
         };
-        check_assumptions(&description, &device.target, &device.info().name)?;
+        assumptions::check(&description, device)?;
         let shader = Shader::new(
             &device.context.gpu,
             &spirv,
@@ -192,32 +192,4 @@ fn check_layout(description: &Description) -> Result<()> {
     } else {
         Err(Error::Invalid(format!("the description of `{}` is damaged", description.kernel)))
     }
-}
-
-fn check_assumptions(description: &Description, target: &Target, device: &str) -> Result<()> {
-    let lacks = description
-        .requires
-        .difference(&target.capabilities)
-        .map(|capability| format!("lacks `{capability}`"));
-    let needs = target
-        .workarounds
-        .difference(&description.workarounds)
-        .map(|workaround| format!("needs the workaround `{workaround}`"));
-    let room = target.push_constant_bytes;
-    let is_short =
-        (description.push_constants.bytes > room).then(|| format!("has only {room} bytes of push constants"));
-    let sizes = description
-        .subgroups
-        .map(|subgroups| subgroups.size)
-        .filter(|&size| Some(size) != target.subgroup_size);
-    let differs = sizes.map(|size| format!("has no full subgroups of {size}"));
-    let reasons: Vec<_> = lacks.chain(needs).chain(is_short).chain(differs).collect();
-    if reasons.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Unsupported(format!(
-        "`{}` cannot run on `{device}`, which {}",
-        description.kernel,
-        reasons.join(" and ")
-    )))
 }

@@ -29,6 +29,7 @@
 //! kernel does with its pointers is not checked, and on a CPU driver a wild access hits this process.
 
 mod adapter;
+mod assumptions;
 #[cfg(feature = "baseline")]
 #[doc(hidden)]
 pub mod baseline;
@@ -50,6 +51,7 @@ mod retire;
 mod setup;
 mod shape;
 mod stream;
+mod subgroups;
 mod texture;
 mod timing;
 mod transfer;

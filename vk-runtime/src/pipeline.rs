@@ -73,7 +73,7 @@ impl Shader {
         if let Some(size) = subgroup_size {
             stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
             required.required_subgroup_size = size;
-            if self.gpu.has_several_subgroup_sizes {
+            if self.gpu.subgroups.is_chosen {
                 stage = stage.push_next(&mut required);
             }
         }

@@ -143,11 +143,13 @@ impl Floats<'_, '_> {
             ApproxOp::Divide | ApproxOp::DivideFull => self.close_divide(b, float, op, x, args[1]),
             ApproxOp::Reciprocal => self.close_divide(b, float, ApproxOp::DivideFull, one, x),
             ApproxOp::Sqrt => self.close(b, Float { op: FloatOp::Sqrt, ..float }, &[x]),
-            ApproxOp::ReciprocalSqrt if self.is_close() => self.native(b, float, &[x]),
+            ApproxOp::ReciprocalSqrt if self.is_close(Capability::CloseInverseSqrt32) => {
+                self.native(b, float, &[x])
+            }
             // Two correct roundings stay within the bound of 2^-22.9.
             ApproxOp::ReciprocalSqrt => {
-                let root = self.close(b, Float { op: FloatOp::Sqrt, ..float }, &[x]);
-                self.close(b, Float { op: FloatOp::Divide, ..float }, &[one, root])
+                let root = self.rounded(b, Float { op: FloatOp::Sqrt, ..float }, &[x]);
+                self.rounded(b, Float { op: FloatOp::Divide, ..float }, &[one, root])
             }
             ApproxOp::Exp2 => call(b, Routine::Exp2, &[]),
             ApproxOp::Log2 => call(b, Routine::Log2, &[]),
@@ -157,15 +159,27 @@ impl Floats<'_, '_> {
         }
     }
 
-    /// Whether the device's own division and roots keep the bounds.
-    fn is_close(&mut self) -> bool {
-        self.needs.take(&[Capability::Arithmetic32, Capability::CloseDivision32])
+    /// Whether one of the device's own operations keeps its bound.
+    pub fn is_close(&mut self, operation: Capability) -> bool {
+        let takes = |capability| self.needs.take(&[Capability::Arithmetic32, capability]);
+        [operation, Capability::CloseDivision32].into_iter().any(takes)
     }
 
     /// A division or a square root: the device's if that is close enough, else correctly rounded.
     fn close(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        self.is_fast = self.is_close();
-        let result = self.operation(b, Float { loose: false, ..float }, args);
+        let needed =
+            if float.op == FloatOp::Sqrt { Capability::CloseSqrt32 } else { Capability::CloseQuotient32 };
+        if self.is_close(needed) {
+            self.operation(b, Float { loose: false, ..float }, args)
+        } else {
+            self.rounded(b, float, args)
+        }
+    }
+
+    /// An operation as exact arithmetic has it, within fast arithmetic.
+    fn rounded(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
+        self.is_fast = false;
+        let result = self.operation(b, float, args);
         self.is_fast = true;
         result
     }
@@ -184,7 +198,9 @@ impl Floats<'_, '_> {
             let sign = b.and(y, F32.sign_bit());
             let infinite = b.or(sign, F32.infinity());
             y = b.select(is_huge, infinite, y);
-        } else if self.is_close() && !self.needs.take(&[Capability::ExactDivision32]) {
+        } else if self.is_close(Capability::CloseQuotient32)
+            && !self.needs.take(&[Capability::ExactDivision32])
+        {
             let one = b.word(F32.power_of_two(0));
             let scale = b.select(is_huge, F32.power_of_two(-2), one);
             [x, y] =

@@ -212,6 +212,11 @@ impl Floats<'_, '_> {
         let Some(mut result) = self.on_device(b, float, &args) else {
             return self.through_single(b, float, &args).unwrap_or_else(|| in_software(b, float, &args));
         };
+        if float.op == FloatOp::Sqrt && !self.has_roots_of_negatives(format) {
+            let minus_zero = b.constant(b.f.ty(args[0]), format.sign_bit());
+            let is_negative = b.below(minus_zero, args[0]);
+            result = b.select(is_negative, format.sign_bit() - 1, result);
+        }
         let is_sum = matches!(float.op, FloatOp::Add | FloatOp::Subtract);
         if is_sum && float.flush {
             // A tiny sum is exact, so it can be flushed afterwards.
@@ -223,6 +228,12 @@ impl Floats<'_, '_> {
             self.flushed.extend(float.flush.then_some(result));
         }
         self.fix_nan(b, format, result, &args)
+    }
+
+    /// Vulkan leaves the root of a negative number undefined. The probe has seen a NaN wherever it grants one of these.
+    fn has_roots_of_negatives(&mut self, format: Format) -> bool {
+        (format == Format::F32 && self.is_fast && self.is_close(Capability::CloseSqrt32))
+            || self.needs.take(&[format.choose(Capability::ExactDivision32, Capability::ExactDivision64)])
     }
 
     /// The result, if the device gets it right wherever no subnormal is involved.

@@ -6,8 +6,8 @@ use crate::analysis::{Cfg, Loops};
 use crate::description::LaunchValue;
 use crate::fault::FaultKind;
 use crate::ir::{
-    Binary, BlockData, Builder, Compare, Edge, Exit, Function, Input, Instruction, Memory, Op, Type, Unary,
-    Value, rewrite,
+    Binary, BlockData, Builder, Compare, Edge, Exit, Float, FloatOp, Function, Input, Instruction, Memory,
+    Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
 use crate::{Target, Workaround};
@@ -15,6 +15,12 @@ use crate::{Target, Workaround};
 pub fn work_around_drivers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::InactiveLoads) {
         make_addresses_look_divergent(f);
+    }
+    if target.workarounds.contains(&Workaround::RelaxedAtomics) {
+        fence_ordered_atomics(f);
+    }
+    if target.workarounds.contains(&Workaround::ZeroProducts) {
+        restore_signs_of_products(f);
     }
     if target.workarounds.contains(&Workaround::FalseBarriers) {
         let barriers = f.values.values_mut().filter(|instruction| {
@@ -65,6 +71,36 @@ fn make_addresses_look_divergent(f: &mut Function) {
             b.f.blocks[block].code.push(value);
         }
     }
+}
+
+/// SPIRV-Cross keeps fences, and one before a relaxed atomic releases as one after it acquires.
+fn fence_ordered_atomics(f: &mut Function) {
+    rewrite(f, |b, value| {
+        let Instruction { op, ty, args, .. } = b.f.values[value].clone();
+        let access = op.access().filter(|access| access.order.acquires() || access.order.releases())?;
+        if access.order.releases() {
+            b.emit(Op::Fence(access.scope), Type::Void, &[]);
+        }
+        let result = b.emit(op, ty, &args);
+        if access.order.acquires() {
+            b.emit(Op::Fence(access.scope), Type::Void, &[]);
+        }
+        Some(vec![result])
+    });
+}
+
+/// SPIRV-Cross writes a product with `NoContraction` as `fma(a, b, 0.0)`. Metal has no f64.
+fn restore_signs_of_products(f: &mut Function) {
+    rewrite(f, |b, value| {
+        let Instruction { op, ty, args, .. } = b.f.values[value].clone();
+        let Op::Native(Float { op: FloatOp::Multiply, format: Format::F32, loose: false, .. }) = op else {
+            return None;
+        };
+        let product = b.emit(op, ty, &args);
+        let signs = b.xor(args[0], args[1]);
+        let sign = b.and(signs, Format::F32.sign_bit());
+        Some(vec![b.or(product, sign)])
+    });
 }
 
 /// On lavapipe 22, -1 extended to 64 bits is not less than the constant 0. Other tests of the sign become

@@ -71,7 +71,7 @@ impl Emitter<'_> {
         if self.ordering.barriers_reach_device {
             self.fence(Scope::Device);
         }
-        self.effect(Spv::ControlBarrier, operands);
+        self.control_barrier(operands);
         if self.ordering.barriers_reach_device {
             self.fence(Scope::Device);
         }
@@ -81,7 +81,7 @@ impl Emitter<'_> {
         let subgroup = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
         let reach = if self.ordering.barriers_reach_device { Scope::Device } else { Scope::Block };
         let operands = vec![subgroup, self.scope(reach), self.semantics(Order::AcquireRelease)];
-        self.effect(Spv::ControlBarrier, operands);
+        self.control_barrier(operands);
     }
 
     /// Orders shared memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
@@ -94,7 +94,16 @@ impl Emitter<'_> {
         let semantics =
             class | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE;
         let semantics = Operand::IdMemorySemantics(self.module.word(semantics.bits()));
-        self.effect(Spv::ControlBarrier, vec![subgroup.clone(), subgroup, semantics]);
+        self.control_barrier(vec![subgroup.clone(), subgroup, semantics]);
+    }
+
+    fn control_barrier(&mut self, operands: Vec<Operand>) {
+        // Before Metal 3.2, SPIRV-Cross drops a barrier that directly follows a fence. Any instruction parts the two.
+        if self.code.last().is_some_and(|last| last.class.opcode == Spv::MemoryBarrier) {
+            let zero = self.module.word(0);
+            self.op(Spv::CopyObject, WORD, ids([zero]));
+        }
+        self.effect(Spv::ControlBarrier, operands);
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {
@@ -110,7 +119,11 @@ impl Emitter<'_> {
         }
         let operands =
             [ids([pointer]), self.access_operands(access, MemoryAccess::MAKE_POINTER_VISIBLE)].concat();
-        let loaded = self.op(Spv::Load, stored, operands);
+        let mut loaded = self.op(Spv::Load, stored, operands);
+        if access.memory == Memory::Global {
+            // SPIRV-Cross repeats a load through an address at each use, past stores and barriers. A copy pins it.
+            loaded = self.op(Spv::CopyObject, stored, ids([loaded]));
+        }
         if access.bytes < 4 { self.op(Spv::UConvert, WORD, ids([loaded])) } else { loaded }
     }
 

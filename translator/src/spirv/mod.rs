@@ -16,6 +16,7 @@ use crate::description::PushConstants;
 use crate::ir::{Block, Exit, Function, Memory, Op, Value};
 use crate::passes::structure::{Merge, Structure};
 use crate::target::Needs;
+use crate::threads::Reconvergence;
 use crate::{Capability, Workaround};
 use module::{Module, Ty, ids};
 
@@ -30,6 +31,7 @@ pub struct Interface<'a> {
     pub shared_bytes: u32,
     pub shared_cell: u8,
     pub shared_in_scratch: bool,
+    pub reconvergence: Reconvergence,
 }
 
 struct Emitter<'a> {
@@ -68,7 +70,23 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     bias.into_iter().for_each(|bias| wide_masks::hide_masks(&mut module, bias));
     module.name(main, interface.name);
     declare_float_controls(&mut module, main, needs);
+    declare_reconvergence(&mut module, main, interface.reconvergence, needs);
     module.finish(main, ENTRY_POINT)
+}
+
+/// The weaker mode is preferred where it will do, since more drivers have it.
+fn declare_reconvergence(module: &mut Module, main: Word, needed: Reconvergence, needs: &mut Needs) {
+    if needed == Reconvergence::Workgroup || needs.take(&[Capability::AlwaysReconverges]) {
+        return;
+    }
+    if needed == Reconvergence::Subgroup && needs.take(&[Capability::SubgroupUniformControlFlow]) {
+        module.extension("SPV_KHR_subgroup_uniform_control_flow");
+        module.execution_mode(main, spv::ExecutionMode::SubgroupUniformControlFlowKHR, &[]);
+    } else {
+        needs.used.insert(Capability::MaximalReconvergence);
+        module.extension("SPV_KHR_maximal_reconvergence");
+        module.execution_mode(main, spv::ExecutionMode::MaximallyReconvergesKHR, &[]);
+    }
 }
 
 fn declare_float_controls(module: &mut Module, main: Word, needs: &mut Needs) {

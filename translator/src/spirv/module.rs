@@ -87,6 +87,10 @@ impl Module {
         }
     }
 
+    pub fn extension(&mut self, name: &str) {
+        self.parts.extensions.push(Instruction::new(Op::Extension, None, None, vec![name.into()]));
+    }
+
     /// A type, constant or variable that is equal to no other.
     pub fn define(&mut self, op: Op, ty: Option<Word>, operands: Vec<Operand>) -> Word {
         let id = self.id();

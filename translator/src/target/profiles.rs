@@ -1,14 +1,16 @@
 //! The named targets. `tools/dev compilers` holds each against what real drivers report.
 
 use super::Capability::{self, *};
-use super::Target;
+use super::{Target, Workaround};
 
 const DOUBLES: &[Capability] = &[Float64, Arithmetic64, SpecialValues64];
 const NARROW_STORAGE: &[Capability] = &[Storage8, Storage16];
 const ATOMICS_64: &[Capability] = &[GlobalAtomics64, SharedAtomics64];
+const RECONVERGENCE: &[Capability] = &[SubgroupUniformControlFlow, MaximalReconvergence];
 
 /// What a known chip's f32 arithmetic adds. Subnormals are not among it: their default mode is the driver's choice.
-const KNOWN_SINGLES: &[Capability] = &[RoundToNearest32, FusedFma32, CloseDivision32];
+const KNOWN_SINGLES: &[Capability] =
+    &[RoundToNearest32, FusedFma32, CloseQuotient32, CloseSqrt32, CloseInverseSqrt32];
 const KNOWN_DOUBLES: &[Capability] = &[RoundToNearest64, FusedFma64];
 
 struct Profile {
@@ -25,32 +27,32 @@ pub fn named(name: &str) -> Option<Target> {
 
         // Each of these stands for several drivers and generations of chips.
         "nvidia" => Profile {
-            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64],
+            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         "amd" => Profile {
-            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64],
+            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(64),
         },
         "intel" => Profile {
-            capabilities: &[&[SpecialValues32], NARROW_STORAGE],
+            capabilities: &[&[SpecialValues32], NARROW_STORAGE, RECONVERGENCE],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(32),
         },
         // Early releases of KosmicKrisp report no float control at all.
         "apple" => Profile {
-            capabilities: &[NARROW_STORAGE],
+            capabilities: &[NARROW_STORAGE, RECONVERGENCE],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(32),
         },
         "adreno" => Profile {
-            capabilities: &[&[SpecialValues32]],
+            capabilities: &[&[SpecialValues32, SubgroupUniformControlFlow]],
             push_constant_bytes: 128,
             shared_kib: 32,
             subgroup_size: Some(64),
@@ -71,6 +73,7 @@ pub fn named(name: &str) -> Option<Target> {
                 KNOWN_DOUBLES,
                 NARROW_STORAGE,
                 ATOMICS_64,
+                RECONVERGENCE,
             ],
             push_constant_bytes: 256,
             shared_kib: 64,
@@ -84,22 +87,29 @@ pub fn named(name: &str) -> Option<Target> {
                 KNOWN_DOUBLES,
                 NARROW_STORAGE,
                 ATOMICS_64,
+                RECONVERGENCE,
             ],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         "arc" => Profile {
-            capabilities: &[&[SpecialValues32, GlobalAtomics64], KNOWN_SINGLES, NARROW_STORAGE],
+            capabilities: &[
+                &[SpecialValues32, GlobalAtomics64],
+                KNOWN_SINGLES,
+                NARROW_STORAGE,
+                RECONVERGENCE,
+            ],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         _ => return None,
     };
+    let through_metal = [Workaround::RelaxedAtomics, Workaround::ZeroProducts];
     Some(Target {
         capabilities: profile.capabilities.concat().into_iter().chain([Arithmetic32]).collect(),
-        workarounds: Default::default(),
+        workarounds: if name == "apple" { through_metal.into() } else { Default::default() },
         push_constant_bytes: profile.push_constant_bytes,
         shared_bytes: profile.shared_kib << 10,
         subgroup_size: profile.subgroup_size,

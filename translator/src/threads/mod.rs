@@ -11,6 +11,7 @@ mod lanes;
 mod lockstep;
 mod packed;
 mod pauses;
+mod reconvergence;
 mod scheduled;
 mod uniformity;
 
@@ -21,6 +22,7 @@ use crate::passes::{reducible, simplify};
 use crate::ptx::{Format, Order};
 use crate::{Math, limits};
 use lockstep::WaitsFor;
+pub use reconvergence::Reconvergence;
 use uniformity::{Level, Uniformity};
 
 /// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
@@ -35,6 +37,8 @@ pub struct Circumstances {
     pub is_legacy: bool,
     pub warp_size: u32,
     pub subgroup_size: Option<u32>,
+    /// The most that the target can be asked for.
+    pub reconvergence: Reconvergence,
     /// Whether a kernel without warp instructions is faster packed.
     pub packing_pays: bool,
     /// Whether the driver limits the iterations of an invocation, which each slot would spend anew.
@@ -47,6 +51,8 @@ pub struct Threads {
     pub form: ThreadForm,
     pub reason: &'static str,
     pub subgroups: Option<Subgroups>,
+    /// What the module must ask for.
+    pub reconvergence: Reconvergence,
 }
 
 pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
@@ -74,7 +80,7 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
         lockstep::replace_points(f, pauses::converge);
     }
     scheduled::schedule(f, &polling, circumstances.warp_size);
-    Threads { form: ThreadForm::Scheduled, reason, subgroups: None }
+    Threads { form: ThreadForm::Scheduled, reason, subgroups: None, reconvergence: Reconvergence::Workgroup }
 }
 
 fn unscheduled(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
@@ -124,24 +130,31 @@ fn on_subgroups(
         _ => return None,
     };
     let mut f = original.clone();
-    let warp = Level::Warp(warp_size);
+    let level = circumstances.reconvergence.level(subgroups, warp_size);
+    // Slots run divergent code one after another, so none could wait there for the next. And only maximal
+    // reconvergence says which lanes a barrier in divergent code holds.
+    let waits_in_place = slots == 1 && circumstances.reconvergence == Reconvergence::Maximal;
     if has_hazards {
-        let waits_for = if slots > 1 { WaitsFor::Everyone(warp) } else { WaitsFor::ActiveLanes };
+        let waits_for = if waits_in_place { WaitsFor::ActiveLanes } else { WaitsFor::Everyone(level) };
         lockstep::insert_points(&mut f, warp_size, waits_for);
     }
     end_padding(&mut f, subgroups.threads);
-    keep_together(&mut f, warp)?;
+    keep_together(&mut f, level)?;
     simplify::simplify(&mut f);
-    if slots > 1 {
-        // The slots run divergent code one after another, so none could wait there for the next.
-        lockstep::linearise(&mut f, warp)?;
+    if !waits_in_place {
+        lockstep::linearise(&mut f, level)?;
     }
+    let for_warps = Reconvergence::for_warps(&mut f, subgroups, warp_size);
     packed::pack(&mut f, warp_size, subgroups)?;
     simplify::simplify(&mut f);
     reducible::make_reducible(&mut f);
     keep_together(&mut f, Level::Block)?;
+    let reconvergence = for_warps.unless_block_is_uniform(&mut f);
+    if !circumstances.reconvergence.includes(reconvergence) {
+        return None;
+    }
     *original = f;
-    Some(Threads { form, reason, subgroups: Some(subgroups) })
+    Some(Threads { form, reason, subgroups: Some(subgroups), reconvergence })
 }
 
 /// Roughly how much an instruction may grow when its arithmetic is legalised.
@@ -182,7 +195,12 @@ fn directly(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) 
         (Kept::PastExits, _) => "all threads that have not exited reach every barrier",
     };
     exchange::meet_in_memory(f, circumstances.warp_size);
-    Some(Threads { form: ThreadForm::Direct, reason, subgroups: None })
+    Some(Threads {
+        form: ThreadForm::Direct,
+        reason,
+        subgroups: None,
+        reconvergence: Reconvergence::Workgroup,
+    })
 }
 
 /// Without subgroups, lanes can wait for each other only as a whole block. Changes nothing if it fails.

@@ -1,194 +1,257 @@
 //! Finds out how a device's arithmetic behaves, by trying it: no feature bit says whether `Fma` is fused,
 //! and drivers flush subnormals whatever they report.
+//!
+//! A capability is granted only if every result that bears on it has come back right.
 
 use std::collections::BTreeSet;
 
-use ptxvk_translator::{Capability, Target, Workaround};
+use ptxvk_translator::Capability::{self, *};
+use ptxvk_translator::{Target, Workaround};
 
+use super::float::{self, Float, ROWS, Row};
 use crate::Device;
 use crate::error::Result;
 
-const ROWS: usize = 1024;
+/// With these the probe's instructions are the device's own, with nothing around them.
+const ON_TRIAL: [Capability; 5] = [Arithmetic32, Subnormals32, CloseDivision32, Arithmetic64, Subnormals64];
 
-/// Three operands, and from column 4 the results.
-type Row<F> = [F; 16];
-
-/// The device's target, with the behaviours that its results bear out.
-pub fn probe(device: &Device) -> Result<Target> {
-    use Capability::*;
-    let mut hopeful = device.clone();
-    let behaviours =
-        [Arithmetic32, Subnormals32, FusedFma32, CloseDivision32, Arithmetic64, Subnormals64, FusedFma64];
-    hopeful.target.capabilities.extend(behaviours);
-
-    let mut findings = Findings::default();
-    findings.judge(&run::<f32>(&hopeful)?);
-    if hopeful.target.capabilities.contains(&Float64) {
-        findings.judge(&run::<f64>(&hopeful)?);
-    } else {
-        findings.disproved.extend([Arithmetic64, Subnormals64, FusedFma64, ExactDivision64]);
-    }
-    let mut target = hopeful.target;
-    target.capabilities.retain(|capability| !findings.disproved.contains(capability));
-    target.workarounds.extend(findings.workarounds);
-    Ok(target)
+/// The target that a device reports, with the behaviours that its results bear out.
+pub fn probe(device: &Device, reported: &Target) -> Result<Target> {
+    let mut on_trial = reported.clone();
+    on_trial.capabilities.extend(ON_TRIAL);
+    let singles = run::<f32>(device, &on_trial)?;
+    let has_doubles = reported.capabilities.contains(&Float64);
+    let doubles = if has_doubles { run::<f64>(device, &on_trial)? } else { Vec::new() };
+    Ok(judge(reported, &singles, &doubles))
 }
 
-trait Float: bytemuck::Pod + Into<f64> {
-    const NAME: &str;
-    const FRACTION_BITS: i32;
-    const SMALLEST_NORMAL: f64;
-    const NARROW: &str;
-    /// Arithmetic, subnormals, fused fma, exact division.
-    const CAPABILITIES: [Capability; 4];
-
-    fn round(value: f64) -> Self;
-    fn fma(self, b: Self, c: Self) -> Self;
+fn run<F: Float>(device: &Device, target: &Target) -> Result<Vec<Sample>> {
+    let text = include_str!("arithmetic.ptx")
+        .replace("OF_THIS_TYPE", F::OF_THIS_TYPE)
+        .replace("FLOAT", F::NAME)
+        .replace("SIZE", &size_of::<F>().to_string());
+    let rows = super::run(device, target, &text, ROWS as u32 / 64, &float::rows::<F>())?;
+    Ok(rows.iter().flat_map(samples).collect())
 }
 
-impl Float for f32 {
-    const NAME: &str = "f32";
-    const FRACTION_BITS: i32 = 23;
-    const SMALLEST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
-    const NARROW: &str = "rsqrt.approx.f32 %r9, %a;";
-    const CAPABILITIES: [Capability; 4] = [
-        Capability::Arithmetic32,
-        Capability::Subnormals32,
-        Capability::FusedFma32,
-        Capability::ExactDivision32,
+#[derive(Clone, Copy, PartialEq)]
+enum Operation {
+    /// Addition, multiplication and comparison.
+    Basic,
+    Fma,
+    Quotient,
+    Reciprocal,
+    Sqrt,
+    InverseSqrt,
+    WithConstantZero,
+    /// From f64 to f32 and back.
+    Narrowing,
+}
+use Operation::*;
+
+/// One result of the device.
+struct Sample {
+    operation: Operation,
+    got: f64,
+    /// As f64, in which it is exact enough to judge an f32 by.
+    unrounded: f64,
+    rounded: f64,
+    /// Whether a device that flushes subnormals may get it wrong.
+    has_subnormal: bool,
+}
+
+fn samples<F: Float>(row: &Row<F>) -> [Sample; 11] {
+    let [a, b, c, _, got @ ..] = row.map(Into::<f64>::into);
+    let is_single = size_of::<F>() == 4;
+    let narrowed = f64::from(a as f32);
+    // Each with what it reads, and with what it computes on the way.
+    let columns: [(_, f64, &[f64]); 11] = [
+        (Basic, a + b, &[a, b]),
+        (Basic, a * b, &[a, b]),
+        (Fma, row[0].fma(row[1], row[2]).into(), &[a, b, c, a * b]),
+        (Quotient, a / b, &[a, b]),
+        (Sqrt, a.sqrt(), &[a]),
+        (Basic, if a < b { a } else { c }, &[a, b]),
+        (WithConstantZero, a + 0.0, &[a]),
+        (WithConstantZero, a * 0.0, &[a]),
+        (WithConstantZero, 0.0 - a, &[a]),
+        (Reciprocal, b.recip(), &[b]),
+        if is_single { (InverseSqrt, a.sqrt().recip(), &[a]) } else { (Narrowing, narrowed, &[a]) },
     ];
+    std::array::from_fn(|column| {
+        let (operation, unrounded, operands) = columns[column];
+        let smallest = if operation == Narrowing { f32::SMALLEST_NORMAL } else { F::SMALLEST_NORMAL };
+        let has_subnormal = operands.iter().chain([&unrounded]).any(|x| *x != 0.0 && x.abs() < smallest);
+        // Computing in f64 first does not change an f32 sum, product, quotient or root.
+        Sample { operation, got: got[column], unrounded, rounded: F::round(unrounded).into(), has_subnormal }
+    })
+}
 
-    fn round(value: f64) -> f32 {
-        value as f32
+impl Sample {
+    fn is_right(&self) -> bool {
+        self.got.to_bits() == self.rounded.to_bits() || (self.got.is_nan() && self.rounded.is_nan())
     }
 
-    fn fma(self, b: f32, c: f32) -> f32 {
-        self.mul_add(b, c)
+    /// For f32. Special values must be exact.
+    fn is_within_ulps(&self, most: u32) -> bool {
+        let [got, rounded] = [self.got as f32, self.rounded as f32];
+        self.is_right()
+            || (got.is_normal() && rounded.is_normal() && got.to_bits().abs_diff(rounded.to_bits()) <= most)
+    }
+
+    fn is_within_relative(&self, log2_of_error: f64) -> bool {
+        self.is_right() || (self.got / self.unrounded - 1.0).abs() <= log2_of_error.exp2()
     }
 }
 
-impl Float for f64 {
-    const NAME: &str = "f64";
-    const FRACTION_BITS: i32 = 52;
-    const SMALLEST_NORMAL: f64 = f64::MIN_POSITIVE;
-    const NARROW: &str = "cvt.rn.f32.f64 %single, %a; cvt.f64.f32 %r9, %single;";
-    const CAPABILITIES: [Capability; 4] = [
-        Capability::Arithmetic64,
-        Capability::Subnormals64,
-        Capability::FusedFma64,
-        Capability::ExactDivision64,
-    ];
-
-    fn round(value: f64) -> f64 {
-        value
-    }
-
-    fn fma(self, b: f64, c: f64) -> f64 {
-        self.mul_add(b, c)
-    }
+/// Whether there are samples of these operations, with subnormals or without, and all of them pass a test.
+fn shows(
+    samples: &[Sample],
+    operations: &[Operation],
+    subnormal: bool,
+    test: impl Fn(&Sample) -> bool,
+) -> bool {
+    let bears =
+        |sample: &&Sample| operations.contains(&sample.operation) && sample.has_subnormal == subnormal;
+    let mut evidence = samples.iter().filter(bears).peekable();
+    evidence.peek().is_some() && evidence.all(test)
 }
 
-fn run<F: Float>(device: &Device) -> Result<Vec<Row<F>>> {
-    let text = include_str!("arithmetic.ptx").replace("NARROW", F::NARROW).replace("FLOAT", F::NAME);
-    super::run(device, &text.replace("SIZE", &size_of::<F>().to_string()), ROWS as u32 / 64, &operands::<F>())
-}
+fn judge(reported: &Target, singles: &[Sample], doubles: &[Sample]) -> Target {
+    let mut shown = behaviours::<f32>(reported, singles);
+    if shown.contains(&Arithmetic32) {
+        shown.extend(approximations(singles));
+    }
+    shown.extend(behaviours::<f64>(reported, doubles));
+    if !doubles.is_empty() && !shows(doubles, &[Narrowing], true, Sample::is_right) {
+        shown.remove(&Subnormals32);
+    }
 
-/// All pairs of some special values, and then ordinary numbers. An unfused `a * b + c` is zero in each.
-fn operands<F: Float>() -> Vec<Row<F>> {
-    let (tiny, step) = (F::SMALLEST_NORMAL, 0.5_f64.powi(F::FRACTION_BITS));
-    let special = [
-        0.0,
-        -0.0,
-        1.0,
-        -1.0,
-        0.25,
-        step / 2.0,
-        1.0 + step,
-        1e-40,
-        tiny,
-        -1.5 * tiny,
-        tiny / 8.0,
-        f64::INFINITY,
-        f64::NAN,
-    ];
-    let pairs = special.into_iter().flat_map(|a| special.map(|b| (a, b)));
-    let scattered = |index: u32, factor: f64| (f64::from(index) * factor).fract().mul_add(3.0, 1.0);
-    let ordinary =
-        (1..).map(|index| (scattered(index, std::f64::consts::E), scattered(index, std::f64::consts::PI)));
-    let row = |(a, b): (f64, f64)| {
-        let mut row = [F::round(0.0); 16];
-        row[..2].copy_from_slice(&[F::round(a), F::round(b)]);
-        row[2] = F::round(-(row[0].into() * row[1].into()));
-        row
+    let mut target = reported.clone();
+    target.capabilities.retain(|capability| ![ExactDivision32, ExactDivision64].contains(capability));
+    target.capabilities.extend(shown);
+    let folds = |samples: &[Sample]| {
+        !samples.is_empty() && !shows(samples, &[WithConstantZero], false, Sample::is_right)
     };
-    pairs.chain(ordinary).take(ROWS).map(row).collect()
+    if folds(singles) || folds(doubles) {
+        target.workarounds.insert(Workaround::FloatFolding);
+    }
+    target
 }
 
-#[derive(Default)]
-struct Findings {
-    disproved: BTreeSet<Capability>,
-    workarounds: BTreeSet<Workaround>,
+fn behaviours<F: Float>(reported: &Target, samples: &[Sample]) -> BTreeSet<Capability> {
+    let are_right = |operations: &[_], subnormal| shows(samples, operations, subnormal, Sample::is_right);
+    if !are_right(&[Basic, Narrowing], false) {
+        return BTreeSet::new();
+    }
+    let (mut shown, mut native) = (BTreeSet::from([F::ARITHMETIC]), vec![Basic]);
+    if are_right(&[Fma], false) {
+        shown.insert(F::FUSED_FMA);
+        native.push(Fma);
+    }
+    // A sample cannot prove correct rounding. It can only bear out what is known of a driver.
+    let division = [Quotient, Reciprocal, Sqrt];
+    if reported.capabilities.contains(&F::EXACT_DIVISION) && are_right(&division, false) {
+        shown.insert(F::EXACT_DIVISION);
+        native.extend(division);
+    }
+    if are_right(&native, true) {
+        shown.insert(F::SUBNORMALS);
+    }
+    shown
 }
 
-impl Findings {
-    fn judge<F: Float>(&mut self, rows: &[Row<F>]) {
-        let [arithmetic, subnormals, fused, division] = F::CAPABILITIES;
-        let is_tiny = |value: f64| value != 0.0 && value.abs() < F::SMALLEST_NORMAL;
-        for row in rows {
-            let [a, b, c, _, got @ ..] = row.map(Into::<f64>::into);
-            // Computing in f64 first does not change an f32 sum, product, quotient or root.
-            let rounded = |exact: f64| F::round(exact).into();
-            let differs = |column: usize, wanted: f64| {
-                got[column].to_bits() != rounded(wanted).to_bits()
-                    && !(got[column].is_nan() && wanted.is_nan())
-            };
-            let fma = row[0].fma(row[1], row[2]).into();
-            let results = [
-                (a + b, arithmetic),
-                (a * b, arithmetic),
-                (fma, fused),
-                (a / b, division),
-                (a.sqrt(), division),
-                (if a < b { a } else { c }, arithmetic),
-            ];
-            let has_tiny_operand = [a, b, c].into_iter().any(is_tiny);
-            for (column, (wanted, capability)) in results.into_iter().enumerate() {
-                if !differs(column, wanted) {
-                    continue;
-                }
-                let is_flushed = has_tiny_operand || is_tiny(wanted) || is_tiny(a * b);
-                // Where the operation is inexact anyway, only a result that has vanished shows a flush.
-                if !is_flushed || capability == arithmetic || (got[column] == 0.0 && capability == division) {
-                    self.disproved.insert(if is_flushed { subnormals } else { capability });
-                }
+/// Holds each operation to the bound that the PTX manual gives its `.approx` form.
+fn approximations(singles: &[Sample]) -> Vec<Capability> {
+    let keeps = |operation, bound: fn(&Sample) -> bool| shows(singles, &[operation], false, bound);
+    let quotients = keeps(Quotient, |sample| sample.is_within_ulps(2));
+    let reciprocals = keeps(Reciprocal, |sample| sample.is_within_ulps(1));
+    let roots = keeps(Sqrt, |sample| sample.is_within_relative(-23.0));
+    let inverse_roots = keeps(InverseSqrt, |sample| sample.is_within_relative(-22.9));
+    let verdicts = [
+        (CloseQuotient32, quotients && reciprocals),
+        (CloseSqrt32, roots),
+        (CloseInverseSqrt32, inverse_roots),
+        (CloseDivision32, quotients && reciprocals && roots && inverse_roots),
+    ];
+    verdicts.into_iter().filter_map(|(capability, holds)| holds.then_some(capability)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What is granted to a device that is exact, but for what `spoil` does to the results of a row.
+    fn granted(spoil: impl Fn([f32; 3], &mut [f32])) -> BTreeSet<Capability> {
+        let execute = |mut row: Row<f32>| {
+            let exact = samples(&row).map(|sample| sample.rounded as f32);
+            row[4..15].copy_from_slice(&exact);
+            spoil([row[0], row[1], row[2]], &mut row[4..]);
+            samples(&row)
+        };
+        judge(&bare(), &Vec::from_iter(float::rows().into_iter().flat_map(execute)), &[]).capabilities
+    }
+
+    fn bare() -> Target {
+        let mut target = Target::portable();
+        target.capabilities.clear();
+        target
+    }
+
+    fn lost(spoil: impl Fn([f32; 3], &mut [f32])) -> Vec<Capability> {
+        granted(|_, _| {}).difference(&granted(spoil)).copied().collect()
+    }
+
+    #[test]
+    fn a_device_that_executes_nothing_is_granted_nothing() {
+        let mut reported = bare();
+        reported.capabilities.extend([Float64, ExactDivision32, ExactDivision64]);
+        let singles = Vec::from_iter(float::rows::<f32>().iter().flat_map(samples));
+        let doubles = Vec::from_iter(float::rows::<f64>().iter().flat_map(samples));
+        assert_eq!(judge(&reported, &singles, &doubles).capabilities, [Float64].into());
+        assert_eq!(granted(|_, results| results.fill(0.0)), [].into());
+    }
+
+    #[test]
+    fn an_exact_device_is_granted_all_that_a_sample_can_show() {
+        let close = [CloseDivision32, CloseQuotient32, CloseSqrt32, CloseInverseSqrt32];
+        assert_eq!(
+            granted(|_, _| {}),
+            [Arithmetic32, Subnormals32, FusedFma32].into_iter().chain(close).collect()
+        );
+    }
+
+    #[test]
+    fn an_fma_must_round_once() {
+        let through_double = |[a, b, c]: [f32; 3]| (f64::from(a) * f64::from(b) + f64::from(c)) as f32;
+        assert_eq!(lost(|operands, results| results[2] = through_double(operands)), [FusedFma32]);
+        assert_eq!(lost(|[a, b, c], results| results[2] = a * b + c), [FusedFma32]);
+    }
+
+    #[test]
+    fn subnormals_must_be_kept_by_fma_too() {
+        let flush = |x: f32| if x.is_subnormal() { 0.0_f32.copysign(x) } else { x };
+        assert_eq!(lost(|_, results| results[2] = flush(results[2])), [Subnormals32]);
+    }
+
+    #[test]
+    fn a_product_with_a_truncated_reciprocal_is_a_close_quotient() {
+        let truncated = |b: f32| {
+            if f64::from(b.recip()).abs() > f64::from(b).recip().abs() && b.is_normal() {
+                f32::from_bits(b.recip().to_bits() - 1)
+            } else {
+                b.recip()
             }
-            if has_tiny_operand {
-                continue;
-            }
-            if differs(6, a + 0.0) || differs(7, a * 0.0) || differs(8, 0.0 - a) {
-                self.workarounds.insert(Workaround::FloatFolding);
-            }
-            if F::FRACTION_BITS > 23 {
-                let single = a as f32;
-                if differs(9, single.into()) {
-                    self.disproved.insert(if single.is_subnormal() {
-                        Capability::Subnormals32
-                    } else {
-                        arithmetic
-                    });
-                }
-            } else if !is_tiny(a / b) {
-                // The manual's bounds, as relative errors; a quotient is held to that of a reciprocal.
-                let is_close = |column: usize, exact: f64, bound: f64| {
-                    !differs(column, exact) || (got[column] / exact - 1.0).abs() <= bound.exp2()
-                };
-                if !(is_close(3, a / b, -23.0)
-                    && is_close(4, a.sqrt(), -23.0)
-                    && is_close(9, a.sqrt().recip(), -22.9))
-                {
-                    self.disproved.insert(Capability::CloseDivision32);
-                }
-            }
-        }
+        };
+        assert_eq!(
+            lost(|[a, b, _], results| (results[3], results[9]) = (a * truncated(b), truncated(b))),
+            []
+        );
+    }
+
+    #[test]
+    fn a_poor_root_costs_only_itself() {
+        let spoil = |_, results: &mut [f32]| results[4] *= 1.0 + 4.0 * f32::EPSILON;
+        assert_eq!(lost(spoil), [CloseDivision32, CloseSqrt32]);
     }
 }

@@ -1,35 +1,102 @@
 //! Small test dispatches that find out what a device's reports do not say.
 
 mod arithmetic;
+mod float;
 
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
+use ptxvk_translator::Capability::{self, *};
 use ptxvk_translator::{self as translator, Math, Target, Workaround};
 
 use crate::error::Result;
+use crate::gpu::lock;
 use crate::{Device, Shape};
 
-/// The device's target, with what the tests show.
-pub fn probe(device: &Device) -> Result<Target> {
+/// The float controls that a module declares, if its target has them, for each type that it computes in.
+const CONTROLS: [(Capability, [Capability; 2]); 2] = [
+    (Arithmetic32, [SpecialValues32, RoundToNearest32]),
+    (Arithmetic64, [SpecialValues64, RoundToNearest64]),
+];
+
+pub struct Probe {
+    reported: Target,
+    /// The device's capabilities if a module leaves out these controls.
+    without_controls: Mutex<HashMap<Vec<Capability>, BTreeSet<Capability>>>,
+}
+
+impl Probe {
+    pub fn new(reported: &Target) -> Probe {
+        Probe { reported: reported.clone(), without_controls: Mutex::default() }
+    }
+
+    /// The device's target, with what the tests show.
+    pub fn run(&self, device: &Device) -> Result<Target> {
+        let mut target = arithmetic::probe(device, &self.reported)?;
+        if !target.capabilities.contains(&Arithmetic32) {
+            let mut helped = self.reported.clone();
+            helped.workarounds.insert(Workaround::ZeroProducts);
+            let second_try = arithmetic::probe(device, &helped)?;
+            if second_try.capabilities.contains(&Arithmetic32) {
+                target = second_try;
+            }
+        }
+        target.workarounds.extend(faults(device, &self.reported)?);
+        Ok(target)
+    }
+
+    /// The requirements of a kernel that the device meets only under float controls which the kernel leaves out.
+    ///
+    /// A module for a wider class of devices declares fewer controls than the probe ran with, and a driver may then
+    /// compile it with fast math. So the probe is run again as that module would be, once for each such class.
+    pub fn lost_without_controls(
+        &self,
+        device: &Device,
+        requires: &BTreeSet<Capability>,
+    ) -> Result<Vec<Capability>> {
+        let relevant = CONTROLS.into_iter().filter(|(arithmetic, _)| requires.contains(arithmetic));
+        let is_left_out = |control: &Capability| {
+            device.target.capabilities.contains(control) && !requires.contains(control)
+        };
+        let left_out: Vec<_> = relevant.flat_map(|(_, controls)| controls).filter(is_left_out).collect();
+        if left_out.is_empty() {
+            return Ok(Vec::new());
+        }
+        let known = lock(&self.without_controls).get(&left_out).cloned();
+        let shown = match known {
+            Some(shown) => shown,
+            None => {
+                let mut reported = self.reported.clone();
+                reported.capabilities.retain(|capability| !left_out.contains(capability));
+                reported.workarounds.clone_from(&device.target.workarounds);
+                arithmetic::probe(device, &reported)?.capabilities
+            }
+        };
+        let lost = requires.difference(&shown).copied().collect();
+        lock(&self.without_controls).insert(left_out, shown);
+        Ok(lost)
+    }
+}
+
+/// The faults that the device has not shown itself to be free of.
+fn faults(device: &Device, target: &Target) -> Result<impl Iterator<Item = Workaround>> {
     /// More than lavapipe 22 allows.
     const ITERATIONS: i32 = 70_000;
-    let mut target = arithmetic::probe(device)?;
-    let results = run(device, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
+    let results = run(device, target, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
     let faults = [
         (Workaround::TripCounts, results[3] != 3),
         (Workaround::LoopResults, results[4] != -1),
         (Workaround::WideComparisons, results[5] != 1),
         (Workaround::LoopBudget, results[6] != ITERATIONS),
     ];
-    target
-        .workarounds
-        .extend(faults.into_iter().filter(|&(_, shows)| shows).map(|(workaround, _)| workaround));
-    Ok(target)
+    Ok(faults.into_iter().filter_map(|(workaround, shows)| shows.then_some(workaround)))
 }
 
 /// Runs the kernel `probe` on a buffer, in blocks of 64 threads, with the device's own arithmetic.
-fn run<T: Pod>(device: &Device, text: &str, blocks: u32, data: &[T]) -> Result<Vec<T>> {
+fn run<T: Pod>(device: &Device, target: &Target, text: &str, blocks: u32, data: &[T]) -> Result<Vec<T>> {
+    let mut device = device.clone();
+    device.target = target.clone();
     let mut options = device.options();
     options.math = Math::Fast;
     let kernel =

@@ -11,7 +11,9 @@ const ONLY_PROBED: &[Capability] = &[
     Capability::Arithmetic64,
     Capability::FusedFma32,
     Capability::FusedFma64,
-    Capability::CloseDivision32,
+    Capability::CloseQuotient32,
+    Capability::CloseSqrt32,
+    Capability::CloseInverseSqrt32,
 ];
 
 /// Each reads on from the profile's name.

@@ -37,8 +37,7 @@ pub fn open(selector: Option<String>) -> Result<(Box<dyn Engine>, Facts)> {
         }
     };
     if let Some(name) = setting("TARGET") {
-        let profile = Target::profile(&name)
-            .ok_or_else(|| INVALID_VALUE.because(format_args!("there is no profile `{name}`")))?;
+        let profile: Target = name.parse().map_err(|reason| INVALID_VALUE.because(reason))?;
         options.target = options.target.restricted_to(&profile);
     }
     let (info, sample) = (device.info(), device.allocate_mapped(1)?);

@@ -86,6 +86,8 @@ impl Features {
             (SpecialValues64, self.properties12.shader_signed_zero_inf_nan_preserve_float64),
             (RoundToNearest32, self.properties12.shader_rounding_mode_rte_float32),
             (RoundToNearest64, self.properties12.shader_rounding_mode_rte_float64),
+            (SubgroupUniformControlFlow, self.offers(khr::shader_subgroup_uniform_control_flow::NAME).into()),
+            (MaximalReconvergence, self.offers(khr::shader_maximal_reconvergence::NAME).into()),
         ];
         reported.into_iter().map(|(capability, has)| (capability, has == vk::TRUE)).collect()
     }

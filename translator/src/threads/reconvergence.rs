@@ -1,0 +1,74 @@
+//! What a module must ask for, so that the lanes of a warp are together at its subgroup operations.
+
+use super::uniformity::{Level, Uniformity};
+use crate::analysis::Cfg;
+use crate::description::Subgroups;
+use crate::ir::{Function, Op};
+use crate::{Capability, Target};
+
+/// Where invocations that have parted are sure to meet again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reconvergence {
+    /// After a construct that the whole workgroup entered together. Core Vulkan promises no more.
+    Workgroup,
+    /// After one that the whole subgroup entered together: `SubgroupUniformControlFlowKHR`.
+    Subgroup,
+    /// After every construct, for whichever lanes entered it together: `MaximallyReconvergesKHR`.
+    Maximal,
+}
+use Reconvergence::*;
+
+impl Reconvergence {
+    pub fn offered_by(target: &Target) -> Reconvergence {
+        let has = |capability| target.capabilities.contains(&capability);
+        if has(Capability::MaximalReconvergence) || has(Capability::AlwaysReconverges) {
+            Maximal
+        } else if has(Capability::SubgroupUniformControlFlow) {
+            Subgroup
+        } else {
+            Workgroup
+        }
+    }
+
+    pub(super) fn includes(self, other: Reconvergence) -> bool {
+        self == other || self == Maximal || other == Workgroup
+    }
+
+    /// What it takes to hold a warp together in control flow that is uniform only for that warp.
+    fn of_one_warp(subgroups: Subgroups, warp_size: u32) -> Reconvergence {
+        let holds_several_warps = subgroups.size > warp_size;
+        if holds_several_warps { Maximal } else { Subgroup }
+    }
+
+    /// The threads that must reach each warp instruction together, if this is all that the target has.
+    pub(super) fn level(self, subgroups: Subgroups, warp_size: u32) -> Level {
+        if self.includes(Self::of_one_warp(subgroups, warp_size)) {
+            Level::Warp(warp_size)
+        } else {
+            Level::Block
+        }
+    }
+
+    /// What will do for a kernel that is about to be packed.
+    pub(super) fn for_warps(f: &mut Function, subgroups: Subgroups, warp_size: u32) -> Reconvergence {
+        let has_divergent_point = is_in_divergent_code(f, Level::Warp(warp_size), |op| op == Op::Lockstep);
+        if has_divergent_point { Maximal } else { Self::of_one_warp(subgroups, warp_size) }
+    }
+
+    /// A packed kernel needs no mode if the whole block reaches all its subgroup operations together.
+    pub(super) fn unless_block_is_uniform(self, f: &mut Function) -> Reconvergence {
+        let is_of_subgroup =
+            |op| matches!(op, Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::SubgroupBarrier | Op::Lockstep);
+        if is_in_divergent_code(f, Level::Block, is_of_subgroup) { self } else { Workgroup }
+    }
+}
+
+/// Whether any instruction that passes a test is.
+fn is_in_divergent_code(f: &mut Function, level: Level, test: impl Fn(Op) -> bool) -> bool {
+    if !super::holds(f, &test) {
+        return false;
+    }
+    let (uniformity, cfg) = (Uniformity::new(f, level), Cfg::new(f));
+    let divergent: Vec<_> = uniformity.divergence(f, &cfg).blocks.iter().collect();
+    f.code_of(&divergent).any(|value| test(f.op(value)))
+}
