@@ -1,4 +1,6 @@
-//! Runs every launch file in `cases/` on the default Vulkan device, and validates every module.
+//! Runs every launch file in `cases/` on the default Vulkan device and on simulated GPUs, and validates every module.
+//!
+//! Each case meets two of the simulated GPUs. With `--include-ignored` it meets all, under every setting.
 
 mod support;
 
@@ -6,16 +8,20 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use libtest_mimic::{Arguments, Trial};
-use support::{ptxvk, succeed, tests_folder, validate_file};
+use ptxvk_translator::Capability;
+use support::gpu::Gpu;
+use support::{finish, ptxvk, succeed, tests_folder, validate_file};
 
 /// The second runs the emulations of all that is optional.
 const WAYS: [(&str, &[&str]); 3] =
     [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
+const SAMPLED_ONE_IN: usize = 18;
+
 fn main() {
     let mut trials = vec![trial("the_validation_layer_is_on".to_owned(), the_validation_layer_is_on)];
     let root = tests_folder().join("cases");
-    for case in folders(&root).iter().flat_map(|group| folders(group)) {
+    for (index, case) in folders(&root).iter().flat_map(|group| folders(group)).enumerate() {
         let name = case.strip_prefix(&root).unwrap().display().to_string();
         for (way, flags) in WAYS {
             let case = case.clone();
@@ -27,6 +33,11 @@ fn main() {
             trials.push(trial(format!("{name}::{width}"), move || {
                 check(ptxvk().env("LP_NATIVE_VECTOR_WIDTH", width), &case)
             }));
+        }
+        for (position, (way, gpu)) in simulations().into_iter().enumerate() {
+            let (case, is_sampled) = (case.clone(), (position + 7 * index) % SAMPLED_ONE_IN == 0);
+            let name = format!("{name}::simulated::{}::{way}", gpu.profile);
+            trials.push(trial(name, move || simulate(&case, &gpu)).with_ignored_flag(!is_sampled));
         }
         let interpreted = case.clone();
         trials
@@ -66,6 +77,33 @@ fn the_validation_layer_is_on() {
 
 fn run(case: &Path, flags: &[&str]) {
     check(ptxvk().args(flags), case);
+}
+
+/// Each GPU under both kinds of arithmetic and of races, each time with another seed.
+fn simulations() -> Vec<(String, Gpu)> {
+    let settings = [("worst", "report"), ("vendor", "stale"), ("vendor", "report"), ("worst", "stale")];
+    let configure = |((arithmetic, races), seed), gpu: Gpu| {
+        let gpu = if gpu.profile == "apple" && arithmetic == "vendor" { Gpu::metal() } else { gpu };
+        (
+            format!("{arithmetic}-{races}"),
+            gpu.with("ARITHMETIC", arithmetic).with("RACES", races).with("SEED", seed),
+        )
+    };
+    Gpu::all()
+        .flat_map(|gpu| settings.into_iter().zip(1..).map(move |way| configure(way, gpu.clone())))
+        .collect()
+}
+
+/// A case with 64-bit atomics may be refused by a GPU that lacks them.
+fn simulate(case: &Path, gpu: &Gpu) {
+    let outcome = finish(gpu.attach(&mut ptxvk()).arg("run").arg(case.join("launch.toml")));
+    let profile = ptxvk_translator::Target::profile(gpu.profile).unwrap();
+    let is_excused = [Capability::GlobalAtomics64, Capability::SharedAtomics64].iter().any(|atomics| {
+        !profile.capabilities.contains(atomics)
+            && outcome.stderr.contains(&format!("which lacks `{atomics}`"))
+    });
+    let said = outcome.stdout + &outcome.stderr;
+    assert!(is_excused || (outcome.status == Some(0) && said.contains("as expected")), "{said}");
 }
 
 fn check(command: &mut std::process::Command, case: &Path) {

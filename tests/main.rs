@@ -13,5 +13,6 @@ mod matrices;
 mod optimisations;
 mod other_host;
 mod programs;
+mod simulated;
 mod support;
 mod warps;

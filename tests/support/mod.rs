@@ -3,11 +3,15 @@
 
 pub mod both;
 pub mod folder;
+pub mod gpu;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
+
+use rspirv::binary::Assemble;
+use rspirv::spirv::ExecutionMode;
 
 /// A kernel that waits for a thread that never runs would otherwise hang the tests.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -65,11 +69,15 @@ pub fn succeed(command: &mut Command) -> Outcome {
 }
 
 pub fn validate_file(module: &Path) {
-    succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(module));
+    validate(&bytemuck::pod_collect_to_vec(&fs::read(module).unwrap()));
 }
 
+/// Debian 12's validator predates maximal reconvergence, so it does not see that mode. `tools/dev compilers` gives
+/// whole modules to a current one.
 pub fn validate(spirv: &[u32]) {
+    let mut module = rspirv::dr::load_words(spirv).unwrap();
+    module.execution_modes.retain(|mode| mode.operands[1] != ExecutionMode::MaximallyReconvergesKHR.into());
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, spirv.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
-    validate_file(file.path());
+    fs::write(&file, bytemuck::cast_slice(&module.assemble())).unwrap();
+    succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(file.path()));
 }

@@ -14,15 +14,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut options = DeviceOptions::default();
     (options.selector, options.cache) = (std::env::var("PTXVK_DEVICE").ok(), None);
-    let (device, folder, mut failures) = (Device::open_with(&options)?, Path::new(folder), 0);
+    let (mut device, folder, mut failures) = (Device::open_with(&options)?, Path::new(folder), 0);
     for seed in (first.parse()?..).take(count.parse()?) {
-        let mut trial = Trial::new(seed);
+        let mut trial = Trial::new(seed, &device);
         trial.write(&folder.join("last")).map_err(|error| format!("seed {seed}: {error}"))?;
         if let Some(difference) = trial.difference(&device)? {
             println!("seed {seed}: {difference}");
-            trial.shrink(&device);
+            trial.shrink(&options)?;
             trial.write(&folder.join(seed.to_string()))?;
             failures += 1;
+            device = Device::open_with(&options)?;
         }
     }
     println!("{failures} of {count} kernels differ on {}", device.info().name);

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use ptxvk_reference::Interpreter;
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::translator::description::ThreadForm;
-use ptxvk_runtime::translator::{Module, Target};
-use ptxvk_runtime::{Device, Shape};
+use ptxvk_runtime::translator::{Capability, Module, Target};
+use ptxvk_runtime::{Device, DeviceOptions, Shape};
 
 use crate::generator::generate;
 use crate::program::{BLOCKS, Program};
@@ -25,13 +25,15 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// The same on every device.
-    pub fn new(seed: u64) -> Trial {
+    /// The same on every device, except that it has 64-bit atomics only where they can run.
+    pub fn new(seed: u64, device: &Device) -> Trial {
         let mut random = Random(seed);
         let forms = [ThreadForm::Direct, ThreadForm::Packed, ThreadForm::Scheduled];
         let form = forms.get(random.below(5) as usize).copied();
         let profile = Target::PROFILES.get(random.below(2 * Target::PROFILES.len() as u64) as usize).copied();
-        let has_atomics64 = profile.is_none() && random.below(2) == 0;
+        let atomics64 = [Capability::GlobalAtomics64, Capability::SharedAtomics64].into();
+        let has_atomics64 =
+            profile.is_none() && random.below(2) == 0 && device.target().capabilities.is_superset(&atomics64);
         Trial { seed, program: generate(random, has_atomics64), form, profile }
     }
 
@@ -84,8 +86,8 @@ impl Trial {
         Ok(stream.read(&data)?)
     }
 
-    /// Takes out statements for as long as the device still differs.
-    pub fn shrink(&mut self, device: &Device) {
+    /// Takes out statements for as long as the device still differs. A failure may lose it, so it is opened anew for each try.
+    pub fn shrink(&mut self, options: &DeviceOptions) -> Result<()> {
         for keeps_bodies in [false, true, false] {
             let mut index = 0;
             loop {
@@ -93,12 +95,13 @@ impl Trial {
                 if !smaller.program.root.take_out(&mut { index }, keeps_bodies) {
                     break;
                 }
-                match smaller.difference(device) {
+                match smaller.difference(&Device::open_with(options)?) {
                     Ok(Some(_)) => *self = smaller,
                     _ => index += 1,
                 }
             }
         }
+        Ok(())
     }
 
     /// Writes a launch file that expects the interpreter's result.

@@ -4,6 +4,6 @@
 fn the_first_seeds_agree() {
     let device = ptxvk_runtime::Device::open().unwrap();
     for seed in 0..60 {
-        assert_eq!(ptxvk_fuzz::Trial::new(seed).difference(&device).unwrap(), None, "seed {seed}");
+        assert_eq!(ptxvk_fuzz::Trial::new(seed, &device).difference(&device).unwrap(), None, "seed {seed}");
     }
 }

@@ -1,0 +1,133 @@
+//! Modules that were translated for a profile, or by an earlier release, on the devices that they are meant for.
+
+use std::fs;
+
+use ptxvk_runtime::{Device, Error, Shape};
+use ptxvk_translator::description::{Description, ThreadForm};
+use ptxvk_translator::{Capability, Kernel, Module, Options, Target};
+
+use super::mutations::{BETWEEN_BLOCKS, DIVERGENT_WARPS};
+use super::{Gpu, launch, on};
+use crate::support::both::{Trial, kernel};
+use crate::support::tests_folder;
+
+fn translate(body: &str, profile: &str) -> Kernel {
+    let mut options = Options::default();
+    (options.target, options.block) = (Target::profile(profile).unwrap(), Some([128, 1, 1]));
+    Module::parse("k.ptx", &kernel("", body)).unwrap().translate("k", &options).unwrap()
+}
+
+fn run(device: &Device, stored: Kernel, blocks: u32) -> ptxvk_runtime::Result<Vec<u32>> {
+    launch(device, &device.load_translated(vec![stored])?.kernel("k")?, Shape::linear(blocks, 128), &[0; 513])
+}
+
+fn interpret(body: &str, blocks: u32) -> Vec<u32> {
+    let mut trial = Trial::new(&[&kernel("", body)], 128, vec![0; 513]);
+    trial.shape = Shape::linear(blocks, 128);
+    trial.interpret().unwrap().0
+}
+
+#[test]
+fn a_module_for_a_profile_runs_on_its_gpu_and_a_portable_one_on_all() {
+    on(Gpu::all().chain([Gpu::metal()]).map(|gpu| gpu.with("RACES", "report")), |gpu, device| {
+        for profile in [gpu.profile, "portable"] {
+            for (body, blocks) in [(DIVERGENT_WARPS, 1), (BETWEEN_BLOCKS, 2)] {
+                assert_eq!(run(&device, translate(body, profile), blocks).unwrap(), interpret(body, blocks));
+            }
+        }
+    });
+}
+
+#[test]
+fn each_pipeline_has_the_subgroups_of_its_module() {
+    on([Gpu::new("rdna3"), Gpu::new("amd")], |gpu, device| {
+        let [wide, narrow] = ["amd", "rdna3"].map(|profile| translate(DIVERGENT_WARPS, profile));
+        assert_eq!([&wide, &narrow].map(|stored| stored.description.subgroups.unwrap().size), [64, 32]);
+        assert_eq!(run(&device, wide, 1).unwrap(), interpret(DIVERGENT_WARPS, 1));
+        match (gpu.profile, run(&device, narrow, 1)) {
+            ("rdna3", Ok(words)) => assert_eq!(words, interpret(DIVERGENT_WARPS, 1)),
+            ("amd", Err(error)) => assert!(error.to_string().contains("has no full subgroups of 32")),
+            other => panic!("{other:?}"),
+        }
+    });
+}
+
+#[test]
+fn warps_are_subgroups_on_every_gpu() {
+    let sizes = |profile| match profile {
+        "mali" => 16,
+        "amd" | "adreno" => 64,
+        _ => 32,
+    };
+    on(Gpu::all(), |gpu, device| {
+        let body = "setp.ge.u32 %p0, %t, 96; @%p0 ret; shfl.sync.bfly.b32 %out, %t, 1, 31, -1;";
+        let kernel = device.load_ptx("k.ptx", &kernel("", body)).unwrap().kernel("k").unwrap();
+        let shape = Shape::linear(1, 128);
+        assert_eq!(kernel.description_for(shape).unwrap().subgroups.unwrap().size, sizes(gpu.profile));
+        assert_eq!(launch(&device, &kernel, shape, &[0; 513]).unwrap(), interpret(body, 1));
+    });
+}
+
+#[test]
+fn a_module_asks_for_the_least_reconvergence_that_will_do() {
+    use Capability::{MaximalReconvergence, SubgroupUniformControlFlow};
+    let modes = |body, profile| {
+        let Description { requires, thread_form, .. } = translate(body, profile).description;
+        let asked = [SubgroupUniformControlFlow, MaximalReconvergence]
+            .into_iter()
+            .find(|mode| requires.contains(mode));
+        (thread_form, asked)
+    };
+    let in_uniform_flow = "shfl.sync.bfly.b32 %out, %t, 1, 31, -1;";
+    assert_eq!(modes(in_uniform_flow, "nvidia"), (ThreadForm::Direct, None));
+    assert_eq!(modes(DIVERGENT_WARPS, "nvidia"), (ThreadForm::Direct, Some(SubgroupUniformControlFlow)));
+    // A warp is only half of these subgroups.
+    assert_eq!(modes(DIVERGENT_WARPS, "amd"), (ThreadForm::Direct, Some(MaximalReconvergence)));
+    assert_eq!(modes(DIVERGENT_WARPS, "adreno"), (ThreadForm::Scheduled, None));
+}
+
+#[test]
+fn a_module_that_assumed_more_than_the_probe_finds_is_refused() {
+    on([Gpu::new("rdna3")], |_, device| {
+        let refusal = run(&device, translate("fma.rn.f32 %out, %t, %t, %lane;", "rdna3"), 1).unwrap_err();
+        assert!(refusal.to_string().contains("lacks `fused_fma32`"), "{refusal}");
+    });
+}
+
+/// The description as the first release would have written it.
+fn of_the_first_release(stored: Kernel) -> Kernel {
+    let mut json: serde_json::Value = serde_json::from_str(&stored.description.to_json()).unwrap();
+    json.as_object_mut().unwrap().remove("workaround_revision").unwrap();
+    Kernel::new(stored.spirv, Description::from_json(&json.to_string()).unwrap())
+}
+
+#[test]
+fn a_later_workaround_is_not_held_against_an_earlier_module() {
+    on([Gpu::metal()], |_, device| {
+        let integers = || translate("mul.lo.u32 %out, %t, %t;", "mali");
+        let refusal = run(&device, integers(), 1).unwrap_err();
+        assert!(refusal.to_string().contains("needs the workaround `relaxed_atomics`"), "{refusal}");
+        assert_eq!(run(&device, of_the_first_release(integers()), 1).unwrap()[9], 81);
+
+        // That release would have refused this one too, for its products.
+        let floats = of_the_first_release(translate("mul.rn.f32 %out, %t, %t;", "mali"));
+        assert!(matches!(run(&device, floats, 1), Err(Error::Unsupported(_))));
+    });
+}
+
+#[test]
+fn the_first_releases_portable_module_runs() {
+    on(Gpu::all(), |_, device| {
+        let folder = tests_folder().join("formats/1");
+        let description =
+            Description::from_json(&fs::read_to_string(folder.join("saxpy.json")).unwrap()).unwrap();
+        let spirv = bytemuck::pod_collect_to_vec(&fs::read(folder.join("saxpy.spv")).unwrap());
+        let kernel =
+            device.load_translated(vec![Kernel::new(spirv, description)]).unwrap().kernel("saxpy").unwrap();
+        let (numbers, mut stream) = (device.allocate(8).unwrap(), device.stream().unwrap());
+        stream.write(&numbers, &[1.0_f32, 2.0]).unwrap();
+        let arguments = [2_u32.into(), 3.0_f32.into(), (&numbers).into(), (&numbers).into()];
+        stream.launch(&kernel, Shape::linear(1, 2), &arguments).unwrap();
+        assert_eq!(stream.read::<f32>(&numbers).unwrap(), [4.0, 8.0]);
+    });
+}
