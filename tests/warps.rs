@@ -33,6 +33,41 @@ fn exited_and_absent_lanes_are_not_waited_for() {
 }
 
 #[test]
+fn lanes_meet_again_after_a_cycle_with_two_entries_inside_a_loop() {
+    let body = "
+    again:
+        activemask.b32 %r0; add.u32 %out, %out, %r0;
+        mov.u32 %r1, 3; setp.lt.u32 %p0, %lane, 7; @%p0 bra first; bra second;
+    first:
+        sub.u32 %r1, %r1, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra joined;
+    second:
+        sub.u32 %r1, %r1, 1; setp.ne.u32 %p0, %r1, 0; @%p0 bra first;
+    joined:
+        add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 3; @%p0 bra again;";
+    check(32, body, |_| u32::MAX.wrapping_mul(3));
+    check(32, &body.replace("bra first; bra second", "bra second; bra first"), |_| u32::MAX.wrapping_mul(3));
+}
+
+#[test]
+fn lanes_meet_again_after_some_have_recursed() {
+    let function = ".func (.reg .b32 %sum) triangle(.reg .b32 %n) {
+        .reg .pred %more; .reg .b32 %fewer;
+        mov.u32 %sum, 0; setp.ne.u32 %more, %n, 0; sub.u32 %fewer, %n, 1;
+        @%more call (%sum), triangle, (%fewer);
+        add.u32 %sum, %sum, %n; ret;
+    }";
+    let body = "
+        setp.lt.u32 %p0, %lane, 5;
+        @%p0 call (%r0), triangle, (%lane);
+        activemask.b32 %r1;
+        call (%r2), triangle, (3);
+        add.u32 %r0, %r0, %r2; xor.b32 %out, %r0, %r1;";
+    let (words, _) = Trial::new(&[&kernel(function, body)], 32, vec![0; 32]).agreed(&FORMS, body).unwrap();
+    let expected = |lane: u32| !(6 + if lane < 5 { lane * (lane + 1) / 2 } else { 0 });
+    assert_eq!(words, Vec::from_iter((0..32).map(expected)));
+}
+
+#[test]
 fn lanes_meet_by_their_masks_from_different_instructions() {
     let two_sites =
         "setp.lt.u32 %p0, %lane, 5; @%p0 bra few; shfl.sync.bfly.b32 %out, %t, 4, 31, -1; bra done;

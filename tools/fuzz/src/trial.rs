@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ptxvk_reference::Interpreter;
+use ptxvk_reference::check::Kind;
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::translator::description::ThreadForm;
 use ptxvk_runtime::translator::{Capability, Module, Target};
@@ -40,7 +41,7 @@ impl Trial {
     /// How the device differs from the interpreter, if it does. An error means that the program is not valid.
     pub fn difference(&self, device: &Device) -> Result<Option<String>> {
         let module = self.module()?;
-        let expected = self.interpret(module.clone())?;
+        let expected = self.interpret(&mut Interpreter::new(64), module.clone())?;
         Ok(match self.run(device, module) {
             Err(error) => Some(error.to_string()),
             Ok(got) => (0..got.len())
@@ -53,8 +54,17 @@ impl Trial {
         Ok(Arc::new(Module::parse("kernel.ptx", &self.program.ptx())?))
     }
 
-    fn interpret(&self, module: Arc<Module>) -> Result<Vec<u32>> {
-        let (mut machine, bytes) = (Interpreter::new(64), 4 * self.program.words());
+    /// Taking a statement out may leave a mask unset, or make a race. Then any result is right.
+    fn is_well_defined(&self) -> bool {
+        let mut machine = Interpreter::new(64);
+        machine.checker = Some(Box::default());
+        let has_run = self.module().and_then(|module| self.interpret(&mut machine, module)).is_ok();
+        let mut findings = machine.checker.into_iter().flat_map(|checker| checker.findings);
+        has_run && !findings.any(|finding| matches!(finding.kind, Kind::MaskMismatch | Kind::Race))
+    }
+
+    fn interpret(&self, machine: &mut Interpreter, module: Arc<Module>) -> Result<Vec<u32>> {
+        let bytes = 4 * self.program.words();
         let (program, data) = (machine.load(module)?, machine.memory.allocate(bytes as u64, 256)?);
         let shape = ptxvk_reference::Shape {
             grid: [BLOCKS, 1, 1],
@@ -96,7 +106,7 @@ impl Trial {
                     break;
                 }
                 match smaller.difference(&Device::open_with(options)?) {
-                    Ok(Some(_)) => *self = smaller,
+                    Ok(Some(_)) if smaller.is_well_defined() => *self = smaller,
                     _ => index += 1,
                 }
             }
@@ -116,7 +126,7 @@ launch = [{{ kernel = \"k\", grid = [{BLOCKS}], block = [{}], args = [\"data\", 
 buffers.data = {{ type = \"u32\", expect = {:?} }}\n",
             self.program.threads,
             self.seed as u32,
-            self.interpret(self.module()?)?
+            self.interpret(&mut Interpreter::new(64), self.module()?)?
         );
         Ok(std::fs::write(folder.join("launch.toml"), launch)?)
     }

@@ -104,7 +104,7 @@ fn reverse_postorder(successors: &[Instructions]) -> Vec<usize> {
 }
 
 /// For each instruction, the header of the innermost loop around it, other than its own. Inner loops are found first,
-/// and then count as their header alone (Tarjan, "Testing flow graph reducibility", 1974).
+/// and then count as their header alone (Havlak, "Nesting of reducible and irreducible loops", 1997).
 fn loop_headers(successors: &[Instructions], sorted: &[usize]) -> Vec<Option<usize>> {
     let mut rank = vec![0; successors.len()];
     let mut predecessors = vec![Instructions::new(); successors.len()];
@@ -115,7 +115,7 @@ fn loop_headers(successors: &[Instructions], sorted: &[usize]) -> Vec<Option<usi
     let mut headers = vec![None; successors.len()];
     let mut outermost: Vec<_> = (0..successors.len()).collect();
     for &header in sorted.iter().rev() {
-        let mut work = predecessors[header].clone();
+        let mut work = std::mem::take(&mut predecessors[header]);
         while let Some(mut index) = work.pop() {
             while outermost[index] != index {
                 outermost[index] = outermost[outermost[index]];
@@ -125,6 +125,9 @@ fn loop_headers(successors: &[Instructions], sorted: &[usize]) -> Vec<Option<usi
                 headers[index] = Some(header);
                 outermost[index] = header;
                 work.extend_from_slice(&predecessors[index]);
+            } else if index != header {
+                // Every way into the loop, at its side too, leads to what now stands for it.
+                predecessors[header].push(index);
             }
         }
     }

@@ -201,11 +201,7 @@ impl Lowering<'_> {
 
     fn linkage_for(&mut self, id: FunctionId, span: Span) -> usize {
         let (callee, fresh) = (self.plan.calls.callees[id], self.calls.linkages.len());
-        let epoch = if callee.is_shared && (callee.is_recursive || callee.synchronises) {
-            0
-        } else {
-            self.frame.epoch
-        };
+        let epoch = if callee.has_one_body { 0 } else { self.frame.epoch };
         let index =
             if callee.is_shared { *self.calls.shared.entry((id, epoch)).or_insert(fresh) } else { fresh };
         if index == fresh {

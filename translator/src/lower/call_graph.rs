@@ -22,6 +22,8 @@ pub struct Callee {
     pub is_recursive: bool,
     /// Whether callers jump to one body, which returns by a number that they set.
     pub is_shared: bool,
+    /// Whether all its calls share one body, even those on two sides of an instruction at which threads meet.
+    pub has_one_body: bool,
     /// Whether it, or what it calls, may meet other threads.
     pub synchronises: bool,
     sites: usize,
@@ -97,6 +99,8 @@ impl CallGraph {
             let allowed = if own.synchronises { SYNCHRONISING_COPIES } else { COPIES };
             own.is_shared = own.is_recursive
                 || (own.length > SHORT && own.sites.saturating_sub(1) * own.length > allowed);
+            let is_too_large = own.is_recursive && own.sites * own.length > SYNCHRONISING_COPIES;
+            own.has_one_body = own.is_shared && (own.synchronises || is_too_large);
             callees[id] = own;
         }
         let bodies = functions.iter().filter(|&&id| id == kernel || callees[id].is_shared);
