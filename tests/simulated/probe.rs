@@ -75,6 +75,17 @@ fn the_fast_root_of_a_negative_number_is_a_nan() {
 }
 
 #[test]
+fn fast_arithmetic_does_not_cancel_an_infinity() {
+    on([Gpu::new("apple")], |_, _| {
+        let body = "ld.global.f32 %r0, [%own]; sub.rn.f32 %out, %r0, %r0;";
+        let mut trial = Trial::new(&[&kernel("", body)], 1, vec![f32::INFINITY.to_bits()]);
+        trial.options.math = Math::Fast;
+        trial.options.target = trial.options.target.restricted_to(&Target::profile("apple").unwrap());
+        assert!(f32::from_bits(trial.run(FORMS[0]).unwrap().0[0]).is_nan());
+    });
+}
+
+#[test]
 fn a_product_keeps_the_sign_of_its_zero_through_metal() {
     on([Gpu::metal()], |_, device| {
         assert!(device.target().capabilities.contains(&Arithmetic32));

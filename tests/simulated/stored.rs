@@ -8,7 +8,7 @@ use ptxvk_translator::{Capability, Kernel, Module, Options, Target};
 
 use super::mutations::{BETWEEN_BLOCKS, DIVERGENT_WARPS};
 use super::{Gpu, launch, on};
-use crate::support::both::{Trial, kernel};
+use crate::support::both::{FORMS, Trial, kernel};
 use crate::support::tests_folder;
 
 fn translate(body: &str, profile: &str) -> Kernel {
@@ -84,6 +84,50 @@ fn a_module_asks_for_the_least_reconvergence_that_will_do() {
     // A warp is only half of these subgroups.
     assert_eq!(modes(DIVERGENT_WARPS, "amd"), (ThreadForm::Direct, Some(MaximalReconvergence)));
     assert_eq!(modes(DIVERGENT_WARPS, "adreno"), (ThreadForm::Scheduled, None));
+}
+
+#[test]
+fn warps_are_right_on_a_device_without_either_mode() {
+    on(["nvidia", "amd", "mali"].map(|profile| Gpu::new(profile).with("RACES", "report")), |_, _| {
+        let exit_and_exchange = "
+            .shared .align 4 .b32 words[128];
+            setp.ge.u32 %p0, %t, 96; @%p0 ret;
+            mov.u32 %r0, words; mad.lo.u32 %r1, %t, 4, %r0; xor.b32 %r2, %t, 3; mad.lo.u32 %r2, %r2, 4, %r0;
+            setp.lt.u32 %p0, %lane, 16; @%p0 st.shared.u32 [%r1], %t; @%p0 ld.shared.u32 %r3, [%r2];
+            shfl.sync.bfly.b32 %out, %r3, 17, 31, -1;";
+        for body in [DIVERGENT_WARPS, exit_and_exchange] {
+            let mut trial = Trial::new(&[&kernel("", body)], 128, vec![0; 128]);
+            let modes = [Capability::SubgroupUniformControlFlow, Capability::MaximalReconvergence];
+            trial.options.target.capabilities.retain(|capability| !modes.contains(capability));
+            trial.agreed(&FORMS, body).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_module_without_a_control_that_the_device_needs_is_refused() {
+    on([Gpu::new("rdna3").with("ROUNDING", "zero")], |_, device| {
+        let body = "cvt.rn.f32.u32 %r0, %t; mul.rn.f32 %out, %r0, 0f3dcccccd;";
+        assert_eq!(run(&device, translate(body, "rdna3"), 1).unwrap(), interpret(body, 1));
+        let refusal = run(&device, translate(body, "portable"), 1).unwrap_err();
+        assert!(refusal.to_string().contains("`arithmetic32` only under float controls"), "{refusal}");
+    });
+}
+
+#[test]
+fn a_loop_that_waits_on_64_volatile_bits_requires_atomics() {
+    on(["nvidia", "apple"].map(|profile| Gpu::new(profile).with("RACES", "report")), |gpu, device| {
+        let body = "
+            setp.eq.u32 %p0, %t, 127; @%p0 st.volatile.global.u64 [%data + 1024], 7;
+        wait:
+            ld.volatile.global.u64 %d0, [%data + 1024]; setp.eq.u64 %p0, %d0, 0; @%p0 bra wait;
+            cvt.u32.u64 %out, %d0;";
+        match (gpu.profile, run(&device, translate(body, "portable"), 1)) {
+            ("nvidia", Ok(words)) => assert_eq!(words[..128], [7; 128]),
+            ("apple", Err(error)) => assert!(error.to_string().contains("lacks `global_atomics64`")),
+            other => panic!("{other:?}"),
+        }
+    });
 }
 
 #[test]

@@ -131,7 +131,10 @@ impl Floats<'_, '_> {
         let is_pair = matches!(op, FloatOp::Add | FloatOp::Subtract | FloatOp::Divide);
         let disguise = |(index, &x): (usize, &Value)| {
             let constant = b.f.as_constant(x);
-            let may_be_zero = constant.map_or(!self.is_fast, |bits| bits & !format.sign_bit() == 0);
+            // Even fast arithmetic keeps `x - x` and `x / x`, by which programs test for infinities.
+            let is_repeated = is_pair && op != FloatOp::Add && args[0] == args[1];
+            let may_be_zero = constant
+                .map_or(!self.is_fast || (folds && is_repeated), |bits| bits & !format.sign_bit() == 0);
             match index {
                 // A disguise of its own, so that it does not look like the first.
                 1 if folds && is_pair && may_be_zero && constant.is_none() => {

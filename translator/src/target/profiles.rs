@@ -12,10 +12,13 @@ const RECONVERGENCE: &[Capability] = &[SubgroupUniformControlFlow, MaximalReconv
 const KNOWN_SINGLES: &[Capability] =
     &[RoundToNearest32, FusedFma32, CloseQuotient32, CloseSqrt32, CloseInverseSqrt32];
 const KNOWN_DOUBLES: &[Capability] = &[RoundToNearest64, FusedFma64];
+const KNOWN_WITH_DOUBLES: &[&[Capability]] =
+    &[&[SpecialValues32], KNOWN_SINGLES, DOUBLES, KNOWN_DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE];
 
 struct Profile {
     /// Beyond [`Arithmetic32`], which all have.
     capabilities: &'static [&'static [Capability]],
+    workarounds: &'static [Workaround],
     push_constant_bytes: u32,
     shared_kib: u32,
     subgroup_size: Option<u32>,
@@ -28,18 +31,21 @@ pub fn named(name: &str) -> Option<Target> {
         // Each of these stands for several drivers and generations of chips.
         "nvidia" => Profile {
             capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         "amd" => Profile {
             capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(64),
         },
         "intel" => Profile {
             capabilities: &[&[SpecialValues32], NARROW_STORAGE, RECONVERGENCE],
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(32),
@@ -47,18 +53,21 @@ pub fn named(name: &str) -> Option<Target> {
         // Early releases of KosmicKrisp report no float control at all.
         "apple" => Profile {
             capabilities: &[NARROW_STORAGE, RECONVERGENCE],
+            workarounds: &[Workaround::RelaxedAtomics, Workaround::ZeroProducts],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(32),
         },
         "adreno" => Profile {
             capabilities: &[&[SpecialValues32, SubgroupUniformControlFlow]],
+            workarounds: &[],
             push_constant_bytes: 128,
             shared_kib: 32,
             subgroup_size: Some(64),
         },
         "mali" => Profile {
             capabilities: &[&[SpecialValues32]],
+            workarounds: &[],
             push_constant_bytes: 128,
             shared_kib: 32,
             subgroup_size: None,
@@ -66,29 +75,15 @@ pub fn named(name: &str) -> Option<Target> {
 
         // Each of these stands for one generation of chips under Mesa: RX 7900, RTX 30 and Arc A770.
         "rdna3" => Profile {
-            capabilities: &[
-                &[SpecialValues32],
-                KNOWN_SINGLES,
-                DOUBLES,
-                KNOWN_DOUBLES,
-                NARROW_STORAGE,
-                ATOMICS_64,
-                RECONVERGENCE,
-            ],
+            capabilities: KNOWN_WITH_DOUBLES,
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 64,
             subgroup_size: Some(32),
         },
         "nvk" => Profile {
-            capabilities: &[
-                &[SpecialValues32],
-                KNOWN_SINGLES,
-                DOUBLES,
-                KNOWN_DOUBLES,
-                NARROW_STORAGE,
-                ATOMICS_64,
-                RECONVERGENCE,
-            ],
+            capabilities: KNOWN_WITH_DOUBLES,
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
@@ -100,16 +95,17 @@ pub fn named(name: &str) -> Option<Target> {
                 NARROW_STORAGE,
                 RECONVERGENCE,
             ],
+            workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         _ => return None,
     };
-    let through_metal = [Workaround::RelaxedAtomics, Workaround::ZeroProducts];
+
     Some(Target {
         capabilities: profile.capabilities.concat().into_iter().chain([Arithmetic32]).collect(),
-        workarounds: if name == "apple" { through_metal.into() } else { Default::default() },
+        workarounds: profile.workarounds.iter().copied().collect(),
         push_constant_bytes: profile.push_constant_bytes,
         shared_bytes: profile.shared_kib << 10,
         subgroup_size: profile.subgroup_size,

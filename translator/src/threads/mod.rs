@@ -57,7 +57,9 @@ pub struct Threads {
 
 pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     let cfg = Cfg::new(f);
-    let polling = pauses::polling_loops(f, &cfg, &Loops::new(&cfg));
+    let loops = Loops::new(&cfg);
+    let polling = pauses::polling_loops(f, &cfg, &loops);
+    pauses::poll_atomically(f, &loops, &polling);
     let has_hazards = lockstep::has_hazards(f, circumstances.warp_size);
     let reason = if circumstances.wanted == Some(ThreadForm::Scheduled) {
         "it was asked for"

@@ -3,7 +3,8 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Atomic, Block, Builder, Compare, Exit, Function, Lanes, Memory, Op, Value, Warp};
+use crate::ir::{Access, Atomic, Block, Builder, Compare, Exit, Function, Lanes, Memory, Op, Value, Warp};
+use crate::ptx::Order;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
 /// for, and go on or not by what they read.
@@ -36,6 +37,19 @@ pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
     });
     candidates.retain(|&header| influence.blocks.contains(header));
     candidates
+}
+
+/// A volatile 64-bit access to global memory makes do without 64-bit atomics, but then races with any write. One that a
+/// loop waits on is meant to race, so it becomes an atomic, and the kernel requires those.
+pub fn poll_atomically(f: &mut Function, loops: &Loops, polling: &[Block]) {
+    let code: Vec<_> = polling.iter().flat_map(|&header| f.code_of(&loops.members[header])).collect();
+    for value in code {
+        if let Op::Load(access @ Access { memory: Memory::Global, bytes: 8, order: Order::Volatile, .. }) =
+            f.op(value)
+        {
+            f.values[value].op = Op::Load(Access { order: Order::Relaxed, ..access });
+        }
+    }
 }
 
 /// Whether a comparison asks if a compare-exchange succeeded, whose expected value its loop renews. Such a

@@ -63,7 +63,7 @@ impl Reconvergence {
     }
 }
 
-/// Whether any instruction that passes a test is.
+/// Whether an instruction that passes the test lies where the threads of a block, or of a warp, may have parted.
 fn is_in_divergent_code(f: &mut Function, level: Level, test: impl Fn(Op) -> bool) -> bool {
     if !super::holds(f, &test) {
         return false;

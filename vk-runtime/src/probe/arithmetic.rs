@@ -56,9 +56,16 @@ struct Sample {
     /// As f64, in which it is exact enough to judge an f32 by.
     unrounded: f64,
     rounded: f64,
-    /// Whether a device that flushes subnormals may get it wrong.
-    has_subnormal: bool,
+    range: Range,
 }
+
+/// Whether a device that flushes subnormals may get a result wrong.
+#[derive(Clone, Copy, PartialEq)]
+enum Range {
+    Normal,
+    Subnormal,
+}
+use Range::*;
 
 fn samples<F: Float>(row: &Row<F>) -> [Sample; 11] {
     let [a, b, c, _, got @ ..] = row.map(Into::<f64>::into);
@@ -82,8 +89,9 @@ fn samples<F: Float>(row: &Row<F>) -> [Sample; 11] {
         let (operation, unrounded, operands) = columns[column];
         let smallest = if operation == Narrowing { f32::SMALLEST_NORMAL } else { F::SMALLEST_NORMAL };
         let has_subnormal = operands.iter().chain([&unrounded]).any(|x| *x != 0.0 && x.abs() < smallest);
+        let range = if has_subnormal { Subnormal } else { Normal };
         // Computing in f64 first does not change an f32 sum, product, quotient or root.
-        Sample { operation, got: got[column], unrounded, rounded: F::round(unrounded).into(), has_subnormal }
+        Sample { operation, got: got[column], unrounded, rounded: F::round(unrounded).into(), range }
     })
 }
 
@@ -104,15 +112,9 @@ impl Sample {
     }
 }
 
-/// Whether there are samples of these operations, with subnormals or without, and all of them pass a test.
-fn shows(
-    samples: &[Sample],
-    operations: &[Operation],
-    subnormal: bool,
-    test: impl Fn(&Sample) -> bool,
-) -> bool {
-    let bears =
-        |sample: &&Sample| operations.contains(&sample.operation) && sample.has_subnormal == subnormal;
+/// Whether there are samples of these operations, in a range, and all of them pass a test.
+fn shows(samples: &[Sample], operations: &[Operation], range: Range, test: impl Fn(&Sample) -> bool) -> bool {
+    let bears = |sample: &&Sample| operations.contains(&sample.operation) && sample.range == range;
     let mut evidence = samples.iter().filter(bears).peekable();
     evidence.peek().is_some() && evidence.all(test)
 }
@@ -123,7 +125,7 @@ fn judge(reported: &Target, singles: &[Sample], doubles: &[Sample]) -> Target {
         shown.extend(approximations(singles));
     }
     shown.extend(behaviours::<f64>(reported, doubles));
-    if !doubles.is_empty() && !shows(doubles, &[Narrowing], true, Sample::is_right) {
+    if !doubles.is_empty() && !shows(doubles, &[Narrowing], Subnormal, Sample::is_right) {
         shown.remove(&Subnormals32);
     }
 
@@ -131,7 +133,7 @@ fn judge(reported: &Target, singles: &[Sample], doubles: &[Sample]) -> Target {
     target.capabilities.retain(|capability| ![ExactDivision32, ExactDivision64].contains(capability));
     target.capabilities.extend(shown);
     let folds = |samples: &[Sample]| {
-        !samples.is_empty() && !shows(samples, &[WithConstantZero], false, Sample::is_right)
+        !samples.is_empty() && !shows(samples, &[WithConstantZero], Normal, Sample::is_right)
     };
     if folds(singles) || folds(doubles) {
         target.workarounds.insert(Workaround::FloatFolding);
@@ -140,22 +142,22 @@ fn judge(reported: &Target, singles: &[Sample], doubles: &[Sample]) -> Target {
 }
 
 fn behaviours<F: Float>(reported: &Target, samples: &[Sample]) -> BTreeSet<Capability> {
-    let are_right = |operations: &[_], subnormal| shows(samples, operations, subnormal, Sample::is_right);
-    if !are_right(&[Basic, Narrowing], false) {
+    let are_right = |operations: &[_], range| shows(samples, operations, range, Sample::is_right);
+    if !are_right(&[Basic, Narrowing], Normal) {
         return BTreeSet::new();
     }
     let (mut shown, mut native) = (BTreeSet::from([F::ARITHMETIC]), vec![Basic]);
-    if are_right(&[Fma], false) {
+    if are_right(&[Fma], Normal) {
         shown.insert(F::FUSED_FMA);
         native.push(Fma);
     }
     // A sample cannot prove correct rounding. It can only bear out what is known of a driver.
     let division = [Quotient, Reciprocal, Sqrt];
-    if reported.capabilities.contains(&F::EXACT_DIVISION) && are_right(&division, false) {
+    if reported.capabilities.contains(&F::EXACT_DIVISION) && are_right(&division, Normal) {
         shown.insert(F::EXACT_DIVISION);
         native.extend(division);
     }
-    if are_right(&native, true) {
+    if are_right(&native, Subnormal) {
         shown.insert(F::SUBNORMALS);
     }
     shown
@@ -163,7 +165,7 @@ fn behaviours<F: Float>(reported: &Target, samples: &[Sample]) -> BTreeSet<Capab
 
 /// Holds each operation to the bound that the PTX manual gives its `.approx` form.
 fn approximations(singles: &[Sample]) -> Vec<Capability> {
-    let keeps = |operation, bound: fn(&Sample) -> bool| shows(singles, &[operation], false, bound);
+    let keeps = |operation, bound: fn(&Sample) -> bool| shows(singles, &[operation], Normal, bound);
     let quotients = keeps(Quotient, |sample| sample.is_within_ulps(2));
     let reciprocals = keeps(Reciprocal, |sample| sample.is_within_ulps(1));
     let roots = keeps(Sqrt, |sample| sample.is_within_relative(-23.0));

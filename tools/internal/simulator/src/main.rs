@@ -1,4 +1,4 @@
-//! Runs a command with a simulated GPU as its only Vulkan driver.
+//! Runs a command with a simulated GPU as its only Vulkan driver. `--profiles` lists the GPUs instead.
 
 use std::convert::Infallible;
 use std::error::Error;
@@ -6,6 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
+    if std::env::args_os().skip(1).eq(["--profiles"]) {
+        ptxvk_simulator::profiles().for_each(|profile| println!("{profile}"));
+        return ExitCode::SUCCESS;
+    }
     let Err(error) = run();
     eprintln!("simulate: {error}");
     ExitCode::from(2)

@@ -13,6 +13,8 @@ pub struct Settings {
     /// Decides every interleaving and all noise.
     pub seed: u64,
     pub accuracy: Accuracy,
+    /// Whether f32 is rounded toward zero, unless a module asks for `RoundingModeRTE`.
+    pub truncates: bool,
     pub races: Races,
     /// Whether it departs from the specification as MoltenVK does, through SPIRV-Cross. Every atomic is then relaxed,
     /// and a product with `NoContraction` has +0 added to it.
@@ -48,6 +50,7 @@ impl Settings {
             profile: choose("the profile", profile, profiles)?,
             seed: number("PTXVK_SIMULATOR_SEED", 1)?,
             accuracy: choice("PTXVK_SIMULATOR_ARITHMETIC", accuracies)?,
+            truncates: choice("PTXVK_SIMULATOR_ROUNDING", [("nearest", false), ("zero", true)])?,
             races: choice("PTXVK_SIMULATOR_RACES", races)?,
             has_metal_faults: choice("PTXVK_SIMULATOR_FAULTS", [("none", false), ("metal", true)])?,
             step_nanoseconds: number("PTXVK_SIMULATOR_STEP_NS", 1)?.max(1),

@@ -46,7 +46,9 @@ pub unsafe extern "system" fn create_instance(
 }
 
 pub unsafe extern "system" fn destroy_instance(instance: vk::Instance, _: *const vk::AllocationCallbacks) {
-    instance.take().map(|physical| physical.take());
+    if let Some(physical) = instance.take() {
+        physical.take();
+    }
 }
 
 pub unsafe extern "system" fn physical_devices(
@@ -118,7 +120,9 @@ unsafe fn enabled_features(description: &vk::DeviceCreateInfo) -> Features {
 }
 
 pub unsafe extern "system" fn destroy_device(device: vk::Device, _: *const vk::AllocationCallbacks) {
-    device.take().map(|device| device.queue.take());
+    if let Some(device) = device.take() {
+        device.queue.take();
+    }
 }
 
 pub unsafe extern "system" fn queue(device: vk::Device, _: u32, _: u32, out: *mut vk::Queue) {

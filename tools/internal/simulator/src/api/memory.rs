@@ -50,7 +50,9 @@ pub unsafe extern "system" fn free(
     memory: vk::DeviceMemory,
     _: *const vk::AllocationCallbacks,
 ) {
-    memory.take().inspect(|allocation| device.get().addresses.free(allocation));
+    if let Some(allocation) = memory.take() {
+        device.get().addresses.free(&allocation);
+    }
 }
 
 pub unsafe extern "system" fn map(
@@ -91,8 +93,9 @@ pub unsafe extern "system" fn destroy_buffer(
     buffer: vk::Buffer,
     _: *const vk::AllocationCallbacks,
 ) {
-    let binding = buffer.take().and_then(|buffer| buffer.binding.into_inner());
-    binding.inspect(|binding| device.get().addresses.unbind(binding));
+    if let Some(binding) = buffer.take().and_then(|buffer| buffer.binding.into_inner()) {
+        device.get().addresses.unbind(&binding);
+    }
 }
 
 pub unsafe extern "system" fn requirements(

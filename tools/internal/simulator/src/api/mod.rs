@@ -12,7 +12,7 @@ mod pipeline;
 mod reports;
 mod submission;
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::Mutex;
 
 use ash::vk;
@@ -171,11 +171,23 @@ unsafe fn enumerate<T: Copy>(items: &[T], count: *mut u32, out: *mut T) -> vk::R
     if (*count as usize) < items.len() { vk::Result::INCOMPLETE } else { vk::Result::SUCCESS }
 }
 
-/// The structure of a type in a `pNext` chain.
-unsafe fn chained<'a, T: vk::TaggedStructure>(chain: *const std::ffi::c_void) -> Option<&'a mut T> {
-    let mut link = chain.cast::<vk::BaseOutStructure>().cast_mut();
+/// The structure of a type in a `pNext` chain, or null.
+unsafe fn find<T: vk::TaggedStructure>(chain: *const c_void) -> *const T {
+    let mut link = chain.cast::<vk::BaseInStructure>();
     while !link.is_null() && (*link).s_type != T::STRUCTURE_TYPE {
         link = (*link).p_next;
     }
-    link.cast::<T>().as_mut()
+    link.cast()
+}
+
+/// A structure of the caller's, if a chain has it.
+unsafe fn chained<'a, T: vk::TaggedStructure>(chain: *const c_void) -> Option<&'a T> {
+    find::<T>(chain).as_ref()
+}
+
+/// Fills in a structure, if a chain has it.
+unsafe fn fill<T: vk::TaggedStructure>(chain: *mut c_void, set: impl FnOnce(&mut T)) {
+    if let Some(structure) = find::<T>(chain).cast_mut().as_mut() {
+        set(structure);
+    }
 }

@@ -1,11 +1,11 @@
 //! What a physical device says of itself. Whatever is not set here reads as absent, or as zero.
 
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char};
 
 use ash::{amd, arm, ext, khr, nv, vk};
 
 use super::handle::Object;
-use super::{chained, enumerate};
+use super::{enumerate, fill};
 use crate::profile::{Cores, Profile};
 
 pub fn extension_names(profile: &Profile) -> Vec<&'static CStr> {
@@ -76,11 +76,6 @@ pub unsafe extern "system" fn properties(
         limits,
         ..Default::default()
     };
-}
-
-/// Fills in a structure, if a chain has it.
-unsafe fn fill<T: vk::TaggedStructure>(chain: *mut c_void, set: impl FnOnce(&mut T)) {
-    chained(chain).map(set);
 }
 
 pub unsafe extern "system" fn properties2(

@@ -114,6 +114,8 @@ pub struct Format {
     /// 32 or 64.
     pub bits: u8,
     pub flushes: bool,
+    /// Whether an f32 is rounded toward zero.
+    pub truncates: bool,
 }
 
 impl Format {
@@ -136,7 +138,12 @@ impl Format {
     }
 
     fn write(self, x: f64) -> u64 {
-        if self.bits == 32 { (self.flush(x) as f32).to_bits().into() } else { self.flush(x).to_bits() }
+        if self.bits == 64 {
+            return self.flush(x).to_bits();
+        }
+        let nearest = self.flush(x) as f32;
+        let steps_back = self.truncates && f64::from(nearest).abs() > x.abs();
+        (nearest.to_bits() - u32::from(steps_back)).into()
     }
 
     /// The f32 that `choice` picks among those within `bound` units in the last place of an exact result. An f64 has
@@ -175,6 +182,8 @@ impl FloatUnit {
             Divide => self.divide(format, a, b),
             Sqrt | InverseSqrt if a < 0.0 && is_worst => return noise.u64(..) & ones(bits),
             InverseSqrt if a == 0.0 && is_worst => return noise.u64(..) & ones(bits),
+            // Vulkan bounds a root only as the reciprocal of the inverse one.
+            Sqrt if is_worst => self.divide(format, 1.0, self.estimate(format, a.sqrt().recip())),
             Sqrt => self.estimate(format, a.sqrt()),
             InverseSqrt => self.estimate(format, a.sqrt().recip()),
             // Of two zeros, either may be the result.
@@ -249,7 +258,7 @@ mod tests {
     use super::*;
 
     fn unit(accuracy: Accuracy) -> FloatUnit {
-        let format = |bits| Format { bits, flushes: true };
+        let format = |bits| Format { bits, flushes: true, truncates: false };
         FloatUnit { accuracy, single: format(32), double: format(64) }
     }
 
@@ -270,7 +279,8 @@ mod tests {
     fn inexact_operations_reach_their_bounds_and_keep_them() {
         let (quotient, root) = (|a, b| a / b, |a: f64, _| a.sqrt());
         assert!((2.49..2.5).contains(&worst_error(Accuracy::Worst, Divide, quotient)));
-        assert!((1.99..2.0).contains(&worst_error(Accuracy::Worst, Sqrt, root)));
+        assert!((1.99..2.0).contains(&worst_error(Accuracy::Worst, InverseSqrt, |a, _| a.sqrt().recip())));
+        assert!((4.0..6.5).contains(&worst_error(Accuracy::Worst, Sqrt, root)));
         assert!((1.0..2.5).contains(&worst_error(Accuracy::Vendor, Divide, quotient)));
         assert!((0.99..1.0).contains(&worst_error(Accuracy::Vendor, Sqrt, root)));
     }

@@ -2,7 +2,7 @@
 
 use super::execute::Turn;
 use super::{Mask, lanes};
-use crate::model::{Agent, Class, Location, Race, Releases, Sharing};
+use crate::model::{Agent, Class, Kind, Location, Race, Releases, Sharing};
 use crate::program::{Access, Atomic, AtomicOp, Register, Space};
 use crate::settings::Races;
 use crate::stop::{Result, fault};
@@ -76,10 +76,10 @@ impl Cells<'_> {
 
 /// Ends in a fault if races are reported, and there is one.
 fn judge(race: Option<Race>, races: Races, verb: &str, access: Access, address: u64) -> Result {
-    let Some(Race { was_write, sharing, distance }) = race.filter(|_| races == Races::Report) else {
+    let Some(Race { kind, sharing, distance }) = race.filter(|_| races == Races::Report) else {
         return Ok(());
     };
-    let earlier = if was_write { "write" } else { "read" };
+    let earlier = if kind == Kind::Write { "write" } else { "read" };
     fault(format_args!(
         "a data race in {:?} memory at {address:#x}: a {:?} {verb} is not ordered after a {sharing:?} {earlier} \
          of another invocation in the {distance:?}",

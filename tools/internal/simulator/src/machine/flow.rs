@@ -131,16 +131,19 @@ impl Flow {
     fn resume(&mut self) {
         while let Some(open) = self.stack.last_mut() {
             if let Some(arm) = open.deferred.pop() {
-                return (self.next, self.active) = arm;
+                (self.next, self.active) = arm;
+                return;
             }
             if let (Some(latch), 1..) = (open.latch, open.at_latch) {
-                return (self.next, self.active) = (latch, std::mem::take(&mut open.at_latch));
+                (self.next, self.active) = (latch, std::mem::take(&mut open.at_latch));
+                return;
             }
             let Construct { merge, entered, path, at_merge, .. } = *open;
             self.stack.pop();
             self.path = path.filter(|_| at_merge == entered).map(|path| extend(path, merge));
             if at_merge != 0 && !self.stack.is_empty() {
-                return (self.next, self.active) = (merge, at_merge);
+                (self.next, self.active) = (merge, at_merge);
+                return;
             }
         }
         self.active = 0;

@@ -19,7 +19,7 @@ pub struct GlobalMemory<'a> {
     /// The locations of each line that has been accessed: one for each word, or for each byte once a part of a word has
     /// been accessed.
     lines: FxHashMap<u64, Box<[Location]>>,
-    releases: Releases,
+    pub releases: Releases,
     pub last_agent: u32,
 }
 

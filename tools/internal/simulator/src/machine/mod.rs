@@ -11,7 +11,7 @@ use fastrand::Rng;
 
 pub use global::GlobalMemory;
 
-use crate::model::{Agents, Joins};
+use crate::model::{Agents, Joins, Releases};
 use crate::program::Program;
 use crate::settings::Races;
 use crate::stop::{Result, fault};
@@ -57,7 +57,9 @@ impl Machine<'_> {
         let workgroups: u64 = dispatch.count.iter().map(|&count| u64::from(count)).product();
         let invocations: u32 = dispatch.program.workgroup_size.iter().product();
         let agents = self.number_invocations(workgroups, invocations, dispatch.width)?;
+        // Clocks count the invocations of one dispatch.
         self.joins = Joins::default();
+        self.global.releases = Releases::default();
         let mut waiting = shuffled(workgroups, self.random);
 
         let room = (RESIDENT_INVOCATIONS / invocations).clamp(2, 8) as usize;

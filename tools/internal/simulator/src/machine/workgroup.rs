@@ -25,7 +25,7 @@ pub struct Shared {
     /// One for each word.
     pub locations: Vec<Location>,
     pub releases: Releases,
-    /// The lanes that took the first arm of each branch, in the subgroups that have passed it: all, none, or neither.
+    /// For each instance of a branch, whether all lanes that have passed it took its first arm. It is `None` if they differ.
     pub decisions: FxHashMap<(Path, usize), Option<bool>>,
 }
 

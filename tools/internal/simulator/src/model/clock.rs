@@ -86,7 +86,10 @@ impl Clock {
                 || if level == 0 { Node::Leaf(Default::default()) } else { Node::Branch(Default::default()) };
             match Rc::make_mut(clock.0.get_or_insert_with(|| Rc::new(empty()))) {
                 Node::Branch(children) => clock = &mut children[key.digit(level)],
-                Node::Leaf(entries) => return entries[key.digit(level)] = known.join(progress),
+                Node::Leaf(entries) => {
+                    entries[key.digit(level)] = known.join(progress);
+                    return;
+                }
             }
         }
     }
@@ -132,10 +135,12 @@ impl Joins {
             return;
         }
         if into.is_empty() {
-            return *into = other.clone();
+            *into = other.clone();
+            return;
         }
         if let Some([.., joined]) = self.recent.iter().find(|[a, b, _]| a.is(into) && b.is(other)) {
-            return *into = joined.clone();
+            *into = joined.clone();
+            return;
         }
         let joined = into.join(other);
         self.recent[self.next] = [std::mem::replace(into, joined.clone()), other.clone(), joined];

@@ -19,10 +19,16 @@ pub struct Location {
     pub stale: u32,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Read,
+    Write,
+}
+
 /// An earlier access that this one is not ordered after.
 #[derive(Debug)]
 pub struct Race {
-    pub was_write: bool,
+    pub kind: Kind,
     pub sharing: Sharing,
     pub distance: super::Scope,
 }
@@ -40,36 +46,28 @@ impl Stamp {
         agent.knows(self.agent, class, None).released >= self.time
     }
 
-    /// Whether an access is neither location-ordered after this earlier one, nor mutually ordered with it.
-    fn races(
-        self,
-        was_write: bool,
-        agent: &Agent,
-        class: Class,
-        sharing: Sharing,
-        reads: bool,
-    ) -> Option<Race> {
+    /// The race, if a later access is neither location-ordered after this one, nor mutually ordered with it.
+    fn race(self, kind: Kind, agent: &Agent, class: Class, later: (Kind, Sharing)) -> Option<Race> {
         if !self.is_foreign(agent) {
             return None;
         }
+        let (later_kind, sharing) = later;
         let distance = agent.agents.between(self.agent, agent.number);
         let is_ordered = if self.sharing == Sharing::Private || sharing == Sharing::Private {
             false
         } else if self.sharing.is_atomic_in(distance) && sharing.is_atomic_in(distance) {
-            self.agent >= agent.agents.first
-        } else if was_write {
-            let needs_visibility = reads && !sharing.reaches(distance);
+            true
+        } else if kind == Kind::Write {
+            let needs_visibility = later_kind == Kind::Read && !sharing.reaches(distance);
             let known = agent.knows(self.agent, class, needs_visibility.then_some(distance));
-            let available = if self.sharing.reaches(distance) {
-                known.released
-            } else {
-                known.available[distance as usize]
-            };
+            let is_available_at_once = self.sharing.reaches(distance);
+            let available =
+                if is_available_at_once { known.released } else { known.available[distance as usize] };
             available >= self.time
         } else {
             self.happens_before(agent, class)
         };
-        (!is_ordered).then_some(Race { was_write, sharing: self.sharing, distance })
+        (!is_ordered).then_some(Race { kind, sharing: self.sharing, distance })
     }
 }
 
@@ -87,13 +85,13 @@ impl Location {
     /// Notes a read. If there is a race, it sees [`Location::stale`].
     pub fn read(&mut self, agent: &Agent, class: Class, sharing: Sharing) -> Option<Race> {
         self.read = Stamp::new(agent, sharing);
-        self.write.races(true, agent, class, sharing, true)
+        self.write.race(Kind::Write, agent, class, (Kind::Read, sharing))
     }
 
     /// The race that a write would have.
     pub fn race_with_write(&self, agent: &Agent, class: Class, sharing: Sharing) -> Option<Race> {
-        let after_write = self.write.races(true, agent, class, sharing, false);
-        after_write.or_else(|| self.read.races(false, agent, class, sharing, false))
+        let after_write = self.write.race(Kind::Write, agent, class, (Kind::Write, sharing));
+        after_write.or_else(|| self.read.race(Kind::Read, agent, class, (Kind::Write, sharing)))
     }
 
     /// Notes a write that replaces `old`.

@@ -10,7 +10,7 @@ mod location;
 
 pub use agent::{Agent, Agents, Releases, meet};
 pub use clock::Joins;
-pub use location::{Location, Race};
+pub use location::{Kind, Location, Race};
 
 /// Each holds those before it. `Device` is also the scope `QueueFamily`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -153,7 +153,8 @@ fn exported(function: &dr::Function) -> FxHashSet<Word> {
             };
             // A phi's operand is used at the end of the block that is named after it.
             let is_phi = instruction.class.opcode == Op::Phi;
-            if home != if is_phi { id(&instruction.operands[index + 1]) } else { block } {
+            let used_in = if is_phi { id(&instruction.operands[index + 1]) } else { block };
+            if used_in != home {
                 exported.insert(value);
             }
         }

@@ -37,8 +37,12 @@ impl Modes {
             reconvergence: Reconvergence::Workgroup,
             floats: FloatUnit {
                 accuracy: settings.accuracy,
-                single: Format { bits: 32, flushes: is_worst || !settings.profile.keeps_subnormals32 },
-                double: Format { bits: 64, flushes: is_worst },
+                single: Format {
+                    bits: 32,
+                    flushes: is_worst || !settings.profile.keeps_subnormals32,
+                    truncates: settings.truncates,
+                },
+                double: Format { bits: 64, flushes: is_worst, truncates: false },
             },
             special_values: [false; 2],
         };
@@ -58,7 +62,10 @@ impl Modes {
         let width = usize::from(is_double);
         let format = if is_double { &mut self.floats.double } else { &mut self.floats.single };
         let is_supported = match mode {
-            ExecutionMode::LocalSize => return self.local_size.copy_from_slice(literals),
+            ExecutionMode::LocalSize => {
+                self.local_size.copy_from_slice(literals);
+                return;
+            }
             _ if literals == [16] => unknown(format_args!("{mode:?} for f16")),
             ExecutionMode::SubgroupUniformControlFlowKHR => {
                 if self.reconvergence != Reconvergence::Maximal {
@@ -82,7 +89,10 @@ impl Modes {
                 format.flushes = true;
                 profile.flush_subnormals[width]
             }
-            ExecutionMode::RoundingModeRTE => profile.round_to_nearest[width],
+            ExecutionMode::RoundingModeRTE => {
+                format.truncates = false;
+                profile.round_to_nearest[width]
+            }
             _ => unknown(format_args!("the execution mode {mode:?}")),
         };
         require(
