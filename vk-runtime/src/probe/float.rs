@@ -107,14 +107,18 @@ fn special<F: Float>() -> impl Iterator<Item = [f64; 3]> {
     values.into_iter().flat_map(move |a| values.map(|b| cancelling::<F>(a, b)))
 }
 
-/// What an `fma` gets wrong if it keeps the whole product, and yet truncates, rounds twice or overflows on the way.
+/// What an `fma` gets wrong if it keeps the whole product, and yet truncates, rounds twice, overflows or flushes.
 fn hard_for_fma<F: Float>() -> impl Iterator<Item = [f64; 3]> {
     let step = 0.5_f64.powi(F::FRACTION_BITS);
     // Half a unit in the last place of 1: exactly, and less a part that no wider sum could hold.
     let halves = [[1.0, step / 2.0], [1.0 + step, (1.0 - step) * step / 2.0]];
     let addends = [1.0 + step, 1.0 + 2.0 * step, -1.0 - step, -1.0 - 2.0 * step];
     let ties = halves.into_iter().flat_map(move |[a, b]| addends.map(|c| [a, b, c]));
-    ties.chain([[F::LARGEST, 2.0, -F::LARGEST], [-0.0, 1.0, -0.0], [1.0, 1.0, f64::INFINITY]])
+    let extremes = [[F::LARGEST, 2.0, -F::LARGEST], [-0.0, 1.0, -0.0], [1.0, 1.0, f64::INFINITY]];
+    // A subnormal result, factor and addend.
+    let tiny = F::SMALLEST_NORMAL;
+    let subnormals = [[tiny, 0.25, 0.0], [tiny / 8.0, 16.0, 0.0], [tiny, 1.0, tiny / 8.0]];
+    ties.chain(extremes).chain(subnormals)
 }
 
 /// Numbers of many sizes. The third operand is by turns one that cancels, and one that makes the sum round.
