@@ -4,8 +4,10 @@ mod cfg;
 mod divergence;
 mod dominators;
 mod loops;
+mod origins;
 
 pub use cfg::{Blocks, Cfg};
 pub use divergence::{Divergence, Source};
 pub use dominators::Dominators;
 pub use loops::Loops;
+pub use origins::{Origin, Origins, origins};

@@ -6,38 +6,8 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::addressing::Addressing;
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Origin, Origins, origins};
 use crate::ir::{Access, Binary, Builder, Function, Input, Instruction, Memory, Op, Unary, Value, rewrite};
-
-/// What a value is made of.
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Origin {
-    /// Nothing has been found yet.
-    #[default]
-    Unseen,
-    /// An index, or a multiple of one.
-    Offset,
-    Window(Memory),
-    Unknown,
-}
-
-impl Origin {
-    fn either(self, other: Origin) -> Origin {
-        match (self, other) {
-            (Origin::Unseen, only) | (only, Origin::Unseen) => only,
-            _ if self == other => self,
-            _ => Origin::Unknown,
-        }
-    }
-
-    fn plus(self, other: Origin) -> Origin {
-        match (self, other) {
-            (Origin::Unseen, _) | (_, Origin::Unseen) => Origin::Unseen,
-            (Origin::Offset, base) | (base, Origin::Offset) => base,
-            _ => Origin::Unknown,
-        }
-    }
-}
 
 pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
     let cfg = Cfg::new(f);
@@ -53,7 +23,7 @@ pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
 }
 
 fn send_home(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
-    let origins = origins(f, cfg);
+    let origins = origins(f, cfg, |value, origins| origin(f, value, origins));
     let windows: Vec<_> = [Memory::Shared, Memory::Local]
         .into_iter()
         .filter(|&memory| escapes(f, cfg, &origins, memory))
@@ -68,15 +38,15 @@ fn send_home(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
         b.f.op(value).access().filter(|access| access.memory == Memory::Generic)?;
         let instruction = b.f.values[value].clone();
         Some(match homes[value] {
-            Origin::Window(memory) => access_in(b, addressing, &instruction, memory),
+            Origin::Inside(memory) => access_in(b, addressing, &instruction, memory),
             _ => access_any(b, addressing, &instruction, &windows),
         })
     });
 }
 
 /// Whether a pointer into a window can reach an access that is not seen to go there.
-fn escapes(f: &Function, cfg: &Cfg, origins: &SecondaryMap<Value, Origin>, memory: Memory) -> bool {
-    let is_inside = |&value: &Value| origins[value] == Origin::Window(memory);
+fn escapes(f: &Function, cfg: &Cfg, origins: &Origins<Memory>, memory: Memory) -> bool {
+    let is_inside = |&value: &Value| origins[value] == Origin::Inside(memory);
     let by_instruction = f.code_of(&cfg.order).any(|value| match (f.op(value), f.args(value)) {
         (op, [_, values @ ..]) if op.access().is_some() => values.iter().any(is_inside),
         (Op::Compare(_) | Op::Unary(Unary::Truncate), _) => false,
@@ -119,44 +89,20 @@ fn access_in(b: &mut Builder, addressing: Addressing, generic: &Instruction, mem
     b.scalars(result)
 }
 
-/// Starts from the hope that nothing flows around loops, and revises until that settles. An origin only
-/// ever moves towards `Unknown`, in at most two steps.
-fn origins(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Origin> {
-    let mut sources: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
-    let mut users: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
-    for (arg, parameter) in f.passed_from(&cfg.order) {
-        sources[parameter].push(arg);
-        users[arg].push(parameter);
-    }
-    for value in f.code_of(&cfg.order) {
-        f.args(value).iter().for_each(|&arg| users[arg].push(value));
-    }
-
-    let mut origins: SecondaryMap<Value, Origin> = SecondaryMap::new();
-    let mut work: std::collections::VecDeque<_> = f.values.keys().collect();
-    while let Some(value) = work.pop_front() {
-        let arg = |index: usize| origins[f.args(value)[index]];
-        let is_small = |index: usize| f.as_constant(f.args(value)[index]).is_some_and(|bits| bits < 1 << 24);
-        let found = match f.op(value) {
-            Op::Input(Input::Window(memory)) => Origin::Window(memory),
-            Op::Parameter => {
-                sources[value].iter().fold(Origin::Unseen, |all, &source| all.either(origins[source]))
-            }
-            Op::Select => arg(1).either(arg(2)),
-            Op::Binary(Binary::Add) => arg(0).plus(arg(1)),
-            Op::Binary(Binary::Or) if is_small(1) => arg(0),
-            Op::Binary(Binary::And) if is_small(1) => Origin::Offset,
-            Op::Binary(Binary::Subtract) if matches!(arg(1), Origin::Offset | Origin::Unseen) => {
-                arg(0).plus(arg(1))
-            }
-            Op::Binary(Binary::Multiply | Binary::ShiftLeft) if is_small(1) => Origin::Offset,
-            Op::Const(_) | Op::Unary(Unary::ZeroExtend | Unary::SignExtend) => Origin::Offset,
-            _ => Origin::Unknown,
-        };
-        let merged = origins[value].either(found);
-        if std::mem::replace(&mut origins[value], merged) != merged {
-            work.extend(&users[value]);
+/// A base is a window.
+fn origin(f: &Function, value: Value, origins: &Origins<Memory>) -> Origin<Memory> {
+    let arg = |index: usize| origins[f.args(value)[index]];
+    let is_small = |index: usize| f.as_constant(f.args(value)[index]).is_some_and(|bits| bits < 1 << 24);
+    match f.op(value) {
+        Op::Input(Input::Window(memory)) => Origin::Inside(memory),
+        Op::Binary(Binary::Add) => arg(0).plus(arg(1)),
+        Op::Binary(Binary::Or) if is_small(1) => arg(0),
+        Op::Binary(Binary::And) if is_small(1) => Origin::Offset,
+        Op::Binary(Binary::Subtract) if matches!(arg(1), Origin::Offset | Origin::Unseen) => {
+            arg(0).plus(arg(1))
         }
+        Op::Binary(Binary::Multiply | Binary::ShiftLeft) if is_small(1) => Origin::Offset,
+        Op::Const(_) | Op::Unary(Unary::ZeroExtend | Unary::SignExtend) => Origin::Offset,
+        _ => Origin::Unknown,
     }
-    origins
 }
