@@ -49,6 +49,22 @@ fn lanes_meet_again_after_a_cycle_with_two_entries_inside_a_loop() {
 }
 
 #[test]
+fn converged_lanes_shared_atomics_keep_their_order() {
+    let start = "
+        .shared .align 4 .b32 words[2];
+        shr.u32 %r0, %t, 5; mov.u32 %r1, words; mad.lo.u32 %r0, %r0, 4, %r1;
+        st.shared.u32 [%r0], 0; bar.sync 0;
+        setp.eq.u32 %p0, %lane, 31;";
+    check(
+        64,
+        &format!("{start} @%p0 atom.shared.exch.b32 %r2, [%r0], 7; atom.shared.max.u32 %out, [%r0], 0;"),
+        |_| 7,
+    );
+    let mixed = "@%p0 red.shared.max.u32 [%r0], 100; red.shared.add.u32 [%r0], 1; bar.sync 0; ld.shared.u32 %out, [%r0];";
+    check(64, &format!("{start} {mixed}"), |_| 132);
+}
+
+#[test]
 fn lanes_meet_again_after_some_have_recursed() {
     let function = ".func (.reg .b32 %sum) triangle(.reg .b32 %n) {
         .reg .pred %more; .reg .b32 %fewer;

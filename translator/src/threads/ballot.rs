@@ -4,7 +4,7 @@ use super::{clear, control};
 use crate::ir::{Access, Builder, Function, Lanes, Type, Value, Variable, Warp};
 use crate::ptx::Order;
 
-/// How a block votes: the living write the vote's number, which no earlier vote has left in its word. Votes
+/// How a block votes: the threads for which it holds write the vote's number, which no earlier vote has left in its word. Votes
 /// take turns with two words, so that one barrier serves for each.
 #[derive(Clone, Copy)]
 pub struct Ballot {

@@ -25,9 +25,8 @@ impl Kind {
         })
     }
 
-    /// Atomics may come in any order among themselves.
     pub fn conflicts_with(self, other: Kind) -> bool {
-        self != other || self == Kind::Store
+        (self, other) != (Kind::Load, Kind::Load)
     }
 }
 

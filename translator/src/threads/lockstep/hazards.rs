@@ -5,13 +5,13 @@
 
 use std::rc::Rc;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::access_set::{AccessSet, Kind, Members};
 use super::per_thread::{PerThread, Slack};
 use crate::analysis::Cfg;
-use crate::ir::{Binary, Block, Builder, Value, low_bits};
+use crate::ir::{Atomic, Binary, Block, Builder, Op, Value, low_bits};
 
 /// The pairs of lanes whose addresses may be compared in one kernel.
 const MOST_COMPARISONS: usize = 1 << 22;
@@ -30,11 +30,28 @@ struct Footprint {
     bytes: u32,
 }
 
+impl Footprint {
+    /// For two threads whose entries in the patterns differ by `distance`.
+    ///
+    /// Let `gap` be the address of this access's last byte, less that of the other's first, modulo 2^32. The two overlap
+    /// if `0 <= gap < window`. The slacks move the gap by an unknown amount, so that must be possible within their
+    /// range, and also modulo the power of two that both are multiples of.
+    fn may_overlap(self, other: Footprint, distance: u32) -> bool {
+        let window = u64::from(self.bytes + other.bytes - 1);
+        let gap = self.start.wrapping_sub(other.start).wrapping_add(distance).wrapping_add(self.bytes - 1);
+        let slack = self.slack.plus(other.slack);
+        let is_near = u64::from(gap.wrapping_add(self.slack.most)) < window + u64::from(slack.most);
+        let is_congruent = u64::from(gap) & low_bits(slack.zeros) < window;
+        is_near && is_congruent
+    }
+}
+
 pub struct Hazards<'a> {
     b: &'a Builder<'a>,
     cfg: &'a Cfg,
     warp_size: usize,
     values: PerThread<'a>,
+    used: EntitySet<Value>,
     /// For each access, whether each thread may reach it. Empty until that is first asked.
     reached_by: FxHashMap<Value, Rc<[bool]>>,
     footprints: FxHashMap<Value, Option<Footprint>>,
@@ -47,11 +64,14 @@ pub struct Hazards<'a> {
 
 impl<'a> Hazards<'a> {
     pub fn new(b: &'a Builder<'a>, cfg: &'a Cfg, warp_size: u32) -> Self {
+        let mut used = EntitySet::new();
+        used.extend(b.f.uses_in(&cfg.order));
         Hazards {
             b,
             cfg,
             warp_size: warp_size as usize,
             values: PerThread::new(b, cfg),
+            used,
             reached_by: FxHashMap::default(),
             footprints: FxHashMap::default(),
             patterns: Vec::new(),
@@ -75,7 +95,25 @@ impl<'a> Hazards<'a> {
         })
     }
 
+    /// Whether no program can count on the order of two atomics.
+    fn commute(&self, pair: [Value; 2]) -> bool {
+        let [Op::Atomic(first, first_access), Op::Atomic(second, second_access)] =
+            pair.map(|access| self.b.f.op(access))
+        else {
+            return false;
+        };
+        // The lanes of one instruction come in any order already.
+        let is_one_instruction = pair[0] == pair[1];
+        let is_reduction = !matches!(first, Atomic::Exchange | Atomic::CompareExchange);
+        let are_alike = first == second && first_access.bytes == second_access.bytes;
+        is_one_instruction
+            || (is_reduction && are_alike && !pair.iter().any(|&access| self.used.contains(access)))
+    }
+
     fn may_collide(&mut self, pair: [Value; 2]) -> bool {
+        if self.commute(pair) {
+            return false;
+        }
         if let [Some(first), Some(second)] = pair.map(|access| self.b.f.op(access).access()?.array)
             && first != second
         {
@@ -93,16 +131,7 @@ impl<'a> Hazards<'a> {
         let first = self.footprint(first)?;
         let second = self.footprint(second)?;
         let distances = self.distances([first.pattern, second.pattern])?;
-        // They overlap if the first's last byte lies less than this far past the second's first, modulo 2^32.
-        let window = u64::from(first.bytes + second.bytes - 1);
-        let shift = first.start.wrapping_sub(second.start).wrapping_add(first.bytes - 1);
-        let slack = first.slack.plus(second.slack);
-        Some(distances.iter().any(|distance| {
-            let gap = distance.wrapping_add(shift);
-            let is_near = u64::from(gap.wrapping_add(first.slack.most)) < window + u64::from(slack.most);
-            let is_congruent = u64::from(gap) & low_bits(slack.zeros) < window;
-            is_near && is_congruent
-        }))
+        Some(distances.iter().any(|&distance| first.may_overlap(second, distance)))
     }
 
     fn footprint(&mut self, access: Value) -> Option<Footprint> {

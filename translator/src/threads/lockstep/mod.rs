@@ -1,7 +1,7 @@
 //! Keeps the order in which converged lanes access shared memory, which programs count on for every target.
 //!
 //! Two accesses are a *hazard* if one may follow the other with no barrier between, and different lanes of a warp
-//! may make them to the same bytes, unless both only load or both are atomic. An [`Op::Lockstep`] goes between the
+//! may make them to the same bytes, unless both load or are atomics that commute. An [`Op::Lockstep`] goes between the
 //! two. Nothing orders the two sides of one branch, or the lanes within one instruction.
 
 mod access_set;
