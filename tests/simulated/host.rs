@@ -58,7 +58,7 @@ fn more_buffers_than_the_device_has_allocations() {
 fn a_buffer_past_the_devices_limit_is_refused() {
     // Its largest allocation is twice its largest buffer.
     on([Gpu::new("arc")], |_, device| {
-        assert_eq!(device.info().limits.buffer_bytes, 4 << 30);
+        assert_eq!(device.info().limits.buffer_bytes, (4 << 30) - 4096);
         assert!(matches!(device.allocate(5 << 30), Err(Error::OutOfMemory(_))));
     });
 }
@@ -72,6 +72,18 @@ fn a_launch_that_is_longer_than_the_watchdog_allows_goes_in_slices() {
         // This is the simulated clock, which counts instructions.
         assert!(time.unwrap().as_secs() >= 2);
         assert_eq!(stream.read::<u32>(&buffer).unwrap()[100], 6000);
+    });
+}
+
+#[test]
+fn blocks_that_fit_the_device_together_can_wait_for_each_other() {
+    on([Gpu::new("mali")], |_, device| {
+        let body = "
+            red.global.add.u32 [%data + 1024], 1;
+        wait:
+            ld.volatile.global.u32 %out, [%data + 1024]; setp.lt.u32 %p0, %out, 6 * 160; @%p0 bra wait;";
+        let kernel = device.load_ptx("k.ptx", &kernel("", body)).unwrap().kernel("k").unwrap();
+        assert_eq!(launch(&device, &kernel, Shape::linear(6, 160), &[0; 257]).unwrap()[0], 6 * 160);
     });
 }
 

@@ -9,6 +9,7 @@ use ptxvk_translator::{Capability, Target, Workaround};
 
 use crate::capacity::{self, Capacity};
 use crate::error::{During, Error, Result};
+use crate::memory::Block;
 use crate::subgroups::{self, FullSubgroups};
 
 const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers`";
@@ -291,7 +292,9 @@ impl Adapter {
                 block_threads: report.block_threads(),
                 shared_bytes: limits.max_compute_shared_memory_size,
                 dispatch_blocks: limits.max_compute_work_group_count,
-                buffer_bytes: report.capacity.buffer_bytes(report.properties11.max_memory_allocation_size),
+                buffer_bytes: Block::limit(
+                    report.capacity.buffer_bytes(report.properties11.max_memory_allocation_size),
+                ),
                 memory_bytes: own_heaps.map(|heap| heap.size).max().unwrap_or(0),
             },
             missing: report.missing(),

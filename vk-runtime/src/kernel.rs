@@ -89,7 +89,8 @@ impl Kernel {
             let small = self.roomy_variant(shape, true)?;
             let scratch_bytes = small.description.scratch_bytes(shape.threads(), shape.shared_bytes);
             // A workgroup finds its scratch by its id, so ids must then start from zero in every dispatch.
-            let is_one_slice = shape.blocks() <= Slices::new(info.multiprocessors, shape.threads()).blocks;
+            let slices = Slices::new(info.multiprocessors, shape.threads(), small.description.thread_form);
+            let is_one_slice = shape.blocks() <= slices.blocks;
             if scratch_bytes == 0 || (is_one_slice && is_whole(scratch_bytes)) {
                 return Ok(small);
             }

@@ -129,7 +129,11 @@ impl Stream {
     fn launch_in_slices(&mut self, launch: &mut Launch, pace: &Arc<Pace>) -> Result<()> {
         self.flush()?;
         let blocks = launch.shape.blocks();
-        let mut slices = Slices::new(self.context.info.multiprocessors, launch.shape.threads());
+        let mut slices = Slices::new(
+            self.context.info.multiprocessors,
+            launch.shape.threads(),
+            launch.variant.description.thread_form,
+        );
         let mut done = 0;
         let launch_start = self.busy;
         loop {

@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ptxvk_translator::description::Parameter;
+use ptxvk_translator::description::{Parameter, ThreadForm};
 
 use crate::Shape;
 use crate::gpu::lock;
@@ -24,6 +24,13 @@ const TOLERANCE: f64 = 2.0;
 
 /// The threads for each multiprocessor in the first slice of a grid.
 const FIRST_THREADS: u32 = 256;
+
+/// The same for a kernel whose blocks may wait for each other. Programs size such a grid to fill the device once, and
+/// CUDA's occupancy counts this many threads a multiprocessor.
+const RESIDENT_THREADS: u32 = 2048;
+
+/// And it counts no more blocks than this, however small they are.
+const RESIDENT_BLOCKS: u32 = 32;
 
 /// The bytes that one submission copies or fills. Even a bus of 1 GB/s moves them in about half a second.
 pub const TRANSFER_BYTES: u64 = 512 << 20;
@@ -87,8 +94,11 @@ pub struct Slices {
 
 impl Slices {
     /// No slice has fewer blocks than the device has multiprocessors, since it would end no sooner.
-    pub fn new(multiprocessors: u32, block_threads: u32) -> Slices {
-        let least = u64::from(multiprocessors) * u64::from((FIRST_THREADS / block_threads).max(1));
+    pub fn new(multiprocessors: u32, block_threads: u32, form: ThreadForm) -> Slices {
+        // Every kernel with a loop that polls is scheduled.
+        let threads = if form == ThreadForm::Scheduled { RESIDENT_THREADS } else { FIRST_THREADS };
+        let least =
+            u64::from(multiprocessors) * u64::from((threads / block_threads).clamp(1, RESIDENT_BLOCKS));
         Slices { least, blocks: least }
     }
 
@@ -131,8 +141,8 @@ impl Load {
         self.earlier_slices = Some(earlier_slices);
     }
 
-    /// If the submission took far too long, any launch in it may be the cause, so each is taken for it. The
-    /// innocent ones then run in small company once, which clears them.
+    /// If the submission took far too long, any launch in it may be the cause, so each is charged with all of it.
+    /// The others then run in a short submission once, which corrects their paces.
     pub fn learn(self, time: Duration) {
         let is_late = time.div_duration_f64(BUDGET) > TOLERANCE * self.share;
         let is_in_doubt = is_late || self.earlier_slices.is_some();
@@ -176,7 +186,7 @@ mod tests {
 
     #[test]
     fn slices_grow_to_the_budget_and_shrink_at_once() {
-        let mut slices = Slices::new(8, 128);
+        let mut slices = Slices::new(8, 128, ThreadForm::Direct);
         let mut sizes = Vec::new();
         for block_time in [1, 1, 1, 1, 4, 1000, 1].map(|times| times * MILLISECOND) {
             sizes.push(slices.blocks);

@@ -29,7 +29,7 @@ const SUBMISSION_COMMANDS: usize = 4096;
 /// collected enough.
 pub struct Stream {
     pub(crate) context: Arc<Context>,
-    /// Every stream has it but the one that it holds.
+    /// Absent for the setup's own stream.
     setup: Option<Arc<Setup>>,
     commands: Commands,
     pub(crate) staging: Allocation,

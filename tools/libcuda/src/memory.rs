@@ -72,14 +72,12 @@ impl Allocations {
         }
     }
 
-    /// Turns each aligned word of a kernel's argument that points into pinned memory, or to its end, into the device
-    /// address. Pointers in memory cannot be found so, which is why such a device does not claim unified addressing.
-    pub fn translate_pointers(&self, argument: &mut [u8]) -> Result {
-        for word in argument.as_chunks_mut().0 {
-            let pointer = u64::from_le_bytes(*word);
-            if self.on_host(pointer, 0).is_some() {
-                *word = self.device_address(pointer, 0)?.to_le_bytes();
-            }
+    /// Turns a kernel's argument that points into pinned memory, or to its end, into the device address. Pointers in
+    /// structs and in memory cannot be told from numbers, which is why such a device does not claim unified addressing.
+    pub fn translate_pointer(&self, argument: &mut [u8]) -> Result {
+        let pointer = argument.try_into().map(u64::from_le_bytes).ok();
+        if let Some(pointer) = pointer.filter(|&pointer| self.on_host(pointer, 0).is_some()) {
+            argument.copy_from_slice(&self.device_address(pointer, 0)?.to_le_bytes());
         }
         Ok(())
     }
@@ -133,10 +131,16 @@ mod tests {
         let mut allocations = Allocations::default();
         allocations.insert(allocation(Kind::Pinned, DEVICE, Some(HOST)));
         allocations.insert(allocation(Kind::Device, DEVICE + 256, None));
-        let fields = |words: [u64; 6]| words.map(u64::to_le_bytes).concat();
-        let mut argument = fields([HOST - 1, HOST, HOST + 8, HOST + 256, HOST + 257, DEVICE + 300]);
-        assert!(allocations.translate_pointers(&mut argument).is_ok());
-        assert_eq!(argument, fields([HOST - 1, DEVICE, DEVICE + 8, DEVICE + 256, HOST + 257, DEVICE + 300]));
+        let translated = |mut argument: Vec<u8>| {
+            assert!(allocations.translate_pointer(&mut argument).is_ok());
+            argument
+        };
+        let bytes = |word: u64| word.to_le_bytes().to_vec();
+        let given = [HOST - 1, HOST, HOST + 8, HOST + 256, HOST + 257, DEVICE + 300];
+        let expected = [HOST - 1, DEVICE, DEVICE + 8, DEVICE + 256, HOST + 257, DEVICE + 300];
+        assert_eq!(given.map(bytes).map(translated), expected.map(bytes));
+        let fields = [HOST; 2].map(bytes).concat();
+        assert_eq!(translated(fields.clone()), fields);
     }
 
     #[test]
@@ -145,6 +149,6 @@ mod tests {
         allocations.insert(allocation(Kind::Pinned, DEVICE, Some(HOST)));
         allocations.insert(allocation(Kind::Device, HOST, None));
         assert!(allocations.find(HOST, 1).is_err());
-        assert!(allocations.translate_pointers(&mut HOST.to_le_bytes()).is_err());
+        assert!(allocations.translate_pointer(&mut HOST.to_le_bytes()).is_err());
     }
 }

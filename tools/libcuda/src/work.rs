@@ -99,7 +99,7 @@ impl Driver {
                     launch
                         .arguments
                         .iter_mut()
-                        .try_for_each(|bytes| self.allocations.translate_pointers(bytes))?;
+                        .try_for_each(|bytes| self.allocations.translate_pointer(bytes))?;
                 }
                 self.capture_launch(&launch)?;
                 let function = self.objects.functions.get(launch.function)?;

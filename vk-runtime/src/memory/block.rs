@@ -26,9 +26,9 @@ pub struct Block {
 }
 
 impl Block {
-    /// The most bytes that a block can have.
-    pub fn limit(gpu: &Gpu) -> u64 {
-        gpu.buffer_bytes.saturating_sub(PAGE)
+    /// The most bytes that a block can have, in whole pages, given the device's limit for a Vulkan buffer.
+    pub fn limit(buffer_bytes: u64) -> u64 {
+        buffer_bytes.saturating_sub(PAGE) / PAGE * PAGE
     }
 
     /// The size must be within the limit.

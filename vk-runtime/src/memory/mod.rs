@@ -7,7 +7,7 @@ mod pool;
 
 use ash::vk;
 
-pub use block::Location;
+pub use block::{Block, Location};
 pub use pool::{Allocation, Allocator};
 
 /// CUDA's alignment for every allocation. Sizes are multiples of it too, so nothing is lost between neighbours.

@@ -53,8 +53,10 @@ impl Allocator {
         let address = match pools[location as usize].free.take(bytes, align) {
             Some(address) => address,
             None => {
-                // A block's start needs no gap for alignments that divide a page.
-                let least = bytes.saturating_add(if PAGE.is_multiple_of(align) { 0 } else { align });
+                // A block's start needs no gap for alignments that divide a page. It is cut to a multiple of this,
+                // which must be the distance from one such allocation to the next.
+                let gap = if PAGE.is_multiple_of(align) { 0 } else { align };
+                let least = bytes.checked_next_multiple_of(align).unwrap_or(u64::MAX).saturating_add(gap);
                 let block = self.new_block(&mut pools, location, least).map_err(|error| match error {
                     Error::OutOfMemory(why) => {
                         Error::OutOfMemory(format!("cannot allocate {wanted} bytes: {why}"))
@@ -73,7 +75,7 @@ impl Allocator {
     }
 
     fn new_block(&self, pools: &mut [Pool; 2], location: Location, least: u64) -> Result<Block> {
-        let limit = Block::limit(&self.gpu);
+        let limit = self.gpu.buffer_bytes;
         if least > limit {
             return Err(Error::OutOfMemory(format!("the device's limit for one buffer is {limit}")));
         }
@@ -205,8 +207,15 @@ mod tests {
     }
 
     #[test]
+    fn allocations_that_are_no_whole_pages_fill_their_blocks() {
+        let allocator = allocator(1024 * MIB, 4096);
+        let _both = [(); 2].map(|()| allocator.allocate(Location::Device, 7 * MIB + 1000, ALIGN).unwrap());
+        assert_eq!(blocks(&allocator), 1);
+    }
+
+    #[test]
     fn the_devices_limits_are_kept_and_survived() {
-        let allocator = allocator(MIB + PAGE, 2);
+        let allocator = allocator(MIB, 2);
         let refusal = |bytes| match allocator.allocate(Location::Host, bytes, ALIGN) {
             Err(Error::OutOfMemory(why)) => why,
             _ => panic!("{bytes} bytes are not refused"),

@@ -346,16 +346,16 @@ pub extern "C" fn cuOccupancyMaxPotentialBlockSize(
         .map(|size| (size, shared_bytes_for.map_or(shared_bytes, |bytes_for| bytes_for(size))))
         .collect();
     with_driver(|driver| {
-        let mut best = (false, 0, 0, 0);
+        let mut candidates = Vec::new();
         for (size, bytes) in sizes {
             let resident = driver.resident_blocks(function, size, bytes)?;
-            // Any size whose shared memory the device holds is better than all that need it emulated.
             let is_native = driver.shared_bytes(function, bytes)? <= driver.facts.shared_bytes as usize;
-            if resident > 0 {
-                best = best.max((is_native, resident * size, size, resident));
-            }
+            candidates.extend((resident > 0).then_some((size, resident, is_native)));
         }
-        let (_, _, size, resident) = best;
+        // Any size whose shared memory the device holds is better than all that need it emulated.
+        let best =
+            candidates.into_iter().max_by_key(|&(size, resident, is_native)| (is_native, resident * size));
+        let (size, resident, _) = best.unwrap_or_default();
         blocks.set(resident * driver.facts.multiprocessors).and(threads.set(size))
     })
 }
