@@ -76,6 +76,44 @@ pub enum Capability {
     MaximalReconvergence,
     /// Known of the driver: a subgroup reconverges at every merge block, without being asked to.
     AlwaysReconverges,
+
+    /// `shaderFloat16`, with `shaderSignedZeroInfNanPreserveFloat16` and `shaderRoundingModeRTEFloat16`
+    Float16,
+    /// `shaderDenormPreserveFloat16`
+    PreserveSubnormals16,
+    /// `shaderDenormPreserveFloat32`
+    PreserveSubnormals32,
+    /// `shaderDenormPreserveFloat64`
+    PreserveSubnormals64,
+    /// `shaderDenormFlushToZeroFloat32`, whatever the mode of the other widths
+    FlushSubnormals32,
+    /// `shaderFloatControls2`
+    FloatControls2,
+    /// `shaderFmaFloat16`
+    FmaInstruction16,
+    /// `shaderFmaFloat32`
+    FmaInstruction32,
+    /// `shaderFmaFloat64`
+    FmaInstruction64,
+
+    /// `shaderIntegerDotProduct`
+    DotProduct,
+    /// `shaderBufferFloat32AtomicAdd`
+    GlobalFloatAdd32,
+    /// `shaderBufferFloat64AtomicAdd`
+    GlobalFloatAdd64,
+    /// `shaderSharedFloat32AtomicAdd`
+    SharedFloatAdd32,
+    /// `shaderSharedFloat64AtomicAdd`
+    SharedFloatAdd64,
+    /// The arithmetic and the clustered subgroup operations
+    SubgroupArithmetic,
+    /// `workgroupMemoryExplicitLayout`
+    SharedLayout,
+    /// `workgroupMemoryExplicitLayout8BitAccess`
+    SharedLayout8,
+    /// `workgroupMemoryExplicitLayout16BitAccess`
+    SharedLayout16,
 }
 
 impl Capability {
@@ -90,6 +128,11 @@ impl Capability {
             CloseQuotient32 | CloseSqrt32 | CloseInverseSqrt32 => true,
             SubgroupUniformControlFlow | MaximalReconvergence => false,
             AlwaysReconverges => true,
+            Float16 | PreserveSubnormals16 | PreserveSubnormals32 | PreserveSubnormals64 => false,
+            FlushSubnormals32 | FloatControls2 => false,
+            FmaInstruction16 | FmaInstruction32 | FmaInstruction64 => false,
+            GlobalFloatAdd32 | GlobalFloatAdd64 | SharedFloatAdd32 | SharedFloatAdd64 => false,
+            DotProduct | SubgroupArithmetic | SharedLayout | SharedLayout8 | SharedLayout16 => false,
         }
     }
 }

@@ -9,6 +9,7 @@ use ptxvk_translator::{Capability, Target, Workaround};
 
 use crate::capacity::{self, Capacity};
 use crate::error::{During, Error, Result};
+use crate::extensions::Extensions;
 use crate::memory::Block;
 use crate::subgroups::{self, FullSubgroups};
 
@@ -88,7 +89,8 @@ pub(crate) struct Adapter {
     /// What it reports, and what is known of its driver, before the probe.
     pub target: Target,
     pub subgroups: FullSubgroups,
-    pub extensions: Vec<vk::ExtensionProperties>,
+    pub offered: Vec<vk::ExtensionProperties>,
+    pub extensions: Extensions,
     pub identity: Vec<u8>,
     pub clock: Option<(f32, u32)>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
@@ -147,7 +149,8 @@ struct Report {
     memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
     timestamp_bits: u32,
-    extensions: Vec<vk::ExtensionProperties>,
+    offered: Vec<vk::ExtensionProperties>,
+    extensions: Extensions,
     capacity: Capacity,
 }
 
@@ -170,15 +173,16 @@ impl Report {
                 let mut features = vk::PhysicalDeviceFeatures2::default()
                     .push_next(&mut report.features11)
                     .push_next(&mut report.features12);
-                let extensions = instance.enumerate_device_extension_properties(physical).unwrap_or_default();
-                if offers(&extensions, ash::ext::subgroup_size_control::NAME) {
+                let offered = instance.enumerate_device_extension_properties(physical).unwrap_or_default();
+                if offers(&offered, ash::ext::subgroup_size_control::NAME) {
                     properties = properties.push_next(&mut report.subgroups);
                     features = features.push_next(&mut report.subgroup_features);
                 }
                 instance.get_physical_device_properties2(physical, &mut properties);
-                instance.get_physical_device_features2(physical, &mut features);
-                report.capacity = Capacity::new(instance, physical, &extensions);
-                report.extensions = extensions;
+                report.extensions = Extensions::new(&offered, report.properties12.driver_id);
+                instance.get_physical_device_features2(physical, &mut report.extensions.link(features));
+                report.capacity = Capacity::new(instance, physical, &offered);
+                report.offered = offered;
             }
         }
         report
@@ -211,31 +215,61 @@ impl Report {
         limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]).min(1024)
     }
 
+    fn float_controls(&self) -> impl Iterator<Item = (Capability, vk::Bool32)> {
+        use Capability::*;
+        let controls = &self.properties12;
+        let halves = self.features12.shader_float16
+            & controls.shader_signed_zero_inf_nan_preserve_float16
+            & controls.shader_rounding_mode_rte_float16;
+
+        // Widths that are not independent share one subnormal mode, so each must be able to have it.
+        let half = controls.shader_denorm_preserve_float16;
+        let single = controls.shader_denorm_preserve_float32;
+        let double = controls.shader_denorm_preserve_float64;
+        let others = (half | (halves ^ vk::TRUE)) & (double | (self.features.shader_float64 ^ vk::TRUE));
+        let flushes = controls.shader_denorm_flush_to_zero_float32;
+        let (half, single, double, flushes) = match controls.denorm_behavior_independence {
+            vk::ShaderFloatControlsIndependence::ALL => (half, single, double, flushes),
+            vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => {
+                (half & others, single, double & others, flushes)
+            }
+            _ => (half & single & others, single & others, double & single & others, vk::FALSE),
+        };
+        [
+            (Float16, halves),
+            (SpecialValues32, controls.shader_signed_zero_inf_nan_preserve_float32),
+            (SpecialValues64, controls.shader_signed_zero_inf_nan_preserve_float64),
+            (RoundToNearest32, controls.shader_rounding_mode_rte_float32),
+            (RoundToNearest64, controls.shader_rounding_mode_rte_float64),
+            (PreserveSubnormals16, half),
+            (PreserveSubnormals32, single),
+            (PreserveSubnormals64, double),
+            (FlushSubnormals32, flushes),
+        ]
+        .into_iter()
+    }
+
     fn target(&self) -> Target {
         use Capability::*;
         let is_lavapipe = self.properties12.driver_id == vk::DriverId::MESA_LLVMPIPE;
-        // A device that offers either extension has its feature. lavapipe needs neither: it runs lanes under masks.
-        let offers_mode = |extension| (!is_lavapipe && offers(&self.extensions, extension)).into();
+        let arithmetic = vk::SubgroupFeatureFlags::ARITHMETIC | vk::SubgroupFeatureFlags::CLUSTERED;
         let reported = [
             (Float64, self.features.shader_float64),
             (Storage8, self.features12.storage_buffer8_bit_access),
             (Storage16, self.features11.storage_buffer16_bit_access),
             (GlobalAtomics64, self.features12.shader_buffer_int64_atomics),
             (SharedAtomics64, self.features12.shader_shared_int64_atomics),
-            (SpecialValues32, self.properties12.shader_signed_zero_inf_nan_preserve_float32),
-            (SpecialValues64, self.properties12.shader_signed_zero_inf_nan_preserve_float64),
-            (RoundToNearest32, self.properties12.shader_rounding_mode_rte_float32),
-            (RoundToNearest64, self.properties12.shader_rounding_mode_rte_float64),
+            (SubgroupArithmetic, self.properties11.subgroup_supported_operations.contains(arithmetic).into()),
             // A probe can only disprove correct rounding. lavapipe uses the processor's own instructions.
             (ExactDivision32, is_lavapipe.into()),
             (ExactDivision64, is_lavapipe.into()),
-            (SubgroupUniformControlFlow, offers_mode(ash::khr::shader_subgroup_uniform_control_flow::NAME)),
-            (MaximalReconvergence, offers_mode(ash::khr::shader_maximal_reconvergence::NAME)),
             (AlwaysReconverges, is_lavapipe.into()),
         ];
+        let reported =
+            reported.into_iter().chain(self.float_controls()).chain(self.extensions.capabilities());
         let mut target = Target::portable();
         target.capabilities =
-            reported.into_iter().filter(|&(_, has)| has != 0).map(|(capability, _)| capability).collect();
+            reported.filter(|&(_, has)| has != 0).map(|(capability, _)| capability).collect();
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.full_subgroups().preferred();
@@ -314,6 +348,7 @@ impl Adapter {
             memory: report.memory,
             memory_objects: capacity::memory_objects(limits),
             subgroups: report.full_subgroups(),
+            offered: report.offered,
             extensions: report.extensions,
         }
     }

@@ -66,40 +66,31 @@ impl Gpu {
         let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
             .buffer_device_address(true)
             .vulkan_memory_model(true)
+            .shader_float16(has(Capability::Float16))
             .storage_buffer8_bit_access(has(Capability::Storage8))
             .shader_buffer_int64_atomics(has(Capability::GlobalAtomics64))
             .shader_shared_int64_atomics(has(Capability::SharedAtomics64));
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.queue_family)
             .queue_priorities(&[1.0])];
+        let mut optional = adapter.extensions.unlinked();
+        let mut features = optional.link(vk::PhysicalDeviceFeatures2::default().features(features));
         let mut description = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
-            .enabled_features(&features)
+            .push_next(&mut features)
             .push_next(&mut features11)
             .push_next(&mut features12);
 
+        let mut extensions = Vec::from_iter(adapter.extensions.names().iter().map(|name| name.as_ptr()));
         // A driver that offers this one, as MoltenVK does, must be told that its subset will do.
         let subset = ash::khr::portability_subset::NAME;
-        let mut extensions =
-            Vec::from_iter(crate::adapter::offers(&adapter.extensions, subset).then_some(subset.as_ptr()));
+        extensions.extend(crate::adapter::offers(&adapter.offered, subset).then_some(subset.as_ptr()));
         let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .compute_full_subgroups(true)
             .subgroup_size_control(adapter.subgroups.is_chosen);
         if adapter.target.subgroup_size.is_some() {
             extensions.push(ash::ext::subgroup_size_control::NAME.as_ptr());
             description = description.push_next(&mut subgroups);
-        }
-        let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default()
-            .shader_subgroup_uniform_control_flow(true);
-        if has(Capability::SubgroupUniformControlFlow) {
-            extensions.push(ash::khr::shader_subgroup_uniform_control_flow::NAME.as_ptr());
-            description = description.push_next(&mut uniform);
-        }
-        let mut maximal = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
-            .shader_maximal_reconvergence(true);
-        if has(Capability::MaximalReconvergence) {
-            extensions.push(ash::khr::shader_maximal_reconvergence::NAME.as_ptr());
-            description = description.push_next(&mut maximal);
         }
         let description = description.enabled_extension_names(&extensions);
         // SAFETY: the device has reported every feature that is enabled, and the queue family.

@@ -39,6 +39,7 @@ mod capacity;
 mod commands;
 mod device;
 mod error;
+mod extensions;
 mod gpu;
 mod kernel;
 mod launch;

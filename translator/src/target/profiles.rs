@@ -8,12 +8,26 @@ const NARROW_STORAGE: &[Capability] = &[Storage8, Storage16];
 const ATOMICS_64: &[Capability] = &[GlobalAtomics64, SharedAtomics64];
 const RECONVERGENCE: &[Capability] = &[SubgroupUniformControlFlow, MaximalReconvergence];
 
-/// What a known chip's f32 arithmetic adds. Subnormals are not among it: their default mode is the driver's choice.
-const KNOWN_SINGLES: &[Capability] =
-    &[RoundToNearest32, FusedFma32, CloseQuotient32, CloseSqrt32, CloseInverseSqrt32];
-const KNOWN_DOUBLES: &[Capability] = &[RoundToNearest64, FusedFma64];
-const KNOWN_WITH_DOUBLES: &[&[Capability]] =
-    &[&[SpecialValues32], KNOWN_SINGLES, DOUBLES, KNOWN_DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE];
+const SHARED_LAYOUT: &[Capability] = &[SharedLayout, SharedLayout8, SharedLayout16];
+const FLOAT_ATOMICS: &[Capability] =
+    &[GlobalFloatAdd32, GlobalFloatAdd64, SharedFloatAdd32, SharedFloatAdd64];
+/// What every current driver of a desktop GPU has.
+const DESKTOP: &[Capability] = &[SpecialValues32, DotProduct, SubgroupArithmetic];
+
+/// What a known chip's arithmetic adds.
+const KNOWN_HALVES: &[Capability] = &[Float16, PreserveSubnormals16];
+const KNOWN_SINGLES: &[Capability] = &[
+    RoundToNearest32,
+    PreserveSubnormals32,
+    FlushSubnormals32,
+    FloatControls2,
+    FusedFma32,
+    CloseQuotient32,
+    CloseSqrt32,
+    CloseInverseSqrt32,
+];
+const KNOWN_DOUBLES: &[Capability] = &[RoundToNearest64, PreserveSubnormals64, FusedFma64];
+const FMA_INSTRUCTIONS: &[Capability] = &[FmaInstruction16, FmaInstruction32, FmaInstruction64];
 
 struct Profile {
     /// Beyond [`Arithmetic32`], which all have.
@@ -30,21 +44,29 @@ pub fn named(name: &str) -> Option<Target> {
 
         // Each of these stands for several drivers and generations of chips.
         "nvidia" => Profile {
-            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
+            capabilities: &[
+                DESKTOP,
+                DOUBLES,
+                NARROW_STORAGE,
+                SHARED_LAYOUT,
+                ATOMICS_64,
+                FLOAT_ATOMICS,
+                RECONVERGENCE,
+            ],
             workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
         },
         "amd" => Profile {
-            capabilities: &[&[SpecialValues32], DOUBLES, NARROW_STORAGE, ATOMICS_64, RECONVERGENCE],
+            capabilities: &[DESKTOP, DOUBLES, NARROW_STORAGE, SHARED_LAYOUT, ATOMICS_64, RECONVERGENCE],
             workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(64),
         },
         "intel" => Profile {
-            capabilities: &[&[SpecialValues32], NARROW_STORAGE, RECONVERGENCE],
+            capabilities: &[DESKTOP, NARROW_STORAGE, SHARED_LAYOUT, RECONVERGENCE],
             workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 32,
@@ -75,14 +97,38 @@ pub fn named(name: &str) -> Option<Target> {
 
         // Each of these stands for one generation of chips under Mesa: RX 7900, RTX 30 and Arc A770.
         "rdna3" => Profile {
-            capabilities: KNOWN_WITH_DOUBLES,
+            capabilities: &[
+                DESKTOP,
+                KNOWN_HALVES,
+                KNOWN_SINGLES,
+                DOUBLES,
+                KNOWN_DOUBLES,
+                FMA_INSTRUCTIONS,
+                NARROW_STORAGE,
+                SHARED_LAYOUT,
+                ATOMICS_64,
+                &[GlobalFloatAdd32, SharedFloatAdd32],
+                RECONVERGENCE,
+            ],
             workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 64,
             subgroup_size: Some(32),
         },
         "nvk" => Profile {
-            capabilities: KNOWN_WITH_DOUBLES,
+            capabilities: &[
+                DESKTOP,
+                KNOWN_HALVES,
+                KNOWN_SINGLES,
+                DOUBLES,
+                KNOWN_DOUBLES,
+                FMA_INSTRUCTIONS,
+                NARROW_STORAGE,
+                SHARED_LAYOUT,
+                ATOMICS_64,
+                FLOAT_ATOMICS,
+                RECONVERGENCE,
+            ],
             workarounds: &[],
             push_constant_bytes: 256,
             shared_kib: 48,
@@ -90,9 +136,12 @@ pub fn named(name: &str) -> Option<Target> {
         },
         "arc" => Profile {
             capabilities: &[
-                &[SpecialValues32, GlobalAtomics64],
+                DESKTOP,
+                KNOWN_HALVES,
                 KNOWN_SINGLES,
                 NARROW_STORAGE,
+                SHARED_LAYOUT,
+                &[GlobalAtomics64, GlobalFloatAdd32],
                 RECONVERGENCE,
             ],
             workarounds: &[],
