@@ -22,14 +22,14 @@ fn stops_by_name(name: &str, body: impl FnOnce(&Gpu)) {
 
 #[test]
 fn an_unknown_opcode_ends_the_run_by_name() {
-    stops_by_name("OpSMod", |_| {
+    stops_by_name("OpFRem", |_| {
         let device = Device::open().unwrap();
         let module = Module::parse("k.ptx", &kernel("", "mul.lo.u32 %out, %t, %t;")).unwrap();
         let mut stored = module.translate("k", &device.options()).unwrap();
         let mut parts = dr::load_words(&stored.spirv).unwrap();
         for product in parts.all_inst_iter_mut().filter(|found| found.class.opcode == Op::IMul) {
             *product =
-                Instruction::new(Op::SMod, product.result_type, product.result_id, product.operands.clone());
+                Instruction::new(Op::FRem, product.result_type, product.result_id, product.operands.clone());
         }
         stored.spirv = parts.assemble();
         let kernel = device.load_translated(vec![stored]).unwrap().kernel("k").unwrap();

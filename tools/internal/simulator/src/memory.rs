@@ -140,7 +140,7 @@ impl AddressSpace {
             heap_usage: Default::default(),
             buffers: BTreeMap::new(),
         };
-        AddressSpace { settings: *settings, state: Mutex::new(state) }
+        AddressSpace { settings: settings.clone(), state: Mutex::new(state) }
     }
 
     pub fn allocate(

@@ -3,6 +3,9 @@
 //! The device's clock counts instructions, so timestamps and the watchdog do not depend on the host's speed. The thread
 //! sleeps where it would run ahead of the host's clock.
 
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
@@ -15,7 +18,7 @@ use crate::machine::{Dispatch, GlobalMemory, Machine};
 use crate::memory::{AddressSpace, Binding};
 use crate::program::Program;
 use crate::settings::Settings;
-use crate::stop::{Fault, Result};
+use crate::stop::{Fault, Result, stop};
 
 /// Windows's, which is the shortest.
 const WATCHDOG: Duration = Duration::from_secs(2);
@@ -100,7 +103,7 @@ impl Queue {
         let (sender, receiver) = mpsc::channel::<Submission>();
         let is_lost = Arc::new(AtomicBool::new(false));
         let mut executor = Executor {
-            settings: *settings,
+            settings: settings.clone(),
             addresses,
             random: Rng::with_seed(settings.seed),
             nanoseconds: 0,
@@ -112,8 +115,8 @@ impl Queue {
                     if lose.load(SeqCst) { Ok(()) } else { executor.run(commands) }
                 });
                 // A thread that died would leave the host waiting for ever.
-                let outcome = std::panic::catch_unwind(run)
-                    .unwrap_or_else(|_| crate::stop::stop("the simulator has failed"));
+                let outcome =
+                    std::panic::catch_unwind(run).unwrap_or_else(|_| stop("the simulator has failed"));
                 if let Err(Fault(reason)) = outcome {
                     eprintln!("simulated GPU: the device is lost: {reason}");
                     lose.store(true, SeqCst);
@@ -155,6 +158,7 @@ impl Executor {
             random: &mut self.random,
             races: self.settings.races,
             steps: 0,
+            counted: 0,
             watchdog: WATCHDOG.as_nanos() as u64 / step,
             joins: Default::default(),
         };
@@ -171,6 +175,9 @@ impl Executor {
                         base,
                         count,
                     })?;
+                    if let Some(file) = &self.settings.counts {
+                        append_line(file, std::mem::take(&mut machine.counted));
+                    }
                 }
                 Command::Copy { from, to, bytes } => {
                     let (source, target) = (from.0.bytes(from.1, bytes)?, to.0.bytes(to.1, bytes)?);
@@ -202,4 +209,10 @@ impl Executor {
         thread::sleep(Duration::from_nanos(machine.steps * step).saturating_sub(start.elapsed()));
         Ok(())
     }
+}
+
+fn append_line(path: &Path, count: u64) {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    let written = file.and_then(|mut file| file.write_all(format!("{count}\n").as_bytes()));
+    written.unwrap_or_else(|error| stop(format_args!("{}: {error}", path.display())));
 }

@@ -1,13 +1,14 @@
 //! What the environment asks for. It is read whenever an instance is created.
 
 use std::env::{self, VarError};
+use std::path::PathBuf;
 
 use crate::profile::{PROFILES, Profile};
 
 /// The variable that names the profile.
 pub const PROFILE_VARIABLE: &str = "PTXVK_SIMULATOR_PROFILE";
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Settings {
     pub profile: &'static Profile,
     /// Decides every interleaving and all noise.
@@ -23,6 +24,10 @@ pub struct Settings {
     pub step_nanoseconds: u64,
     /// The size of every heap, where that is less than the profile's.
     pub heap_bytes: u64,
+    /// A file that gets a line for each dispatch, with the instructions that its subgroups executed.
+    pub counts: Option<PathBuf>,
+    /// A folder in which a file that is named after a kernel holds up its compilation.
+    pub holds: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,6 +60,8 @@ impl Settings {
             has_metal_faults: choice("PTXVK_SIMULATOR_FAULTS", [("none", false), ("metal", true)])?,
             step_nanoseconds: number("PTXVK_SIMULATOR_STEP_NS", 1)?.max(1),
             heap_bytes: number("PTXVK_SIMULATOR_HEAP_MIB", u64::MAX)?.saturating_mul(1 << 20),
+            counts: variable("PTXVK_SIMULATOR_COUNTS")?.map(PathBuf::from),
+            holds: variable("PTXVK_SIMULATOR_HOLDS")?.map(PathBuf::from),
         })
     }
 }

@@ -6,6 +6,7 @@
 
 mod commands;
 mod device;
+mod features;
 mod handle;
 mod memory;
 mod pipeline;
@@ -36,13 +37,22 @@ unsafe extern "system" fn vk_icdGetInstanceProcAddr(
     look_up(name)
 }
 
+/// A loader asks here for the functions of extensions that are newer than itself.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn vk_icdGetPhysicalDeviceProcAddr(
+    _: vk::Instance,
+    name: *const c_char,
+) -> vk::PFN_vkVoidFunction {
+    CStr::from_ptr(name).to_str().ok().filter(|name| name.starts_with("vkGetPhysicalDevice")).and_then(known)
+}
+
 unsafe extern "system" fn get_device_proc_addr(_: vk::Device, name: *const c_char) -> vk::PFN_vkVoidFunction {
     look_up(name)
 }
 
 unsafe fn look_up(name: *const c_char) -> Option<Function> {
     let name = CStr::from_ptr(name).to_str().ok()?;
-    // An extension's function ends in its author's capitals. No extension that the device offers has one of its own.
+    // An extension's function ends in its author's capitals.
     let is_of_extension = name.bytes().rev().take_while(u8::is_ascii_uppercase).count() >= 2;
     let is_core = !is_of_extension && !name.contains('_');
     known(name).or_else(|| is_core.then(|| stand_in(name)))
@@ -72,8 +82,9 @@ fn known(name: &str) -> Option<Function> {
         PFN_vkEnumerateDeviceExtensionProperties: reports::extensions,
         PFN_vkGetPhysicalDeviceProperties: reports::properties,
         PFN_vkGetPhysicalDeviceProperties2: reports::properties2,
-        PFN_vkGetPhysicalDeviceFeatures: reports::features,
-        PFN_vkGetPhysicalDeviceFeatures2: reports::features2,
+        PFN_vkGetPhysicalDeviceFeatures: features::offered,
+        PFN_vkGetPhysicalDeviceFeatures2: features::offered2,
+        PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR: reports::cooperative_matrices,
         PFN_vkGetPhysicalDeviceMemoryProperties: reports::memory,
         PFN_vkGetPhysicalDeviceMemoryProperties2: reports::memory2,
         PFN_vkGetPhysicalDeviceQueueFamilyProperties: reports::queue_families,

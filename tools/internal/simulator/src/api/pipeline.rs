@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -9,9 +10,11 @@ use rustc_hash::FxHashMap;
 use super::device::Device;
 use super::handle::Object;
 use super::{chained, slice};
-use crate::program::{self, Program};
+use crate::profile::Profile;
+use crate::program::{self, Program, Source};
 use crate::queue;
-use crate::stop::{require, unknown};
+use crate::settings::Settings;
+use crate::stop::{require, stop, unknown};
 
 /// The most lanes that a subgroup is simulated with.
 const WIDEST: u32 = 64;
@@ -87,7 +90,10 @@ unsafe fn compile(device: &Device, description: &vk::ComputePipelineCreateInfo) 
     let (stage, profile) = (&description.stage, device.settings.profile);
     let constants = stage.p_specialization_info.as_ref().map(|info| specialisation(info)).unwrap_or_default();
     let name = CStr::from_ptr(stage.p_name).to_string_lossy();
-    let program = program::decode(stage.module.get(), &name, &constants, &device.settings, &device.features);
+    let subgroups = Subgroups::of(device, stage);
+    let source = Source { words: stage.module.get(), entry_point: &name, specialisation: &constants };
+    let program = program::decode(source, subgroups.lanes, &device.settings, &device.features);
+    hold(&program.name, &device.settings);
 
     let invocations: u64 = program.workgroup_size.iter().map(|&size| u64::from(size)).product();
     require(
@@ -100,10 +106,24 @@ unsafe fn compile(device: &Device, description: &vk::ComputePipelineCreateInfo) 
     );
     let pushed = description.layout.get().push_constant_bytes;
     require(program.push_constant_bytes <= pushed, "a shader's push constants exceed its layout's");
-    let subgroup_size = subgroup_size(device, stage, &program);
+    let subgroup_size = subgroups.simulated_size(&program, profile);
     Pipeline {
         compiled: Arc::new(queue::Pipeline { program, subgroup_size }),
         takes_base: description.flags.contains(vk::PipelineCreateFlags::DISPATCH_BASE),
+    }
+}
+
+/// Lets a test decide how long compiling takes: for as long as a file is named after the kernel.
+fn hold(kernel: &str, settings: &Settings) {
+    const POLL: Duration = Duration::from_millis(5);
+    let Some(file) = settings.holds.as_ref().map(|folder| folder.join(kernel)).filter(|file| file.exists())
+    else {
+        return;
+    };
+    std::fs::write(&file, "compiling")
+        .unwrap_or_else(|error| stop(format_args!("{}: {error}", file.display())));
+    while file.exists() {
+        std::thread::sleep(POLL);
     }
 }
 
@@ -117,47 +137,57 @@ unsafe fn specialisation(info: &vk::SpecializationInfo) -> FxHashMap<u32, u64> {
     slice(info.p_map_entries, info.map_entry_count).iter().map(constant).collect()
 }
 
-/// The lanes that a subgroup really has. Unless full subgroups are required, that is as few as the device can do with.
-unsafe fn subgroup_size(
-    device: &Device,
-    stage: &vk::PipelineShaderStageCreateInfo,
-    program: &Program,
-) -> u32 {
-    use vk::PipelineShaderStageCreateFlags as Flags;
-    let sizes = &device.settings.profile.subgroups;
-    let required = chained::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(stage.p_next);
-    let required = required.map(|required| required.required_subgroup_size);
-    if let Some(size) = required {
-        require(
-            device.features.subgroup_size_control && sizes.can_require,
-            "a subgroup size cannot be required",
-        );
-        require(
-            size.is_power_of_two() && (sizes.least..=sizes.most).contains(&size),
-            "no such subgroup size",
-        );
-        let subgroups = program.workgroup_size.iter().product::<u32>().div_ceil(size);
-        require(subgroups <= sizes.per_workgroup, "a workgroup exceeds maxComputeWorkgroupSubgroups");
+/// What a pipeline asks of its subgroups.
+struct Subgroups {
+    /// The lanes that one really has. Unless full subgroups are required, that is as few as the device can do with.
+    lanes: u32,
+    is_size_required: bool,
+    are_full: bool,
+}
+
+impl Subgroups {
+    unsafe fn of(device: &Device, stage: &vk::PipelineShaderStageCreateInfo) -> Subgroups {
+        use vk::PipelineShaderStageCreateFlags as Flags;
+        let sizes = &device.settings.profile.subgroups;
+        let required = chained::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(stage.p_next);
+        let required = required.map(|required| required.required_subgroup_size);
+        if let Some(size) = required {
+            require(
+                device.features.subgroup_size_control && sizes.can_require,
+                "a subgroup size cannot be required",
+            );
+            require(
+                size.is_power_of_two() && (sizes.least..=sizes.most).contains(&size),
+                "no such subgroup size",
+            );
+        }
+        if stage.flags.contains(Flags::ALLOW_VARYING_SUBGROUP_SIZE) {
+            unknown("a varying subgroup size");
+        }
+        let are_full = stage.flags.contains(Flags::REQUIRE_FULL_SUBGROUPS);
+        require(!are_full || device.features.full_subgroups, "computeFullSubgroups is not enabled");
+        let lanes = required.unwrap_or(if are_full { sizes.default } else { sizes.least });
+        Subgroups { lanes, is_size_required: required.is_some(), are_full }
     }
-    if stage.flags.contains(Flags::ALLOW_VARYING_SUBGROUP_SIZE) {
-        unknown("a varying subgroup size");
-    }
-    let size = if stage.flags.contains(Flags::REQUIRE_FULL_SUBGROUPS) {
-        let size = required.unwrap_or(sizes.default);
-        require(device.features.full_subgroups, "computeFullSubgroups is not enabled");
+
+    fn simulated_size(&self, program: &Program, profile: &Profile) -> u32 {
+        let count = program.workgroup_size.iter().product::<u32>().div_ceil(self.lanes);
         require(
-            program.workgroup_size[0].is_multiple_of(size),
+            !self.is_size_required || count <= profile.subgroups.per_workgroup,
+            "a workgroup exceeds maxComputeWorkgroupSubgroups",
+        );
+        require(self.are_full || !program.needs_full_subgroups, "cooperative matrices need full subgroups");
+        require(
+            !self.are_full || program.workgroup_size[0].is_multiple_of(self.lanes),
             "a workgroup cannot be made of full subgroups",
         );
-        size
-    } else if program.uses_subgroups {
-        required.unwrap_or(sizes.least)
-    } else {
-        // It cannot tell, and wide subgroups are simulated faster.
-        sizes.default.min(WIDEST)
-    };
-    if size > WIDEST {
-        unknown(format_args!("a subgroup of {size}"));
+        if !self.are_full && !program.uses_subgroups {
+            // It cannot tell, and wide subgroups are simulated faster.
+            return profile.subgroups.default.min(WIDEST);
+        }
+        if self.lanes > WIDEST {
+            unknown(format_args!("a subgroup of {}", self.lanes));
+        }
+        self.lanes
     }
-    size
 }

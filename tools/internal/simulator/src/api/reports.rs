@@ -2,26 +2,12 @@
 
 use std::ffi::{CStr, CString, c_char};
 
-use ash::{amd, arm, ext, khr, nv, vk};
+use ash::vk;
 
+use super::features::extension_names;
 use super::handle::Object;
 use super::{enumerate, fill};
-use crate::profile::{Cores, Profile};
-
-pub fn extension_names(profile: &Profile) -> Vec<&'static CStr> {
-    let extensions = [
-        (ext::subgroup_size_control::NAME, true),
-        (khr::maintenance4::NAME, true),
-        (khr::shader_subgroup_uniform_control_flow::NAME, profile.subgroup_uniform_control_flow),
-        (khr::shader_maximal_reconvergence::NAME, profile.maximal_reconvergence),
-        (khr::portability_subset::NAME, profile.driver == vk::DriverId::MOLTENVK),
-        (nv::shader_sm_builtins::NAME, matches!(profile.cores, Cores::Nvidia(_))),
-        (amd::shader_core_properties::NAME, matches!(profile.cores, Cores::Amd(_))),
-        (amd::shader_core_properties2::NAME, matches!(profile.cores, Cores::Amd(_))),
-        (arm::shader_core_builtins::NAME, matches!(profile.cores, Cores::Arm(_))),
-    ];
-    extensions.into_iter().filter_map(|(name, is_offered)| is_offered.then_some(name)).collect()
-}
+use crate::profile::{Cores, Floats, Product, Profile};
 
 pub unsafe extern "system" fn extensions(
     physical: vk::PhysicalDevice,
@@ -86,7 +72,7 @@ pub unsafe extern "system" fn properties2(
     properties(physical, &raw mut (*out).properties);
     let (profile, chain) = (physical.get().profile, (*out).p_next);
     let subgroups = &profile.subgroups;
-    // Vulkan 1.3's structure repeats the fields of this extension's.
+    // Vulkan 1.3's structure repeats the fields of two extensions'.
     macro_rules! sizes {
         ($out:expr) => {{
             $out.min_subgroup_size = subgroups.least;
@@ -98,6 +84,15 @@ pub unsafe extern "system" fn properties2(
                 vk::ShaderStageFlags::empty()
             };
         }};
+    }
+    macro_rules! dot_products {
+        ($out:expr) => {
+            [
+                $out.integer_dot_product4x8_bit_packed_unsigned_accelerated,
+                $out.integer_dot_product4x8_bit_packed_signed_accelerated,
+                $out.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated,
+            ] = profile.fast_dot_products.map(u32::from)
+        };
     }
     fill(chain, |out: &mut vk::PhysicalDeviceVulkan11Properties| {
         out.device_uuid = uuid(profile);
@@ -117,18 +112,16 @@ pub unsafe extern "system" fn properties2(
         out.driver_id = profile.driver;
         out.driver_name = text("ptxvk's simulator");
         out.driver_info = text(env!("CARGO_PKG_VERSION"));
-        [out.shader_signed_zero_inf_nan_preserve_float32, out.shader_signed_zero_inf_nan_preserve_float64] =
-            profile.special_values.map(u32::from);
-        [out.shader_rounding_mode_rte_float32, out.shader_rounding_mode_rte_float64] =
-            profile.round_to_nearest.map(u32::from);
-        [out.shader_denorm_preserve_float32, out.shader_denorm_preserve_float64] =
-            profile.preserve_subnormals.map(u32::from);
-        [out.shader_denorm_flush_to_zero_float32, out.shader_denorm_flush_to_zero_float64] =
-            profile.flush_subnormals.map(u32::from);
+        float_controls(&profile.floats, out);
     });
     fill(chain, |out: &mut vk::PhysicalDeviceVulkan13Properties| {
         sizes!(out);
+        dot_products!(out);
         out.max_buffer_size = profile.buffer_bytes;
+    });
+    fill(chain, |out: &mut vk::PhysicalDeviceShaderIntegerDotProductProperties| dot_products!(out));
+    fill(chain, |out: &mut vk::PhysicalDeviceCooperativeMatrixPropertiesKHR| {
+        out.cooperative_matrix_supported_stages = vk::ShaderStageFlags::COMPUTE;
     });
     fill(chain, |out: &mut vk::PhysicalDeviceSubgroupSizeControlProperties| sizes!(out));
     fill(chain, |out: &mut vk::PhysicalDeviceMaintenance4Properties| {
@@ -158,41 +151,42 @@ pub unsafe extern "system" fn properties2(
     }
 }
 
-pub unsafe extern "system" fn features(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures) {
-    *out = vk::PhysicalDeviceFeatures::default()
-        .shader_int64(true)
-        .shader_float64(physical.get().profile.float64);
+fn float_controls(floats: &Floats, out: &mut vk::PhysicalDeviceVulkan12Properties) {
+    out.denorm_behavior_independence = floats.subnormal_independence;
+    out.rounding_mode_independence = floats.rounding_independence;
+    [
+        out.shader_signed_zero_inf_nan_preserve_float16,
+        out.shader_signed_zero_inf_nan_preserve_float32,
+        out.shader_signed_zero_inf_nan_preserve_float64,
+    ] = floats.special_values.map(u32::from);
+    [
+        out.shader_rounding_mode_rte_float16,
+        out.shader_rounding_mode_rte_float32,
+        out.shader_rounding_mode_rte_float64,
+    ] = floats.round_to_nearest.map(u32::from);
+    [
+        out.shader_denorm_preserve_float16,
+        out.shader_denorm_preserve_float32,
+        out.shader_denorm_preserve_float64,
+    ] = floats.preserve_subnormals.map(u32::from);
+    [
+        out.shader_denorm_flush_to_zero_float16,
+        out.shader_denorm_flush_to_zero_float32,
+        out.shader_denorm_flush_to_zero_float64,
+    ] = floats.flush_subnormals.map(u32::from);
 }
 
-pub unsafe extern "system" fn features2(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures2) {
-    features(physical, &raw mut (*out).features);
-    let (profile, chain) = (physical.get().profile, (*out).p_next);
-    fill(chain, |out: &mut vk::PhysicalDeviceVulkan11Features| out.storage_buffer16_bit_access = vk::TRUE);
-    fill(chain, |out: &mut vk::PhysicalDeviceVulkan12Features| {
-        out.storage_buffer8_bit_access = vk::TRUE;
-        out.shader_buffer_int64_atomics = profile.global_atomics64.into();
-        out.shader_shared_int64_atomics = profile.shared_atomics64.into();
-        out.buffer_device_address = vk::TRUE;
-        out.vulkan_memory_model = vk::TRUE;
-        out.vulkan_memory_model_device_scope = vk::TRUE;
-        out.vulkan_memory_model_availability_visibility_chains = profile.availability_chains.into();
-    });
-    fill(chain, |out: &mut vk::PhysicalDeviceVulkan13Features| {
-        out.subgroup_size_control = vk::TRUE;
-        out.compute_full_subgroups = vk::TRUE;
-        out.maintenance4 = vk::TRUE;
-    });
-    fill(chain, |out: &mut vk::PhysicalDeviceSubgroupSizeControlFeatures| {
-        out.subgroup_size_control = vk::TRUE;
-        out.compute_full_subgroups = vk::TRUE;
-    });
-    fill(chain, |out: &mut vk::PhysicalDeviceMaintenance4Features| out.maintenance4 = vk::TRUE);
-    fill(chain, |out: &mut vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR| {
-        out.shader_subgroup_uniform_control_flow = profile.subgroup_uniform_control_flow.into();
-    });
-    fill(chain, |out: &mut vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR| {
-        out.shader_maximal_reconvergence = profile.maximal_reconvergence.into();
-    });
+pub unsafe extern "system" fn cooperative_matrices(
+    physical: vk::PhysicalDevice,
+    count: *mut u32,
+    out: *mut vk::CooperativeMatrixPropertiesKHR,
+) -> vk::Result {
+    let describe = |&Product { shape: [m, n, k], components: [a, b, c], saturates }| {
+        let sized = vk::CooperativeMatrixPropertiesKHR::default().m_size(m).n_size(n).k_size(k);
+        let typed = sized.a_type(a).b_type(b).c_type(c).result_type(c);
+        typed.saturating_accumulation(saturates).scope(vk::ScopeKHR::SUBGROUP)
+    };
+    enumerate(&Vec::from_iter(physical.get().profile.products.iter().map(describe)), count, out)
 }
 
 pub unsafe extern "system" fn memory(

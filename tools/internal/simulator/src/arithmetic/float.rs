@@ -1,37 +1,58 @@
 //! Floating-point instructions, within "Precision and Operation of SPIR-V Instructions" of the Vulkan specification.
 //!
-//! An inexact result depends on the operands alone, as it does in hardware. What is undefined is noise.
-
-use std::hash::BuildHasher;
+//! What is undefined is noise.
 
 use fastrand::Rng;
 use rspirv::spirv::{GlslStd450Op as Glsl, Op};
-use rustc_hash::FxBuildHasher;
 
+use super::format::Format;
+use super::inexact::Function;
 use super::{ones, sign_extend};
-use crate::settings::Accuracy;
+use crate::profile::Maker;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FloatOp {
     Add,
     Subtract,
     Multiply,
+    AtomicAdd {
+        is_global: bool,
+    },
     Negate,
     Absolute,
+    Sign,
     /// `a * b + c`, rounded once or twice.
     Fused,
     Unfused,
+    Mix,
     Divide,
     Sqrt,
     InverseSqrt,
-    Minimum,
-    Maximum,
+    Transcendental(Function),
+    /// Unless it skips a NaN, the result beside one is either operand.
+    Minimum {
+        skips_nan: bool,
+    },
+    Maximum {
+        skips_nan: bool,
+    },
     /// Its result for a NaN is undefined.
     Clamp,
+    Step,
     RoundEven,
+    /// A tie goes either way.
+    Round,
     Trunc,
     Floor,
     Ceil,
+    Fract,
+    /// The second operand is a signed integer of 64 bits.
+    Ldexp,
+    /// The two results of `Frexp`.
+    Significand,
+    Exponent,
+    IsNan,
+    IsInfinite,
     /// Holds if the operands are in one of these relations.
     Compare {
         less: bool,
@@ -39,10 +60,11 @@ pub enum FloatOp {
         greater: bool,
         unordered: bool,
     },
-    /// From the other one of f32 and f64.
-    Convert,
-    /// From the low 16 bits of a word.
-    FromHalf,
+    Convert {
+        from: u8,
+    },
+    /// From f32 to f16, in a rounding mode of the device's choice.
+    PackHalf,
     FromInteger {
         signed: bool,
         bits: u8,
@@ -61,12 +83,15 @@ impl FloatOp {
         Some(match op {
             Op::FAdd => Add,
             Op::FSub => Subtract,
-            Op::FMul => Multiply,
+            Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesScalar => Multiply,
+            Op::FmaKHR => Fused,
             Op::FDiv => Divide,
             Op::FNegate => Negate,
-            Op::FConvert => Convert,
+            Op::FConvert => Convert { from },
             Op::ConvertSToF | Op::ConvertUToF => FromInteger { signed: op == Op::ConvertSToF, bits: from },
             Op::ConvertFToS | Op::ConvertFToU => ToInteger { signed: op == Op::ConvertFToS, bits: to },
+            Op::IsNan => IsNan,
+            Op::IsInf => IsInfinite,
             Op::FOrdEqual | Op::FUnordEqual => compare(false, true, false, op == Op::FUnordEqual),
             Op::FOrdNotEqual | Op::FUnordNotEqual => compare(true, false, true, op == Op::FUnordNotEqual),
             Op::FOrdLessThan | Op::FUnordLessThan => compare(true, false, false, op == Op::FUnordLessThan),
@@ -86,208 +111,178 @@ impl FloatOp {
     pub fn of_extended(op: Glsl) -> Option<FloatOp> {
         Some(match op {
             Glsl::FAbs => Absolute,
+            Glsl::FSign => Sign,
             Glsl::Fma => Unfused,
+            Glsl::FMix => Mix,
             Glsl::Sqrt => Sqrt,
             Glsl::InverseSqrt => InverseSqrt,
-            Glsl::NMin => Minimum,
-            Glsl::NMax => Maximum,
+            Glsl::Exp2 => Transcendental(Function::Exp2),
+            Glsl::Exp => Transcendental(Function::Exp),
+            Glsl::Log2 => Transcendental(Function::Log2),
+            Glsl::Log => Transcendental(Function::Log),
+            Glsl::Pow => Transcendental(Function::Pow),
+            Glsl::Sin => Transcendental(Function::Sin),
+            Glsl::Cos => Transcendental(Function::Cos),
+            Glsl::Tanh => Transcendental(Function::Tanh),
+            Glsl::FMin | Glsl::NMin => Minimum { skips_nan: op == Glsl::NMin },
+            Glsl::FMax | Glsl::NMax => Maximum { skips_nan: op == Glsl::NMax },
             Glsl::FClamp => Clamp,
+            Glsl::Step => Step,
             Glsl::RoundEven => RoundEven,
+            Glsl::Round => Round,
             Glsl::Trunc => Trunc,
             Glsl::Floor => Floor,
             Glsl::Ceil => Ceil,
+            Glsl::Fract => Fract,
             _ => return None,
         })
     }
+
+    pub fn gives_float(self) -> bool {
+        !matches!(self, Compare { .. } | ToInteger { .. } | IsNan | IsInfinite | Exponent)
+    }
 }
 
-/// The arithmetic of one pipeline.
+/// An instruction, with all that decides its result.
 #[derive(Clone, Copy)]
-pub struct FloatUnit {
-    pub accuracy: Accuracy,
-    pub single: Format,
-    pub double: Format,
+pub struct Operation {
+    pub(super) op: FloatOp,
+    /// The two differ only in a conversion.
+    pub(super) operands: Format,
+    pub(super) format: Format,
+    pub(super) is_worst: bool,
+    pub(super) maker: Maker,
 }
 
-#[derive(Clone, Copy)]
-pub struct Format {
-    /// 32 or 64.
-    pub bits: u8,
-    pub flushes: bool,
-    /// Whether an f32 is rounded toward zero.
-    pub truncates: bool,
-}
-
-impl Format {
-    fn smallest_normal(self) -> f64 {
-        if self.bits == 32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
+impl Operation {
+    /// A number in the format of its result.
+    pub fn encode(&self, x: f64) -> u64 {
+        self.format.write(x)
     }
 
-    /// It sees an f32 result before that is rounded, and so flushes as early as is allowed.
-    fn flush(self, x: f64) -> f64 {
-        if self.flushes && x.abs() < self.smallest_normal() { 0.0_f64.copysign(x) } else { x }
-    }
-
-    fn read(self, bits: u64) -> f64 {
-        self.flush(if self.bits == 32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) })
-    }
-
-    /// Rounding an f32 sum, product, quotient or root to f64 first does not change it.
-    fn round(self, x: f64) -> f64 {
-        if self.bits == 32 { (self.flush(x) as f32).into() } else { self.flush(x) }
-    }
-
-    fn write(self, x: f64) -> u64 {
-        if self.bits == 64 {
-            return self.flush(x).to_bits();
-        }
-        let nearest = self.flush(x) as f32;
-        let steps_back = self.truncates && f64::from(nearest).abs() > x.abs();
-        (nearest.to_bits() - u32::from(steps_back)).into()
-    }
-
-    /// The f32 that `choice` picks among those within `bound` units in the last place of an exact result. An f64 has
-    /// the same error, since it need be no more precise.
-    fn within(self, exact: f64, bound: f64, choice: u64) -> f64 {
-        if !exact.is_normal() {
-            return exact;
-        }
-        let unit_of = |x: f64| f64::from_bits(x.to_bits() & 0x7ff << 52) * f64::from(f32::EPSILON);
-        // At a power of two, the unit is that of the numbers below.
-        let unit = unit_of(exact.abs().next_down());
-        let direction = if choice & 1 == 0 { 1.0 } else { -1.0 };
-        let mut candidates =
-            (0..=3).rev().map(|steps| self.round(exact + direction * f64::from(steps) * unit));
-        candidates.find(|candidate| (candidate - exact).abs() < bound * unit).unwrap_or(exact)
-    }
-}
-
-impl FloatUnit {
-    /// `bits` is the width of the result if that is a float, and else of the operands.
     #[inline]
-    pub fn apply(&self, op: FloatOp, bits: u8, operands: [u64; 3], noise: &mut Rng) -> u64 {
-        let (format, other) =
-            if bits == 32 { (self.single, self.double) } else { (self.double, self.single) };
-        let [a, b, c] = operands.map(|operand| format.read(operand));
-        let is_worst = self.accuracy == Accuracy::Worst;
-        let result = match op {
-            Add => a + b,
+    pub fn apply(&self, operands: [u64; 3], noise: &mut Rng) -> u64 {
+        let [a, b, c] = operands.map(|operand| self.operands.read(operand));
+        match self.op {
+            Compare { less, equal, greater, unordered } => {
+                let is_unordered = a.is_nan() || b.is_nan();
+                let holds = (less && a < b) || (equal && a == b) || (greater && a > b);
+                (holds || (unordered && is_unordered)).into()
+            }
+            IsNan => a.is_nan().into(),
+            IsInfinite => a.is_infinite().into(),
+            ToInteger { signed, bits } => to_integer(a, signed, bits).unwrap_or(noise.u64(..)) & ones(bits),
+            Exponent => frexp(a).map_or_else(|| noise.u32(..), |(_, exponent)| exponent as u32).into(),
+            _ => match self.value([a, b, c], operands, noise) {
+                Some(result) if result.is_nan() => self.some_nan(noise),
+                Some(result) => self.format.write(result),
+                None => noise.u64(..) & ones(self.format.bits),
+            },
+        }
+    }
+
+    /// A float result before its rounding, if it is defined.
+    #[inline]
+    fn value(&self, [a, b, c]: [f64; 3], integers: [u64; 3], noise: &mut Rng) -> Option<f64> {
+        let (format, is_worst) = (self.format, self.is_worst);
+        Some(match self.op {
+            Add | AtomicAdd { .. } => a + b,
             Subtract => a - b,
             Multiply => a * b,
             Negate => -a,
             Absolute => a.abs(),
-            Fused if bits == 32 => (a as f32).mul_add(b as f32, c as f32).into(),
-            Fused => a.mul_add(b, c),
+            Sign if a == 0.0 => a,
+            Sign => a.signum(),
+            Fused if format.bits == 64 => a.mul_add(b, c),
+            Fused => sum_rounded_to_odd(a * b, c),
             Unfused => format.round(a * b) + c,
-            Divide => self.divide(format, a, b),
-            Sqrt | InverseSqrt if a < 0.0 && is_worst => return noise.u64(..) & ones(bits),
-            InverseSqrt if a == 0.0 && is_worst => return noise.u64(..) & ones(bits),
-            // Vulkan bounds a root only as the reciprocal of the inverse one.
-            Sqrt if is_worst => self.divide(format, 1.0, self.estimate(format, a.sqrt().recip())),
-            Sqrt => self.estimate(format, a.sqrt()),
-            InverseSqrt => self.estimate(format, a.sqrt().recip()),
-            // Of two zeros, either may be the result.
-            Minimum | Maximum if a == b => [a, b][usize::from(is_worst && noise.bool())],
-            Minimum => a.min(b),
-            Maximum => a.max(b),
+            Mix => format.round(a * format.round(1.0 - c)) + format.round(b * c),
+            Divide => self.divide(a, b),
+            Sqrt => self.sqrt(a)?,
+            InverseSqrt => self.inverse_sqrt(a)?,
+            Transcendental(function) => self.transcendental(function, a, b)?,
+            Minimum { skips_nan } | Maximum { skips_nan } => {
+                // Of two zeros, too, either may be the result.
+                let is_open = a == b || (is_worst && !skips_nan && (a.is_nan() || b.is_nan()));
+                match self.op {
+                    _ if is_open => [a, b][usize::from(is_worst && noise.bool())],
+                    Minimum { .. } => a.min(b),
+                    _ => a.max(b),
+                }
+            }
             Clamp if a.is_nan() => [b, c][usize::from(noise.bool())],
             Clamp => a.max(b).min(c),
-            RoundEven => a.round_ties_even(),
+            Step if b < a => 0.0,
+            Step => 1.0,
+            Round if is_worst && noise.bool() => a.round(),
+            Round | RoundEven => a.round_ties_even(),
             Trunc => a.trunc(),
             Floor => a.floor(),
             Ceil => a.ceil(),
-            Compare { less, equal, greater, unordered } => {
-                let is_unordered = a.is_nan() || b.is_nan();
-                let holds = (less && a < b) || (equal && a == b) || (greater && a > b);
-                return (holds || (unordered && is_unordered)).into();
-            }
-            Convert => other.read(operands[0]),
-            FromHalf => {
-                let half = half::f16::from_bits(operands[0] as u16).to_f64();
-                let is_flushed = is_worst && half.abs() < half::f16::MIN_POSITIVE.to_f64();
-                if is_flushed { 0.0_f64.copysign(half) } else { half }
-            }
-            FromInteger { signed, bits: from } => {
+            Fract => a - a.floor(),
+            Ldexp => self.ldexp(a, integers[1] as i64)?,
+            Significand => frexp(a)?.0,
+            Convert { .. } | PackHalf => a,
+            FromInteger { signed, bits } => {
                 let whole =
-                    if signed { sign_extend(operands[0], from).into() } else { i128::from(operands[0]) };
-                if bits == 32 { (whole as f32).into() } else { whole as f64 }
+                    if signed { sign_extend(integers[0], bits).into() } else { i128::from(integers[0]) };
+                if format.bits == 32 { (whole as f32).into() } else { whole as f64 }
             }
-            ToInteger { signed, bits: to } => {
-                return to_integer(a, signed, to).unwrap_or(noise.u64(..)) & ones(to);
+            Compare { .. } | IsNan | IsInfinite | ToInteger { .. } | Exponent => {
+                unreachable!("it gives no float")
             }
-        };
-        if result.is_nan() { self.some_nan(bits, noise) } else { format.write(result) }
+        })
     }
 
-    fn divide(&self, format: Format, a: f64, b: f64) -> f64 {
-        // Past 2^126 Vulkan promises nothing. The reciprocal is subnormal there, and hardware flushes it.
-        let is_huge = format.bits == 32 && b.abs() > 2_f64.powi(126);
-        match self.accuracy {
-            _ if is_huge => a * 0.0_f64.copysign(b),
-            Accuracy::Worst => format.within(a / b, 2.5, FxBuildHasher.hash_one((a / b).to_bits())),
-            Accuracy::Vendor if format.bits == 32 => a * self.estimate(format, b.recip()),
-            Accuracy::Vendor => a / b,
-        }
-    }
-
-    /// A reciprocal or a root. Vendors document one unit in the last place for f32, and refine f64 to the end.
-    fn estimate(&self, format: Format, exact: f64) -> f64 {
-        let choice = FxBuildHasher.hash_one(exact.to_bits());
-        match self.accuracy {
-            Accuracy::Worst => format.within(exact, 2.0, choice),
-            Accuracy::Vendor if format.bits == 32 => format.within(exact, 1.0, choice),
-            Accuracy::Vendor => exact,
+    /// GLSL.std.450 defines it only for an exponent and a result that the format holds.
+    fn ldexp(&self, x: f64, exponent: i64) -> Option<f64> {
+        /// Two powers of two that an f64 holds reach this far.
+        const REACH: i64 = 2044;
+        let largest_exponent = self.format.pick(16, 128, 1024);
+        let whole = exponent.clamp(-REACH, REACH) as i32;
+        let result = x * 2_f64.powi(whole / 2) * 2_f64.powi(whole - whole / 2);
+        match self.is_worst {
+            true if exponent > largest_exponent || result.abs() > self.format.largest() => None,
+            true if exponent < 2 - largest_exponent => Some(x * 0.0),
+            _ => Some(result),
         }
     }
 
     /// Vulkan says nothing of a NaN's sign and payload.
-    fn some_nan(&self, bits: u8, noise: &mut Rng) -> u64 {
-        let quiet = if bits == 32 { 0x7fc0_0000 } else { 0x7ff8 << 48 };
-        if self.accuracy == Accuracy::Worst { quiet | noise.u64(..) & ones(bits) } else { quiet }
+    fn some_nan(&self, noise: &mut Rng) -> u64 {
+        let quiet = self.format.pick(0x7e00, 0x7fc0_0000, 0x7ff8 << 48);
+        if self.is_worst { quiet | noise.u64(..) & ones(self.format.bits) } else { quiet }
     }
+}
+
+/// An inexact sum has its last bit set, so that a second, coarser rounding is as right as a single one.
+fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    // Knuth's two-sum.
+    let part = sum - a;
+    let error = (a - (sum - part)) + (b - part);
+    match sum.to_bits() & 1 {
+        0 if error > 0.0 => sum.next_up(),
+        0 if error < 0.0 => sum.next_down(),
+        _ => sum,
+    }
+}
+
+/// A significand from a half up to one, and its exponent.
+fn frexp(x: f64) -> Option<(f64, i32)> {
+    const FRACTION_BITS: i32 = f64::MANTISSA_DIGITS as i32 - 1;
+    if x == 0.0 || !x.is_finite() {
+        return x.is_finite().then_some((x, 0));
+    }
+    let scale = if x.is_normal() { 0 } else { FRACTION_BITS };
+    let (bits, field) = ((x * 2_f64.powi(scale)).to_bits(), f64::INFINITY.to_bits());
+    let half = 0.5_f64.to_bits();
+    let exponent = ((bits & field) as i64 - half as i64) >> FRACTION_BITS;
+    Some((f64::from_bits(bits & !field | half), exponent as i32 - scale))
 }
 
 fn to_integer(x: f64, signed: bool, bits: u8) -> Option<u64> {
     let size = 2_f64.powi(bits.into());
     let range = if signed { -size / 2.0..size / 2.0 } else { 0.0..size };
     range.contains(&x.trunc()).then_some(x as i128 as u64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn unit(accuracy: Accuracy) -> FloatUnit {
-        let format = |bits| Format { bits, flushes: true, truncates: false };
-        FloatUnit { accuracy, single: format(32), double: format(64) }
-    }
-
-    /// The largest error on seeded operands, in units in the last place.
-    fn worst_error(accuracy: Accuracy, op: FloatOp, exact: fn(f64, f64) -> f64) -> f64 {
-        let mut random = Rng::with_seed(1);
-        let error = |_| {
-            let [a, b] = [(); 2].map(|()| 1.0 + 3.0 * random.f32());
-            let operands = [a, b, 0.0].map(|x| x.to_bits().into());
-            let got = f32::from_bits(unit(accuracy).apply(op, 32, operands, &mut random) as u32);
-            let exact = exact(a.into(), b.into());
-            (f64::from(got) - exact).abs() / (exact.log2().floor() - 23.0).exp2()
-        };
-        (0..20_000).map(error).fold(0.0, f64::max)
-    }
-
-    #[test]
-    fn inexact_operations_reach_their_bounds_and_keep_them() {
-        let (quotient, root) = (|a, b| a / b, |a: f64, _| a.sqrt());
-        assert!((2.49..2.5).contains(&worst_error(Accuracy::Worst, Divide, quotient)));
-        assert!((1.99..2.0).contains(&worst_error(Accuracy::Worst, InverseSqrt, |a, _| a.sqrt().recip())));
-        assert!((4.0..6.5).contains(&worst_error(Accuracy::Worst, Sqrt, root)));
-        assert!((1.0..2.5).contains(&worst_error(Accuracy::Vendor, Divide, quotient)));
-        assert!((0.99..1.0).contains(&worst_error(Accuracy::Vendor, Sqrt, root)));
-    }
-
-    #[test]
-    fn a_product_that_would_round_up_to_a_normal_number_is_flushed() {
-        let operands = [f32::MIN_POSITIVE, 1_f32.next_down(), 0.0].map(|x| x.to_bits().into());
-        assert_eq!(unit(Accuracy::Worst).apply(Multiply, 32, operands, &mut Rng::with_seed(1)), 0);
-    }
 }

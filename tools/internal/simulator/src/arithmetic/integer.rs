@@ -7,6 +7,7 @@ use super::{ones, sign_extend};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum IntegerOp {
     Add,
+    Carry,
     Subtract,
     Multiply,
     MultiplyHighUnsigned,
@@ -14,6 +15,18 @@ pub enum IntegerOp {
     DivideUnsigned,
     DivideSigned,
     Modulo,
+    /// Vulkan defines it only for operands that are not negative.
+    ModuloSigned,
+    AddSaturatingUnsigned,
+    AddSaturatingSigned,
+    /// Of four bytes with four bytes.
+    Dot {
+        is_signed: [bool; 2],
+    },
+    /// A mask of `b` bits from position `a`.
+    Field,
+    /// From the lowest `b` bits.
+    SignExtendField,
     And,
     Or,
     Xor,
@@ -40,6 +53,10 @@ pub enum IntegerOp {
     CountOnes,
     Reverse,
     TopBit,
+    TopBitSigned,
+    BottomBit,
+    Absolute,
+    Sign,
     /// To 64 bits.
     SignExtend,
 }
@@ -54,6 +71,7 @@ impl IntegerOp {
             Op::UDiv => DivideUnsigned,
             Op::SDiv => DivideSigned,
             Op::UMod => Modulo,
+            Op::SMod | Op::SRem => ModuloSigned,
             Op::BitwiseAnd | Op::LogicalAnd => And,
             Op::BitwiseOr | Op::LogicalOr => Or,
             Op::BitwiseXor => Xor,
@@ -85,6 +103,10 @@ impl IntegerOp {
             Glsl::UMax => MaximumUnsigned,
             Glsl::SMax => MaximumSigned,
             Glsl::FindUMsb => TopBit,
+            Glsl::FindSMsb => TopBitSigned,
+            Glsl::FindILsb => BottomBit,
+            Glsl::SAbs => Absolute,
+            Glsl::SSign => Sign,
             _ => return None,
         })
     }
@@ -117,6 +139,7 @@ impl IntegerOp {
         let amount = (b < bits.into()).then_some(b);
         let result = match self {
             Add => a.wrapping_add(b),
+            Carry => (b > ones(bits) - a).into(),
             Subtract => a.wrapping_sub(b),
             Multiply => a.wrapping_mul(b),
             MultiplyHighUnsigned => ((u128::from(a) * u128::from(b)) >> bits) as u64,
@@ -125,6 +148,17 @@ impl IntegerOp {
             DivideSigned if a == 1 << (bits - 1) && signed_b == -1 => return None,
             DivideSigned => signed_a.checked_div(signed_b)? as u64,
             Modulo => a.checked_rem(b)?,
+            ModuloSigned => a.checked_rem(b).filter(|_| signed_a >= 0 && signed_b >= 0)?,
+            AddSaturatingUnsigned => a.saturating_add(b).min(ones(bits)),
+            AddSaturatingSigned => {
+                let largest = ones(bits - 1) as i64;
+                signed_a.saturating_add(signed_b).clamp(!largest, largest) as u64
+            }
+            Dot { is_signed } => dot([a, b], is_signed) as u64,
+            Field if a.saturating_add(b) > bits.into() => return None,
+            Field | SignExtendField if b == 0 => 0,
+            Field => ones(b as u8) << a,
+            SignExtendField => sign_extend(a, b.min(bits.into()) as u8) as u64,
             And => a & b,
             Or => a | b,
             Xor => a ^ b,
@@ -150,8 +184,21 @@ impl IntegerOp {
             CountOnes => a.count_ones().into(),
             Reverse => a.reverse_bits() >> (64 - bits),
             TopBit => a.checked_ilog2().map_or(u64::MAX, u64::from),
+            TopBitSigned => signed_a.max(!signed_a).checked_ilog2().map_or(u64::MAX, u64::from),
+            BottomBit if a == 0 => u64::MAX,
+            BottomBit => a.trailing_zeros().into(),
+            Absolute => signed_a.unsigned_abs(),
+            Sign => signed_a.signum() as u64,
             SignExtend => return Some(signed_a as u64),
         };
         Some(result & ones(bits))
     }
+}
+
+fn dot([a, b]: [u64; 2], is_signed: [bool; 2]) -> i64 {
+    let byte = |word: u64, is_signed| if is_signed { sign_extend(word, 8) } else { (word & 0xff) as i64 };
+    [0, 8, 16, 24]
+        .map(|position| byte(a >> position, is_signed[0]) * byte(b >> position, is_signed[1]))
+        .iter()
+        .sum()
 }

@@ -10,7 +10,7 @@ use crate::stop::{Result, fault};
 /// The bytes of one access to memory that invocations share, and what the model remembers of them.
 pub struct Cells<'a> {
     pub bytes: &'a mut [u8],
-    /// One for each word, or for each byte.
+    /// One for each word, or for each of its parts.
     pub locations: &'a mut [Location],
     pub releases: &'a mut Releases,
     pub class: Class,
@@ -79,6 +79,9 @@ fn judge(race: Option<Race>, races: Races, verb: &str, access: Access, address: 
     let Some(Race { kind, sharing, distance }) = race.filter(|_| races == Races::Report) else {
         return Ok(());
     };
+    if [sharing, access.sharing].contains(&Sharing::ReadOnly) {
+        return fault(format_args!("the dispatch writes {address:#x}, which it also reads as NonWritable"));
+    }
     let earlier = if kind == Kind::Write { "write" } else { "read" };
     fault(format_args!(
         "a data race in {:?} memory at {address:#x}: a {:?} {verb} is not ordered after a {sharing:?} {earlier} \
@@ -99,12 +102,9 @@ macro_rules! cells {
 
 impl super::workgroup::Shared {
     fn cells(&mut self, address: u64, count: usize) -> Result<Cells<'_>> {
-        if count < 4 {
-            crate::stop::unknown("workgroup memory of less than a word");
-        }
         let range = within(address, count, self.bytes.len(), Space::Shared)?;
         Ok(Cells {
-            locations: &mut self.locations[range.start / 4..range.end / 4],
+            locations: &mut self.locations[range.start / self.grain..range.end / self.grain],
             bytes: &mut self.bytes[range],
             releases: &mut self.releases,
             class: Class::Workgroup,
@@ -211,6 +211,9 @@ impl Turn<'_, '_> {
             new = match op {
                 AtomicOp::Store | AtomicOp::Exchange => new,
                 AtomicOp::Integer(op) => op.apply(8 * access.bytes, old, register(operand).get()),
+                AtomicOp::Float(add) => {
+                    Some(add.apply([old, register(operand).get(), 0], self.machine.random))
+                }
                 AtomicOp::CompareExchange { expected, .. } if old == register(expected).get() => new,
                 AtomicOp::CompareExchange { on_failure, .. } => {
                     ordering = on_failure;

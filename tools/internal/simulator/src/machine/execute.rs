@@ -1,15 +1,18 @@
 //! One turn of a subgroup.
 
+use smallvec::SmallVec;
+
+use super::subgroup::reach;
 use super::workgroup::{Shared, Subgroup};
 use super::{Dispatch, Machine, Mask, lanes};
 use crate::arithmetic::integer::IntegerOp;
 use crate::arithmetic::ones;
-use crate::model::{self, Ordering, Scope};
+use crate::model::Scope;
 use crate::program::{Edge, Instruction, Label, Reconvergence, Register};
 use crate::stop::{Result, fault};
 
 /// A pointer that is outside its space, whatever offset is added to it.
-const NOWHERE: u64 = 1 << 40;
+const NOWHERE: u64 = 1 << 62;
 
 pub struct Turn<'a, 'm> {
     pub subgroup: &'a mut Subgroup,
@@ -45,18 +48,12 @@ impl Turn<'_, '_> {
                 registers.map(active, to, [condition, a, b], |[holds, a, b]| if holds != 0 { a } else { b });
             }
             Instruction::Integer { op, bits, to, operands } => self.integer(op, bits, to, operands)?,
-            Instruction::Float { op, bits, to, operands } => {
-                registers.map(active, to, operands, |values| {
-                    program.floats.apply(op, bits, values, self.machine.random)
-                });
+            Instruction::Float { operation, to, operands } => {
+                registers.map(active, to, operands, |values| operation.apply(values, self.machine.random));
             }
             Instruction::Element { to, array, index, stride, length } => {
                 let element = |[array, index]: [u64; 2]| {
-                    if index < length.into() {
-                        array.wrapping_add(index * u64::from(stride))
-                    } else {
-                        NOWHERE
-                    }
+                    if index < length { array.wrapping_add(index * u64::from(stride)) } else { NOWHERE }
                 };
                 registers.map(active, to, [array, index], element);
             }
@@ -75,16 +72,24 @@ impl Turn<'_, '_> {
                 let ballot = registers.ballot(active, holds);
                 lanes(active).for_each(|lane| registers.of(to)[lane].set(ballot & self.tangle(lane)));
             }
-            Instruction::Shuffle { to, value, lane, is_xor } => self.shuffle(to, value, lane, is_xor),
+            Instruction::Shuffle { to, value, lane, choice } => self.shuffle(to, value, lane, choice)?,
+            Instruction::Combine(ref combination) => self.combine(combination),
+            Instruction::Lanes { to, extent } => {
+                lanes(active).for_each(|lane| registers.of(to)[lane].set(reach(extent, lane)));
+            }
+            Instruction::Matrix(ref op) => self.matrix(op)?,
 
+            Instruction::Count(instructions) => self.machine.counted += u64::from(instructions),
             Instruction::Open { merge, latch } => self.subgroup.flow.open(place(merge), latch.map(place)),
             Instruction::Jump(ref edge) => {
                 let target = self.cross(edge, active);
                 self.subgroup.flow.jump(target);
             }
             Instruction::Branch { condition, ref edges } => {
-                self.branch(registers.ballot(active, condition), edges)
+                let taken = registers.ballot(active, condition);
+                self.branch(&[(&edges[0], taken), (&edges[1], active & !taken)]);
             }
+            Instruction::Switch { selector, ref cases, ref edges } => self.switch(selector, cases, edges),
             Instruction::Call(function) => self.subgroup.flow.call(place(function)),
             Instruction::Return => self.subgroup.flow.leave_function(),
             Instruction::Unreachable => return fault(format_args!("OpUnreachable is reached")),
@@ -131,34 +136,6 @@ impl Turn<'_, '_> {
         Ok(())
     }
 
-    /// The lanes that are sure to execute this instruction together with one that does.
-    fn tangle(&self, lane: usize) -> Mask {
-        let flow = &self.subgroup.flow;
-        let is_secured = flow.path.is_some() || self.dispatch.program.reconvergence == Reconvergence::Maximal;
-        if is_secured { flow.active } else { 1 << lane }
-    }
-
-    fn shuffle(&mut self, to: Register, value: Register, source: Register, is_xor: bool) {
-        let [to, value, source] = [to, value, source].map(|register| self.subgroup.registers.of(register));
-        for lane in lanes(self.subgroup.flow.active) {
-            let source = source[lane].get() ^ if is_xor { lane as u64 } else { 0 };
-            let takes_part = source < 64 && self.tangle(lane) >> source & 1 != 0;
-            to[lane].set(if takes_part { value[source as usize].get() } else { self.machine.random.u64(..) });
-        }
-    }
-
-    fn subgroup_barrier(&mut self, ordering: Ordering) {
-        let mut left = self.subgroup.flow.active;
-        while left != 0 {
-            let tangle = self.tangle(left.trailing_zeros() as usize);
-            let agents = self.subgroup.agents.iter_mut().enumerate();
-            let mut meeting: Vec<_> =
-                agents.filter(|(lane, _)| tangle >> lane & 1 != 0).map(|(_, agent)| agent).collect();
-            model::meet(&mut meeting, Scope::Subgroup, ordering, &mut self.machine.joins);
-            left &= !tangle;
-        }
-    }
-
     /// Gives an edge's phis their values in some lanes, and tells where it leads.
     fn cross(&self, edge: &Edge, lanes: Mask) -> usize {
         for &(to, from) in &edge.copies {
@@ -167,22 +144,36 @@ impl Turn<'_, '_> {
         self.dispatch.program.places[edge.target as usize]
     }
 
-    fn branch(&mut self, taken: Mask, edges: &[Edge; 2]) {
-        let others = self.subgroup.flow.active & !taken;
-        let decision = (taken == 0 || others == 0).then_some(others == 0);
+    fn switch(&mut self, selector: Register, cases: &[u64], edges: &[Edge]) {
+        let mut arms = SmallVec::<[(&Edge, Mask); 4]>::new();
+        for lane in lanes(self.subgroup.flow.active) {
+            let value = self.subgroup.registers.of(selector)[lane].get();
+            let edge = &edges[cases.iter().position(|&case| case == value).unwrap_or(cases.len())];
+            match arms.iter_mut().find(|(known, _)| known.target == edge.target) {
+                Some((_, lanes)) => *lanes |= 1 << lane,
+                None => arms.push((edge, 1 << lane)),
+            }
+        }
+        self.branch(&arms);
+    }
+
+    /// Each edge is taken by the lanes of its mask, which may be empty.
+    fn branch(&mut self, edges: &[(&Edge, Mask)]) {
+        let taken = edges.iter().filter(|(_, lanes)| *lanes != 0);
+        let mut arms: SmallVec<[_; 4]> =
+            taken.map(|&(edge, lanes)| (self.cross(edge, lanes), lanes)).collect();
+        let decision = (arms.len() == 1).then(|| arms[0].0);
         self.compare_with_other_subgroups(decision);
-        if let Some(is_taken) = decision {
-            let target = self.cross(&edges[usize::from(!is_taken)], taken | others);
+        if let Some(target) = decision {
             return self.subgroup.flow.branch_together(target);
         }
-        let mut arms = [(self.cross(&edges[0], taken), taken), (self.cross(&edges[1], others), others)];
         self.machine.random.shuffle(&mut arms);
-        self.subgroup.flow.diverge(arms);
+        self.subgroup.flow.diverge(&arms);
     }
 
     /// Without a mode for reconvergence, control flow is uniform only while the whole workgroup decides alike. A
     /// subgroup can be held only to those that have come before it.
-    fn compare_with_other_subgroups(&mut self, decision: Option<bool>) {
+    fn compare_with_other_subgroups(&mut self, decision: Option<usize>) {
         let (program, flow) = (self.dispatch.program, &mut self.subgroup.flow);
         let matters = program.uses_subgroups && program.reconvergence == Reconvergence::Workgroup;
         if let Some(path) = flow.path.filter(|_| matters) {

@@ -97,9 +97,9 @@ impl Flow {
     }
 
     /// The active lanes part. The first arm runs first.
-    pub fn diverge(&mut self, arms: [(usize, Mask); 2]) {
+    pub fn diverge(&mut self, arms: &[(usize, Mask)]) {
         self.path = None;
-        for (target, lanes) in arms.into_iter().rev() {
+        for &(target, lanes) in arms.iter().rev() {
             match self.ending_at(target) {
                 Some(depth) => self.stack[depth].wait(target, lanes),
                 None => self.innermost().deferred.push((target, lanes)),

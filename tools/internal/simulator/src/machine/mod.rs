@@ -4,7 +4,9 @@ mod access;
 mod execute;
 mod flow;
 mod global;
+mod matrix;
 mod registers;
+mod subgroup;
 mod workgroup;
 
 use fastrand::Rng;
@@ -49,6 +51,8 @@ pub struct Machine<'a> {
     /// The instructions that subgroups have executed, and the number at which the watchdog bites.
     pub steps: u64,
     pub watchdog: u64,
+    /// The SPIR-V instructions that they have executed, if those are counted.
+    pub counted: u64,
     pub joins: Joins,
 }
 

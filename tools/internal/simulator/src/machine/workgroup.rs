@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use super::execute::Turn;
 use super::flow::{Flow, Path};
 use super::registers::Registers;
+use super::subgroup::reach;
 use super::{Dispatch, Machine, Mask};
 use crate::arithmetic::ones;
 use crate::model::{self, Agent, Agents, Location, Ordering, Releases, Scope};
-use crate::program::Reconvergence;
+use crate::program::{Extent, Reconvergence};
 use crate::stop::{Fault, Result, fault, unknown};
 
 pub struct Workgroup {
@@ -22,11 +23,12 @@ pub struct Workgroup {
 /// What the subgroups of a workgroup have in common.
 pub struct Shared {
     pub bytes: Vec<u8>,
-    /// One for each word.
+    /// One for every `grain` bytes.
     pub locations: Vec<Location>,
+    pub grain: usize,
     pub releases: Releases,
-    /// For each instance of a branch, whether all lanes that have passed it took its first arm. It is `None` if they differ.
-    pub decisions: FxHashMap<(Path, usize), Option<bool>>,
+    /// For each instance of a branch, where all lanes that have passed it went. It is `None` if they differ.
+    pub decisions: FxHashMap<(Path, usize), Option<usize>>,
 }
 
 pub struct Subgroup {
@@ -57,7 +59,8 @@ impl Workgroup {
         };
         let shared = Shared {
             bytes: vec![0; program.shared_bytes],
-            locations: vec![Location::default(); program.shared_bytes.div_ceil(4)],
+            locations: vec![Location::default(); program.shared_bytes.div_ceil(program.shared_grain)],
+            grain: program.shared_grain,
             releases: Releases::default(),
             decisions: FxHashMap::default(),
         };
@@ -92,16 +95,24 @@ impl Workgroup {
                 // Vulkan does not say how subgroups lie in a workgroup, so they lie backwards.
                 let local = invocations - 1 - (number * dispatch.width + lane);
                 let local_id = unflatten(local.into(), program.workgroup_size);
+                let global_id = [0, 1, 2].map(|axis| {
+                    self.id[axis].wrapping_mul(program.workgroup_size[axis]).wrapping_add(local_id[axis])
+                });
+                let mask = |lanes: Mask| [lanes as u32, (lanes >> 32) as u32, 0, 0];
                 for &(built_in, offset) in &program.built_ins {
                     let words: &[u32] = match built_in {
                         BuiltIn::LocalInvocationId => &local_id,
                         BuiltIn::LocalInvocationIndex => &[local],
+                        BuiltIn::GlobalInvocationId => &global_id,
                         BuiltIn::WorkgroupId => &self.id,
                         BuiltIn::NumWorkgroups => &dispatch.count,
                         BuiltIn::SubgroupId => &[number],
                         BuiltIn::NumSubgroups => &[count],
                         BuiltIn::SubgroupLocalInvocationId => &[lane],
                         BuiltIn::SubgroupSize => &[dispatch.width],
+                        BuiltIn::SubgroupEqMask => &mask(1 << lane),
+                        BuiltIn::SubgroupLtMask => &mask(reach(Extent::Exclusive, lane as usize)),
+                        BuiltIn::SubgroupLeMask => &mask(reach(Extent::Inclusive, lane as usize)),
                         _ => unknown(format_args!("the built-in {built_in:?}")),
                     };
                     let start = lane as usize * program.private_bytes + offset;

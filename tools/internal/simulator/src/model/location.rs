@@ -48,12 +48,14 @@ impl Stamp {
 
     /// The race, if a later access is neither location-ordered after this one, nor mutually ordered with it.
     fn race(self, kind: Kind, agent: &Agent, class: Class, later: (Kind, Sharing)) -> Option<Race> {
-        if !self.is_foreign(agent) {
+        let (later_kind, sharing) = later;
+        let is_read_only = self.sharing == Sharing::ReadOnly || sharing == Sharing::ReadOnly;
+        // Even one invocation's accesses race, if the compiler has been told that nothing is written.
+        if self.agent == 0 || (self.agent == agent.number && !is_read_only) {
             return None;
         }
-        let (later_kind, sharing) = later;
         let distance = agent.agents.between(self.agent, agent.number);
-        let is_ordered = if self.sharing == Sharing::Private || sharing == Sharing::Private {
+        let is_ordered = if is_read_only || self.sharing == Sharing::Private || sharing == Sharing::Private {
             false
         } else if self.sharing.is_atomic_in(distance) && sharing.is_atomic_in(distance) {
             true

@@ -42,6 +42,8 @@ pub enum Sharing {
     #[default]
     Private,
     NonPrivate,
+    /// A read of `NonWritable` memory. A GPU may serve it from a cache that no write of the dispatch reaches.
+    ReadOnly,
     /// With `MakePointerAvailable` or `MakePointerVisible`.
     Coherent(Scope),
     Atomic(Scope),

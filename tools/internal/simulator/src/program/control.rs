@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decoder::{Decoder, Registers, Value, id, result_id};
 use super::{Edge, Instruction, Register};
+use crate::arithmetic::ones;
 
 /// The registers through which a function is called.
 struct Signature {
@@ -37,13 +38,20 @@ impl Decoder<'_> {
                 Body { signatures: &signatures, own: &signatures[&own], phis, exported: exported(function) };
             self.start_function();
             self.program.places[own as usize] = self.program.code.len();
-            for block in &function.blocks {
-                self.start_block(label(block));
-                block
-                    .instructions
-                    .iter()
-                    .for_each(|instruction| self.instruction(instruction, label(block), &body));
-            }
+            function.blocks.iter().for_each(|block| self.block(block, &body));
+        }
+    }
+
+    fn block(&mut self, block: &dr::Block, body: &Body) {
+        self.start_block(label(block));
+        let (start, counts) = (self.program.code.len(), self.settings.counts.is_some());
+        if counts {
+            self.emit(Instruction::Count(0));
+        }
+        block.instructions.iter().for_each(|instruction| self.instruction(instruction, label(block), body));
+        if counts {
+            let cost = block.instructions.iter().map(|instruction| self.cost(instruction)).sum();
+            self.program.code[start] = Instruction::Count(cost);
         }
     }
 
@@ -86,6 +94,7 @@ impl Decoder<'_> {
                 condition: self.scalar(&operands[0]),
                 edges: Box::new([1, 2].map(|arm| self.edge(block, id(&operands[arm]), body))),
             },
+            Op::Switch => self.switch(operands, block, body),
             Op::Return | Op::ReturnValue => {
                 self.pass(&body.own.result, operands);
                 Instruction::Return
@@ -99,11 +108,27 @@ impl Decoder<'_> {
                 return self.define(instruction, result, body);
             }
             _ => {
-                let result = self.communicate(instruction).unwrap_or_else(|| self.compute(instruction));
+                let result = self.on_matrices(instruction).or_else(|| self.communicate(instruction));
+                let result = result.unwrap_or_else(|| self.compute(instruction));
                 return self.define(instruction, result, body);
             }
         };
         self.emit(decoded);
+    }
+
+    /// The operands are a selector, the default's label, and a literal and a label for each case.
+    fn switch(&mut self, operands: &[Operand], block: Word, body: &Body) -> Instruction {
+        let (selector, cases) = (self.value(&operands[0]), operands[2..].as_chunks().0);
+        let literal = |[literal, _]: &[Operand; 2]| match *literal {
+            Operand::LiteralBit64(value) => value,
+            _ => u64::from(literal.unwrap_literal_bit32()) & ones(selector.ty.bits()),
+        };
+        let targets = cases.iter().map(|[_, target]| target).chain([&operands[1]]);
+        Instruction::Switch {
+            selector: selector.registers[0],
+            cases: cases.iter().map(literal).collect(),
+            edges: targets.map(|target| self.edge(block, id(target), body)).collect(),
+        }
     }
 
     fn define(&mut self, instruction: &dr::Instruction, mut registers: Registers, body: &Body) {

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use rspirv::binary::{Consumer, ParseAction, parse_words};
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{Decoration, Word};
+use rspirv::spirv::{Decoration, Op, Word};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::modes::Modes;
-use super::types::Type;
+use super::types::{Qualifier, Type};
 use super::{Instruction, Program, Register};
 use crate::arithmetic::float::FloatOp;
 use crate::features::Features;
@@ -27,11 +28,15 @@ pub struct Decoder<'a> {
     pub program: Program,
     pub settings: &'a Settings,
     pub features: &'a Features,
+    /// Of a subgroup.
+    pub lanes: u32,
     pub modes: Modes,
     pub types: FxHashMap<Word, Rc<Type>>,
     pub values: FxHashMap<Word, Value>,
     /// By target and member, with the decoration's argument if it has one.
     pub decorations: FxHashMap<(Word, Option<u32>, Decoration), Option<&'a Operand>>,
+    /// Those that access chains have passed through, by their results.
+    pub qualifiers: FxHashMap<Word, Qualifier>,
     pub constants: FxHashMap<Register, u64>,
     constant_registers: FxHashMap<u64, Register>,
     /// The registers of the current function that each block uses afresh, and how many this block has taken.
@@ -42,15 +47,55 @@ pub struct Decoder<'a> {
     pub contractible: FxHashMap<Register, (FloatOp, [Register; 3])>,
 }
 
+/// A pipeline's shader.
+pub struct Source<'a> {
+    pub words: &'a [u32],
+    pub entry_point: &'a str,
+    pub specialisation: &'a FxHashMap<u32, u64>,
+}
+
+/// rspirv's loader, which has no place for `OpExecutionModeId`.
+#[derive(Default)]
+struct Loader {
+    inner: dr::Loader,
+    modes: Vec<dr::Instruction>,
+}
+
+impl Consumer for Loader {
+    fn initialize(&mut self) -> ParseAction {
+        self.inner.initialize()
+    }
+
+    fn finalize(&mut self) -> ParseAction {
+        self.inner.finalize()
+    }
+
+    fn consume_header(&mut self, header: dr::ModuleHeader) -> ParseAction {
+        self.inner.consume_header(header)
+    }
+
+    fn consume_instruction(&mut self, instruction: dr::Instruction) -> ParseAction {
+        match instruction.class.opcode {
+            Op::ExecutionModeId => self.modes.push(instruction),
+            Op::Line | Op::NoLine => {}
+            _ => return self.inner.consume_instruction(instruction),
+        }
+        ParseAction::Continue
+    }
+}
+
+fn load(words: &[u32]) -> dr::Module {
+    let mut loader = Loader::default();
+    parse_words(words, &mut loader).unwrap_or_else(|error| stop(format_args!("bad SPIR-V: {error}")));
+    let mut module = loader.inner.module();
+    module.execution_modes.extend(loader.modes);
+    module
+}
+
 /// Ends the process if the module is one that the device cannot take, or that the simulator does not know.
-pub fn decode(
-    words: &[u32],
-    entry_point: &str,
-    specialisation: &FxHashMap<u32, u64>,
-    settings: &Settings,
-    features: &Features,
-) -> Program {
-    let module = dr::load_words(words).unwrap_or_else(|error| stop(format_args!("bad SPIR-V: {error}")));
+pub fn decode(source: Source, lanes: u32, settings: &Settings, features: &Features) -> Program {
+    let Source { words, entry_point, specialisation } = source;
+    let module = load(words);
     let modes = Modes::read(&module, entry_point, settings, features);
     let name = module.debug_names.iter().find_map(|name| match &name.operands[..] {
         [Operand::IdRef(id), Operand::LiteralString(name)] if *id == modes.entry => Some(name.as_str()),
@@ -67,19 +112,22 @@ pub fn decode(
         workgroup_size: modes.local_size,
         private_bytes: 0,
         shared_bytes: 0,
+        shared_grain: 4,
         push_constant_bytes: 0,
         reconvergence: modes.reconvergence,
         uses_subgroups: false,
-        floats: modes.floats,
+        needs_full_subgroups: false,
     };
     let mut decoder = Decoder {
         program,
         settings,
         features,
+        lanes,
         modes,
         types: FxHashMap::default(),
         values: FxHashMap::default(),
         decorations: FxHashMap::default(),
+        qualifiers: FxHashMap::default(),
         constants: FxHashMap::default(),
         constant_registers: FxHashMap::default(),
         temporaries: Vec::new(),
@@ -88,7 +136,8 @@ pub fn decode(
         contractible: FxHashMap::default(),
     };
     module.annotations.iter().for_each(|annotation| decoder.annotate(annotation));
-    module.types_global_values.iter().for_each(|global| decoder.global(global, specialisation));
+    decoder.globals(&module.types_global_values, specialisation);
+    decoder.read_modes_with_ids(&module);
     decoder.functions(&module.functions);
     decoder.program
 }

@@ -1,25 +1,17 @@
 //! Instructions that reach memory or other invocations.
 
-use std::rc::Rc;
-
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{self as spv, MemoryAccess, MemorySemantics, Op};
 
-use super::decoder::{Decoder, Registers, Value};
-use super::types::Type;
-use super::{Access, Atomic, AtomicOp, Instruction, Space};
+use super::decoder::{Decoder, Registers};
+use super::pointers::Pointer;
+use super::types::Qualifier;
+use super::{Access, Atomic, AtomicOp, Instruction, Register, Space};
+use crate::arithmetic::controls::width_index;
+use crate::arithmetic::float::FloatOp;
 use crate::arithmetic::integer::IntegerOp;
 use crate::model::{Ordering, Scope, Sharing};
 use crate::stop::{require, stop, unknown};
-
-impl Value {
-    fn target(&self) -> (Space, Rc<Type>) {
-        let Type::Pointer { space, pointee } = &*self.ty else {
-            stop("the module follows what is no pointer")
-        };
-        (*space, pointee.clone())
-    }
-}
 
 impl Decoder<'_> {
     /// The result, if the instruction is one of these.
@@ -30,22 +22,20 @@ impl Decoder<'_> {
             Op::Variable => {
                 result = self.variable(instruction);
                 if let Some(initial) = operands.get(1) {
-                    self.store(
-                        &Value { ty: self.result_type(instruction), registers: result.clone() },
-                        initial,
-                        &[],
-                    );
+                    let pointee = self.value(initial).ty;
+                    let pointer =
+                        Pointer { register: result[0], space: Space::Private, pointee, qualifier: None };
+                    self.store(&pointer, initial, &[]);
                 }
             }
-            Op::AccessChain | Op::InBoundsAccessChain => result = self.access_chain(operands),
+            Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain => {
+                result.push(self.access_chain(instruction))
+            }
             Op::Load => {
-                for access in self.accesses(&self.value(&operands[0]), &operands[1..]) {
-                    let to = self.temporary();
-                    self.emit(Instruction::Load { to, access });
-                    result.push(to);
-                }
+                let accesses = self.accesses(&self.pointer(&operands[0]), &operands[1..]);
+                result = accesses.into_iter().map(|access| self.load(access)).collect();
             }
-            Op::Store => self.store(&self.value(&operands[0]), &operands[1], &operands[2..]),
+            Op::Store => self.store(&self.pointer(&operands[0]), &operands[1], &operands[2..]),
             Op::MemoryBarrier => self.emit(Instruction::Fence(self.ordering(&operands[0], &operands[1]))),
             Op::ControlBarrier => {
                 let execution = self.scope(&operands[0]);
@@ -56,8 +46,14 @@ impl Decoder<'_> {
                     ordering: self.ordering(&operands[1], &operands[2]),
                 });
             }
-            Op::GroupNonUniformBallot | Op::GroupNonUniformShuffle | Op::GroupNonUniformShuffleXor => {
-                result = self.in_subgroup(op, operands);
+            _ if instruction.class.opname.starts_with("GroupNonUniform") => {
+                result = self.in_subgroup(instruction)
+            }
+            Op::AtomicFAddEXT => {
+                let Pointer { space, pointee, .. } = self.pointer(&operands[0]);
+                let add = FloatOp::AtomicAdd { is_global: space == Space::Global };
+                let operation = self.modes.floats.operation(add, pointee.bits());
+                result = self.atomic(AtomicOp::Float(operation), operands, Some(3));
             }
             Op::AtomicLoad => result = self.atomic(AtomicOp::Load, operands, None),
             Op::AtomicStore => result = self.atomic(AtomicOp::Store, operands, Some(3)),
@@ -72,41 +68,27 @@ impl Decoder<'_> {
         Some(result)
     }
 
-    fn access_chain(&mut self, operands: &[Operand]) -> Registers {
-        let base = self.value(&operands[0]);
-        let (mut pointer, (_, mut ty)) = (base.registers[0], base.target());
-        for index in &operands[1..] {
-            (pointer, ty) = match &*ty {
-                &Type::Repeated { ref element, length, stride } => {
-                    let to = self.temporary();
-                    self.emit(Instruction::Element {
-                        to,
-                        array: pointer,
-                        index: self.scalar(index),
-                        stride,
-                        length,
-                    });
-                    (to, element.clone())
-                }
-                Type::Struct(members) => {
-                    let (offset, member) = members[self.constant_value(index) as usize].clone();
-                    let offset = self.constant(offset.into());
-                    (self.integer(IntegerOp::Add, 64, pointer, offset), member)
-                }
-                _ => stop("the module indexes what is no composite"),
-            };
-        }
-        [pointer][..].into()
+    pub fn load(&mut self, access: Access) -> Register {
+        let to = self.temporary();
+        self.emit(Instruction::Load { to, access });
+        to
     }
 
-    fn store(&mut self, pointer: &Value, value: &Operand, flags: &[Operand]) {
+    fn store(&mut self, pointer: &Pointer, value: &Operand, flags: &[Operand]) {
         for (access, from) in self.accesses(pointer, flags).into_iter().zip(self.value(value).registers) {
             self.emit(Instruction::Store { from, access });
         }
     }
 
     /// One access for each scalar, given the memory operands of a load or a store.
-    fn accesses(&self, pointer: &Value, operands: &[Operand]) -> Vec<Access> {
+    fn accesses(&mut self, pointer: &Pointer, operands: &[Operand]) -> Vec<Access> {
+        let leaves = pointer.pointee.leaves().into_iter();
+        leaves
+            .map(|leaf| Access { offset: leaf.offset, ..self.access(pointer, leaf.bytes(), operands) })
+            .collect()
+    }
+
+    pub fn access(&mut self, pointer: &Pointer, bytes: u8, operands: &[Operand]) -> Access {
         let (mut align, mut sharing) = (1, Sharing::Private);
         for operand in operands {
             match *operand {
@@ -118,12 +100,17 @@ impl Decoder<'_> {
                 _ => sharing = Sharing::Coherent(self.scope(operand)),
             }
         }
-        let (space, pointee) = pointer.target();
-        let pointer = pointer.registers[0];
-        let leaves = pointee.leaves().into_iter();
-        leaves
-            .map(|leaf| Access { space, pointer, offset: leaf.offset, bytes: leaf.bytes(), align, sharing })
-            .collect()
+        let sharing = match (pointer.space, pointer.qualifier) {
+            (Space::Global, Some(Qualifier::NonWritable)) => Sharing::ReadOnly,
+            _ if self.modes.has_vulkan_memory_model => sharing,
+            (_, Some(Qualifier::Coherent)) => Sharing::Coherent(Scope::Device),
+            (Space::Shared, _) => Sharing::Coherent(Scope::Workgroup),
+            _ => Sharing::NonPrivate,
+        };
+        if pointer.space == Space::Shared {
+            self.program.shared_grain = self.program.shared_grain.min(bytes.into());
+        }
+        Access { space: pointer.space, pointer: pointer.register, offset: 0, bytes, align, sharing }
     }
 
     /// The operands start with a pointer, a scope and semantics. `value` is the position of what is written.
@@ -132,47 +119,34 @@ impl Decoder<'_> {
         if ordering.scope == Scope::Subgroup {
             unknown("an atomic for a subgroup alone");
         }
-        let plain = self.accesses(&self.value(&operands[0]), &[])[0];
-        let access = Access { sharing: Sharing::Atomic(ordering.scope), ..plain };
-        let has_atomics64 = match access.space {
-            Space::Global => self.features.global_atomics64,
-            Space::Shared => self.features.shared_atomics64,
+        let pointer = self.pointer(&operands[0]);
+        let access = Access { sharing: Sharing::Atomic(ordering.scope), ..self.accesses(&pointer, &[])[0] };
+        let (has_atomics64, floats) = match access.space {
+            Space::Global => (self.features.global_atomics64, self.features.global_float_atomics),
+            Space::Shared => (self.features.shared_atomics64, self.features.shared_float_atomics),
             space => stop(format_args!("the module has an atomic in {space:?} memory")),
         };
-        let is_supported = access.bytes == 4 || (access.bytes == 8 && has_atomics64);
-        require(is_supported, format_args!("atomics of {} bytes in {:?} memory", access.bytes, access.space));
+        let bits = pointer.pointee.bits();
+        let (kind, is_supported) = match op {
+            AtomicOp::Float(_) => ("float additions", floats.add[width_index(bits)]),
+            _ if pointer.pointee.is_float() => ("floats", floats.plain[width_index(bits)]),
+            _ => ("integers", bits == 32 || (bits == 64 && has_atomics64)),
+        };
+        require(is_supported, format_args!("atomic {kind} of {bits} bits in {:?} memory", access.space));
         let to = self.temporary();
         let operand = value.map_or(to, |position| self.scalar(&operands[position]));
         self.emit(Instruction::Atomic(Box::new(Atomic { op, access, ordering, to, operand })));
         [to][..].into()
     }
 
-    fn in_subgroup(&mut self, op: Op, operands: &[Operand]) -> Registers {
-        require(self.scope(&operands[0]) == Scope::Subgroup, "a group operation is not for a subgroup");
-        self.program.uses_subgroups = true;
-        if op == Op::GroupNonUniformBallot {
-            let (to, zero) = (self.temporary(), self.constant(0));
-            self.emit(Instruction::Ballot { to, holds: self.scalar(&operands[1]) });
-            return [self.regroup(&[to], 64, 32), [zero, zero][..].into()].into_iter().flatten().collect();
-        }
-        let (lane, is_xor) = (self.scalar(&operands[2]), op == Op::GroupNonUniformShuffleXor);
-        let values = self.value(&operands[1]);
-        let shuffle = |value| {
-            let to = self.temporary();
-            self.emit(Instruction::Shuffle { to, value, lane, is_xor });
-            // What comes from a lane that takes no part is noise, of any width.
-            self.truncate(to, values.ty.bits())
-        };
-        values.registers.iter().copied().map(shuffle).collect()
-    }
-
-    fn scope(&self, operand: &Operand) -> Scope {
+    pub fn scope(&self, operand: &Operand) -> Scope {
         match spv::Scope::from_u32(self.constant_value(operand) as u32) {
             Some(spv::Scope::Subgroup) => Scope::Subgroup,
             Some(spv::Scope::Workgroup) => Scope::Workgroup,
             Some(spv::Scope::QueueFamily) => Scope::Device,
             Some(spv::Scope::Device) => {
-                require(self.features.device_scope, "the scope Device needs vulkanMemoryModelDeviceScope");
+                let is_allowed = self.features.device_scope || !self.modes.has_vulkan_memory_model;
+                require(is_allowed, "the scope Device needs vulkanMemoryModelDeviceScope");
                 Scope::Device
             }
             other => unknown(format_args!("the scope {other:?}")),
@@ -192,12 +166,13 @@ impl Decoder<'_> {
         let semantics = MemorySemantics::from_bits_retain(self.constant_value(semantics) as u32);
         let has = |flags| semantics.intersects(flags);
         require(!has(MemorySemantics::SEQUENTIALLY_CONSISTENT), "semantics are sequentially consistent");
+        let is_implied = !self.modes.has_vulkan_memory_model;
         Ordering {
             scope: self.scope(scope),
             acquires: has(MemorySemantics::ACQUIRE | MemorySemantics::ACQUIRE_RELEASE),
             releases: has(MemorySemantics::RELEASE | MemorySemantics::ACQUIRE_RELEASE),
-            makes_available: has(MemorySemantics::MAKE_AVAILABLE),
-            makes_visible: has(MemorySemantics::MAKE_VISIBLE),
+            makes_available: is_implied || has(MemorySemantics::MAKE_AVAILABLE),
+            makes_visible: is_implied || has(MemorySemantics::MAKE_VISIBLE),
             classes: [MemorySemantics::UNIFORM_MEMORY, MemorySemantics::WORKGROUP_MEMORY].map(has),
         }
     }

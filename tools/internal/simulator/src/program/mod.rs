@@ -4,18 +4,25 @@
 //! a compiler may do to arithmetic has been done.
 
 mod control;
+mod cost;
 mod decoder;
+mod floats;
 mod globals;
+mod integers;
+mod matrix;
 mod memory;
 mod modes;
+mod pointers;
+mod subgroup;
 mod types;
 mod values;
 
 use rspirv::spirv::BuiltIn;
 
-pub use decoder::decode;
+pub use decoder::{Source, decode};
+pub use matrix::{Fragment, Layout, MATRIX_ALIGN, MatrixOp, Place, Sum};
 
-use crate::arithmetic::float::{FloatOp, FloatUnit};
+use crate::arithmetic::float::Operation;
 use crate::arithmetic::integer::IntegerOp;
 use crate::model::{Ordering, Scope, Sharing};
 
@@ -36,11 +43,13 @@ pub struct Program {
     pub workgroup_size: [u32; 3],
     pub private_bytes: usize,
     pub shared_bytes: usize,
+    /// The bytes of its narrowest access to shared memory, up to 4.
+    pub shared_grain: usize,
     pub push_constant_bytes: usize,
     pub reconvergence: Reconvergence,
     /// Whether it can tell which invocations share a subgroup.
     pub uses_subgroups: bool,
-    pub floats: FloatUnit,
+    pub needs_full_subgroups: bool,
 }
 
 /// Where the module has secured that invocations which parted meet again.
@@ -71,8 +80,7 @@ pub enum Instruction {
         operands: [Register; 2],
     },
     Float {
-        op: FloatOp,
-        bits: u8,
+        operation: Operation,
         to: Register,
         operands: [Register; 3],
     },
@@ -82,7 +90,7 @@ pub enum Instruction {
         array: Register,
         index: Register,
         stride: u32,
-        length: u32,
+        length: u64,
     },
 
     Load {
@@ -108,9 +116,18 @@ pub enum Instruction {
         to: Register,
         value: Register,
         lane: Register,
-        is_xor: bool,
+        choice: LaneChoice,
     },
+    Combine(Box<Combination>),
+    /// A mask of the lanes within an extent, whether or not they are active.
+    Lanes {
+        to: Register,
+        extent: Extent,
+    },
+    Matrix(Box<MatrixOp>),
 
+    /// Adds a block's instructions to the dispatch's count.
+    Count(u32),
     /// A selection or, with a continue target, a loop starts here.
     Open {
         merge: Label,
@@ -120,6 +137,12 @@ pub enum Instruction {
     Branch {
         condition: Register,
         edges: Box<[Edge; 2]>,
+    },
+    /// The edge after those of the cases is the default.
+    Switch {
+        selector: Register,
+        cases: Box<[u64]>,
+        edges: Box<[Edge]>,
     },
     Call(Label),
     Return,
@@ -167,5 +190,42 @@ pub enum AtomicOp {
     Store,
     Exchange,
     Integer(IntegerOp),
+    Float(Operation),
     CompareExchange { expected: Register, on_failure: Ordering },
+}
+
+/// How a shuffle finds the lane to read, from its operand.
+#[derive(Clone, Copy)]
+pub enum LaneChoice {
+    Index,
+    UniformIndex,
+    Xor,
+    Below,
+    Above,
+    First,
+}
+
+/// A reduction or a scan.
+pub struct Combination {
+    pub combiner: Combiner,
+    pub identity: u64,
+    pub extent: Extent,
+    pub to: Register,
+    pub value: Register,
+}
+
+#[derive(Clone, Copy)]
+pub enum Combiner {
+    /// With its width.
+    Integer(IntegerOp, u8),
+    Float(Operation),
+}
+
+/// The lanes that count toward a lane's result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    All,
+    Inclusive,
+    Exclusive,
+    Cluster(u8),
 }

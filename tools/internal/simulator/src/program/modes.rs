@@ -1,72 +1,77 @@
 //! What a module asks of the device as a whole: capabilities and execution modes.
 
+use ash::vk::ShaderFloatControlsIndependence as Independence;
 use rspirv::dr::{self, Operand};
-use rspirv::spirv::{Capability, ExecutionMode, MemoryModel, Word};
+use rspirv::spirv::{Capability, ExecutionMode, FPFastMathMode, MemoryModel, Op, Word};
 
 use super::Reconvergence;
-use crate::arithmetic::float::{FloatUnit, Format};
+use super::decoder::{Decoder, id};
+use crate::arithmetic::controls::{Controls, FloatUnit, Subnormals, width_index};
 use crate::features::Features;
 use crate::settings::{Accuracy, Settings};
 use crate::stop::{require, stop, unknown};
 
 pub struct Modes {
     pub entry: Word,
+    /// Otherwise it has GLSL's, in which barriers and atomics make everything available and visible.
+    pub has_vulkan_memory_model: bool,
+    pub has_matrices: bool,
     pub local_size: [u32; 3],
     pub reconvergence: Reconvergence,
     pub floats: FloatUnit,
-    /// `SignedZeroInfNanPreserve`, for f32 and for f64.
-    pub special_values: [bool; 2],
+    /// `SignedZeroInfNanPreserve` and `FPFastMathDefault`, for each width.
+    pub special_values: [bool; 3],
+    pub fast_math: [Option<FPFastMathMode>; 3],
+}
+
+/// The entry point's execution modes of one opcode, with their arguments.
+fn declarations(
+    module: &dr::Module,
+    entry: Word,
+    op: Op,
+) -> impl Iterator<Item = (ExecutionMode, &[Operand])> {
+    let own = move |found: &&dr::Instruction| found.class.opcode == op && id(&found.operands[0]) == entry;
+    let found = module.execution_modes.iter().filter(own);
+    found.map(|found| (found.operands[1].unwrap_execution_mode(), &found.operands[2..]))
 }
 
 impl Modes {
     pub fn read(module: &dr::Module, entry_point: &str, settings: &Settings, features: &Features) -> Modes {
-        for declaration in &module.capabilities {
-            check_capability(declaration.operands[0].unwrap_capability(), features);
-        }
+        let capabilities = || module.capabilities.iter().map(|found| found.operands[0].unwrap_capability());
+        capabilities().for_each(|capability| check_capability(capability, features));
         let model = module.memory_model.as_ref().map(|model| model.operands[1].unwrap_memory_model());
-        if model != Some(MemoryModel::Vulkan) {
-            unknown("a memory model other than Vulkan's");
+        if !matches!(model, Some(MemoryModel::Vulkan | MemoryModel::GLSL450)) {
+            unknown(format_args!("the memory model {model:?}"));
         }
         let entry = module.entry_points.iter().find(|entry| entry.operands[2] == entry_point.into());
         let entry =
             entry.unwrap_or_else(|| stop(format_args!("the module has no entry point `{entry_point}`")));
-        let is_worst = settings.accuracy == Accuracy::Worst;
         let mut modes = Modes {
             entry: entry.operands[1].unwrap_id_ref(),
+            has_vulkan_memory_model: model == Some(MemoryModel::Vulkan),
+            has_matrices: capabilities().any(|capability| capability == Capability::CooperativeMatrixKHR),
             local_size: [1; 3],
             reconvergence: Reconvergence::Workgroup,
-            floats: FloatUnit {
-                accuracy: settings.accuracy,
-                single: Format {
-                    bits: 32,
-                    flushes: is_worst || !settings.profile.keeps_subnormals32,
-                    truncates: settings.truncates,
-                },
-                double: Format { bits: 64, flushes: is_worst, truncates: false },
-            },
-            special_values: [false; 2],
+            floats: unasked_floats(settings),
+            special_values: [false; 3],
+            fast_math: [None; 3],
         };
-        for declaration in &module.execution_modes {
-            if declaration.operands[0] == Operand::IdRef(modes.entry) {
-                let literals: Vec<_> =
-                    declaration.operands[2..].iter().map(Operand::unwrap_literal_bit32).collect();
-                modes.declare(declaration.operands[1].unwrap_execution_mode(), &literals, settings, features);
-            }
+        for (mode, arguments) in declarations(module, modes.entry, Op::ExecutionMode) {
+            let literals: Vec<_> = arguments.iter().map(Operand::unwrap_literal_bit32).collect();
+            modes.declare(mode, &literals, settings, features);
         }
+        modes.check_independence(settings.profile.floats.subnormal_independence);
         modes
     }
 
     fn declare(&mut self, mode: ExecutionMode, literals: &[u32], settings: &Settings, features: &Features) {
-        let profile = settings.profile;
-        let is_double = literals == [64];
-        let width = usize::from(is_double);
-        let format = if is_double { &mut self.floats.double } else { &mut self.floats.single };
+        if mode == ExecutionMode::LocalSize {
+            return self.local_size.copy_from_slice(literals);
+        }
+        let reported = &settings.profile.floats;
+        let width = literals.first().map_or(0, |&bits| width_index(bits as u8));
+        let controls = &mut self.floats.controls[width];
         let is_supported = match mode {
-            ExecutionMode::LocalSize => {
-                self.local_size.copy_from_slice(literals);
-                return;
-            }
-            _ if literals == [16] => unknown(format_args!("{mode:?} for f16")),
             ExecutionMode::SubgroupUniformControlFlowKHR => {
                 if self.reconvergence != Reconvergence::Maximal {
                     self.reconvergence = Reconvergence::Subgroup;
@@ -79,19 +84,25 @@ impl Modes {
             }
             ExecutionMode::SignedZeroInfNanPreserve => {
                 self.special_values[width] = true;
-                profile.special_values[width]
+                reported.special_values[width]
+            }
+            ExecutionMode::DenormPreserve | ExecutionMode::DenormFlushToZero
+                if controls.declared.is_some() =>
+            {
+                stop(format_args!("the module declares two subnormal modes for {literals:?}"))
             }
             ExecutionMode::DenormPreserve => {
-                format.flushes = false;
-                profile.preserve_subnormals[width]
+                controls.declared = Some(Subnormals::Preserve);
+                reported.preserve_subnormals[width]
             }
             ExecutionMode::DenormFlushToZero => {
-                format.flushes = true;
-                profile.flush_subnormals[width]
+                controls.declared = Some(Subnormals::Flush);
+                reported.flush_subnormals[width]
             }
+            // No other rounding mode is simulated, so widths cannot disagree on it.
             ExecutionMode::RoundingModeRTE => {
-                format.truncates = false;
-                profile.round_to_nearest[width]
+                controls.truncates = false;
+                reported.round_to_nearest[width]
             }
             _ => unknown(format_args!("the execution mode {mode:?}")),
         };
@@ -100,18 +111,78 @@ impl Modes {
             format_args!("the device lacks, or has not enabled, the mode {mode:?} {literals:?}"),
         );
     }
+
+    fn check_independence(&self, independence: Independence) {
+        let [half, single, double] = self.floats.controls.map(|controls| controls.declared);
+        let tied = match independence {
+            Independence::ALL => return,
+            Independence::TYPE_32_ONLY => &[half, double][..],
+            _ => &[half, single, double],
+        };
+        let differ = tied.contains(&Some(Subnormals::Preserve)) && tied.contains(&Some(Subnormals::Flush));
+        require(!differ, "the subnormal modes of two widths differ, against denormBehaviorIndependence");
+    }
+}
+
+impl Decoder<'_> {
+    /// The modes whose arguments are types and constants, once those are known.
+    pub fn read_modes_with_ids(&mut self, module: &dr::Module) {
+        for (mode, arguments) in declarations(module, self.modes.entry, Op::ExecutionModeId) {
+            match mode {
+                ExecutionMode::LocalSizeId => {
+                    self.program.workgroup_size =
+                        [0, 1, 2].map(|axis| self.constant_value(&arguments[axis]) as u32);
+                }
+                ExecutionMode::FPFastMathDefault => {
+                    let width = width_index(self.ty(id(&arguments[0])).bits());
+                    let flags = FPFastMathMode::from_bits_retain(self.constant_value(&arguments[1]) as u32);
+                    self.modes.fast_math[width] = Some(flags);
+                }
+                _ => unknown(format_args!("the execution mode {mode:?}")),
+            }
+        }
+    }
+}
+
+/// What the device does with floats where a module declares nothing.
+fn unasked_floats(settings: &Settings) -> FloatUnit {
+    let is_worst = settings.accuracy == Accuracy::Worst;
+    let half = Controls { declared: None, flushes_unasked: is_worst, truncates: is_worst };
+    let single = Controls {
+        declared: None,
+        flushes_unasked: is_worst || !settings.profile.floats.keeps_subnormals32,
+        truncates: settings.truncates,
+    };
+    let double = Controls { declared: None, flushes_unasked: is_worst, truncates: false };
+    FloatUnit {
+        accuracy: settings.accuracy,
+        maker: settings.profile.maker(),
+        controls: [half, single, double],
+    }
 }
 
 fn check_capability(capability: Capability, features: &Features) {
     use Capability::*;
     let is_enabled = match capability {
-        Shader | GroupNonUniform | GroupNonUniformBallot | GroupNonUniformShuffle => true,
-        // These are checked with their execution modes, which name a width.
+        Shader | GroupNonUniform | GroupNonUniformVote | GroupNonUniformBallot => true,
+        GroupNonUniformShuffle | GroupNonUniformShuffleRelative => true,
+        GroupNonUniformArithmetic | GroupNonUniformClustered => true,
+        // These are checked where they are used, with a width or a storage class.
         SignedZeroInfNanPreserve | RoundingModeRTE | DenormPreserve | DenormFlushToZero => true,
+        FMAKHR | AtomicFloat32AddEXT | AtomicFloat64AddEXT => true,
+        Int8 => features.int8,
+        Int16 => features.int16,
         Int64 => features.int64,
+        Float16 => features.float16,
         Float64 => features.float64,
+        FloatControls2 => features.float_controls2,
+        DotProduct | DotProductInput4x8Bit | DotProductInput4x8BitPacked => features.dot_products,
+        CooperativeMatrixKHR => features.cooperative_matrices,
         StorageBuffer8BitAccess => features.storage8,
         StorageBuffer16BitAccess => features.storage16,
+        WorkgroupMemoryExplicitLayoutKHR => features.shared_layout,
+        WorkgroupMemoryExplicitLayout8BitAccessKHR => features.shared8,
+        WorkgroupMemoryExplicitLayout16BitAccessKHR => features.shared16,
         Int64Atomics => features.global_atomics64 || features.shared_atomics64,
         PhysicalStorageBufferAddresses => features.device_addresses,
         VulkanMemoryModel => features.memory_model,

@@ -3,7 +3,13 @@
 //! Mesa's drivers were read over mocks of their kernel devices, as `tools/dev compilers` runs them. The others come
 //! from published reports and from source. Memory types that repeat or need a vendor's feature are left out.
 
+mod floats;
+mod matrices;
+
 use ash::vk::{DriverId, PhysicalDeviceType as Kind};
+
+pub use floats::{FloatAtomics, Floats};
+pub use matrices::Product;
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -23,14 +29,12 @@ pub struct Profile {
     pub maximal_reconvergence: bool,
     pub subgroups: Subgroups,
 
-    /// Each float control, for f32 and for f64.
-    pub special_values: [bool; 2],
-    pub round_to_nearest: [bool; 2],
-    pub preserve_subnormals: [bool; 2],
-    pub flush_subnormals: [bool; 2],
-    /// Not reported: whether the hardware has a fused multiply-add, and keeps f32 subnormals unasked.
-    pub fuses: bool,
-    pub keeps_subnormals32: bool,
+    pub floats: Floats,
+    /// Whether packed dot products are accelerated: unsigned, signed and mixed ones.
+    pub fast_dot_products: [bool; 3],
+    pub products: &'static [Product],
+    /// `VK_KHR_workgroup_memory_explicit_layout`, with 8 and 16 bits.
+    pub shared_layout: bool,
 
     pub shared_bytes: u32,
     pub push_constant_bytes: u32,
@@ -49,6 +53,24 @@ pub struct Profile {
     pub compute_queues: bool,
     pub timestamp_bits: u32,
     pub timestamp_period: f32,
+}
+
+/// Those who document more of their arithmetic than Vulkan promises.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Maker {
+    Nvidia,
+    Amd,
+    Other,
+}
+
+impl Profile {
+    pub fn maker(&self) -> Maker {
+        match self.vendor {
+            vendor if vendor == NVIDIA.vendor => Maker::Nvidia,
+            vendor if vendor == AMD.vendor => Maker::Amd,
+            _ => Maker::Other,
+        }
+    }
 }
 
 pub struct Subgroups {
@@ -83,10 +105,6 @@ const fn only(size: u32) -> Subgroups {
     Subgroups { least: size, default: size, most: size, can_require: false, per_workgroup: 1024 / size }
 }
 
-const BOTH: [bool; 2] = [true, true];
-const ONLY_F32: [bool; 2] = [true, false];
-const NEITHER: [bool; 2] = [false, false];
-
 const NVIDIA: Profile = Profile {
     name: "nvidia",
     chip: "GeForce RTX 3080",
@@ -100,12 +118,10 @@ const NVIDIA: Profile = Profile {
     subgroup_uniform_control_flow: true,
     maximal_reconvergence: true,
     subgroups: Subgroups { can_require: true, ..only(32) },
-    special_values: BOTH,
-    round_to_nearest: BOTH,
-    preserve_subnormals: NEITHER,
-    flush_subnormals: NEITHER,
-    fuses: true,
-    keeps_subnormals32: true,
+    floats: floats::NVIDIA,
+    fast_dot_products: [true; 3],
+    products: matrices::NVIDIA,
+    shared_layout: true,
     shared_bytes: 48 << 10,
     push_constant_bytes: 256,
     workgroup_invocations: 1024,
@@ -125,8 +141,8 @@ const NVK: Profile = Profile {
     name: "nvk",
     driver: DriverId::MESA_NVK,
     subgroups: only(32),
-    preserve_subnormals: BOTH,
-    flush_subnormals: ONLY_F32,
+    floats: floats::NVK,
+    products: matrices::NVK,
     allocation_bytes: 2 * GIB,
     buffer_bytes: 4 * GIB,
     first_address: 0x0000_003f_0000_0000,
@@ -141,11 +157,9 @@ const AMD: Profile = Profile {
     driver: DriverId::MESA_RADV,
     availability_chains: false,
     subgroups: Subgroups { per_workgroup: u32::MAX, ..only(64) },
-    preserve_subnormals: BOTH,
-    flush_subnormals: BOTH,
-    // Before RDNA 2, RADV compiles `Fma` to the faster instruction, which rounds twice.
-    fuses: false,
-    keeps_subnormals32: false,
+    floats: floats::VEGA,
+    fast_dot_products: [false; 3],
+    products: &[],
     shared_bytes: 64 << 10,
     workgroups_in_x: u32::MAX,
     cores: Cores::Amd(64),
@@ -162,7 +176,9 @@ const RDNA3: Profile = Profile {
     name: "rdna3",
     chip: "Radeon RX 7900 XTX",
     subgroups: Subgroups { least: 32, default: 64, most: 64, can_require: true, per_workgroup: u32::MAX },
-    fuses: true,
+    floats: floats::RDNA3,
+    fast_dot_products: [true; 3],
+    products: matrices::RDNA3,
     cores: Cores::Amd(96),
     memory: Memory::Discrete { video: 24 * GIB - 256 * MIB, window: 256 * MIB, system: 16 * GIB },
     timestamp_period: 10.0,
@@ -177,9 +193,8 @@ const ARC: Profile = Profile {
     float64: false,
     shared_atomics64: false,
     subgroups: Subgroups { least: 8, default: 32, most: 32, can_require: true, per_workgroup: 128 },
-    preserve_subnormals: BOTH,
-    flush_subnormals: BOTH,
-    keeps_subnormals32: false,
+    floats: floats::ARC,
+    products: matrices::ARC,
     cores: Cores::Untold,
     memory: Memory::Discrete { video: 8 * GIB, window: 256 * MIB, system: 6 * GIB },
     allocation_bytes: 8 * GIB,
@@ -197,6 +212,8 @@ const INTEL: Profile = Profile {
     chip: "Iris Xe",
     kind: Kind::INTEGRATED_GPU,
     subgroups: Subgroups { per_workgroup: 64, ..ARC.subgroups },
+    floats: floats::IRIS,
+    products: &[],
     memory: Memory::Unified(6 * GIB),
     allocation_bytes: 6 * GIB,
     ..ARC
@@ -210,10 +227,9 @@ const APPLE: Profile = Profile {
     global_atomics64: false,
     availability_chains: false,
     subgroups: Subgroups { least: 4, per_workgroup: 256, ..only(32) },
-    special_values: ONLY_F32,
-    round_to_nearest: ONLY_F32,
-    preserve_subnormals: NEITHER,
-    flush_subnormals: NEITHER,
+    floats: floats::APPLE,
+    fast_dot_products: [false; 3],
+    shared_layout: false,
     shared_bytes: 32 << 10,
     push_constant_bytes: 4096,
     workgroups_in_x: 1 << 30,
@@ -233,11 +249,8 @@ const ADRENO: Profile = Profile {
     driver: DriverId::MESA_TURNIP,
     maximal_reconvergence: false,
     subgroups: Subgroups { least: 64, default: 128, most: 128, can_require: true, per_workgroup: 16 },
-    special_values: ONLY_F32,
-    round_to_nearest: ONLY_F32,
-    preserve_subnormals: NEITHER,
-    flush_subnormals: ONLY_F32,
-    fuses: false,
+    floats: floats::ADRENO,
+    fast_dot_products: [true, false, true],
     shared_bytes: 32 << 10,
     workgroup_invocations: 2048,
     workgroups_in_x: 65535,
@@ -254,9 +267,9 @@ const MALI: Profile = Profile {
     driver: DriverId::MESA_PANVK,
     maximal_reconvergence: true,
     subgroups: Subgroups { can_require: true, ..only(16) },
-    preserve_subnormals: ONLY_F32,
-    fuses: true,
-    keeps_subnormals32: true,
+    floats: floats::MALI,
+    fast_dot_products: [true, true, false],
+    shared_layout: false,
     workgroup_invocations: 1024,
     cores: Cores::Arm(4),
     memory: Memory::Unified(4 * GIB),
