@@ -155,8 +155,10 @@ fn simulate(graph: &[Node]) -> Vec<u32> {
 /// Returns the reason for the thread form.
 fn check(device: &Device, name: &str, graph: &[Node]) -> String {
     let text = to_ptx(graph);
-    let translated =
-        Arc::new(Module::parse(name, &text).unwrap()).translate("graph", &device.options()).unwrap();
+    let mut options = device.options();
+    // Without the block's size, a thread's own word of shared memory looks like an exchange between lanes.
+    options.block = graph.len().is_multiple_of(2).then_some([THREADS as u32, 1, 1]);
+    let translated = Arc::new(Module::parse(name, &text).unwrap()).translate("graph", &options).unwrap();
     validate(&translated.spirv);
     let kernel = device.load_translated(vec![translated]).unwrap().kernel("graph").unwrap();
     let (out, mut stream) = (device.allocate(4 * THREADS as u64).unwrap(), device.stream().unwrap());
@@ -172,7 +174,9 @@ fn random_graphs_run_in_every_form() {
     let seeds = std::env::var("PTXVK_SEEDS").map_or(60, |count| count.parse().unwrap());
     let reasons: BTreeSet<_> =
         (0..seeds).map(|seed| check(&device, &format!("seed {seed}"), &random_graph(seed))).collect();
-    assert_eq!(reasons.len(), 4, "no barriers, uniform barriers, early exits and scheduled: {reasons:?}");
+    for form in ["no barriers", "the whole block", "have not exited", "exchange words", "different ways"] {
+        assert!(reasons.iter().any(|reason| reason.contains(form)), "`{form}` is not among {reasons:?}");
+    }
 }
 
 fn chain(length: usize, mask: u32, other_way: impl Fn(usize) -> Way) -> Vec<Node> {

@@ -58,11 +58,14 @@ fn lanes_that_keep_apart_pay_nothing() {
     );
     // A step of a reduction, whose guard keeps readers and writers apart.
     costs(0, "setp.ge.u32 %p, %t, 8; @%p bra l; ld.shared.u32 %v, [%own+32]; st.shared.u32 [%own], %v; l:");
-    costs(0, "red.shared.add.u32 [%own], 1; atom.shared.add.u32 %v, [%other], 1;");
+    // Sums commute.
+    costs(0, "red.shared.add.u32 [%own], 1; red.shared.add.u32 [%other], 1;");
 }
 
 #[test]
 fn each_hazard_costs_one_point() {
+    // The old value shows which came first.
+    costs(1, "red.shared.add.u32 [%own], 1; atom.shared.add.u32 %v, [%other], 1;");
     costs(
         1,
         "st.shared.u32 [%own], %t; ld.shared.u32 %v, [%other]; ld.shared.u32 %r0, [s]; add.u32 %v, %v, %r0;",
