@@ -1,9 +1,9 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 256 / EACH) in;
-layout(binding = 0) restrict writeonly buffer Out { float result[]; };
-layout(push_constant) uniform Scalars { uint rounds; };
+SCALARS(uint rounds;);
+OUTPUT(0, float, result);
 
 void main() {
     uint first = EACH * gl_GlobalInvocationID.x, h[EACH];
@@ -14,5 +14,5 @@ void main() {
             h[e] = (h[e] << 13 | h[e] >> 19) * 0x846ca68bu;
         }
     }
-    [[unroll]] for (uint e = 0; e < EACH; e++) result[first + e] = h[e] >> 8;
+    [[unroll]] for (uint e = 0; e < EACH; e++) result.at[first + e] = h[e] >> 8;
 }

@@ -1,10 +1,10 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 256 / EACH) in;
-layout(binding = 0) restrict readonly buffer X { float x[]; };
-layout(binding = 1) restrict writeonly buffer Out { float result[]; };
-layout(push_constant) uniform Scalars { uint n; };
+SCALARS(uint n;);
+INPUT(0, float, x);
+OUTPUT(1, float, result);
 
 shared uint bins[256];
 
@@ -13,8 +13,8 @@ void main() {
     [[unroll]] for (uint e = 0; e < EACH; e++) bins[t + e] = 0;
     barrier();
     for (uint start = 0; start < n; start += 256) {
-        [[unroll]] for (uint e = 0; e < EACH; e++) atomicAdd(bins[uint(256 * x[gl_WorkGroupID.x * n + start + t + e])], 1);
+        [[unroll]] for (uint e = 0; e < EACH; e++) atomicAdd(bins[uint(256 * x.at[gl_WorkGroupID.x * n + start + t + e])], 1);
     }
     barrier();
-    [[unroll]] for (uint e = 0; e < EACH; e++) result[EACH * gl_GlobalInvocationID.x + e] = bins[t + e];
+    [[unroll]] for (uint e = 0; e < EACH; e++) result.at[EACH * gl_GlobalInvocationID.x + e] = bins[t + e];
 }

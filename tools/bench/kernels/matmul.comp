@@ -1,11 +1,11 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 16, local_size_y = 16 / EACH) in;
-layout(binding = 0) restrict readonly buffer A { float a[]; };
-layout(binding = 1) restrict readonly buffer B { float b[]; };
-layout(binding = 2) restrict writeonly buffer Out { float result[]; };
-layout(push_constant) uniform Scalars { uint n; };
+SCALARS(uint n;);
+INPUT(0, float, a);
+INPUT(1, float, b);
+OUTPUT(2, float, result);
 
 shared float ta[16][16], tb[16][16];
 
@@ -16,8 +16,8 @@ void main() {
     [[unroll]] for (uint e = 0; e < EACH; e++) sums[e] = 0;
     for (uint start = 0; start < n; start += 16) {
         [[unroll]] for (uint e = 0; e < EACH; e++) {
-            ta[ty + e][tx] = a[(row + e) * n + start + tx];
-            tb[ty + e][tx] = b[(start + ty + e) * n + column];
+            ta[ty + e][tx] = a.at[(row + e) * n + start + tx];
+            tb[ty + e][tx] = b.at[(start + ty + e) * n + column];
         }
         barrier();
         [[unroll]] for (uint k = 0; k < 16; k++) {
@@ -26,5 +26,5 @@ void main() {
         }
         barrier();
     }
-    [[unroll]] for (uint e = 0; e < EACH; e++) result[(row + e) * n + column] = sums[e];
+    [[unroll]] for (uint e = 0; e < EACH; e++) result.at[(row + e) * n + column] = sums[e];
 }

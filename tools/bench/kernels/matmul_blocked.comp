@@ -1,11 +1,11 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 256) in;
-layout(binding = 0) restrict readonly buffer A { vec4 a[]; };
-layout(binding = 1) restrict readonly buffer B { vec4 b[]; };
-layout(binding = 2) restrict writeonly buffer Out { vec4 result[]; };
-layout(push_constant) uniform Scalars { uint n; };
+SCALARS(uint n;);
+INPUT(0, vec4, a);
+INPUT(1, vec4, b);
+OUTPUT(2, vec4, result);
 
 shared vec4 ta[64][4], tb[16][16];
 
@@ -13,8 +13,8 @@ void main() {
     uint t = gl_LocalInvocationID.x, tx = t % 16, ty = t / 16, quads = n / 4;
     vec4 sums[4] = {vec4(0), vec4(0), vec4(0), vec4(0)};
     for (uint start = 0; start < quads; start += 4) {
-        ta[t / 4][t % 4] = a[(gl_WorkGroupID.y * 64 + t / 4) * quads + start + t % 4];
-        tb[ty][tx] = b[(4 * start + ty) * quads + gl_WorkGroupID.x * 16 + tx];
+        ta[t / 4][t % 4] = a.at[(gl_WorkGroupID.y * 64 + t / 4) * quads + start + t % 4];
+        tb[ty][tx] = b.at[(4 * start + ty) * quads + gl_WorkGroupID.x * 16 + tx];
         barrier();
         [[dont_unroll]] for (uint k = 0; k < 4; k++) {
             vec4 rows[4] = {tb[4 * k][tx], tb[4 * k + 1][tx], tb[4 * k + 2][tx], tb[4 * k + 3][tx]};
@@ -26,6 +26,6 @@ void main() {
         barrier();
     }
     [[unroll]] for (uint i = 0; i < 4; i++) {
-        result[(gl_WorkGroupID.y * 64 + 4 * ty + i) * quads + gl_WorkGroupID.x * 16 + tx] = sums[i];
+        result.at[(gl_WorkGroupID.y * 64 + 4 * ty + i) * quads + gl_WorkGroupID.x * 16 + tx] = sums[i];
     }
 }

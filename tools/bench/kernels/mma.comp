@@ -1,15 +1,37 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
+#include "matrices.glsl"
 
 layout(local_size_x = 128) in;
-layout(binding = 0) restrict readonly buffer A { uvec2 a[]; };
-layout(binding = 1) restrict readonly buffer B { uvec2 b[]; };
-layout(binding = 2) restrict writeonly buffer Out { vec4 result[]; };
-layout(push_constant) uniform Scalars { uint n; };
+SCALARS(uint n;);
+OUTPUT(2, vec4, result);
 
-vec4 widen(uvec2 halves) {
-    return vec4(unpackHalf2x16(halves.x), unpackHalf2x16(halves.y));
+#if NATIVE
+INPUT(0, uvec4, a);
+INPUT(1, uvec4, b);
+
+// A subgroup makes 16 by 32 results.
+void main() {
+    uint row = gl_WorkGroupID.y * 64 + gl_SubgroupID * 16, column = gl_WorkGroupID.x * 32, eights = n / 8;
+    Sum sums[16 / TILE_M][32 / TILE_N];
+    FOR_TILE_ROWS(i, 16) FOR_TILE_COLUMNS(j, 32) sums[i][j] = Sum(0);
+    for (uint k = 0; k < eights; k += 2) {
+        Left left[16 / TILE_M];
+        FOR_TILE_ROWS(i, 16) coopMatLoad(left[i], a.at, (row + TILE_M * i) * eights + k, eights, BY_ROWS);
+        FOR_TILE_COLUMNS(j, 32) {
+            Right right;
+            coopMatLoad(right, b.at, (column + TILE_N * j) * eights + k, eights, BY_COLUMNS);
+            FOR_TILE_ROWS(i, 16) sums[i][j] = coopMatMulAdd(left[i], right, sums[i][j]);
+        }
+    }
+    uint quads = n / 4, first = row * quads + column / 4;
+    FOR_TILE_ROWS(i, 16) FOR_TILE_COLUMNS(j, 32) {
+        coopMatStore(sums[i][j], result.at, first + TILE_M * i * quads + TILE_N / 4 * j, quads, BY_ROWS);
+    }
 }
+#else
+INPUT(0, uvec2, a);
+INPUT(1, uvec2, b);
 
 // An invocation makes 4 by 4 results.
 void main() {
@@ -18,12 +40,13 @@ void main() {
     vec4 sums[4] = {vec4(0), vec4(0), vec4(0), vec4(0)};
     for (uint k = 0; k < quads; k++) {
         mat4 right;
-        [[unroll]] for (uint j = 0; j < 4; j++) right[j] = widen(b[(column + j) * quads + k]);
+        [[unroll]] for (uint j = 0; j < 4; j++) right[j] = widen(b.at[(column + j) * quads + k]);
         right = transpose(right);
         [[unroll]] for (uint i = 0; i < 4; i++) {
-            vec4 left = widen(a[(row + i) * quads + k]);
+            vec4 left = widen(a.at[(row + i) * quads + k]);
             [[unroll]] for (uint j = 0; j < 4; j++) sums[i] = fma(vec4(left[j]), right[j], sums[i]);
         }
     }
-    [[unroll]] for (uint i = 0; i < 4; i++) result[(row + i) * quads + column / 4] = sums[i];
+    [[unroll]] for (uint i = 0; i < 4; i++) result.at[(row + i) * quads + column / 4] = sums[i];
 }
+#endif

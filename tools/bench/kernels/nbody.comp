@@ -1,21 +1,21 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 64 / EACH) in;
-layout(binding = 0) restrict readonly buffer Bodies { vec4 bodies[]; };
-layout(binding = 1) restrict writeonly buffer Out { vec4 result[]; };
-layout(push_constant) uniform Scalars { uint n; float softening; };
+SCALARS(uint n; float softening;);
+INPUT(0, vec4, bodies);
+OUTPUT(1, vec4, result);
 
 shared vec4 tile[64];
 
 void main() {
     uint own = EACH * gl_GlobalInvocationID.x, t = EACH * gl_LocalInvocationID.x;
     vec3 me[EACH], pull[EACH];
-    [[unroll]] for (uint e = 0; e < EACH; e++) me[e] = bodies[own + e].xyz, pull[e] = vec3(0);
+    [[unroll]] for (uint e = 0; e < EACH; e++) me[e] = bodies.at[own + e].xyz, pull[e] = vec3(0);
     for (uint start = 0; start < n; start += 64) {
-        [[unroll]] for (uint e = 0; e < EACH; e++) tile[t + e] = bodies[start + t + e];
+        [[unroll]] for (uint e = 0; e < EACH; e++) tile[t + e] = bodies.at[start + t + e];
         barrier();
-        for (uint first = 0; first < 64; first += 4) {
+        [[dont_unroll]] for (uint first = 0; first < 64; first += 4) {
             [[unroll]] for (uint k = 0; k < 4; k++) {
                 vec4 other = tile[first + k];
                 [[unroll]] for (uint e = 0; e < EACH; e++) {
@@ -27,5 +27,5 @@ void main() {
         }
         barrier();
     }
-    [[unroll]] for (uint e = 0; e < EACH; e++) result[own + e] = vec4(pull[e], 0);
+    [[unroll]] for (uint e = 0; e < EACH; e++) result.at[own + e] = vec4(pull[e], 0);
 }

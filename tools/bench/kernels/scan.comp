@@ -1,18 +1,26 @@
 #version 460
-#extension GL_KHR_shader_subgroup_arithmetic : require
+#include "twin.glsl"
 
-layout(local_size_x = 64) in;
-layout(binding = 0) restrict readonly buffer X { vec4 x[]; };
-layout(binding = 1) restrict writeonly buffer Out { vec4 result[]; };
+layout(local_size_x = 256 / EACH) in;
+NO_SCALARS;
+INPUT(0, floats, x);
+OUTPUT(1, floats, result);
 
-shared float totals[16];
+shared float totals[64 / EACH];
 
 void main() {
-    vec4 v = x[gl_GlobalInvocationID.x];
+    uint i = gl_WorkGroupID.x * gl_WorkGroupSize.x + gl_SubgroupID * LANES + gl_SubgroupInvocationID;
+#if EACH == 4
+    vec4 v = x.at[i];
     v.y += v.x, v.z += v.y, v.w += v.z;
-    float before = subgroupExclusiveAdd(v.w);
-    if (gl_SubgroupInvocationID == gl_SubgroupSize - 1) totals[gl_SubgroupID] = before + v.w;
+    v += subgroupExclusiveAdd(v.w);
+    float last = v.w;
+#else
+    float v = subgroupInclusiveAdd(x.at[i]), last = v;
+#endif
+    if (gl_SubgroupInvocationID == LANES - 1) totals[gl_SubgroupID] = last;
     barrier();
+    float before = 0;
     for (uint k = 0; k < gl_SubgroupID; k++) before += totals[k];
-    result[gl_GlobalInvocationID.x] = v + before;
+    result.at[i] = v + before;
 }

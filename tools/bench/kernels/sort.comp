@@ -1,15 +1,16 @@
 #version 460
-#extension GL_EXT_control_flow_attributes : require
+#include "twin.glsl"
 
 layout(local_size_x = 256 / EACH) in;
-layout(binding = 0) restrict readonly buffer X { float x[]; };
-layout(binding = 1) restrict writeonly buffer Out { float result[]; };
+NO_SCALARS;
+INPUT(0, float, x);
+OUTPUT(1, float, result);
 
 shared float keys[512];
 
 void main() {
     uint t = EACH * gl_LocalInvocationID.x, first = gl_WorkGroupID.x * 512;
-    [[unroll]] for (uint e = 0; e < EACH; e++) keys[t + e] = x[first + t + e], keys[t + e + 256] = x[first + t + e + 256];
+    [[unroll]] for (uint e = 0; e < EACH; e++) keys[t + e] = x.at[first + t + e], keys[t + e + 256] = x.at[first + t + e + 256];
     [[dont_unroll]] for (uint size = 2; size <= 512; size *= 2) {
         [[dont_unroll]] for (uint stride = size / 2; stride > 0; stride /= 2) {
             barrier();
@@ -21,5 +22,5 @@ void main() {
         }
     }
     barrier();
-    [[unroll]] for (uint e = 0; e < EACH; e++) result[first + t + e] = keys[t + e], result[first + t + e + 256] = keys[t + e + 256];
+    [[unroll]] for (uint e = 0; e < EACH; e++) result.at[first + t + e] = keys[t + e], result.at[first + t + e + 256] = keys[t + e + 256];
 }

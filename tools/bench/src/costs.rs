@@ -2,41 +2,46 @@
 
 use std::time::{Duration, Instant};
 
+use ptxvk_bench::Result;
+use ptxvk_bench::table::Table;
+use ptxvk_bench::twins::{Offers, Variant};
+use ptxvk_bench::workloads::{Problem, SAXPY, Size, Workload};
 use ptxvk_runtime::baseline::Baseline;
-use ptxvk_runtime::translator::Module;
+use ptxvk_runtime::translator::{Kernel, Math, Module};
 use ptxvk_runtime::{Device, Shape};
 
-use crate::{Launch, PTX, ROUNDS, Result, shaders, translate};
-use ptxvk_bench::workloads::{self, Workload};
+use crate::sides::{self, Launch};
+use crate::{ROUNDS, open_device, scaling};
 
-pub fn run(device: &Device, workloads: &[Workload]) -> Result<()> {
-    println!("a launch in a batch, over a dispatch with a barrier: {:.2}", launching(device)?);
-    let module = Module::parse("kernels.ptx", PTX)?;
-    let (mut translating, mut compiling) = (Duration::ZERO, Duration::ZERO);
-    for workload in workloads {
-        let start = Instant::now();
-        let kernel = translate(workload, &module, device.options())?;
-        translating += start.elapsed();
-        compiling += compile(device, workload, kernel)?;
-    }
-    println!("translation over the driver's compilation: {:.3}", translating.div_duration_f64(compiling));
-    Ok(())
+pub fn run(workloads: &[&Workload]) -> Result<()> {
+    let device = open_device()?;
+    let mut table = Table::new(["measure", "ratio"]);
+    let launch =
+        "an empty launch in a batch of 1,000, over a shader's dispatch with its bindings and a barrier";
+    table.push([launch, &format!("{:.2}", launching(&device)?)]);
+    let translation = "translating the kernels under `fast`, over the driver's compiling them";
+    table.push([translation, &format!("{:.3}", translating(&device, workloads)?)]);
+    println!("{table}");
+    scaling::run(&device.options())
 }
 
 /// Batches of 1,000 saxpys of no elements, from recording to completion.
 fn launching(device: &Device) -> Result<f64> {
-    let (saxpy, buffer, mut stream) = (workloads::ALL[0](), device.allocate(16)?, device.stream()?);
-    let kernel = device.load_ptx("kernels.ptx", PTX)?.kernel(saxpy.name)?;
-    let shader =
-        Baseline::new(device, &shaders::spirv(&saxpy, 1, None)?, &[(); 3].map(|()| buffer.clone()), &[0; 8])?;
-    let arguments = [(&buffer).into(), (&buffer).into(), (&buffer).into(), 0_u32.into(), 0_u32.into()];
-    let sides: [&Launch; 2] =
-        [&|stream| stream.launch(&kernel, Shape::linear(1, 64), &arguments), &|stream| {
-            shader.dispatch(stream, [1; 3])
-        }];
+    let buffers = vec![device.allocate(16)?; 3];
+    let scalars = [0; 2];
+    let kernel = device.load_ptx(SAXPY.name, SAXPY.ptx)?.kernel(SAXPY.name)?;
+    let arguments = sides::arguments(&buffers, &scalars, 0);
+    // The last has the smallest workgroup: 64 invocations.
+    let variant = Variant::to_time(&SAXPY, &Offers::default()).pop().ok_or("saxpy has no twin")?;
+    let push_constants = variant.push_constants(&scalars, &[]);
+    let shader = Baseline::new(device, &variant.spirv(&SAXPY, None)?, &buffers, &push_constants)?;
+
+    let translated: &Launch = &|stream| stream.launch(&kernel, Shape::linear(1, 64), &arguments);
+    let twin: &Launch = &|stream| shader.dispatch(stream, [1; 3]);
+    let mut stream = device.stream()?;
     let mut best = [Duration::MAX; 2];
     for _ in 0..ROUNDS {
-        for (side, best) in sides.iter().zip(&mut best) {
+        for (side, best) in [translated, twin].iter().zip(&mut best) {
             let start = Instant::now();
             (0..1000).try_for_each(|_| side(&mut stream)).and_then(|()| stream.wait())?;
             *best = start.elapsed().min(*best);
@@ -45,21 +50,38 @@ fn launching(device: &Device) -> Result<f64> {
     Ok(best[0].div_duration_f64(best[1]))
 }
 
+/// Each kernel as the runtime would translate it for its block.
+fn translating(device: &Device, workloads: &[&Workload]) -> Result<f64> {
+    let mut translating = Duration::ZERO;
+    let mut compiling = Duration::ZERO;
+    for workload in workloads {
+        let problem = (workload.problem)(Size::Small);
+        let module = Module::parse(workload.name, workload.ptx)?;
+        let mut options = device.options();
+        options.math = Math::Fast;
+        options.block = Some(problem.shape.block);
+        options.small_grid = true;
+        let start = Instant::now();
+        let kernel = module.translate(workload.name, &options)?;
+        translating += start.elapsed();
+        compiling += compile(device, workload, &problem, kernel)?;
+    }
+    Ok(translating.div_duration_f64(compiling))
+}
+
 /// Some drivers compile at the first dispatch, so this is how much longer that takes than the second.
-fn compile(
-    device: &Device,
-    workload: &Workload,
-    kernel: ptxvk_runtime::translator::Kernel,
-) -> Result<Duration> {
-    let (zeros, mut stream) = (device.allocate(1 << 20)?, device.stream()?);
-    let buffers = (0..=workload.inputs.len()).map(|_| (&zeros).into());
-    let arguments: Vec<_> = buffers.chain(workload.scalars.iter().map(|&bits| bits.into())).collect();
+fn compile(device: &Device, workload: &Workload, problem: &Problem, kernel: Kernel) -> Result<Duration> {
+    let zeros = vec![device.allocate(1 << 20)?; problem.inputs.len() + 1];
+    let arguments = sides::arguments(&zeros, &problem.scalars, workload.unused_pointers);
+    let one_block = Shape::new([1; 3], problem.shape.block).with_shared(problem.shape.shared_bytes);
+    let mut stream = device.stream()?;
     let start = Instant::now();
     let kernel = device.load_translated(vec![kernel])?.kernel(workload.name)?;
     let mut launch = || {
-        stream.launch(&kernel, Shape::new([1; 3], workload.shape.block), &arguments)?;
+        stream.launch(&kernel, one_block, &arguments)?;
         stream.wait().map(|()| start.elapsed())
     };
-    let (first, both) = (launch()?, launch()?);
+    let first = launch()?;
+    let both = launch()?;
     Ok(first.saturating_sub(both - first))
 }

@@ -13,6 +13,15 @@ pub struct Arguments {
     /// Takes only the kernels whose names hold one of these texts, such as bench/ or warp/
     #[structopt(value_name = "KERNEL")]
     pub kernels: Vec<String>,
+    /// Takes the kernels of this file, in place of those of the cases and the benchmark; may be repeated
+    #[structopt(long, value_name = "FILE", number_of_values = 1)]
+    pub ptx: Vec<PathBuf>,
+    /// The threads in a block of such a kernel, unless it demands otherwise
+    #[structopt(long, value_name = "N", default_value = "128")]
+    pub block: u32,
+    /// Reports as `tools/dev bench --instructions`: the benchmark beside its twins, on radv, nvk and anv, for any launch
+    #[structopt(long, conflicts_with = "sample")]
+    pub bench: bool,
     /// Uses only this compiler; may be repeated
     #[structopt(long, value_name = "NAME", number_of_values = 1)]
     pub compiler: Vec<String>,
@@ -22,10 +31,13 @@ pub struct Arguments {
     /// Translates for any launch, as `ptxvk translate` does, and not for the known one, as the runtime does
     #[structopt(long)]
     pub any_launch: bool,
+    /// With --bench, translates for the known launch
+    #[structopt(long, conflicts_with = "any-launch")]
+    known_launch: bool,
     /// Gives each kernel to a few of the compilers, and leaves out the largest modules
     #[structopt(long)]
     pub sample: bool,
-    /// Keeps each module, and its Metal source, in this folder
+    /// Keeps each module, and its machine code or Metal source, in this folder. That lengthens the compile times
     #[structopt(long, value_name = "DIR")]
     pub keep: Option<PathBuf>,
     /// How many compile at once [default: one for each core]
@@ -40,7 +52,14 @@ pub struct Arguments {
 }
 
 pub fn parse() -> Arguments {
-    Arguments::from_args()
+    let mut arguments = Arguments::from_args();
+    if arguments.bench {
+        arguments.any_launch = !arguments.known_launch;
+        if arguments.compiler.is_empty() {
+            arguments.compiler = ["radv", "nvk", "anv"].map(String::from).into();
+        }
+    }
+    arguments
 }
 
 fn math(name: &str) -> Result<Math, String> {

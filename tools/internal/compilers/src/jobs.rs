@@ -1,5 +1,6 @@
 //! Which kernel goes to which compiler, and running that on every core.
 
+use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, OnceLock};
 use std::thread;
@@ -8,35 +9,52 @@ use ptxvk_translator::Math;
 
 use crate::args::Arguments;
 use crate::compilers::Compiler;
+use crate::driver::Reported;
 use crate::kernels::Kernel;
 
 /// A sample has one job in this many.
 const SAMPLE_STRIDE: usize = 12;
 
+/// A compiler that could be opened, and what its driver reports if it has one.
+pub type Opened = (&'static Compiler, Option<Reported>);
+
 pub struct Job<'a> {
     pub kernel: &'a Kernel,
     pub compiler: &'static Compiler,
+    pub reported: Option<&'a Reported>,
     pub profile: &'static str,
-    pub math: Math,
+    pub source: Source,
 }
 
-pub fn plan<'a>(
-    kernels: &'a [Kernel],
-    compilers: &[&'static Compiler],
-    arguments: &Arguments,
-) -> Vec<Job<'a>> {
+/// What the compiler is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Translated(Math),
+    Twin,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Source::Translated(math) => out.pad(&math.to_string()),
+            Source::Twin => out.pad("glsl"),
+        }
+    }
+}
+
+pub fn plan<'a>(kernels: &'a [Kernel], compilers: &'a [Opened], arguments: &Arguments) -> Vec<Job<'a>> {
     let maths = arguments.math.map_or(vec![Math::Exact, Math::Fast], |math| vec![math]);
     let mut jobs = Vec::new();
     for (index, kernel) in kernels.iter().enumerate() {
+        let mut sources: Vec<_> = maths.iter().copied().map(Source::Translated).collect();
+        if arguments.bench && kernel.twin.is_some() {
+            sources.push(Source::Twin);
+        }
         let mut own = Vec::new();
-        for &math in &maths {
-            for &compiler in compilers {
-                own.extend(compiler.profiles().iter().map(|&profile| Job {
-                    kernel,
-                    compiler,
-                    profile,
-                    math,
-                }));
+        for &source in &sources {
+            for (compiler, reported) in compilers {
+                let job = |&profile| Job { kernel, compiler, reported: reported.as_ref(), profile, source };
+                own.extend(compiler.profiles().iter().map(job));
             }
         }
         // Each kernel starts one further on, so that a sample has every kernel and every compiler.

@@ -1,20 +1,23 @@
-//! The kernels of `tests/cases` and of the benchmark, each with a launch.
+//! The kernels of `tests/cases` and of the benchmark, or of the user's files, each with a launch.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use ptxvk_bench::workloads::{self, Workload};
+use ptxvk_bench::twins::Variant;
+use ptxvk_bench::workloads::{self, Problem, Size, Workload};
 use ptxvk_translator::{Module, Options};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::Result;
+use crate::args::Arguments;
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../tests/cases");
 
 pub struct Kernel {
-    /// `GROUP/CASE/KERNEL`, or `bench/KERNEL`.
+    /// `GROUP/CASE/KERNEL`, `bench/KERNEL` or `FILE/KERNEL`.
     pub name: String,
     pub module: Arc<Module>,
     pub launch: Launch,
@@ -24,9 +27,10 @@ pub struct Kernel {
 
 /// The same algorithm in GLSL.
 pub struct Twin {
-    pub workload: Workload,
-    /// Compiled when it is first wanted.
-    pub spirv: OnceLock<std::result::Result<Vec<u8>, String>>,
+    pub workload: &'static Workload,
+    pub problem: Problem,
+    /// Each is compiled when it is first wanted.
+    pub spirv: Mutex<HashMap<Variant, Vec<u8>>>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -55,14 +59,19 @@ struct LaunchFile {
 }
 
 /// Those whose names hold one of the texts, or all if there are none.
-pub fn chosen(texts: &[String]) -> Result<Vec<Kernel>> {
-    let mut kernels = of_benchmark()?;
-    for entry in WalkDir::new(CASES).sort_by_file_name() {
-        let path = entry?.into_path();
-        if path.ends_with("launch.toml") {
-            kernels.extend(of_case(&path).map_err(|error| format!("{}: {error}", path.display()))?);
+pub fn chosen(arguments: &Arguments) -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    for path in &arguments.ptx {
+        kernels
+            .extend(of_file(path, arguments.block).map_err(|error| format!("{}: {error}", path.display()))?);
+    }
+    if arguments.ptx.is_empty() {
+        kernels = workloads::ALL.iter().map(of_workload).collect::<Result<_>>()?;
+        if !arguments.bench {
+            kernels.extend(of_cases()?);
         }
     }
+    let texts = &arguments.kernels;
     if let Some(text) = texts.iter().find(|&text| !kernels.iter().any(|kernel| kernel.name.contains(text))) {
         return Err(format!("no kernel's name holds `{text}`").into());
     }
@@ -70,24 +79,53 @@ pub fn chosen(texts: &[String]) -> Result<Vec<Kernel>> {
     Ok(kernels)
 }
 
-fn of_benchmark() -> Result<Vec<Kernel>> {
-    let module = Arc::new(Module::parse("kernels.ptx", ptxvk_bench::PTX)?);
-    let kernel = |workload: Workload| Kernel {
+fn of_workload(workload: &'static Workload) -> Result<Kernel> {
+    let problem = (workload.problem)(Size::Small);
+    Ok(Kernel {
         name: format!("bench/{}", workload.name),
-        module: module.clone(),
+        module: Arc::new(Module::parse(workload.name, workload.ptx)?),
         launch: Launch {
             kernel: workload.name.to_owned(),
-            grid: workload.shape.grid.to_vec(),
-            block: workload.shape.block.to_vec(),
-            shared: workload.shape.shared_bytes,
+            grid: problem.shape.grid.to_vec(),
+            block: problem.shape.block.to_vec(),
+            shared: problem.shape.shared_bytes,
         },
-        twin: Some(Twin { workload, spirv: OnceLock::new() }),
-    };
-    Ok(workloads::ALL.iter().map(|make| kernel(make())).collect())
+        twin: Some(Twin { workload, problem, spirv: Mutex::default() }),
+    })
+}
+
+fn of_file(path: &Path, threads: u32) -> Result<Vec<Kernel>> {
+    /// A kernel with dynamic shared memory gets this much, or a driver would drop its accesses.
+    const DYNAMIC_SHARED_BYTES: u32 = 4096;
+    let text = fs::read_to_string(path)?;
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let module = Arc::new(Module::parse(&path.to_string_lossy(), &text)?);
+    let mut kernels = Vec::new();
+    for name in module.kernel_names() {
+        let mut launch = any_launch(&module, name, threads)?;
+        launch.shared = DYNAMIC_SHARED_BYTES;
+        kernels.push(Kernel { name: format!("{stem}/{name}"), module: module.clone(), launch, twin: None });
+    }
+    if kernels.is_empty() {
+        return Err("it has no kernel".into());
+    }
+    Ok(kernels)
+}
+
+fn of_cases() -> Result<Vec<Kernel>> {
+    let mut kernels = Vec::new();
+    for entry in WalkDir::new(CASES).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.ends_with("launch.toml") {
+            kernels.extend(of_case(&path).map_err(|error| format!("{}: {error}", path.display()))?);
+        }
+    }
+    Ok(kernels)
 }
 
 /// Every kernel of the case's module, with its first launch.
 fn of_case(path: &Path) -> Result<Vec<Kernel>> {
+    const USUAL_THREADS: u32 = 128;
     let folder = path.with_file_name("");
     let case = folder.strip_prefix(CASES)?;
     let file: LaunchFile = toml::from_str(&fs::read_to_string(path)?)?;
@@ -102,7 +140,7 @@ fn of_case(path: &Path) -> Result<Vec<Kernel>> {
     for name in module.kernel_names() {
         let launch = match file.launch.iter().find(|launch| launch.kernel == name) {
             Some(launch) => launch.clone(),
-            None => any_launch(&module, name)?,
+            None => any_launch(&module, name, USUAL_THREADS)?,
         };
         let name = case.join(name).display().to_string();
         kernels.push(Kernel { name, module: module.clone(), launch, twin: None });
@@ -110,11 +148,10 @@ fn of_case(path: &Path) -> Result<Vec<Kernel>> {
     Ok(kernels)
 }
 
-/// For a kernel that its case does not launch: one block, of a size that it allows.
-fn any_launch(module: &Module, kernel: &str) -> Result<Launch> {
-    const USUAL_THREADS: u32 = 128;
+/// For a kernel whose launch is not known: one block, of so many threads if it allows that.
+fn any_launch(module: &Module, kernel: &str, threads: u32) -> Result<Launch> {
     let description = module.translate(kernel, &Options::default())?.description;
-    let threads = description.max_threads.map_or(USUAL_THREADS, |most| most.min(USUAL_THREADS));
+    let threads = description.max_threads.map_or(threads, |most| most.min(threads));
     let block = description.block.unwrap_or([threads, 1, 1]);
     Ok(Launch { kernel: kernel.to_owned(), grid: vec![1], block: block.to_vec(), shared: 0 })
 }

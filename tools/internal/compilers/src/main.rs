@@ -2,6 +2,7 @@
 //! their drivers report. Nothing is executed. `tools/dev compilers` runs this, and `docs/compilers.md` describes it.
 
 mod args;
+mod comparison;
 mod compilers;
 mod driver;
 mod installation;
@@ -10,11 +11,13 @@ mod kernels;
 mod profiles;
 mod report;
 mod trial;
+mod twin;
 
 use std::process::ExitCode;
 
 use args::Arguments;
 use compilers::{Compiler, Kind};
+use driver::Reported;
 use installation::Installation;
 use ptxvk_translator::Target;
 
@@ -35,16 +38,17 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    let kernels = kernels::chosen(arguments)?;
     let installation = Installation::open(&arguments.installed, arguments.timeout)?;
     println!("{}\n", installation.versions()?);
 
-    let mut compilers = Vec::new();
+    let mut opened = Vec::new();
     let mut failures = 0;
     for compiler in compilers::chosen(&arguments.compiler)? {
         match check_driver(compiler, &installation) {
-            Ok(contradictions) => {
+            Ok((reported, contradictions)) => {
                 failures += contradictions;
-                compilers.push(compiler);
+                opened.push((compiler, reported));
             }
             // One that the user asked for is no longer optional.
             Err(why) if compiler.is_optional && arguments.compiler.is_empty() => {
@@ -60,25 +64,43 @@ fn run(arguments: &Arguments) -> Result<()> {
         println!("no driver here reports for the profile {profile}");
     }
 
-    let kernels = kernels::chosen(&arguments.kernels)?;
-    let jobs = jobs::plan(&kernels, &compilers, arguments);
-    report::heading();
+    let compilers: Vec<_> = opened.iter().map(|&(compiler, _)| compiler).collect();
+    let jobs = jobs::plan(&kernels, &opened, arguments);
+    if !arguments.bench {
+        report::heading();
+    }
     let outcomes = jobs::run_all(&jobs, arguments.jobs, |job| {
         let outcome = trial::run(job, &installation, arguments);
-        report::row(job, &outcome);
+        if !arguments.bench {
+            report::row(job, &outcome);
+        }
         outcome
     });
-    failures += report::summary(&compilers, &jobs, &outcomes);
+    if arguments.bench {
+        comparison::print(&kernels, &compilers, &jobs, &outcomes);
+    } else {
+        report::summary(&compilers, &jobs, &outcomes);
+    }
+    failures += report::failures(&jobs, &outcomes);
     if failures > 0 { Err(format!("{failures} failed; see above").into()) } else { Ok(()) }
 }
 
-/// Prints how a compiler's driver contradicts the profiles that stand for it, and returns how often.
-fn check_driver(compiler: &Compiler, installation: &Installation) -> Result<usize> {
-    let Kind::Driver(driver) = &compiler.kind else { return Ok(0) };
+/// Prints how a compiler's driver contradicts the profiles that stand for it, and returns its report and how often.
+fn check_driver(compiler: &Compiler, installation: &Installation) -> Result<(Option<Reported>, usize)> {
+    let Kind::Driver(driver) = &compiler.kind else { return Ok((None, 0)) };
     let reported = driver::describe(installation, driver)?;
     let mut count = 0;
     for &profile in driver.profiles {
-        let target: Target = profile.parse()?;
+        let mut target: Target = profile.parse()?;
+        let newer: Vec<_> =
+            profiles::take_newer(&mut target, &reported).iter().map(ToString::to_string).collect();
+        if !newer.is_empty() {
+            println!(
+                "{}: this Mesa is too old for {}; {profile} goes without",
+                compiler.name,
+                newer.join(", ")
+            );
+        }
         for contradiction in profiles::contradictions(&target, &reported) {
             println!("{}: FAILED: the profile {profile} {contradiction}", compiler.name);
             count += 1;
@@ -88,5 +110,5 @@ fn check_driver(compiler: &Compiler, installation: &Installation) -> Result<usiz
         let profiles = driver.profiles.join(", ");
         println!("{}: {} reports what these profiles assume: {profiles}", compiler.name, reported.device);
     }
-    Ok(count)
+    Ok((Some(reported), count))
 }

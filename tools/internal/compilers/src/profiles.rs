@@ -16,6 +16,19 @@ const ONLY_PROBED: &[Capability] = &[
     Capability::CloseInverseSqrt32,
 ];
 
+/// Drivers report these from that release of Mesa on.
+const RECENT: &[(Capability, [u32; 2])] = &[
+    (Capability::FmaInstruction16, [26, 2]),
+    (Capability::FmaInstruction32, [26, 2]),
+    (Capability::FmaInstruction64, [26, 2]),
+];
+
+/// Takes from a profile what is newer than the driver, and returns that.
+pub fn take_newer(profile: &mut Target, reported: &Reported) -> Vec<Capability> {
+    let newer = RECENT.iter().filter(|(_, release)| reported.release < *release);
+    newer.map(|&(capability, _)| capability).filter(|newer| profile.capabilities.remove(newer)).collect()
+}
+
 /// Each reads on from the profile's name.
 pub fn contradictions(profile: &Target, reported: &Reported) -> Vec<String> {
     let mut found = Vec::new();
@@ -59,16 +72,32 @@ pub fn without_a_driver(compilers: &[Compiler]) -> impl Iterator<Item = &'static
 mod tests {
     use super::*;
 
-    fn contradictions_after(change: fn(&mut Reported)) -> String {
-        let profile = Target::profile("rdna3").unwrap();
-        let mut reported = Reported {
+    fn all_that_is_assumed(profile: &Target) -> Reported {
+        Reported {
+            release: [26, 2],
             device: String::new(),
             missing_baseline: Vec::new(),
             capabilities: profile.capabilities.iter().map(|&capability| (capability, true)).collect(),
             push_constant_bytes: profile.push_constant_bytes,
             shared_bytes: profile.shared_bytes,
             full_subgroup_sizes: vec![32, 64],
-        };
+            tiles: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn only_an_older_driver_is_excused() {
+        let mut profile = Target::profile("rdna3").unwrap();
+        let mut reported = all_that_is_assumed(&profile);
+        assert_eq!(take_newer(&mut profile, &reported), []);
+        reported.release = [26, 1];
+        assert!(take_newer(&mut profile, &reported).contains(&Capability::FmaInstruction32));
+        assert!(!profile.capabilities.contains(&Capability::FmaInstruction32));
+    }
+
+    fn contradictions_after(change: fn(&mut Reported)) -> String {
+        let profile = Target::profile("rdna3").unwrap();
+        let mut reported = all_that_is_assumed(&profile);
         change(&mut reported);
         contradictions(&profile, &reported).join("; ")
     }

@@ -1,19 +1,19 @@
-//! One job: translates a kernel, and has a compiler take it in a process of its own.
+//! One job: translates a kernel or compiles its twin, and has a compiler take it in a process of its own.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ptxvk_translator::description::{Description, constant_id};
 use ptxvk_translator::limits::SMALL_GRID;
-use ptxvk_translator::{Capability, Options};
+use ptxvk_translator::{Capability, Math, Options};
 
-use crate::Result;
 use crate::args::Arguments;
 use crate::compilers::{Driver, Kind};
-use crate::driver::{self, Compiled, Pipeline};
+use crate::driver::{self, Pipeline};
 use crate::installation::Installation;
-use crate::jobs::Job;
-use crate::kernels::{Launch, Twin};
+use crate::jobs::{Job, Source};
+use crate::kernels::Launch;
+use crate::{Result, profiles, twin};
 
 /// A sample leaves out modules of more words than this. A driver can take a minute over one of them.
 const LARGEST_IN_SAMPLE: usize = 6_000;
@@ -34,8 +34,6 @@ pub struct Figures {
     pub registers: Option<u64>,
     pub spills: Option<u64>,
     pub cpu_seconds: f64,
-    /// The instructions of the same algorithm in GLSL, if there is one.
-    pub twin_instructions: Option<u64>,
 }
 
 pub fn run(job: &Job, installation: &Installation, arguments: &Arguments) -> Outcome {
@@ -43,7 +41,27 @@ pub fn run(job: &Job, installation: &Installation, arguments: &Arguments) -> Out
 }
 
 fn try_run(job: &Job, installation: &Installation, arguments: &Arguments) -> Result<Outcome> {
-    let options = options(job, arguments.any_launch)?;
+    let temporary = tempfile::tempdir()?;
+    let folder = match &arguments.keep {
+        Some(kept) => kept.join(&job.kernel.name),
+        None => temporary.path().to_owned(),
+    };
+    fs::create_dir_all(&folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
+    let module = folder.join(format!("{}-{}-{}.spv", job.compiler.name, job.profile, job.source));
+    match job.source {
+        Source::Translated(math) => translated(job, math, module, installation, arguments),
+        Source::Twin => twin::count(job, module, installation, arguments),
+    }
+}
+
+fn translated(
+    job: &Job,
+    math: Math,
+    module: PathBuf,
+    installation: &Installation,
+    arguments: &Arguments,
+) -> Result<Outcome> {
+    let options = options(job, math, arguments.any_launch)?;
     let kernel = job.kernel.module.translate(&job.kernel.launch.kernel, &options)?;
     match kernel.description.requires.difference(&options.target.capabilities).next() {
         None => {}
@@ -57,16 +75,7 @@ fn try_run(job: &Job, installation: &Installation, arguments: &Arguments) -> Res
         return Ok(Outcome::LeftOut("too large for a sample".to_owned()));
     }
 
-    let temporary = tempfile::tempdir()?;
-    let folder = match &arguments.keep {
-        Some(kept) => kept.join(&job.kernel.name),
-        None => temporary.path().to_owned(),
-    };
-    let module = folder.join(format!("{}-{}-{}.spv", job.compiler.name, job.profile, job.math));
-    fs::create_dir_all(&folder)
-        .and_then(|()| fs::write(&module, bytemuck::cast_slice(&kernel.spirv)))
-        .map_err(|error| format!("cannot write {}: {error}", module.display()))?;
-
+    write(&module, bytemuck::cast_slice(&kernel.spirv))?;
     match &job.compiler.kind {
         Kind::Validator => {
             installation
@@ -80,19 +89,34 @@ fn try_run(job: &Job, installation: &Installation, arguments: &Arguments) -> Res
             Ok(Outcome::Accepted)
         }
         Kind::Driver(driver) => {
-            let pipeline = pipeline(&module, &kernel.description, &job.kernel.launch);
-            let mut figures = figures(driver, &driver::compile(installation, driver, &pipeline)?)?;
-            figures.twin_instructions = count_twin(job, installation, driver, pipeline, temporary.path())?;
-            Ok(Outcome::Compiled(figures))
+            let mut pipeline = pipeline(&module, &kernel.description, &job.kernel.launch);
+            if arguments.bench {
+                // Counts at different widths cannot be compared, so the driver does not get to choose.
+                pipeline.subgroup_size = pipeline.subgroup_size.or(options.target.subgroup_size);
+            }
+            pipeline.listing = listing(&module, arguments);
+            Ok(Outcome::Compiled(compile(installation, driver, &pipeline)?))
         }
     }
 }
 
-fn options(job: &Job, any_launch: bool) -> Result<Options> {
+pub fn write(file: &Path, bytes: &[u8]) -> Result<()> {
+    Ok(fs::write(file, bytes).map_err(|error| format!("cannot write {}: {error}", file.display()))?)
+}
+
+/// Where a module's machine code goes, if that is wanted.
+pub fn listing(module: &Path, arguments: &Arguments) -> Option<PathBuf> {
+    arguments.keep.is_some().then(|| module.with_extension("txt"))
+}
+
+fn options(job: &Job, math: Math, any_launch: bool) -> Result<Options> {
     let launch = &job.kernel.launch;
     let mut options = Options::default();
     options.target = job.profile.parse()?;
-    options.math = job.math;
+    if let Some(reported) = job.reported {
+        profiles::take_newer(&mut options.target, reported);
+    }
+    options.math = math;
     options.dynamic_shared_bytes = launch.shared;
     if !any_launch {
         options.block = Some(launch.block());
@@ -115,40 +139,13 @@ fn pipeline(module: &Path, description: &Description, launch: &Launch) -> Pipeli
         storage_buffers: 0,
         push_constant_bytes: description.push_constants.bytes,
         subgroup_size: description.subgroups.map(|subgroups| subgroups.size),
+        has_full_subgroups: description.subgroups.is_some(),
+        listing: None,
     }
 }
 
-/// Compiles the kernel's twin in GLSL, if it has one, with the same subgroups.
-fn count_twin(
-    job: &Job,
-    installation: &Installation,
-    driver: &Driver,
-    translated: Pipeline,
-    folder: &Path,
-) -> Result<Option<u64>> {
-    let Some(Twin { workload, spirv }) = &job.kernel.twin else { return Ok(None) };
-    let module = folder.join("twin.spv");
-    let threads_per_invocation = 1;
-    let spirv = spirv.get_or_init(|| {
-        ptxvk_bench::shaders::compile(workload, threads_per_invocation, &|tool| installation.tool(tool))
-            .map_err(|error| error.to_string())
-    });
-    fs::write(&module, spirv.clone()?)?;
-    let pipeline = Pipeline {
-        module,
-        entry_point: "main".to_owned(),
-        constants: Vec::new(),
-        // The inputs, and the output.
-        storage_buffers: workload.inputs.len() as u32 + 1,
-        push_constant_bytes: size_of_val(&workload.scalars[..]) as u32,
-        subgroup_size: translated.subgroup_size,
-    };
-    let compiled = driver::compile(installation, driver, &pipeline)
-        .map_err(|error| format!("its twin in GLSL: {error}"))?;
-    Ok(Some(figures(driver, &compiled)?.instructions))
-}
-
-fn figures(driver: &Driver, compiled: &Compiled) -> Result<Figures> {
+pub fn compile(installation: &Installation, driver: &Driver, pipeline: &Pipeline) -> Result<Figures> {
+    let compiled = driver::compile(installation, driver, pipeline)?;
     let sum = |names: &[&str]| {
         names.iter().filter_map(|&name| compiled.statistics.get(name).copied()).reduce(|sum, one| sum + one)
     };
@@ -159,6 +156,5 @@ fn figures(driver: &Driver, compiled: &Compiled) -> Result<Figures> {
         registers: sum(driver.statistics.registers),
         spills: sum(driver.statistics.spills),
         cpu_seconds: compiled.cpu_seconds,
-        twin_instructions: None,
     })
 }

@@ -1,18 +1,20 @@
 //! What a device reports, and a logical device with all of that enabled.
 
 use std::collections::BTreeMap;
-use std::ffi::CStr;
 
 use ash::{khr, vk};
 use ptxvk_translator::Capability;
 use serde::{Deserialize, Serialize};
 
+use super::extensions::Extensions;
 use crate::Result;
 
 /// What bears on a profile.
 #[derive(Serialize, Deserialize)]
 pub struct Reported {
     pub device: String,
+    /// The major and the minor number of Mesa's release.
+    pub release: [u32; 2],
     /// The features that every module needs, and the device lacks.
     pub missing_baseline: Vec<String>,
     /// Each that can be asked about, and whether the device has it.
@@ -21,12 +23,15 @@ pub struct Reported {
     pub shared_bytes: u32,
     /// The sizes at which any block can have full subgroups, with ballots and shuffles.
     pub full_subgroup_sizes: Vec<u32>,
+    /// The sizes, as M, N and K, of a subgroup's cooperative products of f16 with sums in f32.
+    pub tiles: Vec<[u32; 3]>,
 }
 
 /// No structure here is linked to another.
 #[derive(Default)]
 pub struct Features {
-    extensions: Vec<vk::ExtensionProperties>,
+    extensions: Extensions,
+    products: Vec<vk::CooperativeMatrixPropertiesKHR<'static>>,
     properties: vk::PhysicalDeviceProperties,
     properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
     properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
@@ -38,11 +43,19 @@ pub struct Features {
 }
 
 impl Features {
-    pub fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<Features> {
+    pub fn query(
+        loader: &ash::Entry,
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+    ) -> Result<Features> {
         let mut all = Features::default();
         // SAFETY: the device is the instance's, and is asked about Vulkan 1.3 only if it has that.
         unsafe {
-            all.extensions = instance.enumerate_device_extension_properties(physical)?;
+            all.extensions = Extensions::query(instance, physical)?;
+            if all.extensions.has(khr::cooperative_matrix::NAME) {
+                let matrices = Box::leak(Box::new(khr::cooperative_matrix::Instance::new(loader, instance)));
+                all.products = matrices.get_physical_device_cooperative_matrix_properties(physical)?;
+            }
             all.properties = instance.get_physical_device_properties(physical);
             all.features = instance.get_physical_device_features(physical);
             if all.properties.api_version < vk::API_VERSION_1_3 {
@@ -72,24 +85,52 @@ impl Features {
         Ok(all)
     }
 
-    /// A new capability needs a line here. One that is an extension's only feature is `self.offers(NAME).into()`,
-    /// and is also enabled in [`Features::create_device`].
+    /// A new capability needs a line here, or beside its extension.
     fn capabilities(&self) -> BTreeMap<Capability, bool> {
         use Capability::*;
+        let arithmetic = vk::SubgroupFeatureFlags::ARITHMETIC | vk::SubgroupFeatureFlags::CLUSTERED;
         let reported = [
             (Float64, self.features.shader_float64),
             (Storage8, self.features12.storage_buffer8_bit_access),
             (Storage16, self.features11.storage_buffer16_bit_access),
             (GlobalAtomics64, self.features12.shader_buffer_int64_atomics),
             (SharedAtomics64, self.features12.shader_shared_int64_atomics),
-            (SpecialValues32, self.properties12.shader_signed_zero_inf_nan_preserve_float32),
-            (SpecialValues64, self.properties12.shader_signed_zero_inf_nan_preserve_float64),
-            (RoundToNearest32, self.properties12.shader_rounding_mode_rte_float32),
-            (RoundToNearest64, self.properties12.shader_rounding_mode_rte_float64),
-            (SubgroupUniformControlFlow, self.offers(khr::shader_subgroup_uniform_control_flow::NAME).into()),
-            (MaximalReconvergence, self.offers(khr::shader_maximal_reconvergence::NAME).into()),
+            (DotProduct, self.features13.shader_integer_dot_product),
+            (SubgroupArithmetic, self.properties11.subgroup_supported_operations.contains(arithmetic).into()),
         ];
-        reported.into_iter().map(|(capability, has)| (capability, has == vk::TRUE)).collect()
+        let all = reported.into_iter().chain(self.float_controls()).chain(self.extensions.capabilities());
+        all.map(|(capability, has)| (capability, has == vk::TRUE)).collect()
+    }
+
+    fn float_controls(&self) -> impl Iterator<Item = (Capability, vk::Bool32)> {
+        use Capability::*;
+        let controls = &self.properties12;
+        let halves = self.features12.shader_float16
+            & controls.shader_signed_zero_inf_nan_preserve_float16
+            & controls.shader_rounding_mode_rte_float16;
+        let is_apart = controls.denorm_behavior_independence != vk::ShaderFloatControlsIndependence::NONE;
+        [
+            (Float16, halves),
+            (SpecialValues32, controls.shader_signed_zero_inf_nan_preserve_float32),
+            (SpecialValues64, controls.shader_signed_zero_inf_nan_preserve_float64),
+            (RoundToNearest32, controls.shader_rounding_mode_rte_float32),
+            (RoundToNearest64, controls.shader_rounding_mode_rte_float64),
+            (PreserveSubnormals16, controls.shader_denorm_preserve_float16),
+            (PreserveSubnormals32, controls.shader_denorm_preserve_float32),
+            (PreserveSubnormals64, controls.shader_denorm_preserve_float64),
+            (FlushSubnormals32, controls.shader_denorm_flush_to_zero_float32 & vk::Bool32::from(is_apart)),
+        ]
+        .into_iter()
+    }
+
+    fn tiles(&self) -> Vec<[u32; 3]> {
+        let is_wanted = |product: &&vk::CooperativeMatrixPropertiesKHR| {
+            product.scope == vk::ScopeKHR::SUBGROUP
+                && [product.a_type, product.b_type] == [vk::ComponentTypeKHR::FLOAT16; 2]
+                && [product.c_type, product.result_type] == [vk::ComponentTypeKHR::FLOAT32; 2]
+        };
+        let wanted = self.products.iter().filter(is_wanted);
+        wanted.map(|product| [product.m_size, product.n_size, product.k_size]).collect()
     }
 
     pub fn reported(&self) -> Reported {
@@ -107,11 +148,14 @@ impl Features {
                 .to_string_lossy()
                 .trim()
                 .to_owned(),
+            release: [vk::api_version_major, vk::api_version_minor]
+                .map(|part| part(self.properties.driver_version)),
             missing_baseline: missing.map(|(name, _)| name.to_owned()).collect(),
             capabilities: self.capabilities(),
             push_constant_bytes: self.properties.limits.max_push_constants_size,
             shared_bytes: self.properties.limits.max_compute_shared_memory_size,
             full_subgroup_sizes: self.full_subgroup_sizes(),
+            tiles: self.tiles(),
         }
     }
 
@@ -141,10 +185,6 @@ impl Features {
         range.filter(|size| size.is_power_of_two()).filter(holds_any_block).collect()
     }
 
-    fn offers(&self, extension: &CStr) -> bool {
-        self.extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(extension))
-    }
-
     pub fn create_device(
         &self,
         instance: &ash::Instance,
@@ -155,29 +195,17 @@ impl Features {
         let mut features11 = self.features11;
         let mut features12 = self.features12;
         let mut features13 = self.features13.robust_image_access(false);
-        let mut statistics = vk::PhysicalDevicePipelineExecutablePropertiesFeaturesKHR::default()
-            .pipeline_executable_info(true);
-        let mut maximal = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default()
-            .shader_maximal_reconvergence(true);
-        let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default()
-            .shader_subgroup_uniform_control_flow(true);
-
-        let mut extensions = vec![khr::pipeline_executable_properties::NAME.as_ptr()];
+        let mut optional = self.extensions.structures();
+        let extensions: Vec<_> = self.extensions.names().map(|name| name.as_ptr()).collect();
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let mut description = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_features(&features)
             .push_next(&mut features11)
             .push_next(&mut features12)
-            .push_next(&mut features13)
-            .push_next(&mut statistics);
-        if self.offers(khr::shader_maximal_reconvergence::NAME) {
-            extensions.push(khr::shader_maximal_reconvergence::NAME.as_ptr());
-            description = description.push_next(&mut maximal);
-        }
-        if self.offers(khr::shader_subgroup_uniform_control_flow::NAME) {
-            extensions.push(khr::shader_subgroup_uniform_control_flow::NAME.as_ptr());
-            description = description.push_next(&mut uniform);
+            .push_next(&mut features13);
+        for structure in &mut optional {
+            description = description.push_next(structure);
         }
         // SAFETY: the description is complete, and outlives the call.
         let device = unsafe {

@@ -1,6 +1,7 @@
 //! Asks a driver questions. Each is answered by a child process, since a mock has to be preloaded and a compiler may
 //! crash. The runtime is not used: its probe needs a device that executes.
 
+mod extensions;
 mod features;
 mod pipeline;
 
@@ -44,14 +45,14 @@ pub fn serve(request: &str) -> Result<()> {
     let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
     let description = vk::InstanceCreateInfo::default().application_info(&application);
     // SAFETY: the loader is Debian's, and is never unloaded. The description outlives the call.
-    let (instance, devices) = unsafe {
+    let (loader, instance, devices) = unsafe {
         let loader = Box::leak(Box::new(ash::Entry::load()?));
         let instance = loader.create_instance(&description, None)?;
         let devices = instance.enumerate_physical_devices()?;
-        (instance, devices)
+        (loader, instance, devices)
     };
     let physical = *devices.first().ok_or("the driver found no device")?;
-    let features = Features::query(&instance, physical)?;
+    let features = Features::query(loader, &instance, physical)?;
     let answer = match serde_json::from_str(request)? {
         Request::Describe => serde_json::to_string(&features.reported())?,
         Request::Compile(pipeline) => {

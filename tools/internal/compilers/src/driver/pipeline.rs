@@ -1,8 +1,8 @@
-//! Has a driver compile one pipeline, and reads its statistics.
+//! Has a driver compile one pipeline, and reads its statistics and its machine code.
 
 use std::collections::BTreeMap;
-use std::ffi::CString;
-use std::fs::File;
+use std::ffi::{CStr, CString};
+use std::fs::{self, File};
 use std::path::PathBuf;
 
 use ash::khr::pipeline_executable_properties;
@@ -22,8 +22,11 @@ pub struct Pipeline {
     /// The bindings of descriptor set 0.
     pub storage_buffers: u32,
     pub push_constant_bytes: u32,
-    /// With a size, subgroups are full and have that size.
+    /// Without one the driver chooses.
     pub subgroup_size: Option<u32>,
+    pub has_full_subgroups: bool,
+    /// A file for the driver's own forms of the shader, of which machine code is one.
+    pub listing: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,17 +62,19 @@ impl Pipeline {
             .name(&entry_point)
             .specialization_info(&specialisation);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        if let Some(size) = self.subgroup_size {
-            stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        if let Some(size) = self.subgroup_size.filter(|_| features.can_require_subgroup_size()) {
             required.required_subgroup_size = size;
-            if features.can_require_subgroup_size() {
-                stage = stage.push_next(&mut required);
-            }
+            stage = stage.push_next(&mut required);
         }
-        let description = vk::ComputePipelineCreateInfo::default()
-            .flags(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR)
-            .stage(stage)
-            .layout(self.layout(&device)?);
+        if self.has_full_subgroups {
+            stage.flags = vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
+        }
+        let mut flags = vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+        if self.listing.is_some() {
+            flags |= vk::PipelineCreateFlags::CAPTURE_INTERNAL_REPRESENTATIONS_KHR;
+        }
+        let description =
+            vk::ComputePipelineCreateInfo::default().flags(flags).stage(stage).layout(self.layout(&device)?);
 
         let start = cpu_seconds();
         // SAFETY: as for the module; the description is complete, and outlives the call.
@@ -77,7 +82,13 @@ impl Pipeline {
             unsafe { device.create_compute_pipelines(vk::PipelineCache::null(), &[description], None) };
         let cpu_seconds = cpu_seconds() - start;
         let pipeline = created.map_err(|(_, error)| format!("vkCreateComputePipelines: {error}"))?[0];
-        Ok(Compiled { statistics: statistics(instance, &device, pipeline)?, cpu_seconds })
+
+        let extension = pipeline_executable_properties::Device::new(instance, &device);
+        let executable = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
+        if let Some(file) = &self.listing {
+            fs::write(file, listing(&extension, &executable)?)?;
+        }
+        Ok(Compiled { statistics: statistics(&extension, &executable)?, cpu_seconds })
     }
 
     fn layout(&self, device: &ash::Device) -> Result<vk::PipelineLayout> {
@@ -103,16 +114,37 @@ impl Pipeline {
     }
 }
 
+/// Each of the driver's texts, under its name.
+fn listing(
+    extension: &pipeline_executable_properties::Device,
+    executable: &vk::PipelineExecutableInfoKHR,
+) -> Result<String> {
+    // SAFETY: the extension is enabled, and the pipeline has captured its representations. This gives their sizes.
+    let mut forms = unsafe { extension.get_pipeline_executable_internal_representations(executable)? };
+    let mut texts: Vec<_> = forms.iter().map(|form| vec![0_u8; form.data_size + 1]).collect();
+    for (form, text) in forms.iter_mut().zip(&mut texts) {
+        form.p_data = text.as_mut_ptr().cast();
+    }
+    let mut count = forms.len() as u32;
+    let fill = extension.fp().get_pipeline_executable_internal_representations_khr;
+    // SAFETY: likewise, and each form points at more bytes than its size.
+    unsafe { fill(extension.device(), executable, &mut count, forms.as_mut_ptr()).result()? };
+
+    let mut listing = String::new();
+    for (form, text) in forms.iter().zip(&texts).filter(|(form, _)| form.is_text == vk::TRUE) {
+        let name = form.name_as_c_str()?.to_string_lossy();
+        listing += &format!("#### {name}\n{}\n", CStr::from_bytes_until_nul(text)?.to_string_lossy());
+    }
+    Ok(listing)
+}
+
 fn statistics(
-    instance: &ash::Instance,
-    device: &ash::Device,
-    pipeline: vk::Pipeline,
+    extension: &pipeline_executable_properties::Device,
+    executable: &vk::PipelineExecutableInfoKHR,
 ) -> Result<BTreeMap<String, u64>> {
-    let extension = pipeline_executable_properties::Device::new(instance, device);
-    let executable = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
     let mut counts = BTreeMap::new();
     // SAFETY: the extension is enabled, and the pipeline has captured its statistics.
-    for statistic in unsafe { extension.get_pipeline_executable_statistics(&executable)? } {
+    for statistic in unsafe { extension.get_pipeline_executable_statistics(executable)? } {
         if statistic.format == vk::PipelineExecutableStatisticFormatKHR::UINT64 {
             let name = statistic.name_as_c_str()?.to_string_lossy().to_lowercase();
             // SAFETY: the format says that this member of the union is set.

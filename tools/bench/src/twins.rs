@@ -1,0 +1,190 @@
+//! The variants of a kernel's twin in GLSL, and their SPIR-V. `kernels/twin.glsl` is the shaders' side of this.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use ptxvk_runtime::translator::{Capability, Target};
+
+use crate::Result;
+use crate::workloads::{Feature, Workload};
+
+const INCLUDED: [(&str, &str); 3] = [
+    ("twin.glsl", include_str!("../kernels/twin.glsl")),
+    ("block_sum.glsl", include_str!("../kernels/block_sum.glsl")),
+    ("matrices.glsl", include_str!("../kernels/matrices.glsl")),
+];
+
+/// The sizes, as M, N and K, of the cooperative products that twins are written for. The best comes first.
+const TILES: [[u32; 3]; 4] = [[16, 16, 16], [16, 8, 16], [8, 16, 16], [8, 8, 16]];
+
+/// Where the buffers' addresses start among the push constants, and how many there is room for.
+const ADDRESS_OFFSET: usize = 16;
+const ADDRESSES: usize = 5;
+
+/// What a twin may use of a device.
+#[derive(Clone, Default)]
+pub struct Offers {
+    /// Its features.
+    pub capabilities: BTreeSet<Capability>,
+    /// The sizes of its cooperative products of f16 with sums in f32.
+    pub tiles: Vec<[u32; 3]>,
+    /// Whether its subgroups can be made full, and 32 wide.
+    pub has_warps: bool,
+}
+
+impl Offers {
+    /// What the runtime enables on such a device.
+    pub fn of(target: &Target) -> Offers {
+        Offers {
+            capabilities: target.capabilities.clone(),
+            tiles: Vec::new(),
+            has_warps: target.subgroup_size == Some(32),
+        }
+    }
+}
+
+/// How a twin finds its buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Addressing {
+    /// As storage buffers in set 0.
+    Descriptors,
+    /// By device addresses among the push constants.
+    Addresses,
+}
+
+/// What a twin makes of its workload's [`Feature`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Usage {
+    Nothing,
+    Capability,
+    Tile([u32; 3]),
+}
+
+/// One way to compile a twin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variant {
+    /// An invocation does the work of this many threads.
+    each: u32,
+    /// How it finds its buffers.
+    pub addressing: Addressing,
+    /// Whether it counts on full subgroups of 32.
+    pub has_warps: bool,
+    usage: Usage,
+}
+
+impl Variant {
+    /// The one whose instructions are counted: an invocation does a thread's work, with all that the device offers.
+    pub fn to_count(workload: &Workload, offers: &Offers, addressing: Addressing) -> Variant {
+        Variant { each: 1, addressing, has_warps: offers.has_warps, usage: usage(workload, offers) }
+    }
+
+    /// Those that are timed, of which the fastest counts. The first is the plainest.
+    pub fn to_time(workload: &Workload, offers: &Offers) -> Vec<Variant> {
+        let mut usages = vec![Usage::Nothing, usage(workload, offers)];
+        usages.dedup();
+        Variant::timed(workload, &usages)
+    }
+
+    fn timed(workload: &Workload, usages: &[Usage]) -> Vec<Variant> {
+        let widths: &[u32] = if workload.glsl.contains("EACH") { &[1, 4] } else { &[1] };
+        let mut variants = Vec::new();
+        for &usage in usages {
+            let has_warps = matches!(usage, Usage::Tile(_));
+            let addressing = Addressing::Descriptors;
+            variants.extend(widths.iter().map(|&each| Variant { each, addressing, has_warps, usage }));
+        }
+        variants
+    }
+
+    /// The addresses are those of the inputs and the output.
+    pub fn push_constants(&self, scalars: &[u32], addresses: &[u64]) -> Vec<u8> {
+        let mut bytes = bytemuck::cast_slice(scalars).to_vec();
+        if self.addressing == Addressing::Addresses {
+            bytes.resize(ADDRESS_OFFSET, 0);
+            bytes.extend(bytemuck::cast_slice(addresses));
+            bytes.resize(ADDRESS_OFFSET + ADDRESSES * size_of::<u64>(), 0);
+        }
+        bytes
+    }
+
+    fn definitions(&self) -> Vec<(&'static str, u32)> {
+        let mut definitions = vec![
+            ("EACH", self.each),
+            ("BY_ADDRESS", (self.addressing == Addressing::Addresses).into()),
+            ("WARPS", self.has_warps.into()),
+            ("NATIVE", (self.usage != Usage::Nothing).into()),
+        ];
+        if let Usage::Tile([rows, columns, _]) = self.usage {
+            definitions.extend([("TILE_M", rows), ("TILE_N", columns)]);
+        }
+        definitions
+    }
+
+    fn file_name(&self, workload: &Workload) -> String {
+        let values = self.definitions().into_iter().map(|(_, value)| format!("-{value}"));
+        format!("{}{}.spv", workload.name, String::from_iter(values))
+    }
+
+    /// From a folder that [`write_timed`] has filled, or else compiled now by the tools on the path.
+    pub fn spirv(&self, workload: &Workload, precompiled: Option<&Path>) -> Result<Vec<u32>> {
+        let bytes = match precompiled.map(|folder| folder.join(self.file_name(workload))) {
+            Some(file) => {
+                fs::read(&file).map_err(|error| format!("cannot read {}: {error}", file.display()))?
+            }
+            None => self.compile(workload, &|tool| Command::new(tool))?,
+        };
+        Ok(bytemuck::pod_collect_to_vec(&bytes))
+    }
+
+    /// `command` says how to start glslang and `spirv-opt`.
+    pub fn compile(&self, workload: &Workload, command: &dyn Fn(&str) -> Command) -> Result<Vec<u8>> {
+        let folder = tempfile::tempdir()?;
+        for (name, text) in [("shader.comp", workload.glsl)].into_iter().chain(INCLUDED) {
+            fs::write(folder.path().join(name), text)?;
+        }
+        let mut glslang = command("glslangValidator");
+        glslang.args(["--quiet", "--target-env", "vulkan1.2", "shader.comp", "-o", "plain.spv"]);
+        glslang.arg("-P#extension GL_GOOGLE_include_directive : require");
+        glslang.args(self.definitions().iter().map(|(name, value)| format!("-D{name}={value}")));
+        let mut optimiser = command("spirv-opt");
+        optimiser.args(["-O", "--target-env=vulkan1.2", "plain.spv", "-o", "shader.spv"]);
+
+        for (tool, mut command) in [("glslangValidator", glslang), ("spirv-opt", optimiser)] {
+            let status = command.current_dir(&folder).status();
+            if !status.map_err(|error| format!("cannot run {tool}: {error}"))?.success() {
+                return Err(format!("{tool} failed on {}", workload.name).into());
+            }
+        }
+        Ok(fs::read(folder.path().join("shader.spv"))?)
+    }
+}
+
+fn usage(workload: &Workload, offers: &Offers) -> Usage {
+    match workload.feature {
+        Some(Feature::Capability(needed)) if offers.capabilities.contains(&needed) => Usage::Capability,
+        Some(Feature::Matrices) if offers.has_warps => {
+            TILES.into_iter().find(|tile| offers.tiles.contains(tile)).map_or(Usage::Nothing, Usage::Tile)
+        }
+        _ => Usage::Nothing,
+    }
+}
+
+/// Compiles into the folder each variant that any device would time, for a machine that has no compiler.
+pub fn write_timed(workload: &Workload, folder: &Path) -> Result<()> {
+    let mut usages = vec![Usage::Nothing];
+    match workload.feature {
+        None => {}
+        Some(Feature::Capability(_)) => usages.push(Usage::Capability),
+        Some(Feature::Matrices) => usages.extend(TILES.map(Usage::Tile)),
+    }
+    for variant in Variant::timed(workload, &usages) {
+        let file = folder.join(variant.file_name(workload));
+        let bytes = variant.compile(workload, &|tool| Command::new(tool))?;
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(&file, bytes))
+            .map_err(|error| format!("cannot write {}: {error}", file.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,76 @@
+//! Counts a kernel's twin in GLSL: the variant that uses all that the driver reports, at the profile's subgroup size.
+
+use std::path::PathBuf;
+
+use ptxvk_bench::twins::{Addressing, Offers, Variant};
+use ptxvk_translator::Target;
+
+use crate::Result;
+use crate::args::Arguments;
+use crate::compilers::Kind;
+use crate::driver::Pipeline;
+use crate::installation::Installation;
+use crate::jobs::Job;
+use crate::kernels::Twin;
+use crate::trial::{self, Outcome};
+
+/// The figures are those of the addressing that gives fewer instructions.
+pub fn count(
+    job: &Job,
+    module: PathBuf,
+    installation: &Installation,
+    arguments: &Arguments,
+) -> Result<Outcome> {
+    let (Kind::Driver(driver), Some(reported), Some(twin)) =
+        (&job.compiler.kind, job.reported, &job.kernel.twin)
+    else {
+        return Ok(Outcome::LeftOut("twins go only to drivers".to_owned()));
+    };
+    let subgroup_size = job.profile.parse::<Target>()?.subgroup_size;
+    let has = reported.capabilities.iter().filter(|&(_, &has)| has);
+    let offers = Offers {
+        capabilities: has.map(|(&capability, _)| capability).collect(),
+        tiles: reported.tiles.clone(),
+        has_warps: subgroup_size == Some(32),
+    };
+
+    let compile = |addressing, listing| {
+        let variant = Variant::to_count(twin.workload, &offers, addressing);
+        trial::write(&module, &spirv(twin, variant, installation)?)?;
+        // The inputs, and the output.
+        let buffers = twin.problem.inputs.len() as u32 + 1;
+        let pipeline = Pipeline {
+            module: module.clone(),
+            entry_point: "main".to_owned(),
+            constants: Vec::new(),
+            storage_buffers: if addressing == Addressing::Descriptors { buffers } else { 0 },
+            push_constant_bytes: variant.push_constants(&twin.problem.scalars, &[]).len() as u32,
+            subgroup_size,
+            has_full_subgroups: subgroup_size.is_some_and(|size| twin.problem.shape.block[0] % size == 0),
+            listing,
+        };
+        trial::compile(installation, driver, &pipeline)
+    };
+    let bound = compile(Addressing::Descriptors, None)?;
+    let addressed = compile(Addressing::Addresses, None)?;
+    let (addressing, figures) = if addressed.instructions < bound.instructions {
+        (Addressing::Addresses, addressed)
+    } else {
+        (Addressing::Descriptors, bound)
+    };
+    match trial::listing(&module, arguments) {
+        // Once more, so that its time is lengthened as the kernel's is.
+        Some(listing) => Ok(Outcome::Compiled(compile(addressing, Some(listing))?)),
+        None => Ok(Outcome::Compiled(figures)),
+    }
+}
+
+fn spirv(twin: &Twin, variant: Variant, installation: &Installation) -> Result<Vec<u8>> {
+    let mut compiled = twin.spirv.lock().expect("compiling does not panic");
+    if let Some(known) = compiled.get(&variant) {
+        return Ok(known.clone());
+    }
+    let spirv = variant.compile(twin.workload, &|tool| installation.tool(tool))?;
+    compiled.insert(variant, spirv.clone());
+    Ok(spirv)
+}
