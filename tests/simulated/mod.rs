@@ -1,7 +1,9 @@
 //! What only a simulated GPU shows. These tests do not depend on the driver that the others run on.
 
+mod compiling;
 mod driver;
 mod host;
+mod instructions;
 mod mutations;
 mod probe;
 mod stored;

@@ -1,14 +1,45 @@
-//! What is kept on disk between processes. An entry that is damaged, or cannot be written, costs only time.
+//! What is kept of translating and compiling: in memory, and on disk between processes.
+//!
+//! An entry on disk that is damaged, or cannot be written, costs only time.
 
+use std::collections::HashMap;
 use std::fs;
+use std::hash::Hash;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use ptxvk_translator::description::Description;
 use ptxvk_translator::{self as translator, Options};
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
+use crate::gpu::lock;
+
+/// Values that are slow to make. A thread waits only for the key that it wants.
+pub struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Memo(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    /// A failure is not remembered.
+    pub fn get_or_make(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<V> {
+        let slot = lock(&self.0).entry(key).or_default().clone();
+        let mut value = lock(&slot);
+        match &*value {
+            Some(known) => Ok(known.clone()),
+            None => Ok(value.insert(make()?).clone()),
+        }
+    }
+
+    pub fn values(&self) -> Vec<V> {
+        lock(&self.0).values().filter_map(|slot| lock(slot).clone()).collect()
+    }
+}
 
 #[derive(Clone)]
 pub struct Cache(pub Option<PathBuf>);
@@ -47,7 +78,7 @@ impl Cache {
 /// A module's text, whose kernels are translated as they are needed.
 #[derive(Clone)]
 pub struct Source {
-    pub module: std::sync::Arc<translator::Module>,
+    pub module: Arc<translator::Module>,
     pub options: Options,
     pub cache: Cache,
     /// Of the texts.

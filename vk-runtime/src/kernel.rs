@@ -1,21 +1,20 @@
 //! A kernel that is ready to launch.
 
-use std::collections::hash_map::{Entry, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk;
 use ptxvk_translator as translator;
 use ptxvk_translator::description::{Description, LaunchValue, constant_id};
 use ptxvk_translator::limits::SMALL_GRID;
 
-use crate::cache::Source;
+use crate::cache::{Memo, Source};
 use crate::error::{Error, Result};
-use crate::gpu::lock;
-use crate::module::Variables;
+use crate::module::{Variables, Watch};
 use crate::pacing::{Paces, Slices};
 use crate::pipeline::Shader;
 use crate::retire::Retiring;
-use crate::{Buffer, Device, Shape, assumptions};
+use crate::shape::Part;
+use crate::{Buffer, Device, DeviceKind, Shape, Stream, assumptions};
 
 /// A kernel on a device. It is translated and compiled for each block size at that size's first launch.
 pub struct Kernel {
@@ -24,7 +23,8 @@ pub struct Kernel {
     pub(crate) variables: Arc<Variables>,
     pub(crate) paces: Paces,
     origin: Origin,
-    variants: Mutex<HashMap<VariantKey, Arc<Variant>>>,
+    watch: Watch,
+    variants: Memo<VariantKey, Arc<Variant>>,
 }
 
 /// What a translation depends on, of a launch.
@@ -49,6 +49,10 @@ pub(crate) struct Variant {
     pub tables: Option<Buffer>,
     /// Whether it takes a workgroup's id for its block's, and must not be told where a dispatch starts.
     pub small_grid: bool,
+    device: Device,
+    watch: Watch,
+    /// Those that are compiled to the end, by their specialisation constants.
+    pipelines: Memo<[u32; 5], vk::Pipeline>,
 }
 
 impl Kernel {
@@ -57,6 +61,7 @@ impl Kernel {
         description: Description,
         origin: Origin,
         variables: Arc<Variables>,
+        watch: Watch,
     ) -> Result<Kernel> {
         check_layout(&description)?;
         assumptions::check(&description, device)?;
@@ -66,7 +71,8 @@ impl Kernel {
             variables,
             paces: Paces::default(),
             origin,
-            variants: Mutex::default(),
+            watch,
+            variants: Memo::default(),
         })
     }
 
@@ -78,6 +84,13 @@ impl Kernel {
     /// How it is translated for a launch.
     pub fn description_for(&self, shape: Shape) -> Result<Description> {
         Ok(self.variant(shape)?.description.clone())
+    }
+
+    /// Translates and compiles it for a launch, which otherwise does that itself. Threads can prepare several kernels, or
+    /// several shapes, at once.
+    pub fn prepare(&self, shape: Shape) -> Result<()> {
+        self.device.context.gpu.check_alive()?;
+        self.variant(shape)?.pipeline(shape).map(drop)
     }
 
     pub(crate) fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
@@ -99,17 +112,14 @@ impl Kernel {
     }
 
     fn roomy_variant(&self, shape: Shape, small_grid: bool) -> Result<Arc<Variant>> {
-        let (room, mut variants) = (self.room(), lock(&self.variants));
+        let room = self.room();
         let mut needs = 0;
         for spills in [false, true] {
             let key = VariantKey { block: shape.block, small_grid, spills };
-            let variant = match variants.entry(key) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(Arc::new(self.translate(key)?)),
-            };
+            let variant = self.variants.get_or_make(key, || self.translate(key).map(Arc::new))?;
             needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
             if needs <= room.into() {
-                return Ok(variant.clone());
+                return Ok(variant);
             }
         }
         let name = &self.description.kernel;
@@ -137,7 +147,8 @@ impl Kernel {
                 (options.target.shared_bytes, options.small_grid) = (self.room(), small_grid);
                 (options.block, options.dynamic_shared_bytes) =
                     (Some(block), if spills { u32::MAX } else { 0 });
-                source.translate(&self.description.kernel, &options)?
+                let name = &self.description.kernel;
+                self.watch.during(name, || source.translate(name, &options))?
             }
         };
         assumptions::check(&description, device)?;
@@ -155,6 +166,9 @@ impl Kernel {
             shader: Retiring::new(&device.context.retirement, shader),
             tables,
             small_grid,
+            device: device.clone(),
+            watch: self.watch,
+            pipelines: Memo::default(),
         })
     }
 }
@@ -165,7 +179,24 @@ impl Variant {
         constants[constant_id::INVOCATIONS as usize] = self.description.invocations(shape.threads());
         constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
         constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
-        self.shader.pipeline(&constants, self.description.subgroups.map(|subgroups| subgroups.size))
+        self.pipelines.get_or_make(constants, || {
+            self.watch.during(&self.description.kernel, || self.compile(&constants))
+        })
+    }
+
+    fn compile(&self, constants: &[u32]) -> Result<vk::Pipeline> {
+        let subgroup_size = self.description.subgroups.map(|subgroups| subgroups.size);
+        let pipeline = self.shader.pipeline(constants, subgroup_size)?;
+        // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups.
+        if self.device.info().kind == DeviceKind::Cpu {
+            let push = vec![0; self.description.push_constants.bytes as usize];
+            let nothing = Part { first: [0; 3], size: [0; 3] };
+            // The device's own stream may be the one that is launching.
+            let mut stream = Stream::new(&self.device.context, None)?;
+            stream.dispatch(pipeline, self.shader.layout, &push, nothing, |_, _| {})?;
+            stream.wait()?;
+        }
+        Ok(pipeline)
     }
 }
 

@@ -1,7 +1,10 @@
 //! A module on a device: its variables, and the way to its kernels.
 
 use std::collections::HashMap;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
 use ptxvk_translator::description::{Data, VariableKind};
 use ptxvk_translator::{self as translator};
@@ -17,6 +20,30 @@ pub struct Module {
     device: Device,
     code: Code,
     variables: Arc<Variables>,
+    watch: Watch,
+}
+
+/// Whom to tell of a kernel that is slow to translate or to compile.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Watch(Option<fn(&str)>);
+
+impl Watch {
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    pub fn during<T>(self, kernel: &str, work: impl FnOnce() -> T) -> T {
+        let Some(report) = self.0 else { return work() };
+        thread::scope(|scope| {
+            let (_working, ended) = mpsc::channel::<()>();
+            let wait = move || {
+                if ended.recv_timeout(Watch::PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                    report(kernel);
+                }
+            };
+            // Without a thread, only the report is lost.
+            let _ = thread::Builder::new().spawn_scoped(scope, wait);
+            work()
+        })
+    }
 }
 
 enum Code {
@@ -40,7 +67,7 @@ impl Module {
         let variables = Variables::new(device, module.data(), module.address_bits())?;
         let key = cache::key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
         let source = Source { module, options, cache: device.context.gpu.cache.clone(), key };
-        Ok(Module { device: device.clone(), code: Code::Source(source), variables })
+        Ok(Module { device: device.clone(), code: Code::Source(source), variables, watch: Watch::default() })
     }
 
     pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {
@@ -53,7 +80,12 @@ impl Module {
             ));
         };
         let variables = Variables::new(device, data, address_bits)?;
-        Ok(Module { device: device.clone(), code: Code::Translated(kernels), variables })
+        Ok(Module {
+            device: device.clone(),
+            code: Code::Translated(kernels),
+            variables,
+            watch: Watch::default(),
+        })
     }
 
     /// The width of its pointers: 32 or 64.
@@ -61,12 +93,19 @@ impl Module {
         self.variables.address_bits
     }
 
+    /// Has `report` called with a kernel's name, on another thread, once translating or compiling it has taken two
+    /// seconds. It applies to the kernels that are made from now on.
+    pub fn on_slow_compilation(&mut self, report: fn(&str)) {
+        self.watch = Watch(Some(report));
+    }
+
     /// Makes a kernel ready to launch, which includes translating it; keep the result.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         self.device.context.gpu.check_alive()?;
         let (description, origin) = match &self.code {
             Code::Source(source) => {
-                (source.translate(name, &source.options)?.description, Origin::Source(source.clone()))
+                let translated = self.watch.during(name, || source.translate(name, &source.options))?;
+                (translated.description, Origin::Source(source.clone()))
             }
             Code::Translated(kernels) => {
                 let found = kernels.iter().find(|kernel| kernel.description.kernel == name);
@@ -74,7 +113,7 @@ impl Module {
                 (stored.description.clone(), Origin::Stored(stored.spirv.clone()))
             }
         };
-        Kernel::new(&self.device, description, origin, self.variables.clone())
+        Kernel::new(&self.device, description, origin, self.variables.clone(), self.watch)
     }
 
     /// The memory of a `.global` or `.const` variable, to read or write on a stream.

@@ -1,14 +1,13 @@
 //! A compute shader, and its pipelines.
 
-use std::collections::HashMap;
 use std::ffi::CString;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk;
 
-use crate::cache::{self, Key};
+use crate::cache::{self, Key, Memo};
 use crate::error::{During, Error, Result};
-use crate::gpu::{Gpu, lock};
+use crate::gpu::Gpu;
 
 /// Its owner must not drop it while the device may use it.
 pub struct Shader {
@@ -19,7 +18,7 @@ pub struct Shader {
     key: Key,
     pub layout: vk::PipelineLayout,
     /// By the values of the specialisation constants, in the order of their ids.
-    pipelines: Mutex<HashMap<Vec<u32>, vk::Pipeline>>,
+    pipelines: Memo<Vec<u32>, vk::Pipeline>,
 }
 
 impl Shader {
@@ -38,7 +37,7 @@ impl Shader {
         let (module, layout) = Default::default();
         let key = cache::key([bytemuck::cast_slice(spirv), &gpu.identity[..]]);
         let mut shader =
-            Shader { gpu: gpu.clone(), module, entry_point, key, layout, pipelines: Mutex::default() };
+            Shader { gpu: gpu.clone(), module, entry_point, key, layout, pipelines: Memo::default() };
         let range = (push_bytes > 0).then(|| {
             vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(push_bytes)
         });
@@ -56,10 +55,10 @@ impl Shader {
 
     /// With a size, its subgroups are full and have that size.
     pub fn pipeline(&self, constants: &[u32], subgroup_size: Option<u32>) -> Result<vk::Pipeline> {
-        let mut pipelines = lock(&self.pipelines);
-        if let Some(&known) = pipelines.get(constants) {
-            return Ok(known);
-        }
+        self.pipelines.get_or_make(constants.to_vec(), || self.specialise(constants, subgroup_size))
+    }
+
+    fn specialise(&self, constants: &[u32], subgroup_size: Option<u32>) -> Result<vk::Pipeline> {
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
         let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
         let specialisation =
@@ -81,9 +80,7 @@ impl Shader {
             .flags(vk::PipelineCreateFlags::DISPATCH_BASE)
             .stage(stage)
             .layout(self.layout);
-        let pipeline = self.compile(description, cache::key([&self.key, bytemuck::cast_slice(constants)]))?;
-        pipelines.insert(constants.to_vec(), pipeline);
-        Ok(pipeline)
+        self.compile(description, cache::key([&self.key, bytemuck::cast_slice(constants)]))
     }
 
     /// Each pipeline has a cache of its own, so that a process reads only what it uses.
@@ -112,9 +109,9 @@ impl Drop for Shader {
     fn drop(&mut self) {
         // SAFETY: the device is done with them, as the owner has seen to, and null handles are ignored.
         unsafe {
-            lock(&self.pipelines)
-                .values()
-                .for_each(|&pipeline| self.gpu.device.destroy_pipeline(pipeline, None));
+            for pipeline in self.pipelines.values() {
+                self.gpu.device.destroy_pipeline(pipeline, None);
+            }
             self.gpu.device.destroy_pipeline_layout(self.layout, None);
             self.gpu.device.destroy_shader_module(self.module, None);
         }

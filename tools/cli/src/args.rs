@@ -50,7 +50,7 @@ pub struct Common {
     /// Narrower warps, for tests of the code for wide subgroups
     #[structopt(long, global = true, hidden = true, possible_values = &["2", "4", "8", "16", "32"])]
     pub warp_size: Option<u32>,
-    /// Gives up on a device that has not finished a launch file by then; 0 never does
+    /// Gives up on kernels that run for so long, not counting compilation; 0 never does
     #[structopt(long, global = true, value_name = "SECONDS", default_value = "60")]
     pub timeout: u32,
     /// Writes a machine-readable report to standard output

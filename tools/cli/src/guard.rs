@@ -9,6 +9,7 @@ use crate::report::Status;
 /// How many sets of files are being written, and whether an interrupt is waiting for them.
 static WRITING: AtomicUsize = AtomicUsize::new(0);
 static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+static IS_COMPILING: AtomicBool = AtomicBool::new(false);
 
 /// Puts off an interrupt for as long as it lives.
 pub struct Uninterrupted(());
@@ -34,17 +35,36 @@ impl Drop for Uninterrupted {
     }
 }
 
+/// Opens a device or compiles. No timeout counts that time.
+pub fn compiling<T>(work: impl FnOnce() -> T) -> T {
+    signals::catch_crashes();
+    IS_COMPILING.store(true, SeqCst);
+    let result = work();
+    IS_COMPILING.store(false, SeqCst);
+    result
+}
+
 /// Runs work on a device, for at most so many seconds unless that is zero.
 pub fn on_device<T>(seconds: u32, work: impl FnOnce() -> T) -> T {
+    within(seconds, "`--timeout` allows more, and `ptxvk check` finds a kernel that cannot end", work)
+}
+
+/// The same, with other advice for when the time is up.
+pub fn within<T>(seconds: u32, advice: &'static str, work: impl FnOnce() -> T) -> T {
+    const TICK: Duration = Duration::from_millis(100);
     let (_alive, ended) = mpsc::channel::<()>();
     std::thread::spawn(move || {
-        if seconds > 0
-            && ended.recv_timeout(Duration::from_secs(seconds.into())) == Err(RecvTimeoutError::Timeout)
-        {
-            let message = format!(
-                "error: the launches have not ended after {seconds} seconds; `--timeout` allows more, and `ptxvk check` finds deadlocks\n"
-            );
-            signals::end(&message, Status::DeviceFault as i32);
+        let mut left = Duration::from_secs(seconds.into());
+        while !left.is_zero() && ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            if !IS_COMPILING.load(SeqCst) {
+                left -= TICK;
+            }
+            if left.is_zero() {
+                let message = format!(
+                    "error: the kernels are still running after {seconds} seconds, not counting compilation; {advice}\n"
+                );
+                signals::end(&message, Status::DeviceFault as i32);
+            }
         }
     });
     signals::catch_crashes();
@@ -74,6 +94,12 @@ mod signals {
     }
 
     extern "C" fn crash(_: i32) {
+        if IS_COMPILING.load(SeqCst) {
+            end(
+                "error: the driver crashed while it started or compiled, before any kernel ran\n",
+                Status::DeviceFault as i32,
+            );
+        }
         end(
             "error: the driver crashed, as one on the CPU does at a wild access; `ptxvk check` finds the line\n",
             Status::DeviceFault as i32,

@@ -13,6 +13,7 @@ mod image;
 mod job;
 mod listing;
 mod number;
+mod parallel;
 pub mod parsers;
 mod report;
 mod suite;

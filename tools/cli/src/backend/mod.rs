@@ -1,5 +1,6 @@
 //! What a job runs on.
 
+mod compile;
 mod cuda;
 mod reference;
 mod vulkan;
@@ -11,6 +12,7 @@ use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 
 use crate::args::Common;
+use crate::guard;
 use crate::job::Job;
 use crate::report::Result;
 pub use reference::Reference;
@@ -52,8 +54,8 @@ pub fn selector(common: &Common) -> Option<String> {
 
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
-        Some("cuda") => Box::new(cuda::Cuda::open(job)?),
+        Some("cuda") => Box::new(guard::compiling(|| cuda::Cuda::open(job))?),
         Some("reference") => Box::new(reference::Reference::open(job, common)?),
-        _ => Box::new(vulkan::Vulkan::open(job, common, None)?),
+        _ => Box::new(vulkan::Vulkan::open(job, &job.launches, common, None)?),
     })
 }

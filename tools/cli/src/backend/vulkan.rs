@@ -1,15 +1,17 @@
 //! A Vulkan device as a backend.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Kernel, Module, Shape, Stream, Texture};
+use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Module, Shape, Stream, Texture};
 use ptxvk_translator::printing::{Printed, Traced};
 use ptxvk_translator::texture::Descriptor;
 use ptxvk_translator::{Options, Target};
 
+use super::compile::{self, Kernels};
 use super::{Backend, Region};
 use crate::args::Common;
-use crate::job::Job;
+use crate::guard;
+use crate::job::{Job, Launch};
 use crate::report::Result;
 
 pub fn open_device(selector: Option<String>, low_arena_bytes: u64) -> Result<Device> {
@@ -36,14 +38,15 @@ pub struct Vulkan {
     device: Device,
     module: Module,
     stream: Stream,
-    kernels: HashMap<String, Kernel>,
+    kernels: Kernels,
     /// By their pointers.
     buffers: BTreeMap<u64, Buffer>,
     textures: Vec<Texture>,
 }
 
 impl Vulkan {
-    pub fn open(job: &Job, common: &Common, trace: Option<Traced>) -> Result<Vulkan> {
+    /// Ready for these of the job's launches.
+    pub fn open(job: &Job, launches: &[Launch], common: &Common, trace: Option<Traced>) -> Result<Vulkan> {
         // Each allocation may lose some bytes to alignment, and a texture has a descriptor beside it.
         let data = job.module.data();
         let sizes = job.buffers.iter().map(|buffer| buffer.bytes());
@@ -52,16 +55,12 @@ impl Vulkan {
             .chain([data.bytes, data.align])
             .fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(1024));
 
-        let device = open_device(super::selector(common), arena)?;
+        let device = guard::compiling(|| open_device(super::selector(common), arena))?;
         let mut options = options_for(common, Some(&device));
         options.trace = trace;
-        let module = device.load(job.module.clone(), options)?;
-        let mut kernels = HashMap::new();
-        for launch in &job.launches {
-            if !kernels.contains_key(&launch.kernel) {
-                kernels.insert(launch.kernel.clone(), module.kernel(&launch.kernel)?);
-            }
-        }
+        let mut module = device.load(job.module.clone(), options)?;
+        module.on_slow_compilation(compile::announce);
+        let kernels = guard::compiling(|| compile::compile(&module, launches))?;
         Ok(Vulkan {
             stream: device.stream()?,
             device,

@@ -15,8 +15,10 @@ pub fn check(args: &Suite, common: &Common, report: &mut Report) -> Result<()> {
         let mut reference = Reference::open(&task.job, common)?;
         reference.machine.checker = Some(Box::default());
         // Watching makes the interpreter slower.
-        let outcome =
-            guard::on_device(common.timeout.saturating_mul(10), || job::execute(&task.job, &mut reference));
+        let advice = "`check` waits ten times as long as `--timeout` allows";
+        let outcome = guard::within(common.timeout.saturating_mul(10), advice, || {
+            job::execute(&task.job, &mut reference)
+        });
         let found = reference.machine.checker.take().map(|checker| checker.findings).unwrap_or_default();
         let has_hung = found.last().is_some_and(|last| {
             matches!(last.kind, Kind::Deadlock | Kind::MaskMismatch | Kind::WaitsForBlock)

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use ptxvk_translator::description::Description;
 use ptxvk_translator::{Module, Options};
 use serde_json::{Value, json};
 
 use crate::args::{Common, Emit, Translate};
-use crate::backend;
 use crate::files::{self, Outputs};
 use crate::report::{Report, Result};
+use crate::{backend, parallel};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = files::display(&args.input);
@@ -37,10 +38,12 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
 
     let mut written = Vec::new();
     let mut stems = std::collections::HashSet::new();
-    for (index, (module, kernel)) in kernels.into_iter().enumerate() {
+    let translations =
+        parallel::map(&kernels, |&(module, kernel)| translate_kernel(module, kernel, &options, args.emit));
+    for (index, (&(_, kernel), translation)) in kernels.iter().zip(translations).enumerate() {
         let file = format!("{}.{}", file_stem(kernel, index, !stems.insert(kernel)), args.emit.extension());
         let path = if is_one_file { args.output.clone() } else { args.output.join(file) };
-        match translate_kernel(module, kernel, &options, args.emit, path, report) {
+        match translation.and_then(|(description, contents)| write(&description, &contents, path, report)) {
             Ok(entry) => written.push(entry),
             Err(failure) => report.fail(failure),
         }
@@ -67,14 +70,13 @@ fn file_stem(kernel: &str, index: usize, is_taken: bool) -> String {
     }
 }
 
+/// Its description, and the contents of its file.
 fn translate_kernel(
     module: &Module,
     name: &str,
     options: &Options,
     emit: Emit,
-    path: PathBuf,
-    report: &Report,
-) -> Result<Value> {
+) -> Result<(Description, Vec<u8>)> {
     let mut passes = String::new();
     let kernel = module.translate_traced(name, options, &mut |pass, ir| {
         if emit == Emit::Ir {
@@ -86,19 +88,23 @@ fn translate_kernel(
         Emit::Assembly => kernel.disassemble().unwrap_or_default().into_bytes(),
         Emit::Ir => passes.into_bytes(),
     };
+    Ok((kernel.description, contents))
+}
+
+fn write(description: &Description, contents: &[u8], path: PathBuf, report: &Report) -> Result<Value> {
     if path.starts_with("-") {
-        report.say(String::from_utf8_lossy(&contents));
+        report.say(String::from_utf8_lossy(contents));
         return Ok(Value::Null);
     }
-    let (description, mut outputs) = (path.with_extension("json"), Outputs::default());
-    outputs.add(&path, &contents)?;
-    outputs.add(&description, kernel.description.to_json().as_bytes())?;
+    let (description_path, mut outputs) = (path.with_extension("json"), Outputs::default());
+    outputs.add(&path, contents)?;
+    outputs.add(&description_path, description.to_json().as_bytes())?;
     outputs.commit()?;
-    report.say(format_args!("{} ({})", path.display(), kernel.description.thread_form));
+    report.say(format_args!("{} ({})", path.display(), description.thread_form));
     Ok(json!({
-        "name": name,
+        "name": description.kernel,
         "module": path.to_string_lossy(),
-        "description": description.to_string_lossy(),
-        "thread_form": kernel.description.thread_form,
+        "description": description_path.to_string_lossy(),
+        "thread_form": description.thread_form,
     }))
 }

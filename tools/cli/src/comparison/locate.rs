@@ -33,7 +33,7 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
         searches = vec![of_thread, of_block, (0..launch + 1, Traced::default())];
     }
     for (launches, traced) in searches {
-        let mut device = Vulkan::open(job, common, Some(traced))?;
+        let mut device = Vulkan::open(job, &job.launches[..launches.end], common, Some(traced))?;
         let session = Session::start(job, &mut device)?;
         for (index, launch) in job.launches[..launches.end].iter().enumerate() {
             session.launch(&mut device, launch).and_then(|()| device.finish())?;

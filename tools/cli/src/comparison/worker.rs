@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +74,7 @@ impl Setup {
             ("--math", self.device.math.clone()),
             ("--target", target),
             ("--threads", common.threads.map(|form| form.to_string())),
+            ("--timeout", Some(common.timeout.to_string())),
             ("--stack", common.stack.map(|bytes| bytes.to_string())),
         ];
         command
@@ -85,19 +86,14 @@ impl Setup {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(fs::File::create(&messages).map_err(cannot)?);
-        let (mut child, start) = (command.spawn().map_err(cannot)?, Instant::now());
+        let mut child = command.spawn().map_err(cannot)?;
         let status = loop {
             if let Some(status) = child.try_wait().map_err(cannot)? {
                 break status;
             }
-            if cleanup.is_wanted_back()
-                || (common.timeout > 0 && start.elapsed().as_secs() >= common.timeout.into())
-            {
+            if cleanup.is_wanted_back() {
                 child.kill().and_then(|()| child.wait()).map_err(cannot)?;
-                return Err(format!(
-                    "it had not ended after {} seconds; `--timeout` allows more",
-                    common.timeout
-                ));
+                return Err("it was interrupted".to_owned());
             }
             std::thread::sleep(Duration::from_millis(2));
         };
@@ -110,25 +106,28 @@ impl Setup {
     }
 }
 
-/// The child's side.
+/// The child's side. It keeps the time itself, since it knows when it is compiling.
 pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
     let (job, task) = (
         Job::from_file(input, &common.link, report)?,
         serde_json::from_str(task).map_err(|error| error.to_string())?,
     );
+    let contents = guard::on_device(common.timeout, || perform(&job, task, common))?;
+    Ok(files::write(output, &contents)?)
+}
+
+fn perform(job: &Job, task: Task, common: &Common) -> Result<Vec<u8>> {
     let opened = match task {
         Task::Locate(element) => {
-            let finding = guard::on_device(0, || locate::locate(&job, common, element))?;
-            return Ok(files::write(output, serde_json::json!(finding).to_string().as_bytes())?);
+            return Ok(serde_json::json!(locate::locate(job, common, element)?).to_string().into_bytes());
         }
-        Task::RunOtherwise => Reference::open(&job, common).and_then(|mut reference| {
+        Task::RunOtherwise => Reference::open(job, common).and_then(|mut reference| {
             reference.machine.is_reversed = true;
             reference.allocate(1).map(|_| Box::new(reference) as Box<dyn Backend>)
         }),
-        Task::Run => backend::open(&job, common),
+        Task::Run => backend::open(job, common),
     };
-    let outcome = match opened.and_then(|mut backend| guard::on_device(0, || finish(&job, backend.as_mut())))
-    {
+    let outcome = match opened.and_then(|mut backend| finish(job, backend.as_mut())) {
         Err(crate::report::Failure::Lacking(why)) => Outcome::Unsupported(why),
         outcome => outcome?,
     };
@@ -137,7 +136,7 @@ pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &m
         inputs: String::new(),
         runs: vec![Run { device: Device::default(), outcome }],
     };
-    Ok(files::write(output, &Recording { cases: vec![case] }.encode())?)
+    Ok(Recording { cases: vec![case] }.encode())
 }
 
 fn finish(job: &Job, backend: &mut dyn Backend) -> Result<Outcome> {

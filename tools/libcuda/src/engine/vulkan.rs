@@ -1,6 +1,7 @@
 //! A Vulkan device as the engine.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
 use ptxvk_runtime::{
@@ -119,7 +120,12 @@ impl Engine for Vulkan {
     ) -> Result {
         let mut options = self.options.clone();
         options.stack_bytes = stack_bytes;
-        self.modules.insert(handle, (self.device.load(module, options)?, HashMap::new()));
+        let mut module = self.device.load(module, options)?;
+        if std::io::stderr().is_terminal() {
+            module
+                .on_slow_compilation(|kernel| _ = writeln!(std::io::stderr(), "ptxvk: compiling `{kernel}`"));
+        }
+        self.modules.insert(handle, (module, HashMap::new()));
         Ok(())
     }
 
