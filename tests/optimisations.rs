@@ -2,10 +2,10 @@
 
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::Shape;
-use ptxvk_translator::Target;
 use ptxvk_translator::description::ThreadForm::Direct;
+use ptxvk_translator::{Math, Target};
 
-use crate::support::both::{FORMS, Trial, kernel};
+use crate::support::both::{DEVICE, FORMS, Trial, kernel};
 
 /// Operands lie about the sizes below which a run of arithmetic may meet a subnormal, and sums cancel.
 #[test]
@@ -128,5 +128,108 @@ fn blocks_are_numbered_past_a_small_grid() {
     for blocks in [65_535, 65_536, 65_537] {
         let trial = Trial { shape: Shape::linear(blocks, 1), ..Trial::new(&[&kernel("", body)], 1, vec![0]) };
         assert_eq!(trial.run(Direct).unwrap().0, [blocks - 1]);
+    }
+}
+
+/// The constant term is drawn out of an extended index only if it cannot carry into the sign.
+#[test]
+fn a_signed_index_that_overflows_keeps_its_constant() {
+    for (first, term) in [(0x7fff_ff80_u32, 64), (0x7fff_ffc0, 64), (0xffff_ff80, 64), (0xffff_ffc0, 64)] {
+        let start = 4 * i64::from(first.wrapping_add(term) as i32);
+        let body = format!(
+            "or.b32 %r0, %t, {first}; add.u32 %r1, %r0, {term}; sub.s64 %d0, %data, {start};
+            mad.wide.s32 %d0, %r1, 4, %d0; ld.global.u32 %out, [%d0+256];"
+        );
+        let words = Trial::new(&[&kernel("", &body)], 64, (0..128).collect()).agreed(&[Direct], &body);
+        assert!(words.unwrap().0[..64].iter().copied().eq(64..128), "{body}");
+    }
+}
+
+/// A stored module learns its block's shape from specialisation constants.
+#[test]
+fn threads_are_numbered_in_blocks_of_any_shape() {
+    let body = "mov.u32 %r0, %tid.y; mov.u32 %r1, %tid.z; mov.u32 %r2, %ntid.x; mov.u32 %r3, %ntid.y;
+        mad.lo.u32 %r4, %r1, %r3, %r0; mad.lo.u32 %r4, %r4, %r2, %t; mad.wide.u32 %own, %r4, 4, %data;
+        mad.lo.u32 %out, %r1, 100, %r0; mad.lo.u32 %out, %out, 100, %t;";
+    let trial = Trial::new(&[&kernel("", body)], 1, Vec::new());
+    let stored = trial.module.translate("k", &trial.options).unwrap();
+    let kernel = DEVICE.load_translated(vec![stored]).unwrap().kernel("k").unwrap();
+    let mut stream = DEVICE.stream().unwrap();
+    for block @ [x, y, z] in [[1, 1, 1], [7, 1, 1], [1, 7, 1], [1, 1, 7], [3, 5, 1], [3, 1, 5], [2, 3, 5]] {
+        let data = DEVICE.allocate(4 * u64::from(x * y * z)).unwrap();
+        stream.launch(&kernel, Shape::new([1; 3], block), &[(&data).into()]).unwrap();
+        let expected =
+            (0..x * y * z).map(|index| index % x + 100 * (index / x % y) + 10_000 * (index / x / y));
+        assert_eq!(stream.read::<u32>(&data).unwrap(), Vec::from_iter(expected), "{block:?}");
+    }
+}
+
+/// Runs statements that each leave a word in `%r9`, and keeps all those words.
+fn agree_on_each(statements: impl Iterator<Item = String>, name: &str) {
+    const THREADS: usize = 16;
+    let mut body = "mad.lo.u32 %r0, %t, 0x9e3779b9, 0x80f07f01; mul.lo.u32 %r1, %r0, 0x85ebca6b;
+        mul.lo.u32 %r2, %r1, 0xc2b2ae35;"
+        .to_owned();
+    let mut words = THREADS;
+    for statement in statements {
+        body += &format!("{statement} st.global.u32 [%own+{}], %r9;", 4 * words);
+        words += THREADS;
+    }
+    Trial::new(&[&kernel("", &body)], THREADS as u32, vec![0; words]).agreed(&[Direct], name).unwrap();
+}
+
+#[test]
+fn constant_controls_give_the_same_bits() {
+    let mut random = Random(1);
+    agree_on_each((0..256).map(|table| format!("lop3.b32 %r9, %r0, %r1, %r2, {table};")), "lop3");
+
+    let sign_extensions = (0..8).map(|byte| byte * 0x1111 + 0x8880);
+    let selectors = sign_extensions.chain((0..120).map(|_| random.below(1 << 16)));
+    agree_on_each(selectors.map(|selectors| format!("prmt.b32 %r9, %r0, %r1, {selectors};")), "prmt");
+
+    let edges = ["0", "1", "8", "24", "31", "32", "33", "257", "%t"];
+    let fields = edges.iter().flat_map(|position| edges.map(|length| format!("{position}, {length}")));
+    let extracts = fields.flat_map(|field| ['s', 'u'].map(|sign| format!("bfe.{sign}32 %r9, %r0, {field};")));
+    agree_on_each(extracts, "bfe");
+
+    let modes = ["l.wrap", "r.wrap", "l.clamp", "r.clamp"];
+    let operands = edges.iter().flat_map(|amount| ["%r0", "%r1"].map(|high| format!("{high}, {amount}")));
+    let funnels =
+        operands.flat_map(|operands| modes.map(|mode| format!("shf.{mode}.b32 %r9, %r0, {operands};")));
+    agree_on_each(funnels, "shf");
+}
+
+/// Each pair lies about the size below which a device's own sum may differ, or is no number.
+#[test]
+fn atomic_sums_of_floats_are_exact() {
+    let sizes = [0, 1, 0x7f_ffff, 0x80_0000, 0x80_0001, 25 << 23, (27 << 23) - 1, 27 << 23, (27 << 23) + 1];
+    let large = [0x3f80_0001, 0x7f7f_ffff, 0x7f80_0000, 0x7f80_0001, 0x7fc1_2345];
+    let terms: Vec<u32> = sizes.into_iter().chain(large).flat_map(|size| [size, size | 1 << 31]).collect();
+    let pairs = terms.iter().flat_map(|&old| terms.iter().flat_map(move |&operand| [old, operand]));
+    let (data, threads) = (Vec::from_iter(pairs), terms.len().pow(2) as u32);
+    for sum in [
+        "atom.global.add.f32 %r1, [%own], %r1;",
+        "mov.u32 %r2, sums; mad.lo.u32 %r2, %t, 4, %r2; st.shared.b32 [%r2], %r0;
+        atom.shared.add.f32 %r1, [%r2], %r1; ld.shared.b32 %r0, [%r2]; st.global.b32 [%own], %r0;",
+    ] {
+        let body = format!(
+            "mad.wide.u32 %own, %t, 8, %data; ld.global.v2.b32 {{%r0, %r1}}, [%own]; {sum}
+            st.global.b32 [%own+4], %r1; ret;"
+        );
+        let text = kernel(".shared .f32 sums[1024];", &body);
+        Trial::new(&[&text], threads, data.clone()).agreed(&[Direct], sum).unwrap();
+    }
+}
+
+/// Threads that add zero take the loop, beside those that take the device's own sum.
+#[test]
+fn contended_sums_of_floats_lose_no_term() {
+    let body = "and.b32 %r0, %t, 3; cvt.rn.f32.u32 %r0, %r0; setp.eq.u32 %p0, %t, 0;
+        @%p0 st.shared.f32 [sum], 0.0; bar.sync 0; red.shared.add.f32 [sum], %r0; red.global.add.f32 [%data], %r0;
+        bar.sync 0; ld.shared.f32 %r1, [sum]; @%p0 red.global.add.f32 [%data+4], %r1; ret;";
+    for math in [Math::Exact, Math::Fast] {
+        let mut trial = Trial::new(&[&kernel(".shared .f32 sum;", body)], 128, vec![0; 2]);
+        (trial.shape, trial.options.math) = (Shape::linear(4, 128), math);
+        assert_eq!(trial.run(Direct).unwrap().0, [768_f32.to_bits(); 2], "{math}");
     }
 }

@@ -79,8 +79,9 @@ pub fn translate(
     let threads = passes.run("threads", |f| threads::choose_form(f, &circumstances));
     passes.run("faults", legalise::report_faults);
 
-    let cells = passes.run("memory", |f| legalise::memory(f, &mut needs));
+    passes.run("memory", |f| legalise::memory(f, options.math, &mut needs));
     let shared_in_scratch = passes.run("spill", |f| legalise::spill(f, &demand, &mut needs));
+    passes.run("integers", |f| legalise::integers(f, &mut needs));
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
@@ -101,7 +102,6 @@ pub fn translate(
             .map(|count| threads.subgroups.map_or(count, |subgroups| subgroups.invocations(count))),
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
-        shared_cell: cells,
         reconvergence: threads.reconvergence,
         shared_in_scratch,
     };

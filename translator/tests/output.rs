@@ -80,13 +80,6 @@ fn ordering_follows_the_vulkan_memory_model() {
         options.target.workarounds.clear();
         translate_for(70, body, &options).disassemble().unwrap()
     };
-    let plain = "st.global.u32 [%a], %t; st.shared.u32 [s], %t;";
-    assert!(!assembly(plain).contains("NonPrivatePointer"));
-    let with_barrier = assembly(&format!("{plain} bar.sync 0;"));
-    assert_eq!(with_barrier.matches("NonPrivatePointer").count(), 2);
-    assert_eq!(constants_of(&with_barrier, "OpControlBarrier"), [[WORKGROUP, WORKGROUP, BOTH]]);
-    assert!(!with_barrier.contains("OpMemoryBarrier"));
-
     for (body, opcode, expected) in [
         ("ld.acquire.gpu.global.u32 %r0, [%a];", "OpAtomicLoad", vec![vec![QUEUE_FAMILY, ACQUIRE]]),
         ("st.release.cta.global.u32 [%a], %t;", "OpAtomicStore", vec![vec![WORKGROUP, RELEASE]]),
@@ -99,6 +92,9 @@ fn ordering_follows_the_vulkan_memory_model() {
         ),
         ("fence.acq_rel.cta;", "OpMemoryBarrier", vec![vec![WORKGROUP, BOTH]]),
         ("fence.sc.gpu;", "OpAtomicIAdd", vec![vec![QUEUE_FAMILY, BOTH, 1]]),
+        ("fence.sc.cta;", "OpAtomicIAdd", vec![vec![WORKGROUP, BOTH, 1]]),
+        // Fences of one block must be ordered with each other, whatever their scopes.
+        ("fence.sc.cta; fence.sc.gpu;", "OpAtomicIAdd", vec![vec![QUEUE_FAMILY, BOTH, 1]; 2]),
         // The barrier gets a fence on each side, so that the other fence publishes what it has ordered.
         ("bar.sync 0; fence.acq_rel.gpu;", "OpMemoryBarrier", vec![vec![QUEUE_FAMILY, BOTH]; 3]),
     ] {

@@ -129,6 +129,7 @@ impl Generator {
             Some(10) if place.depth == 0 && self.mailboxes < MAILBOXES => self.message().into(),
             _ if self.one_in(12) => self.carry_chain().into(),
             _ if self.one_in(12) => self.float_run().into(),
+            _ if self.one_in(6) => self.with_constant_control().into(),
             _ if self.one_in(3) => (self.special_values() + &self.arithmetic()).into(),
             _ => self.arithmetic().into(),
         }

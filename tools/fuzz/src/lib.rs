@@ -1,5 +1,6 @@
-//! Differential fuzzing. A seed names a valid, deterministic kernel that ends, a thread form and a profile.
+//! Differential fuzzing. A seed names a valid, deterministic kernel that ends, and how it is translated.
 
+mod bits;
 mod flow;
 mod generator;
 mod lockstep;

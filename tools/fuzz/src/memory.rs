@@ -53,33 +53,69 @@ impl Generator {
     /// Moves `%q0` on by less than 16 bytes.
     pub fn offset(&mut self, bytes: u64) -> String {
         let index = if self.one_in(2) { self.any('r') } else { self.random.below(16).to_string() };
-        format!(" and.b32 %a0, {index}, {}; mad.wide.u32 %q0, %a0, 1, %q0;", 16 - bytes)
+        let within = format!(" and.b32 %a0, {index}, {};", 16 - bytes);
+        if !self.one_in(4) {
+            return within + " mad.wide.u32 %q0, %a0, 1, %q0;";
+        }
+        // The same by way of a far index, whose constant term may or may not carry into its sign or out of its word.
+        let far: u32 = self.pick(&[0, 0x7fff_ffe0, 0x7fff_fff0, 0x8000_0000, 0xffff_ffe0, 0xffff_fff0]);
+        let term: u32 = self.pick(&[16, 32, 0xffff_fff0]);
+        let (sign, extended) = match self.one_in(2) {
+            true => ('s', i64::from(far.wrapping_add(term) as i32)),
+            false => ('u', i64::from(far.wrapping_add(term))),
+        };
+        format!(
+            "{within} or.b32 %a0, %a0, {far}; add.u32 %a0, %a0, {term}; mad.wide.{sign}32 %q0, %a0, 1, %q0; \
+             sub.s64 %q0, %q0, {extended};"
+        )
     }
 
     pub fn own_access(&mut self) -> String {
         let (ty, bytes, registers) = self.data();
         let (address, space) = self.own_address(&SPACES, bytes);
         let volatile = if space != ".local" && self.one_in(8) { ".volatile" } else { "" };
-        match self.random.below(9) {
+        match self.random.below(21) {
             0 => format!("mov.u64 %q0, table;{} ld.const.{ty} {registers}, [%q0];", self.offset(bytes)),
-            1..5 => format!("{address} ld{volatile}{space}.{ty} {registers}, [%q0];"),
+            1 => format!("mov.u64 %q0, fixed;{} ld.global.nc.{ty} {registers}, [%q0];", self.offset(bytes)),
+            2 => self.pick(&["membar.cta;", "fence.sc.cta;", "fence.acq_rel.cta;"]).to_owned(),
+            3..12 => format!("{address} ld{volatile}{space}.{ty} {registers}, [%q0];"),
             _ => format!("{address} st{volatile}{space}.{ty} [%q0], {registers};"),
         }
     }
 
+    /// Both terms may be made tiny, or all but infinite, which is where a device's own sum will not do.
+    fn float_sum(&mut self) -> String {
+        let is_double = self.has_atomics64 && self.one_in(2);
+        let (kind, bits, fraction) = if is_double { ('d', 64, 52) } else { ('r', 32, 23) };
+        let (address, space) = self.own_address(&SPACES[..2], bits / 8);
+        let exponents: u64 = (1 << (bits - 1 - fraction)) - 1;
+        let [old, operand] = [(); 2].map(|()| self.any(kind));
+        let mut text = address;
+        for term in [&old, &operand] {
+            if !self.one_in(3) {
+                let exponent = self.pick(&[0, 0, 2, fraction + 3, exponents - 1]);
+                let kept = !((exponents - 1) << fraction);
+                text += &format!(" and.b{bits} {term}, {term}, {};", kept & (u64::MAX >> (64 - bits)));
+                text += &format!(" add.u{bits} {term}, {term}, {};", exponent << fraction);
+            }
+        }
+        format!(
+            "{text} st{space}.b{bits} [%q0], {old}; atom{space}.add.f{bits} {}, [%q0], {operand}; \
+             ld{space}.b{bits} {old}, [%q0];",
+            self.any(kind)
+        )
+    }
+
     pub fn atomic(&mut self) -> String {
+        if self.one_in(5) {
+            return self.float_sum();
+        }
         if self.one_in(2) {
-            let operation = self.pick(&[
-                "add.u32",
-                "inc.u32",
-                "dec.u32",
-                "exch.b32",
-                "min.s32",
-                "add.f32",
-                "add.noftz.f16x2",
-            ]);
+            let operation =
+                self.pick(&["add.u32", "inc.u32", "dec.u32", "exch.b32", "min.s32", "add.noftz.f16x2"]);
             let (address, space) = self.own_address(&SPACES[..2], 4);
-            return format!("{address} atom{space}.{operation} {}, [%q0], {};", self.any('r'), self.any('r'));
+            let operand = if self.one_in(6) { "-1".to_owned() } else { self.any('r') };
+            return format!("{address} atom{space}.{operation} {}, [%q0], {operand};", self.any('r'));
         }
         // Each counter has one operation.
         let counters = [

@@ -73,6 +73,7 @@ impl Program {
             ".version 8.2\n.target sm_90\n.address_size 64
 .shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
+.global .align 16 .b32 fixed[4] = {{0x7f80ff01, 0x00008000, 3, 0xc0ffee00}};
 {functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
     .reg .b64 %data; .reg .b32 %seed; ld.param.u64 %data, [data]; ld.param.u32 %seed, [seed];{PROLOGUE}
     st.shared.v4.b32 [%shared], {{%r3, %r2, %r1, %r0}};

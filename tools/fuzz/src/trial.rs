@@ -22,8 +22,27 @@ pub struct Trial {
     seed: u64,
     program: Program,
     form: Option<ThreadForm>,
-    profile: Option<&'static str>,
+    target: Target,
+    /// Whether it is translated for any launch, as a stored module is.
+    is_stored: bool,
 }
+
+/// A trial may leave out any of these, so that their fallbacks meet the other features.
+const OPTIONAL: [Capability; 10] = {
+    use Capability::*;
+    [
+        Storage8,
+        Storage16,
+        SharedLayout,
+        SharedLayout8,
+        SharedLayout16,
+        DotProduct,
+        GlobalFloatAdd32,
+        GlobalFloatAdd64,
+        SharedFloatAdd32,
+        SharedFloatAdd64,
+    ]
+};
 
 impl Trial {
     /// The same on every device, except that it has 64-bit atomics only where they can run.
@@ -35,7 +54,17 @@ impl Trial {
         let atomics64 = [Capability::GlobalAtomics64, Capability::SharedAtomics64].into();
         let has_atomics64 =
             profile.is_none() && random.below(2) == 0 && device.target().capabilities.is_superset(&atomics64);
-        Trial { seed, program: generate(random, has_atomics64), form, profile }
+        let mut target = device.target().clone();
+        if let Some(profile) = profile.and_then(Target::profile) {
+            target = target.restricted_to(&profile);
+        }
+        for capability in OPTIONAL {
+            if random.below(8) == 0 {
+                target.capabilities.remove(&capability);
+            }
+        }
+        let is_stored = random.below(4) == 0;
+        Trial { seed, program: generate(random, has_atomics64), form, target, is_stored }
     }
 
     /// How the device differs from the interpreter, if it does. An error means that the program is not valid.
@@ -83,10 +112,12 @@ impl Trial {
     fn run(&self, device: &Device, module: Arc<Module>) -> Result<Vec<u32>> {
         let mut options = device.options();
         options.thread_form = self.form;
-        if let Some(profile) = self.profile.and_then(Target::profile) {
-            options.target = options.target.restricted_to(&profile);
-        }
-        let kernel = device.load(module, options)?.kernel("k")?;
+        options.target = self.target.clone();
+        let loaded = match self.is_stored {
+            true => device.load_translated(vec![module.translate("k", &options)?])?,
+            false => device.load(module, options)?,
+        };
+        let kernel = loaded.kernel("k")?;
         let (data, mut stream) = (device.allocate(4 * self.program.words() as u64)?, device.stream()?);
         stream.launch(
             &kernel,
@@ -119,9 +150,16 @@ impl Trial {
         std::fs::create_dir_all(folder)?;
         std::fs::write(folder.join("kernel.ptx"), self.program.ptx())?;
         let form = self.form.map(|form| format!(" --threads {form}")).unwrap_or_default();
-        let profile = self.profile.map(|name| format!(" --target {name}")).unwrap_or_default();
+        let listing = serde_json::json!({"devices": [{"index": 0, "name": "fuzzed", "target": self.target}]});
+        std::fs::write(folder.join("target.json"), listing.to_string())?;
+        let note = match self.is_stored {
+            true => {
+                "# The fuzzer translated it for any launch, as `ptxvk translate` does and `run` does not.\n"
+            }
+            false => "",
+        };
         let launch = format!(
-            "# ptxvk run launch.toml{form}{profile}\nmodule = \"kernel.ptx\"
+            "# ptxvk run launch.toml{form} --target target.json\n{note}module = \"kernel.ptx\"
 launch = [{{ kernel = \"k\", grid = [{BLOCKS}], block = [{}], args = [\"data\", {}] }}]
 buffers.data = {{ type = \"u32\", expect = {:?} }}\n",
             self.program.threads,

@@ -221,6 +221,11 @@ impl<'f> Builder<'f> {
         })
     }
 
+    /// The sum of the four products of two words' bytes.
+    pub fn dot4(&mut self, x: Value, y: Value, [left_signed, right_signed]: [bool; 2]) -> Value {
+        self.binary(Binary::Dot { left_signed, right_signed }, x, y)
+    }
+
     pub fn float(&mut self, float: Float, args: &[Value]) -> Value {
         self.emit(Op::Float(float), float.result_type(), args)
     }

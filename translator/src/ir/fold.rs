@@ -211,10 +211,19 @@ impl Builder<'_> {
                     & !low_bits(a.trailing_zeros() + b.trailing_zeros())
                     & all
             }
-            Op::Binary(Binary::Remainder) => low_bits(64 - of(0).min(of(1)).leading_zeros()),
-            Op::Binary(Binary::Divide { signed: false }) => low_bits(64 - of(0).leading_zeros()),
+            Op::Binary(Binary::Remainder) => up_to(of(0).min(of(1))),
+            Op::Binary(Binary::Divide { signed: false }) => up_to(of(0)),
             Op::Unary(Unary::SignExtend) => of(0) as i32 as u64,
             Op::Select => of(1) | of(2),
+            Op::Unary(Unary::CountOnes) => low_bits(6),
+            Op::Binary(Binary::Minimum { signed: false }) => up_to(of(0).min(of(1))),
+            Op::Binary(Binary::Minimum { .. } | Binary::Maximum { .. }) => of(0) | of(1),
+            Op::Binary(Binary::Subtract) => match self.f.as_constant(args[0]) {
+                Some(minuend) if of(1) <= minuend => {
+                    up_to(minuend) & !low_bits((minuend | of(1)).trailing_zeros())
+                }
+                _ => all,
+            },
             _ => all,
         }
     }
@@ -247,6 +256,11 @@ impl Builder<'_> {
     }
 }
 
+/// The bits that may be set in a number that is at most this.
+fn up_to(most: u64) -> u64 {
+    low_bits(u64::BITS - most.leading_zeros())
+}
+
 impl Compare {
     pub fn holds(self, ty: Type, a: u64, b: u64) -> bool {
         match self {
@@ -272,6 +286,13 @@ pub fn evaluate(op: Binary, ty: Type, a: u64, b: u64) -> Option<u64> {
         Binary::Subtract => a.wrapping_sub(b),
         Binary::Multiply => a.wrapping_mul(b),
         Binary::MultiplyHigh { signed } => ((both(signed).0 * both(signed).1) >> 32) as u64,
+        Binary::Dot { left_signed, right_signed } => {
+            let byte = |word: u64, index: u32, signed: bool| {
+                let bits = (word >> (8 * index)) as u8;
+                if signed { i64::from(bits as i8) } else { i64::from(bits) }
+            };
+            (0..4).map(|index| byte(a, index, left_signed) * byte(b, index, right_signed)).sum::<i64>() as u64
+        }
         Binary::Divide { signed } => both(signed).0.checked_div(both(signed).1)? as u64,
         Binary::Remainder => a.checked_rem(b)?,
         Binary::Minimum { signed } => both(signed).0.min(both(signed).1) as u64,

@@ -19,6 +19,7 @@ pub enum Op {
 
     Unary(Unary),
     Binary(Binary),
+    Ternary(Ternary),
     Compare(Compare),
     /// The second argument if the first holds, else the third.
     Select,
@@ -73,6 +74,7 @@ impl Op {
             self,
             Unary(_)
                 | Binary(_)
+                | Ternary(_)
                 | Compare(_)
                 | Select
                 | Extract(_)
@@ -172,6 +174,11 @@ pub enum Binary {
     MultiplyHigh {
         signed: bool,
     },
+    /// Takes 32 bits, and sums the four products of their bytes.
+    Dot {
+        left_signed: bool,
+        right_signed: bool,
+    },
     Divide {
         signed: bool,
     },
@@ -190,6 +197,15 @@ pub enum Binary {
     ShiftRight {
         signed: bool,
     },
+}
+
+/// Each takes a low word, a high word and a control. Legalisation removes them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Ternary {
+    /// `prmt`, by four selectors.
+    Permute,
+    /// `shf`, by an amount of at most 32.
+    Funnel { left: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,55 +1,48 @@
 //! Turns every access into ones that the target has.
 //!
-//! Shared, local and control memory are arrays of *cells*. Afterwards an access to them is of one cell, and
-//! its first argument is the cell's index. A cell is a word, except that shared memory with 64-bit atomics
-//! has cells of 64 bits, and one that is only accessed four words at a time has cells of four. What is narrower
-//! than a cell, or than what the target can access in global memory, is cut out of the whole or merged into it;
-//! other threads may be writing its neighbours.
+//! Shared, local and control memory are arrays. Afterwards an access to them is of one element, and its first argument
+//! is that element's index. What is narrower than an element, or than what the target can access in global memory, is
+//! cut out of the whole or merged into it; other threads may be writing its neighbours.
 
+use super::atomics;
+use super::field::{Field, place};
 use super::offsets::with_offset_last;
-use crate::Capability;
 use crate::analysis::Cfg;
-use crate::ir::{
-    Access, Atomic, Binary, Builder, Edge, Exit, Float, Function, Memory, Op, Type, Value, low_bits, rewrite,
-};
+use crate::ir::{Access, Atomic, Binary, Builder, FloatOp, Function, Memory, Op, Value, rewrite};
 use crate::ptx::{Format, Order, Scope};
 use crate::target::Needs;
+use crate::{Capability, Math, Target};
+
+/// The elements of shared memory. Those of local and control memory are words.
+#[derive(Clone, Copy)]
+enum Elements {
+    Words,
+    /// For the sake of 64-bit atomics.
+    DoubleWords,
+    /// Since every access is of four words.
+    Vectors,
+    /// Those of each access, in a view of its own. Words stand in for what the target lacks.
+    Views {
+        has_narrow: bool,
+        has_atomics64: bool,
+    },
+}
 
 struct Legaliser<'a, 't> {
     needs: &'a mut Needs<'t>,
-    shared_cell: u8,
+    math: Math,
+    shared: Elements,
     /// The memories in which a store is merged into a larger unit by atomics.
     merged_into: Vec<Memory>,
 }
 
-/// Where a narrow access lies in the unit that holds it.
-struct Field {
-    unit: Access,
-    address: Value,
-    shift: Value,
-    bits: u32,
-}
-
-/// Returns the size of a cell of shared memory.
-pub fn memory(f: &mut Function, needs: &mut Needs) -> u8 {
+pub fn memory(f: &mut Function, math: Math, needs: &mut Needs) {
     let order = Cfg::new(f).order;
     let accesses: Vec<_> =
         f.code_of(&order).filter_map(|value| Some((f.op(value), f.op(value).access()?))).collect();
-    let mut shared = accesses.iter().filter(|(_, access)| access.memory == Memory::Shared);
-    let mut shared_cell = if shared.all(|(_, access)| access.count == 4) { 16 } else { 4 };
-    for &(_, access) in accesses.iter().filter(|(_, access)| access.bytes == 8 && access.order.is_strong()) {
-        let capability = match access.memory {
-            Memory::Shared => Capability::SharedAtomics64,
-            Memory::Global => Capability::GlobalAtomics64,
-            _ => continue,
-        };
-        // A volatile access makes do without.
-        if needs.take(&[capability]) || access.order != Order::Volatile {
-            needs.used.insert(capability);
-            shared_cell = if access.memory == Memory::Shared { 8 } else { shared_cell };
-        }
-    }
-    let mut legaliser = Legaliser { needs, shared_cell, merged_into: Vec::new() };
+    require_atomics64(&accesses, needs);
+    let shared = shared_elements(&accesses, needs);
+    let mut legaliser = Legaliser { needs, math, shared, merged_into: Vec::new() };
     for memory in [Memory::Global, Memory::Shared] {
         let mut writes =
             accesses.iter().filter(|(op, access)| access.memory == memory && !matches!(op, Op::Load(_)));
@@ -76,25 +69,71 @@ pub fn memory(f: &mut Function, needs: &mut Needs) -> u8 {
             }
         })
     });
-    shared_cell
+}
+
+fn require_atomics64(accesses: &[(Op, Access)], needs: &mut Needs) {
+    for (_, access) in accesses.iter().filter(|(_, access)| access.bytes == 8 && access.order.is_strong()) {
+        let capability = match access.memory {
+            Memory::Shared => Capability::SharedAtomics64,
+            Memory::Global => Capability::GlobalAtomics64,
+            _ => continue,
+        };
+        // A volatile access makes do without.
+        if has(needs.target, capability) || access.order != Order::Volatile {
+            needs.used.insert(capability);
+        }
+    }
+}
+
+/// This does not yet rely on the capability. [`super::spill`] may move shared memory to global scratch, so a shared
+/// access must be possible in both, and the emitter notes what it needs in the end.
+fn has(target: &Target, capability: Capability) -> bool {
+    target.capabilities.contains(&capability)
+}
+
+fn shared_elements(accesses: &[(Op, Access)], needs: &Needs) -> Elements {
+    let mut shared =
+        accesses.iter().map(|(_, access)| access).filter(|access| access.memory == Memory::Shared);
+    let (target, has_atomics64) = (needs.target, needs.used.contains(&Capability::SharedAtomics64));
+    if has(target, Capability::SharedLayout) {
+        // An atomic on a word would race with plain accesses to its bytes, so all are narrow or none.
+        let has_narrow = shared.all(|access| match access.bytes {
+            1 | 2 if access.order.is_strong() => false,
+            1 => has(target, Capability::SharedLayout8) && has(target, Capability::Storage8),
+            2 => has(target, Capability::SharedLayout16) && has(target, Capability::Storage16),
+            _ => true,
+        });
+        Elements::Views { has_narrow, has_atomics64 }
+    } else if has_atomics64 {
+        Elements::DoubleWords
+    } else if shared.all(|access| access.count == 4) {
+        Elements::Vectors
+    } else {
+        Elements::Words
+    }
 }
 
 impl Legaliser<'_, '_> {
-    fn is_vector_cell(&self, access: Access) -> bool {
-        access.memory == Memory::Shared && self.shared_cell == 16
+    fn has_vectors(&self, memory: Memory) -> bool {
+        match memory {
+            Memory::Shared => matches!(self.shared, Elements::Vectors | Elements::Views { .. }),
+            _ => memory == Memory::Global,
+        }
     }
 
-    /// The size of the accesses that this one is made of.
-    fn unit(&mut self, access: Access) -> u8 {
+    /// The size of the scalars that an access is made of.
+    fn unit(&self, access: Access) -> u8 {
+        let (target, is_plain) = (self.needs.target, !access.order.is_strong());
         match (access.memory, access.bytes) {
-            (Memory::Global, 1) if !access.order.is_strong() && self.needs.take(&[Capability::Storage8]) => 1,
-            (Memory::Global, 2) if !access.order.is_strong() && self.needs.take(&[Capability::Storage16]) => {
-                2
-            }
+            (Memory::Global, 1) if is_plain && has(target, Capability::Storage8) => 1,
+            (Memory::Global, 2) if is_plain && has(target, Capability::Storage16) => 2,
             (Memory::Global, bytes) => bytes.max(4),
-            (Memory::Shared, _) => {
-                self.shared_cell / if self.is_vector_cell(access) { access.count } else { 1 }
-            }
+            (Memory::Shared, bytes) => match self.shared {
+                Elements::Views { has_narrow: true, .. } if bytes < 4 => bytes,
+                Elements::Views { has_atomics64, .. } if bytes == 8 && (is_plain || has_atomics64) => 8,
+                Elements::DoubleWords => 8,
+                _ => 4,
+            },
             _ => 4,
         }
     }
@@ -107,8 +146,7 @@ impl Legaliser<'_, '_> {
         unit: u8,
         address: Value,
     ) -> Option<Vec<(Access, Value)>> {
-        let must_split = access.bytes > unit
-            || (access.count > 1 && access.memory != Memory::Global && !self.is_vector_cell(access));
+        let must_split = access.bytes > unit || (access.count > 1 && !self.has_vectors(access.memory));
         let words = u64::from(access.bytes * access.count / 4);
         must_split.then(|| {
             (0..words)
@@ -117,7 +155,7 @@ impl Legaliser<'_, '_> {
         })
     }
 
-    fn load(&mut self, b: &mut Builder, access: Access, address: Value) -> Vec<Value> {
+    fn load(&self, b: &mut Builder, access: Access, address: Value) -> Vec<Value> {
         let unit = self.unit(access);
         if let Some(parts) = self.parts(b, access, unit, address) {
             let words: Vec<_> =
@@ -138,7 +176,7 @@ impl Legaliser<'_, '_> {
         vec![field.cut(b, whole)]
     }
 
-    fn store(&mut self, b: &mut Builder, access: Access, address: Value, values: &[Value]) {
+    fn store(&self, b: &mut Builder, access: Access, address: Value, values: &[Value]) {
         let unit = self.unit(access);
         if let Some(parts) = self.parts(b, access, unit, address) {
             let words = if access.count > 1 {
@@ -183,107 +221,43 @@ impl Legaliser<'_, '_> {
         values: &[Value],
     ) -> Value {
         let unit = self.unit(access);
-        let is_native = matches!(op, Atomic::Integer(_) | Atomic::Exchange | Atomic::CompareExchange);
-        if is_native && unit == access.bytes {
-            let place = place(b, access, address);
-            return b.atomic(op, access, place, values);
-        }
-        let operand = values[0];
-        Field::new(b, access, unit, address).update(b, |b, old| match op {
-            Atomic::Integer(op) => b.binary(op, old, operand),
-            Atomic::Exchange => operand,
-            Atomic::CompareExchange => {
-                let is_expected = b.eq(old, operand);
-                b.select(is_expected, values[1], old)
+        let field = Field::new(b, access, unit, address);
+        let is_whole = unit == access.bytes;
+        let has_largest_limit = b.f.as_constant(values[0]) == Some(u32::MAX.into());
+        match op {
+            Atomic::Integer(_) | Atomic::Exchange | Atomic::CompareExchange if is_whole => {
+                b.atomic(op, access, field.address, values)
             }
-            Atomic::Increment => {
-                let (is_below, next) = (b.below(old, operand), b.add(old, 1));
-                b.bits_if(is_below, Type::I32, next)
+            // These then wrap around as a sum does.
+            Atomic::Increment | Atomic::Decrement if is_whole && has_largest_limit => {
+                let step = b.word(if op == Atomic::Increment { 1 } else { u64::MAX });
+                b.atomic(Atomic::Integer(Binary::Add), access, field.address, &[step])
             }
-            // Zero wraps to the largest number, so one test serves for both cases.
-            Atomic::Decrement => {
-                let previous = b.sub(old, 1);
-                b.umin(previous, operand)
-            }
-            Atomic::Float(op, format) => {
-                let flush = format == Format::F32 && access.memory == Memory::Global;
-                let lane = |position: u32| {
-                    let args = [old, operand]
-                        .map(|packed| b.field(packed, u64::from(position), format.bits(), false));
-                    b.float(Float { flush, ..Float::new(op, format) }, &args)
-                };
-                let lanes: Vec<_> =
-                    (0..8 * u32::from(access.bytes)).step_by(format.bits() as usize).map(lane).collect();
-                b.pack(&lanes, format.bits())
-            }
-        })
-    }
-}
-
-/// The address of a unit in global memory, or its index in an array.
-fn place(b: &mut Builder, unit: Access, address: Value) -> Value {
-    if unit.memory == Memory::Global {
-        return address;
-    }
-    let size = i32::from(unit.bytes * unit.count);
-    let shift = u64::from(size.ilog2());
-    match b.with_constant(address) {
-        // Keeping a small offset apart lets accesses share an index and drivers fold the offset. The base
-        // may then be negative.
-        Some((Binary::Add, base, offset))
-            if offset as i32 % size == 0 && (offset as i32).unsigned_abs() < 1 << 24 =>
-        {
-            let index = b.sar(base, shift);
-            b.add(index, (offset as i32 / size) as u64)
-        }
-        _ => b.sar(address, shift),
-    }
-}
-
-impl Field {
-    fn new(b: &mut Builder, access: Access, unit_bytes: u8, address: Value) -> Field {
-        let unit = Access { bytes: unit_bytes, ..access };
-        let within = u64::from(unit_bytes - access.bytes);
-        let (start, low) = (
-            if access.memory == Memory::Global { b.and(address, !within) } else { address },
-            b.low_word(address),
-        );
-        let byte = b.and(low, within);
-        Field {
-            unit,
-            address: place(b, unit, start),
-            shift: b.shl(byte, 3),
-            bits: 8 * u32::from(access.bytes),
+            Atomic::Float(FloatOp::Add, format) if self.adds_floats(format, access.memory) => match self.math
+            {
+                Math::Fast => b.atomic(op, access, field.address, values),
+                Math::Exact => atomics::exact_sum(b, format, access, &field, values[0]),
+            },
+            _ => atomics::in_loop(b, op, access, &field, values),
         }
     }
 
-    fn cut(&self, b: &mut Builder, whole: Value) -> Value {
-        b.field(whole, self.shift, self.bits, false)
-    }
-
-    fn merge(&self, b: &mut Builder, whole: Value, value: Value) -> Value {
-        let (ones, value) =
-            (b.constant(self.unit.ty(), low_bits(self.bits)), b.resize(value, self.unit.ty(), false));
-        let value = b.and(value, ones);
-        let (mask, placed) = (b.shl(ones, self.shift), b.shl(value, self.shift));
-        let others = b.not(mask);
-        let kept = b.and(whole, others);
-        b.or(kept, placed)
-    }
-
-    /// Replaces the field by `change` of it, atomically, and returns what it was.
-    fn update(&self, b: &mut Builder, change: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
-        let first = b.load(Access { order: Order::Relaxed, ..self.unit }, self.address);
-        let (attempt, done) = (b.f.new_block(), b.f.new_block());
-        let whole = b.f.new_parameter(attempt, self.unit.ty());
-        let attempt_with = |whole| Edge { target: attempt, args: [whole][..].into() };
-        b.finish(Exit::Jump(attempt_with(first)), attempt);
-        let old = self.cut(b, whole);
-        let new = change(b, old);
-        let merged = self.merge(b, whole, new);
-        let seen = b.atomic(Atomic::CompareExchange, self.unit, self.address, &[whole, merged]);
-        let succeeded = b.eq(seen, whole);
-        b.finish(Exit::Branch(succeeded, [done.into(), attempt_with(seen)]), done);
-        old
+    /// Whether the target has an atomic sum that is good enough. If so, this relies on how it rounds.
+    fn adds_floats(&mut self, format: Format, memory: Memory) -> bool {
+        use Capability::*;
+        let (in_global, in_shared) = match format {
+            Format::F32 => (GlobalFloatAdd32, SharedFloatAdd32),
+            Format::F64 => (GlobalFloatAdd64, SharedFloatAdd64),
+            _ => return false,
+        };
+        let arithmetic: &[_] = match (format, self.math) {
+            (Format::F32, Math::Fast) => &[Arithmetic32],
+            (Format::F32, Math::Exact) => &[Arithmetic32, RoundToNearest32, SpecialValues32],
+            (_, Math::Fast) => &[Float64, Arithmetic64],
+            (_, Math::Exact) => &[Float64, Arithmetic64, RoundToNearest64, SpecialValues64],
+        };
+        let target = self.needs.target;
+        let has_view = matches!(self.shared, Elements::Views { .. }) && has(target, in_shared);
+        has(target, in_global) && (memory == Memory::Global || has_view) && self.needs.take(arithmetic)
     }
 }

@@ -32,10 +32,16 @@ fn split(b: &mut Builder, value: Value, depth: u32) -> Option<(Value, u64)> {
             let [(x, first), (y, second)] = [0, 1].map(|side| parts[side].unwrap_or((terms[side], 0)));
             (b.add(x, y), first.wrapping_add(second))
         }
-        (Op::Unary(Unary::ZeroExtend), _) => {
+        (Op::Binary(Binary::Subtract), _) => {
             let (base, offset) = split(b, b.f.args(value)[0], depth)?;
-            let cannot_wrap = b.possible_bits(base) + offset <= low_bits(32);
-            cannot_wrap.then(|| (b.widen(base), offset))?
+            (b.sub(base, b.f.args(value)[1]), offset)
+        }
+        (Op::Unary(extend @ (Unary::ZeroExtend | Unary::SignExtend)), _) => {
+            let (base, offset) = split(b, b.f.args(value)[0], depth)?;
+            // The sum must carry neither out of the word nor into its sign.
+            let magnitude = low_bits(if extend == Unary::SignExtend { 31 } else { 32 });
+            let cannot_wrap = (b.possible_bits(base) & magnitude) + offset <= magnitude;
+            cannot_wrap.then(|| (b.unary(extend, base), offset))?
         }
         _ => return None,
     };

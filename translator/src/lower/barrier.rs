@@ -1,9 +1,10 @@
-//! Barriers with a thread count or a reduction, which keep a control word for each barrier's number.
+//! Fences, and barriers. Those with a thread count or a reduction keep a control word for each barrier's number.
 
 use super::Lowering;
 use super::warp::Group;
+use crate::data;
 use crate::ir::{self, Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Warp};
-use crate::ptx::{BarrierOp, Instruction, Op, Order, SourceKind, Special};
+use crate::ptx::{BarrierOp, Instruction, Op, Order, Scope, SourceKind, Special};
 
 #[derive(Default)]
 pub struct Barriers {
@@ -14,12 +15,18 @@ pub struct Barriers {
     /// in its lower.
     counters: Option<u64>,
     tallies: Option<u64>,
+    /// Whether any `fence.sc` reaches beyond its block.
+    has_device_fence: bool,
+    /// The word by which the others are ordered if there is none.
+    fence_word: Option<u64>,
 }
 
 impl Barriers {
     pub fn new<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Barriers {
         let mut barriers = Barriers::default();
         for instruction in instructions {
+            barriers.has_device_fence |=
+                matches!(instruction.op, Op::Fence { scope: Scope::Device, sequential: true });
             if let Op::Barrier { op, .. } = instruction.op {
                 let numbers = if let SourceKind::Immediate(number) = instruction.sources[0].kind {
                     1 << number
@@ -124,10 +131,28 @@ impl Lowering<'_> {
         }
     }
 
+    pub(super) fn fence(&mut self, scope: Scope, sequential: bool) {
+        self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
+        if !sequential {
+            return;
+        }
+        // Vulkan has no sequential consistency. Fences that each update one word get a total order from it.
+        let (memory, word) = if self.barriers.has_device_fence {
+            let offset = self.b.word(data::FENCE_WORD);
+            (Memory::Global, self.in_data(offset))
+        } else {
+            let address = *self.barriers.fence_word.get_or_insert_with(|| self.b.f.reserve_control(1));
+            (Memory::Control, self.b.word(address))
+        };
+        let (access, one) = (Access::new(memory, 4, Order::AcquireRelease), self.b.word(1));
+        self.b.atomic(Atomic::Integer(Binary::Add), access, word, &[one]);
+        self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
+    }
+
     /// Zeroes the words at the start of the kernel.
     pub(super) fn clear_barriers(&mut self) {
         let (bytes, b) = (u64::from(self.b.f.control.bytes), &mut self.b);
-        if bytes > 0 {
+        if self.barriers.counters.or(self.barriers.tallies).is_some() {
             let (thread, zero) = (b.input(Input::ThreadIndex), b.word(0));
             let is_first = b.eq(thread, 0);
             b.when(is_first, |b| {

@@ -1,6 +1,6 @@
 //! Logic, shifts, bit fields and moves.
 
-use crate::ir::{Binary, Builder, Type, Unary, Value};
+use crate::ir::{Binary, Builder, Op, Ternary, Type, Unary, Value, low_bits};
 use crate::ptx::{self, BitOp, Destination, Instruction, Logic, PermuteMode};
 
 pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Vec<Value> {
@@ -25,12 +25,7 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
         BitOp::ShiftRight => shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, sources[1]),
         BitOp::Funnel { left, clamp } => {
             let amount = bounded(b, clamp, sources[2]);
-            let width = b.word(32);
-            let rest = b.sub(width, amount);
-            let (down, up) = if left { (rest, amount) } else { (amount, rest) };
-            let low = shift(b, Binary::ShiftRight { signed: false }, x, down);
-            let high = shift(b, Binary::ShiftLeft, sources[1], up);
-            b.or(low, high)
+            b.emit(Op::Ternary(Ternary::Funnel { left }), Type::I32, &[x, sources[1], amount])
         }
         BitOp::Count => {
             let counts: Vec<_> =
@@ -63,7 +58,7 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
         }
         BitOp::Permute(mode) => {
             let selectors = mode.map_or(sources[2], |mode| mode_selectors(b, mode, sources[2]));
-            permute(b, x, sources[1], selectors)
+            b.emit(Op::Ternary(Ternary::Permute), Type::I32, &[x, sources[1], selectors])
         }
         BitOp::FindNth => find_nth(b, x, sources[1], sources[2]),
         BitOp::Extend { clamp } => {
@@ -169,8 +164,24 @@ fn look_up(b: &mut Builder, table: u8, sources: &[Value]) -> Value {
     let Some((&first, rest)) = sources.split_first() else {
         return b.word(u64::from(table & 1).wrapping_neg());
     };
-    let (set, clear) = (look_up(b, table >> (1 << rest.len()), rest), look_up(b, table, rest));
-    blend(b, first, set, clear)
+    let rows = 1 << rest.len();
+    let all = low_bits(rows) as u8;
+    let (when_set, when_clear) = (table >> rows & all, table & all);
+    let (set, clear) = (look_up(b, when_set, rest), look_up(b, when_clear, rest));
+    if when_set == when_clear {
+        set
+    } else if when_set ^ when_clear == all {
+        b.xor(first, clear)
+    } else if when_clear & !when_set == 0 {
+        let added = b.and(first, set);
+        b.or(added, clear)
+    } else if when_set & !when_clear == 0 {
+        let not_first = b.not(first);
+        let added = b.and(not_first, clear);
+        b.or(added, set)
+    } else {
+        blend(b, first, set, clear)
+    }
 }
 
 fn low_ones(b: &mut Builder, ty: Type, count: Value) -> Value {
@@ -186,7 +197,19 @@ fn field_bound(b: &mut Builder, ty: ptx::Type, value: Value) -> Value {
 
 fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Value) -> Value {
     let (position, length) = (field_bound(b, ty, position), field_bound(b, ty, length));
+    let width = u64::from(ty.bits());
+    let known = (b.f.as_constant(position), b.f.as_constant(length));
+    if let (Some(position), Some(length @ 1..)) = known
+        && ty.is_signed()
+        && position + length <= width
+    {
+        let raised = b.shl(x, width - position - length);
+        return b.sar(raised, width - length);
+    }
     let shifted = shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, position);
+    if let (_, Some(length @ 1..)) = known {
+        return b.extend_from(shifted, length as u32, ty.is_signed());
+    }
     let mask = low_ones(b, b.f.ty(x), length);
     let field = b.and(shifted, mask);
     if !ty.is_signed() {
@@ -196,20 +219,6 @@ fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Va
     let sign = b.xor(mask, below_sign);
     let biased = b.xor(field, sign);
     b.sub(biased, sign)
-}
-
-fn permute(b: &mut Builder, low: Value, high: Value, selectors: Value) -> Value {
-    let pick = |index: u64| {
-        let selector = b.shr(selectors, 4 * index);
-        let [byte, from_high, wants_sign] = [3, 4, 8].map(|mask| b.and(selector, mask));
-        let (is_low, is_plain, position) = (b.eq(from_high, 0), b.eq(wants_sign, 0), b.shl(byte, 3));
-        let word = b.select(is_low, low, high);
-        let (plain, extended) = (b.shr(word, position), b.field(word, position, 8, true));
-        let sign = b.sar(extended, 7);
-        b.select(is_plain, plain, sign)
-    };
-    let bytes: Vec<_> = (0..4).map(pick).collect();
-    b.pack(&bytes, 8)
 }
 
 /// What `setp` and `set` write, given the outcome in each lane. Each is joined with a third predicate; with one

@@ -2,7 +2,7 @@
 
 use ptxvk_shaders::Routine;
 
-use crate::ir::{Binary, Builder, Compare, Type, Value, Variable, low_bits};
+use crate::ir::{Binary, Builder, Type, Value, Variable, low_bits};
 use crate::ptx::{self, Instruction, IntegerOp, Overflow, Product};
 
 pub fn lower(
@@ -14,6 +14,7 @@ pub fn lower(
     carry: Variable,
 ) -> Value {
     let signed = ty.is_signed();
+    let factor_signs = || [0, 1].map(|index| instruction.sources[index].ty.is_signed());
     match (op, sources) {
         (IntegerOp::Add(overflow), &[x, y]) => sum(b, Binary::Add, x, y, overflow, carry),
         (IntegerOp::Subtract(overflow), &[x, y]) => sum(b, Binary::Subtract, x, y, overflow, carry),
@@ -28,20 +29,19 @@ pub fn lower(
             let difference = b.sub(high, low);
             b.add(difference, z)
         }
-        (IntegerOp::Divide | IntegerOp::Remainder, &[x, y]) => {
-            divide(b, op == IntegerOp::Remainder, signed, x, y)
-        }
+        (IntegerOp::Divide, &[x, y]) => divide(b, Binary::Divide { signed: false }, signed, x, y),
+        (IntegerOp::Remainder, &[x, y]) => divide(b, Binary::Remainder, signed, x, y),
         (IntegerOp::Minimum { relu } | IntegerOp::Maximum { relu }, &[x, y]) => {
             let (least, most) = (Binary::Minimum { signed }, Binary::Maximum { signed });
             let extreme = b.binary(if op == (IntegerOp::Minimum { relu }) { least } else { most }, x, y);
             if relu { b.binary(most, extreme, 0) } else { extreme }
         }
-        (IntegerOp::Dot4, _) => dot(b, instruction, sources, 8, 0),
-        (IntegerOp::Dot2 { high }, _) => dot(b, instruction, sources, 16, if high { 16 } else { 0 }),
-        (IntegerOp::Absolute, _) => {
-            let negated = b.negate(sources[0]);
-            b.binary(Binary::Maximum { signed }, sources[0], negated)
+        (IntegerOp::Dot4, &[x, y, z]) => {
+            let products = b.dot4(x, y, factor_signs());
+            b.add(products, z)
         }
+        (IntegerOp::Dot2 { high }, _) => dot2(b, sources, factor_signs(), if high { 16 } else { 0 }),
+        (IntegerOp::Absolute, _) => absolute(b, sources[0]),
         _ => b.negate(sources[0]),
     }
 }
@@ -137,41 +137,44 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
     }
 }
 
-/// PTX leaves division by zero open, and Vulkan makes it undefined behaviour, as it does the overflow of
-/// dividing by -1. Here the first gives all ones and the second wraps.
-fn divide(b: &mut Builder, wants_remainder: bool, signed: bool, x: Value, y: Value) -> Value {
+/// PTX leaves division by zero open, and Vulkan makes it undefined behaviour. Here it gives all ones.
+fn divide(b: &mut Builder, op: Binary, signed: bool, x: Value, y: Value) -> Value {
+    if signed
+        && op != Binary::Remainder
+        && b.f.as_constant(y).is_some_and(|y| (1..=i32::MAX as u64).contains(&y))
+    {
+        return b.binary(Binary::Divide { signed }, x, y);
+    }
+    let result = if signed { divide_magnitudes(b, op, x, y) } else { divide_by_nonzero(b, op, x, y) };
     let is_zero = b.eq(y, 0);
-    let negates = if signed { b.compare(Compare::Equal, y, u64::MAX) } else { b.boolean(false) };
-    let is_special = b.or(is_zero, negates);
-    let divisor = b.select(is_special, 1, y);
-    let result = if wants_remainder && !signed {
-        b.binary(Binary::Remainder, x, divisor)
-    } else {
-        let quotient = b.binary(Binary::Divide { signed }, x, divisor);
-        if wants_remainder {
-            // `OpSRem` is poison for negative operands.
-            let multiple = b.mul(quotient, divisor);
-            b.sub(x, multiple)
-        } else {
-            let negated = b.negate(x);
-            b.select(negates, negated, quotient)
-        }
-    };
     b.select(is_zero, u64::MAX, result)
 }
 
-/// Sums the products of the first source's fields of `bits` and the second's bytes from `first_byte_at` up.
-fn dot(
-    b: &mut Builder,
-    instruction: &Instruction,
-    sources: &[Value],
-    bits: u32,
-    first_byte_at: u64,
-) -> Value {
-    let signed = |index: usize| instruction.sources[index].ty.is_signed();
-    (0..u64::from(32 / bits)).fold(sources[2], |total, index| {
-        let x = b.field(sources[0], index * u64::from(bits), bits, signed(0));
-        let y = b.field(sources[1], first_byte_at + 8 * index, 8, signed(1));
+fn divide_by_nonzero(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
+    let divisor = b.binary(Binary::Maximum { signed: false }, y, 1);
+    b.binary(op, x, divisor)
+}
+
+/// GPUs divide signed numbers this way themselves. Vulkan's own instructions would need more guards: dividing by -1
+/// may overflow, and `OpSRem` is poison for negative operands.
+fn divide_magnitudes(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
+    let (dividend, divisor) = (absolute(b, x), absolute(b, y));
+    let magnitude = divide_by_nonzero(b, op, dividend, divisor);
+    let sign = if op == Binary::Remainder { x } else { b.xor(x, y) };
+    let (is_negative, negated) = (b.less(sign, 0), b.negate(magnitude));
+    b.select(is_negative, negated, magnitude)
+}
+
+fn absolute(b: &mut Builder, x: Value) -> Value {
+    let negated = b.negate(x);
+    b.binary(Binary::Maximum { signed: true }, x, negated)
+}
+
+/// Sums the products of the first source's halves and two bytes of the second, from `first_byte_at` up.
+fn dot2(b: &mut Builder, sources: &[Value], signed: [bool; 2], first_byte_at: u64) -> Value {
+    (0..2).fold(sources[2], |total, index: u64| {
+        let x = b.field(sources[0], 16 * index, 16, signed[0]);
+        let y = b.field(sources[1], first_byte_at + 8 * index, 8, signed[1]);
         let product = b.mul(x, y);
         b.add(total, product)
     })

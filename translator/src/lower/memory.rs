@@ -1,11 +1,10 @@
 //! Loads, stores, atomics, fences, and conversions between address spaces.
 
 use super::{Lowering, bits, named_variable};
-use crate::data;
 use crate::description::LaunchValue;
 use crate::diagnostic::{Problem, Result};
-use crate::ir::{self, Access, Atomic, Binary, Builder, FloatOp, Memory, Type, Value};
-use crate::ptx::{self, AtomicOp, Instruction, Order, Scope, Space, VariableId};
+use crate::ir::{Access, Atomic, Binary, Builder, FloatOp, Memory, Type, Value};
+use crate::ptx::{self, AtomicOp, Instruction, Order, Space, VariableId};
 
 /// How a PTX access of several elements is cut into accesses of the IR.
 struct Pieces {
@@ -196,18 +195,6 @@ impl Lowering<'_> {
         let (is_in_window, is_null) = (b.or(shared, local), b.eq(pointer, 0));
         let (has_none, address) = (b.or(is_in_window, is_null), addressing.device_address(b, pointer));
         b.select(has_none, 0, address)
-    }
-
-    /// Vulkan has no sequential consistency. Fences that each update one word get a total order from it.
-    pub(super) fn fence(&mut self, scope: Scope, sequential: bool) {
-        self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
-        if sequential {
-            let (offset, one) = (self.b.word(data::FENCE_WORD), self.b.word(1));
-            let (word, access) =
-                (self.in_data(offset), Access::new(Memory::Global, 4, Order::AcquireRelease));
-            self.b.atomic(Atomic::Integer(Binary::Add), access, word, &[one]);
-            self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
-        }
     }
 
     /// The generic pointer to byte 0 of a space other than global memory.

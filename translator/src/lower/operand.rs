@@ -124,13 +124,17 @@ impl Lowering<'_> {
             let size = self.special(Special::BlockSize(lower));
             id = self.b.binary(Binary::Divide { signed: false }, id, size);
         }
-        let is_last = self.plan.block.is_some_and(|block| {
-            block[axis as usize + 1..].iter().all(|&size| size == 1) && block[axis as usize] > 1
+        let b = &mut self.b;
+        let (size, one) = (b.block_size(axis), b.word(1));
+        let higher = [Axis::Y, Axis::Z].into_iter().filter(|&higher| higher > axis);
+        let rows = higher.fold(one, |rows, higher| {
+            let size = b.block_size(higher);
+            b.mul(rows, size)
         });
-        if is_last {
-            return id;
-        }
-        let size = self.special(Special::BlockSize(axis));
-        self.b.binary(Binary::Remainder, id, size)
+        // The last axis needs no remainder, unless that shows it to be zero. Where the sizes are specialisation
+        // constants, it is the driver that decides this.
+        let (is_last, is_used) = (b.eq(rows, 1), b.ne(size, 1));
+        let (is_whole, within) = (b.and(is_last, is_used), b.binary(Binary::Remainder, id, size));
+        b.select(is_whole, id, within)
     }
 }

@@ -57,6 +57,9 @@ impl Emitter<'_> {
                 );
                 return self.extract(ty, product, 1);
             }
+            Binary::Dot { left_signed, right_signed } => {
+                return self.dot([a, b], [left_signed, right_signed]);
+            }
             Binary::Divide { signed } => Core(if signed { Spv::SDiv } else { Spv::UDiv }),
             Binary::Remainder => Core(Spv::UMod),
             Binary::Minimum { signed } => Extended(if signed { Glsl::SMin } else { Glsl::UMin }),

@@ -1,6 +1,6 @@
 //! Built-ins, push constants and specialisation constants.
 
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Operand;
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, Op as Spv, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
@@ -101,13 +101,7 @@ impl Emitter<'_> {
         self.module.decorate(block, Decoration::Block, None);
         let variable = self.module.variable(StorageClass::PushConstant, block, "launch");
         for (index, (&(offset, value), ty)) in (0..).zip(members.iter().zip(types)) {
-            let layout = vec![
-                Operand::IdRef(block),
-                Operand::LiteralBit32(index),
-                Decoration::Offset.into(),
-                Operand::LiteralBit32(offset),
-            ];
-            self.module.parts.annotations.push(Instruction::new(Spv::MemberDecorate, None, None, layout));
+            self.decorate_member(block, index, Decoration::Offset, Some(offset));
             let (pointer, index) =
                 (self.module.pointer(StorageClass::PushConstant, ty), self.module.word(index));
             let member = self.typed_op(Spv::AccessChain, pointer, ids([variable, index]));

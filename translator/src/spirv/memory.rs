@@ -1,118 +1,61 @@
-//! Accesses, barriers and fences under the Vulkan memory model.
-//!
-//! PTX's barriers and fences order plain accesses. Vulkan's order only those marked non-private, and only
-//! if they also make writes available and visible. PTX's strong accesses are Vulkan's atomics.
+//! Loads, stores and atomics. PTX's strong accesses are Vulkan's atomics.
 
-use rspirv::dr::Operand;
-use rspirv::spirv::{self as spv, MemoryAccess, MemorySemantics as Semantics, Op as Spv, StorageClass, Word};
+use rspirv::dr::{Instruction, Operand};
+use rspirv::spirv::{self as spv, Decoration, MemoryAccess, Op as Spv, StorageClass, Word};
+use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::module::{Ty, WORD, ids};
 use crate::Capability;
-use crate::description::constant_id;
-use crate::ir::{Access, Atomic, Binary, Block, Function, Memory, Op, Value};
-use crate::ptx::{Order, Scope, WARP_SIZE};
+use crate::ir::{Access, Atomic, Binary, Block, FloatOp, Function, Memory, Op, Value};
+use crate::ptx::{Format, Order};
 use crate::target::Needs;
 
-/// What the kernel's synchronisation asks of its other instructions.
-pub struct Ordering {
-    /// Whether anything orders plain accesses between threads.
-    synchronises: bool,
-    /// A write, a barrier, and another thread's device-wide release must publish the write. Without
-    /// availability chains, which AMD and Apple lack, the barrier itself has to reach that far.
-    barriers_reach_device: bool,
+/// What the accesses of a kernel have in common.
+pub struct Accesses {
     has_global_atomics64: bool,
+    /// The pointer to a block that may not be written, for each type of its one member.
+    read_only: FxHashMap<Ty, Word>,
 }
 
-impl Ordering {
-    pub fn new(f: &Function, blocks: &[Block], needs: &Needs) -> Ordering {
-        let reach = |value| match f.op(value) {
-            Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => Some(Scope::Block),
-            Op::Fence(scope) => Some(scope),
-            op => op
-                .access()
-                .filter(|access| access.order.acquires() || access.order.releases())
-                .map(|access| access.scope),
-        };
-        let scopes: Vec<_> = f.code_of(blocks).filter_map(reach).collect();
-        Ordering {
-            synchronises: !scopes.is_empty(),
-            barriers_reach_device: scopes.contains(&Scope::Device),
+impl Accesses {
+    /// Notes the capabilities that they rely on. Only now is it settled which memory each is in.
+    pub fn new(f: &Function, blocks: &[Block], needs: &mut Needs) -> Accesses {
+        needs.used.extend(f.code_of(blocks).filter_map(|value| capability_for(f.op(value))));
+        Accesses {
             has_global_atomics64: needs.used.contains(&Capability::GlobalAtomics64),
+            read_only: FxHashMap::default(),
         }
+    }
+}
+
+fn capability_for(op: Op) -> Option<Capability> {
+    match (op.access()?.memory, accessed_type(op)) {
+        (Memory::Global, Ty::Int(8)) => Some(Capability::Storage8),
+        (Memory::Global, Ty::Int(16)) => Some(Capability::Storage16),
+        (Memory::Global, Ty::Float(32)) => Some(Capability::GlobalFloatAdd32),
+        (Memory::Global, Ty::Float(64)) => Some(Capability::GlobalFloatAdd64),
+        (Memory::Shared, Ty::Int(8)) => Some(Capability::SharedLayout8),
+        (Memory::Shared, Ty::Int(16)) => Some(Capability::SharedLayout16),
+        (Memory::Shared, Ty::Float(32)) => Some(Capability::SharedFloatAdd32),
+        (Memory::Shared, Ty::Float(64)) => Some(Capability::SharedFloatAdd64),
+        _ => None,
+    }
+}
+
+/// The type that an access finds in memory.
+pub fn accessed_type(op: Op) -> Ty {
+    match (op, op.access()) {
+        (Op::Atomic(Atomic::Float(_, format), _), _) => Ty::Float(format.bits()),
+        (_, Some(Access { count: count @ 2.., .. })) => Ty::Words(count.into()),
+        (_, Some(Access { bytes, .. })) => Ty::Int(8 * u32::from(bytes)),
+        (_, None) => Ty::Void,
     }
 }
 
 impl Emitter<'_> {
-    /// A kernel runs on one queue, and that scope needs no further feature.
-    fn scope(&mut self, scope: Scope) -> Operand {
-        let scope = if scope == Scope::Block { spv::Scope::Workgroup } else { spv::Scope::QueueFamily };
-        Operand::IdScope(self.module.word(scope as u32))
-    }
-
-    fn semantics(&mut self, order: Order) -> Operand {
-        let classes = Semantics::UNIFORM_MEMORY | Semantics::WORKGROUP_MEMORY;
-        let semantics = match order {
-            Order::Acquire => classes | Semantics::ACQUIRE | Semantics::MAKE_VISIBLE,
-            Order::Release => classes | Semantics::RELEASE | Semantics::MAKE_AVAILABLE,
-            Order::AcquireRelease => {
-                classes | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE
-            }
-            Order::Volatile => Semantics::VOLATILE,
-            _ => Semantics::empty(),
-        };
-        Operand::IdMemorySemantics(self.module.word(semantics.bits()))
-    }
-
-    /// A wider reach is given by fences: lavapipe 22 does not wait at a barrier that has it itself.
-    pub(super) fn barrier(&mut self) {
-        let operands =
-            vec![self.scope(Scope::Block), self.scope(Scope::Block), self.semantics(Order::AcquireRelease)];
-        if self.ordering.barriers_reach_device {
-            self.fence(Scope::Device);
-        }
-        self.control_barrier(operands);
-        if self.ordering.barriers_reach_device {
-            self.fence(Scope::Device);
-        }
-    }
-
-    pub(super) fn subgroup_barrier(&mut self) {
-        let subgroup = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
-        let reach = if self.ordering.barriers_reach_device { Scope::Device } else { Scope::Block };
-        let operands = vec![subgroup, self.scope(reach), self.semantics(Order::AcquireRelease)];
-        self.control_barrier(operands);
-    }
-
-    /// Orders shared memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
-    pub(super) fn lockstep(&mut self) {
-        let subgroup = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
-        let class = match self.interface.shared_in_scratch {
-            true => Semantics::UNIFORM_MEMORY,
-            false => Semantics::WORKGROUP_MEMORY,
-        };
-        let semantics =
-            class | Semantics::ACQUIRE_RELEASE | Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE;
-        let semantics = Operand::IdMemorySemantics(self.module.word(semantics.bits()));
-        self.control_barrier(vec![subgroup.clone(), subgroup, semantics]);
-    }
-
-    fn control_barrier(&mut self, operands: Vec<Operand>) {
-        // Before Metal 3.2, SPIRV-Cross drops a barrier that directly follows a fence. Any instruction parts the two.
-        if self.code.last().is_some_and(|last| last.class.opcode == Spv::MemoryBarrier) {
-            let zero = self.module.word(0);
-            self.op(Spv::CopyObject, WORD, ids([zero]));
-        }
-        self.effect(Spv::ControlBarrier, operands);
-    }
-
-    pub(super) fn fence(&mut self, scope: Scope) {
-        let operands = vec![self.scope(scope), self.semantics(Order::AcquireRelease)];
-        self.effect(Spv::MemoryBarrier, operands);
-    }
-
     pub(super) fn load(&mut self, access: Access, address: Value) -> Word {
-        let (pointer, stored) = self.pointer(access, address);
+        let (pointer, stored) = self.pointer(Op::Load(access), address);
         if self.is_atomic(access) {
             let operands = self.atomic_operands(access, pointer);
             return self.op(Spv::AtomicLoad, stored, operands);
@@ -128,7 +71,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn store(&mut self, access: Access, address: Value, values: &[Value]) {
-        let (pointer, stored) = self.pointer(access, address);
+        let (pointer, stored) = self.pointer(Op::Store(access), address);
         let value = match access {
             Access { count: 2.., .. } => self.apply(Spv::CompositeConstruct, stored, values),
             Access { bytes: ..4, .. } => self.apply(Spv::UConvert, stored, values),
@@ -145,7 +88,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn atomic(&mut self, op: Atomic, access: Access, address: Value, values: &[Value]) -> Word {
-        let (pointer, ty) = self.pointer(access, address);
+        let (pointer, ty) = self.pointer(Op::Atomic(op, access), address);
         let mut operands = self.atomic_operands(access, pointer);
         let opcode = match op {
             Atomic::Integer(Binary::Add) => Spv::AtomicIAdd,
@@ -166,10 +109,16 @@ impl Emitter<'_> {
             Atomic::Integer(Binary::And) => Spv::AtomicAnd,
             Atomic::Integer(Binary::Or) => Spv::AtomicOr,
             Atomic::Integer(Binary::Xor) => Spv::AtomicXor,
+            Atomic::Float(FloatOp::Add, format) => {
+                self.declare_float_add(format);
+                operands.push(Operand::IdRef(self.as_type(values[0], ty)));
+                let old = self.op(Spv::AtomicFAddEXT, ty, operands);
+                return self.op(Spv::Bitcast, access.ty().into(), ids([old]));
+            }
             Atomic::Exchange => Spv::AtomicExchange,
             Atomic::CompareExchange => {
                 // A failed exchange writes nothing, so it cannot release.
-                operands.push(self.semantics(match access.order {
+                operands.push(self.order(match access.order {
                     Order::Release => Order::Relaxed,
                     Order::AcquireRelease => Order::Acquire,
                     order => order,
@@ -183,9 +132,17 @@ impl Emitter<'_> {
         self.op(opcode, ty, operands)
     }
 
+    fn declare_float_add(&mut self, format: Format) {
+        self.module.extension("SPV_EXT_shader_atomic_float_add");
+        self.module.capability(match format {
+            Format::F64 => spv::Capability::AtomicFloat64AddEXT,
+            _ => spv::Capability::AtomicFloat32AddEXT,
+        });
+    }
+
     fn is_atomic(&self, access: Access) -> bool {
         let lacks_atomics =
-            access.memory == Memory::Global && access.bytes == 8 && !self.ordering.has_global_atomics64;
+            access.memory == Memory::Global && access.bytes == 8 && !self.accesses.has_global_atomics64;
         access.order.is_strong() && !lacks_atomics
     }
 
@@ -193,7 +150,7 @@ impl Emitter<'_> {
         if access.bytes == 8 {
             self.module.capability(spv::Capability::Int64Atomics);
         }
-        vec![Operand::IdRef(pointer), self.scope(access.scope), self.semantics(access.order)]
+        vec![Operand::IdRef(pointer), self.scope(access.scope), self.order(access.order)]
     }
 
     /// `at_once` is what makes a volatile access that is no atomic reach other threads.
@@ -206,82 +163,77 @@ impl Emitter<'_> {
         if access.order == Order::Volatile {
             flags |= MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER | at_once;
             operands.push(self.scope(access.scope));
-        } else if access.order == Order::Weak && access.memory != Memory::Local && self.ordering.synchronises
-        {
+        } else if access.order == Order::Weak && self.is_ordered(access.memory) {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
         }
         (!flags.is_empty()).then_some(flags.into()).into_iter().chain(operands).collect()
     }
 
-    /// A pointer for the access, and the type that it points to.
-    fn pointer(&mut self, access: Access, address: Value) -> (Word, Ty) {
-        let ty = if access.count > 1 {
-            Ty::Words(access.count.into())
-        } else {
-            Ty::Int(8 * u32::from(access.bytes))
-        };
-        match access.bytes {
-            1 => self.module.capability(spv::Capability::StorageBuffer8BitAccess),
-            2 => self.module.capability(spv::Capability::StorageBuffer16BitAccess),
+    fn is_ordered(&self, memory: Memory) -> bool {
+        match memory {
+            Memory::Local => false,
+            Memory::Global => self.ordering.orders_buffers,
+            _ => self.ordering.orders_workgroup_memory,
+        }
+    }
+
+    /// A pointer for an access, and the type that it points to.
+    fn pointer(&mut self, op: Op, address: Value) -> (Word, Ty) {
+        let access = op.access().expect("only an access has a pointer");
+        let (ty, address) = (accessed_type(op), self.bits(address));
+        let is_global = access.memory == Memory::Global;
+        match (access.bytes, is_global) {
+            (1, true) => self.module.capability(spv::Capability::StorageBuffer8BitAccess),
+            (2, true) => self.module.capability(spv::Capability::StorageBuffer16BitAccess),
+            (1, false) => self.module.capability(spv::Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR),
+            (2, false) => {
+                self.module.capability(spv::Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR)
+            }
             _ => {}
         }
-        let class = match access.memory {
-            Memory::Global => StorageClass::PhysicalStorageBuffer,
-            Memory::Local => StorageClass::Private,
-            _ => StorageClass::Workgroup,
-        };
-        let (pointee, address) = (self.module.ty(ty), self.bits(address));
-        let pointer = self.module.pointer(class, pointee);
-        if access.memory == Memory::Global {
+        if !is_global {
+            return (self.element(access.memory, ty, address), ty);
+        }
+        let pointee = self.module.ty(ty);
+        let pointer = self.module.pointer(StorageClass::PhysicalStorageBuffer, pointee);
+        if access.order != Order::ReadOnly {
             return (self.typed_op(Spv::ConvertUToPtr, pointer, ids([address])), ty);
         }
-        let array = self.array(access.memory, class, pointee);
-        (self.typed_op(Spv::AccessChain, pointer, ids([array, address])), ty)
+        let (to_block, first) = (self.read_only_pointer(ty), self.module.word(0));
+        let block = self.typed_op(Spv::ConvertUToPtr, to_block, ids([address]));
+        (self.typed_op(Spv::AccessChain, pointer, ids([block, first])), ty)
     }
 
-    fn array(&mut self, memory: Memory, class: StorageClass, cell: Word) -> Word {
-        if let Some(&array) = self.arrays.get(&memory) {
-            return array;
+    /// `NonWritable` lets a driver use its scalar and read-only caches, and only a block's member can have it.
+    fn read_only_pointer(&mut self, ty: Ty) -> Word {
+        if let Some(&pointer) = self.accesses.read_only.get(&ty) {
+            return pointer;
         }
-        let (name, length) = match memory {
-            Memory::Shared => ("shared", self.shared_cells()),
-            Memory::Local => ("local", self.module.word(self.f.local_bytes.div_ceil(4).max(1))),
-            _ => ("control", self.control_cells()),
-        };
-        let ty = self.module.define(Spv::TypeArray, None, ids([cell, length]));
-        let array = self.module.variable(class, ty, name);
-        self.arrays.insert(memory, array);
-        array
+        let member = self.module.ty(ty);
+        let block = self.block_of(member);
+        self.decorate_member(block, 0, Decoration::NonWritable, None);
+        let pointer = self.module.pointer(StorageClass::PhysicalStorageBuffer, block);
+        self.accesses.read_only.insert(ty, pointer);
+        pointer
     }
 
-    /// Enough cells for the static and the dynamic bytes, and at least one.
-    fn shared_cells(&mut self) -> Word {
-        let cell = u32::from(self.interface.shared_cell);
-        let dynamic = self.specialised(constant_id::DYNAMIC_SHARED_BYTES, 0);
-        let [fixed, cell, zero, one] =
-            [self.interface.shared_bytes + cell - 1, cell, 0, 1].map(|n| self.module.word(n));
-        let bytes = self.specialise(Spv::IAdd, WORD, &[dynamic, fixed]);
-        let cells = self.specialise(Spv::UDiv, WORD, &[bytes, cell]);
-        let is_empty = self.specialise(Spv::IEqual, Ty::Bool, &[cells, zero]);
-        self.specialise(Spv::Select, WORD, &[is_empty, one, cells])
+    /// A new block type with one member.
+    pub(super) fn block_of(&mut self, member: Word) -> Word {
+        let block = self.module.define(Spv::TypeStruct, None, ids([member]));
+        self.module.decorate(block, Decoration::Block, None);
+        self.decorate_member(block, 0, Decoration::Offset, Some(0));
+        block
     }
 
-    /// Only the forms in which an invocation is a thread need any for each warp.
-    fn control_cells(&mut self) -> Word {
-        let control = self.f.control;
-        if let Some(threads) = self.interface.invocations.or((control.bytes_per_warp == 0).then_some(0)) {
-            return self.module.word(control.total(threads) as u32 / 4);
-        }
-        let threads = self.specialised(constant_id::INVOCATIONS, 1);
-        let [spare, warp, each, fixed] =
-            [WARP_SIZE - 1, WARP_SIZE, control.bytes_per_warp / 4, control.bytes / 4]
-                .map(|n| self.module.word(n));
-        let steps = [(Spv::IAdd, spare), (Spv::UDiv, warp), (Spv::IMul, each), (Spv::IAdd, fixed)];
-        steps.into_iter().fold(threads, |so_far, (op, operand)| self.specialise(op, WORD, &[so_far, operand]))
-    }
-
-    fn specialise(&mut self, op: Spv, ty: Ty, args: &[Word]) -> Word {
-        let (ty, head) = (self.module.ty(ty), vec![Operand::LiteralSpecConstantOpInteger(op)]);
-        self.module.define(Spv::SpecConstantOp, Some(ty), [head, ids(args.iter().copied())].concat())
+    pub(super) fn decorate_member(
+        &mut self,
+        block: Word,
+        index: u32,
+        decoration: Decoration,
+        literal: Option<u32>,
+    ) {
+        let mut operands = vec![Operand::IdRef(block), Operand::LiteralBit32(index), decoration.into()];
+        operands.extend(literal.map(Operand::LiteralBit32));
+        self.module.parts.annotations.push(Instruction::new(Spv::MemberDecorate, None, None, operands));
     }
 }

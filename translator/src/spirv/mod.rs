@@ -1,10 +1,14 @@
 //! Writes a structured, legal function as a SPIR-V module.
 
 mod arithmetic;
+mod arrays;
+mod barriers;
+mod dot;
 mod inputs;
 mod link;
 mod memory;
 mod module;
+mod ordering;
 mod wide_masks;
 
 use cranelift_entity::SecondaryMap;
@@ -13,7 +17,7 @@ use rspirv::spirv::{self as spv, Op as Spv, Word};
 use rustc_hash::FxHashMap;
 
 use crate::description::PushConstants;
-use crate::ir::{Block, Exit, Function, Memory, Op, Value};
+use crate::ir::{Block, Exit, Function, Op, Value};
 use crate::passes::structure::{Merge, Structure};
 use crate::target::Needs;
 use crate::threads::Reconvergence;
@@ -29,7 +33,6 @@ pub struct Interface<'a> {
     pub invocations: Option<u32>,
     pub push_constants: &'a PushConstants,
     pub shared_bytes: u32,
-    pub shared_cell: u8,
     pub shared_in_scratch: bool,
     pub reconvergence: Reconvergence,
 }
@@ -39,14 +42,15 @@ struct Emitter<'a> {
     interface: &'a Interface<'a>,
     module: Module,
     linker: link::Linker,
-    ordering: memory::Ordering,
+    ordering: ordering::Ordering,
+    accesses: memory::Accesses,
     /// The instructions of the block that is being written.
     code: Vec<dr::Instruction>,
     /// Each value's id, and the type that it has there. A float stays one until its bits are asked for.
     results: SecondaryMap<Value, Option<(Word, Ty)>>,
     /// The casts that the current block has made.
     casts: FxHashMap<(Value, Ty), Word>,
-    arrays: FxHashMap<Memory, Word>,
+    arrays: arrays::Arrays,
     variables: inputs::Variables,
 }
 
@@ -56,11 +60,12 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         interface,
         module: Module::new(),
         linker: link::Linker::default(),
-        ordering: memory::Ordering::new(f, &structure.order, needs),
+        ordering: ordering::Ordering::new(f, interface.shared_in_scratch),
+        accesses: memory::Accesses::new(f, &structure.order, needs),
         code: Vec::new(),
         results: SecondaryMap::new(),
         casts: FxHashMap::default(),
-        arrays: FxHashMap::default(),
+        arrays: arrays::Arrays::new(f, &structure.order, needs),
         variables: inputs::Variables::default(),
     };
     let bias = needs.target.workarounds.contains(&Workaround::WideMasks).then(|| emitter.hidden_bias());
@@ -199,9 +204,9 @@ impl Emitter<'_> {
             Op::Atomic(op, access) => self.atomic(op, access, args[0], &args[1..]),
             Op::Store(access) => return self.store(access, args[0], &args[1..]),
             Op::Fence(scope) => return self.fence(scope),
-            Op::Barrier => return self.barrier(),
+            Op::Barrier => return self.barrier(value),
             Op::Lockstep => return self.lockstep(),
-            Op::SubgroupBarrier => return self.subgroup_barrier(),
+            Op::SubgroupBarrier => return self.subgroup_barrier(value),
             Op::Shuffle => self.in_subgroup(
                 spv::Capability::GroupNonUniformShuffle,
                 Spv::GroupNonUniformShuffle,

@@ -88,7 +88,10 @@ impl Module {
     }
 
     pub fn extension(&mut self, name: &str) {
-        self.parts.extensions.push(Instruction::new(Op::Extension, None, None, vec![name.into()]));
+        let operands = vec![name.into()];
+        if !self.parts.extensions.iter().any(|declared| declared.operands == operands) {
+            self.parts.extensions.push(Instruction::new(Op::Extension, None, None, operands));
+        }
     }
 
     /// A type, constant or variable that is equal to no other.

@@ -1,0 +1,96 @@
+//! Barriers and fences under the Vulkan memory model.
+//!
+//! PTX's order plain accesses. Vulkan's order only those marked non-private, in the storage classes that they name,
+//! and only if they also make writes available and visible.
+
+use rspirv::dr::Operand;
+use rspirv::spirv::{self as spv, MemorySemantics as Semantics, Op as Spv};
+
+use super::Emitter;
+use super::module::{WORD, ids};
+use super::ordering::Duty;
+use crate::ir::Value;
+use crate::ptx::{Order, Scope};
+
+const BUFFERS: Semantics = Semantics::UNIFORM_MEMORY;
+const WORKGROUP: Semantics = Semantics::WORKGROUP_MEMORY;
+const ACQUIRE: Semantics = Semantics::ACQUIRE.union(Semantics::MAKE_VISIBLE);
+const RELEASE: Semantics = Semantics::RELEASE.union(Semantics::MAKE_AVAILABLE);
+const ACQUIRE_RELEASE: Semantics =
+    Semantics::ACQUIRE_RELEASE.union(Semantics::MAKE_AVAILABLE).union(Semantics::MAKE_VISIBLE);
+
+impl Emitter<'_> {
+    /// A kernel runs on one queue, and that scope needs no further feature.
+    pub(super) fn scope(&mut self, scope: Scope) -> Operand {
+        let scope = if scope == Scope::Block { spv::Scope::Workgroup } else { spv::Scope::QueueFamily };
+        Operand::IdScope(self.module.word(scope as u32))
+    }
+
+    fn subgroup_scope(&mut self) -> Operand {
+        Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32))
+    }
+
+    fn semantics(&mut self, semantics: Semantics) -> Operand {
+        Operand::IdMemorySemantics(self.module.word(semantics.bits()))
+    }
+
+    /// The semantics of an atomic.
+    pub(super) fn order(&mut self, order: Order) -> Operand {
+        self.semantics(match order {
+            Order::Acquire => ACQUIRE | BUFFERS | WORKGROUP,
+            Order::Release => RELEASE | BUFFERS | WORKGROUP,
+            Order::AcquireRelease => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
+            Order::Volatile => Semantics::VOLATILE,
+            _ => Semantics::empty(),
+        })
+    }
+
+    /// A wider reach is given by fences: lavapipe 22 does not wait at a barrier that has it itself.
+    pub(super) fn barrier(&mut self, barrier: Value) {
+        let workgroup = self.scope(Scope::Block);
+        if self.ordering.barriers_reach_device {
+            self.fence(Scope::Device);
+        }
+        self.control_barrier(workgroup.clone(), workgroup, self.semantics_of(barrier));
+        if self.ordering.barriers_reach_device {
+            self.fence(Scope::Device);
+        }
+    }
+
+    pub(super) fn subgroup_barrier(&mut self, barrier: Value) {
+        let subgroup = self.subgroup_scope();
+        let reach =
+            self.scope(if self.ordering.barriers_reach_device { Scope::Device } else { Scope::Block });
+        self.control_barrier(subgroup, reach, self.semantics_of(barrier));
+    }
+
+    fn semantics_of(&self, barrier: Value) -> Semantics {
+        match self.ordering.duty(barrier) {
+            Duty::WorkgroupMemory => ACQUIRE_RELEASE | WORKGROUP,
+            Duty::Loads => Semantics::ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
+            Duty::Everything => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
+        }
+    }
+
+    /// Orders shared memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
+    pub(super) fn lockstep(&mut self) {
+        let subgroup = self.subgroup_scope();
+        let class = if self.interface.shared_in_scratch { BUFFERS } else { WORKGROUP };
+        self.control_barrier(subgroup.clone(), subgroup, ACQUIRE_RELEASE | class);
+    }
+
+    fn control_barrier(&mut self, waits_for: Operand, reach: Operand, semantics: Semantics) {
+        // Before Metal 3.2, SPIRV-Cross drops a barrier that directly follows a fence. Any instruction parts the two.
+        if self.code.last().is_some_and(|last| last.class.opcode == Spv::MemoryBarrier) {
+            let zero = self.module.word(0);
+            self.op(Spv::CopyObject, WORD, ids([zero]));
+        }
+        let semantics = self.semantics(semantics);
+        self.effect(Spv::ControlBarrier, vec![waits_for, reach, semantics]);
+    }
+
+    pub(super) fn fence(&mut self, scope: Scope) {
+        let operands = vec![self.scope(scope), self.order(Order::AcquireRelease)];
+        self.effect(Spv::MemoryBarrier, operands);
+    }
+}
