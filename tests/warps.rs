@@ -96,6 +96,57 @@ fn lanes_meet_by_their_masks_from_different_instructions() {
     check(8, chain, |t| if t < 3 { 3 } else { 0 });
 }
 
+/// The same as [`check`], for a kernel that must do without the scheduled form unless that is asked for.
+#[track_caller]
+fn check_unscheduled(threads: u32, body: &str, expected: impl Fn(u32) -> u32) {
+    let mut trial = Trial::new(&[&kernel(".shared .u32 s[128];", body)], threads, Vec::new());
+    trial.options.block = Some([threads, 1, 1]);
+    let description = trial.module.translate("k", &trial.options).unwrap().description;
+    assert_ne!(description.thread_form, ThreadForm::Scheduled, "{body}");
+    check(threads, body, expected);
+}
+
+#[test]
+fn converged_lanes_meet_in_divergent_code() {
+    // Each lane keeps what the vote gave in its own last iteration.
+    let leave_in_turn = "again: activemask.b32 %r0; redux.sync.add.u32 %out, %lane, %r0;
+        setp.lt.u32 %p0, %r1, %lane; add.u32 %r1, %r1, 1; @%p0 bra again;";
+    check_unscheduled(40, leave_in_turn, |t| (t % 32..if t < 32 { 32 } else { 8 }).sum());
+    let by_ballot = "again: add.u32 %r2, %lane, %r1; rem.u32 %r2, %r2, 3; setp.eq.u32 %p0, %r2, 0;
+        vote.sync.ballot.b32 %r0, %p0, -1; @%p0 redux.sync.max.u32 %out, %lane, %r0;
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p1, %r1, 3; @%p1 bra again;";
+    check_unscheduled(64, by_ballot, |t| [30, 31, 29][t as usize % 32 % 3]);
+    let by_tiles = "and.b32 %r0, %lane, 24; shl.b32 %r1, 255, %r0; setp.eq.u32 %p0, %r0, 8; @%p0 bra other;
+        shfl.sync.bfly.b32 %r2, %t, 7, 31, %r1; bra joined; other: redux.sync.min.u32 %r2, %t, %r1;
+        joined: shfl.sync.bfly.b32 %out, %r2, 8, 31, -1;";
+    check_unscheduled(64, by_tiles, |t| if t % 32 < 8 { t / 32 * 32 + 8 } else { t ^ 15 });
+}
+
+#[test]
+fn lanes_that_exit_or_wait_at_a_barrier_are_not_waited_for() {
+    let second_warp =
+        "ld.global.u32 %r0, [%own]; add.u32 %r0, %r0, %t; setp.lt.u32 %p0, %r0, 32; @%p0 bra joined;
+        shfl.sync.idx.b32 %r1, %t, 5, 31, -1; joined: bar.sync 0; shfl.sync.bfly.b32 %out, %r1, 1, 31, -1;";
+    check_unscheduled(64, second_warp, |t| if t < 32 { 0 } else { 37 });
+    let stores_and_exits = format!(
+        "{NEIGHBOURS} and.b32 %r3, %t, 1; setp.ne.u32 %p0, %r3, 0; @%p0 exit;
+        bar.warp.sync -1; ld.shared.u32 %out, [%r2];"
+    );
+    check_unscheduled(64, &stores_and_exits, |t| if t % 2 == 0 { t ^ 1 } else { 0 });
+}
+
+#[test]
+fn exited_threads_follow_the_others_through_barriers() {
+    let leave_in_turn = "setp.eq.u32 %p0, %t, 70; @%p0 bra done;
+        again: bar.sync 0; add.u32 %out, %out, 5; setp.lt.u32 %p0, %out, %t; @%p0 bra again; done: add.u32 %out, %out, 1;";
+    check_unscheduled(72, leave_in_turn, |t| if t == 70 { 1 } else { t.max(1).next_multiple_of(5) + 1 });
+    // The only living thread changes the word that decides its way.
+    let by_memory = "setp.ne.u32 %p0, %t, 33; @%p0 exit; st.shared.u32 [s], 3;
+        again: bar.sync 0; ld.shared.u32 %r0, [s]; sub.u32 %r0, %r0, 1; st.shared.u32 [s], %r0; add.u32 %out, %out, 7;
+        ld.shared.u32 %r0, [s]; setp.ne.u32 %p0, %r0, 0; @%p0 bra again; bar.sync 0;";
+    check_unscheduled(64, by_memory, |t| if t == 33 { 21 } else { 0 });
+}
+
 /// `%r1` is the thread's word of `s`, which holds its index, and `%r2` is its neighbour's.
 const NEIGHBOURS: &str =
     "mov.u32 %r0, s; mad.lo.u32 %r1, %t, 4, %r0; xor.b32 %r2, %t, 1; mad.lo.u32 %r2, %r2, 4, %r0;

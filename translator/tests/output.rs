@@ -1,7 +1,7 @@
 //! What running on a CPU cannot show: the thread form, the memory model's operands, and what is left out.
 
 use ptxvk_translator::description::{Description, ThreadForm};
-use ptxvk_translator::{Capability, Kernel, Math, Module, Options};
+use ptxvk_translator::{Capability, Kernel, Math, Module, Options, Target};
 
 fn translate_for(architecture: u32, body: &str, options: &Options) -> Kernel {
     let text = format!(
@@ -55,12 +55,126 @@ fn the_cheapest_correct_form_is_chosen() {
         ),
         (70, "shfl.sync.bfly.b32 %r0, %t, 1, 31, -1;", Direct),
         (70, "bar.sync 1, 64;", Scheduled),
+        // Threads leave a loop one by one, for code that others reach without it.
+        (
+            70,
+            "setp.eq.u32 %p, %n, 0; @%p bra m; l: bar.sync 0; add.u32 %t, %t, 9; setp.lt.u32 %p, %t, %n; @%p bra l;
+             m: st.global.u32 [%a], %t;",
+            Direct,
+        ),
+        (
+            70,
+            "setp.ge.u32 %p, %t, %n; @%p ret; ld.global.u32 %r0, [%a]; setp.eq.u32 %p, %r0, 0; @%p bar.sync 0; bar.sync 0;",
+            Direct,
+        ),
     ] {
         assert_eq!(
             translate_for(architecture, body, &Options::default()).description.thread_form,
             form,
             "{body}"
         );
+    }
+}
+
+#[test]
+fn a_loop_is_scheduled_only_if_it_may_wait() {
+    let exchange = "l: atom.global.cas.b32 %r1, [%a], %r0, %t; setp.eq.u32 %p, %r1, %r0;";
+    let read_back = "l: ld.volatile.shared.u32 %r0, [s]; add.u32 %r0, %r0, %t;
+        st.volatile.shared.u32 [s], %r0; ld.volatile.shared.u32 %r1, [s];";
+    for (start, end, waits) in [
+        (exchange, "selp.u32 %r0, %t, %r1, %p; setp.lt.u32 %p, %r0, %t; @%p bra l;", false),
+        (exchange, "@%p bra m; mov.u32 %r0, %r1; setp.lt.u32 %p, %r0, %t; @%p bra l; m:", false),
+        (exchange, "mov.u32 %r0, %r1; setp.ne.u32 %p, %r0, 7; @%p bra l;", true),
+        (read_back, "setp.ne.u32 %p, %r1, %r0; @%p bra l;", false),
+        (read_back, "setp.eq.u32 %p, %r1, %r0; @%p bra l;", true),
+        (read_back, "setp.ne.u32 %p, %r1, 7; @%p bra l;", true),
+    ] {
+        let description = translate_for(70, &format!("{start} {end}"), &Options::default()).description;
+        assert_eq!(description.thread_form == ThreadForm::Scheduled, waits, "{start} {end}");
+    }
+}
+
+fn options_for(profile: &str) -> Options {
+    let mut options = Options::default();
+    options.target = Target::profile(profile).unwrap();
+    options
+}
+
+#[test]
+fn lanes_are_scheduled_only_if_they_may_meet_from_different_places() {
+    let some = "setp.lt.u32 %p, %t, %n;";
+    let shuffle = |mask: &str| format!("shfl.sync.bfly.b32 %t, %t, 1, 31, {mask};");
+    let (whole, named) = (shuffle("-1"), shuffle("%r0"));
+    let counted = "mov.u32 %r1, %n; l:";
+    let again = "sub.u32 %r1, %r1, 1; setp.ne.u32 %p, %r1, 0; @%p bra l;";
+    let low_half = "mov.u32 %r0, %laneid; setp.lt.u32 %p, %r0, 16;";
+    for (architecture, body, is_scheduled) in [
+        (70, format!("{some} @%p {whole} {whole}"), true),
+        (60, format!("{some} @%p {whole} {whole}"), false),
+        (70, format!("{some} @%p {whole} bar.sync 0; {whole}"), false),
+        (70, format!("{some} @%p bra m; {counted} {whole} {again} {whole} m: bar.sync 0; {whole}"), false),
+        (70, format!("{counted} {some} @%p {whole} {again}"), true),
+        (70, format!("{counted} {some} @%p {whole} bar.sync 0; {again}"), false),
+        (70, format!("{counted} {some} @%p bra m; activemask.b32 %r0; {named} m: {again}"), false),
+        (70, format!("{counted} activemask.b32 %r0; {some} @%p {named} {again}"), true),
+        (70, format!("{counted} {some} vote.sync.ballot.b32 %r0, %p, -1; @%p {named} {again}"), false),
+        (70, format!("{counted} {some} vote.sync.ballot.b32 %r0, %p, -1; @!%p {named} {again}"), true),
+        (70, format!("{low_half} @%p {} {whole}", shuffle("0xffff")), false),
+        (70, format!("{low_half} @%p {} {whole}", shuffle("0x1ffff")), true),
+        // What a lane takes to the barrier decides its way afterwards.
+        (
+            70,
+            format!(
+                "mov.u32 %r0, 0; {some} @%p shfl.sync.idx.b32 %r0, %n, 0, 31, -1; bar.sync 0;
+            setp.eq.u32 %p, %r0, 0; @%p {whole} {whole}"
+            ),
+            true,
+        ),
+    ] {
+        for profile in ["nvidia", "amd", "adreno", "mali"] {
+            let body = format!("{body} st.global.u32 [%a], %t;");
+            let form = translate_for(architecture, &body, &options_for(profile)).description.thread_form;
+            assert_eq!(form == ThreadForm::Scheduled, is_scheduled, "{profile}: {body}");
+        }
+    }
+}
+
+#[test]
+fn threads_vote_only_where_the_dead_could_go_astray() {
+    let barriers = |body: &str| {
+        let assembly = translate_for(70, body, &options_for("nvidia")).disassemble().unwrap();
+        assembly.matches("OpControlBarrier").count()
+    };
+    let exit = "setp.ge.u32 %p, %t, %n; @%p ret;";
+    let in_loop = "l: bar.sync 0; sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra l;";
+    assert_eq!(barriers(&format!("{exit} bar.sync 0;")), 1);
+    assert_eq!(barriers(&format!("{exit} {in_loop}")), 3);
+    // The lanes that pad a block are never all of it.
+    assert_eq!(
+        barriers(&format!("shfl.sync.bfly.b32 %t, %t, 1, 31, -1; {in_loop} st.global.u32 [%a], %t;")),
+        1
+    );
+}
+
+#[test]
+fn the_scheduled_form_grows_in_step_with_the_kernel() {
+    let repeated = |count: usize, text: &str| -> String {
+        (0..count).map(|number| text.replace('#', &number.to_string())).collect()
+    };
+    let conditional = "setp.eq.u32 %p, %t, #; @%p bar.sync 0; mad.lo.u32 %t, %t, %t, %n;";
+    let in_loops = "mov.u32 %r0, 0; l#: setp.eq.u32 %p, %t, %r0; @%p bar.sync 0; mad.lo.u32 %t, %t, %t, %n;
+        add.u32 %r0, %r0, 1; setp.lt.u32 %p, %r0, %n; @%p bra l#;";
+    let (define, consume) =
+        (".reg .b32 %live#; ld.global.u32 %live#, [%a+4*#];", "mad.lo.u32 %t, %t, %t, %live#;");
+    for parts in [&[conditional][..], &[in_loops], &[define, conditional, consume]] {
+        let words = |count: usize| {
+            let body: String = parts.iter().map(|part| repeated(count, part)).collect();
+            let kernel = translate_for(70, &format!("{body} st.global.u32 [%a], %t;"), &Options::default());
+            assert_eq!(kernel.description.thread_form, ThreadForm::Scheduled);
+            kernel.spirv.len()
+        };
+        let (small, large) = (words(10), words(100));
+        assert!(large <= 15 * small, "{small} and {large} words: {parts:?}");
     }
 }
 

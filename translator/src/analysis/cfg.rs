@@ -58,17 +58,25 @@ impl Cfg {
 
     /// `starts`, and the blocks that they reach.
     pub fn reached_from(&self, starts: impl IntoIterator<Item = Block>) -> EntitySet<Block> {
-        flood(starts, &self.successors)
+        flood(EntitySet::new(), starts, &self.successors)
     }
 
     /// `ends`, and the blocks that reach them.
     pub fn reaching(&self, ends: impl IntoIterator<Item = Block>) -> EntitySet<Block> {
-        flood(ends, &self.predecessors)
+        flood(EntitySet::new(), ends, &self.predecessors)
+    }
+
+    /// Extends a result of [`Cfg::reaching`] by one more end.
+    pub fn add_reaching(&self, found: &mut EntitySet<Block>, end: Block) {
+        *found = flood(std::mem::take(found), [end], &self.predecessors);
     }
 }
 
-fn flood(starts: impl IntoIterator<Item = Block>, next: &SecondaryMap<Block, Blocks>) -> EntitySet<Block> {
-    let mut found = EntitySet::new();
+fn flood(
+    mut found: EntitySet<Block>,
+    starts: impl IntoIterator<Item = Block>,
+    next: &SecondaryMap<Block, Blocks>,
+) -> EntitySet<Block> {
     let mut work: Vec<_> = starts.into_iter().collect();
     while let Some(block) = work.pop() {
         if found.insert(block) {

@@ -18,6 +18,8 @@ pub enum Source {
     Starts,
     Passes,
     Stops,
+    /// Gives one result to the threads that run it together, whatever its arguments.
+    Gathers,
 }
 
 #[derive(Clone, Copy)]
@@ -56,13 +58,20 @@ impl Divergence {
             f.values.keys().filter(|&value| source(value) == Source::Starts).map(Item::Value).collect();
         while let Some(item) = work.pop() {
             match item {
-                Item::Value(value) if source(value) != Source::Stops && result.values.insert(value) => {
+                Item::Value(value)
+                    if matches!(source(value), Source::Starts | Source::Passes)
+                        && result.values.insert(value) =>
+                {
                     work.extend(&users[value]);
                 }
                 Item::Block(block) if result.blocks.insert(block) => {
                     result.skip[block] = result.post_dominators.parent[block];
                     let data = &f.blocks[block];
-                    work.extend(data.parameters.iter().chain(&data.code).map(|&value| Item::Value(value)));
+                    for &value in data.parameters.iter().chain(&data.code) {
+                        if source(value) != Source::Stops && result.values.insert(value) {
+                            work.extend(&users[value]);
+                        }
+                    }
                     work.extend(loops.members[block].iter().map(|&member| Item::Block(member)));
                     work.push(Item::Exit(block));
                 }
@@ -128,13 +137,16 @@ fn users(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, SmallVec<[Item; 2]>> {
     users
 }
 
-/// A loop with no way out is given one from each of its latches.
+/// A loop from which no way leads to a return, or to another such loop, is given one from each of its latches.
 fn post_dominators(cfg: &Cfg, loops: &Loops, end: Block) -> Dominators {
     let mut last: SmallVec<_> =
         cfg.order.iter().copied().filter(|&block| cfg.successors[block].is_empty()).collect();
-    let can_end = cfg.reaching(last.iter().copied());
-    for &header in loops.headers.iter().filter(|&&header| !can_end.contains(header)) {
-        last.extend(Loops::latches(cfg, header));
+    let mut can_end = cfg.reaching(last.iter().copied());
+    for &header in loops.headers.iter().rev().filter(|&&header| loops.around(header).nth(1).is_none()) {
+        if !can_end.contains(header) {
+            last.extend(Loops::latches(cfg, header));
+            cfg.add_reaching(&mut can_end, header);
+        }
     }
     let reversed =
         Cfg::search(end, |block| if block == end { last.clone() } else { cfg.predecessors[block].clone() });

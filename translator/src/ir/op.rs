@@ -16,6 +16,9 @@ pub enum Op {
     Alias,
     Get(Variable),
     Set(Variable),
+    /// The same for a variable that outlasts the passes, until [`crate::passes::structure`] has nested the code.
+    Restore(u32),
+    Save(u32),
 
     Unary(Unary),
     Binary(Binary),
@@ -95,7 +98,7 @@ impl Op {
         match self {
             Op::Load(access) => access.order.is_strong(),
             Op::Warp(warp) => warp != Warp::Peek,
-            Op::Set(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
+            Op::Set(_) | Op::Save(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
             Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => true,
             _ => false,
         }
@@ -341,6 +344,8 @@ pub enum Warp {
 pub enum Lanes {
     /// Those of the mask that have not exited, wherever they are.
     Masked,
+    /// The whole warp, which PTX requires to run this very instruction.
+    Aligned,
     /// Those that come to this instruction together, once the lanes at earlier points have run.
     Converged,
 }

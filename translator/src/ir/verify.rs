@@ -84,6 +84,7 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Warp(Warp::Vote(_)), [I32, Bool])
         | (Op::Warp(Warp::Peek), [I32, I32, I32])
         | (Op::Shuffle | Op::ShuffleXor, [I32, I32]) => ty == I32,
+        (Op::Restore(_), []) | (Op::Save(_), [_]) => true,
         (Op::Join, [I32, I32]) => ty == I64,
         (Op::Split, [I64]) => ty == Words(2),
         (Op::Ballot, [Bool]) => ty == Words(4),

@@ -16,8 +16,9 @@ pub struct Group {
 pub struct Meeting(Value);
 
 impl Group {
+    /// For an instruction that is `.aligned`, or whose kernel is always scheduled.
     pub fn whole_warp(b: &mut Builder) -> Group {
-        Group { lanes: Lanes::Masked, mask: b.word(u64::MAX) }
+        Group { lanes: Lanes::Aligned, mask: b.word(u64::MAX) }
     }
 
     pub fn sync(self, b: &mut Builder) {

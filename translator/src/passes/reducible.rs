@@ -105,10 +105,14 @@ fn add_hub(f: &mut Function, cfg: &Cfg, parameters: &SecondaryMap<Block, Vec<Var
     // The entries' parameters pass the hub in variables that they share; otherwise every edge to the hub
     // would carry those of all entries.
     let mut pool: FxHashMap<(Type, usize), Variable> = FxHashMap::default();
-    let mut carry = |b: &mut Builder, entry: Block, is_arriving: bool| {
+    let mut shared_variables = Vec::new();
+    for (index, &own) in entries.iter().flat_map(|&entry| parameters[entry].iter().enumerate()) {
+        let ty = f.variables[own];
+        pool.entry((ty, index)).or_insert_with(|| *shared_variables.push_mut(f.variables.push(ty)));
+    }
+    let carry = |b: &mut Builder, entry: Block, is_arriving: bool| {
         for (index, &own) in parameters[entry].iter().enumerate() {
-            let ty = b.f.variables[own];
-            let shared = *pool.entry((ty, index)).or_insert_with(|| b.f.variables.push(ty));
+            let shared = pool[&(b.f.variables[own], index)];
             let (from, to) = if is_arriving { (own, shared) } else { (shared, own) };
             let value = b.get(from);
             b.set(to, value);
@@ -123,6 +127,8 @@ fn add_hub(f: &mut Function, cfg: &Cfg, parameters: &SecondaryMap<Block, Vec<Var
             let edges = f.blocks[from].exit.edges_mut().iter_mut();
             edges.filter(|edge| edge.target == entry).for_each(|edge| edge.target = arrival);
             let mut b = Builder::new(f, arrival);
+            // One that is not set would seem to be live all around any outer loop.
+            shared_variables.iter().for_each(|&variable| b.set(variable, 0));
             carry(&mut b, entry, true);
             b.set(choice, number);
             b.finish(Exit::jump(hub), hub);

@@ -39,6 +39,19 @@ pub fn parameters_to_variables(f: &mut Function) -> SecondaryMap<Block, Vec<Vari
     variables
 }
 
+/// Turns [`Op::Save`] and [`Op::Restore`] into their kin, for the next [`repair`] to remove.
+pub fn cells_to_variables(f: &mut Function, blocks: &[Block]) {
+    let mut variables = FxHashMap::default();
+    for value in f.code_of(blocks).collect::<Vec<_>>() {
+        let (cell, ty, access): (_, _, fn(Variable) -> Op) = match f.op(value) {
+            Op::Save(cell) => (cell, f.ty(f.args(value)[0]), Op::Set),
+            Op::Restore(cell) => (cell, f.ty(value), Op::Get),
+            _ => continue,
+        };
+        f.values[value].op = access(*variables.entry(cell).or_insert_with(|| f.variables.push(ty)));
+    }
+}
+
 /// Turns a branch whose edges have one target into a jump.
 pub fn merge_twin_edges(b: &mut Builder, exit: &mut Exit) {
     if let Exit::Branch(condition, [first, second]) = exit

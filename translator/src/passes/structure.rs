@@ -56,6 +56,7 @@ pub fn structure(f: &mut Function) -> Structure {
         writer.take(step);
     }
     let structure = writer.structure;
+    ssa::cells_to_variables(f, &structure.order);
     ssa::repair(f);
     ssa::remove_idle_parameters(f);
     simplify::remove_dead_code(f);

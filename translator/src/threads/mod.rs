@@ -5,19 +5,22 @@
 
 mod ballot;
 mod board;
+mod carried;
 mod early_exit;
 mod exchange;
 mod lanes;
 mod lockstep;
+mod meetings;
 mod packed;
 mod pauses;
 mod reconvergence;
+mod retry;
 mod scheduled;
 mod uniformity;
 
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Subgroups, ThreadForm};
-use crate::ir::{Access, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value};
+use crate::ir::{Access, Block, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value, Warp};
 use crate::passes::{reducible, simplify};
 use crate::ptx::{Format, Order};
 use crate::{Math, limits};
@@ -65,7 +68,7 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
         "it was asked for"
     } else if !polling.is_empty() {
         "a loop may wait for another thread"
-    } else if holds(f, |op| op == Op::Warp(crate::ir::Warp::Await)) {
+    } else if holds(f, |op| op == Op::Warp(Warp::Await)) {
         "a barrier counts a part of the block"
     } else if let Some(threads) = unscheduled(f, circumstances, has_hazards) {
         return threads;
@@ -86,10 +89,28 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
 }
 
 fn unscheduled(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
+    let &Circumstances { warp_size, subgroup_size, is_legacy, .. } = circumstances;
     let [preferred, bearable] = PACKED_INSTRUCTIONS;
-    on_subgroups(f, circumstances, has_hazards, preferred)
-        .or_else(|| directly(f, circumstances, has_hazards))
-        .or_else(|| on_subgroups(f, circumstances, has_hazards, bearable))
+    let attempt = |f: &mut Function, anchors| {
+        on_subgroups(f, circumstances, has_hazards, anchors, preferred)
+            .or_else(|| directly(f, circumstances, has_hazards, anchors))
+            .or_else(|| on_subgroups(f, circumstances, has_hazards, anchors, bearable))
+    };
+    let may_diverge = |f: &Function| meetings::are_converged(f, warp_size, is_legacy);
+    if subgroup_size.is_some_and(|size| waits_in_place(size, circumstances))
+        && may_diverge(f)
+        && let Some(threads) = on_subgroups(f, circumstances, has_hazards, Anchors::Barriers, preferred)
+    {
+        return Some(threads);
+    }
+    attempt(f, Anchors::All)
+        .or_else(|| (has_warps(f) && may_diverge(f)).then(|| attempt(f, Anchors::Barriers)).flatten())
+}
+
+/// Whether lanes can meet in divergent code as it stands. Slots run that one after another, so none could wait there
+/// for the next. And only maximal reconvergence says which lanes a subgroup operation there holds.
+fn waits_in_place(subgroup_size: u32, circumstances: &Circumstances) -> bool {
+    subgroup_size >= circumstances.warp_size && circumstances.reconvergence == Reconvergence::Maximal
 }
 
 /// Makes warps of subgroups, if that is of use and the lanes of a warp stay together.
@@ -97,6 +118,7 @@ fn on_subgroups(
     original: &mut Function,
     circumstances: &Circumstances,
     has_hazards: bool,
+    anchors: Anchors,
     most_instructions: usize,
 ) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
@@ -111,7 +133,7 @@ fn on_subgroups(
         (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
         (ThreadForm::Packed, Some(_)) => return None,
         _ if has_warps(original) && fits(code.len(), most_instructions) => {
-            "a warp's lanes reach each warp instruction together, in one subgroup"
+            "the lanes that meet at each warp instruction reach it together, in one subgroup"
         }
         _ if has_hazards
             && fits(code.len(), most_instructions)
@@ -132,16 +154,19 @@ fn on_subgroups(
         _ => return None,
     };
     let mut f = original.clone();
-    let level = circumstances.reconvergence.level(subgroups, warp_size);
-    // Slots run divergent code one after another, so none could wait there for the next. And only maximal
-    // reconvergence says which lanes a barrier in divergent code holds.
-    let waits_in_place = slots == 1 && circumstances.reconvergence == Reconvergence::Maximal;
-    if has_hazards {
+    let waits_in_place = waits_in_place(subgroups.size, circumstances);
+    let lets_lanes_part = waits_in_place && anchors == Anchors::Barriers;
+    let level =
+        if lets_lanes_part { Level::Block } else { circumstances.reconvergence.level(subgroups, warp_size) };
+    let has_weak_syncs = lets_lanes_part && meetings::weaken_divergent_syncs(&mut f, warp_size);
+    if has_hazards || has_weak_syncs {
         let waits_for = if waits_in_place { WaitsFor::ActiveLanes } else { WaitsFor::Everyone(level) };
         lockstep::insert_points(&mut f, warp_size, waits_for);
     }
-    end_padding(&mut f, subgroups.threads);
-    keep_together(&mut f, level)?;
+    let padding = end_padding(&mut f, subgroups.threads);
+    // A subgroup that holds two warps may have one that is all padding.
+    let leaves_some = level == Level::Block || subgroups.threads == warp_size;
+    keep_together(&mut f, level, anchors, leaves_some.then_some(padding))?;
     simplify::simplify(&mut f);
     if !waits_in_place {
         lockstep::linearise(&mut f, level)?;
@@ -150,7 +175,9 @@ fn on_subgroups(
     packed::pack(&mut f, warp_size, subgroups)?;
     simplify::simplify(&mut f);
     reducible::make_reducible(&mut f);
-    keep_together(&mut f, Level::Block)?;
+    if !lets_lanes_part {
+        keep_together(&mut f, Level::Block, Anchors::All, None)?;
+    }
     let reconvergence = for_warps.unless_block_is_uniform(&mut f);
     if !circumstances.reconvergence.includes(reconvergence) {
         return None;
@@ -170,22 +197,35 @@ fn weight(op: Op, math: Math) -> usize {
     }
 }
 
-/// The lanes that fill a block up to whole subgroups exit at once.
-fn end_padding(f: &mut Function, multiple: u32) {
+/// The lanes that fill a block up to whole subgroups exit at once. Gives the block in which they do.
+fn end_padding(f: &mut Function, multiple: u32) -> Block {
     let mut b = Builder::new(f, f.entry);
     let (start, end) = (b.start_anew(), b.f.new_block());
     let (threads, index) = (b.block_threads(), b.input(Input::ThreadIndex));
-    let is_whole = b.f.as_constant(threads).is_some_and(|threads| threads.is_multiple_of(multiple.into()));
-    let exit = if is_whole { Exit::jump(start) } else { Exit::branch(b.below(index, threads), start, end) };
+    let spare = b.and(threads, u64::from(multiple - 1));
+    let is_whole = b.eq(spare, 0);
+    let exit = if b.f.as_constant(is_whole) == Some(1) {
+        Exit::jump(start)
+    } else {
+        // A driver folds the first test once it has the block's size, and with it every trace of the padding.
+        let is_inside = b.below(index, threads);
+        Exit::branch(b.or(is_whole, is_inside), start, end)
+    };
     b.finish(exit, start);
+    f.entry
 }
 
-fn directly(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
+fn directly(
+    f: &mut Function,
+    circumstances: &Circumstances,
+    has_hazards: bool,
+    anchors: Anchors,
+) -> Option<Threads> {
     let has_barriers = holds(f, |op| op == Op::Barrier);
-    let kept = if has_hazards {
-        keep_block_in_step(f, circumstances.warp_size)?
+    let kept = if has_hazards || anchors == Anchors::Barriers {
+        keep_block_in_step(f, circumstances.warp_size, anchors)?
     } else {
-        keep_together(f, Level::Block)?
+        keep_together(f, Level::Block, anchors, None)?
     };
     let reason = match (kept, has_warps(f)) {
         (_, true) => "the block reaches each warp instruction together, and its lanes meet in shared memory",
@@ -206,10 +246,10 @@ fn directly(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) 
 }
 
 /// Without subgroups, lanes can wait for each other only as a whole block. Changes nothing if it fails.
-fn keep_block_in_step(original: &mut Function, warp_size: u32) -> Option<Kept> {
+fn keep_block_in_step(original: &mut Function, warp_size: u32, anchors: Anchors) -> Option<Kept> {
     let mut f = original.clone();
     lockstep::insert_points(&mut f, warp_size, WaitsFor::Everyone(Level::Block));
-    let kept = keep_together(&mut f, Level::Block)?;
+    let kept = keep_together(&mut f, Level::Block, anchors, None)?;
     simplify::simplify(&mut f);
     lockstep::linearise(&mut f, Level::Block)?;
     lockstep::replace_points(&mut f, |b| b.barrier());
@@ -223,21 +263,44 @@ enum Kept {
 }
 
 /// Sees to it that the threads of a block or a warp reach every anchor together, or else changes nothing.
-fn keep_together(f: &mut Function, level: Level) -> Option<Kept> {
-    if !holds(f, is_anchor) {
+fn keep_together(
+    f: &mut Function,
+    level: Level,
+    anchors: Anchors,
+    never_emptied_at: Option<Block>,
+) -> Option<Kept> {
+    if !holds(f, |op| anchors.include(op)) {
         return Some(Kept::AsWritten);
     }
     let (uniformity, cfg) = (Uniformity::new(f, level), Cfg::new(f));
-    if uniformity::anchors_are_uniform(f, &cfg, &uniformity.divergence(f, &cfg)) {
+    if uniformity::anchors_are_uniform(f, &cfg, &uniformity.divergence(f, &cfg), anchors) {
         return Some(Kept::AsWritten);
     }
-    *f = early_exit::keep_exited_threads(f, &cfg, &uniformity)?;
+    let group = early_exit::Group { uniformity: &uniformity, anchors, never_emptied_at };
+    *f = early_exit::keep_exited_threads(f, &cfg, group)?;
     Some(Kept::PastExits)
 }
 
-/// An *anchor* is an instruction that threads must reach together, unless they are scheduled.
-fn is_anchor(op: Op) -> bool {
-    matches!(op, Op::Barrier | Op::Warp(_))
+/// An *anchor* is an instruction that the threads of a block or a warp must reach together, unless they are scheduled.
+#[derive(Clone, Copy, PartialEq)]
+enum Anchors {
+    /// Barriers and warp instructions.
+    All,
+    /// Warp instructions may lie in divergent code, since [`meetings::are_converged`].
+    Barriers,
+}
+
+impl Anchors {
+    fn include(self, op: Op) -> bool {
+        op == Op::Barrier || (self == Anchors::All && matches!(op, Op::Warp(_)))
+    }
+}
+
+/// For a warp instruction that all lanes will run: sees to it that those that take no part change nothing.
+fn mute(b: &mut Builder, instruction: Value, takes_part: Value) {
+    if let Op::Warp(Warp::Vote(_)) = b.f.op(instruction) {
+        b.f.values[instruction].args[1] = b.and(b.f.args(instruction)[1], takes_part);
+    }
 }
 
 fn holds(f: &Function, test: impl Fn(Op) -> bool) -> bool {

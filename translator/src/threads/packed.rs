@@ -2,12 +2,14 @@
 //! as a warp or wider, and otherwise enough for a subgroup to run a whole warp.
 //!
 //! What is the same in a whole warp is computed once, and the rest once for each slot. A *region* is the
-//! divergent blocks before one join. It holds no anchor, so the slots can run copies of it one after another.
+//! divergent blocks before one join. With several slots it holds no anchor, so they can run copies of it one after
+//! another.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Anchors;
 use super::lanes::Tables;
 use super::uniformity::{self, Level, Uniformity};
 use crate::analysis::{Cfg, Divergence};
@@ -43,11 +45,15 @@ struct Packer<'a> {
     local_bytes: u32,
 }
 
-/// Fails if the lanes of a warp may part before an anchor, and then leaves the function of no use.
+/// With several slots, this fails if the lanes of a warp may part before an anchor, and leaves the function of no use.
 pub fn pack(f: &mut Function, warp_size: u32, subgroups: Subgroups) -> Option<()> {
     let (uniformity, cfg) = (Uniformity::new(f, Level::Warp(warp_size)), Cfg::new(f));
     let divergence = uniformity.divergence(f, &cfg);
-    uniformity::anchors_are_uniform(f, &cfg, &divergence).then_some(())?;
+    if subgroups.threads > subgroups.size
+        && !uniformity::anchors_are_uniform(f, &cfg, &divergence, Anchors::All)
+    {
+        return None;
+    }
     ssa::parameters_to_variables(f);
     let (slots, local_bytes) =
         ((subgroups.threads / subgroups.size) as usize, f.local_bytes.next_multiple_of(16));

@@ -2,8 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Access, Atomic, Block, Builder, Compare, Exit, Function, Lanes, Memory, Op, Value, Warp};
+use super::retry;
+use crate::analysis::{Cfg, Divergence, Dominators, Loops, Source};
+use crate::ir::{
+    Access, Atomic, Block, Builder, Compare, Edge, Exit, Function, Lanes, Memory, Op, Value, Warp,
+};
 use crate::ptx::Order;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
@@ -35,7 +38,10 @@ pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
         }
         _ => Source::Passes,
     });
-    candidates.retain(|&header| influence.blocks.contains(header));
+    let dominators = Dominators::new(cfg);
+    candidates.retain(|&header| {
+        influence.blocks.contains(header) && !retry::only_retries(f, cfg, loops, &dominators, header)
+    });
     candidates
 }
 
@@ -69,7 +75,7 @@ fn is_retry_test(f: &Function, comparison: Value, innermost: &SecondaryMap<Value
 }
 
 /// Pauses on the back edges of polling loops, and of loops that hold a pause: lanes that skip it would
-/// otherwise be at an earlier point in the next iteration, and run ahead. Edges must have no arguments.
+/// otherwise be at an earlier point in the next iteration, and run ahead.
 pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
     let loops = Loops::new(cfg);
     let polling: rustc_hash::FxHashSet<_> = polling.iter().copied().collect();
@@ -85,7 +91,9 @@ pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
         } else {
             converge(&mut b);
         }
-        f.blocks[latch].exit = Exit::jump(header);
+        let types: Vec<_> = f.blocks[header].parameters.iter().map(|&parameter| f.ty(parameter)).collect();
+        let args = types.into_iter().map(|ty| f.new_parameter(latch, ty)).collect();
+        f.blocks[latch].exit = Exit::Jump(Edge { target: header, args });
         for from in Loops::latches(cfg, header) {
             let back_edges = f.blocks[from].exit.edges_mut().iter_mut().filter(|edge| edge.target == header);
             back_edges.for_each(|edge| edge.target = latch);

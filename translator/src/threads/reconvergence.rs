@@ -51,8 +51,12 @@ impl Reconvergence {
 
     /// What will do for a kernel that is about to be packed.
     pub(super) fn for_warps(f: &mut Function, subgroups: Subgroups, warp_size: u32) -> Reconvergence {
-        let has_divergent_point = is_in_divergent_code(f, Level::Warp(warp_size), |op| op == Op::Lockstep);
-        if has_divergent_point { Maximal } else { Self::of_one_warp(subgroups, warp_size) }
+        let meets_lanes = |op| matches!(op, Op::Lockstep | Op::Warp(_));
+        if is_in_divergent_code(f, Level::Warp(warp_size), meets_lanes) {
+            Maximal
+        } else {
+            Self::of_one_warp(subgroups, warp_size)
+        }
     }
 
     /// A packed kernel needs no mode if the whole block reaches all its subgroup operations together.

@@ -4,6 +4,7 @@
 //! it waits for. All threads then settle on the [`Board`] who is ready.
 
 use super::board::{Board, Features, Thread, waits};
+use super::carried::{self, Timeline};
 use super::exchange::most_words;
 use super::{holds, pauses};
 use crate::analysis::{Cfg, Loops};
@@ -15,14 +16,15 @@ use crate::passes::ssa;
 const PATIENCE: u64 = 32;
 
 pub fn schedule(f: &mut Function, polling: &[Block], warp_size: u32) {
-    ssa::parameters_to_variables(f);
     pauses::pause_at_back_edges(f, &Cfg::new(f), polling);
     let cfg = Cfg::new(f);
     let board = Board::new(f, features(f, &cfg), warp_size);
     let [point, spins] = [(); 2].map(|()| f.variables.push(Type::I32));
     let [round, resume, settle, end] = [(); 4].map(|()| f.new_block());
-    let mut cutter = Cutter { board: &board, point, spins, settle, segments: vec![f.entry] };
+    let mut cutter = Cutter { board: &board, point, spins, segments: vec![f.entry], ends: Vec::new() };
     Loops::new(&cfg).nested_order(&cfg).into_iter().for_each(|block| cutter.cut(f, block));
+    let timeline = Timeline::new(f);
+    cutter.ends.iter().for_each(|&end| f.blocks[end].exit = Exit::jump(settle));
 
     let mut b = Builder::new(f, round);
     b.start_anew();
@@ -39,13 +41,14 @@ pub fn schedule(f: &mut Function, polling: &[Block], warp_size: u32) {
     b.finish(Exit::branch(goes_on, round, end), end);
     b.when(is_live, |b| b.report(FaultKind::Deadlock));
     f.resolve_aliases();
+    carried::keep_in_cells(f, &timeline);
     ssa::repair(f);
 }
 
 fn features(f: &Function, cfg: &Cfg) -> Features {
     let masks: Vec<_> = f
         .code_of(&cfg.order)
-        .filter(|&value| f.op(value).lanes() == Some(Lanes::Masked))
+        .filter(|&value| matches!(f.op(value).lanes(), Some(Lanes::Masked | Lanes::Aligned)))
         .map(|value| f.args(value)[0])
         .collect();
     Features {
@@ -63,14 +66,16 @@ struct Cutter<'a> {
     board: &'a Board,
     point: Variable,
     spins: Variable,
-    settle: Block,
     /// The blocks at which segments start, in the order of the program.
     segments: Vec<Block>,
+    /// The blocks at which segments end. They still lead to where their thread goes on.
+    ends: Vec<Block>,
 }
 
 impl Cutter<'_> {
     fn cut(&mut self, f: &mut Function, block: Block) {
         let data = std::mem::take(&mut f.blocks[block]);
+        f.blocks[block].parameters = data.parameters;
         let mut b = Builder::new(f, block);
         for value in data.code {
             let args = b.f.values[value].args.clone();
@@ -87,14 +92,12 @@ impl Cutter<'_> {
             };
             b.f.alias(value, result);
         }
-        b.f.blocks[b.block].exit = match data.exit {
-            Exit::Return => {
-                b.set(self.board.thread.waits_for, 0);
-                b.set(self.board.thread.priority, 0);
-                Exit::jump(self.settle)
-            }
-            exit => exit,
-        };
+        if let Exit::Return = data.exit {
+            b.set(self.board.thread.waits_for, 0);
+            b.set(self.board.thread.priority, 0);
+            self.ends.push(b.block);
+        }
+        b.f.blocks[b.block].exit = data.exit;
     }
 
     fn stop(&mut self, b: &mut Builder, op: Op, args: &[Value]) {
@@ -102,7 +105,7 @@ impl Cutter<'_> {
         let point = self.segments.len() as u64;
         let (mut rank, by_place) = (b.word(0), b.word(low_bits(32) - point));
         let awaited = match (op, op.lanes()) {
-            (_, Some(Lanes::Masked)) => {
+            (_, Some(Lanes::Masked | Lanes::Aligned)) => {
                 b.set(mask, args[0]);
                 b.word(waits::LANES)
             }
@@ -140,6 +143,7 @@ impl Cutter<'_> {
         b.set(waits_for, awaited);
         b.set(priority, rank);
         let next = *self.segments.push_mut(b.f.new_block());
-        b.finish(Exit::jump(self.settle), next);
+        self.ends.push(b.block);
+        b.finish(Exit::jump(next), next);
     }
 }

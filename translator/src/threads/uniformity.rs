@@ -2,7 +2,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::is_anchor;
+use super::Anchors;
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::ir::{Binary, Builder, Compare, Function, Input, Memory, Op, Unary, Value, Warp, low_bits};
 
@@ -43,7 +43,7 @@ impl Uniformity {
     pub fn source(&self, f: &Function, value: Value) -> Source {
         match f.op(value) {
             _ if self.settled.contains(value) => Source::Stops,
-            Op::Warp(Warp::Meet(_) | Warp::Vote(_)) if self.level != Level::Block => Source::Stops,
+            Op::Warp(Warp::Meet(_) | Warp::Vote(_)) if self.level != Level::Block => Source::Gathers,
             Op::Input(Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane) => Source::Starts,
             Op::Atomic(..)
             | Op::Warp(Warp::Meet(_) | Warp::Vote(_))
@@ -62,9 +62,9 @@ impl Uniformity {
 }
 
 /// A barrier also counts as divergent if its number is.
-pub fn anchors_are_uniform(f: &Function, cfg: &Cfg, divergence: &Divergence) -> bool {
+pub fn anchors_are_uniform(f: &Function, cfg: &Cfg, divergence: &Divergence, which: Anchors) -> bool {
     cfg.order.iter().all(|&block| {
-        let mut anchors = f.blocks[block].code.iter().filter(|&&value| is_anchor(f.op(value)));
+        let mut anchors = f.blocks[block].code.iter().filter(|&&value| which.include(f.op(value)));
         anchors.all(|&anchor| {
             !divergence.blocks.contains(block)
                 && (f.op(anchor) != Op::Barrier || !divergence.values.contains(anchor))

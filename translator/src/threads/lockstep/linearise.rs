@@ -1,4 +1,5 @@
-//! Leads a whole warp or block to each [`Op::Lockstep`] in divergent code, by if-conversion.
+//! Leads a whole warp or block to each *point* in divergent code, by if-conversion. A point is an [`Op::Lockstep`], or
+//! a warp instruction that [`crate::threads::meetings`] has shown to meet converged lanes only.
 //!
 //! A *region* is the divergent blocks before one join. If it holds a point, its blocks are laid in a row that all
 //! threads walk, each running only the blocks that it would have gone to. The points stand between the guards. A loop
@@ -6,15 +7,15 @@
 
 use std::collections::BTreeMap;
 
-use cranelift_entity::{EntityRef, EntitySet};
-use rustc_hash::FxHashSet;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Cfg, Divergence, Loops};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable, Warp};
 use crate::passes::{reducible, simplify, ssa};
 use crate::threads::ballot::{self, Ballot};
 use crate::threads::uniformity::{Level, Uniformity};
-use crate::threads::{holds, is_anchor};
+use crate::threads::{holds, mute};
 
 #[derive(Default)]
 struct Region {
@@ -26,22 +27,31 @@ struct Region {
     agreed: Vec<(usize, Value)>,
 }
 
-/// Fails if such a region holds an anchor, and then leaves the function of no use.
+fn is_point(op: Op) -> bool {
+    matches!(op, Op::Lockstep | Op::Warp(_))
+}
+
+/// Fails if such a region holds a barrier, or a peek at a meeting of another block. The function is then of no use.
 pub fn linearise(f: &mut Function, level: Level) -> Option<()> {
-    if !holds(f, |op| op == Op::Lockstep) {
+    if !holds(f, is_point) {
         return Some(());
     }
     let uniformity = Uniformity::new(f, level);
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
     let mut divergence = uniformity.divergence(f, &cfg);
-    let has_point = |blocks: &[Block]| f.code_of(blocks).any(|value| f.op(value) == Op::Lockstep);
+    let has_point = |blocks: &[Block]| f.code_of(blocks).any(|value| is_point(f.op(value)));
     let mut regions = regions(f, &cfg, &loops, &mut divergence);
     regions.retain(|_, region| has_point(&region.blocks));
     if regions.is_empty() {
         return Some(());
     }
-    if regions.values().any(|region| f.code_of(&region.blocks).any(|value| is_anchor(f.op(value)))) {
+    let escaping = values_used_beyond_their_blocks(f, &cfg);
+    let is_obstacle = |value| match f.op(value) {
+        Op::Warp(Warp::Meet(_)) => escaping.contains(value),
+        op => op == Op::Barrier,
+    };
+    if regions.values().any(|region| f.code_of(&region.blocks).any(is_obstacle)) {
         return None;
     }
     let mut voting_loops = EntitySet::new();
@@ -56,6 +66,7 @@ pub fn linearise(f: &mut Function, level: Level) -> Option<()> {
         b: Builder::new(f, cfg.order[0]),
         loops: &loops,
         divergence: &divergence,
+        escaping,
         voting_loops,
         ballot,
     };
@@ -76,6 +87,16 @@ pub fn linearise(f: &mut Function, level: Level) -> Option<()> {
     simplify::simplify(f);
     reducible::make_reducible(f);
     Some(())
+}
+
+fn values_used_beyond_their_blocks(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
+    let mut home = SecondaryMap::new();
+    let mut escaping = EntitySet::new();
+    for &block in &cfg.order {
+        f.blocks[block].code.iter().for_each(|&value| home[value] = Some(block));
+        escaping.extend(f.uses_in(&[block]).filter(|&used| home[used] != Some(block)));
+    }
+    escaping
 }
 
 /// By their joins; that of the flow which only ends has none.
@@ -119,6 +140,7 @@ struct Row<'a> {
     divergence: &'a Divergence,
     /// The number of the block that a thread runs next.
     next: Variable,
+    escaping: EntitySet<Value>,
     /// The divergent loops that hold a point.
     voting_loops: EntitySet<Block>,
     ballot: Option<Ballot>,
@@ -170,20 +192,55 @@ impl Row<'_> {
 
     /// Appends a block to the row, with a guard for each stretch between its points.
     fn guard(&mut self, block: Block) {
+        let code = std::mem::take(&mut self.b.f.blocks[block].code);
+        let exchanges = code.iter().any(|&value| matches!(self.b.f.op(value), Op::Warp(_)));
+        let runs = self.goes_to(block);
         let mut stretch = Vec::new();
-        for value in std::mem::take(&mut self.b.f.blocks[block].code) {
-            if self.b.f.op(value) == Op::Lockstep {
-                let runs = self.goes_to(block);
+        let mut in_stretch = FxHashSet::default();
+        let mut unguarded = FxHashMap::default();
+        for value in code {
+            let f = &mut *self.b.f;
+            for index in 0..f.args(value).len() {
+                let arg = f.args(value)[index];
+                f.values[value].args[index] = unguarded.get(&arg).copied().unwrap_or(arg);
+            }
+            let op = f.op(value);
+            let follows_stretch = f.args(value).iter().any(|arg| in_stretch.contains(arg));
+            // Between the many peeks of one meeting, guards would cost more than the arithmetic that they spare.
+            let is_for_all = exchanges && f.is_harmless(value) && !follows_stretch;
+            if !is_point(op) && !is_for_all {
+                in_stretch.insert(*stretch.push_mut(value));
+                continue;
+            }
+            if !is_for_all && !stretch.is_empty() {
                 self.b.when(runs, |b| b.f.blocks[b.block].code.append(&mut stretch));
-                self.b.f.blocks[self.b.block].code.push(value);
+                in_stretch.clear();
+            }
+            mute(&mut self.b, value, runs);
+            if self.escaping.contains(value) {
+                unguarded.insert(value, self.copy_under_guard(value, &mut stretch));
             } else {
-                stretch.push(value);
+                self.b.f.blocks[self.b.block].code.push(value);
             }
         }
         self.b.f.blocks[block].code = stretch;
-        let runs = self.goes_to(block);
         let after = self.b.f.new_block();
         self.b.finish(Exit::branch(runs, block, after), after);
+    }
+
+    /// All threads compute a value, but only those that run its block may take it on: one that has left a loop keeps
+    /// that of its last iteration. Gives the value that all compute.
+    fn copy_under_guard(&mut self, value: Value, stretch: &mut Vec<Value>) -> Value {
+        let b = &mut self.b;
+        let instruction = b.f.values[value].clone();
+        let variable = b.f.variables.push(instruction.ty);
+        let for_all = b.f.values.push(instruction);
+        b.f.blocks[b.block].code.push(for_all);
+        b.set(variable, for_all);
+        b.f.values[value].op = Op::Get(variable);
+        b.f.values[value].args.clear();
+        stretch.push(value);
+        for_all
     }
 
     /// Makes a block's edges, except those that stay, note their target and lead to `onward`.

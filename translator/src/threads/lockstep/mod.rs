@@ -157,6 +157,8 @@ impl<'a> Placement<'a> {
         for &value in &self.f.blocks[block].code {
             if orders_the_warp(self.f, value) {
                 wait(&mut unordered, true);
+            } else if self.f.op(value) == Op::Warp(Warp::Sync(Lanes::Converged)) {
+                wait(&mut unordered, stops_all);
             } else if let Some(kind) = Kind::of(self.f.op(value)) {
                 let access = AccessSet::of(kind, value);
                 if self.before.contains(value) || self.hazards.between(&unordered, &access) {
@@ -204,7 +206,9 @@ fn accesses_ahead(f: &Function, cfg: &Cfg, passes: impl Fn(Block) -> bool) -> Se
 fn orders_the_warp(f: &Function, value: Value) -> bool {
     match f.op(value) {
         Op::Barrier | Op::Warp(Warp::Await) => true,
-        Op::Warp(Warp::Sync(Lanes::Masked)) => f.as_constant(f.args(value)[0]) == Some(low_bits(32)),
+        Op::Warp(Warp::Sync(Lanes::Masked | Lanes::Aligned)) => {
+            f.as_constant(f.args(value)[0]) == Some(low_bits(32))
+        }
         _ => false,
     }
 }

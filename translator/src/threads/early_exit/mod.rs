@@ -4,59 +4,98 @@
 //! lavapipe drops the whole workgroup otherwise. So a thread that exits only clears its `alive` flag. It
 //! follows the uniform branches with the others, skips everything else, and arrives at every anchor.
 //!
-//! After each place where threads can exit, all vote, and end if none is alive. Whatever a dead thread
-//! computes or reads to find its way is therefore also computed and read by a living one.
+//! A dead thread must not loop or read without end. Where it could, all vote after each place at which threads exit,
+//! and end if none is alive. Whatever a dead thread computes or reads to find its way is then also computed and read
+//! by a living one. If the way depends on what only the living know, they vote on that too.
+
+mod tails;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::ballot::{self, Ballot};
-use super::is_anchor;
 use super::uniformity::{Level, Uniformity, anchors_are_uniform};
+use super::{Anchors, mute};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Memory, Op, Type, Value, Values, Variable, Warp};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Memory, Op, Type, Value, Values, Variable};
 use crate::passes::ssa;
 use crate::ptx::Order;
+use tails::only_returns;
+
+/// Who is kept together, and for what.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    pub uniformity: &'a Uniformity,
+    pub anchors: Anchors,
+    /// A block at whose branch some threads of the group may exit, but never all.
+    pub never_emptied_at: Option<Block>,
+}
+
+/// What to do about a branch on a value that only living threads have.
+#[derive(Clone, Copy, PartialEq)]
+enum Unknowns {
+    /// Dead threads skip to its join, as for any divergent branch.
+    Skip,
+    /// The living tell them the way, which costs a vote.
+    Vote,
+}
 
 /// An edge by which a thread leaves the anchors behind.
 struct EarlyExit {
+    from: Block,
     /// An empty block that stands in the edge's place, and leads where the other threads go.
     stand_in: Block,
     edge: Edge,
 }
 
 /// The rewritten function, if its anchors are uniform among the threads that have not exited.
-pub fn keep_exited_threads(original: &Function, cfg: &Cfg, uniformity: &Uniformity) -> Option<Function> {
+pub fn keep_exited_threads(original: &Function, cfg: &Cfg, group: Group) -> Option<Function> {
+    [Unknowns::Skip, Unknowns::Vote].into_iter().find_map(|unknowns| rewrite(original, cfg, group, unknowns))
+}
+
+fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> Option<Function> {
     let mut f = original.clone();
-    let exits = detach_exits(&mut f, cfg, uniformity);
+    let source = |f: &Function, value: Value| match unknowns {
+        Unknowns::Skip if is_for_the_living(f.op(value), group.anchors) => Source::Starts,
+        _ => group.uniformity.source(f, value),
+    };
+    let mut exits = detach_exits(&mut f, cfg, group.anchors, source);
     let staying = Cfg::new(&f);
-    let mut divergence =
-        Divergence::new(&f, &staying, &Loops::new(&staying), |value| source(&f, uniformity, value));
-    if !anchors_are_uniform(&f, &staying, &divergence) {
+    let loops = Loops::new(&staying);
+    let mut divergence = Divergence::new(&f, &staying, &loops, |value| source(&f, value));
+    if !anchors_are_uniform(&f, &staying, &divergence, group.anchors) {
         return None;
     }
-    let tails = private_tails(&f, &staying, &exits)?;
-    let affected = staying.reached_from(exits.iter().map(|exit| exit.stand_in));
+    let tails = tails::private_tails(&mut f, &staying, &mut exits)?;
+    let after_exits = staying.reached_from(exits.iter().map(|exit| exit.stand_in));
+    let mut affected = staying.order.clone();
+    affected.retain(|&block| after_exits.contains(block) && !divergence.blocks.contains(block));
 
-    let alive = f.variables.push(Type::Bool);
-    let ballot = (uniformity.level == Level::Block).then(|| Ballot::new(&mut f));
-    let mut rewriter =
-        Rewriter { f: &mut f, divergence: &mut divergence, alive, meetings: SecondaryMap::new(), end: None };
+    let mut rewriter = Rewriter {
+        unknown: unknown_to_the_dead(&f, &staying, &affected, group.anchors),
+        alive: f.variables.push(Type::Bool),
+        f: &mut f,
+        divergence: &mut divergence,
+        group,
+        ballot: None,
+        meetings: SecondaryMap::new(),
+        end: None,
+    };
+    let is_risky = |&block: &Block| loops.is_header(block) || rewriter.may_harm_the_dead(block);
+    let before_risk = staying.reaching(affected.iter().copied().filter(is_risky));
     for &block in &staying.order {
         rewriter.lead_to_meetings(block);
     }
     let mut voting = EntitySet::new();
     for (exit, tail) in exits.into_iter().zip(tails) {
+        let needs_vote = before_risk.contains(exit.stand_in) && group.never_emptied_at != Some(exit.from);
         let meeting = rewriter.attach_tail(exit, &tail);
-        if voting.insert(meeting.target) {
-            vote(rewriter.f, meeting.target, alive, ballot);
+        if needs_vote && voting.insert(meeting.target) {
+            rewriter.end_unless_any_is_alive(meeting.target);
         }
     }
-    for &block in staying.order.iter().filter(|&&block| affected.contains(block)) {
-        if !rewriter.divergence.blocks.contains(block) {
-            rewriter.bypass(block);
-        }
-    }
+    affected.into_iter().for_each(|block| rewriter.bypass(block));
 
+    let Rewriter { alive, ballot, .. } = rewriter;
     let mut b = Builder::new(&mut f, original.entry);
     let first = b.start_anew();
     b.set(alive, 1);
@@ -66,30 +105,52 @@ pub fn keep_exited_threads(original: &Function, cfg: &Cfg, uniformity: &Uniformi
     Some(f)
 }
 
-/// A dead thread would race with the living for any memory that can change.
-fn source(f: &Function, uniformity: &Uniformity, value: Value) -> Source {
-    match f.op(value) {
-        Op::Load(access) if access.order != Order::ReadOnly && access.memory != Memory::Control => {
-            Source::Starts
-        }
-        _ => uniformity.source(f, value),
+/// A dead thread would race with the living for any memory that can change, and it meets other lanes only at anchors.
+fn is_for_the_living(op: Op, anchors: Anchors) -> bool {
+    match op {
+        Op::Load(access) => access.order != Order::ReadOnly && access.memory != Memory::Control,
+        Op::Warp(_) => !anchors.include(op),
+        _ => false,
     }
 }
 
+/// The values that follow from what only the living do in these blocks.
+fn unknown_to_the_dead(f: &Function, cfg: &Cfg, blocks: &[Block], anchors: Anchors) -> EntitySet<Value> {
+    let mut users: SecondaryMap<Value, Values> = SecondaryMap::new();
+    f.passed_from(&cfg.order).for_each(|(arg, parameter)| users[arg].push(parameter));
+    // The dead learn what the living do from a meeting that they attend.
+    let tells_all = |op: Op| anchors.include(op) && op.lanes().is_some();
+    for value in f.code_of(&cfg.order).filter(|&value| !tells_all(f.op(value))) {
+        f.args(value).iter().for_each(|&arg| users[arg].push(value));
+    }
+    let mut unknown = EntitySet::new();
+    let mut work: Vec<_> =
+        f.code_of(blocks).filter(|&value| is_for_the_living(f.op(value), anchors)).collect();
+    while let Some(value) = work.pop() {
+        if unknown.insert(value) {
+            work.extend(&users[value]);
+        }
+    }
+    unknown
+}
+
 /// Finds the branches on thread-dependent data at which one way leads to an anchor and the other does not.
-fn detach_exits(f: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<EarlyExit> {
-    let has_anchor = |&block: &Block| f.blocks[block].code.iter().any(|&value| is_anchor(f.op(value)));
+fn detach_exits(
+    f: &mut Function,
+    cfg: &Cfg,
+    anchors: Anchors,
+    source: impl Fn(&Function, Value) -> Source,
+) -> Vec<EarlyExit> {
+    let has_anchor = |&block: &Block| f.blocks[block].code.iter().any(|&value| anchors.include(f.op(value)));
     let before_anchor = cfg.reaching(cfg.order.iter().copied().filter(has_anchor));
     // A guess, which the analysis that follows confirms or refutes; one sweep is enough for it.
     let mut varies = EntitySet::new();
-    varies.extend(f.values.keys().filter(|&value| source(f, uniformity, value) == Source::Starts));
+    varies.extend(f.values.keys().filter(|&value| source(f, value) == Source::Starts));
     let mut exits = Vec::new();
     for &block in &cfg.order {
         let data = &f.blocks[block];
         for &value in &data.code {
-            if f.args(value).iter().any(|&arg| varies.contains(arg))
-                && source(f, uniformity, value) != Source::Stops
-            {
+            if f.args(value).iter().any(|&arg| varies.contains(arg)) && source(f, value) == Source::Passes {
                 varies.insert(value);
             }
         }
@@ -106,45 +167,27 @@ fn detach_exits(f: &mut Function, cfg: &Cfg, uniformity: &Uniformity) -> Vec<Ear
             && varies.contains(*condition)
         {
             let (leaving, staying) = (usize::from(stays), edges[usize::from(!stays)].clone());
-            let stand_in = f.new_block();
-            f.blocks[stand_in].exit = Exit::Jump(staying);
-            let edge = std::mem::replace(&mut f.blocks[block].exit.edges_mut()[leaving], stand_in.into());
-            exits.push(EarlyExit { stand_in, edge });
+            // Both ways join at once, or else a loop that has lost its only exit would have two latches and no join.
+            let [stand_in, join] = [(); 2].map(|()| f.new_block());
+            f.blocks[join].exit = Exit::Jump(staying);
+            f.blocks[stand_in].exit = Exit::jump(join);
+            let edges = f.blocks[block].exit.edges_mut();
+            edges[1 - leaving] = join.into();
+            let edge = std::mem::replace(&mut edges[leaving], stand_in.into());
+            exits.push(EarlyExit { from: block, stand_in, edge });
         }
     }
     exits
 }
 
-fn only_returns(f: &Function, block: Block) -> bool {
-    f.blocks[block].code.is_empty() && matches!(f.blocks[block].exit, Exit::Return)
-}
-
-/// The blocks that each exit leads through, unless it shares any that does more than return.
-fn private_tails(f: &Function, staying: &Cfg, exits: &[EarlyExit]) -> Option<Vec<Vec<Block>>> {
-    let mut owner = SecondaryMap::new();
-    staying.order.iter().for_each(|&block| owner[block] = Some(usize::MAX));
-    let tail = |(index, exit): (usize, &EarlyExit)| {
-        let (mut tail, mut work) = (vec![exit.stand_in], vec![exit.edge.target]);
-        while let Some(block) = work.pop() {
-            if only_returns(f, block) {
-                continue;
-            }
-            match owner[block].replace(index) {
-                None => tail.push(block),
-                Some(earlier) if earlier == index => continue,
-                Some(_) => return None,
-            }
-            work.extend(f.blocks[block].exit.edges().iter().map(|edge| edge.target));
-        }
-        Some(tail)
-    };
-    exits.iter().enumerate().map(tail).collect()
-}
-
 struct Rewriter<'a> {
     f: &'a mut Function,
     divergence: &'a mut Divergence,
+    group: Group<'a>,
+    unknown: EntitySet<Value>,
     alive: Variable,
+    /// Made at a block's first vote.
+    ballot: Option<Ballot>,
     /// For a uniform block at which divergent ways join, how a dead thread gets to the block just before it.
     meetings: SecondaryMap<Block, Option<Edge>>,
     end: Option<Block>,
@@ -219,6 +262,7 @@ impl Rewriter<'_> {
             }
         }
 
+        let are_for_all: Vec<_> = code.iter().map(|&value| self.is_for_all(value)).collect();
         let (mut b, mut living, mut is_living) =
             (Builder::new(self.f, block), Vec::new(), rustc_hash::FxHashSet::default());
         let alive = b.get(self.alive);
@@ -227,25 +271,57 @@ impl Rewriter<'_> {
                 b.when(alive, |b| b.f.blocks[b.block].code.append(living));
             }
         };
-        for value in code {
-            let op = b.f.op(value);
-            // All threads compute what is uniform or harmless, ahead of the rest unless it depends on that.
-            let is_for_all =
-                b.f.is_harmless(value) || !(self.divergence.values.contains(value) || op.has_effect());
-            if is_anchor(op) {
+        // What is for all comes ahead of the rest, unless it depends on that.
+        for (value, is_for_all) in code.into_iter().zip(are_for_all) {
+            if self.group.anchors.include(b.f.op(value)) {
                 flush(&mut b, &mut living);
                 is_living.clear();
+                mute(&mut b, value, alive);
             } else if !is_for_all || b.f.args(value).iter().any(|arg| is_living.contains(arg)) {
                 is_living.insert(*living.push_mut(value));
                 continue;
             }
-            if let Op::Warp(Warp::Vote(_)) = op {
-                b.f.values[value].args[1] = b.and(b.f.args(value)[1], alive);
-            }
             b.f.blocks[b.block].code.push(value);
         }
         flush(&mut b, &mut living);
-        b.f.blocks[b.block].exit = exit;
+        let mut last = b.block;
+        if let Exit::Branch(condition, _) = &mut exit
+            && self.unknown.contains(*condition)
+        {
+            let holds = b.and(*condition, alive);
+            (*condition, last) = self.vote(last, holds);
+        }
+        self.f.blocks[last].exit = exit;
+    }
+
+    /// Whether dead threads run an instruction of a uniform block too: what is harmless, or uniform and known to them.
+    fn is_for_all(&self, value: Value) -> bool {
+        let op = self.f.op(value);
+        let is_shared = !self.divergence.values.contains(value) && !self.unknown.contains(value);
+        !is_for_the_living(op, self.group.anchors)
+            && (self.f.is_harmless(value) || (is_shared && !op.has_effect()))
+    }
+
+    /// Whether a uniform block loads or divides for all, which is safe only if a living thread does the same.
+    fn may_harm_the_dead(&self, block: Block) -> bool {
+        self.f.code_of(&[block]).any(|value| self.is_for_all(value) && !self.f.is_harmless(value))
+    }
+
+    /// Appends a vote to a block. Gives whether a condition holds for any thread, and the block that comes next.
+    fn vote(&mut self, block: Block, holds: Value) -> (Value, Block) {
+        if self.group.uniformity.level == Level::Block && self.ballot.is_none() {
+            self.ballot = Some(Ballot::new(self.f));
+        }
+        let mut b = Builder::new(self.f, block);
+        (ballot::any(&mut b, self.ballot, holds), b.block)
+    }
+
+    fn end_unless_any_is_alive(&mut self, meeting: Block) {
+        let Exit::Jump(onward) = self.f.blocks[meeting].exit.clone() else { return };
+        let alive = Builder::new(self.f, meeting).get(self.alive);
+        let (any_alive, last) = self.vote(meeting, alive);
+        let end = self.f.new_block();
+        self.f.blocks[last].exit = Exit::Branch(any_alive, [onward, end.into()]);
     }
 
     /// An exit that takes `exit` if the thread is alive, and otherwise skips the divergent flow at `block`.
@@ -256,13 +332,4 @@ impl Rewriter<'_> {
         self.f.blocks[test].exit = Exit::Branch(alive, [taken.into(), way]);
         Exit::jump(test)
     }
-}
-
-/// Ends the threads at `meeting` if none is alive.
-fn vote(f: &mut Function, meeting: Block, alive: Variable, ballot: Option<Ballot>) {
-    let Exit::Jump(onward) = f.blocks[meeting].exit.clone() else { return };
-    let mut b = Builder::new(f, meeting);
-    let (alive, end) = (b.get(alive), b.f.new_block());
-    let any_alive = ballot::any(&mut b, ballot, alive);
-    b.finish(Exit::Branch(any_alive, [onward, end.into()]), end);
 }
