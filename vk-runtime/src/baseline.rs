@@ -11,10 +11,11 @@ use crate::retire::Retiring;
 use crate::shape::Part;
 use crate::{Buffer, Device, Stream};
 
-/// A shader with its storage buffers bound in set 0.
+/// A shader and its buffers.
 pub struct Baseline {
     shader: Retiring<Shader>,
-    bindings: Retiring<Bindings>,
+    bindings: Option<Retiring<Bindings>>,
+    subgroup_size: Option<u32>,
     push: Vec<u8>,
     _buffers: Vec<Buffer>,
 }
@@ -27,38 +28,53 @@ struct Bindings {
 }
 
 impl Baseline {
-    /// The SPIR-V must be valid and fit the buffers and the push constants, and the buffers the device.
+    /// With the buffers bound in set 0. The SPIR-V must be valid and fit the buffers and the push constants, and the
+    /// buffers the device.
     pub fn new(device: &Device, spirv: &[u32], buffers: &[Buffer], push: &[u8]) -> Result<Baseline> {
-        let (gpu, retirement) = (&device.context.gpu, &device.context.retirement);
-        let bindings = Bindings::new(gpu, buffers)?;
-        let shader = Shader::new(gpu, spirv, "main", push.len() as u32, &[bindings.layout])?;
+        let bindings = Bindings::new(&device.context.gpu, buffers)?;
+        Baseline::with_bindings(device, spirv, buffers, push, Some(bindings))
+    }
+
+    /// Likewise, for a shader that finds the buffers' addresses among its push constants.
+    pub fn by_address(device: &Device, spirv: &[u32], buffers: &[Buffer], push: &[u8]) -> Result<Baseline> {
+        Baseline::with_bindings(device, spirv, buffers, push, None)
+    }
+
+    fn with_bindings(
+        device: &Device,
+        spirv: &[u32],
+        buffers: &[Buffer],
+        push: &[u8],
+        bindings: Option<Bindings>,
+    ) -> Result<Baseline> {
+        let retirement = &device.context.retirement;
+        let layout = bindings.as_ref().map(|bindings| bindings.layout);
+        let shader = Shader::new(&device.context.gpu, spirv, "main", push.len() as u32, layout.as_slice())?;
         Ok(Baseline {
             shader: Retiring::new(retirement, shader),
-            bindings: Retiring::new(retirement, bindings),
+            bindings: bindings.map(|bindings| Retiring::new(retirement, bindings)),
+            subgroup_size: None,
             push: push.to_vec(),
             _buffers: buffers.to_vec(),
         })
     }
 
+    /// Asks for full subgroups, of a size that the device's target has. It must come before the first dispatch.
+    pub fn require_subgroups(&mut self, size: u32) {
+        self.subgroup_size = Some(size);
+    }
+
     pub fn dispatch(&self, stream: &mut Stream, groups: [u32; 3]) -> Result<()> {
-        let (layout, sets) = (self.shader.layout, [self.bindings.set]);
-        // SAFETY: the set has the layout's one set layout, and outlives the batch.
-        stream.dispatch(
-            self.shader.pipeline(&[], None)?,
-            layout,
-            &self.push,
-            Part { first: [0; 3], size: groups },
-            |device, commands| unsafe {
-                device.cmd_bind_descriptor_sets(
-                    commands,
-                    vk::PipelineBindPoint::COMPUTE,
-                    layout,
-                    0,
-                    &sets,
-                    &[],
-                );
-            },
-        )
+        let layout = self.shader.layout;
+        let bind = |device: &ash::Device, commands| {
+            if let Some(bindings) = &self.bindings {
+                let point = vk::PipelineBindPoint::COMPUTE;
+                // SAFETY: the set has the layout's one set layout, and outlives the batch.
+                unsafe { device.cmd_bind_descriptor_sets(commands, point, layout, 0, &[bindings.set], &[]) };
+            }
+        };
+        let pipeline = self.shader.pipeline(&[], self.subgroup_size)?;
+        stream.dispatch(pipeline, layout, &self.push, Part { first: [0; 3], size: groups }, bind)
     }
 }
 

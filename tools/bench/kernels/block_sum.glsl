@@ -3,8 +3,8 @@
 shared float partial[2][64];
 
 float block_sum(float term, uint turn) {
-    float sum = subgroupAdd(term);
-    if (subgroupElect()) partial[turn][gl_SubgroupID] = sum;
+    float sum = subgroup_sum(term);
+    if (gl_SubgroupInvocationID == 0) partial[turn][gl_SubgroupID] = sum;
     barrier();
 #if WARPS
     sum = partial[turn][0];
@@ -13,6 +13,6 @@ float block_sum(float term, uint turn) {
 #else
     sum = 0;
     for (uint k = gl_SubgroupInvocationID; k < gl_NumSubgroups; k += gl_SubgroupSize) sum += partial[turn][k];
-    return subgroupAdd(sum);
+    return subgroup_sum(sum);
 #endif
 }

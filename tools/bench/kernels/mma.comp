@@ -39,9 +39,9 @@ void main() {
     uint row = gl_WorkGroupID.y * 64 + t / 8 * 4, column = gl_WorkGroupID.x * 32 + t % 8 * 4;
     vec4 sums[4] = {vec4(0), vec4(0), vec4(0), vec4(0)};
     for (uint k = 0; k < quads; k++) {
-        mat4 right;
-        [[unroll]] for (uint j = 0; j < 4; j++) right[j] = widen(b.at[(column + j) * quads + k]);
-        right = transpose(right);
+        vec4 columns[4], right[4];
+        [[unroll]] for (uint j = 0; j < 4; j++) columns[j] = widen(b.at[(column + j) * quads + k]);
+        [[unroll]] for (uint j = 0; j < 4; j++) right[j] = vec4(columns[0][j], columns[1][j], columns[2][j], columns[3][j]);
         [[unroll]] for (uint i = 0; i < 4; i++) {
             vec4 left = widen(a.at[(row + i) * quads + k]);
             [[unroll]] for (uint j = 0; j < 4; j++) sums[i] = fma(vec4(left[j]), right[j], sums[i]);

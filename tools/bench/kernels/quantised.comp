@@ -36,7 +36,7 @@ void main() {
             vec2 scale = unpackHalf2x16(scales.at[row * groups + group]);
             sum = fma(scale.y, float(total), fma(scale.x, float(product), sum));
         }
-        sum = subgroupAdd(sum);
-        if (subgroupElect()) result.at[row] = sum;
+        sum = subgroup_sum(sum);
+        if (gl_SubgroupInvocationID == 0) result.at[row] = sum;
     }
 }

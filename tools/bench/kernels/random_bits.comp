@@ -20,7 +20,7 @@ void main() {
     FOR_OWN_WARPS(warp, 8) {
         uint own = gl_WorkGroupID.x * 8 + warp, total = 0;
         FOR_OWN_LANES(lane) total += score(32 * own + lane);
-        total = subgroupAdd(total);
-        if (subgroupElect()) result.at[own] = total;
+        total = subgroup_sum(total);
+        if (gl_SubgroupInvocationID == 0) result.at[own] = total;
     }
 }

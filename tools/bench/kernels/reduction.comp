@@ -15,8 +15,8 @@ void main() {
         uint i = (gl_WorkGroupID.x * 4 + k) * gl_WorkGroupSize.x + gl_LocalInvocationID.x;
         if (EACH * i < n) sums += x.at[i];
     }
-    float sum = subgroupAdd(sum_of(sums));
-    if (subgroupElect()) partial[gl_SubgroupID] = sum;
+    float sum = subgroup_sum(sum_of(sums));
+    if (gl_SubgroupInvocationID == 0) partial[gl_SubgroupID] = sum;
     barrier();
     if (gl_SubgroupID == 0 && gl_SubgroupInvocationID == 0) {
         for (uint k = 1; k < SUBGROUPS; k++) sum += partial[k];

@@ -16,7 +16,7 @@ void main() {
     v += subgroupExclusiveAdd(v.w);
     float last = v.w;
 #else
-    float v = subgroupInclusiveAdd(x.at[i]), last = v;
+    float v = subgroup_scan(x.at[i]), last = v;
 #endif
     if (gl_SubgroupInvocationID == LANES - 1) totals[gl_SubgroupID] = last;
     barrier();

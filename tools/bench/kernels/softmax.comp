@@ -12,9 +12,9 @@ void main() {
         uint count = n / EACH, first = (gl_WorkGroupID.x * 4 + row) * count + gl_SubgroupInvocationID;
         floats tops = floats(-1e30), sums = floats(0);
         for (uint k = 0; k < count; k += LANES) tops = max(tops, x.at[first + k]);
-        float top = subgroupMax(max_of(tops));
+        float top = subgroup_max(max_of(tops));
         for (uint k = 0; k < count; k += LANES) sums += exp(x.at[first + k] - top);
-        float scale = n / subgroupAdd(sum_of(sums));
+        float scale = n / subgroup_sum(sum_of(sums));
         for (uint k = 0; k < count; k += LANES) result.at[first + k] = exp(x.at[first + k] - top) * scale;
     }
 }

@@ -1,6 +1,13 @@
 #version 460
 #include "twin.glsl"
 
+#if WARPS
+#extension GL_EXT_maximal_reconvergence : require
+#define RECONVERGES [[maximally_reconverges]]
+#else
+#define RECONVERGES
+#endif
+
 layout(local_size_x = 128 / EACH) in;
 SCALARS(uint rows;);
 INPUT(0, uint, starts);
@@ -10,7 +17,7 @@ INPUT(3, float, x);
 OUTPUT(4, float, result);
 
 // A subgroup takes a row.
-void main() {
+void main() RECONVERGES {
     FOR_OWN_WARPS(warp, 4) {
         uint row = gl_WorkGroupID.x * 4 + warp;
         if (row < rows) {
@@ -19,8 +26,8 @@ void main() {
             for (uint k = starts.at[row] + gl_SubgroupInvocationID; k < end; k += LANES) {
                 sum = fma(values.at[k], x.at[columns.at[k]], sum);
             }
-            sum = subgroupAdd(sum);
-            if (subgroupElect()) result.at[row] = sum;
+            sum = subgroup_sum(sum);
+            if (gl_SubgroupInvocationID == 0) result.at[row] = sum;
         }
     }
 }

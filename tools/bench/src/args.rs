@@ -10,8 +10,11 @@ usage: tools/dev bench [MEASURE] [FLAG...] [NAME...]
 
 Times the named kernels, or all, beside their twins in GLSL. Other measures:
   --instructions       machine instructions on real GPU compilers; it must come first, and has a --help of its own
+  --executed           instructions executed on a simulated GPU; it must come first
   --cuda               times on NVIDIA's driver
   --costs              the costs of launching and of translating
+  --growth             how translation grows with barriers, nesting and live values; --costs ends with this
+  --first-launches     the cold runs of the test cases whose names hold a NAME, or of launch files
 
 Flags:
   --json               adds a last line for programs
@@ -23,8 +26,11 @@ Flags:
 pub enum Measure {
     #[default]
     Times,
+    Executed,
     Cuda,
     Costs,
+    Growth,
+    FirstLaunches,
 }
 
 #[derive(Default)]
@@ -44,8 +50,11 @@ impl Arguments {
         while let Some(word) = words.next() {
             let mut path = || words.next().map(PathBuf::from).ok_or(format!("`{word}` needs a path"));
             match word.as_str() {
+                "--executed" => parsed.measure = Measure::Executed,
                 "--cuda" => parsed.measure = Measure::Cuda,
                 "--costs" => parsed.measure = Measure::Costs,
+                "--growth" => parsed.measure = Measure::Growth,
+                "--first-launches" => parsed.measure = Measure::FirstLaunches,
                 "--json" => parsed.json = true,
                 "--chart" => parsed.chart = Some(path()?),
                 "--shaders" => parsed.shaders = Some(path()?),

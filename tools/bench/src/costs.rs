@@ -11,7 +11,7 @@ use ptxvk_runtime::translator::{Kernel, Math, Module};
 use ptxvk_runtime::{Device, Shape};
 
 use crate::sides::{self, Launch};
-use crate::{ROUNDS, open_device, scaling};
+use crate::{ROUNDS, growth, open_device, scaling};
 
 pub fn run(workloads: &[&Workload]) -> Result<()> {
     let device = open_device()?;
@@ -22,7 +22,8 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
     let translation = "translating the kernels under `fast`, over the driver's compiling them";
     table.push([translation, &format!("{:.3}", translating(&device, workloads)?)]);
     println!("{table}");
-    scaling::run(&device.options())
+    scaling::run(&device.options())?;
+    growth::run(&[])
 }
 
 /// Batches of 1,000 saxpys of no elements, from recording to completion.

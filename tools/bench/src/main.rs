@@ -4,6 +4,9 @@ mod args;
 mod chart;
 mod costs;
 mod cuda;
+mod executed;
+mod first_launches;
+mod growth;
 mod scaling;
 mod sides;
 mod timing;
@@ -33,6 +36,9 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     match arguments.measure {
         Measure::Times => timing::run(&arguments.workloads()?, arguments),
+        Measure::Executed => executed::run(&arguments.workloads()?),
+        Measure::Growth => growth::run(&arguments.names),
+        Measure::FirstLaunches => first_launches::run(&arguments.names),
         Measure::Cuda => cuda::run(&arguments.workloads()?, arguments.json),
         Measure::Costs => costs::run(&arguments.workloads()?),
     }

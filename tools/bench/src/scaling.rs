@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use ptxvk_bench::Result;
+use ptxvk_bench::table::Table;
 use ptxvk_runtime::translator::{Module, Options};
 
 static HELD: AtomicUsize = AtomicUsize::new(0);
@@ -74,10 +75,7 @@ fn kernel(unit: &str, instructions: usize) -> String {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    println!(
-        "translating 100,000 instructions over 10,000\n{:<16}{:>8}{:>8}{:>10}",
-        "kernel", "time", "memory", "seconds"
-    );
+    let mut table = Table::new(["100,000 instructions over 10,000", "time", "memory", "seconds for 100,000"]);
     for (name, unit) in UNITS {
         // Both sizes are timed over as many instructions, and in turn, since a machine's speed drifts.
         let measure = |instructions: usize| -> Result<[f64; 2]> {
@@ -97,7 +95,9 @@ pub fn run(options: &Options) -> Result<()> {
                 *best = [seconds.min(best[0]), bytes];
             }
         }
-        println!("{name:<16}{:>8.1}{:>8.1}{:>10.2}", large[0] / small[0], large[1] / small[1], large[0]);
+        let [time, memory] = [0, 1].map(|figure| format!("{:.1}", large[figure] / small[figure]));
+        table.push([name, &time, &memory, &format!("{:.2}", large[0])]);
     }
+    println!("{table}");
     Ok(())
 }

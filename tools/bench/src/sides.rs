@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ptxvk_bench::Result;
-use ptxvk_bench::twins::Variant;
+use ptxvk_bench::twins::{Addressing, Variant};
 use ptxvk_bench::workloads::{Problem, Size, Workload};
 use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::{Math, Module};
@@ -59,7 +59,14 @@ impl<'a> Uploaded<'a> {
         let (output, buffers) = self.buffers()?;
         let addresses: Vec<_> = buffers.iter().map(Buffer::address).collect();
         let push_constants = variant.push_constants(&self.problem.scalars, &addresses);
-        let shader = Baseline::new(self.device, &spirv, &buffers, &push_constants)?;
+        let mut shader = match variant.addressing {
+            Addressing::Descriptors => Baseline::new(self.device, &spirv, &buffers, &push_constants)?,
+            Addressing::Addresses => Baseline::by_address(self.device, &spirv, &buffers, &push_constants)?,
+        };
+        // Subgroups can be full only if they divide the rows of the workgroup.
+        if variant.has_warps && self.problem.shape.block[0].is_multiple_of(32) {
+            shader.require_subgroups(32);
+        }
         let grid = self.problem.shape.grid;
         let launch = Box::new(move |stream: &mut Stream| shader.dispatch(stream, grid));
         Ok(Side { name: format!("{} (GLSL, {variant:?})", self.workload.name), output, launch })

@@ -71,13 +71,25 @@ pub struct Variant {
     pub addressing: Addressing,
     /// Whether it counts on full subgroups of 32.
     pub has_warps: bool,
+    /// Whether a subgroup sums by shuffles.
+    shuffles: bool,
     usage: Usage,
 }
 
 impl Variant {
-    /// The one whose instructions are counted: an invocation does a thread's work, with all that the device offers.
-    pub fn to_count(workload: &Workload, offers: &Offers, addressing: Addressing) -> Variant {
-        Variant { each: 1, addressing, has_warps: offers.has_warps, usage: usage(workload, offers) }
+    /// Those whose instructions are counted, of which the fewest count. In each, an invocation does a thread's work with
+    /// all that the device offers.
+    pub fn to_count(workload: &Workload, offers: &Offers, addressings: &[Addressing]) -> Vec<Variant> {
+        let has_warps = offers.has_warps;
+        let usage = usage(workload, offers);
+        let sums_subgroups = ["subgroup_", "block_sum"].iter().any(|name| workload.glsl.contains(name));
+        let ways_to_sum: &[bool] = if has_warps && sums_subgroups { &[false, true] } else { &[false] };
+        let mut variants = Vec::new();
+        for &addressing in addressings {
+            let variant = |&shuffles| Variant { each: 1, addressing, has_warps, shuffles, usage };
+            variants.extend(ways_to_sum.iter().map(variant));
+        }
+        variants
     }
 
     /// Those that are timed, of which the fastest counts. The first is the plainest.
@@ -93,7 +105,13 @@ impl Variant {
         for &usage in usages {
             let has_warps = matches!(usage, Usage::Tile(_));
             let addressing = Addressing::Descriptors;
-            variants.extend(widths.iter().map(|&each| Variant { each, addressing, has_warps, usage }));
+            variants.extend(widths.iter().map(|&each| Variant {
+                each,
+                addressing,
+                has_warps,
+                shuffles: false,
+                usage,
+            }));
         }
         variants
     }
@@ -114,6 +132,7 @@ impl Variant {
             ("EACH", self.each),
             ("BY_ADDRESS", (self.addressing == Addressing::Addresses).into()),
             ("WARPS", self.has_warps.into()),
+            ("SHUFFLES", self.shuffles.into()),
             ("NATIVE", (self.usage != Usage::Nothing).into()),
         ];
         if let Usage::Tile([rows, columns, _]) = self.usage {

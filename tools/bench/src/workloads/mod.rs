@@ -23,12 +23,19 @@ pub struct Workload {
     pub problem: fn(Size) -> Problem,
 }
 
+impl Workload {
+    /// Whether it is one of the tensor kernels on floats, whose bits under `exact` no matrix unit gives.
+    pub fn is_float_tensor(&self) -> bool {
+        self.feature == Some(Feature::Matrices)
+    }
+}
+
 /// Something that not every device has.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Feature {
     /// One that the translator knows by this name.
     Capability(Capability),
-    /// Cooperative matrices of f16. These are the float tensor kernels, for which `exact` cannot use them.
+    /// Cooperative matrices of f16.
     Matrices,
 }
 

@@ -1,7 +1,6 @@
 //! The report of `--bench`: each kernel beside its twin, in tables that the performance page can take as they are.
 
 use ptxvk_bench::table::{Table, geometric_mean, or_dash, ratio};
-use ptxvk_bench::workloads::Feature;
 use ptxvk_translator::Math;
 
 use crate::compilers::Compiler;
@@ -33,7 +32,7 @@ impl Row<'_> {
     }
 
     fn is_float_tensor(&self) -> bool {
-        self.kernel.twin.as_ref().is_some_and(|twin| twin.workload.feature == Some(Feature::Matrices))
+        self.kernel.twin.as_ref().is_some_and(|twin| twin.workload.is_float_tensor())
     }
 
     fn spills_alone(&self, math: Math) -> bool {

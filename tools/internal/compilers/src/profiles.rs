@@ -16,17 +16,25 @@ const ONLY_PROBED: &[Capability] = &[
     Capability::CloseInverseSqrt32,
 ];
 
-/// Drivers report these from that release of Mesa on.
-const RECENT: &[(Capability, [u32; 2])] = &[
-    (Capability::FmaInstruction16, [26, 2]),
-    (Capability::FmaInstruction32, [26, 2]),
-    (Capability::FmaInstruction64, [26, 2]),
+/// Some of Mesa's drivers report these only from [`RECENT_RELEASE`] on.
+const RECENT: &[Capability] = &[
+    Capability::FmaInstruction16,
+    Capability::FmaInstruction32,
+    Capability::FmaInstruction64,
+    Capability::GlobalFloatAdd32,
+    Capability::GlobalFloatAdd64,
+    Capability::SharedFloatAdd32,
+    Capability::SharedFloatAdd64,
 ];
+const RECENT_RELEASE: [u32; 2] = [26, 2];
 
 /// Takes from a profile what is newer than the driver, and returns that.
 pub fn take_newer(profile: &mut Target, reported: &Reported) -> Vec<Capability> {
-    let newer = RECENT.iter().filter(|(_, release)| reported.release < *release);
-    newer.map(|&(capability, _)| capability).filter(|newer| profile.capabilities.remove(newer)).collect()
+    if reported.release >= RECENT_RELEASE {
+        return Vec::new();
+    }
+    let lacking = RECENT.iter().filter(|recent| reported.capabilities.get(recent) == Some(&false));
+    lacking.copied().filter(|lacking| profile.capabilities.remove(lacking)).collect()
 }
 
 /// Each reads on from the profile's name.
@@ -89,9 +97,10 @@ mod tests {
     fn only_an_older_driver_is_excused() {
         let mut profile = Target::profile("rdna3").unwrap();
         let mut reported = all_that_is_assumed(&profile);
+        reported.capabilities.extend([(Capability::FmaInstruction32, false), (Capability::Float64, false)]);
         assert_eq!(take_newer(&mut profile, &reported), []);
         reported.release = [26, 1];
-        assert!(take_newer(&mut profile, &reported).contains(&Capability::FmaInstruction32));
+        assert_eq!(take_newer(&mut profile, &reported), [Capability::FmaInstruction32]);
         assert!(!profile.capabilities.contains(&Capability::FmaInstruction32));
     }
 

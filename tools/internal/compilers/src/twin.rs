@@ -1,4 +1,4 @@
-//! Counts a kernel's twin in GLSL: the variant that uses all that the driver reports, at the profile's subgroup size.
+//! Counts a kernel's twin in GLSL: with all that the driver reports, and at the profile's subgroup size.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::jobs::Job;
 use crate::kernels::Twin;
 use crate::trial::{self, Outcome};
 
-/// The figures are those of the addressing that gives fewer instructions.
+/// The figures are those of the variant with the fewest instructions.
 pub fn count(
     job: &Job,
     module: PathBuf,
@@ -34,8 +34,7 @@ pub fn count(
         has_warps: subgroup_size == Some(32),
     };
 
-    let compile = |addressing, listing| {
-        let variant = Variant::to_count(twin.workload, &offers, addressing);
+    let compile = |variant: Variant, listing| {
         trial::write(&module, &spirv(twin, variant, installation)?)?;
         // The inputs, and the output.
         let buffers = twin.problem.inputs.len() as u32 + 1;
@@ -43,7 +42,7 @@ pub fn count(
             module: module.clone(),
             entry_point: "main".to_owned(),
             constants: Vec::new(),
-            storage_buffers: if addressing == Addressing::Descriptors { buffers } else { 0 },
+            storage_buffers: if variant.addressing == Addressing::Descriptors { buffers } else { 0 },
             push_constant_bytes: variant.push_constants(&twin.problem.scalars, &[]).len() as u32,
             subgroup_size,
             has_full_subgroups: subgroup_size.is_some_and(|size| twin.problem.shape.block[0] % size == 0),
@@ -51,16 +50,17 @@ pub fn count(
         };
         trial::compile(installation, driver, &pipeline)
     };
-    let bound = compile(Addressing::Descriptors, None)?;
-    let addressed = compile(Addressing::Addresses, None)?;
-    let (addressing, figures) = if addressed.instructions < bound.instructions {
-        (Addressing::Addresses, addressed)
-    } else {
-        (Addressing::Descriptors, bound)
-    };
+    let mut counted = Vec::new();
+    for variant in
+        Variant::to_count(twin.workload, &offers, &[Addressing::Descriptors, Addressing::Addresses])
+    {
+        counted.push((variant, compile(variant, None)?));
+    }
+    let best = counted.into_iter().min_by_key(|(_, figures)| figures.instructions);
+    let (variant, figures) = best.ok_or("it has no variant")?;
     match trial::listing(&module, arguments) {
-        // Once more, so that its time is lengthened as the kernel's is.
-        Some(listing) => Ok(Outcome::Compiled(compile(addressing, Some(listing))?)),
+        // Once more, for the best variant's module and machine code.
+        Some(listing) => Ok(Outcome::Compiled(compile(variant, Some(listing))?)),
         None => Ok(Outcome::Compiled(figures)),
     }
 }
