@@ -8,6 +8,7 @@ mod comparing;
 mod control_flow;
 mod cuda;
 mod fat_binaries;
+mod floats;
 mod images;
 mod matrices;
 mod optimisations;

@@ -15,6 +15,7 @@ macro_rules! routines {
     ($($variant:ident $name:literal $signature:literal,)*) => {
         /// A function of [`LIBRARY`]. The WGSL source says how formats and modes are encoded.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
         pub enum Routine {
             $(#[doc = concat!("`", $name, $signature, "`")] $variant,)*
         }
@@ -46,7 +47,7 @@ routines! {
     RoundToIntegral "float_round_to_integral" "(a: u64, format: u32, mode: u32) -> u64",
     Exp2 "approx_exp2" "(a: u32) -> u32",
     Log2 "approx_log2" "(a: u32) -> u32",
-    Sine "approx_sine" "(a: u32, quarter_turns: u32) -> u32",
+    Sine "approx_sine" "(a: u32) -> u32",
     Tanh "approx_tanh" "(a: u32) -> u32",
     SfuScale "sfu_scale" "(a: u32, power: u32) -> u32",
     SfuReciprocalPosition "sfu_reciprocal_position" "(a: u32, flush: bool) -> u32",
@@ -67,4 +68,7 @@ routines! {
     TexelIndex "texel_index" "(position: u32, size: u32, mode: u32) -> u32",
     TexelValue "texel_value" "(word: u32, element: u32, normalize: bool) -> u32",
     TexelBlend "texel_blend" "(a: u32, b: u32, weight: u32) -> u32",
+    Cosine "approx_cosine" "(a: u32) -> u32",
+    SingleDivide "single_divide" "(a: u32, b: u32, mode: u32) -> u32",
+    SingleSqrt "single_sqrt" "(a: u32, mode: u32) -> u32",
 }

@@ -1,6 +1,6 @@
 // The `.approx` functions of f32 for fast arithmetic, within the bounds of the PTX manual. Vulkan's own
-// bounds are wider, and it leaves special values open. Only additions and multiplications of normal numbers
-// are asked of the device.
+// bounds are wider, and it leaves special values open. Only arithmetic on normal numbers is asked of the
+// device.
 
 const SIGN32 = 0x80000000u;
 const INFINITY32 = 0x7f800000u;
@@ -38,27 +38,35 @@ fn approx_log2(a: u32) -> u32 {
     return select(result, SIGN32 | INFINITY32, (a & ~SIGN32) == 0u);
 }
 
-// The sine of a + quarter_turns * pi / 2.
-fn approx_sine(a: u32, quarter_turns: u32) -> u32 {
-    // Past 2^24 the manual promises nothing, and the count of quadrants must fit an integer.
-    let x = bitcast<f32>((a & SIGN32) | min(a & ~SIGN32, 0x4b800000u));
-    let quadrants = round(x * 0.63661975);
-    // The first part of pi / 2 is short enough for its multiples to be exact (Cody and Waite).
-    let r = clamp((x - quadrants * 1.5703125) - quadrants * 4.8382679e-4, -1.0, 1.0);
-    let square = r * r;
-    let sine = r + r * square * (-1.0 / 6.0 + square * (1.0 / 120.0 + square * (-1.0 / 5040.0 + square * (1.0 / 362880.0))));
-    let cosine = 1.0 + square * (-0.5 + square * (1.0 / 24.0 + square * (-1.0 / 720.0 + square * (1.0 / 40320.0))));
-
-    let quadrant = u32(i32(quadrants)) + quarter_turns;
-    var result = bitcast<u32>(select(sine, cosine, (quadrant & 1u) != 0u)) ^ ((quadrant & 2u) << 30u);
-    result = select(result, a & SIGN32, (quarter_turns == 0u) & ((a & INFINITY32) == 0u));
-    return select(result, NAN32, (a & INFINITY32) == INFINITY32);
+// An angle's magnitude in turns, less the nearest whole number.
+fn part_of_turn(a: u32) -> f32 {
+    let turns = bitcast<f32>(a & ~SIGN32) * 0.15915494;
+    return turns - round(turns);
 }
 
+// The sine of at most a quarter of a turn, either way.
+fn sine_of_turns(t: f32) -> u32 {
+    let square = t * t;
+    // An odd minimax polynomial, adjusted to reach 1.
+    let tail = fma(square, fma(square, 39.536705, -76.54978), 81.601006);
+    return bitcast<u32>(clamp(t * fma(square, fma(square, tail, -41.341652), 6.283185), -1.0, 1.0));
+}
+
+fn approx_sine(a: u32) -> u32 {
+    let t = part_of_turn(a);
+    let sine = sine_of_turns(min(abs(t), 0.5 - abs(t))) ^ ((a ^ bitcast<u32>(t)) & SIGN32);
+    return select(sine, NAN32, (a & INFINITY32) == INFINITY32);
+}
+
+fn approx_cosine(a: u32) -> u32 {
+    return select(sine_of_turns(0.25 - abs(part_of_turn(a))), NAN32, (a & INFINITY32) == INFINITY32);
+}
+
+// The manual's bound of 2^-11 is wide enough for Vulkan's `Exp2` and division.
 fn approx_tanh(a: u32) -> u32 {
     let size = a & ~SIGN32;
-    // From 10 on the result rounds to 1; below 2^-6 it is the operand, well within the bound.
-    let e = bitcast<f32>(approx_exp2(bitcast<u32>(bitcast<f32>(min(size, 0x41200000u)) * 2.88539)));
-    let ratio = u32(float_divide(u64(bitcast<u32>(e - 1.0)), u64(bitcast<u32>(e + 1.0)), F32, NEAREST));
-    return select(select(ratio | (a & SIGN32), a, size < 0x3c800000u), NAN32, size > INFINITY32);
+    // From 10 on the result rounds to 1; below 2^-6 it is the operand.
+    let power = exp2(bitcast<f32>(min(size, 0x41200000u)) * 2.88539);
+    let ratio = bitcast<u32>(1.0 - 2.0 / (power + 1.0)) | (a & SIGN32);
+    return select(ratio, a, size - 0x3c800000u > INFINITY32 - 0x3c800000u);
 }

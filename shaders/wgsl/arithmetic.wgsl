@@ -91,29 +91,33 @@ fn fma_through_double(a: u32, b: u32, c: u32) -> u32 {
     return bitcast<u32>(f32(bitcast<f64>(select(bits, odd, inexact))));
 }
 
-// The quotient of two normalised significands, times 2^56, with a sticky lowest bit.
-fn quotient(dividend: u64, divisor: u64, format: u32) -> u64 {
-    if format != F64 {
-        let d = divisor >> 32u;
-        let q = dividend / d;
-        return (q << 24u) | u64(q * d != dividend);
-    }
-    // Long division with two digits of 28 bits. Each is estimated from the divisor's top 33 bits and is
-    // at most one too small, so the remainders are small enough to compute modulo 2^64.
+// One digit of a long division, and what remains. The digit is at most one too small, so the remainder stays below twice
+// the divisor, and can be computed modulo 2^64.
+fn divide_digit(so_far: Wide, divisor: u64, reciprocal: u32, bits: u32) -> Wide {
+    let digit = u64(u32((u64(u32(so_far.low >> 22u)) * u64(reciprocal)) >> (62u - bits)));
+    return Wide((so_far.high << bits) + digit, (so_far.low << bits) - digit * divisor);
+}
+
+// The quotient of two normalised significands, times 2^56, with a sticky lowest bit. No GPU divides 64-bit integers.
+fn quotient(dividend: u64, divisor: u64) -> u64 {
+    // A little less than 2^63 over the divisor's top word: to 14 bits, and by Newton's method to 28.
+    let top = u32(divisor >> 30u);
+    let rough = 0xffffffffu / ((top >> 16u) + 1u);
+    let error = u32(((1lu << 48u) - u64(rough) * u64(top) - u64(rough)) >> 2u);
+    let reciprocal = (rough << 15u) + u32((u64(rough) * u64(error)) >> 31u);
+
     let d = divisor >> 9u;
-    let estimate = (d >> 20u) + 1lu;
-    let first = (dividend >> 1u) / estimate;
-    let partial = (dividend << 19u) - first * d;
-    let second = (partial << 8u) / estimate;
-    let rest = (partial << 28u) - second * d;
-    return ((first << 28u) + second + u64(rest >= d)) | u64((rest != 0lu) & (rest != d));
+    var digits = divide_digit(Wide(0lu, dividend >> 9u), d, reciprocal, 19u);
+    digits = divide_digit(digits, d, reciprocal, 19u);
+    digits = divide_digit(digits, d, reciprocal, 18u);
+    return (digits.high + u64(digits.low >= d)) | u64((digits.low != 0lu) & (digits.low != d));
 }
 
 fn float_divide(a: u64, b: u64, format: u32, mode: u32) -> u64 {
     let x = unpack(a, format);
     let y = unpack(b, format);
     let negative = x.negative != y.negative;
-    let digits = quotient(x.significand, y.significand | (1lu << 61u), format);
+    let digits = quotient(x.significand, y.significand | (1lu << 61u));
     var result = pack(Number(negative, x.exponent - y.exponent - 56, digits), format, mode);
     result = select(result, with_sign(0lu, negative, format), is_infinite(b, format));
     result = select(result, with_sign(infinity(format), negative, format), is_infinite(a, format) | is_zero(b, format));
@@ -122,18 +126,28 @@ fn float_divide(a: u64, b: u64, format: u32, mode: u32) -> u64 {
     return select(result, nan_result(a, b, b, format), invalid);
 }
 
+// A step of Newton's method toward 1 / sqrt(x). `x` has 30 fraction bits, and `y` 31.
+fn refine_inverse_root(x: u32, y: u32) -> u32 {
+    let square = u32((u64(y) * u64(y)) >> 32u);
+    let near_one = u32((u64(x) * u64(square)) >> 30u);
+    return u32((u64(y) * u64((3u << 30u) - near_one)) >> 31u);
+}
+
 // The square root of a radicand in [2^60, 2^62), times 2^25, with a sticky lowest bit.
 fn root(radicand: u64) -> u64 {
-    // A line within 4% of the root, then Newton's method, which ends at most one too high.
-    var s = 0x2c000000lu + (radicand >> 32u) * 11lu / 8lu;
-    s = (s + radicand / s) >> 1u;
-    s = (s + radicand / s) >> 1u;
-    s = (s + radicand / s) >> 1u;
-    s -= u64(s * s > radicand);
+    // A line within 9% of the inverse root, which three steps take to 2^-23.
+    let x = u32(radicand >> 30u);
+    let line = 2289217569u - u32((u64(x) * 1305670058lu) >> 32u);
+    let y = refine_inverse_root(x, refine_inverse_root(x, refine_inverse_root(x, line)));
 
-    var r = (s << 25u) + ((radicand - s * s) << 24u) / s;
-    r -= u64(i64((radicand << 50u) - r * r) < 0li);
-    return r | u64(r * r != (radicand << 50u));
+    // The root to 24, 43 and 56 bits. Each is within a few units, so its remainder can be computed modulo 2^64.
+    let first = (u64(x) * u64(y)) >> 38u;
+    let first_rest = i32(i64(radicand - ((first * first) << 14u)) >> 12u);
+    let second = (first << 19u) + u64((i64(first_rest) * i64(y)) >> 38u);
+    let second_rest = i32(i64((radicand << 24u) - second * second) >> 17u);
+    let third = (second << 13u) + u64((i64(second_rest) * i64(y) + (1li << 43u)) >> 44u);
+    let rest = i64((radicand << 50u) - third * third);
+    return (third - u64(rest < 0li)) | u64(rest != 0li);
 }
 
 fn float_sqrt(a: u64, format: u32, mode: u32) -> u64 {

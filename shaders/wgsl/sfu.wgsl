@@ -15,17 +15,21 @@ struct Interpolated {
     low: u32,
 }
 
-// What bit i of k adds to the inexact square together with the bits above the ninth.
-fn cross_term(k: u32, i: u32) -> u32 {
-    return select(0u, k >> (18u - i), (k & (1u << i)) != 0u);
+// The low bits of `bits`, one in each byte.
+fn spread(bits: u32) -> u32 {
+    return (bits * 0x204081u) & 0x01010101u;
 }
 
 // k^2 / 2^19 without the partial products below 2^19. All products among the top eight bits count, but for
 // the square of the lowest; none among the other nine does.
 fn inexact_square(k: u32) -> u32 {
     let top = k >> 9u;
-    return ((top * top) >> 1u) + cross_term(k, 2u) + cross_term(k, 3u) + cross_term(k, 4u) + cross_term(k, 5u)
-        + cross_term(k, 6u) + cross_term(k, 7u) + cross_term(k, 8u);
+    // Bit i of k, from 8 down to 2, adds k >> (18 - i). With those in the bytes of one factor and the bits in the bytes
+    // of the other, the top byte of a product is their sum. No byte carries.
+    let shifted = (k >> 10u) * 0x204081u;
+    let upper = (shifted & 0x0f1f3f7fu) * spread((k >> 5u) & 15u);
+    let lower = ((shifted >> 4u) & 0x010307u) * spread((k >> 1u) & 14u);
+    return ((top * top) >> 1u) + ((upper + lower) >> 24u);
 }
 
 fn interpolate(position: u32, row: u64, table_bias: u32) -> Interpolated {
@@ -33,10 +37,9 @@ fn interpolate(position: u32, row: u64, table_bias: u32) -> Interpolated {
     let constant = u32(row) & 0x1fffffffu;
     let quadratic = i32(u32(row >> 13u)) >> 16u;
     let linear = i32(u32(row >> 32u)) >> 13u;
-    // The linear term is split so that no product needs more than 32 bits.
-    let low = linear * i32(k & 0x3ffu) + quadratic * i32(inexact_square(k)) + i32(table_bias);
-    let middle = linear * i32(k >> 10u) + (low >> 10u);
-    return Interpolated(constant + u32(middle >> 3u), (u32(middle & 7) << 10u) | u32(low & 0x3ff));
+    // The linear term is split so that no sum needs more than 32 bits.
+    let low = linear * i32(k & 0x1fffu) + quadratic * i32(inexact_square(k)) + i32(table_bias);
+    return Interpolated(constant + u32(linear * i32(k >> 13u) + (low >> 13u)), u32(low & 0x1fff));
 }
 
 fn interpolate_wide(position: u32, row: u64, table_bias: u32) -> u64 {
@@ -129,7 +132,8 @@ fn sfu_reciprocal_sqrt(a: u32, flush: bool, position: u32, row: u64, table_bias:
 fn exp2_fixed(a: u32) -> i32 {
     // From 255 on the result is zero or infinite.
     let size = min(a & ~SIGN32, 0x437f0000u);
-    let fixed = i32((((size & FRACTION32) | HIDDEN32) << 7u) >> min(134u - (size >> 23u), 31u));
+    // Adding to the exponent scales it. Zero and the subnormals stay far below 1.
+    let fixed = i32(bitcast<f32>(size + (23u << 23u)));
     return select(fixed, ~fixed + i32((u32(fixed) & FRACTION32) == 0u), a >= SIGN32);
 }
 

@@ -2,6 +2,7 @@
 
 mod compiling;
 mod driver;
+mod floats;
 mod host;
 mod instructions;
 mod mutations;

@@ -114,6 +114,17 @@ pub enum Capability {
     SharedLayout8,
     /// `workgroupMemoryExplicitLayout16BitAccess`
     SharedLayout16,
+
+    /// Probed: `Fma` rounds once in f16.
+    FusedFma16,
+    /// Probed: under `DenormFlushToZero`, sums and products are flushed just where `.ftz` flushes them.
+    ExactFlush32,
+    /// Probed: `Exp2` keeps the bound of `ex2.approx`.
+    CloseExp2,
+    /// Probed: `Log2` keeps the bound of `lg2.approx`.
+    CloseLog2,
+    /// Probed: `Sin` and `Cos` keep the bounds of `sin.approx` and `cos.approx`.
+    CloseSine,
 }
 
 impl Capability {
@@ -133,6 +144,7 @@ impl Capability {
             FmaInstruction16 | FmaInstruction32 | FmaInstruction64 => false,
             GlobalFloatAdd32 | GlobalFloatAdd64 | SharedFloatAdd32 | SharedFloatAdd64 => false,
             DotProduct | SubgroupArithmetic | SharedLayout | SharedLayout8 | SharedLayout16 => false,
+            FusedFma16 | ExactFlush32 | CloseExp2 | CloseLog2 | CloseSine => true,
         }
     }
 }
@@ -170,6 +182,9 @@ pub enum Workaround {
     RelaxedAtomics,
     /// SPIRV-Cross adds +0 to a product that must not be contracted, which turns -0 into +0. Its sign is set afterwards.
     ZeroProducts,
+    /// lavapipe 26 takes `0.0 / x` for zero, and rounds an `Fma` of two constant factors twice. No such operand looks
+    /// constant.
+    ConstantOperands,
 }
 
 impl Workaround {
@@ -182,7 +197,7 @@ impl Workaround {
         match self {
             LoopBudget | InactiveLoads | FloatFolding | LoopResults | WideComparisons => 1,
             FalseBarriers | TripCounts | FloatOperands | WideMasks => 1,
-            RelaxedAtomics | ZeroProducts => 2,
+            RelaxedAtomics | ZeroProducts | ConstantOperands => 2,
         }
     }
 }
@@ -237,6 +252,7 @@ impl Target {
                 FloatOperands,
                 RelaxedAtomics,
                 ZeroProducts,
+                ConstantOperands,
             ]
             .into(),
             push_constant_bytes: 128,

@@ -223,17 +223,13 @@ impl Report {
             & controls.shader_rounding_mode_rte_float16;
 
         // Widths that are not independent share one subnormal mode, so each must be able to have it.
+        let independence = controls.denorm_behavior_independence;
+        let is_single_free = vk::Bool32::from(independence != vk::ShaderFloatControlsIndependence::NONE);
         let half = controls.shader_denorm_preserve_float16;
-        let single = controls.shader_denorm_preserve_float32;
         let double = controls.shader_denorm_preserve_float64;
-        let others = (half | (halves ^ vk::TRUE)) & (double | (self.features.shader_float64 ^ vk::TRUE));
-        let flushes = controls.shader_denorm_flush_to_zero_float32;
-        let (half, single, double, flushes) = match controls.denorm_behavior_independence {
-            vk::ShaderFloatControlsIndependence::ALL => (half, single, double, flushes),
-            vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => {
-                (half & others, single, double & others, flushes)
-            }
-            _ => (half & single & others, single & others, double & single & others, vk::FALSE),
+        let are_others_free = match independence {
+            vk::ShaderFloatControlsIndependence::ALL => vk::TRUE,
+            _ => is_single_free & half & double,
         };
         [
             (Float16, halves),
@@ -241,10 +237,10 @@ impl Report {
             (SpecialValues64, controls.shader_signed_zero_inf_nan_preserve_float64),
             (RoundToNearest32, controls.shader_rounding_mode_rte_float32),
             (RoundToNearest64, controls.shader_rounding_mode_rte_float64),
-            (PreserveSubnormals16, half),
-            (PreserveSubnormals32, single),
-            (PreserveSubnormals64, double),
-            (FlushSubnormals32, flushes),
+            (PreserveSubnormals16, half & are_others_free),
+            (PreserveSubnormals32, controls.shader_denorm_preserve_float32 & is_single_free),
+            (PreserveSubnormals64, double & are_others_free),
+            (FlushSubnormals32, controls.shader_denorm_flush_to_zero_float32 & is_single_free),
         ]
         .into_iter()
     }

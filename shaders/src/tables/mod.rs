@@ -89,5 +89,7 @@ pub fn packed() -> Vec<u8> {
 
 const fn row(constant: u32, linear: i32, quadratic: i16) -> Row {
     assert!(constant < 1 << 29 && linear.unsigned_abs() < 1 << 18, "a row must fit its packed form");
+    let low_terms = ((linear.unsigned_abs() as u64 + 1) << 13) + ((quadratic.unsigned_abs() as u64) << 15);
+    assert!(low_terms < 1 << 31, "the routines add these in 32 bits");
     Row { constant, linear, quadratic }
 }

@@ -1,8 +1,6 @@
 //! Runs one f32 instruction over many operands on a Vulkan device.
 
-use std::sync::Arc;
-
-use ptxvk_runtime::translator::{Module, Options};
+use ptxvk_runtime::translator::{self, Module, Options};
 use ptxvk_runtime::{Device, Kernel, Shape};
 
 use crate::Result;
@@ -13,22 +11,31 @@ const BLOCK: u32 = 128;
 /// How many fractions one thread of `checksum` adds up.
 const RUN: u32 = 256;
 
-/// The instruction is given without its type, as in `rcp.approx.ftz`.
-fn load(
-    device: &Device,
+/// Translates `apply` or `checksum`. The instruction is given without its type, as in `rcp.approx.ftz`.
+pub fn translate(
     options: &Options,
     kernel: &str,
     instruction: &str,
     operands: usize,
-) -> Result<Kernel> {
+) -> Result<translator::Kernel> {
     let line = format!("{instruction}.f32 %result, {};", ["%a", "%b"][..operands].join(", "));
     let module = Module::parse("kernels.ptx", &KERNELS.replace("mov.f32 %result, %a;", &line))?;
-    Ok(device.load(Arc::new(module), options.clone())?.kernel(kernel)?)
+    Ok(module.translate(kernel, options)?)
+}
+
+fn load(device: &Device, kernel: translator::Kernel) -> Result<Kernel> {
+    let name = kernel.description.kernel.clone();
+    Ok(device.load_translated(vec![kernel])?.kernel(&name)?)
 }
 
 /// The results of an instruction, given a list of equal length for each of its one or two operands.
 pub fn apply(device: &Device, options: &Options, instruction: &str, operands: &[&[u32]]) -> Result<Vec<u32>> {
-    let kernel = load(device, options, "apply", instruction, operands.len())?;
+    run_apply(device, translate(options, "apply", instruction, operands.len())?, operands)
+}
+
+/// The same, for a translation of `apply`.
+pub fn run_apply(device: &Device, kernel: translator::Kernel, operands: &[&[u32]]) -> Result<Vec<u32>> {
+    let kernel = load(device, kernel)?;
     let count = operands[0].len() as u32;
     let (first, second) = (device.allocate(4 * u64::from(count))?, device.allocate(4 * u64::from(count))?);
     let mut stream = device.stream()?;
@@ -42,7 +49,12 @@ pub fn apply(device: &Device, options: &Options, instruction: &str, operands: &[
 
 /// The checksums of an instruction's results on all operands, to compare with [`crate::recorded::sums`].
 pub fn sums(device: &Device, instruction: &str) -> Result<Vec<u64>> {
-    let kernel = load(device, &device.options(), "checksum", instruction, 1)?;
+    run_checksum(device, translate(&device.options(), "checksum", instruction, 1)?)
+}
+
+/// The same, for a translation of `checksum`.
+pub fn run_checksum(device: &Device, kernel: translator::Kernel) -> Result<Vec<u64>> {
+    let kernel = load(device, kernel)?;
     let threads = (1 << 23) / RUN;
     let (parts, mut stream) = (device.allocate(8 * u64::from(threads))?, device.stream()?);
     let sum = |line: u32| {

@@ -1,6 +1,7 @@
 //! What the fitter, the sweep and their tests share.
 
 pub mod device;
+pub mod division;
 pub mod recorded;
 
 /// Any failure is shown to the person who ran the tool.

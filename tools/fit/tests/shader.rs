@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use ptxvk_fit::device::apply;
+use ptxvk_fit::division;
 use ptxvk_fit::recorded::{FUNCTIONS, samples};
 use ptxvk_reference::sfu;
 use ptxvk_runtime::translator::description::Description;
@@ -85,6 +86,14 @@ fn divisions_equal_the_model() {
             let expected: Vec<_> = a.iter().zip(&b).map(|(&a, &b)| model(a, b, ftz)).collect();
             check(&format!("div.{name}{modifier}"), &[&a, &b], &expected);
         }
+    }
+}
+
+#[test]
+fn hard_quotients_are_right_with_any_estimate() {
+    let pairs = Vec::from_iter(division::hard_cases(random(5).map(|bits| bits >> 9).take(20_000)));
+    for error in division::ERRORS {
+        assert_eq!(division::wrong_quotients(&DEVICE, &pairs, error).unwrap(), 0, "off by {error}");
     }
 }
 

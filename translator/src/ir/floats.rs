@@ -1,7 +1,105 @@
-//! Tests on the bits of a float.
+//! Floating-point operations, and tests on the bits of a float.
 
 use super::{Builder, Value};
-use crate::ptx::Format;
+use crate::ptx::{ApproxOp, Format, Relations, Rounding};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Float {
+    pub op: FloatOp,
+    /// Of the result if that is a float, else of the arguments.
+    pub format: Format,
+    /// Whether each word holds two f16.
+    pub packed: bool,
+    pub rounding: Rounding,
+    /// `.ftz`, which concerns f32 alone in a conversion.
+    pub flush: bool,
+    /// Whether a driver may fuse or reorder the operation.
+    pub loose: bool,
+}
+
+impl Float {
+    pub fn new(op: FloatOp, format: Format) -> Float {
+        Float { op, format, packed: false, rounding: Rounding::Nearest, flush: false, loose: false }
+    }
+
+    pub fn shape(self) -> Shape {
+        Shape { format: self.format, packed: self.packed }
+    }
+
+    /// What its arguments are, unless they are integers.
+    pub fn reads(self) -> Option<Shape> {
+        match self.op {
+            FloatOp::Convert { from } => Some(Shape::scalar(from)),
+            FloatOp::FromInteger { .. } => None,
+            _ => Some(self.shape()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Subtract,
+    Multiply,
+    Fma,
+    Divide,
+    Sqrt,
+    Absolute,
+    Negate,
+    Minimum,
+    Maximum,
+    /// `.sat`
+    Saturate,
+    /// Turns any NaN into NVIDIA's.
+    Canonicalise,
+    Approx(ApproxOp),
+    Compare(Relations),
+    Convert {
+        from: Format,
+    },
+    /// Rounds to a whole number.
+    Integral,
+    FromInteger {
+        signed: bool,
+    },
+    /// Saturates to `bits`, and extends to the type that holds them.
+    ToInteger {
+        signed: bool,
+        bits: u8,
+    },
+}
+
+impl FloatOp {
+    /// Whether the device's instruction is one that `SignedZeroInfNanPreserve` does not cover.
+    pub fn is_extended(self) -> bool {
+        use FloatOp::*;
+        matches!(self, Fma | Sqrt | Absolute | Minimum | Maximum | Approx(_) | Integral)
+    }
+}
+
+/// The floats that a value holds.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Shape {
+    pub format: Format,
+    pub packed: bool,
+}
+
+impl Shape {
+    pub const PAIR: Shape = Shape { format: Format::F16, packed: true };
+
+    pub fn scalar(format: Format) -> Shape {
+        Shape { format, packed: false }
+    }
+
+    pub fn in_each_lane(self, bits: u64) -> u64 {
+        if self.packed { bits | bits << self.format.bits() } else { bits }
+    }
+
+    pub fn has_nan(self, bits: u64) -> bool {
+        let is_nan = |lane: u64| lane & (self.format.sign_bit() - 1) > self.format.infinity();
+        is_nan(bits) || (self.packed && is_nan(bits >> self.format.bits()))
+    }
+}
 
 impl Format {
     pub(crate) fn magnitude(self, b: &mut Builder, x: Value) -> Value {
@@ -11,6 +109,11 @@ impl Format {
     pub(crate) fn is_nan(self, b: &mut Builder, x: Value) -> Value {
         let magnitude = self.magnitude(b, x);
         b.above(magnitude, self.infinity())
+    }
+
+    pub(crate) fn is_zero(self, b: &mut Builder, x: Value) -> Value {
+        let magnitude = self.magnitude(b, x);
+        b.eq(magnitude, 0)
     }
 
     pub(crate) fn is_nonzero(self, b: &mut Builder, x: Value) -> Value {

@@ -23,6 +23,7 @@ use smallvec::SmallVec;
 use crate::description::Reserved;
 use crate::diagnostic::Span;
 pub use builder::{Builder, Operand, rewrite};
+pub use floats::{Float, FloatOp, Shape};
 pub use fold::evaluate;
 pub use op::*;
 pub use verify::verify;

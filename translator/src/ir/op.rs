@@ -2,9 +2,9 @@
 
 use ptxvk_shaders::Routine;
 
-use super::{Type, Variable};
+use super::{Float, FloatOp, Type, Variable};
 use crate::description::LaunchValue;
-use crate::ptx::{ApproxOp, Axis, Format, Order, Relations, Rounding, Scope};
+use crate::ptx::{Axis, Format, Order, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -217,53 +217,6 @@ pub enum Compare {
     NotEqual,
     Less { signed: bool },
     LessOrEqual { signed: bool },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Float {
-    pub op: FloatOp,
-    /// Of the result if that is a float, else of the arguments.
-    pub format: Format,
-    pub rounding: Rounding,
-    /// `.ftz`, which concerns f32 alone in a conversion.
-    pub flush: bool,
-    /// Whether a driver may fuse or reorder the operation.
-    pub loose: bool,
-}
-
-impl Float {
-    pub fn new(op: FloatOp, format: Format) -> Float {
-        Float { op, format, rounding: Rounding::Nearest, flush: false, loose: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FloatOp {
-    Add,
-    Subtract,
-    Multiply,
-    Fma,
-    Divide,
-    Sqrt,
-    Absolute,
-    Negate,
-    Minimum,
-    Maximum,
-    Approx(ApproxOp),
-    Compare(Relations),
-    Convert {
-        from: Format,
-    },
-    /// Rounds to a whole number.
-    Integral,
-    FromInteger {
-        signed: bool,
-    },
-    /// Saturates to `bits`, and extends to the type that holds them.
-    ToInteger {
-        signed: bool,
-        bits: u8,
-    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -89,6 +89,7 @@ impl Display for Float {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         write!(out, "{}.{}", dotted(self.op), dotted(self.format))?;
         let flags = [
+            (self.packed, "x2"),
             (self.rounding != Rounding::Nearest, self.rounding.name()),
             (self.flush, "ftz"),
             (self.loose, "loose"),

@@ -1,24 +1,20 @@
 //! Passes that leave only what the target can do.
 
-mod approx;
 mod atomics;
-mod convert;
 mod faults;
 mod field;
-mod float;
-mod half;
+mod floats;
 mod integer;
 mod joins;
 mod memory;
 mod offsets;
 mod parameters;
 mod permute;
-mod runs;
 mod spill;
 mod workarounds;
 
 pub use faults::report_faults;
-pub use float::floats;
+pub use floats::floats;
 pub use integer::integers;
 pub use joins::join_words;
 pub use memory::memory;

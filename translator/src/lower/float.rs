@@ -7,7 +7,30 @@ use crate::ptx::{self, FloatClass, FloatMode, Format, Relations, Rounding};
 
 pub fn with_mode(op: FloatOp, format: Format, mode: FloatMode) -> Float {
     let rounding = mode.rounding.unwrap_or(Rounding::Nearest);
-    Float { op, format, rounding, flush: mode.flush, loose: mode.rounding.is_none() }
+    Float { rounding, flush: mode.flush, loose: mode.rounding.is_none(), ..Float::new(op, format) }
+}
+
+/// Arithmetic on both halves of a word at once, for the forms that a GPU has so.
+pub fn packed(
+    b: &mut Builder,
+    op: ptx::FloatOp,
+    mode: FloatMode,
+    ty: ptx::Type,
+    sources: &[Value],
+) -> Option<Value> {
+    let op = match op {
+        _ if ty != ptx::Type::F16x2 || mode.flush || mode.saturate || mode.relu => return None,
+        ptx::FloatOp::Add => FloatOp::Add,
+        ptx::FloatOp::Subtract => FloatOp::Subtract,
+        ptx::FloatOp::Multiply => FloatOp::Multiply,
+        ptx::FloatOp::Fma => FloatOp::Fma,
+        ptx::FloatOp::Absolute => FloatOp::Absolute,
+        ptx::FloatOp::Negate => FloatOp::Negate,
+        ptx::FloatOp::Minimum if !mode.propagate_nan && !mode.xor_sign => FloatOp::Minimum,
+        ptx::FloatOp::Maximum if !mode.propagate_nan && !mode.xor_sign => FloatOp::Maximum,
+        _ => return None,
+    };
+    Some(b.float(Float { packed: true, ..with_mode(op, Format::F16, mode) }, sources))
 }
 
 pub fn arithmetic(
@@ -35,7 +58,9 @@ pub fn arithmetic(
         ptx::FloatOp::Approx(op) => return approx::lower(b, op, format, mode.flush, sources),
         ptx::FloatOp::Contracted { negate_product, negate_addend } => {
             for (index, negates) in [(0, negate_product), (2, negate_addend)] {
-                args[index] = b.xor(args[index], if negates { format.sign_bit() } else { 0 });
+                if negates {
+                    args[index] = b.float(Float::new(FloatOp::Negate, format), &[args[index]]);
+                }
             }
             FloatOp::Fma
         }
@@ -66,9 +91,8 @@ pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value)
         value = b.bits_if(is_positive, b.f.ty(value), value);
     }
     if mode.saturate {
-        let (is_outside, clamped) =
-            (b.above(value, format.infinity()), b.umin(value, format.power_of_two(0)));
-        value = b.select(is_outside, 0, clamped);
+        let flush = mode.flush && format == Format::F32;
+        value = b.float(Float { flush, ..Float::new(FloatOp::Saturate, format) }, &[value]);
     }
     value
 }

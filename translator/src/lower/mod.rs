@@ -197,9 +197,9 @@ impl Lowering<'_> {
                 integer::lower(b, op, ty, instruction, lane, self.carry)
             }),
             Op::Bits(op) => return Ok(bits::lower(b, op, ty(), sources)),
-            Op::Float(op, mode) => {
+            Op::Float(op, mode) => float::packed(b, op, mode, ty(), sources).unwrap_or_else(|| {
                 by_lane(b, ty(), sources, |b, ty, lane| float::arithmetic(b, op, mode, ty, lane))
-            }
+            }),
             Op::Test(class) => float::test(b, class, ty(), sources[0]),
             Op::Convert(conversion) => {
                 convert::lower(b, conversion, instruction.results[0].ty, ty(), sources)

@@ -1,22 +1,21 @@
-//! Integer and floating-point instructions.
+//! Integer instructions.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv, Word};
+use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv, Word};
 
 use super::Emitter;
 use super::module::{Ty, ids};
-use crate::ir::{Binary, Compare, Float, FloatOp, Unary, Value};
-use crate::ptx::{ApproxOp, Format, Relations, Rounding};
+use crate::ir::{Binary, Compare, Unary, Value};
 
 /// An instruction of the core or of the extended set.
-enum Opcode {
+pub enum Opcode {
     Core(Spv),
     Extended(Glsl),
 }
 use Opcode::{Core, Extended};
 
 impl Emitter<'_> {
-    fn opcode(&mut self, opcode: Opcode, ty: Ty, args: Vec<Word>) -> Word {
+    pub(super) fn opcode(&mut self, opcode: Opcode, ty: Ty, args: Vec<Word>) -> Word {
         match opcode {
             Core(op) => self.op(op, ty, ids(args)),
             Extended(op) => {
@@ -86,65 +85,4 @@ impl Emitter<'_> {
         };
         self.apply(op, Ty::Bool, &[a, b])
     }
-
-    fn widen_f16(&mut self, bits: Value) -> Word {
-        let args = vec![self.bits(bits)];
-        let pair = self.opcode(Extended(Glsl::UnpackHalf2x16), Ty::FloatPair, args);
-        self.extract(Ty::Float(32), pair, 0)
-    }
-
-    pub(super) fn native(&mut self, float: Float, args: &[Value]) -> (Word, Ty) {
-        let own = Ty::Float(float.format.bits());
-        let (from, to) = match float.op {
-            FloatOp::Convert { from: Format::F16 } => return (self.widen_f16(args[0]), own),
-            FloatOp::Convert { from } => (Ty::Float(from.bits()), own),
-            FloatOp::FromInteger { .. } => (self.f.ty(args[0]).into(), own),
-            FloatOp::Compare(_) | FloatOp::ToInteger { .. } => (own, float.result_type().into()),
-            _ => (own, own),
-        };
-        let opcode = match float.op {
-            FloatOp::Add => Core(Spv::FAdd),
-            FloatOp::Subtract => Core(Spv::FSub),
-            FloatOp::Multiply => Core(Spv::FMul),
-            FloatOp::Divide => Core(Spv::FDiv),
-            FloatOp::Fma => Extended(Glsl::Fma),
-            FloatOp::Sqrt => Extended(Glsl::Sqrt),
-            FloatOp::Minimum => Extended(Glsl::NMin),
-            FloatOp::Maximum => Extended(Glsl::NMax),
-            FloatOp::Absolute => Extended(Glsl::FAbs),
-            FloatOp::Approx(ApproxOp::ReciprocalSqrt) => Extended(Glsl::InverseSqrt),
-            FloatOp::Compare(relations) => Core(comparison(relations)),
-            FloatOp::Convert { .. } => Core(Spv::FConvert),
-            FloatOp::FromInteger { signed } => Core(if signed { Spv::ConvertSToF } else { Spv::ConvertUToF }),
-            FloatOp::ToInteger { signed, .. } => {
-                Core(if signed { Spv::ConvertFToS } else { Spv::ConvertFToU })
-            }
-            FloatOp::Integral => Extended(match float.rounding {
-                Rounding::Nearest => Glsl::RoundEven,
-                Rounding::Zero => Glsl::Trunc,
-                Rounding::Down => Glsl::Floor,
-                Rounding::Up => Glsl::Ceil,
-            }),
-            other => unreachable!("{other:?} is never left to the device"),
-        };
-        let args = args.iter().map(|&arg| self.as_type(arg, from)).collect();
-        let id = self.opcode(opcode, to, args);
-        // Conversions need this too: without it, lavapipe 26 drops one to f32 that is followed by one back.
-        if !float.loose && to != Ty::Bool {
-            self.module.decorate(id, Decoration::NoContraction, None);
-        }
-        (id, to)
-    }
-}
-
-fn comparison(relations: Relations) -> Spv {
-    let (ordered, unordered) = match (relations.less, relations.equal, relations.greater) {
-        (true, false, false) => (Spv::FOrdLessThan, Spv::FUnordLessThan),
-        (true, true, _) => (Spv::FOrdLessThanEqual, Spv::FUnordLessThanEqual),
-        (true, false, true) => (Spv::FOrdNotEqual, Spv::FUnordNotEqual),
-        (false, false, _) => (Spv::FOrdGreaterThan, Spv::FUnordGreaterThan),
-        (false, true, true) => (Spv::FOrdGreaterThanEqual, Spv::FUnordGreaterThanEqual),
-        (false, true, false) => (Spv::FOrdEqual, Spv::FUnordEqual),
-    };
-    if relations.unordered { unordered } else { ordered }
 }

@@ -4,12 +4,15 @@ mod arithmetic;
 mod arrays;
 mod barriers;
 mod dot;
+mod floats;
 mod inputs;
 mod link;
 mod memory;
 mod module;
 mod ordering;
 mod wide_masks;
+
+use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 use rspirv::dr::{self, Operand};
@@ -40,6 +43,8 @@ pub struct Interface<'a> {
 struct Emitter<'a> {
     f: &'a Function,
     interface: &'a Interface<'a>,
+    /// The capabilities that legalisation has relied on.
+    relied_on: BTreeSet<Capability>,
     module: Module,
     linker: link::Linker,
     ordering: ordering::Ordering,
@@ -58,6 +63,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     let mut emitter = Emitter {
         f,
         interface,
+        relied_on: needs.used.clone(),
         module: Module::new(),
         linker: link::Linker::default(),
         ordering: ordering::Ordering::new(f, interface.shared_in_scratch),
@@ -74,7 +80,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     let mut module = emitter.module;
     bias.into_iter().for_each(|bias| wide_masks::hide_masks(&mut module, bias));
     module.name(main, interface.name);
-    declare_float_controls(&mut module, main, needs);
+    floats::declare_float_controls(&mut module, main, needs);
     declare_reconvergence(&mut module, main, interface.reconvergence, needs);
     module.finish(main, ENTRY_POINT)
 }
@@ -91,24 +97,6 @@ fn declare_reconvergence(module: &mut Module, main: Word, needed: Reconvergence,
         needs.used.insert(Capability::MaximalReconvergence);
         module.extension("SPV_KHR_maximal_reconvergence");
         module.execution_mode(main, spv::ExecutionMode::MaximallyReconvergesKHR, &[]);
-    }
-}
-
-fn declare_float_controls(module: &mut Module, main: Word, needs: &mut Needs) {
-    use Capability::*;
-    let preserve = (spv::Capability::SignedZeroInfNanPreserve, spv::ExecutionMode::SignedZeroInfNanPreserve);
-    let nearest = (spv::Capability::RoundingModeRTE, spv::ExecutionMode::RoundingModeRTE);
-    let controls = [
-        (32, SpecialValues32, preserve),
-        (64, SpecialValues64, preserve),
-        (32, RoundToNearest32, nearest),
-        (64, RoundToNearest64, nearest),
-    ];
-    for (bits, needed, (capability, mode)) in controls {
-        if module.has_float(bits) && needs.take(&[needed]) {
-            module.capability(capability);
-            module.execution_mode(main, mode, &[bits]);
-        }
     }
 }
 
@@ -276,7 +264,7 @@ impl Emitter<'_> {
         if let Some(&known) = (own == ty).then_some(&id).or(self.casts.get(&(value, ty))) {
             return known;
         }
-        let cast = self.op(Spv::Bitcast, ty, ids([id]));
+        let cast = self.cast(id, own, ty);
         self.casts.insert((value, ty), cast);
         cast
     }

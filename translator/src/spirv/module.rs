@@ -15,8 +15,8 @@ pub enum Ty {
     Int(u32),
     Float(u32),
     Words(u32),
-    /// Two of f32.
-    FloatPair,
+    /// Two floats of this many bits.
+    FloatPair(u32),
 }
 
 pub const WORD: Ty = Ty::Int(32);
@@ -120,7 +120,9 @@ impl Module {
             Ty::Int(bits) => (Op::TypeInt, vec![literal(bits), literal(0)]),
             Ty::Float(bits) => (Op::TypeFloat, vec![literal(bits)]),
             Ty::Words(count) => (Op::TypeVector, vec![Operand::IdRef(self.ty(WORD)), literal(count)]),
-            Ty::FloatPair => (Op::TypeVector, vec![Operand::IdRef(self.ty(Ty::Float(32))), literal(2)]),
+            Ty::FloatPair(bits) => {
+                (Op::TypeVector, vec![Operand::IdRef(self.ty(Ty::Float(bits))), literal(2)])
+            }
         };
         self.share(op, None, operands)
     }
@@ -138,6 +140,11 @@ impl Module {
             Ty::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Vec::new()),
             Ty::Words(_) => (Op::ConstantNull, Vec::new()),
             Ty::Int(64) | Ty::Float(64) => (Op::Constant, vec![Operand::LiteralBit64(bits)]),
+            Ty::FloatPair(width) => {
+                let lanes = [bits, bits >> width].map(|lane| self.constant(Ty::Float(width), lane));
+                (Op::ConstantComposite, ids(lanes))
+            }
+            Ty::Float(16) => (Op::Constant, vec![Operand::LiteralBit32((bits as u16).into())]),
             _ => (Op::Constant, vec![Operand::LiteralBit32(bits as u32)]),
         };
         let ty = self.ty(ty);
@@ -190,8 +197,10 @@ impl Module {
     }
 
     pub fn finish(mut self, main: Word, name: &str) -> Vec<u32> {
-        if self.has_float(64) {
-            self.capability(Capability::Float64);
+        for (bits, capability) in [(16, Capability::Float16), (64, Capability::Float64)] {
+            if self.has_float(bits) {
+                self.capability(capability);
+            }
         }
         let operands = [
             vec![spv::ExecutionModel::GLCompute.into(), Operand::IdRef(main), name.into()],

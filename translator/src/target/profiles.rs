@@ -15,7 +15,7 @@ const FLOAT_ATOMICS: &[Capability] =
 const DESKTOP: &[Capability] = &[SpecialValues32, DotProduct, SubgroupArithmetic];
 
 /// What a known chip's arithmetic adds.
-const KNOWN_HALVES: &[Capability] = &[Float16, PreserveSubnormals16];
+const KNOWN_HALVES: &[Capability] = &[Float16, PreserveSubnormals16, FusedFma16];
 const KNOWN_SINGLES: &[Capability] = &[
     RoundToNearest32,
     PreserveSubnormals32,
@@ -107,7 +107,7 @@ pub fn named(name: &str) -> Option<Target> {
                 NARROW_STORAGE,
                 SHARED_LAYOUT,
                 ATOMICS_64,
-                &[GlobalFloatAdd32, SharedFloatAdd32],
+                &[GlobalFloatAdd32, SharedFloatAdd32, CloseExp2, CloseLog2],
                 RECONVERGENCE,
             ],
             workarounds: &[],
@@ -128,6 +128,8 @@ pub fn named(name: &str) -> Option<Target> {
                 ATOMICS_64,
                 FLOAT_ATOMICS,
                 RECONVERGENCE,
+                // Its instructions are the ones that PTX describes.
+                &[ExactFlush32, CloseExp2, CloseLog2, CloseSine],
             ],
             workarounds: &[],
             push_constant_bytes: 256,

@@ -6,14 +6,14 @@
 use std::collections::BTreeSet;
 
 use ptxvk_translator::Capability::{self, *};
-use ptxvk_translator::{Target, Workaround};
+use ptxvk_translator::{Math, Target, Workaround};
 
 use super::float::{self, Float, ROWS, Row};
 use crate::Device;
 use crate::error::Result;
 
 /// With these the probe's instructions are the device's own, with nothing around them.
-const ON_TRIAL: [Capability; 5] = [Arithmetic32, Subnormals32, CloseDivision32, Arithmetic64, Subnormals64];
+const ON_TRIAL: [Capability; 4] = [Arithmetic32, CloseInverseSqrt32, CloseSqrt32, Arithmetic64];
 
 /// The target that a device reports, with the behaviours that its results bear out.
 pub fn probe(device: &Device, reported: &Target) -> Result<Target> {
@@ -28,10 +28,17 @@ pub fn probe(device: &Device, reported: &Target) -> Result<Target> {
 fn run<F: Float>(device: &Device, target: &Target) -> Result<Vec<Sample>> {
     let text = include_str!("arithmetic.ptx")
         .replace("OF_THIS_TYPE", F::OF_THIS_TYPE)
+        .replace("FACTOR", &format!("{:?}", factor::<F>()))
         .replace("FLOAT", F::NAME)
         .replace("SIZE", &size_of::<F>().to_string());
-    let rows = super::run(device, target, &text, ROWS as u32 / 64, &float::rows::<F>())?;
+    let rows =
+        super::run(device, target, Math::Fast, &text, (ROWS / super::BLOCK) as u32, &float::rows::<F>())?;
     Ok(rows.iter().flat_map(samples).collect())
+}
+
+/// A constant whose square is not exact.
+fn factor<F: Float>() -> f64 {
+    1.0 + 0.5_f64.powi(F::FRACTION_BITS / 2 + 1)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +50,10 @@ enum Operation {
     Reciprocal,
     Sqrt,
     InverseSqrt,
+    Minimum,
     WithConstantZero,
+    WithConstantFactors,
+    WithConstantDividend,
     /// From f64 to f32 and back.
     Narrowing,
 }
@@ -64,15 +74,18 @@ struct Sample {
 enum Range {
     Normal,
     Subnormal,
+    /// A finite f32 divisor past 2^126, whose reciprocal is subnormal.
+    HugeDivisor,
 }
 use Range::*;
 
-fn samples<F: Float>(row: &Row<F>) -> [Sample; 11] {
+fn samples<F: Float>(row: &Row<F>) -> [Sample; 14] {
     let [a, b, c, _, got @ ..] = row.map(Into::<f64>::into);
     let is_single = size_of::<F>() == 4;
     let narrowed = f64::from(a as f32);
+    let factor = F::round(factor::<F>());
     // Each with what it reads, and with what it computes on the way.
-    let columns: [(_, f64, &[f64]); 11] = [
+    let columns: [(_, f64, &[f64]); 14] = [
         (Basic, a + b, &[a, b]),
         (Basic, a * b, &[a, b]),
         (Fma, row[0].fma(row[1], row[2]).into(), &[a, b, c, a * b]),
@@ -84,12 +97,20 @@ fn samples<F: Float>(row: &Row<F>) -> [Sample; 11] {
         (WithConstantZero, 0.0 - a, &[a]),
         (Reciprocal, b.recip(), &[b]),
         if is_single { (InverseSqrt, a.sqrt().recip(), &[a]) } else { (Narrowing, narrowed, &[a]) },
+        (Minimum, a.min(b), &[a, b]),
+        (WithConstantFactors, factor.fma(factor, row[0]).into(), &[a]),
+        (WithConstantDividend, 0.0 / b, &[b]),
     ];
     std::array::from_fn(|column| {
         let (operation, unrounded, operands) = columns[column];
         let smallest = if operation == Narrowing { f32::SMALLEST_NORMAL } else { F::SMALLEST_NORMAL };
         let has_subnormal = operands.iter().chain([&unrounded]).any(|x| *x != 0.0 && x.abs() < smallest);
-        let range = if has_subnormal { Subnormal } else { Normal };
+        let is_huge = is_single && b.is_finite() && b.abs() > 1.0 / smallest;
+        let range = match operation {
+            Quotient | Reciprocal | WithConstantDividend if is_huge => HugeDivisor,
+            _ if has_subnormal => Subnormal,
+            _ => Normal,
+        };
         // Computing in f64 first does not change an f32 sum, product, quotient or root.
         Sample { operation, got: got[column], unrounded, rounded: F::round(unrounded).into(), range }
     })
@@ -138,6 +159,15 @@ fn judge(reported: &Target, singles: &[Sample], doubles: &[Sample]) -> Target {
     if folds(singles) || folds(doubles) {
         target.workarounds.insert(Workaround::FloatFolding);
     }
+    let misfolds = |samples: &[Sample], fused| {
+        let is_wrong =
+            |operation| !samples.is_empty() && !shows(samples, &[operation], Normal, Sample::is_right);
+        is_wrong(WithConstantDividend)
+            || (target.capabilities.contains(&fused) && is_wrong(WithConstantFactors))
+    };
+    if misfolds(singles, FusedFma32) || misfolds(doubles, FusedFma64) {
+        target.workarounds.insert(Workaround::ConstantOperands);
+    }
     target
 }
 
@@ -157,6 +187,9 @@ fn behaviours<F: Float>(reported: &Target, samples: &[Sample]) -> BTreeSet<Capab
         shown.insert(F::EXACT_DIVISION);
         native.extend(division);
     }
+    if reported.capabilities.contains(&FloatControls2) {
+        native.push(Minimum);
+    }
     if are_right(&native, Subnormal) {
         shown.insert(F::SUBNORMALS);
     }
@@ -170,8 +203,13 @@ fn approximations(singles: &[Sample]) -> Vec<Capability> {
     let reciprocals = keeps(Reciprocal, |sample| sample.is_within_ulps(1));
     let roots = keeps(Sqrt, |sample| sample.is_within_relative(-23.0));
     let inverse_roots = keeps(InverseSqrt, |sample| sample.is_within_relative(-22.9));
+    // `div.approx` takes such a divisor for infinite.
+    let huge = shows(singles, &[Quotient, Reciprocal], HugeDivisor, |sample| {
+        let as_if_infinite = sample.got == 0.0 || (sample.got.is_nan() && sample.unrounded.is_infinite());
+        as_if_infinite || sample.is_within_relative(-20.0)
+    });
     let verdicts = [
-        (CloseQuotient32, quotients && reciprocals),
+        (CloseQuotient32, quotients && reciprocals && huge),
         (CloseSqrt32, roots),
         (CloseInverseSqrt32, inverse_roots),
         (CloseDivision32, quotients && reciprocals && roots && inverse_roots),
@@ -187,7 +225,7 @@ mod tests {
     fn granted(spoil: impl Fn([f32; 3], &mut [f32])) -> BTreeSet<Capability> {
         let execute = |mut row: Row<f32>| {
             let exact = samples(&row).map(|sample| sample.rounded as f32);
-            row[4..15].copy_from_slice(&exact);
+            row[4..18].copy_from_slice(&exact);
             spoil([row[0], row[1], row[2]], &mut row[4..]);
             samples(&row)
         };

@@ -5,7 +5,7 @@ use ptxvk_translator::Capability;
 pub const ROWS: usize = 2048;
 
 /// Three operands, and from column 4 the results.
-pub type Row<F> = [F; 16];
+pub type Row<F> = [F; 20];
 
 /// What a result holds until the device writes it. No operation on these operands gives it.
 const UNWRITTEN: f64 = -12_345.0;
@@ -71,11 +71,18 @@ impl Float for f64 {
 
 pub fn rows<F: Float>() -> Vec<Row<F>> {
     let row = |operands: [f64; 3]| {
-        let mut row = [F::round(UNWRITTEN); 16];
+        let mut row = [F::round(UNWRITTEN); 20];
         row[..3].copy_from_slice(&operands.map(F::round));
         row
     };
-    special::<F>().chain(hard_for_fma::<F>()).chain(ordinary::<F>()).take(ROWS).map(row).collect()
+    let huge_divisors = [[F::LARGEST / 2.0, F::LARGEST, 0.0], [f64::INFINITY, -0.75 * F::LARGEST, 0.0]];
+    special::<F>()
+        .chain(hard_for_fma::<F>())
+        .chain(huge_divisors)
+        .chain(ordinary::<F>())
+        .take(ROWS)
+        .map(row)
+        .collect()
 }
 
 /// The third operand that makes an unfused `a * b + c` zero.

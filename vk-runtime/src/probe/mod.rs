@@ -1,7 +1,10 @@
 //! Small test dispatches that find out what a device's reports do not say.
 
+mod apply;
 mod arithmetic;
+mod bounds;
 mod float;
+mod known;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -13,6 +16,9 @@ use ptxvk_translator::{self as translator, Math, Target, Workaround};
 use crate::error::Result;
 use crate::gpu::lock;
 use crate::{Device, Shape};
+
+/// The threads in a block of each test.
+const BLOCK: usize = 64;
 
 /// The float controls that a module declares, if its target has them, for each type that it computes in.
 const CONTROLS: [(Capability, [Capability; 2]); 2] = [
@@ -42,6 +48,7 @@ impl Probe {
                 target = second_try;
             }
         }
+        add_functions(device, &mut target)?;
         target.workarounds.extend(faults(device, &self.reported)?);
         Ok(target)
     }
@@ -70,7 +77,9 @@ impl Probe {
                 let mut reported = self.reported.clone();
                 reported.capabilities.retain(|capability| !left_out.contains(capability));
                 reported.workarounds.clone_from(&device.target.workarounds);
-                arithmetic::probe(device, &reported)?.capabilities
+                let mut target = arithmetic::probe(device, &reported)?;
+                add_functions(device, &mut target)?;
+                target.capabilities
             }
         };
         let lost = requires.difference(&shown).copied().collect();
@@ -79,11 +88,19 @@ impl Probe {
     }
 }
 
+/// What can be tried once the basic arithmetic is known.
+fn add_functions(device: &Device, target: &mut Target) -> Result<()> {
+    let shown = [known::probe(device, target)?, bounds::probe(device, target)?];
+    target.capabilities.extend(shown.concat());
+    Ok(())
+}
+
 /// The faults that the device has not shown itself to be free of.
 fn faults(device: &Device, target: &Target) -> Result<impl Iterator<Item = Workaround>> {
     /// More than lavapipe 22 allows.
     const ITERATIONS: i32 = 70_000;
-    let results = run(device, target, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
+    let results =
+        run(device, target, Math::Fast, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
     let faults = [
         (Workaround::TripCounts, results[3] != 3),
         (Workaround::LoopResults, results[4] != -1),
@@ -93,18 +110,25 @@ fn faults(device: &Device, target: &Target) -> Result<impl Iterator<Item = Worka
     Ok(faults.into_iter().filter_map(|(workaround, shows)| shows.then_some(workaround)))
 }
 
-/// Runs the kernel `probe` on a buffer, in blocks of 64 threads, with the device's own arithmetic.
-fn run<T: Pod>(device: &Device, target: &Target, text: &str, blocks: u32, data: &[T]) -> Result<Vec<T>> {
+/// Runs the kernel `probe` on a buffer.
+fn run<T: Pod>(
+    device: &Device,
+    target: &Target,
+    math: Math,
+    text: &str,
+    blocks: u32,
+    data: &[T],
+) -> Result<Vec<T>> {
     let mut device = device.clone();
     device.target = target.clone();
     let mut options = device.options();
-    options.math = Math::Fast;
+    options.math = math;
     let kernel =
         device.load(Arc::new(translator::Module::parse("probe", text)?), options)?.kernel("probe")?;
     let buffer = device.allocate(size_of_val(data) as u64)?;
     device.at_once(|stream| {
         stream.write(&buffer, data)?;
-        stream.launch(&kernel, Shape::linear(blocks, 64), &[(&buffer).into()])?;
+        stream.launch(&kernel, Shape::linear(blocks, BLOCK as u32), &[(&buffer).into()])?;
         stream.read(&buffer)
     })
 }

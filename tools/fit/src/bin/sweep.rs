@@ -1,12 +1,13 @@
 //! Checks the approximate instructions on all 2^32 operands against the sums in `tests/approx`.
 //!
-//! Arguments: `model` or `shader`, and the opcodes to check if not all. `PTXVK_DEVICE` picks the device.
+//! Arguments: `model` or `shader`, and the opcodes to check if not all. With `division`, it checks the correctly rounded
+//! instructions against the host's instead. `PTXVK_DEVICE` picks the device.
 
 use std::thread;
 use std::time::Instant;
 
 use ptxvk_fit::recorded::{self, FUNCTIONS, Model};
-use ptxvk_fit::{Result, device};
+use ptxvk_fit::{Result, device, division};
 use ptxvk_runtime::{Device, DeviceOptions};
 
 fn main() -> Result<()> {
@@ -18,7 +19,8 @@ fn main() -> Result<()> {
     let device = match subject.as_deref() {
         Some("model") => None,
         Some("shader") => Some(open_device()?),
-        _ => return Err("the first argument must be `model` or `shader`".into()),
+        Some("division") => return check_division(&open_device()?),
+        _ => return Err("the first argument must be `model`, `shader` or `division`".into()),
     };
 
     let mut all_match = true;
@@ -39,6 +41,32 @@ fn main() -> Result<()> {
         }
     }
     if all_match { Ok(()) } else { Err("some results differ from the known ones".into()) }
+}
+
+fn check_division(device: &Device) -> Result<()> {
+    fn bits(result: f32) -> u32 {
+        if result.is_nan() { 0x7fff_ffff } else { result.to_bits() }
+    }
+    let functions: [(&str, Model); 2] = [
+        ("rcp.rn", |x, _| bits(f32::from_bits(x).recip())),
+        ("sqrt.rn", |x, _| bits(f32::from_bits(x).sqrt())),
+    ];
+    let expected = functions.map(|(instruction, model)| (instruction, model_sums(model)));
+    let pairs = Vec::from_iter(division::hard_cases((1..1 << 23).step_by(2)));
+    let mut faults = 0;
+    for error in division::ERRORS {
+        let wrong = division::wrong_quotients(device, &pairs, error)?;
+        println!("with estimates off by {error}: {wrong} of {} hard quotients are wrong", pairs.len());
+        faults += wrong;
+        for (instruction, expected) in &expected {
+            let found =
+                device::run_checksum(device, division::translate(device, "checksum", instruction, error)?)?;
+            let wrong = found.iter().zip(expected).filter(|(found, expected)| found != expected).count();
+            println!("  {instruction}: {} of 512 sums match", 512 - wrong);
+            faults += wrong;
+        }
+    }
+    if faults == 0 { Ok(()) } else { Err("some results are not correctly rounded".into()) }
 }
 
 fn open_device() -> Result<Device> {

@@ -1,18 +1,12 @@
-//! The `.approx` instructions of f32.
-//!
-//! Exact arithmetic imitates NVIDIA's special function unit, from tables that the host uploads. Fast
-//! arithmetic only keeps the bounds of the PTX manual.
+//! The `.approx` instructions of f32 with the bits of NVIDIA's special function unit, from tables that the host uploads.
 
 use ptxvk_shaders::Routine;
 use ptxvk_shaders::tables::{Function, ROW_BYTES};
 
-use super::float::Floats;
-use crate::Capability;
+use super::{F32, Floats, number};
 use crate::description::LaunchValue;
 use crate::ir::{Access, Builder, Float, FloatOp, Memory, Type, Value};
-use crate::ptx::{ApproxOp, Format, Order};
-
-const F32: Format = Format::F32;
+use crate::ptx::{ApproxOp, Order};
 
 fn bits(number: f32) -> u64 {
     number.to_bits().into()
@@ -25,7 +19,7 @@ fn is_between(b: &mut Builder, x: Value, low: u64, high: u64) -> Value {
 }
 
 /// Whether a divisor is finite and past 2^126, so that its reciprocal is subnormal.
-fn is_huge(b: &mut Builder, x: Value) -> Value {
+pub fn is_huge(b: &mut Builder, x: Value) -> Value {
     let magnitude = F32.magnitude(b, x);
     is_between(b, magnitude, F32.power_of_two(126), F32.infinity())
 }
@@ -58,13 +52,17 @@ fn flushed_reciprocal(b: &mut Builder, x: Value) -> Value {
 }
 
 impl Floats<'_, '_> {
-    pub fn approx(&mut self, b: &mut Builder, float: Float, op: ApproxOp, args: &[Value]) -> Value {
-        if self.is_fast { self.within_bounds(b, float, op, args) } else { self.imitate(b, float, op, args) }
-    }
-
-    fn imitate(&mut self, b: &mut Builder, float: Float, op: ApproxOp, args: &[Value]) -> Value {
+    pub(super) fn as_nvidia_does(
+        &mut self,
+        b: &mut Builder,
+        float: Float,
+        op: ApproxOp,
+        args: &[Value],
+    ) -> Value {
         // The routines flush for less, and to most of them a subnormal is as good as zero anyway.
-        let (x, flush) = (self.operand(b, F32, false, args[0]), b.boolean(float.flush));
+        let x = args[0];
+        let results_are_normal = matches!(op, ApproxOp::Sqrt | ApproxOp::ReciprocalSqrt | ApproxOp::Log2);
+        let flush = b.boolean(float.flush || (results_are_normal && self.is_no_subnormal(b.f, x)));
         match op {
             ApproxOp::Divide | ApproxOp::DivideFull => self.times_reciprocal(b, float, op, args),
             ApproxOp::Reciprocal => look_up(b, Function::Reciprocal, &[x, flush]),
@@ -87,15 +85,26 @@ impl Floats<'_, '_> {
         let never = b.boolean(false);
         let raises = if float.flush { never } else { F32.is_subnormal(b, args[1]) };
         let lowers = if op == ApproxOp::DivideFull { is_huge(b, args[1]) } else { never };
-        let scale = |b: &mut Builder| {
-            // A dividend that vanishes when it is lowered has a quotient of zero in any case.
-            let down = b.word(u64::from(-2_i32 as u32));
-            let power = b.select(raises, 24, down);
-            args.iter().map(|&arg| b.call(Routine::SfuScale, Type::I32, &[arg, power])).collect()
+        // A dividend that vanishes when it is lowered has a quotient of zero in any case.
+        let scaled = if self.is_native(F32) && (float.flush || self.keeps_subnormals(F32)) {
+            let one = number(b, F32, 1.0);
+            let factor = b.select(lowers, F32.power_of_two(-2), one);
+            let factor = b.select(raises, F32.power_of_two(24), factor);
+            let scale = |&arg: &Value| {
+                if factor == one { arg } else { self.plain(b, FloatOp::Multiply, F32, &[arg, factor]) }
+            };
+            args.iter().map(scale).collect()
+        } else {
+            let scale = |b: &mut Builder| {
+                let down = b.word(u64::from(-2_i32 as u32));
+                let power = b.select(raises, 24, down);
+                args.iter().map(|&arg| b.call(Routine::SfuScale, Type::I32, &[arg, power])).collect()
+            };
+            let is_outside = b.or(raises, lowers);
+            b.if_else(is_outside, scale, |_| args.clone())
         };
-        let is_outside = b.or(raises, lowers);
-        let scaled = b.if_else(is_outside, scale, |_| args.clone());
         let reciprocal = flushed_reciprocal(b, scaled[1]);
+        self.never_subnormal.insert(reciprocal);
         self.operation(b, Float { op: FloatOp::Multiply, loose: false, ..float }, &[scaled[0], reciprocal])
     }
 
@@ -104,7 +113,15 @@ impl Floats<'_, '_> {
         let (is_tiny, half) = (is_between(b, x, bits(-126.0), bits(-152.0)), b.sub(x, F32.smallest_normal()));
         let exponent = b.select(is_tiny, half, x);
         let power = look_up(b, Function::Exp2, &[exponent]);
-        b.unless(is_tiny, power, |b| self.operation(b, Float::new(FloatOp::Multiply, F32), &[power, power]))
+        if !self.is_native(F32) || !self.fuses(F32) {
+            let square = Float::new(FloatOp::Multiply, F32);
+            return b.unless(is_tiny, power, |b| self.operation(b, square, &[power, power]));
+        }
+        // Scaled by 2^126 and added to 1, the square is rounded where a subnormal would be.
+        let (raised, one) = (b.add(power, 63 << F32.fraction_bits()), number(b, F32, 1.0));
+        let sum = self.plain(b, FloatOp::Fma, F32, &[raised, raised, one]);
+        let square = b.sub(sum, one);
+        b.select(is_tiny, square, power)
     }
 
     /// 1 - 2 / (e^2x + 1), since NVIDIA's own bits are not on record.
@@ -131,81 +148,5 @@ impl Floats<'_, '_> {
     fn on_normals(&mut self, b: &mut Builder, op: FloatOp, args: &[Value]) -> Value {
         let float = Float::new(op, F32);
         if self.is_native(F32) { self.native(b, float, args) } else { self.operation(b, float, args) }
-    }
-
-    fn within_bounds(&mut self, b: &mut Builder, float: Float, op: ApproxOp, args: &[Value]) -> Value {
-        let (x, one) = (args[0], b.word(F32.power_of_two(0)));
-        let call = |b: &mut Builder, routine, others: &[u64]| {
-            let args: Vec<_> = [x].into_iter().chain(others.iter().map(|&other| b.word(other))).collect();
-            b.call(routine, Type::I32, &args)
-        };
-        match op {
-            ApproxOp::Divide | ApproxOp::DivideFull => self.close_divide(b, float, op, x, args[1]),
-            ApproxOp::Reciprocal => self.close_divide(b, float, ApproxOp::DivideFull, one, x),
-            ApproxOp::Sqrt => self.close(b, Float { op: FloatOp::Sqrt, ..float }, &[x]),
-            ApproxOp::ReciprocalSqrt if self.is_close(Capability::CloseInverseSqrt32) => {
-                self.native(b, float, &[x])
-            }
-            // Two correct roundings stay within the bound of 2^-22.9.
-            ApproxOp::ReciprocalSqrt => {
-                let root = self.rounded(b, Float { op: FloatOp::Sqrt, ..float }, &[x]);
-                self.rounded(b, Float { op: FloatOp::Divide, ..float }, &[one, root])
-            }
-            ApproxOp::Exp2 => call(b, Routine::Exp2, &[]),
-            ApproxOp::Log2 => call(b, Routine::Log2, &[]),
-            ApproxOp::Sin => call(b, Routine::Sine, &[0]),
-            ApproxOp::Cos => call(b, Routine::Sine, &[1]),
-            ApproxOp::Tanh => call(b, Routine::Tanh, &[]),
-        }
-    }
-
-    /// Whether one of the device's own operations keeps its bound.
-    pub fn is_close(&mut self, operation: Capability) -> bool {
-        let takes = |capability| self.needs.take(&[Capability::Arithmetic32, capability]);
-        [operation, Capability::CloseDivision32].into_iter().any(takes)
-    }
-
-    /// A division or a square root: the device's if that is close enough, else correctly rounded.
-    fn close(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        let needed =
-            if float.op == FloatOp::Sqrt { Capability::CloseSqrt32 } else { Capability::CloseQuotient32 };
-        if self.is_close(needed) {
-            self.operation(b, Float { loose: false, ..float }, args)
-        } else {
-            self.rounded(b, float, args)
-        }
-    }
-
-    /// An operation as exact arithmetic has it, within fast arithmetic.
-    fn rounded(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        self.is_fast = false;
-        let result = self.operation(b, float, args);
-        self.is_fast = true;
-        result
-    }
-
-    /// Past 2^126, `div.approx` takes the divisor as infinite, and Vulkan promises nothing.
-    fn close_divide(
-        &mut self,
-        b: &mut Builder,
-        float: Float,
-        op: ApproxOp,
-        mut x: Value,
-        mut y: Value,
-    ) -> Value {
-        let is_huge = is_huge(b, y);
-        if op == ApproxOp::Divide {
-            let sign = b.and(y, F32.sign_bit());
-            let infinite = b.or(sign, F32.infinity());
-            y = b.select(is_huge, infinite, y);
-        } else if self.is_close(Capability::CloseQuotient32)
-            && !self.needs.take(&[Capability::ExactDivision32])
-        {
-            let one = b.word(F32.power_of_two(0));
-            let scale = b.select(is_huge, F32.power_of_two(-2), one);
-            [x, y] =
-                [x, y].map(|operand| self.native(b, Float::new(FloatOp::Multiply, F32), &[operand, scale]));
-        }
-        self.close(b, Float { op: FloatOp::Divide, ..float }, &[x, y])
     }
 }

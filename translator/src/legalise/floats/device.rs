@@ -1,0 +1,139 @@
+//! What the device's own arithmetic can be trusted with, and its instructions.
+
+use super::{F16, F32, F64, Floats};
+use crate::Capability::{self, *};
+use crate::Workaround;
+use crate::ir::{Builder, Float, FloatOp, Function, Op, Value};
+use crate::ptx::Format;
+
+fn of_width(format: Format, single: Capability, double: Capability) -> Capability {
+    if format == F64 { double } else { single }
+}
+
+impl Floats<'_, '_> {
+    pub(super) fn has_fault(&self, workaround: Workaround) -> bool {
+        self.needs.target.workarounds.contains(&workaround)
+    }
+
+    /// Whether it adds, multiplies and compares f32 or f64 rightly, subnormals apart.
+    pub(super) fn is_native(&mut self, format: Format) -> bool {
+        match format {
+            F32 => self.needs.take(&[Arithmetic32]),
+            F64 => self.needs.take(&[Float64, Arithmetic64]),
+            _ => false,
+        }
+    }
+
+    /// Whether it does so for f16, subnormals included. Those are too common to leave to the device in any mode.
+    pub(super) fn has_halves(&mut self) -> bool {
+        !self.has_fault(Workaround::FloatFolding)
+            && !self.has_fault(Workaround::ZeroProducts)
+            && self.needs.take(&[Float16, PreserveSubnormals16])
+    }
+
+    /// Whether what it does with subnormals will do, in sums, products, comparisons and conversions.
+    pub(super) fn keeps_subnormals(&mut self, format: Format) -> bool {
+        match format {
+            _ if self.is_fast => true,
+            F16 => self.has_halves(),
+            F32 if self.device_flushes => false,
+            _ => {
+                self.needs.take(&[of_width(format, PreserveSubnormals32, PreserveSubnormals64)])
+                    || self.needs.take(&[of_width(format, Subnormals32, Subnormals64)])
+            }
+        }
+    }
+
+    /// The same for division and roots, which no float control covers.
+    pub(super) fn divides_subnormals(&mut self, format: Format) -> bool {
+        self.is_fast
+            || (!self.device_flushes && self.needs.take(&[of_width(format, Subnormals32, Subnormals64)]))
+    }
+
+    pub(super) fn divides_exactly(&mut self, format: Format) -> bool {
+        self.needs.take(&[of_width(format, ExactDivision32, ExactDivision64)])
+    }
+
+    /// Whether the core instructions respect signed zeros, infinities and NaNs.
+    pub(super) fn keeps_special_values(&mut self, format: Format) -> bool {
+        match format {
+            F16 => self.has_halves(),
+            _ => self.needs.take(&[of_width(format, SpecialValues32, SpecialValues64)]),
+        }
+    }
+
+    /// Whether `FAbs`, `NMin` and the other extended instructions do too.
+    pub(super) fn keeps_special_values_everywhere(&mut self, format: Format) -> bool {
+        self.keeps_special_values(format) && !self.folds(format) && self.needs.take(&[FloatControls2])
+    }
+
+    /// Whether a native `Fma` rounds once.
+    pub(super) fn fuses(&mut self, format: Format) -> bool {
+        let (promised, probed) = match format {
+            F16 => (FmaInstruction16, FusedFma16),
+            F32 => (FmaInstruction32, FusedFma32),
+            _ => (FmaInstruction64, FusedFma64),
+        };
+        // Only with these controls must `OpFmaKHR` respect special values.
+        self.needs.take(&[promised, FloatControls2]) || self.needs.take(&[probed])
+    }
+
+    /// Whether the driver may fold `x + 0`, `x * 0` and `x - x`. One that is not told to keep signed zeros and
+    /// infinities is free to.
+    pub(super) fn folds(&self, format: Format) -> bool {
+        let keeps = if format == F16 { Float16 } else { of_width(format, SpecialValues32, SpecialValues64) };
+        self.has_fault(Workaround::FloatFolding) || !self.needs.target.capabilities.contains(&keeps)
+    }
+
+    pub(super) fn native(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
+        if float.op.is_extended() {
+            self.needs.take(&[FloatControls2]);
+        }
+        let mut args = self.disguise(b, float, args);
+        self.use_modifiers(b.f, float, &mut args);
+        b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
+    }
+
+    pub(super) fn use_modifiers(&self, f: &Function, float: Float, args: &mut [Value]) {
+        let reads_alike = |&modified: &Value| matches!(f.op(modified), Op::Native(modifier) if float.reads() == modifier.reads());
+        for arg in args {
+            *arg = self.with_modifiers.get(arg).copied().filter(reads_alike).unwrap_or(*arg);
+        }
+    }
+
+    /// One of the device's instructions, rounded to nearest and contracted with no other.
+    pub(super) fn plain(&mut self, b: &mut Builder, op: FloatOp, format: Format, args: &[Value]) -> Value {
+        self.native(b, Float::new(op, format), args)
+    }
+
+    /// Keeps a driver from seeing that an operand is constant, or that two terms cancel. It may also find that by
+    /// unrolling a loop, or by passing a store on to a load.
+    pub(super) fn disguise(
+        &self,
+        b: &mut Builder,
+        Float { op, format, .. }: Float,
+        args: &[Value],
+    ) -> Vec<Value> {
+        let folds = self.folds(format);
+        let misfolds_constants = self.has_fault(Workaround::ConstantOperands);
+        let is_pair = matches!(op, FloatOp::Add | FloatOp::Subtract | FloatOp::Divide);
+        let disguise = |(index, &x): (usize, &Value)| {
+            let constant = b.f.as_constant(x);
+            // Even fast arithmetic keeps `x - x` and `x / x`, by which programs test for infinities.
+            let is_repeated = is_pair && op != FloatOp::Add && args[0] == args[1];
+            let may_be_zero = constant
+                .map_or(!self.is_fast || (folds && is_repeated), |bits| bits & !format.sign_bit() == 0);
+            match index {
+                // A disguise of its own, so that it does not look like the first.
+                1 if folds && is_pair && may_be_zero && constant.is_none() => {
+                    let zero = b.hidden_zero(b.f.ty(x));
+                    b.add(x, zero)
+                }
+                1 if misfolds_constants && op == FloatOp::Fma && !self.is_fast => b.hide(x),
+                _ if may_be_zero && (folds || (misfolds_constants && op == FloatOp::Divide)) => b.hide(x),
+                _ => x,
+            }
+        };
+        args.iter().enumerate().map(disguise).collect()
+    }
+}
