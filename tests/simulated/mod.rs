@@ -5,6 +5,7 @@ mod driver;
 mod floats;
 mod host;
 mod instructions;
+mod loops;
 mod mutations;
 mod probe;
 mod stored;

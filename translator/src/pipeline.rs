@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
-use crate::passes::{arrays, locals, narrow, reducible, simplify, spaces, ssa, structure};
+use crate::passes::{arrays, locals, narrow, reducible, simplify, spaces, ssa, structure, top_tests};
 use crate::target::Needs;
 use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
 
@@ -77,6 +77,7 @@ pub fn translate(
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
     let threads = passes.run("threads", |f| threads::choose_form(f, &circumstances));
+    passes.run("top tests", |f| top_tests::move_tests_to_top(f, &options.target));
     passes.run("faults", legalise::report_faults);
 
     passes.run("memory", |f| legalise::memory(f, options.math, &mut needs));

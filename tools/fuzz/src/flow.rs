@@ -6,10 +6,11 @@ use crate::program::{PARAMETERS, Statement};
 impl Generator {
     pub fn flow(&mut self, place: Place) -> Statement {
         let together = self.pick(&[Together::None, Together::None, Together::Warp, Together::Block]);
-        match self.random.below(8) {
+        match self.random.below(10) {
             0..3 => self.choice(place, together),
             3..5 => self.counted_loop(place, together),
-            5 => self.graph(place, together),
+            5..7 => self.guarded_loop(place, together),
+            7 => self.graph(place, together),
             _ => self.escape(place, together).into(),
         }
     }
@@ -76,6 +77,36 @@ impl Generator {
         };
         let in_loop = (inner.together == Together::None).then_some(label);
         let in_loop = if self.one_in(3) { place.in_loop.or(in_loop) } else { in_loop };
+        Statement { text, bodies: vec![self.body(Place { in_loop, ..inner })] }
+    }
+
+    /// A loop as compilers write it, with a guard before and a test after. The two agree, or nearly.
+    fn guarded_loop(&mut self, place: Place, together: Together) -> Statement {
+        let (label, inner) = (self.label(), place.inside(together));
+        let (counter, limit) = (format!("%n{}", place.depth), format!("%n{}", 8 + place.depth));
+        let (start, step, goes_on) = self.pick(&[
+            ("0", 1, "lt.s32 %c0, I, N"),
+            ("0", 1, "ne.s32 %c0, I, N"),
+            ("0", 2, "lt.s32 %c0, I, N"),
+            ("1", 1, "le.s32 %c0, I, N"),
+            ("N", -1, "ne.s32 %c0, I, 0"),
+            ("N", -1, "gt.s32 %c0, I, 0"),
+        ]);
+        // Each lets no limit below 1 through.
+        let skips = self.pick(&[
+            "setp.lt.s32 %c0, N, 1;",
+            "setp.le.s32 %c0, N, 0;",
+            "setp.lt.s32 %c0, N, 2;",
+            "sub.u32 %a0, N, 1; setp.gt.u32 %c0, %a0, 0x7ffffffe;",
+            "sub.u32 %a0, N, 1; setp.gt.u32 %c0, %a0, 0;",
+        ]);
+        let text = format!(
+            "sub.u32 N, %a0, 1; {skips} @%c0 bra end{label}; mov.u32 I, {start}; again{label}:\n?    \
+             next{label}: add.u32 I, I, {step}; mad.lo.u32 %sum, %sum, 33, I; setp.{goes_on}; @%c0 bra again{label}; \
+             end{label}:"
+        );
+        let text = self.number(together) + " " + &text.replace('I', &counter).replace('N', &limit);
+        let in_loop = (inner.together == Together::None).then_some(label);
         Statement { text, bodies: vec![self.body(Place { in_loop, ..inner })] }
     }
 

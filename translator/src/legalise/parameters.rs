@@ -1,12 +1,16 @@
 //! Where a kernel's parameters come from: push constants while they fit, and otherwise a buffer.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use crate::Target;
 use crate::analysis::Cfg;
 use crate::description::{LaunchValue, PushConstant, PushConstants};
 use crate::ir::{Access, Builder, Function, Input, Memory, Op, Value, rewrite};
 use crate::ptx::Order;
+
+/// The sizes of push constants that are worth padding. Smaller ones need no fetch, and larger ones several anyway.
+const ONE_FETCH: RangeInclusive<u32> = 17..=64;
 
 /// Turns reads at constant offsets into inputs, and the others into reads of the buffer.
 pub fn read_parameters(f: &mut Function, parameter_bytes: u32) {
@@ -78,6 +82,11 @@ fn lay_out(inputs: &BTreeSet<Input>, parameter_bytes: Option<u32>) -> PushConsta
             layout.values.push(PushConstant { offset, value });
             layout.bytes = offset + value.bytes();
         }
+    }
+    // Intel's compiler fetches push constants in one message only if those in use span a power of two of bytes.
+    if let Some(last) = layout.values.last_mut().filter(|_| ONE_FETCH.contains(&layout.bytes)) {
+        layout.bytes = layout.bytes.next_power_of_two();
+        last.offset = layout.bytes - last.value.bytes();
     }
     layout
 }

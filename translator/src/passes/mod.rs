@@ -8,3 +8,4 @@ pub mod simplify;
 pub mod spaces;
 pub mod ssa;
 pub mod structure;
+pub mod top_tests;
