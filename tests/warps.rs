@@ -123,6 +123,44 @@ fn converged_lanes_meet_in_divergent_code() {
 }
 
 #[test]
+fn trees_of_shuffles_give_what_their_steps_do() {
+    let steps = |distances: &[u32], step: &str| -> String {
+        let each = distances.iter().map(|distance| step.replace('#', &distance.to_string()));
+        format!("mul.lo.u32 %r0, %t, %t; {}", each.collect::<String>())
+    };
+    let squares = |lanes: std::ops::Range<u32>| lanes.map(|t| t * t).sum::<u32>();
+    let butterfly = "shfl.sync.bfly.b32 %r1, %r0, #, 31, -1; add.u32 %r0, %r0, %r1;";
+    check(96, &(steps(&[1, 16, 2, 8, 4], butterfly) + "mov.u32 %out, %r0;"), |t| {
+        squares(t & !31..(t | 31) + 1)
+    });
+    check(40, &(steps(&[4, 2, 1], butterfly) + "mov.u32 %out, %r0;"), |t| squares(t & !7..(t | 7) + 1));
+    let down = steps(&[4, 2, 1], "shfl.sync.down.b32 %r1, %r0, #, 31, -1; add.u32 %r0, %r1, %r0;");
+    for first in [0, 1] {
+        let body = format!(
+            "{down} and.b32 %r2, %t, 7; setp.ne.u32 %p0, %r2, {first}; @%p0 exit; mov.u32 %out, %r0;"
+        );
+        // Lane 25 would need a word from beyond its warp.
+        let in_lane = |t: u32| if t % 32 == 25 { None } else { Some(squares(t..t + 8)) };
+        let trial = Trial::new(&[&kernel("", &body)], 64, vec![0; 64]);
+        let (words, _) = trial.agreed(&FORMS, &body).unwrap();
+        assert!((first..64).step_by(8).all(|t| in_lane(t).is_none_or(|sum| sum == words[t as usize])));
+    }
+    let scan = "shfl.sync.up.b32 %r1|%p0, %r0, #, 0, -1; @%p0 add.u32 %r0, %r0, %r1;";
+    check(64, &(steps(&[1, 2, 4, 8, 16], scan) + "mov.u32 %out, %r0;"), |t| squares(t & !31..t + 1));
+    let by_tiles = "and.b32 %r0, %lane, 28; shl.b32 %r0, 15, %r0; setp.eq.u32 %p0, %lane, 6; @%p0 exit;
+        redux.sync.and.b32 %out, %t, %r0;";
+    check(64, by_tiles, |t| if t % 32 == 6 { 0 } else { t & !3 });
+}
+
+#[test]
+fn large_local_arrays_are_each_threads_own() {
+    let body = ".local .u32 array[2048]; mov.u32 %r0, array; mad.lo.u32 %r1, %lane, 264, %r0;
+        st.local.u32 [%r0+8188], %t; st.local.u32 [%r1], %t; bar.sync 0; shfl.sync.bfly.b32 %r2, %t, 1, 31, -1;
+        ld.local.u32 %r3, [%r1]; ld.local.u32 %r4, [%r0+8188]; add.u32 %out, %r3, %r4; add.u32 %out, %out, %r2;";
+    check(72, body, |t| 2 * t + (t ^ 1));
+}
+
+#[test]
 fn lanes_that_exit_or_wait_at_a_barrier_are_not_waited_for() {
     let second_warp =
         "ld.global.u32 %r0, [%own]; add.u32 %r0, %r0, %t; setp.lt.u32 %p0, %r0, 32; @%p0 bra joined;

@@ -22,7 +22,11 @@ fn the_worst_arithmetic_is_granted_only_sums_and_products() {
         for capability in doubtful.into_iter().chain([CloseQuotient32, CloseSqrt32, CloseInverseSqrt32]) {
             assert!(!target.capabilities.contains(&capability), "{capability}");
         }
-        let by_name = (gpu.profile == "apple").then_some(Workaround::RelaxedAtomics);
+        let by_name = match gpu.profile {
+            "apple" => Some(Workaround::RelaxedAtomics),
+            "nvk" => Some(Workaround::SlowReductions),
+            _ => None,
+        };
         assert_eq!(target.workarounds, by_name.into_iter().collect());
     });
 }

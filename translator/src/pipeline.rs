@@ -51,6 +51,7 @@ pub fn translate(
         warp_size: plan.warp_size,
         subgroup_size: options.target.subgroup_size,
         reconvergence: threads::Reconvergence::offered_by(&options.target),
+        reductions: threads::Reductions::offered_by(&options.target, options.math),
         // That has been measured on lavapipe.
         packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8) && !has_loop_budget,
         has_loop_budget,
@@ -67,6 +68,7 @@ pub fn translate(
     };
 
     passes.run("lower", ssa::repair);
+    passes.run("variables", locals::promote_variables);
     passes.run("arrays", arrays::name_shared_arrays);
     passes.run("simplify", simplify::simplify);
     passes.run("spaces", |f| spaces::resolve_generic_accesses(f, plan.addressing));
@@ -81,7 +83,8 @@ pub fn translate(
     passes.run("faults", legalise::report_faults);
 
     passes.run("memory", |f| legalise::memory(f, options.math, &mut needs));
-    let shared_in_scratch = passes.run("spill", |f| legalise::spill(f, &demand, &mut needs));
+    let shared_in_scratch =
+        passes.run("spill", |f| legalise::spill(f, &demand, threads.subgroups, &mut needs));
     passes.run("integers", |f| legalise::integers(f, &mut needs));
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);

@@ -185,6 +185,12 @@ pub enum Workaround {
     /// lavapipe 26 takes `0.0 / x` for zero, and rounds an `Fma` of two constant factors twice. No such operand looks
     /// constant.
     ConstantOperands,
+    /// lavapipe takes many seconds to compile a large private array. Such local memory goes to scratch. A kernel is
+    /// right without this one, and a GPU is slower with it, so [`Target::portable`] lacks it.
+    LargeLocals,
+    /// NVK compiles subgroup arithmetic twice, the second time for lanes that are absent. Trees of shuffles stay as
+    /// they are. A kernel is right without this one too.
+    SlowReductions,
 }
 
 impl Workaround {
@@ -197,7 +203,7 @@ impl Workaround {
         match self {
             LoopBudget | InactiveLoads | FloatFolding | LoopResults | WideComparisons => 1,
             FalseBarriers | TripCounts | FloatOperands | WideMasks => 1,
-            RelaxedAtomics | ZeroProducts | ConstantOperands => 2,
+            RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
         }
     }
 }

@@ -103,7 +103,8 @@ fn a_point_on_subgroups_makes_shared_memory_available_and_visible() {
     };
     let (_, operands) = assembly.lines().find_map(|line| line.split_once("OpControlBarrier")).unwrap();
     assert_eq!(Vec::from_iter(operands.split_whitespace().map(constant)), [SUBGROUP, SUBGROUP, SEMANTICS]);
-    assert_eq!(assembly.matches("NonPrivatePointer").count(), 3);
+    // The store to the buffer stays private.
+    assert_eq!(assembly.matches("NonPrivatePointer").count(), 2);
 }
 
 /// Behind the branch, the barrier would not be run by the lanes that have stored.

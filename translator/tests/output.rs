@@ -179,6 +179,86 @@ fn the_scheduled_form_grows_in_step_with_the_kernel() {
 }
 
 #[test]
+fn nested_loops_grow_in_step_with_their_depth() {
+    for form in [ThreadForm::Direct, ThreadForm::Scheduled] {
+        let words = |depth: usize| {
+            let open = |n| {
+                format!(".reg .b32 %i{n}; mov.u32 %i{n}, 0; l{n}: mad.lo.u32 %t, %t, %t, %n; bar.sync 0;")
+            };
+            let close = |n| format!("add.u32 %i{n}, %i{n}, 1; setp.lt.u32 %p, %i{n}, %n; @%p bra l{n};");
+            let body: String = (0..depth).map(open).chain((0..depth).rev().map(close)).collect();
+            let mut options = Options::default();
+            options.thread_form = Some(form);
+            let kernel = translate_for(70, &format!("{body} st.global.u32 [%a], %t;"), &options);
+            assert_eq!(kernel.description.thread_form, form);
+            kernel.spirv.len()
+        };
+        let (small, large) = (words(30), words(120));
+        assert!(large <= 6 * small, "{form}: {small} and {large} words");
+    }
+}
+
+#[test]
+fn reductions_use_subgroup_arithmetic_where_it_gives_the_same() {
+    let tree = |shuffle: &str, combine: &str, steps: &[u32]| -> String {
+        let step =
+            |step| format!("shfl.sync.{shuffle}.b32 %r1, %r0, {step}, 31, -1; {combine} %r0, %r0, %r1;");
+        steps.iter().map(step).collect()
+    };
+    let all_steps = [16, 8, 4, 2, 1];
+    let first_lane = "mov.u32 %r2, %laneid; setp.ne.u32 %p, %r2, 0; @%p ret;";
+    for (body, math, shuffles, reductions) in [
+        ("redux.sync.min.s32 %r0, %r0, -1;".to_owned(), Math::Exact, 0, 1),
+        ("redux.sync.min.s32 %r0, %r0, %n;".to_owned(), Math::Exact, 32, 0),
+        (tree("bfly", "add.u32", &all_steps), Math::Exact, 0, 1),
+        (tree("bfly", "max.s32", &[1, 2, 4]), Math::Exact, 0, 1),
+        (tree("bfly", "add.u32", &[4, 4, 2]), Math::Exact, 3, 0),
+        (tree("bfly", "add.f32", &all_steps), Math::Exact, 5, 0),
+        (tree("bfly", "add.f32", &all_steps), Math::Fast, 0, 1),
+        (tree("bfly", "add.rn.f32", &all_steps), Math::Fast, 5, 0),
+        (tree("down", "add.u32", &all_steps), Math::Exact, 5, 0),
+        (tree("down", "add.u32", &all_steps) + first_lane, Math::Exact, 0, 1),
+    ] {
+        let mut options = options_for("nvidia");
+        options.math = math;
+        let kernel =
+            translate_for(80, &format!("mul.lo.u32 %r0, %t, %n; {body} st.global.u32 [%a], %r0;"), &options);
+        let assembly = kernel.disassemble().unwrap();
+        assert_eq!(assembly.matches("OpGroupNonUniformShuffle").count(), shuffles, "{body}");
+        assert_eq!(assembly.matches("Reduce ").count(), reductions, "{body}");
+        assert_eq!(kernel.description.requires.contains(&Capability::SubgroupArithmetic), reductions > 0);
+    }
+}
+
+#[test]
+fn a_sum_for_the_first_lane_takes_butterflies() {
+    let step = |step| format!("shfl.sync.down.b32 %r1, %r0, {step}, 31, -1; add.rn.f32 %r0, %r0, %r1;");
+    let tree: String = [16, 8, 4, 2, 1].map(step).concat();
+    for lane in [0, 1] {
+        let body = format!(
+            "mul.lo.u32 %r0, %t, %n; {tree} mov.u32 %r2, %laneid; setp.eq.u32 %p, %r2, {lane}; @%p st.global.u32 [%a], %r0;"
+        );
+        let assembly = translate_for(70, &body, &options_for("nvk")).disassemble().unwrap();
+        let found = assembly.matches("OpGroupNonUniformShuffleXor").count();
+        assert_eq!(found == 5, lane == 0, "lane {lane} has {found}");
+    }
+}
+
+#[test]
+fn a_variable_is_promoted_unless_its_address_gets_out() {
+    let local_stores = |body: &str| {
+        let start = ".local .align 8 .u32 x[2], pointer[2], array[8]; cvta.local.u64 %rd0, x;
+            st.u32 [%rd0], %t; st.local.u64 [pointer], %rd0; ld.local.u64 %rd1, [pointer];
+            mov.u32 %r0, array; add.u32 %r1, %r0, %n; st.local.u32 [%r1], %t; ld.local.u32 %r2, [%r0];";
+        let text =
+            assembly(&format!("{start} {body} ld.u32 %r3, [%rd1]; st.global.v2.u32 [%a], {{%r2, %r3}};"));
+        text.lines().filter(|line| line.contains("OpStore") && !line.contains("Aligned")).count()
+    };
+    assert_eq!(local_stores(""), 1);
+    assert_eq!(local_stores("st.global.u64 [%a+8], %rd1;"), 2);
+}
+
+#[test]
 fn ordering_follows_the_vulkan_memory_model() {
     const WORKGROUP: u32 = 2;
     const QUEUE_FAMILY: u32 = 5;

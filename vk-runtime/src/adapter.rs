@@ -270,6 +270,10 @@ impl Report {
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.full_subgroups().preferred();
         target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::FalseBarriers));
+        target.workarounds.extend(is_lavapipe.then_some(Workaround::LargeLocals));
+        if self.properties12.driver_id == vk::DriverId::MESA_NVK {
+            target.workarounds.insert(Workaround::SlowReductions);
+        }
         if self.properties12.driver_id == vk::DriverId::MOLTENVK {
             target.workarounds.insert(Workaround::RelaxedAtomics);
         }

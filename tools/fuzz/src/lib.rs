@@ -8,6 +8,7 @@ mod memory;
 mod messages;
 mod program;
 mod threads;
+mod trees;
 mod trial;
 
 pub use trial::Trial;

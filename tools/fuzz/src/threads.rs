@@ -63,6 +63,9 @@ impl Generator {
     }
 
     pub fn warp_operation(&mut self, place: Place) -> String {
+        if self.has_whole_warps && place.together >= Together::Warp && self.one_in(3) {
+            return self.shuffle_tree();
+        }
         let (mask, to, from, predicate) = (self.mask(place), self.any('r'), self.any('r'), self.any('p'));
         match self.random.below(8) {
             0 => format!("vote.sync.ballot.b32 {to}, {predicate}, {mask};"),

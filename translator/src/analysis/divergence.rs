@@ -7,10 +7,11 @@
 //! With other sources the same spread answers other questions, such as which loops a read can keep going.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Cfg, Dominators, Loops};
-use crate::ir::{Block, Edge, Function, Value};
+use crate::ir::{Block, Edge, Function, Op, Value};
 
 /// What an instruction or an input does with divergence.
 #[derive(Clone, Copy, PartialEq)]
@@ -122,9 +123,21 @@ impl Divergence {
 
 fn users(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, SmallVec<[Item; 2]>> {
     let mut users: SecondaryMap<Value, SmallVec<_>> = SecondaryMap::new();
+    // The first `Save` to a cell stands for all of them.
+    let mut cells = FxHashMap::default();
+    for value in f.code_of(&cfg.order) {
+        if let Op::Save(cell) = f.op(value) {
+            users[value].push(Item::Value(*cells.entry(cell).or_insert(value)));
+        }
+    }
     for &block in &cfg.order {
         let data = &f.blocks[block];
         for &value in &data.code {
+            if let Op::Restore(cell) = f.op(value)
+                && let Some(&save) = cells.get(&cell)
+            {
+                users[save].push(Item::Value(value));
+            }
             f.args(value).iter().for_each(|&arg| users[arg].push(Item::Value(value)));
         }
         data.exit.condition().into_iter().for_each(|condition| users[condition].push(Item::Exit(block)));

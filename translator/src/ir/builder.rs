@@ -270,7 +270,7 @@ impl<'f> Builder<'f> {
     }
 
     pub fn warp(&mut self, op: Warp, args: &[Value]) -> Value {
-        let has_result = matches!(op, Warp::Meet(_) | Warp::Vote(_) | Warp::Peek);
+        let has_result = matches!(op, Warp::Meet(_) | Warp::Vote(_) | Warp::Reduce(..) | Warp::Peek);
         self.emit(Op::Warp(op), if has_result { Type::I32 } else { Type::Void }, args)
     }
 

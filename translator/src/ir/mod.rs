@@ -13,6 +13,7 @@ mod flow;
 mod fold;
 mod op;
 mod print;
+mod reduction;
 mod verify;
 mod words;
 
@@ -26,6 +27,7 @@ pub use builder::{Builder, Operand, rewrite};
 pub use floats::{Float, FloatOp, Shape};
 pub use fold::evaluate;
 pub use op::*;
+pub use reduction::{Combine, Extent, Reduction};
 pub use verify::verify;
 pub use words::Words;
 

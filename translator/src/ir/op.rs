@@ -2,7 +2,7 @@
 
 use ptxvk_shaders::Routine;
 
-use super::{Float, FloatOp, Type, Variable};
+use super::{Float, FloatOp, Reduction, Type, Variable};
 use crate::description::LaunchValue;
 use crate::ptx::{Axis, Format, Order, Scope};
 
@@ -46,7 +46,7 @@ pub enum Op {
     /// Waits for the threads of the block that have not exited. The argument is the barrier's number, which
     /// only the scheduled form reads.
     Barrier,
-    /// The thread form removes these, and may bring in the next four.
+    /// The thread form removes these, and may bring in the next five.
     Warp(Warp),
     /// The first argument, as the invocation of the subgroup that the second names has it.
     Shuffle,
@@ -54,6 +54,8 @@ pub enum Op {
     ShuffleXor,
     /// A bit for each invocation of the subgroup, in the first two of four words.
     Ballot,
+    /// Combines a word of the active invocations.
+    Reduce(Reduction),
     SubgroupBarrier,
     /// Orders the shared accesses of a warp's lanes before it with those after it. Only the forms on subgroups keep
     /// it, as a barrier for the invocations that are active.
@@ -90,6 +92,7 @@ impl Op {
                 | Join
                 | Split
                 | Ballot
+                | Reduce(_)
         )
     }
 
@@ -107,7 +110,9 @@ impl Op {
     /// Which lanes it meets, if any.
     pub fn lanes(self) -> Option<Lanes> {
         match self {
-            Op::Warp(Warp::Sync(lanes) | Warp::Meet(lanes) | Warp::Vote(lanes)) => Some(lanes),
+            Op::Warp(Warp::Sync(lanes) | Warp::Meet(lanes) | Warp::Vote(lanes) | Warp::Reduce(lanes, _)) => {
+                Some(lanes)
+            }
             _ => None,
         }
     }
@@ -151,6 +156,8 @@ pub enum Input {
     Window(Memory),
     /// The address of the shared variable that starts here, until [`crate::passes::arrays`] makes it a constant.
     SharedVariable(u32),
+    /// The same for a local variable, until [`crate::passes::locals`] has looked at its uses.
+    LocalVariable(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -275,7 +282,7 @@ pub enum Atomic {
     Float(FloatOp, Format),
 }
 
-/// What the lanes of a warp do together. The first three meet other lanes, and their first argument is a mask.
+/// What the lanes of a warp do together. The first four meet other lanes, and their first argument is a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Warp {
     /// Orders the accesses of the lanes that meet.
@@ -284,6 +291,8 @@ pub enum Warp {
     Meet(Lanes),
     /// The lanes for which the second argument holds. Bits outside the mask may be set.
     Vote(Lanes),
+    /// Combines the second argument of the lanes that meet.
+    Reduce(Lanes, Reduction),
     /// Takes the token of the latest `Meet`, the number of one of its words, and a lane.
     Peek,
     /// Lets all lanes run first that can do something other than poll.

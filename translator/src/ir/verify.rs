@@ -83,7 +83,8 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Warp(Warp::Meet(_)), [_, ..]) => args.iter().all(|&arg| arg == I32),
         (Op::Warp(Warp::Vote(_)), [I32, Bool])
         | (Op::Warp(Warp::Peek), [I32, I32, I32])
-        | (Op::Shuffle | Op::ShuffleXor, [I32, I32]) => ty == I32,
+        | (Op::Reduce(_), [I32])
+        | (Op::Shuffle | Op::ShuffleXor | Op::Warp(Warp::Reduce(..)), [I32, I32]) => ty == I32,
         (Op::Restore(_), []) | (Op::Save(_), [_]) => true,
         (Op::Join, [I32, I32]) => ty == I64,
         (Op::Split, [I64]) => ty == Words(2),

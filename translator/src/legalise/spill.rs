@@ -1,13 +1,19 @@
-//! Moves shared and control memory that the target has no room for to global scratch.
+//! Moves to global scratch the shared and control memory that the target has no room for, and local memory that it is
+//! slow to compile.
 //!
 //! Each block of a dispatch has a part of the scratch, laid out as
 //! [`crate::description::Description::scratch_bytes`] counts it: its shared memory, and then its control memory.
+//! To a host, local memory is a further part of the control memory.
 
-use crate::Capability;
-use crate::description::LaunchValue;
+use crate::analysis::Cfg;
+use crate::description::{LaunchValue, Reserved, Subgroups};
 use crate::ir::{Access, Builder, Exit, Function, Input, Memory, Op, Value, rewrite};
 use crate::ptx::{Axis, WARP_SIZE};
 use crate::target::Needs;
+use crate::{Capability, Workaround};
+
+/// Under [`Workaround::LargeLocals`], the most that an invocation keeps in a private array.
+const PRIVATE_BYTES: u32 = 4 << 10;
 
 /// The most that a launch may ask for.
 pub struct Demand {
@@ -17,11 +23,19 @@ pub struct Demand {
 }
 
 /// Takes accesses to cells, as [`super::memory`] leaves them. Tells whether shared memory has moved.
-pub fn spill(f: &mut Function, demand: &Demand, needs: &mut Needs) -> bool {
+pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, needs: &mut Needs) -> bool {
     let room = u64::from(needs.target.shared_bytes);
     let shared = (u64::from(demand.static_bytes) + u64::from(demand.dynamic_bytes)).next_multiple_of(16);
     let control = f.control.total(demand.threads).next_multiple_of(16);
-    f.control.in_scratch = control > room;
+    let moves_local =
+        needs.target.workarounds.contains(&Workaround::LargeLocals) && has_large_local_memory(f);
+    f.control.in_scratch = control > room || moves_local;
+    let before_local = f.control;
+    if moves_local {
+        let invocations =
+            subgroups.map_or(WARP_SIZE, |subgroups| WARP_SIZE * subgroups.size / subgroups.threads);
+        f.control.bytes_per_warp += invocations * f.local_bytes.next_multiple_of(4);
+    }
     let moves_shared = shared + if f.control.in_scratch { 0 } else { control } > room;
     if !moves_shared && !f.control.in_scratch {
         return false;
@@ -29,12 +43,14 @@ pub fn spill(f: &mut Function, demand: &Demand, needs: &mut Needs) -> bool {
     let mut b = Builder::new(f, f.entry);
     let first = b.start_anew();
     let bases = bases(&mut b, moves_shared.then_some(demand.static_bytes));
+    let local_base = moves_local.then(|| local_base(&mut b, bases[1], before_local, subgroups));
     b.finish(Exit::jump(first), first);
     rewrite(f, |b, value| {
         let (op, access) = (b.f.op(value), b.f.op(value).access()?);
         let base = match access.memory {
             Memory::Shared if moves_shared => bases[0],
             Memory::Control if b.f.control.in_scratch => bases[1],
+            Memory::Local => local_base?,
             _ => return None,
         };
         if access.bytes == 8 && (access.order.is_strong() || matches!(op, Op::Atomic(..))) {
@@ -49,6 +65,42 @@ pub fn spill(f: &mut Function, demand: &Demand, needs: &mut Needs) -> bool {
     moves_shared
 }
 
+fn has_large_local_memory(f: &Function) -> bool {
+    let is_local = |value| f.op(value).access().is_some_and(|access| access.memory == Memory::Local);
+    f.local_bytes > PRIVATE_BYTES && f.code_of(&Cfg::new(f).order).any(is_local)
+}
+
+fn bytes_of_warps(b: &mut Builder, reserved: Reserved) -> Value {
+    let threads = b.block_threads();
+    let raised = b.add(threads, u64::from(WARP_SIZE - 1));
+    let warps = b.shr(raised, u64::from(WARP_SIZE.ilog2()));
+    b.mul(warps, u64::from(reserved.bytes_per_warp))
+}
+
+/// Where this invocation's local memory starts, after the control memory proper.
+fn local_base(
+    b: &mut Builder,
+    control_base: Value,
+    control: Reserved,
+    subgroups: Option<Subgroups>,
+) -> Value {
+    // Numbered as the threads are, the invocations that pad a block come last, and need no room.
+    let invocation = match subgroups {
+        Some(subgroups) => {
+            let (subgroup, lane) = (b.input(Input::Subgroup), b.input(Input::SubgroupLane));
+            let first = b.mul(subgroup, u64::from(subgroups.size));
+            b.add(first, lane)
+        }
+        None => b.input(Input::ThreadIndex),
+    };
+    let of_warps = bytes_of_warps(b, control);
+    let start = b.add(of_warps, u64::from(control.bytes));
+    let of_others = b.mul(invocation, u64::from(b.f.local_bytes.next_multiple_of(4)));
+    let offset = b.add(start, of_others);
+    let offset = b.widen(offset);
+    b.add(control_base, offset)
+}
+
 /// Where this block's shared and control memory start.
 fn bases(b: &mut Builder, static_bytes: Option<u32>) -> [Value; 2] {
     let padded = |b: &mut Builder, bytes: Value, more: u32| {
@@ -59,10 +111,7 @@ fn bases(b: &mut Builder, static_bytes: Option<u32>) -> [Value; 2] {
     let (none, dynamic, reserved) =
         (b.constant(crate::ir::Type::I64, 0), b.input(Input::DynamicSharedBytes), b.f.control);
     let shared = static_bytes.map_or(none, |bytes| padded(b, dynamic, bytes));
-    let threads = b.block_threads();
-    let raised = b.add(threads, u64::from(WARP_SIZE - 1));
-    let warps = b.shr(raised, u64::from(WARP_SIZE.ilog2()));
-    let of_warps = b.mul(warps, u64::from(reserved.bytes_per_warp));
+    let of_warps = bytes_of_warps(b, reserved);
     let control = if reserved.in_scratch { padded(b, of_warps, reserved.bytes) } else { none };
     let zero = b.word(0);
     let block = [Axis::Z, Axis::Y, Axis::X].into_iter().fold(zero, |above, axis| {

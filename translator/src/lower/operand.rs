@@ -70,6 +70,9 @@ impl Lowering<'_> {
         if variable.space == Space::Shared {
             return self.b.input(Input::SharedVariable(offset as u32));
         }
+        if let Some((crate::ir::Memory::Local, _)) = self.plan.places.get(&id) {
+            return self.b.input(Input::LocalVariable(offset as u32));
+        }
         if variable.space != Space::Global {
             return self.b.word(offset);
         }

@@ -1,7 +1,7 @@
 //! Warp instructions, as meetings at which lanes vote or look at each other's words.
 
 use super::{Lowering, memory};
-use crate::ir::{Atomic, Binary, Builder, Compare, Lanes, Type, Unary, Value, Warp};
+use crate::ir::{Atomic, Builder, Combine, Compare, Extent, Lanes, Reduction, Type, Unary, Value, Warp};
 use crate::ptx::{Instruction, ShuffleMode, Special, VoteMode, WarpOp};
 
 /// The lanes that an instruction names.
@@ -97,7 +97,8 @@ impl Lowering<'_> {
                 let Atomic::Integer(op) = memory::atomic(op, instruction.sources[0].ty) else {
                     unreachable!("`redux` takes integers")
                 };
-                vec![reduce(b, group, width, op, sources[0])]
+                let reduction = Reduction { op: Combine::Integer(op), extent: Extent::Whole };
+                vec![b.warp(Warp::Reduce(group.lanes, reduction), &[group.mask, sources[0]])]
             }
         }
     }
@@ -153,7 +154,7 @@ fn vote(b: &mut Builder, group: Group, mode: VoteMode, holds: Value) -> Value {
     }
 }
 
-/// This and the next are written out for each lane: a loop would spend lavapipe 22's budget.
+/// Written out for each lane: a loop would spend lavapipe 22's budget.
 fn equal_lanes(b: &mut Builder, group: Group, width: u64, value: Value) -> Value {
     let words = super::bits::words(b, value);
     let (meeting, none) = (group.meet(b, &words), b.word(0));
@@ -164,21 +165,5 @@ fn equal_lanes(b: &mut Builder, group: Group, width: u64, value: Value) -> Value
         let is_equal = b.eq(theirs, value);
         let bit = b.bits_if(is_equal, Type::I32, 1 << other);
         b.or(lanes, bit)
-    })
-}
-
-fn reduce(b: &mut Builder, group: Group, width: u64, op: Binary, value: Value) -> Value {
-    let (present, meeting) = (group.present(b), group.meet(b, &[value]));
-    let neutral = b.word(match op {
-        Binary::And | Binary::Minimum { signed: false } => u64::MAX,
-        Binary::Minimum { signed: true } => i32::MAX as u64,
-        Binary::Maximum { signed: true } => i32::MIN as u64,
-        _ => 0,
-    });
-    (0..width).fold(neutral, |total, other| {
-        let (other_lane, bit) = (b.word(other), b.and(present, 1 << other));
-        let (theirs, is_present) = (meeting.peek(b, 0, other_lane), b.ne(bit, 0));
-        let term = b.select(is_present, theirs, neutral);
-        b.binary(op, total, term)
     })
 }

@@ -15,12 +15,20 @@ use crate::ir::{Block, Builder, Exit, Function, Type, Variable};
 /// below both SPIR-V's limit of 1023 and the 80 levels past which lavapipe ignores conditions.
 pub const DEEPEST_LOOP: usize = 16;
 
+/// With more entries at one hub, the values that pass it go in cells. That is linear, but hides them from folding.
+const FEW_ENTRIES: usize = 8;
+
 pub fn make_reducible(f: &mut Function) {
     if !hubs(&Cfg::new(f)).is_empty() {
         let parameters = ssa::parameters_to_variables(f);
         let cfg = Cfg::new(f);
-        hubs(&cfg).iter().for_each(|entries| add_hub(f, &cfg, &parameters, entries));
-        ssa::repair(f);
+        let hubs = hubs(&cfg);
+        hubs.iter().for_each(|entries| add_hub(f, &cfg, &parameters, entries));
+        if hubs.iter().any(|entries| entries.len() > FEW_ENTRIES) {
+            ssa::repair_with_cells(f);
+        } else {
+            ssa::repair(f);
+        }
     }
 }
 

@@ -48,7 +48,8 @@ fn share_equal_values(f: &mut Function) {
             let key = (f.op(value), f.args(value));
             let known = latest.entry(FxBuildHasher.hash_one(key)).or_insert((block, value));
             // What a subgroup operation gives depends on the lanes that run it, and another block may have others.
-            let is_of_subgroup = matches!(f.op(value), Op::Shuffle | Op::ShuffleXor | Op::Ballot);
+            let is_of_subgroup =
+                matches!(f.op(value), Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_));
             let is_in_reach =
                 if is_of_subgroup { known.0 == block } else { dominators.dominates(known.0, block) };
             if !is_in_reach || key != (f.op(known.1), f.args(known.1)) {

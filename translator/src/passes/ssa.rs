@@ -76,6 +76,29 @@ pub fn repair(f: &mut Function) {
     f.resolve_aliases();
 }
 
+/// Like [`repair`], but carries values in cells. Where many edges meet, each would otherwise pass every such value.
+pub fn repair_with_cells(f: &mut Function) {
+    let cfg = Cfg::new(f);
+    let (first_cell, first_carrier) = (unused_cell(f, &cfg.order), f.variables.len() as u32);
+    carry_stranded_values(f, &cfg, &Dominators::new(&cfg));
+    for value in f.code_of(&cfg.order).collect::<Vec<_>>() {
+        let cell =
+            |variable: Variable| variable.as_u32().checked_sub(first_carrier).map(|index| first_cell + index);
+        f.values[value].op = match f.op(value) {
+            Op::Get(variable) if let Some(cell) = cell(variable) => Op::Restore(cell),
+            Op::Set(variable) if let Some(cell) = cell(variable) => Op::Save(cell),
+            other => other,
+        };
+    }
+    repair(f);
+}
+
+/// These blocks use neither this cell nor any later one.
+pub fn unused_cell(f: &Function, blocks: &[Block]) -> u32 {
+    let next = |value| if let Op::Save(cell) | Op::Restore(cell) = f.op(value) { cell + 1 } else { 0 };
+    f.code_of(blocks).map(next).max().unwrap_or(0)
+}
+
 fn carry_stranded_values(f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
     let mut home = SecondaryMap::new();
     for &block in &cfg.order {

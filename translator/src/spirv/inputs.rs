@@ -60,7 +60,7 @@ impl Emitter<'_> {
                     );
                     continue;
                 }
-                Input::SharedVariable(_) => {
+                Input::SharedVariable(_) | Input::LocalVariable(_) => {
                     unreachable!("these become constants once their accesses are named")
                 }
                 Input::Window(_) => {

@@ -10,6 +10,7 @@ mod link;
 mod memory;
 mod module;
 mod ordering;
+mod reduction;
 mod wide_masks;
 
 use std::collections::BTreeSet;
@@ -82,6 +83,9 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     module.name(main, interface.name);
     floats::declare_float_controls(&mut module, main, needs);
     declare_reconvergence(&mut module, main, interface.reconvergence, needs);
+    if f.code_of(&structure.order).any(|value| matches!(f.op(value), Op::Reduce(_))) {
+        needs.used.insert(Capability::SubgroupArithmetic);
+    }
     module.finish(main, ENTRY_POINT)
 }
 
@@ -175,6 +179,7 @@ impl Emitter<'_> {
         let (args, ty) = (self.f.args(value), Ty::from(self.f.ty(value)));
         let id = match self.f.op(value) {
             Op::Native(float) => return self.results[value] = Some(self.native(float, args)),
+            Op::Reduce(reduction) => return self.results[value] = Some(self.reduce(reduction, args[0])),
             Op::Unary(op) => self.unary(op, ty, args[0]),
             Op::Binary(op) => self.binary(op, ty, args[0], args[1]),
             Op::Compare(op) => self.compare(op, args[0], args[1]),

@@ -131,7 +131,7 @@ pub fn named(name: &str) -> Option<Target> {
                 // Its instructions are the ones that PTX describes.
                 &[ExactFlush32, CloseExp2, CloseLog2, CloseSine],
             ],
-            workarounds: &[],
+            workarounds: &[Workaround::SlowReductions],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),

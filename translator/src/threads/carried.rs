@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::passes::ssa;
 
 /// The program as one thread runs it, before the stops lead to the scheduler.
 pub struct Timeline {
@@ -60,7 +61,8 @@ pub fn keep_in_cells(f: &mut Function, timeline: &Timeline) {
         }
     }
 
-    let mut allocator = Allocator::default();
+    let mut allocator =
+        Allocator { count: ssa::unused_cell(f, &timeline.order), cells: FxHashMap::default() };
     let mut cells = FxHashMap::default();
     for (position, &block) in timeline.order.iter().enumerate() {
         let defined = defined_in(f, block);
@@ -98,7 +100,6 @@ fn restore(f: &mut Function, block: Block, cell_of: impl Fn(Value) -> Option<u32
 }
 
 /// Linear scan, after Poletto and Sarkar ("Linear scan register allocation", 1999), with no limit on registers.
-#[derive(Default)]
 struct Allocator {
     count: u32,
     /// The cells of each type, by the position from which they are free.

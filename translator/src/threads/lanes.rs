@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{self, Binary, Builder, Input, Op, Unary, Value, low_bits};
+use crate::ir::{self, Binary, Builder, Compare, Input, Op, Unary, Value, low_bits};
+use crate::ptx::Axis;
 
 /// How far the expression behind a value is followed.
 const DEPTH: u32 = 24;
@@ -25,6 +26,11 @@ impl Known {
         (self.mask == u64::MAX).then_some(self.bits)
     }
 
+    /// These bits of the value, if all are known.
+    pub fn in_bits(self, bits: u64) -> Option<u64> {
+        (self.mask & bits == bits).then_some(self.bits & bits)
+    }
+
     /// Whether the value may, or must, agree with a number in some bits.
     pub fn may_be(self, number: u64, bits: u64) -> bool {
         (self.bits ^ number) & self.mask & bits == 0
@@ -35,14 +41,44 @@ impl Known {
     }
 }
 
+/// The lanes of the aligned group that holds a lane.
+pub fn tile(lane: u32, width: u32) -> u64 {
+    low_bits(width) << (lane / width * width)
+}
+
 pub struct Tables {
-    width: u32,
+    pub width: u32,
+    /// Whether `%ntid.x` is taken to be a multiple of the width.
+    pub has_whole_rows: bool,
     known: FxHashMap<Value, Rc<[Known]>>,
 }
 
 impl Tables {
     pub fn new(width: u32) -> Tables {
-        Tables { width, known: FxHashMap::default() }
+        Tables { width, has_whole_rows: false, known: FxHashMap::default() }
+    }
+
+    /// What it tells holds only if `%ntid.x` is a multiple of the width.
+    pub fn for_whole_rows(width: u32) -> Tables {
+        Tables { has_whole_rows: true, ..Tables::new(width) }
+    }
+
+    /// The lanes in which a condition may come out this way, as a mask.
+    pub fn lanes_where(&mut self, b: &Builder, condition: Value, holds: bool) -> u32 {
+        let table = self.of(b, condition);
+        (0..)
+            .zip(table.iter())
+            .fold(0, |lanes, (lane, known)| lanes | u32::from(known.may_be(holds.into(), 1)) << lane)
+    }
+
+    /// The lanes that a value may name in any of some lanes, as masks.
+    pub fn lanes_named(&mut self, b: &Builder, value: Value, within: u32) -> u32 {
+        let table = self.of(b, value);
+        let named = |known: &Known| known.in_bits((self.width - 1).into()).map_or(u32::MAX, |lane| 1 << lane);
+        (0..)
+            .zip(table.iter())
+            .filter(|(lane, _)| within >> lane & 1 != 0)
+            .fold(0, |lanes, (_, known)| lanes | named(known))
     }
 
     pub fn of(&mut self, b: &Builder, value: Value) -> Rc<[Known]> {
@@ -62,6 +98,9 @@ impl Tables {
             let args: Vec<_> = tables.iter().map(|table| table[lane as usize]).collect();
             let known = match b.f.op(value) {
                 Op::Input(Input::ThreadIndex) => Known::new(lane.into(), (self.width - 1).into()),
+                Op::Input(Input::BlockSize(Axis::X)) if self.has_whole_rows => {
+                    Known::new(0, (self.width - 1).into())
+                }
                 _ => compute(b, value, &args).unwrap_or(Known::new(0, 0)),
             };
             Known::new(known.bits & possible, known.mask | !possible)
@@ -88,6 +127,13 @@ fn compute(b: &Builder, value: Value, args: &[Known]) -> Option<Known> {
             }
             None => Known::new(x.bits, x.mask & y.mask & !(x.bits ^ y.bits)),
         },
+        (Op::Compare(op @ (Compare::Equal | Compare::NotEqual)), &[x, y]) if !x.may_be(y.bits, y.mask) => {
+            exactly((op == Compare::NotEqual).into())
+        }
+        // A multiple of the divisor has been taken away, which leaves the bits below the divisor's lowest.
+        (Op::Binary(Binary::Remainder), &[x, y]) if x.mask & y.mask != u64::MAX => {
+            Known::new(x.bits, x.mask & low_bits((y.bits | !y.mask).trailing_zeros()))
+        }
         (Op::Compare(op), &[x, y]) => {
             exactly(op.holds(b.f.ty(b.f.args(value)[0]), x.exactly()?, y.exactly()?).into())
         }

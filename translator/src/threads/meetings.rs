@@ -11,7 +11,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::lanes::Tables;
+use super::lanes::{Tables, tile};
 use super::uniformity::{Level, Uniformity};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::ir::{Binary, Block, Builder, Compare, Exit, Function, Lanes, Op, Type, Value, Warp, low_bits};
@@ -131,7 +131,7 @@ fn tile_width(b: &Builder, tables: &mut Tables, mask: Value, warp_size: u32) -> 
     let table = tables.of(b, mask);
     let stays_within = |&width: &u32| {
         (0..).zip(table.iter()).all(|(lane, known)| {
-            let tile = low_bits(width) << (lane / width * width);
+            let tile = tile(lane, width);
             !known.may_be(u64::MAX, 1 << lane) || known.must_be(0, low_bits(warp_size) & !tile)
         })
     };

@@ -14,6 +14,7 @@ mod meetings;
 mod packed;
 mod pauses;
 mod reconvergence;
+mod reductions;
 mod retry;
 mod scheduled;
 mod uniformity;
@@ -26,6 +27,7 @@ use crate::ptx::{Format, Order};
 use crate::{Math, limits};
 use lockstep::WaitsFor;
 pub use reconvergence::Reconvergence;
+pub use reductions::Reductions;
 use uniformity::{Level, Uniformity};
 
 /// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
@@ -42,6 +44,7 @@ pub struct Circumstances {
     pub subgroup_size: Option<u32>,
     /// The most that the target can be asked for.
     pub reconvergence: Reconvergence,
+    pub reductions: Reductions,
     /// Whether a kernel without warp instructions is faster packed.
     pub packing_pays: bool,
     /// Whether the driver limits the iterations of an invocation, which each slot would spend anew.
@@ -84,6 +87,7 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
         lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes);
         lockstep::replace_points(f, pauses::converge);
     }
+    reductions::expand(f, circumstances.warp_size);
     scheduled::schedule(f, &polling, circumstances.warp_size);
     Threads { form: ThreadForm::Scheduled, reason, subgroups: None, reconvergence: Reconvergence::Workgroup }
 }
@@ -154,6 +158,7 @@ fn on_subgroups(
         _ => return None,
     };
     let mut f = original.clone();
+    reductions::prepare_for_subgroups(&mut f, circumstances.reductions, subgroups, warp_size);
     let waits_in_place = waits_in_place(subgroups.size, circumstances);
     let lets_lanes_part = waits_in_place && anchors == Anchors::Barriers;
     let level =
@@ -216,18 +221,26 @@ fn end_padding(f: &mut Function, multiple: u32) -> Block {
 }
 
 fn directly(
-    f: &mut Function,
+    original: &mut Function,
     circumstances: &Circumstances,
     has_hazards: bool,
     anchors: Anchors,
 ) -> Option<Threads> {
-    let has_barriers = holds(f, |op| op == Op::Barrier);
-    let kept = if has_hazards || anchors == Anchors::Barriers {
-        keep_block_in_step(f, circumstances.warp_size, anchors)?
-    } else {
-        keep_together(f, Level::Block, anchors, None)?
-    };
-    let reason = match (kept, has_warps(f)) {
+    let warp_size = circumstances.warp_size;
+    let has_barriers = holds(original, |op| op == Op::Barrier);
+    let mut f = original.clone();
+    reductions::expand(&mut f, warp_size);
+    // Without subgroups, lanes can wait for each other only as a whole block.
+    if has_hazards {
+        lockstep::insert_points(&mut f, warp_size, WaitsFor::Everyone(Level::Block));
+    }
+    let kept = keep_together(&mut f, Level::Block, anchors, None)?;
+    if has_hazards || anchors == Anchors::Barriers {
+        simplify::simplify(&mut f);
+        lockstep::linearise(&mut f, Level::Block)?;
+        lockstep::replace_points(&mut f, |b| b.barrier());
+    }
+    let reason = match (kept, has_warps(&f)) {
         (_, true) => "the block reaches each warp instruction together, and its lanes meet in shared memory",
         _ if has_hazards => {
             "a warp's lanes may exchange words through shared memory, and barriers keep the block in step"
@@ -236,25 +249,14 @@ fn directly(
         (Kept::AsWritten, _) => "the whole block reaches every barrier",
         (Kept::PastExits, _) => "all threads that have not exited reach every barrier",
     };
-    exchange::meet_in_memory(f, circumstances.warp_size);
+    exchange::meet_in_memory(&mut f, warp_size);
+    *original = f;
     Some(Threads {
         form: ThreadForm::Direct,
         reason,
         subgroups: None,
         reconvergence: Reconvergence::Workgroup,
     })
-}
-
-/// Without subgroups, lanes can wait for each other only as a whole block. Changes nothing if it fails.
-fn keep_block_in_step(original: &mut Function, warp_size: u32, anchors: Anchors) -> Option<Kept> {
-    let mut f = original.clone();
-    lockstep::insert_points(&mut f, warp_size, WaitsFor::Everyone(Level::Block));
-    let kept = keep_together(&mut f, Level::Block, anchors, None)?;
-    simplify::simplify(&mut f);
-    lockstep::linearise(&mut f, Level::Block)?;
-    lockstep::replace_points(&mut f, |b| b.barrier());
-    *original = f;
-    Some(kept)
 }
 
 enum Kept {
@@ -298,9 +300,12 @@ impl Anchors {
 
 /// For a warp instruction that all lanes will run: sees to it that those that take no part change nothing.
 fn mute(b: &mut Builder, instruction: Value, takes_part: Value) {
-    if let Op::Warp(Warp::Vote(_)) = b.f.op(instruction) {
-        b.f.values[instruction].args[1] = b.and(b.f.args(instruction)[1], takes_part);
-    }
+    let neutral = match b.f.op(instruction) {
+        Op::Warp(Warp::Vote(_)) => b.boolean(false),
+        Op::Warp(Warp::Reduce(_, reduction)) => b.word(reduction.op.identity()),
+        _ => return,
+    };
+    b.f.values[instruction].args[1] = b.select(takes_part, b.f.args(instruction)[1], neutral);
 }
 
 fn holds(f: &Function, test: impl Fn(Op) -> bool) -> bool {

@@ -6,7 +6,7 @@
 //! another.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::Anchors;
@@ -15,8 +15,8 @@ use super::uniformity::{self, Level, Uniformity};
 use crate::analysis::{Cfg, Divergence};
 use crate::description::Subgroups;
 use crate::ir::{
-    Block, Builder, Exit, Function, Input, Instruction, Memory, Op, Type, Value, Values, Variable, Warp,
-    low_bits,
+    Block, Builder, Exit, Extent, Function, Input, Instruction, Memory, Op, Reduction, Type, Value, Values,
+    Variable, Warp, low_bits,
 };
 use crate::passes::ssa;
 
@@ -39,6 +39,7 @@ struct Packer<'a> {
     /// A value's copies: one, or one for each slot.
     values: SecondaryMap<Value, SmallVec<[Value; 4]>>,
     variables: SecondaryMap<Variable, Vec<Variable>>,
+    divergent_cells: FxHashSet<u32>,
     blocks: FxHashMap<(Block, usize), Block>,
     /// By their joins; that of the flow which only ends has none.
     regions: FxHashMap<Option<Block>, Region>,
@@ -67,6 +68,7 @@ pub fn pack(f: &mut Function, warp_size: u32, subgroups: Subgroups) -> Option<()
         slots,
         values: SecondaryMap::new(),
         variables: SecondaryMap::new(),
+        divergent_cells: FxHashSet::default(),
         blocks: FxHashMap::default(),
         regions: FxHashMap::default(),
         local_bytes,
@@ -84,8 +86,10 @@ impl Packer<'_> {
         let f = &mut *self.b.f;
         let mut divergent = EntitySet::new();
         for value in f.code_of(&cfg.order).filter(|&value| self.divergence.values.contains(value)) {
-            if let Op::Get(variable) = f.op(value) {
-                divergent.insert(variable);
+            match f.op(value) {
+                Op::Get(variable) => drop(divergent.insert(variable)),
+                Op::Save(cell) => drop(self.divergent_cells.insert(cell)),
+                _ => {}
             }
         }
         for variable in divergent.iter() {
@@ -118,6 +122,11 @@ impl Packer<'_> {
         copies.get(slot).or(copies.first()).copied().unwrap_or(value)
     }
 
+    /// A cell that all slots share is the first slot's.
+    fn cell(&self, cell: u32, slot: usize) -> u32 {
+        cell * self.slots as u32 + if self.divergent_cells.contains(&cell) { slot as u32 } else { 0 }
+    }
+
     fn copy_block(&mut self, block: Block) {
         let data = self.b.f.blocks[block].clone();
         if self.divergence.blocks.contains(block) {
@@ -132,6 +141,7 @@ impl Packer<'_> {
         for &value in &data.code {
             let is_per_thread = match self.b.f.op(value) {
                 Op::Set(variable) => !self.variables[variable].is_empty(),
+                Op::Save(cell) => self.divergent_cells.contains(&cell),
                 Op::Warp(Warp::Sync(_)) => false,
                 _ => self.divergence.values.contains(value),
             };
@@ -228,11 +238,14 @@ impl Packer<'_> {
         let own = |variable: Variable| self.variables[variable].get(slot).copied().unwrap_or(variable);
         self.b.span = span;
         let copy = match op {
+            Op::Restore(cell) => self.b.emit(Op::Restore(self.cell(cell, slot)), ty, &[]),
+            Op::Save(cell) => self.b.emit(Op::Save(self.cell(cell, slot)), ty, &copies),
             Op::Get(variable) => self.b.get(own(variable)),
             Op::Set(variable) => self.b.emit(Op::Set(own(variable)), ty, &copies),
             Op::Warp(Warp::Sync(_)) => self.b.emit(Op::SubgroupBarrier, ty, &[]),
             Op::Warp(Warp::Meet(_)) => return,
             Op::Warp(Warp::Vote(_)) => self.ballot(args[1]),
+            Op::Warp(Warp::Reduce(_, reduction)) => self.reduce(reduction, args[1], slot),
             Op::Warp(Warp::Peek) => self.peek(args[0], args[1], args[2], slot),
             _ => {
                 if op.access().is_some_and(|access| access.memory == Memory::Local) {
@@ -263,6 +276,28 @@ impl Packer<'_> {
             lanes = b.or(lanes, placed);
         }
         lanes
+    }
+
+    /// Combines the slots that the extent spans, and then the invocations.
+    fn reduce(&mut self, reduction: Reduction, word: Value, slot: usize) -> Value {
+        let lanes = match reduction.extent {
+            Extent::Tile(lanes) => lanes.into(),
+            Extent::Whole => self.width,
+            Extent::Prefix => self.size,
+        };
+        let spanned = lanes.div_ceil(self.size) as usize;
+        let first = slot / spanned * spanned;
+        let mut combined = self.value(word, first);
+        for other in first + 1..first + spanned {
+            let theirs = self.value(word, other);
+            combined = reduction.op.apply(&mut self.b, combined, theirs);
+        }
+        let extent = match reduction.extent {
+            Extent::Prefix => Extent::Prefix,
+            _ if lanes < self.size => Extent::Tile(lanes as u8),
+            _ => Extent::Whole,
+        };
+        self.b.emit(Op::Reduce(Reduction { extent, ..reduction }), Type::I32, &[combined])
     }
 
     /// Shuffles each word that the slot's threads may want from each slot that may hold it, and then chooses.

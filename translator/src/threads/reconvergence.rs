@@ -61,8 +61,17 @@ impl Reconvergence {
 
     /// A packed kernel needs no mode if the whole block reaches all its subgroup operations together.
     pub(super) fn unless_block_is_uniform(self, f: &mut Function) -> Reconvergence {
-        let is_of_subgroup =
-            |op| matches!(op, Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::SubgroupBarrier | Op::Lockstep);
+        let is_of_subgroup = |op| {
+            matches!(
+                op,
+                Op::Shuffle
+                    | Op::ShuffleXor
+                    | Op::Ballot
+                    | Op::Reduce(_)
+                    | Op::SubgroupBarrier
+                    | Op::Lockstep
+            )
+        };
         if is_in_divergent_code(f, Level::Block, is_of_subgroup) { self } else { Workgroup }
     }
 }

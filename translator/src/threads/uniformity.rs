@@ -4,7 +4,9 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::Anchors;
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Binary, Builder, Compare, Function, Input, Memory, Op, Unary, Value, Warp, low_bits};
+use crate::ir::{
+    Binary, Builder, Compare, Extent, Function, Input, Memory, Op, Reduction, Unary, Value, Warp, low_bits,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
@@ -44,6 +46,12 @@ impl Uniformity {
         match f.op(value) {
             _ if self.settled.contains(value) => Source::Stops,
             Op::Warp(Warp::Meet(_) | Warp::Vote(_)) if self.level != Level::Block => Source::Gathers,
+            Op::Warp(Warp::Reduce(_, Reduction { extent: Extent::Whole, .. }))
+                if self.level != Level::Block && f.as_constant(f.args(value)[0]) == Some(low_bits(32)) =>
+            {
+                Source::Gathers
+            }
+            Op::Warp(Warp::Reduce(..)) | Op::Reduce(_) => Source::Starts,
             Op::Input(Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane) => Source::Starts,
             Op::Atomic(..)
             | Op::Warp(Warp::Meet(_) | Warp::Vote(_))

@@ -105,10 +105,12 @@ fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> 
     Some(f)
 }
 
-/// A dead thread would race with the living for any memory that can change, and it meets other lanes only at anchors.
+/// A dead thread would race with the living for any memory that can change. It saves no cell, and it meets other
+/// lanes only at anchors.
 fn is_for_the_living(op: Op, anchors: Anchors) -> bool {
     match op {
         Op::Load(access) => access.order != Order::ReadOnly && access.memory != Memory::Control,
+        Op::Restore(_) => true,
         Op::Warp(_) => !anchors.include(op),
         _ => false,
     }
