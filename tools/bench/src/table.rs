@@ -54,3 +54,23 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 pub fn ratio(value: Option<f64>) -> String {
     or_dash(value.map(|value| format!("{value:.2}")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_and_short_rows_are_filled() {
+        let mut table = Table::new(["kernel", "n"]);
+        table.push(["a", "1234"]);
+        table.push(["b"]);
+        let lines = ["| kernel |    n |", "| ------ | ---- |", "| a      | 1234 |", "| b      |      |", ""];
+        assert_eq!(table.to_string(), lines.join("\n"));
+    }
+
+    #[test]
+    fn a_mean_leaves_out_zeros() {
+        assert_eq!(ratio(geometric_mean([2.0, 0.0, 8.0])), "4.00");
+        assert_eq!(ratio(geometric_mean([0.0])), "-");
+    }
+}

@@ -34,6 +34,9 @@ pub struct Arguments {
     /// With --bench, translates for the known launch
     #[structopt(long, conflicts_with = "any-launch")]
     known_launch: bool,
+    /// With --bench, allows twins no descriptors, which shows what is not the cost of device addresses
+    #[structopt(long)]
+    pub by_address: bool,
     /// Gives each kernel to a few of the compilers, and leaves out the largest modules
     #[structopt(long)]
     pub sample: bool,

@@ -136,7 +136,8 @@ fn summary(columns: &[Column]) -> Table {
     });
     for math in MATHS {
         push(&format!("kernels that spill where their twins do not, `{math}`"), &|rows| {
-            rows.iter().filter(|row| row.spills_alone(math)).count().to_string()
+            let is_measured = rows.iter().any(|row| row.translated(math).is_some());
+            or_dash(is_measured.then(|| rows.iter().filter(|row| row.spills_alone(math)).count()))
         });
     }
     for math in MATHS {

@@ -9,11 +9,16 @@ use crate::driver::Reported;
 const ONLY_PROBED: &[Capability] = &[
     Capability::Arithmetic32,
     Capability::Arithmetic64,
+    Capability::FusedFma16,
     Capability::FusedFma32,
     Capability::FusedFma64,
     Capability::CloseQuotient32,
     Capability::CloseSqrt32,
     Capability::CloseInverseSqrt32,
+    Capability::CloseExp2,
+    Capability::CloseLog2,
+    Capability::CloseSine,
+    Capability::ExactFlush32,
 ];
 
 /// Some of Mesa's drivers report these only from [`RECENT_RELEASE`] on.

@@ -1,6 +1,6 @@
 //! The table of jobs, and the summary for each compiler.
 
-use ptxvk_bench::table::{geometric_mean, or_dash};
+use ptxvk_bench::table::{Table, geometric_mean, or_dash};
 use ptxvk_translator::Math;
 
 use crate::compilers::Compiler;
@@ -30,19 +30,21 @@ pub fn row(job: &Job, outcome: &Outcome) {
 }
 
 pub fn summary(compilers: &[&Compiler], jobs: &[Job], outcomes: &[Outcome]) {
-    println!("\nInstructions and registers are geometric means; seconds are of the CPU.");
-    println!("compiler   math  passed left out failed instructions registers spilling seconds slowest");
+    let counts = ["compiler", "math", "passed", "left out", "failed"];
+    let figures = ["instructions", "registers", "kernels that spill", "seconds", "slowest"];
+    let mut table = Table::new(counts.into_iter().chain(figures));
     for compiler in compilers {
         for math in [Math::Exact, Math::Fast] {
             let is_own = |(job, _): &(&Job, _)| {
                 job.compiler.name == compiler.name && job.source == Source::Translated(math)
             };
-            let own: Vec<_> = jobs.iter().zip(outcomes).filter(is_own).map(|(_, outcome)| outcome).collect();
+            let own: Vec<_> = jobs.iter().zip(outcomes).filter(is_own).collect();
             if !own.is_empty() {
-                println!("{:<11}{:<5}{}", compiler.name, math.to_string(), summarise(&own));
+                table.push([compiler.name.to_owned(), math.to_string()].into_iter().chain(summarise(&own)));
             }
         }
     }
+    print!("\nInstructions and registers are geometric means; seconds are of the CPU.\n\n{table}");
 }
 
 /// Prints the jobs that failed, and returns how many they are.
@@ -57,33 +59,34 @@ pub fn failures(jobs: &[Job], outcomes: &[Outcome]) -> usize {
     failures
 }
 
-fn summarise(outcomes: &[&Outcome]) -> String {
+fn summarise(own: &[(&Job, &Outcome)]) -> Vec<String> {
     let mut compiled = Vec::new();
     let mut left_out = 0;
     let mut failed = 0;
-    for outcome in outcomes {
+    for (job, outcome) in own {
         match outcome {
             Outcome::Accepted => {}
-            Outcome::Compiled(figures) => compiled.push(figures),
+            Outcome::Compiled(figures) => compiled.push((&job.kernel.name, figures)),
             Outcome::LeftOut(_) => left_out += 1,
             Outcome::Failed(_) => failed += 1,
         }
     }
-    let counts = format!("{:>7}{left_out:>9}{failed:>7}", outcomes.len() - left_out - failed);
-    if compiled.is_empty() {
-        return counts;
-    }
+    let mut cells =
+        Vec::from([own.len() - left_out - failed, left_out, failed].map(|count| count.to_string()));
+    let slowest = compiled.iter().max_by(|left, right| left.1.cpu_seconds.total_cmp(&right.1.cpu_seconds));
+    let Some((slowest_name, slowest)) = slowest else { return cells };
 
+    let all = || compiled.iter().map(|&(_, figures)| figures);
     let mean = |figure: fn(&Figures) -> Option<u64>| {
-        let values = compiled.iter().filter_map(|figures| Some(figure(figures)? as f64));
-        or_dash(geometric_mean(values).map(f64::round))
+        or_dash(geometric_mean(all().filter_map(figure).map(|count| count as f64)).map(f64::round))
     };
-    let instructions = mean(|figures| Some(figures.instructions));
-    let registers = mean(|figures| figures.registers);
-    let spills = compiled.iter().filter_map(|figures| figures.spills);
-    let spilling = or_dash(spills.map(|spills| u64::from(spills > 0)).reduce(|sum, one| sum + one));
-    let times = || compiled.iter().map(|figures| figures.cpu_seconds);
-    let seconds: f64 = times().sum();
-    let slowest = times().fold(0.0, f64::max);
-    format!("{counts}{instructions:>13}{registers:>10}{spilling:>9}{seconds:>8.1}{slowest:>8.1}")
+    let spills = all().filter_map(|figures| figures.spills);
+    cells.extend([
+        mean(|figures| Some(figures.instructions)),
+        mean(|figures| figures.registers),
+        or_dash(spills.map(|spills| u64::from(spills > 0)).reduce(|sum, one| sum + one)),
+        format!("{:.1}", all().map(|figures| figures.cpu_seconds).sum::<f64>()),
+        format!("{:.1} ({slowest_name})", slowest.cpu_seconds),
+    ]);
+    cells
 }

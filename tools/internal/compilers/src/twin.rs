@@ -50,10 +50,12 @@ pub fn count(
         };
         trial::compile(installation, driver, &pipeline)
     };
+    let addressings: &[_] = match arguments.by_address {
+        true => &[Addressing::Addresses],
+        false => &[Addressing::Descriptors, Addressing::Addresses],
+    };
     let mut counted = Vec::new();
-    for variant in
-        Variant::to_count(twin.workload, &offers, &[Addressing::Descriptors, Addressing::Addresses])
-    {
+    for variant in Variant::to_count(twin.workload, &offers, addressings) {
         counted.push((variant, compile(variant, None)?));
     }
     let best = counted.into_iter().min_by_key(|(_, figures)| figures.instructions);

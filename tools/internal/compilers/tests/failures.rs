@@ -36,6 +36,10 @@ fn only_a_compiler_that_accepts_passes() {
         ("exit 0", "--compiler turnip bench/saxpy", "turnip: FAILED to open"),
         ("exit 0", "--compiler voodoo", "no compiler `voodoo`"),
         ("exit 0", "--compiler metal voodoo", "no kernel's name holds `voodoo`"),
+        ("exit 0", "--compiler metal --bench core/saxpy", "no kernel's name holds `core/saxpy`"),
+        ("exit 0", "--compiler metal --ptx voodoo.ptx", "voodoo.ptx: No such file"),
+        ("exit 0", "--compiler metal --ptx Cargo.toml", "Cargo.toml: "),
+        ("exit 1", "--compiler metal --ptx ../../bench/kernels/options.ptx", "options/options: it refused"),
     ] {
         let (passed, printed) = run(script, arguments);
         assert!(!passed && printed.contains(cause), "{cause}: {printed}");
