@@ -1,5 +1,7 @@
 //! Every form of `mma` and `wmma`: the device against the interpreter, and both against a plain product.
 
+pub mod generated;
+
 use crate::support::both::{FORMS, Trial, kernel};
 use ptxvk_reference::forms::Random;
 use ptxvk_reference::real::{BF16, E4M3, E5M2, F16, F32, F64, Format, Real};
@@ -61,6 +63,34 @@ fn put(data: &mut [u32], part: usize, ty: &str, index: usize, element: u64) {
     for (bit, at) in (index * bits(ty)..).take(bits(ty)).enumerate() {
         let word = &mut data[part * PART + at / 32];
         *word = *word & !(1 << (at % 32)) | ((element >> bit) as u32 & 1) << (at % 32);
+    }
+}
+
+/// What floats are drawn from. Integers always have any bits.
+#[derive(Clone, Copy, PartialEq)]
+enum Numbers {
+    Any,
+    /// Of about one size, so that sums cancel.
+    Similar,
+    /// Whose sums are subnormal, or nearly so.
+    Tiny,
+    /// Mostly of one sign and with large significands, so that sums overflow; and a few infinities.
+    Huge,
+}
+
+impl Numbers {
+    fn draw(self, random: &mut Random, format: Format, is_sum: bool) -> u64 {
+        let fraction = random.below(u64::MAX) as i64 as f64 / 2_f64.powi(63);
+        let bias = (1 << (format.exponent_bits - 1)) - 1;
+        // A product has twice the exponent of its factors.
+        let factors = if is_sum { 1 } else { 2 };
+        let number = match self {
+            Numbers::Tiny => fraction * 2_f64.powi(-(bias + 3) / factors - random.index(8) as i32),
+            Numbers::Huge if random.below(100) == 0 => f64::INFINITY.copysign(fraction),
+            Numbers::Huge => (2.0 - fraction.powi(4)) * 2_f64.powi((bias - 4) / factors),
+            _ => 4.6 * fraction,
+        };
+        format.round(&F64.value(number.to_bits()), Rounding::Zero, false)
     }
 }
 
@@ -202,18 +232,13 @@ impl Form {
         [data, expected]
     }
 
-    /// Any bits; or for floats, unless `is_wild`, numbers of similar sizes.
-    fn random_example(&self, random: &mut Random, is_wild: bool) -> Vec<u32> {
+    fn random_example(&self, random: &mut Random, numbers: Numbers) -> Vec<u32> {
         let mut data = vec![0; 4 * PART];
         for (part, ty) in self.types.into_iter().enumerate().skip(1) {
             for index in 0..PART * 32 / bits(ty) {
                 let element = match format(ty) {
                     Some(_) if random.below(100) < 5 => 0,
-                    Some(format) if !is_wild => format.round(
-                        &F64.value((random.below(u64::MAX) as i64 as f64 / 2e18).to_bits()),
-                        Rounding::Zero,
-                        false,
-                    ),
+                    Some(format) if numbers != Numbers::Any => numbers.draw(random, format, part == 3),
                     _ => random.below(u64::MAX),
                 };
                 put(&mut data, part, ty, index, element);
@@ -235,18 +260,18 @@ fn forms(is_wmma: bool) -> impl Iterator<Item = Form> {
     })
 }
 
-/// The layouts, thread forms and generations of tensor cores take turns.
-fn check(is_wmma: bool) {
+/// The layouts, thread forms and generations of tensor cores take turns. `is_wanted` takes the type of A.
+pub fn check(is_wmma: bool, thread_forms: &[ThreadForm], is_wanted: impl Fn(&str) -> bool) {
     let mut random = Random(5);
-    for (number, mut form) in forms(is_wmma).enumerate() {
+    for (number, mut form) in forms(is_wmma).enumerate().filter(|(_, form)| is_wanted(form.types[1])) {
         if (is_wmma && bits(form.types[1]) >= 8) || form.has_quad_pairs() {
             form.by_columns = [number / 3 % 2 == 0, number % 2 == 0];
         }
         let (body, architecture) = (form.ptx(), ["sm_80", "sm_90", "sm_70", "sm_89"][number % 4]);
         let mut trial = Trial::new(&[&kernel("", &body).replace("sm_90", architecture)], 32, Vec::new());
-        let thread_form = [FORMS[number % 3]];
-        for is_wild in [false, true] {
-            trial.data = form.random_example(&mut random, is_wild);
+        let thread_form = [thread_forms[number % thread_forms.len()]];
+        for numbers in [Numbers::Similar, Numbers::Any, [Numbers::Tiny, Numbers::Huge][number / 3 % 2]] {
+            trial.data = form.random_example(&mut random, numbers);
             trial.agreed(&thread_form, &body).unwrap();
         }
         let expected;
@@ -261,12 +286,20 @@ fn check(is_wmma: bool) {
 
 #[test]
 fn every_mma() {
-    check(false);
+    check(false, &FORMS, |_| true);
 }
 
 #[test]
 fn every_wmma() {
-    check(true);
+    check(true, &FORMS, |_| true);
+}
+
+#[test]
+fn generated_products_agree_with_the_interpreter() {
+    for seed in generated::seeds(6) {
+        let (trial, name) = generated::trial(seed);
+        trial.agreed(&[FORMS[seed as usize % FORMS.len()]], &name).unwrap();
+    }
 }
 
 #[test]

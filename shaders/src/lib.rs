@@ -61,8 +61,6 @@ routines! {
     SfuLog2 "sfu_log2" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
     SfuSinePosition "sfu_sine_position" "(a: u32, quarter_turns: u32) -> u32",
     SfuSine "sfu_sine" "(a: u32, quarter_turns: u32, position: u32, row: u64, table_bias: u32) -> u32",
-    TensorRound "tensor_round" "(total: u64, unit: u32, format: u32, mode: u32) -> u32",
-    TensorClass "tensor_class" "(a: u32, a_infinity: u32, b: u32, b_infinity: u32) -> u32",
     TexelBits "texel_bits" "(value: u32, element: u32, normalize: bool) -> u32",
     TexelPosition "texel_position" "(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64",
     TexelIndex "texel_index" "(position: u32, size: u32, mode: u32) -> u32",

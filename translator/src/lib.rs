@@ -47,7 +47,7 @@ use std::sync::Arc;
 use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
 use diagnostic::{Problem, Sources};
-pub use target::{Capability, Math, Target, Workaround};
+pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
 
 /// Differs between any two builds that may translate differently; for the keys of caches.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PTXVK_SOURCES"));

@@ -78,7 +78,10 @@ pub fn translate(
     passes.run("parameters", |f| legalise::read_parameters(f, plan.parameter_bytes));
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
+    let is_on_subgroups = |f: &Function| threads::is_direct_on_subgroups(f, &circumstances);
+    passes.run("matrices", |f| legalise::matrices(f, options.math, &demand, &mut needs, is_on_subgroups));
     let threads = passes.run("threads", |f| threads::choose_form(f, &circumstances));
+    passes.run("staging", |f| legalise::stage_matrices(f, &demand, &options.target));
     passes.run("top tests", |f| top_tests::move_tests_to_top(f, &options.target));
     passes.run("faults", legalise::report_faults);
 

@@ -1,5 +1,6 @@
 //! What a device can do, as a value.
 
+mod matrices;
 mod profiles;
 
 use std::collections::BTreeSet;
@@ -7,6 +8,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+
+pub use matrices::{MatrixProduct, MatrixSums};
 
 /// How closely arithmetic follows PTX.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -125,6 +128,27 @@ pub enum Capability {
     CloseLog2,
     /// Probed: `Sin` and `Cos` keep the bounds of `sin.approx` and `cos.approx`.
     CloseSine,
+
+    /// `cooperativeMatrix`, with a product in [`Capability::MATRIX_PRODUCTS`]: 16x8x16, f16 summed in f32.
+    MatrixF32M16n8k16,
+    /// Likewise: 8x8x16, f16 summed in f32.
+    MatrixF32M8n8k16,
+    /// Likewise: 16x16x16, f16 summed in f32.
+    MatrixF32M16n16k16,
+    /// Likewise: 8x16x16, f16 summed in f32.
+    MatrixF32M8n16k16,
+    /// Likewise: 16x8x16, f16 summed in f16.
+    MatrixF16M16n8k16,
+    /// Likewise: 16x16x16, f16 summed in f16.
+    MatrixF16M16n16k16,
+    /// Likewise: 16x8x32, bytes summed in 32 bits.
+    MatrixI32M16n8k32,
+    /// Likewise: 8x8x32, bytes summed in 32 bits.
+    MatrixI32M8n8k32,
+    /// Likewise: 16x16x16, bytes summed in 32 bits.
+    MatrixI32M16n16k16,
+    /// Likewise: 8x16x32, bytes summed in 32 bits.
+    MatrixI32M8n16k32,
 }
 
 impl Capability {
@@ -145,6 +169,9 @@ impl Capability {
             GlobalFloatAdd32 | GlobalFloatAdd64 | SharedFloatAdd32 | SharedFloatAdd64 => false,
             DotProduct | SubgroupArithmetic | SharedLayout | SharedLayout8 | SharedLayout16 => false,
             FusedFma16 | ExactFlush32 | CloseExp2 | CloseLog2 | CloseSine => true,
+            MatrixF32M16n8k16 | MatrixF32M8n8k16 | MatrixF32M16n16k16 | MatrixF32M8n16k16 => false,
+            MatrixF16M16n8k16 | MatrixF16M16n16k16 => false,
+            MatrixI32M16n8k32 | MatrixI32M8n8k32 | MatrixI32M16n16k16 | MatrixI32M8n16k32 => false,
         }
     }
 }

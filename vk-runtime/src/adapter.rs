@@ -19,8 +19,8 @@ const NO_DRIVER: &str = "there is no Vulkan driver; install your GPU's, or lavap
 
 pub(crate) struct Instance {
     pub raw: ash::Instance,
-    /// Keeps the loader's library open.
-    _entry: ash::Entry,
+    /// Also keeps the loader's library open.
+    pub entry: ash::Entry,
 }
 
 impl Drop for Instance {
@@ -118,7 +118,7 @@ pub(crate) fn adapters() -> Result<Vec<Adapter>> {
         Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => return Err(Error::NoVulkan(NO_DRIVER.to_owned())),
         result => result.during("vkCreateInstance")?,
     };
-    let instance = Arc::new(Instance { raw, _entry: entry });
+    let instance = Arc::new(Instance { raw, entry });
     // SAFETY: the instance is alive.
     let devices = match unsafe { instance.raw.enumerate_physical_devices() } {
         // What the loader says when none of its drivers finds hardware.
@@ -299,6 +299,10 @@ fn text<E>(string: Result<&CStr, E>) -> String {
 impl Adapter {
     fn new(instance: &Arc<Instance>, index: usize, physical: vk::PhysicalDevice) -> Adapter {
         let report = Report::new(&instance.raw, physical);
+        let mut target = report.target();
+        if report.extensions.has_matrices() {
+            target.capabilities.extend(crate::matrices::capabilities(instance, physical, &report.features12));
+        }
         let (limits, driver) = (&report.properties.limits, &report.properties12);
         let own_heaps = report
             .memory
@@ -342,7 +346,7 @@ impl Adapter {
             physical,
             queue_family,
             info,
-            target: report.target(),
+            target,
             identity,
             clock,
             memory: report.memory,

@@ -45,6 +45,7 @@ pub struct Extensions {
     fma: FmaFeatures,
     dot_product: vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static>,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
     shared_layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
 }
 
@@ -64,6 +65,8 @@ impl Extensions {
                 khr::shader_float_controls2::NAME,
                 SHADER_FMA,
             ]);
+            // Nor has it the subgroups of 32 that these are used on.
+            used.push(khr::cooperative_matrix::NAME);
         }
         used.retain(|name| offers(offered, name));
         Extensions { used, ..Extensions::default() }
@@ -80,6 +83,7 @@ impl Extensions {
             (khr::shader_maximal_reconvergence::NAME, &mut self.reconvergence),
             (khr::shader_float_controls2::NAME, &mut self.float_controls),
             (SHADER_FMA, &mut self.fma),
+            (khr::cooperative_matrix::NAME, &mut self.matrices),
             (khr::shader_integer_dot_product::NAME, &mut self.dot_product),
             (ext::shader_atomic_float::NAME, &mut self.float_atomics),
             (khr::workgroup_memory_explicit_layout::NAME, &mut self.shared_layout),
@@ -96,12 +100,19 @@ impl Extensions {
             &mut copy.reconvergence.p_next,
             &mut copy.float_controls.p_next,
             &mut copy.fma.p_next,
+            &mut copy.matrices.p_next,
             &mut copy.dot_product.p_next,
             &mut copy.float_atomics.p_next,
             &mut copy.shared_layout.p_next,
         ];
         links.into_iter().for_each(|link| *link = std::ptr::null_mut());
+        // That would need `robustBufferAccess`.
+        copy.matrices.cooperative_matrix_robust_buffer_access = vk::FALSE;
         copy
+    }
+
+    pub fn has_matrices(&self) -> bool {
+        self.matrices.cooperative_matrix == vk::TRUE
     }
 
     pub fn capabilities(&self) -> impl Iterator<Item = (Capability, vk::Bool32)> {

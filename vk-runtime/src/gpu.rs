@@ -4,11 +4,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::vk;
-use ptxvk_translator::Capability;
+use ptxvk_translator::{Capability, MatrixSums};
 
 use crate::adapter::{Adapter, Instance};
 use crate::cache::Cache;
 use crate::error::{During, Error, Result};
+use crate::matrices;
 use crate::subgroups::FullSubgroups;
 
 /// No lock here guards anything that a panic could leave half changed.
@@ -66,7 +67,10 @@ impl Gpu {
         let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
             .buffer_device_address(true)
             .vulkan_memory_model(true)
-            .shader_float16(has(Capability::Float16))
+            .shader_float16(
+                has(Capability::Float16) || matrices::uses(has, &[MatrixSums::Single, MatrixSums::Half]),
+            )
+            .shader_int8(matrices::uses(has, &[MatrixSums::Integer]))
             .storage_buffer8_bit_access(has(Capability::Storage8))
             .shader_buffer_int64_atomics(has(Capability::GlobalAtomics64))
             .shader_shared_int64_atomics(has(Capability::SharedAtomics64));

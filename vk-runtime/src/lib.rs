@@ -43,6 +43,7 @@ mod extensions;
 mod gpu;
 mod kernel;
 mod launch;
+mod matrices;
 mod memory;
 mod module;
 mod pacing;

@@ -11,6 +11,7 @@ mod compact;
 mod floats;
 mod flow;
 mod fold;
+mod matrix;
 mod op;
 mod print;
 mod reduction;
@@ -26,6 +27,7 @@ use crate::diagnostic::Span;
 pub use builder::{Builder, Operand, rewrite};
 pub use floats::{Float, FloatOp, Shape};
 pub use fold::evaluate;
+pub use matrix::{Arrangement, Cooperative, Elementwise, Matrix, MatrixType, Product, Stored};
 pub use op::*;
 pub use reduction::{Combine, Extent, Reduction};
 pub use verify::verify;
@@ -51,8 +53,9 @@ pub enum Type {
     Bool,
     I32,
     I64,
-    /// What a vector load gives: two or four words.
+    /// What a vector load gives: two or four words. A fragment may have up to eight.
     Words(u8),
+    Matrix(MatrixType),
 }
 
 impl Type {
@@ -72,6 +75,7 @@ impl Type {
             Type::I32 => 32,
             Type::I64 => 64,
             Type::Words(count) => 32 * u32::from(count),
+            Type::Matrix(matrix) => matrix.element.bits(),
         }
     }
 

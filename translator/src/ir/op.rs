@@ -2,7 +2,7 @@
 
 use ptxvk_shaders::Routine;
 
-use super::{Float, FloatOp, Reduction, Type, Variable};
+use super::{Cooperative, Float, FloatOp, Matrix, Reduction, Type, Variable};
 use crate::description::LaunchValue;
 use crate::ptx::{Axis, Format, Order, Scope};
 
@@ -42,6 +42,8 @@ pub enum Op {
     Load(Access),
     Store(Access),
     Atomic(Atomic, Access),
+    Matrix(Matrix),
+    Cooperative(Cooperative),
     Fence(Scope),
     /// Waits for the threads of the block that have not exited. The argument is the barrier's number, which
     /// only the scheduled form reads.
@@ -102,6 +104,8 @@ impl Op {
             Op::Load(access) => access.order.is_strong(),
             Op::Warp(warp) => warp != Warp::Peek,
             Op::Set(_) | Op::Save(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
+            Op::Matrix(op) => op.has_effect(),
+            Op::Cooperative(op) => matches!(op, Cooperative::Store { .. }),
             Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => true,
             _ => false,
         }
@@ -120,6 +124,8 @@ impl Op {
     pub fn access(self) -> Option<Access> {
         match self {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => Some(access),
+            Op::Matrix(op) => op.access(),
+            Op::Cooperative(op) => op.access(),
             _ => None,
         }
     }
@@ -129,6 +135,8 @@ impl Op {
             Op::Load(_) => Op::Load(access),
             Op::Store(_) => Op::Store(access),
             Op::Atomic(atomic, _) => Op::Atomic(atomic, access),
+            Op::Matrix(op) => Op::Matrix(op.with_access(access)),
+            Op::Cooperative(op) => Op::Cooperative(op.with_access(access)),
             other => other,
         }
     }

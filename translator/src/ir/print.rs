@@ -61,7 +61,10 @@ fn dotted(variant: impl fmt::Debug) -> String {
 
 impl Display for Type {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        out.write_str(&dotted(self))
+        match self {
+            Type::Matrix(matrix) => write!(out, "matrix.{matrix}"),
+            other => out.write_str(&dotted(other)),
+        }
     }
 }
 
@@ -80,6 +83,8 @@ impl Display for Op {
             Op::Load(access) => write!(out, "load.{access}"),
             Op::Store(access) => write!(out, "store.{access}"),
             Op::Atomic(op, access) => write!(out, "atomic.{}.{access}", dotted(op)),
+            Op::Matrix(op) => write!(out, "matrix.{op}"),
+            Op::Cooperative(op) => write!(out, "cooperative.{op}"),
             other => out.write_str(&dotted(other)),
         }
     }

@@ -86,6 +86,8 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         | (Op::Reduce(_), [I32])
         | (Op::Shuffle | Op::ShuffleXor | Op::Warp(Warp::Reduce(..)), [I32, I32]) => ty == I32,
         (Op::Restore(_), []) | (Op::Save(_), [_]) => true,
+        (Op::Matrix(op), _) => op.is_well_typed(&args, ty),
+        (Op::Cooperative(op), _) => op.is_well_typed(&args, ty),
         (Op::Join, [I32, I32]) => ty == I64,
         (Op::Split, [I64]) => ty == Words(2),
         (Op::Ballot, [Bool]) => ty == Words(4),

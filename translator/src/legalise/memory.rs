@@ -62,6 +62,14 @@ pub fn memory(f: &mut Function, math: Math, needs: &mut Needs) {
         }
         Some(match op {
             Op::Load(_) => legaliser.load(b, access, args[0]),
+            // The address and the stride of a matrix count the elements of its array.
+            Op::Cooperative(_) => {
+                let element =
+                    if legaliser.has_vectors(access.memory) { access } else { Access { count: 1, ..access } };
+                args[0] = place(b, element, args[0]);
+                args[1] = b.shr(args[1], u64::from(element.count.ilog2()));
+                vec![b.emit(op.with_access(element), b.f.ty(value), &args)]
+            }
             Op::Atomic(atomic, _) => vec![legaliser.atomic(b, atomic, access, args[0], &args[1..])],
             _ => {
                 legaliser.store(b, access, args[0], &args[1..]);

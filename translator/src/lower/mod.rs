@@ -12,7 +12,6 @@ mod call;
 mod call_graph;
 mod convert;
 mod float;
-mod fragment;
 pub mod heap;
 mod integer;
 mod matrix;
@@ -20,7 +19,6 @@ mod memory;
 mod operand;
 mod plan;
 mod print;
-mod product;
 mod stack;
 mod surface;
 mod texture;
@@ -47,8 +45,6 @@ struct Lowering<'a> {
     calls: Calls,
     stack: stack::Stack,
     barriers: barrier::Barriers,
-    /// Whether products of matrices are written out, rather than as loops.
-    unrolls_products: bool,
     module_registers: FxHashMap<RegisterId, Variable>,
     carry: Variable,
     clock: Variable,
@@ -68,7 +64,6 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
         calls: Calls::default(),
         stack: stack::Stack::new(&mut f),
         barriers: barrier::Barriers::new(instructions()),
-        unrolls_products: matrix::is_worth_unrolling(instructions(), options),
         module_registers: FxHashMap::default(),
         carry: f.variables.push(Type::Bool),
         clock: f.variables.push(Type::I64),

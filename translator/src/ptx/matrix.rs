@@ -57,7 +57,7 @@ pub struct Shape {
     pub k: u32,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     A,
     B,

@@ -13,7 +13,7 @@ use super::memory::accessed_type;
 use super::module::{Ty, WORD, ids};
 use crate::Capability;
 use crate::description::constant_id;
-use crate::ir::{Block, Function, Memory};
+use crate::ir::{Block, Function, Memory, Op};
 use crate::ptx::WARP_SIZE;
 use crate::target::Needs;
 
@@ -31,7 +31,9 @@ impl Arrays {
         let ops = f.code_of(blocks).map(|value| f.op(value));
         let shared = ops.filter(|op| op.access().is_some_and(|access| access.memory == Memory::Shared));
         let types: Vec<_> = shared.map(accessed_type).collect();
-        let has_views = types.iter().any(|&ty| ty != types[0] || bytes(ty) < 4);
+        // Only a view is sure to start at a multiple of 16 bytes, as a matrix must.
+        let has_matrices = f.code_of(blocks).any(|value| matches!(f.op(value), Op::Cooperative(_)));
+        let has_views = types.iter().any(|&ty| ty != types[0] || bytes(ty) < 4 || has_matrices);
         if has_views {
             needs.used.insert(Capability::SharedLayout);
         }

@@ -72,10 +72,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// Orders shared memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
+    /// Orders shared and control memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
     pub(super) fn lockstep(&mut self) {
         let subgroup = self.subgroup_scope();
-        let class = if self.interface.shared_in_scratch { BUFFERS } else { WORKGROUP };
+        let class = if self.interface.shared_in_scratch { BUFFERS | WORKGROUP } else { WORKGROUP };
         self.control_barrier(subgroup.clone(), subgroup, ACQUIRE_RELEASE | class);
     }
 

@@ -154,7 +154,7 @@ impl Emitter<'_> {
     }
 
     /// `at_once` is what makes a volatile access that is no atomic reach other threads.
-    fn access_operands(&mut self, access: Access, at_once: MemoryAccess) -> Vec<Operand> {
+    pub(super) fn access_operands(&mut self, access: Access, at_once: MemoryAccess) -> Vec<Operand> {
         let (mut flags, mut operands) = (MemoryAccess::NONE, Vec::new());
         if access.memory == Memory::Global {
             flags |= MemoryAccess::ALIGNED;

@@ -7,6 +7,7 @@ mod dot;
 mod floats;
 mod inputs;
 mod link;
+mod matrix;
 mod memory;
 mod module;
 mod ordering;
@@ -196,6 +197,9 @@ impl Emitter<'_> {
             Op::Load(access) => self.load(access, args[0]),
             Op::Atomic(op, access) => self.atomic(op, access, args[0], &args[1..]),
             Op::Store(access) => return self.store(access, args[0], &args[1..]),
+            Op::Cooperative(op) => {
+                return self.results[value] = self.cooperative(op, ty, args).map(|id| (id, ty));
+            }
             Op::Fence(scope) => return self.fence(scope),
             Op::Barrier => return self.barrier(value),
             Op::Lockstep => return self.lockstep(),

@@ -17,6 +17,7 @@ pub enum Ty {
     Words(u32),
     /// Two floats of this many bits.
     FloatPair(u32),
+    Matrix(ir::MatrixType),
 }
 
 pub const WORD: Ty = Ty::Int(32);
@@ -28,6 +29,7 @@ impl From<ir::Type> for Ty {
             ir::Type::Bool => Ty::Bool,
             ir::Type::I32 | ir::Type::I64 => Ty::Int(ty.bits()),
             ir::Type::Words(count) => Ty::Words(count.into()),
+            ir::Type::Matrix(matrix) => Ty::Matrix(matrix),
         }
     }
 }
@@ -115,6 +117,7 @@ impl Module {
     pub fn ty(&mut self, ty: Ty) -> Word {
         let literal = Operand::LiteralBit32;
         let (op, operands) = match ty {
+            Ty::Matrix(matrix) => return self.matrix_type(matrix),
             Ty::Void => (Op::TypeVoid, Vec::new()),
             Ty::Bool => (Op::TypeBool, Vec::new()),
             Ty::Int(bits) => (Op::TypeInt, vec![literal(bits), literal(0)]),
@@ -138,6 +141,7 @@ impl Module {
     pub fn constant(&mut self, ty: Ty, bits: u64) -> Word {
         let (op, operands) = match ty {
             Ty::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Vec::new()),
+            Ty::Matrix(matrix) => return self.matrix_constant(matrix, bits),
             Ty::Words(_) => (Op::ConstantNull, Vec::new()),
             Ty::Int(64) | Ty::Float(64) => (Op::Constant, vec![Operand::LiteralBit64(bits)]),
             Ty::FloatPair(width) => {

@@ -7,7 +7,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, Function, Memory, Op, Value};
+use crate::ir::{Block, Cooperative, Function, Memory, Op, Value};
 use crate::ptx::{Order, Scope};
 
 /// What a barrier orders.
@@ -105,7 +105,7 @@ impl Traffic {
         };
         match (op, access.order) {
             (Op::Load(_), Order::ReadOnly) => Traffic::None,
-            (Op::Load(_), Order::Weak) => Traffic::Loads,
+            (Op::Load(_) | Op::Cooperative(Cooperative::Load { .. }), Order::Weak) => Traffic::Loads,
             // A strong load counts too: a later one must not see an older value than it did.
             _ => Traffic::Stores,
         }

@@ -108,6 +108,7 @@ pub fn named(name: &str) -> Option<Target> {
                 SHARED_LAYOUT,
                 ATOMICS_64,
                 &[GlobalFloatAdd32, SharedFloatAdd32, CloseExp2, CloseLog2],
+                &[MatrixF32M16n16k16, MatrixF16M16n16k16, MatrixI32M16n16k16],
                 RECONVERGENCE,
             ],
             workarounds: &[],
@@ -127,6 +128,7 @@ pub fn named(name: &str) -> Option<Target> {
                 SHARED_LAYOUT,
                 ATOMICS_64,
                 FLOAT_ATOMICS,
+                &[MatrixF32M16n8k16, MatrixF16M16n8k16, MatrixI32M16n8k32],
                 RECONVERGENCE,
                 // Its instructions are the ones that PTX describes.
                 &[ExactFlush32, CloseExp2, CloseLog2, CloseSine],
@@ -144,6 +146,7 @@ pub fn named(name: &str) -> Option<Target> {
                 NARROW_STORAGE,
                 SHARED_LAYOUT,
                 &[GlobalAtomics64, GlobalFloatAdd32],
+                &[MatrixF32M8n8k16, MatrixI32M8n8k32],
                 RECONVERGENCE,
             ],
             workarounds: &[],

@@ -92,6 +92,16 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     Threads { form: ThreadForm::Scheduled, reason, subgroups: None, reconvergence: Reconvergence::Workgroup }
 }
 
+pub fn is_direct_on_subgroups(f: &Function, circumstances: &Circumstances) -> bool {
+    let threads = choose_form(&mut f.clone(), circumstances);
+    threads.form == ThreadForm::Direct && threads.subgroups.is_some()
+}
+
+/// Where the lanes of a warp may differ, or have parted.
+pub fn divergence_in_warps(f: &mut Function, warp_size: u32) -> crate::analysis::Divergence {
+    Uniformity::new(f, Level::Warp(warp_size)).divergence(f, &Cfg::new(f))
+}
+
 fn unscheduled(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, is_legacy, .. } = circumstances;
     let [preferred, bearable] = PACKED_INSTRUCTIONS;

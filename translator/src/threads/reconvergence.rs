@@ -70,6 +70,7 @@ impl Reconvergence {
                     | Op::Reduce(_)
                     | Op::SubgroupBarrier
                     | Op::Lockstep
+                    | Op::Cooperative(_)
             )
         };
         if is_in_divergent_code(f, Level::Block, is_of_subgroup) { self } else { Workgroup }

@@ -58,6 +58,7 @@ impl Uniformity {
             | Op::Shuffle
             | Op::ShuffleXor
             | Op::Ballot => Source::Starts,
+            Op::Matrix(_) | Op::Cooperative(_) => Source::Starts,
             Op::Load(access) if access.order.is_strong() => Source::Starts,
             op if op.access().is_some_and(|access| access.memory == Memory::Local) => Source::Starts,
             _ => Source::Passes,

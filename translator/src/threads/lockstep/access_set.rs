@@ -1,6 +1,6 @@
 //! Sets of accesses to shared memory, of a bounded size so that the analysis stays linear.
 
-use crate::ir::{Memory, Op, Value};
+use crate::ir::{Cooperative, Memory, Op, Value};
 
 /// Past this many accesses of one kind, a set stands for every access of that kind.
 const MOST_LISTED: usize = 64;
@@ -19,8 +19,8 @@ impl Kind {
     pub fn of(op: Op) -> Option<Kind> {
         op.access().filter(|access| access.memory == Memory::Shared && !access.is_own)?;
         Some(match op {
-            Op::Load(_) => Kind::Load,
-            Op::Store(_) => Kind::Store,
+            Op::Load(_) | Op::Cooperative(Cooperative::Load { .. }) => Kind::Load,
+            Op::Store(_) | Op::Cooperative(_) => Kind::Store,
             _ => Kind::Atomic,
         })
     }

@@ -144,6 +144,10 @@ impl<'a> Hazards<'a> {
     }
 
     fn find_footprint(&mut self, access: Value) -> Option<Footprint> {
+        // Any lane may access any part of a matrix.
+        if let Op::Cooperative(_) = self.b.f.op(access) {
+            return None;
+        }
         if self.reached_by.is_empty() {
             self.follow_threads();
         }

@@ -1,0 +1,306 @@
+//! Operations on matrices that are spread over a warp: first as PTX has them, and then as Vulkan does.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Access, Builder, Op, Type, Value};
+use crate::ptx::{Fragment, Keyword, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE};
+
+/// An operation on *fragments*: the words that each lane holds of a matrix, in PTX's layout.
+/// [`crate::legalise::matrices`] removes these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Matrix {
+    /// `A * B + C`, of the words of those three. Integers wrap.
+    Product(Product),
+    /// Takes the matrix's address, and its stride in elements.
+    Load(Stored, Access),
+    /// The words follow the stride.
+    Store(Stored, Access),
+    /// Gives a word of each of up to four matrices. Eight lanes point to the rows of each, which have 16 bytes.
+    LoadRows { transpose: bool, access: Access },
+    /// The words follow the address.
+    StoreRows { transpose: bool, access: Access },
+    /// Orders the next load or store after the lanes' writes to global memory, and a store after loads of matrices too.
+    Sync { before_store: bool },
+}
+
+/// A [`crate::ptx::Multiply`], small enough to be part of an [`Op`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Product {
+    /// `m`, `n` and `k`.
+    pub size: [u16; 3],
+    /// Of A, B, C and the result.
+    pub elements: [MatrixElement; 4],
+    /// See [`Fragment::quad_pairs`]; for A and B.
+    pub quad_pairs: Option<[bool; 2]>,
+    pub rounding: Rounding,
+    pub logic: Logic,
+    pub architecture: u16,
+}
+
+impl Product {
+    /// A, B, C and the result.
+    pub fn fragments(self) -> [Fragment; 4] {
+        let [m, n, k] = self.size.map(u32::from);
+        std::array::from_fn(|index| Fragment {
+            role: [Role::A, Role::B, Role::Sum, Role::Sum][index],
+            shape: Shape { m, n, k },
+            element: self.elements[index],
+            quad_pairs: self.quad_pairs.map(|by_columns| by_columns.get(index) == Some(&true)),
+        })
+    }
+
+    /// The words of A, B and C among its arguments.
+    pub fn operands<T>(self, args: &[T]) -> [&[T]; 3] {
+        let [a, b, ..] = self.fragments();
+        let (a, rest) = args.split_at(a.words());
+        let (b, c) = rest.split_at(b.words());
+        [a, b, c]
+    }
+}
+
+/// A matrix in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stored {
+    pub role: Role,
+    pub element: MatrixElement,
+    /// Its rows and columns.
+    pub size: [u8; 2],
+    pub by_columns: bool,
+}
+
+impl Stored {
+    pub fn fragment(self) -> Fragment {
+        Fragment::of_size(self.role, self.element, self.size)
+    }
+}
+
+impl Fragment {
+    fn of_size(role: Role, element: MatrixElement, size: [u8; 2]) -> Fragment {
+        let [rows, columns] = size.map(u32::from);
+        let k = if role == Role::B { rows } else { columns };
+        Fragment { role, shape: Shape { m: rows, n: columns, k }, element, quad_pairs: None }
+    }
+
+    pub(crate) fn words(self) -> usize {
+        (self.elements() * self.element.bits() / 32) as usize
+    }
+}
+
+/// An operation of `SPV_KHR_cooperative_matrix`, whose layout is hidden. All 32 lanes of a subgroup make it together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cooperative {
+    /// Makes a matrix of the lanes' words. [`crate::legalise::stage_matrices`] removes this and the next.
+    Gather(Arrangement),
+    /// Gives each lane its fragment.
+    Scatter,
+    /// Takes an address, and a stride in words. Both are multiples of 16 bytes, which is the size of the access.
+    Load {
+        by_columns: bool,
+        access: Access,
+    },
+    /// The matrix follows the stride.
+    Store {
+        by_columns: bool,
+        access: Access,
+    },
+    MultiplyAdd,
+    /// These two are for f32. Each element is the argument, which all lanes share.
+    Fill,
+    Elementwise(Elementwise),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Elementwise {
+    Add,
+    Subtract,
+    Multiply,
+}
+
+/// Which part of a matrix a lane's words are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Arrangement {
+    Fragment,
+    /// The lanes' words, one lane after another, are the matrix as it would lie in memory without gaps.
+    Dense {
+        by_columns: bool,
+    },
+}
+
+/// The type of a cooperative matrix. A constant of it has its bits in every element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct MatrixType {
+    pub role: Role,
+    pub element: MatrixElement,
+    /// Vulkan's sums of unsigned bytes are unsigned, where PTX's are `s32`.
+    pub is_signed: bool,
+    /// Its rows and columns.
+    pub size: [u8; 2],
+}
+
+impl MatrixType {
+    pub fn fragment(self) -> Fragment {
+        Fragment::of_size(self.role, self.element, self.size)
+    }
+
+    pub fn bytes(self) -> u32 {
+        4 * WARP_SIZE * self.fragment().words() as u32
+    }
+
+    /// The bytes of a row, or of a column.
+    pub fn line_bytes(self, by_columns: bool) -> u32 {
+        u32::from(self.size[usize::from(!by_columns)]) * self.element.bits() / 8
+    }
+}
+
+impl Type {
+    /// A vector, unless it is one word.
+    pub fn of_words(count: usize) -> Type {
+        if count == 1 { Type::I32 } else { Type::Words(count as u8) }
+    }
+
+    pub fn as_matrix(self) -> Option<MatrixType> {
+        if let Type::Matrix(matrix) = self { Some(matrix) } else { None }
+    }
+}
+
+impl Builder<'_> {
+    /// Emits an operation on fragments, and gives the words of its result.
+    pub fn matrix(&mut self, op: Matrix, words: usize, args: &[Value]) -> Vec<Value> {
+        let ty = if words == 0 { Type::Void } else { Type::of_words(words) };
+        let result = self.emit(Op::Matrix(op), ty, args);
+        self.scalars(result)
+    }
+}
+
+impl Matrix {
+    pub(super) fn has_effect(self) -> bool {
+        matches!(self, Matrix::Store(..) | Matrix::StoreRows { .. } | Matrix::Sync { .. })
+    }
+
+    pub(super) fn access(mut self) -> Option<Access> {
+        self.access_mut().copied()
+    }
+
+    pub(super) fn with_access(mut self, access: Access) -> Matrix {
+        self.access_mut().into_iter().for_each(|own| *own = access);
+        self
+    }
+
+    fn access_mut(&mut self) -> Option<&mut Access> {
+        match self {
+            Matrix::Load(_, access) | Matrix::Store(_, access) => Some(access),
+            Matrix::LoadRows { access, .. } | Matrix::StoreRows { access, .. } => Some(access),
+            Matrix::Product(_) | Matrix::Sync { .. } => None,
+        }
+    }
+
+    pub(super) fn is_well_typed(self, args: &[Type], ty: Type) -> bool {
+        let are_words = |args: &[Type], count| args == vec![Type::I32; count];
+        match (self, args) {
+            (Matrix::Product(product), _) => {
+                let [a, b, c, d] = product.fragments().map(Fragment::words);
+                are_words(args, a + b + c) && ty == Type::of_words(d)
+            }
+            (Matrix::Load(stored, _), [_, Type::I32]) => ty == Type::of_words(stored.fragment().words()),
+            (Matrix::Store(stored, _), [_, Type::I32, words @ ..]) => {
+                are_words(words, stored.fragment().words())
+            }
+            (Matrix::LoadRows { .. }, [Type::I32]) => matches!(ty, Type::I32 | Type::Words(2 | 4)),
+            (Matrix::StoreRows { .. }, [_, _, ..]) => are_words(args, args.len()),
+            (Matrix::Sync { .. }, []) => ty == Type::Void,
+            _ => false,
+        }
+    }
+}
+
+impl Cooperative {
+    pub(super) fn access(self) -> Option<Access> {
+        match self {
+            Cooperative::Load { access, .. } | Cooperative::Store { access, .. } => Some(access),
+            Cooperative::Gather(_) | Cooperative::Scatter | Cooperative::MultiplyAdd => None,
+            Cooperative::Fill | Cooperative::Elementwise(_) => None,
+        }
+    }
+
+    pub(super) fn with_access(mut self, new: Access) -> Cooperative {
+        if let Cooperative::Load { access, .. } | Cooperative::Store { access, .. } = &mut self {
+            *access = new;
+        }
+        self
+    }
+
+    pub(super) fn is_well_typed(self, args: &[Type], ty: Type) -> bool {
+        use Type::{I32, Matrix, Void};
+        match (self, args, ty) {
+            (Cooperative::Gather(_), _, Matrix(matrix)) => args == vec![I32; matrix.fragment().words()],
+            (Cooperative::Scatter, [Matrix(matrix)], _) => ty == Type::of_words(matrix.fragment().words()),
+            (Cooperative::Load { .. }, [_, I32], Matrix(_)) => true,
+            (Cooperative::Store { .. }, [_, I32, Matrix(_)], Void) => true,
+            (Cooperative::Fill, [I32], Matrix(_)) => true,
+            (Cooperative::Elementwise(_), &[a, b], Matrix(_)) => a == ty && b == ty,
+            (Cooperative::MultiplyAdd, [Matrix(a), Matrix(b), Matrix(c)], Matrix(d)) => {
+                [a.role, b.role, c.role] == [Role::A, Role::B, Role::Sum] && *c == d
+            }
+            _ => false,
+        }
+    }
+}
+
+fn order_name(by_columns: bool) -> &'static str {
+    if by_columns { "col" } else { "row" }
+}
+
+impl Display for Matrix {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let transposed = |transpose| if transpose { ".trans" } else { "" };
+        match *self {
+            Matrix::Product(Product { size: [m, n, k], elements, .. }) => {
+                write!(out, "product.m{m}n{n}k{k}.{}", elements.map(Keyword::name).join("."))
+            }
+            Matrix::Load(stored, access) => write!(out, "load.{stored}.{access}"),
+            Matrix::Store(stored, access) => write!(out, "store.{stored}.{access}"),
+            Matrix::LoadRows { transpose, access } => {
+                write!(out, "load_rows{}.{access}", transposed(transpose))
+            }
+            Matrix::StoreRows { transpose, access } => {
+                write!(out, "store_rows{}.{access}", transposed(transpose))
+            }
+            Matrix::Sync { .. } => write!(out, "sync"),
+        }
+    }
+}
+
+impl Display for Stored {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Stored { role, element, size: [rows, columns], by_columns } = *self;
+        write!(out, "{role:?}.{rows}x{columns}.{}.{}", element.name(), order_name(by_columns))
+    }
+}
+
+impl Display for Cooperative {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match *self {
+            Cooperative::Gather(Arrangement::Fragment) => write!(out, "gather"),
+            Cooperative::Gather(Arrangement::Dense { by_columns }) => {
+                write!(out, "gather.{}", order_name(by_columns))
+            }
+            Cooperative::Scatter => write!(out, "scatter"),
+            Cooperative::Load { by_columns, access } => {
+                write!(out, "load.{}.{access}", order_name(by_columns))
+            }
+            Cooperative::Store { by_columns, access } => {
+                write!(out, "store.{}.{access}", order_name(by_columns))
+            }
+            Cooperative::MultiplyAdd => write!(out, "multiply_add"),
+            Cooperative::Fill => write!(out, "fill"),
+            Cooperative::Elementwise(op) => out.write_str(&format!("{op:?}").to_lowercase()),
+        }
+    }
+}
+
+impl Display for MatrixType {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let MatrixType { role, element, size: [rows, columns], .. } = *self;
+        write!(out, "{role:?}.{rows}x{columns}.{}", element.name())
+    }
+}

@@ -1,0 +1,244 @@
+//! Keeps the code of a kernel's scalar products small.
+//!
+//! Drivers inline everything, so only a loop makes code once for many products. A *batch* is the products of one kind
+//! that follow each other in a block, and need nothing of each other but a sum to add to. Their operands go to a table in
+//! local memory, and one loop goes through that.
+
+use cranelift_entity::EntitySet;
+
+use super::product::{Steps, has_long_steps, multiply};
+use crate::Math;
+use crate::analysis::Cfg;
+use crate::ir::{Access, Builder, Function, Matrix, Memory, Op, Product, Type, Value};
+use crate::ptx::{Order, WARP_SIZE};
+
+/// The multiplications that one invocation may have in its code, if products are to be written out.
+const MOST_UNROLLED_TERMS: u32 = 2048;
+/// The most that an invocation's tables may take. Drivers are slow to compile larger private arrays.
+const MOST_TABLE_BYTES: u32 = 4 << 10;
+
+pub fn expand_products(f: &mut Function, math: Math, subgroup_size: Option<u32>) {
+    let order = Cfg::new(f).order;
+    let products = f.code_of(&order).filter_map(|value| as_product(f, value));
+    let terms =
+        products.map(|product| product.size.map(u32::from).iter().product()).fold(0, u32::saturating_add);
+    // Written out, products share their peeks and their conversions. Without subgroups, peeks are too long for that.
+    let are_few = subgroup_size.is_some_and(|size| terms / size.min(WARP_SIZE) <= MOST_UNROLLED_TERMS);
+    let is_local = |value| f.op(value).access().is_some_and(|access| access.memory == Memory::Local);
+    if !f.code_of(&order).any(is_local) {
+        f.local_bytes = 0;
+    }
+    let threads_per_invocation = subgroup_size.map_or(1, |size| WARP_SIZE.div_ceil(size));
+    let mut batch = Batch {
+        math,
+        has_subgroups: subgroup_size.is_some(),
+        are_few,
+        table: f.local_bytes.next_multiple_of(4),
+        table_bytes: (MOST_TABLE_BYTES / threads_per_invocation).into(),
+        ..Batch::default()
+    };
+
+    for block in order {
+        let code = std::mem::take(&mut f.blocks[block].code);
+        let exit = std::mem::take(&mut f.blocks[block].exit);
+        let mut b = Builder::new(f, block);
+        code.into_iter().for_each(|value| batch.offer(&mut b, value));
+        batch.emit(&mut b);
+        b.f.blocks[b.block].exit = exit;
+    }
+    f.resolve_aliases();
+}
+
+pub fn as_product(f: &Function, value: Value) -> Option<Product> {
+    if let Op::Matrix(Matrix::Product(product)) = f.op(value) { Some(product) } else { None }
+}
+
+#[derive(Default)]
+struct Batch {
+    math: Math,
+    has_subgroups: bool,
+    are_few: bool,
+    /// Where the table starts, and its greatest size.
+    table: u32,
+    table_bytes: u64,
+    members: Vec<Member>,
+    /// The arithmetic on the members' results, which waits with them.
+    dependents: Vec<Value>,
+    /// The members and their dependents.
+    waiting: EntitySet<Value>,
+}
+
+struct Member {
+    value: Value,
+    /// The instructions of the block that come before it.
+    position: usize,
+    /// The earlier member whose result it adds to.
+    continues: Option<usize>,
+}
+
+impl Batch {
+    /// Appends an instruction to the block, now or with the batch.
+    fn offer(&mut self, b: &mut Builder, value: Value) {
+        if let Some(product) = as_product(b.f, value) {
+            return self.add(b, value, product);
+        }
+        let (op, depends) = (b.f.op(value), self.holds_any(b.f.args(value)));
+        // A peek needs its meeting to be the latest, so no product may move past one.
+        if matches!(op, Op::Warp(_)) || (depends && !op.is_pure()) {
+            self.emit(b);
+        } else if depends {
+            self.waiting.insert(value);
+            return self.dependents.push(value);
+        }
+        b.f.blocks[b.block].code.push(value);
+    }
+
+    fn holds_any(&self, values: &[Value]) -> bool {
+        values.iter().any(|&value| self.waiting.contains(value))
+    }
+
+    fn add(&mut self, b: &mut Builder, value: Value, product: Product) {
+        let [left, right, addends] = product.operands(b.f.args(value));
+        let is_result_of = |member: &Member| {
+            let is_word =
+                |(index, &addend)| b.f.op(addend) == Op::Extract(index) && b.f.args(addend) == [member.value];
+            product.elements[2] == product.elements[3] && (0..).zip(addends).all(is_word)
+        };
+        let mut continues = self.members.iter().position(is_result_of);
+        let fits = self.members.first().is_some_and(|first| as_product(b.f, first.value) == Some(product))
+            && (self.members.len() as u64) < self.table_bytes / Table::new(product, self.table).row
+            && !self.holds_any(left)
+            && !self.holds_any(right)
+            && (continues.is_some() || !self.holds_any(addends));
+        if !fits {
+            self.emit(b);
+            continues = None;
+        }
+        self.members.push(Member { value, position: b.f.blocks[b.block].code.len(), continues });
+        self.waiting.insert(value);
+    }
+
+    fn emit(&mut self, b: &mut Builder) {
+        let members = std::mem::take(&mut self.members);
+        let Some(first) = members.first() else { return };
+        let product = as_product(b.f, first.value).expect("a member is a product");
+        b.span = b.f.values[first.value].span;
+        members.iter().for_each(|member| b.f.resolve_args(member.value));
+        let steps = match (self.has_subgroups, has_long_steps(product, self.math)) {
+            (false, _) => Steps::Rolled,
+            (true, true) => Steps::RolledWithMeetings,
+            (true, false) => Steps::Unrolled,
+        };
+        let multiply = |b: &mut Builder, args: &[Value]| multiply(b, product, self.math, steps, args);
+        let results = if members.len() == 1 || (steps == Steps::Unrolled && self.are_few) {
+            one_by_one(b, product, &members, multiply)
+        } else {
+            Table::new(product, self.table).go_through(b, &members, multiply)
+        };
+
+        for value in self.dependents.drain(..) {
+            let owner = members.iter().position(|member| b.f.args(value) == [member.value]);
+            match (b.f.op(value), owner) {
+                (Op::Extract(index), Some(owner)) => b.f.alias(value, results[owner][usize::from(index)]),
+                _ => b.f.blocks[b.block].code.push(value),
+            }
+        }
+        self.waiting.clear();
+    }
+}
+
+/// Gives each member's result.
+fn one_by_one(
+    b: &mut Builder,
+    product: Product,
+    members: &[Member],
+    multiply: impl Fn(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Vec<Vec<Value>> {
+    let mut results: Vec<Vec<Value>> = Vec::new();
+    for member in members {
+        let [left, right, addends] = product.operands(b.f.args(member.value));
+        let args = [left, right, member.continues.map_or(addends, |earlier| &results[earlier])].concat();
+        results.push(multiply(b, &args));
+    }
+    results
+}
+
+/// Each member has a row: the words of A and B, the address of the sum that it adds to, and a sum. That is its own
+/// addend, if it has one, and later its result.
+struct Table {
+    product: Product,
+    start: u32,
+    /// Where in a row the address and the sum are, and its size; in bytes.
+    link: u64,
+    sum: u64,
+    row: u64,
+}
+
+impl Table {
+    fn new(product: Product, start: u32) -> Table {
+        let [a, b, c, d] = product.fragments().map(|fragment| 4 * fragment.words() as u64);
+        Table { product, start, link: a + b, sum: a + b + 4, row: a + b + 4 + c.max(d) }
+    }
+
+    /// Gives each member's result.
+    fn go_through(
+        &self,
+        b: &mut Builder,
+        members: &[Member],
+        multiply: impl Fn(&mut Builder, &[Value]) -> Vec<Value>,
+    ) -> Vec<Vec<Value>> {
+        let row = |number: usize| u64::from(self.start) + number as u64 * self.row;
+        b.f.local_bytes = b.f.local_bytes.max(row(members.len()) as u32);
+        // A row is written where its product was, so that its operands need no registers meanwhile.
+        let (code, mut copied) = (std::mem::take(&mut b.f.blocks[b.block].code), 0);
+        for (number, member) in members.iter().enumerate() {
+            b.f.blocks[b.block].code.extend(&code[copied..member.position]);
+            copied = member.position;
+            let link = b.word(row(member.continues.unwrap_or(number)) + self.sum);
+            let [left, right, addends] = self.product.operands(b.f.args(member.value));
+            let words =
+                [left, right, &[link], if member.continues.is_some() { &[] } else { addends }].concat();
+            let address = b.word(row(number));
+            write(b, address, &words);
+        }
+        b.f.blocks[b.block].code.extend(&code[copied..]);
+
+        let [_, _, c, d] = self.product.fragments();
+        let count = b.word(members.len() as u64);
+        b.count_to(count, &[], |b, number, _| {
+            b.emit(Op::KeepRolled, Type::Void, &[]);
+            let offset = b.mul(number, self.row);
+            let [factors, link, sum] = [0, self.link, self.sum].map(|field| b.add(offset, row(0) + field));
+            let (factors, link) = (read(b, factors, self.link as usize / 4), read(b, link, 1)[0]);
+            let args = [factors, read(b, link, c.words())].concat();
+            let result = multiply(b, &args);
+            write(b, sum, &result);
+            Vec::new()
+        });
+
+        let result = |number| {
+            let address = b.word(row(number) + self.sum);
+            read(b, address, d.words())
+        };
+        (0..members.len()).map(result).collect()
+    }
+}
+
+fn local_word() -> Access {
+    Access::new(Memory::Local, 4, Order::Weak)
+}
+
+fn read(b: &mut Builder, start: Value, words: usize) -> Vec<Value> {
+    let word = |index: u64| {
+        let address = b.add(start, 4 * index);
+        b.load(local_word(), address)
+    };
+    (0..words as u64).map(word).collect()
+}
+
+fn write(b: &mut Builder, start: Value, words: &[Value]) {
+    for (offset, &word) in (0_u64..).step_by(4).zip(words) {
+        let address = b.add(start, offset);
+        b.store(local_word(), address, &[word]);
+    }
+}

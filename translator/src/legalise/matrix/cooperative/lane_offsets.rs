@@ -1,0 +1,184 @@
+//! Which words are the sum of something that a whole warp shares and of a known offset for each lane.
+
+use std::rc::Rc;
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::analysis::{Cfg, Divergence};
+use crate::ir::{Binary, Builder, Function, Input, Matrix, Op, Type, Value, evaluate};
+use crate::ptx::{Axis, WARP_SIZE};
+
+type Lanes = [u32; WARP_SIZE as usize];
+
+const LANE_BITS: u32 = WARP_SIZE.ilog2();
+/// The trailing zeros of a shared part that is zero.
+const EXACT: u32 = 32;
+/// Each attempt may refute a guess about a loop. The bound keeps the time linear.
+const ATTEMPTS: usize = 4;
+
+/// What offsets rest on. Each includes the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Assumption {
+    None,
+    /// `%ntid.x`, which is not fixed, is a multiple of 32. So a warp's lanes have neighbouring `%tid.x`.
+    WholeWarpsInX,
+}
+
+impl Assumption {
+    pub fn holds(self, b: &mut Builder) -> Value {
+        if self == Assumption::None {
+            return b.boolean(true);
+        }
+        let width = b.block_size(Axis::X);
+        let spare = b.and(width, u64::from(WARP_SIZE - 1));
+        b.eq(spare, 0)
+    }
+}
+
+struct Sum {
+    offsets: Lanes,
+    /// The trailing zeros of the shared part.
+    zeros: u32,
+    assumes: Assumption,
+}
+
+impl Sum {
+    fn new(offsets: Lanes, zeros: u32) -> Sum {
+        Sum { offsets, zeros: zeros.min(EXACT), assumes: Assumption::None }
+    }
+
+    fn is_shared(&self) -> bool {
+        self.offsets.iter().all(|&offset| offset == self.offsets[0])
+    }
+
+    /// Whether the two parts have no bit in common, so that what works on bits can take each by itself.
+    fn is_below(&self, zeros: u32) -> bool {
+        self.offsets.iter().all(|&offset| u64::from(offset) >> zeros == 0)
+    }
+
+    fn differs_uniformly_from(&self, other: &Sum) -> bool {
+        let difference = |lane: usize| self.offsets[lane].wrapping_sub(other.offsets[lane]);
+        (0..self.offsets.len()).all(|lane| difference(lane) == difference(0))
+    }
+}
+
+#[derive(Default)]
+pub struct LaneOffsets(SecondaryMap<Value, Option<Rc<Sum>>>);
+
+impl LaneOffsets {
+    /// Only `ldmatrix` has a use for them.
+    pub fn new(f: &mut Function, cfg: &Cfg, divergence: &Divergence) -> LaneOffsets {
+        if !f.code_of(&cfg.order).any(|value| matches!(f.op(value), Op::Matrix(Matrix::LoadRows { .. }))) {
+            return LaneOffsets::default();
+        }
+        let (b, mut refuted) = (Builder::new(f, f.entry), EntitySet::new());
+        for _ in 0..ATTEMPTS {
+            let guess = LaneOffsets::guess(&b, cfg, divergence, &refuted);
+            let is_wrong = |&(arg, parameter): &(Value, Value)| match (&guess.0[arg], &guess.0[parameter]) {
+                _ if !divergence.values.contains(parameter) => false,
+                (Some(arg), Some(parameter)) => {
+                    !arg.differs_uniformly_from(parameter) || arg.assumes > parameter.assumes
+                }
+                (_, parameter) => parameter.is_some(),
+            };
+            let wrong: Vec<_> = b.f.passed_from(&cfg.order).filter(is_wrong).map(|pair| pair.1).collect();
+            if wrong.is_empty() {
+                return guess;
+            }
+            refuted.extend(wrong);
+        }
+        LaneOffsets::default()
+    }
+
+    pub fn of(&self, value: Value) -> Option<(&Lanes, Assumption)> {
+        self.0[value].as_deref().map(|sum| (&sum.offsets, sum.assumes))
+    }
+
+    /// Takes each parameter to have the offsets of its first argument.
+    fn guess(b: &Builder, cfg: &Cfg, divergence: &Divergence, refuted: &EntitySet<Value>) -> LaneOffsets {
+        let mut sums = LaneOffsets::default();
+        let is_word = |value: &Value| b.f.ty(*value) == Type::I32;
+        for value in b.f.values.keys().filter(is_word).filter(|&value| b.f.op(value).is_floating()) {
+            sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+        }
+        for &block in &cfg.order {
+            let (data, predecessors) = (&b.f.blocks[block], &cfg.predecessors[block]);
+            for value in data.parameters.iter().copied().filter(is_word) {
+                sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+            }
+            if !predecessors.is_empty() && predecessors.iter().all(|&from| !divergence.exits.contains(from)) {
+                let edges =
+                    b.f.blocks[predecessors[0]].exit.edges().iter().filter(|edge| edge.target == block);
+                for (&arg, &parameter) in edges.flat_map(|edge| edge.args.iter().zip(&data.parameters)) {
+                    if divergence.values.contains(parameter) && !refuted.contains(parameter) {
+                        sums.0[parameter] =
+                            sums.0[arg].as_deref().map(|first| Rc::new(Sum { zeros: 0, ..*first }));
+                    }
+                }
+            }
+            for value in data.code.iter().copied().filter(is_word) {
+                sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+            }
+        }
+        sums
+    }
+
+    fn compute(&self, b: &Builder, divergence: &Divergence, value: Value) -> Option<Sum> {
+        let (op, args) = (b.f.op(value), b.f.args(value));
+        let sums: Vec<_> = args.iter().filter_map(|&arg| self.0[arg].as_deref()).collect();
+        let assumes = sums.iter().map(|sum| sum.assumes).max().unwrap_or(Assumption::None);
+        let shared = Sum::new([0; _], b.possible_bits(value).trailing_zeros());
+        let is_split_by_width = || {
+            b.f.op(args[1]) == Op::Input(Input::BlockSize(Axis::X))
+                && sums[0].zeros >= LANE_BITS
+                && sums[0].is_below(LANE_BITS)
+        };
+        let in_whole_warps = |sum| Sum { assumes: Assumption::WholeWarpsInX, ..sum };
+        Some(match (op, &sums[..]) {
+            (Op::Const(bits), _) => Sum::new([bits as u32; _], EXACT),
+            (Op::Input(Input::ThreadIndex), _) => {
+                Sum::new(std::array::from_fn(|lane| lane as u32), LANE_BITS)
+            }
+            // The words of a product are newer than the analysis of divergence.
+            (Op::Extract(_), _) => return None,
+            _ if !divergence.values.contains(value) => shared,
+            (Op::Binary(op), [x, y]) if let Some(sum) = binary(b, op, args, x, y) => Sum { assumes, ..sum },
+            (Op::Binary(Binary::Remainder), [x, _]) if is_split_by_width() => {
+                in_whole_warps(Sum::new(x.offsets, LANE_BITS))
+            }
+            (Op::Binary(Binary::Divide { signed: false }), [_, _]) if is_split_by_width() => {
+                in_whole_warps(shared)
+            }
+            (Op::Binary(_), [x, y]) if x.is_shared() && y.is_shared() => Sum { assumes, ..shared },
+            (Op::Select, [x, y]) if !divergence.values.contains(args[0]) && x.offsets == y.offsets => {
+                Sum { assumes, ..Sum::new(x.offsets, x.zeros.min(y.zeros)) }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn binary(b: &Builder, op: Binary, args: &[Value], x: &Sum, y: &Sum) -> Option<Sum> {
+    let common = x.zeros.min(y.zeros);
+    let are_disjoint = b.possible_bits(args[0]) & b.possible_bits(args[1]) == 0;
+    let (op, zeros) = match (op, b.f.as_constant(args[1])) {
+        _ if common == EXACT => (op, EXACT),
+        (Binary::Add | Binary::Subtract, _) => (op, common),
+        (Binary::Or | Binary::Xor, _) if are_disjoint => (Binary::Add, common),
+        (Binary::Or | Binary::Xor, _) if x.is_below(common) && y.is_below(common) => (op, common),
+        (Binary::Multiply, Some(factor)) => (op, x.zeros + factor.trailing_zeros()),
+        (Binary::ShiftLeft, Some(amount @ ..32)) => (op, x.zeros + amount as u32),
+        (Binary::And, Some(mask)) if x.is_below(x.zeros) => {
+            (op, (mask >> x.zeros << x.zeros).trailing_zeros())
+        }
+        (Binary::ShiftRight { .. }, Some(amount @ ..32)) if x.is_below(x.zeros) => {
+            (op, x.zeros.saturating_sub(amount as u32))
+        }
+        _ => return None,
+    };
+    let mut offsets = [0; _];
+    for (lane, offset) in offsets.iter_mut().enumerate() {
+        *offset = evaluate(op, Type::I32, x.offsets[lane].into(), y.offsets[lane].into())? as u32;
+    }
+    Some(Sum::new(offsets, zeros))
+}

@@ -1,0 +1,168 @@
+//! Loads a factor from the rows that `ldmatrix` reads.
+//!
+//! Each of its words is one unit of the matrix: eight rows of 16 bytes, anywhere in shared memory. If all rows are seen
+//! to lie at one stride, the matrix is loaded from there. Otherwise, as when they are swizzled, the lanes copy them.
+
+use cranelift_entity::SecondaryMap;
+
+use super::super::{meet, own_lane};
+use super::lane_offsets::{Assumption, LaneOffsets};
+use super::operands::{ALIGNMENT, Place, of_matrix, source};
+use super::tiles::{UNIT_LINES, unit_origin};
+use crate::ir::{
+    Access, Arrangement, Binary, Builder, Cooperative, Function, Matrix, MatrixType, Op, Type, Value, Warp,
+};
+use crate::ptx::Role;
+
+const ROW_BYTES: u32 = 16;
+
+#[derive(Clone, Copy)]
+struct Unit {
+    /// Each lane's address of a row.
+    address: Value,
+    /// The first of the lanes that point to this unit's rows.
+    first_lane: u32,
+}
+
+/// From one line to the next.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    bytes: u32,
+    assumes: Assumption,
+}
+
+pub struct Rows {
+    ty: MatrixType,
+    by_columns: bool,
+    access: Access,
+    /// In the order in which they start in a matrix without gaps.
+    units: Vec<Unit>,
+    /// The units that lie side by side in a line.
+    across: u32,
+    /// The last `ldmatrix` of those that read them.
+    pub last: Value,
+}
+
+impl Rows {
+    pub fn new(
+        f: &Function,
+        ty: MatrixType,
+        words: &[Option<Value>],
+        places: &SecondaryMap<Value, Place>,
+    ) -> Option<Rows> {
+        // Filler repeats the first word.
+        let sources: Vec<_> =
+            words.iter().map(|word| Some(source(f, word.or(words[0])?))).collect::<Option<_>>()?;
+        let last = sources.iter().map(|source| source.0).max_by_key(|&load| places[load].position)?;
+        let Op::Matrix(Matrix::LoadRows { transpose, access }) = f.op(last) else { return None };
+        let are_alike = sources
+            .iter()
+            .all(|&(load, _)| f.op(load) == f.op(last) && places[load].epoch == places[last].epoch);
+        if !are_alike || ty.role == Role::Sum || (transpose && ty.element.bits() != 16) {
+            return None;
+        }
+
+        let by_columns = (ty.role == Role::B) != transpose;
+        let mut order: Vec<_> = (0..words.len()).collect();
+        order.sort_by_key(|&word| {
+            let [row, column] = unit_origin(ty.fragment(), word);
+            if by_columns { [column, row] } else { [row, column] }
+        });
+        let unit = |word: usize| {
+            let (load, index) = sources[word];
+            Unit { address: f.args(load)[0], first_lane: UNIT_LINES * index as u32 }
+        };
+        let (units, across) = (order.into_iter().map(unit).collect(), ty.line_bytes(by_columns) / ROW_BYTES);
+        Some(Rows { ty, by_columns, access, units, across, last })
+    }
+
+    /// None unless it is the same for all lines.
+    pub fn stride(&self, b: &Builder, lane_offsets: &LaneOffsets) -> Option<Stride> {
+        let common = without_constant(b, self.units[0].address).0;
+        let (lanes, assumes) = lane_offsets.of(common)?;
+        let offset = |unit: &Unit, row: u32| {
+            let (base, constant) = without_constant(b, unit.address);
+            (base == common).then(|| lanes[(unit.first_lane + row) as usize].wrapping_add(constant))
+        };
+        let first = offset(&self.units[0], 0)?;
+        let stride = offset(&self.units[0], 1)?.wrapping_sub(first);
+        let is_regular = (0..).zip(&self.units).all(|(number, unit)| {
+            (0..UNIT_LINES).all(|row| {
+                let line = number / self.across * UNIT_LINES + row;
+                let distance = stride.wrapping_mul(line).wrapping_add(number % self.across * ROW_BYTES);
+                offset(unit, row) == Some(first.wrapping_add(distance))
+            })
+        });
+        (is_regular && stride as i32 > 0 && stride % ALIGNMENT == 0)
+            .then_some(Stride { bytes: stride, assumes })
+    }
+
+    pub fn load(&self, b: &mut Builder, stride: Option<Stride>) -> Value {
+        let Some(Stride { bytes, assumes }) = stride else { return self.copy(b) };
+        // A driver knows the block's size, and keeps only one side.
+        let holds = assumes.holds(b);
+        b.if_else(holds, |b| vec![self.load_in_place(b, bytes)], |b| vec![self.copy(b)])[0]
+    }
+
+    fn load_in_place(&self, b: &mut Builder, stride: u32) -> Value {
+        let Unit { address, first_lane } = self.units[0];
+        // Apart from their constants, many loads share one peek.
+        let (base, constant) = without_constant(b, address);
+        let args = [meet(b, &[base]), b.word(0), b.word(first_lane.into())];
+        let start = b.warp(Warp::Peek, &args);
+        let args = [b.add(start, u64::from(constant)), b.word(u64::from(stride / 4))];
+        let op = Cooperative::Load { by_columns: self.by_columns, access: of_matrix(self.access) };
+        b.emit(Op::Cooperative(op), Type::Matrix(self.ty), &args)
+    }
+
+    /// Each lane loads as many neighbouring words as there are units.
+    fn copy(&self, b: &mut Builder) -> Value {
+        let constant = u64::from(without_constant(b, self.units[0].address).1);
+        let mut addresses = Vec::from_iter(self.units.iter().map(|unit| unit.address));
+        addresses.sort();
+        addresses.dedup();
+        let [word, lane, within] = self.own_part(&mut Builder::new(b.f, b.f.entry), &addresses);
+        let bases: Vec<_> = addresses.iter().map(|&address| b.sub(address, constant)).collect();
+        let meeting = meet(b, &bases);
+        let row = b.warp(Warp::Peek, &[meeting, word, lane]);
+        let start = b.add(row, within);
+        let address = b.add(start, constant);
+        let loaded = b.load(Access { count: self.units.len() as u8, ..self.access }, address);
+        let words = b.scalars(loaded);
+        let op = Cooperative::Gather(Arrangement::Dense { by_columns: self.by_columns });
+        b.emit(Op::Cooperative(op), Type::Matrix(self.ty), &words)
+    }
+
+    /// Which of these addresses points to a lane's part, in which lane, and where in that row the part is.
+    fn own_part(&self, b: &mut Builder, addresses: &[Value]) -> [Value; 3] {
+        let lane = own_lane(b);
+        let offset = b.mul(lane, 4 * self.units.len() as u64);
+        let (row, within) =
+            (b.shr(offset, u64::from(ROW_BYTES.ilog2())), b.and(offset, u64::from(ROW_BYTES - 1)));
+        let (line, column) =
+            (b.shr(row, u64::from(self.across.ilog2())), b.and(row, u64::from(self.across - 1)));
+        let (band, in_unit) =
+            (b.shr(line, u64::from(UNIT_LINES.ilog2())), b.and(line, u64::from(UNIT_LINES - 1)));
+        let first_in_band = b.mul(band, u64::from(self.across));
+        let unit = b.or(first_in_band, column);
+
+        let position = |unit: &Unit| addresses.partition_point(|&address| address < unit.address) as u32;
+        let word = look_up(b, self.units.iter().map(position), unit);
+        let first_lane = look_up(b, self.units.iter().map(|unit| unit.first_lane), unit);
+        [word, b.or(first_lane, in_unit), within]
+    }
+}
+
+/// One of up to four bytes.
+fn look_up(b: &mut Builder, bytes: impl DoubleEndedIterator<Item = u32>, index: Value) -> Value {
+    let table = b.word(bytes.rfold(0, |table, byte| table << 8 | u64::from(byte)));
+    let position = b.shl(index, 3);
+    if b.f.as_constant(table) == Some(0) { table } else { b.field(table, position, 8, false) }
+}
+
+fn without_constant(b: &Builder, address: Value) -> (Value, u32) {
+    match b.with_constant(address) {
+        Some((Binary::Add, base, constant)) => (base, constant as u32),
+        _ => (address, 0),
+    }
+}

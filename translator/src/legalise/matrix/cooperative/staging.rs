@@ -1,0 +1,219 @@
+//! Leads gathers and scatters through control memory, of which each warp has a part.
+//!
+//! This runs once the thread form is settled, when a warp is a subgroup. A *group* of neighbouring gathers, or of
+//! scatters, writes, waits once for the warp, and reads. It also waits before it writes, unless the reads of the group
+//! before it are elsewhere: those of earlier groups are behind that one's wait.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::operands::{ALIGNMENT, of_matrix};
+use super::tiles::unit_origin;
+use crate::analysis::Cfg;
+use crate::ir::{
+    Access, Arrangement, Builder, Cooperative, Exit, Function, Input, Instruction, MatrixType, Memory, Op,
+    Type, Value, rewrite,
+};
+use crate::legalise::Demand;
+use crate::ptx::{MatrixElement, Order, Role, WARP_SIZE};
+use crate::{Target, Workaround};
+
+/// Left for the control memory of the thread form.
+const SPARE_BYTES: u32 = 256;
+/// A warp has room for this many of the largest matrix, unless shared memory would have to make way.
+const ROOMY: u32 = 2;
+
+/// Whether control memory, with a matrix for each warp, is sure to stay in workgroup memory.
+pub fn fits(f: &Function, demand: &Demand, target: &Target) -> bool {
+    !target.workarounds.contains(&Workaround::LargeLocals)
+        && control_bytes(f, demand, largest_bytes(f)) <= target.shared_bytes
+}
+
+fn control_bytes(f: &Function, demand: &Demand, bytes_per_warp: u32) -> u32 {
+    f.control.bytes + SPARE_BYTES + bytes_per_warp * demand.threads.div_ceil(WARP_SIZE)
+}
+
+fn largest_bytes(f: &Function) -> u32 {
+    let order = Cfg::new(f).order;
+    f.code_of(&order).filter_map(|value| staged(f, value)).map(MatrixType::bytes).max().unwrap_or(0)
+}
+
+/// The type of the matrix, if this is a gather or a scatter.
+fn staged(f: &Function, value: Value) -> Option<MatrixType> {
+    match f.op(value) {
+        Op::Cooperative(Cooperative::Gather(_)) => f.ty(value).as_matrix(),
+        Op::Cooperative(Cooperative::Scatter) => f.ty(f.args(value)[0]).as_matrix(),
+        _ => None,
+    }
+}
+
+pub fn stage_matrices(f: &mut Function, demand: &Demand, target: &Target) {
+    let largest = largest_bytes(f);
+    if largest == 0 {
+        return;
+    }
+    let free = target.shared_bytes.saturating_sub(demand.static_bytes).saturating_sub(demand.dynamic_bytes);
+    let room = if control_bytes(f, demand, ROOMY * largest) <= free { ROOMY * largest } else { largest };
+    assert_eq!(f.control.bytes_per_warp, 0, "the forms on subgroups reserve nothing for each warp");
+    f.control.bytes = f.control.bytes.next_multiple_of(ALIGNMENT);
+    f.control.bytes_per_warp = room;
+
+    // Addresses are computed in a block of their own, outside all loops.
+    let mut b = Builder::new(f, f.entry);
+    let (first, subgroup) = (b.start_anew(), b.input(Input::Subgroup));
+    let offset = b.mul(subgroup, u64::from(room));
+    let start = b.add(offset, u64::from(b.f.control.bytes));
+    b.finish(Exit::jump(first), first);
+
+    let order = Cfg::new(f).order;
+    let groups: Vec<_> = order.iter().flat_map(|&block| groups(f, &f.blocks[block].code, room)).collect();
+    let members = groups
+        .iter()
+        .flat_map(|group| group.members.iter().map(move |member| (member.value, (group, member))));
+    let members: FxHashMap<_, _> = members.collect();
+    rewrite(f, |b, value| {
+        let &(group, member) = members.get(&value)?;
+        if value == group.members[0].value {
+            if group.overwrites {
+                b.emit(Op::Lockstep, Type::Void, &[]);
+            }
+            group.members.iter().for_each(|member| member.write(b, start));
+            b.emit(Op::Lockstep, Type::Void, &[]);
+        }
+        Some(member.read(b, start))
+    });
+}
+
+struct Group {
+    members: Vec<Member>,
+    /// Its part of the warp's memory.
+    bytes: Range<u32>,
+    /// Whether other lanes may still be reading there.
+    overwrites: bool,
+}
+
+struct Member {
+    value: Value,
+    ty: MatrixType,
+    /// None for a scatter.
+    gathers: Option<Arrangement>,
+    offset: u32,
+}
+
+/// Those of a block's code.
+fn groups(f: &Function, code: &[Value], room: u32) -> Vec<Group> {
+    let (mut groups, mut is_open) = (Vec::<Group>::new(), false);
+    for &value in code {
+        let Some(ty) = staged(f, value) else {
+            // A scatter's words follow it, and cannot be the operand of another.
+            let follows_scatter = groups.last().is_some_and(|group| group.members[0].gathers.is_none());
+            is_open &= follows_scatter && matches!(f.op(value), Op::Extract(_));
+            continue;
+        };
+        let gathers =
+            if let Op::Cooperative(Cooperative::Gather(how)) = f.op(value) { Some(how) } else { None };
+        let joins = |group: &&mut Group| {
+            is_open
+                && group.members[0].gathers.is_some() == gathers.is_some()
+                && group.bytes.end + ty.bytes() <= room
+        };
+        let group = match groups.last_mut().filter(joins) {
+            Some(group) => group,
+            None => groups.push_mut(Group { members: Vec::new(), bytes: 0..0, overwrites: true }),
+        };
+        group.members.push(Member { value, ty, gathers, offset: group.bytes.end });
+        group.bytes.end += ty.bytes();
+        is_open = true;
+    }
+
+    // A group goes before the last one, or after it, if there is room.
+    for index in 1..groups.len() {
+        let (last, group) = (groups[index - 1].bytes.clone(), &mut groups[index]);
+        let size = group.bytes.end;
+        let start = if size > last.start && last.end + size <= room { last.end } else { 0 };
+        group.overwrites = start == 0 && size > last.start;
+        group.bytes = start..start + size;
+        group.members.iter_mut().for_each(|member| member.offset += start);
+    }
+    groups
+}
+
+fn control_word() -> Access {
+    Access::new(Memory::Control, 4, Order::Weak)
+}
+
+impl Member {
+    fn write(&self, b: &mut Builder, start: Value) {
+        b.f.resolve_args(self.value);
+        let Instruction { args, .. } = b.f.values[self.value].clone();
+        let Layout { by_columns, place, own_words } = self.layout(b, start);
+        if self.gathers.is_some() {
+            own_words
+                .into_iter()
+                .zip(args)
+                .for_each(|(address, word)| b.store(control_word(), address, &[word]));
+        } else {
+            let store = Cooperative::Store { by_columns, access: of_matrix(control_word()) };
+            b.emit(Op::Cooperative(store), Type::Void, &[place[0], place[1], args[0]]);
+        }
+    }
+
+    fn read(&self, b: &mut Builder, start: Value) -> Vec<Value> {
+        let Layout { by_columns, place, own_words } = self.layout(b, start);
+        if self.gathers.is_some() {
+            let load = Cooperative::Load { by_columns, access: of_matrix(control_word()) };
+            vec![b.emit(Op::Cooperative(load), Type::Matrix(self.ty), &place)]
+        } else {
+            own_words.into_iter().map(|address| b.load(control_word(), address)).collect()
+        }
+    }
+
+    fn layout(&self, b: &mut Builder, start: Value) -> Layout {
+        let b = &mut Builder::new(b.f, b.f.entry);
+        let (by_columns, first, offsets) = match self.gathers {
+            Some(Arrangement::Dense { by_columns }) => {
+                let (lane, words) = (b.input(Input::SubgroupLane), self.ty.fragment().words() as u32);
+                (by_columns, b.mul(lane, u64::from(4 * words)), (0..words).map(|word| 4 * word).collect())
+            }
+            _ => fragment_offsets(b, self.ty),
+        };
+        let own = b.add(start, first);
+        Layout {
+            by_columns,
+            place: [
+                b.add(start, u64::from(self.offset)),
+                b.word(u64::from(self.ty.line_bytes(by_columns) / 4)),
+            ],
+            own_words: offsets
+                .into_iter()
+                .map(|offset| b.add(own, u64::from(self.offset + offset)))
+                .collect(),
+        }
+    }
+}
+
+/// How a matrix lies in memory, without gaps.
+struct Layout {
+    by_columns: bool,
+    /// Its address and its stride.
+    place: [Value; 2],
+    /// The addresses of a lane's words.
+    own_words: Vec<Value>,
+}
+
+/// Whether the matrix lies by columns, where a lane's first word is in it, and where each is from there.
+fn fragment_offsets(b: &mut Builder, ty: MatrixType) -> (bool, Value, Vec<u32>) {
+    // In each unit a quad has one line, and each of its lanes a run of one word or two.
+    let by_columns = ty.role == Role::B;
+    let (line_bytes, minor) = (ty.line_bytes(by_columns), usize::from(!by_columns));
+    let run = if matches!(ty.element, MatrixElement::F32 | MatrixElement::S32) { 2 } else { 1 };
+    let lane = b.input(Input::SubgroupLane);
+    let (quad, in_quad) = (b.shr(lane, 2), b.and(lane, 3));
+    let (line, within) = (b.mul(quad, u64::from(line_bytes)), b.mul(in_quad, u64::from(4 * run)));
+    let offset = |word: usize| {
+        let origin = unit_origin(ty.fragment(), word);
+        origin[1 - minor] * line_bytes + origin[minor] * ty.element.bits() / 8 + 4 * (word as u32 % run)
+    };
+    (by_columns, b.or(line, within), (0..ty.fragment().words()).map(offset).collect())
+}
