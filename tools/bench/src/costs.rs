@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ptxvk_bench::Result;
 use ptxvk_bench::table::Table;
-use ptxvk_bench::twins::{Offers, Variant};
+use ptxvk_bench::twins::Variant;
 use ptxvk_bench::workloads::{Problem, SAXPY, Size, Workload};
 use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::{Kernel, Math, Module};
@@ -33,7 +33,7 @@ fn launching(device: &Device) -> Result<f64> {
     let kernel = device.load_ptx(SAXPY.name, SAXPY.ptx)?.kernel(SAXPY.name)?;
     let arguments = sides::arguments(&buffers, &scalars, 0);
     // The last has the smallest workgroup: 64 invocations.
-    let variant = Variant::to_time(&SAXPY, &Offers::default()).pop().ok_or("saxpy has no twin")?;
+    let variant = Variant::to_time(&SAXPY, None).pop().ok_or("saxpy has no twin")?;
     let push_constants = variant.push_constants(&scalars, &[]);
     let shader = Baseline::new(device, &variant.spirv(&SAXPY, None)?, &buffers, &push_constants)?;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ptxvk_bench::Result;
 use ptxvk_bench::table::{Table, geometric_mean, ratio};
-use ptxvk_bench::twins::{Addressing, Offers, Variant};
+use ptxvk_bench::twins::{Addressing, Variant};
 use ptxvk_bench::workloads::{Size, Workload};
 use ptxvk_runtime::Device;
 use ptxvk_runtime::translator::Math;
@@ -61,7 +61,7 @@ fn measure(device: &Device, workload: &Workload, file: &Path) -> Result<[u64; 3]
     };
     let mut twin = u64::MAX;
     // The simulator has no descriptors.
-    for variant in Variant::to_count(workload, &Offers::of(device.target()), &[Addressing::Addresses]) {
+    for variant in Variant::to_count(workload, device.target(), &[Addressing::Addresses]) {
         twin = twin.min(count(uploaded.twin(variant, None)?)?);
     }
     Ok([twin, count(uploaded.translated(Math::Fast)?)?, count(uploaded.translated(Math::Exact)?)?])

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ptxvk_bench::Result;
 use ptxvk_bench::table::{Table, geometric_mean, ratio};
-use ptxvk_bench::twins::{Offers, Variant};
+use ptxvk_bench::twins::Variant;
 use ptxvk_bench::workloads::{Size, Workload};
 use ptxvk_runtime::Device;
 use ptxvk_runtime::translator::Math;
@@ -49,7 +49,7 @@ pub fn run(workloads: &[&Workload], arguments: &Arguments) -> Result<()> {
 fn measure(device: &Device, workload: &Workload, precompiled: Option<&Path>) -> Result<[f64; 3]> {
     let uploaded = Uploaded::new(device, workload, Size::Full)?;
     let mut sides = vec![uploaded.translated(Math::Fast)?, uploaded.translated(Math::Exact)?];
-    for variant in Variant::to_time(workload, &Offers::of(device.target())) {
+    for variant in Variant::to_time(workload, Some(device.target())) {
         sides.push(uploaded.twin(variant, precompiled)?);
     }
     // The first launch also has the driver compile.

@@ -1,11 +1,10 @@
 //! The variants of a kernel's twin in GLSL, and their SPIR-V. `kernels/twin.glsl` is the shaders' side of this.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use ptxvk_runtime::translator::{Capability, Target};
+use ptxvk_runtime::translator::{Capability, MatrixProduct, MatrixSums, Target};
 
 use crate::Result;
 use crate::workloads::{Feature, Workload};
@@ -16,34 +15,12 @@ const INCLUDED: [(&str, &str); 3] = [
     ("matrices.glsl", include_str!("../kernels/matrices.glsl")),
 ];
 
-/// The sizes, as M, N and K, of the cooperative products that twins are written for. The best comes first.
-const TILES: [[u32; 3]; 4] = [[16, 16, 16], [16, 8, 16], [8, 16, 16], [8, 8, 16]];
+/// The factors of a twin's cooperative products share this dimension.
+const TILE_DEPTH: u8 = 16;
 
 /// Where the buffers' addresses start among the push constants, and how many there is room for.
 const ADDRESS_OFFSET: usize = 16;
 const ADDRESSES: usize = 5;
-
-/// What a twin may use of a device.
-#[derive(Clone, Default)]
-pub struct Offers {
-    /// Its features.
-    pub capabilities: BTreeSet<Capability>,
-    /// The sizes of its cooperative products of f16 with sums in f32.
-    pub tiles: Vec<[u32; 3]>,
-    /// Whether its subgroups can be made full, and 32 wide.
-    pub has_warps: bool,
-}
-
-impl Offers {
-    /// What the runtime enables on such a device.
-    pub fn of(target: &Target) -> Offers {
-        Offers {
-            capabilities: target.capabilities.clone(),
-            tiles: Vec::new(),
-            has_warps: target.subgroup_size == Some(32),
-        }
-    }
-}
 
 /// How a twin finds its buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +36,8 @@ pub enum Addressing {
 enum Usage {
     Nothing,
     Capability,
-    Tile([u32; 3]),
+    /// Cooperative matrices whose results have so many rows and columns.
+    Tile(u8, u8),
 }
 
 /// One way to compile a twin.
@@ -79,31 +57,30 @@ pub struct Variant {
 impl Variant {
     /// Those whose instructions are counted, of which the fewest count. In each, an invocation does a thread's work with
     /// all that the device offers.
-    pub fn to_count(workload: &Workload, offers: &Offers, addressings: &[Addressing]) -> Vec<Variant> {
-        let has_warps = offers.has_warps;
-        let usage = usage(workload, offers);
+    pub fn to_count(workload: &Workload, device: &Target, addressings: &[Addressing]) -> Vec<Variant> {
+        let has_warps = has_warps(device);
+        let mut usages = usages(workload, Some(device));
+        if usages.is_empty() {
+            usages.push(Usage::Nothing);
+        }
         let sums_subgroups = ["subgroup_", "block_sum"].iter().any(|name| workload.glsl.contains(name));
         let ways_to_sum: &[bool] = if has_warps && sums_subgroups { &[false, true] } else { &[false] };
         let mut variants = Vec::new();
-        for &addressing in addressings {
-            let variant = |&shuffles| Variant { each: 1, addressing, has_warps, shuffles, usage };
-            variants.extend(ways_to_sum.iter().map(variant));
+        for usage in usages {
+            for &addressing in addressings {
+                let variant = |&shuffles| Variant { each: 1, addressing, has_warps, shuffles, usage };
+                variants.extend(ways_to_sum.iter().map(variant));
+            }
         }
         variants
     }
 
-    /// Those that are timed, of which the fastest counts. The first is the plainest.
-    pub fn to_time(workload: &Workload, offers: &Offers) -> Vec<Variant> {
-        let mut usages = vec![Usage::Nothing, usage(workload, offers)];
-        usages.dedup();
-        Variant::timed(workload, &usages)
-    }
-
-    fn timed(workload: &Workload, usages: &[Usage]) -> Vec<Variant> {
+    /// Those that are timed on a device, or with `None` on any. The fastest counts.
+    pub fn to_time(workload: &Workload, device: Option<&Target>) -> Vec<Variant> {
         let widths: &[u32] = if workload.glsl.contains("EACH") { &[1, 4] } else { &[1] };
         let mut variants = Vec::new();
-        for &usage in usages {
-            let has_warps = matches!(usage, Usage::Tile(_));
+        for usage in [Usage::Nothing].into_iter().chain(usages(workload, device)) {
+            let has_warps = matches!(usage, Usage::Tile(..));
             let addressing = Addressing::Descriptors;
             variants.extend(widths.iter().map(|&each| Variant {
                 each,
@@ -135,8 +112,8 @@ impl Variant {
             ("SHUFFLES", self.shuffles.into()),
             ("NATIVE", (self.usage != Usage::Nothing).into()),
         ];
-        if let Usage::Tile([rows, columns, _]) = self.usage {
-            definitions.extend([("TILE_M", rows), ("TILE_N", columns)]);
+        if let Usage::Tile(rows, columns) = self.usage {
+            definitions.extend([("TILE_M", rows.into()), ("TILE_N", columns.into())]);
         }
         definitions
     }
@@ -180,25 +157,31 @@ impl Variant {
     }
 }
 
-fn usage(workload: &Workload, offers: &Offers) -> Usage {
+fn has_warps(device: &Target) -> bool {
+    device.subgroup_size == Some(32)
+}
+
+/// The ways in which a twin can use its feature on a device, or with `None` on any.
+fn usages(workload: &Workload, device: Option<&Target>) -> Vec<Usage> {
+    let has = |capability| device.is_none_or(|device| device.capabilities.contains(&capability));
     match workload.feature {
-        Some(Feature::Capability(needed)) if offers.capabilities.contains(&needed) => Usage::Capability,
-        Some(Feature::Matrices) if offers.has_warps => {
-            TILES.into_iter().find(|tile| offers.tiles.contains(tile)).map_or(Usage::Nothing, Usage::Tile)
+        Some(Feature::Capability(needed)) if has(needed) => vec![Usage::Capability],
+        Some(Feature::Matrices) if device.is_none_or(has_warps) => {
+            let tile = |product: &MatrixProduct| match (product.sums, product.size) {
+                (MatrixSums::Single, [rows, columns, TILE_DEPTH]) if has(product.capability) => {
+                    Some(Usage::Tile(rows, columns))
+                }
+                _ => None,
+            };
+            Capability::MATRIX_PRODUCTS.iter().filter_map(tile).collect()
         }
-        _ => Usage::Nothing,
+        _ => Vec::new(),
     }
 }
 
 /// Compiles into the folder each variant that any device would time, for a machine that has no compiler.
 pub fn write_timed(workload: &Workload, folder: &Path) -> Result<()> {
-    let mut usages = vec![Usage::Nothing];
-    match workload.feature {
-        None => {}
-        Some(Feature::Capability(_)) => usages.push(Usage::Capability),
-        Some(Feature::Matrices) => usages.extend(TILES.map(Usage::Tile)),
-    }
-    for variant in Variant::timed(workload, &usages) {
+    for variant in Variant::to_time(workload, None) {
         let file = folder.join(variant.file_name(workload));
         let bytes = variant.compile(workload, &|tool| Command::new(tool))?;
         fs::create_dir_all(folder)

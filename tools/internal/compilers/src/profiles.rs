@@ -94,7 +94,6 @@ mod tests {
             push_constant_bytes: profile.push_constant_bytes,
             shared_bytes: profile.shared_bytes,
             full_subgroup_sizes: vec![32, 64],
-            tiles: Vec::new(),
         }
     }
 

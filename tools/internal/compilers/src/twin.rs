@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ptxvk_bench::twins::{Addressing, Offers, Variant};
+use ptxvk_bench::twins::{Addressing, Variant};
 use ptxvk_translator::Target;
 
 use crate::Result;
@@ -26,13 +26,10 @@ pub fn count(
     else {
         return Ok(Outcome::LeftOut("twins go only to drivers".to_owned()));
     };
-    let subgroup_size = job.profile.parse::<Target>()?.subgroup_size;
+    let mut device: Target = job.profile.parse()?;
+    let subgroup_size = device.subgroup_size;
     let has = reported.capabilities.iter().filter(|&(_, &has)| has);
-    let offers = Offers {
-        capabilities: has.map(|(&capability, _)| capability).collect(),
-        tiles: reported.tiles.clone(),
-        has_warps: subgroup_size == Some(32),
-    };
+    device.capabilities = has.map(|(&capability, _)| capability).collect();
 
     let compile = |variant: Variant, listing| {
         trial::write(&module, &spirv(twin, variant, installation)?)?;
@@ -55,7 +52,7 @@ pub fn count(
         false => &[Addressing::Descriptors, Addressing::Addresses],
     };
     let mut counted = Vec::new();
-    for variant in Variant::to_count(twin.workload, &offers, addressings) {
+    for variant in Variant::to_count(twin.workload, &device, addressings) {
         counted.push((variant, compile(variant, None)?));
     }
     let best = counted.into_iter().min_by_key(|(_, figures)| figures.instructions);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ash::{khr, vk};
-use ptxvk_translator::Capability;
+use ptxvk_translator::{Capability, MatrixProduct, MatrixSums};
 use serde::{Deserialize, Serialize};
 
 use super::extensions::Extensions;
@@ -23,8 +23,6 @@ pub struct Reported {
     pub shared_bytes: u32,
     /// The sizes at which any block can have full subgroups, with ballots and shuffles.
     pub full_subgroup_sizes: Vec<u32>,
-    /// The sizes, as M, N and K, of a subgroup's cooperative products of f16 with sums in f32.
-    pub tiles: Vec<[u32; 3]>,
 }
 
 /// No structure here is linked to another.
@@ -99,7 +97,9 @@ impl Features {
             (SubgroupArithmetic, self.properties11.subgroup_supported_operations.contains(arithmetic).into()),
         ];
         let all = reported.into_iter().chain(self.float_controls()).chain(self.extensions.capabilities());
-        all.map(|(capability, has)| (capability, has == vk::TRUE)).collect()
+        let products =
+            Capability::MATRIX_PRODUCTS.iter().map(|product| (product.capability, self.lists(product)));
+        all.map(|(capability, has)| (capability, has == vk::TRUE)).chain(products).collect()
     }
 
     fn float_controls(&self) -> impl Iterator<Item = (Capability, vk::Bool32)> {
@@ -123,14 +123,23 @@ impl Features {
         .into_iter()
     }
 
-    fn tiles(&self) -> Vec<[u32; 3]> {
-        let is_wanted = |product: &&vk::CooperativeMatrixPropertiesKHR| {
-            product.scope == vk::ScopeKHR::SUBGROUP
-                && [product.a_type, product.b_type] == [vk::ComponentTypeKHR::FLOAT16; 2]
-                && [product.c_type, product.result_type] == [vk::ComponentTypeKHR::FLOAT32; 2]
+    fn lists(&self, wanted: &MatrixProduct) -> bool {
+        use vk::ComponentTypeKHR as Type;
+        let factors_and_sums: &[_] = match wanted.sums {
+            MatrixSums::Single => &[(Type::FLOAT16, Type::FLOAT32)],
+            MatrixSums::Half => &[(Type::FLOAT16, Type::FLOAT16)],
+            MatrixSums::Integer => &[(Type::SINT8, Type::SINT32), (Type::UINT8, Type::UINT32)],
+            _ => return false,
         };
-        let wanted = self.products.iter().filter(is_wanted);
-        wanted.map(|product| [product.m_size, product.n_size, product.k_size]).collect()
+        factors_and_sums.iter().all(|&(factor, sum)| {
+            self.products.iter().any(|listed| {
+                [listed.m_size, listed.n_size, listed.k_size] == wanted.size.map(u32::from)
+                    && [listed.a_type, listed.b_type] == [factor; 2]
+                    && [listed.c_type, listed.result_type] == [sum; 2]
+                    && listed.saturating_accumulation == vk::FALSE
+                    && listed.scope == vk::ScopeKHR::SUBGROUP
+            })
+        })
     }
 
     pub fn reported(&self) -> Reported {
@@ -155,7 +164,6 @@ impl Features {
             push_constant_bytes: self.properties.limits.max_push_constants_size,
             shared_bytes: self.properties.limits.max_compute_shared_memory_size,
             full_subgroup_sizes: self.full_subgroup_sizes(),
-            tiles: self.tiles(),
         }
     }
 
