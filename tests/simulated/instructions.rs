@@ -4,6 +4,7 @@ use std::process::Command;
 
 use ptxvk_runtime::{Device, Error, Shape};
 use ptxvk_translator::{Kernel, Module};
+use rspirv::spirv::{Capability, Op};
 
 use super::{Gpu, launch, on, outcomes};
 use crate::support::both::kernel;
@@ -15,6 +16,7 @@ const LANES: u32 = 32;
 /// It defines `%out`, which is stored there. `%cN` is the constant N.
 #[derive(Default)]
 struct Shader<'a> {
+    capabilities: &'a str,
     modes: &'a str,
     decorations: &'a str,
     globals: &'a str,
@@ -23,16 +25,15 @@ struct Shader<'a> {
 
 impl Shader<'_> {
     fn text(&self) -> String {
-        let Shader { modes, decorations, globals, body } = self;
-        let capabilities = "Shader Int64 Float16 PhysicalStorageBufferAddresses GroupNonUniformVote GroupNonUniformBallot \
+        let Shader { capabilities, modes, decorations, globals, body } = self;
+        let common = "Shader Int64 Float16 PhysicalStorageBufferAddresses GroupNonUniformVote GroupNonUniformBallot \
             GroupNonUniformArithmetic GroupNonUniformClustered GroupNonUniformShuffleRelative DotProduct \
             DotProductInput4x8BitPacked AtomicFloat32AddEXT";
-        let capabilities: String =
-            capabilities.split(' ').map(|name| format!("OpCapability {name}\n")).collect();
+        let common: String = common.split(' ').map(|name| format!("OpCapability {name}\n")).collect();
         let constants: String =
             (0..=LANES).map(|value| format!("%c{value} = OpConstant %u32 {value}\n")).collect();
         format!(
-            r#"{capabilities} %glsl = OpExtInstImport "GLSL.std.450"
+            r#"{common} {capabilities} %glsl = OpExtInstImport "GLSL.std.450"
             OpMemoryModel PhysicalStorageBuffer64 GLSL450
             OpEntryPoint GLCompute %main "main" %lane %push
             OpExecutionMode %main LocalSize {LANES} 1 1 {modes}
@@ -68,10 +69,11 @@ impl Shader<'_> {
             "out",
         ]));
         let spirv = bytemuck::pod_collect_to_vec(&std::fs::read(folder.path().join("out")).unwrap());
-        let alike =
-            Module::parse("k.ptx", &kernel("", "")).unwrap().translate("k", &device.options()).unwrap();
+        // A shuffle makes its description ask for full subgroups.
+        let alike = kernel("", "shfl.sync.bfly.b32 %out, %t, 1, 31, -1;");
+        let alike = Module::parse("k.ptx", &alike).unwrap().translate("k", &device.options()).unwrap();
         let kernel = device.load_translated(vec![Kernel::new(spirv, alike.description)])?.kernel("k")?;
-        launch(device, &kernel, Shape::linear(1, LANES), &[0; LANES as usize + 1])
+        launch(device, &kernel, Shape::linear(1, LANES), &[0; 2 * LANES as usize])
             .map(|words| words[..LANES as usize].to_vec())
     }
 }
@@ -231,4 +233,59 @@ fn subnormal_modes_are_held_to_the_devices_reports() {
     assert_eq!(ran[0].1.status, Some(0), "{}", ran[0].1.stderr);
     assert!(ran[1].1.stderr.contains("against denormBehaviorIndependence"), "{}", ran[1].1.stderr);
     assert!(ran[2].1.stderr.contains("the mode DenormFlushToZero [32]"), "{}", ran[2].1.stderr);
+}
+
+/// Each lane numbers two words, and then holds two elements of the 8 by 8 accumulator that `load` makes of them.
+///
+/// Debian 12's assembler predates cooperative matrices, so their instructions are given as words.
+fn held_elements(device: &Device, load: &str) -> ptxvk_runtime::Result<Vec<u32>> {
+    let word = |op: Op, words: u32| format!("!{}", words << 16 | op as u32);
+    let capabilities = &format!("OpCapability !{}", Capability::CooperativeMatrixKHR as u32);
+    let globals = &format!(
+        "%semantics = OpConstant %u32 0x48 {} %matrix %u32 %c3 %c8 %c8 %c2",
+        word(Op::TypeCooperativeMatrixKHR, 7)
+    );
+    let load = load.replace("LOAD", &format!("{} %matrix %loaded", word(Op::CooperativeMatrixLoadKHR, 6)));
+    let body = &format!(
+        "%later = OpIAdd %u32 %t %c32 %second = OpAccessChain %to_word %data %c0 %later
+        %start = OpAccessChain %to_word %data %c0 %c0
+        OpStore %own %t Aligned 4 OpStore %second %later Aligned 4 OpControlBarrier %c2 %c2 %semantics {load}
+        %low = OpCompositeExtract %u32 %loaded 0 %high = OpCompositeExtract %u32 %loaded 1
+        %out = OpBitFieldInsert %u32 %low %high %c16 %c16"
+    );
+    Shader { capabilities, globals, body, ..Shader::default() }.run(device)
+}
+
+#[test]
+fn the_seed_decides_which_lane_holds_an_element_of_a_matrix() {
+    let said = on([1, 2].map(|seed| Gpu::new("nvk").with("SEED", seed)), |_, device| {
+        let held = held_elements(&device, "LOAD %start %c0 %c8").unwrap();
+        let mut elements: Vec<_> = held.iter().flat_map(|pair| [pair & 0xffff, pair >> 16]).collect();
+        eprintln!("{elements:?}");
+        elements.sort();
+        assert_eq!(elements, Vec::from_iter(0..2 * LANES));
+    });
+    let [first, second] = said.lines().collect::<Vec<_>>()[..] else { panic!("{said}") };
+    assert_ne!(first, second);
+}
+
+#[test]
+fn a_matrix_needs_a_whole_subgroup_that_agrees_on_an_aligned_place() {
+    let faults = [
+        ("LOAD %start %c0 %c2", "is misaligned"),
+        ("LOAD %own %c0 %c8", "is not uniform"),
+        (
+            "%few = OpULessThan %bool %t %c9 OpSelectionMerge %merge None OpBranchConditional %few %merge %stay
+            %stay = OpLabel OpReturn %merge = OpLabel LOAD %start %c0 %c8",
+            "only a part of a subgroup",
+        ),
+    ];
+    let said = on([Gpu::new("nvk")], |_, _| {
+        for (load, _) in faults {
+            assert!(matches!(held_elements(&Device::open().unwrap(), load), Err(Error::DeviceLost(_))));
+        }
+    });
+    for (_, message) in faults {
+        assert!(said.contains(message), "{said}");
+    }
 }
