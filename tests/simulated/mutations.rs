@@ -169,9 +169,8 @@ fn without_the_fences_around_a_barrier() {
 fn without_no_contraction() {
     let body = "
         cvt.rn.f32.u32 %r0, %t;
-        add.rn.f32 %r0, %r0, 0f3fb504f3;
-        mul.rn.f32 %r1, %r0, %r0;
-        add.rn.f32 %out, %r1, 0fc5000000;";
+        add.rn.f32 %r1, %r0, 0f4c000000;
+        sub.rn.f32 %out, %r1, 0f4c000000;";
     is_caught(body, 1, |module| {
         module
             .annotations

@@ -83,7 +83,8 @@ fn a_module_asks_for_the_least_reconvergence_that_will_do() {
     assert_eq!(modes(DIVERGENT_WARPS, "nvidia"), (ThreadForm::Direct, Some(SubgroupUniformControlFlow)));
     // A warp is only half of these subgroups.
     assert_eq!(modes(DIVERGENT_WARPS, "amd"), (ThreadForm::Direct, Some(MaximalReconvergence)));
-    assert_eq!(modes(DIVERGENT_WARPS, "adreno"), (ThreadForm::Scheduled, None));
+    // This profile has neither mode.
+    assert_eq!(modes(DIVERGENT_WARPS, "adreno"), (ThreadForm::Direct, None));
 }
 
 #[test]
@@ -133,7 +134,12 @@ fn a_loop_that_waits_on_64_volatile_bits_requires_atomics() {
 #[test]
 fn a_module_that_assumed_more_than_the_probe_finds_is_refused() {
     on([Gpu::new("rdna3")], |_, device| {
-        let refusal = run(&device, translate("fma.rn.f32 %out, %t, %t, %lane;", "rdna3"), 1).unwrap_err();
+        // Without the instruction that promises to be fused, it takes GLSL's to be.
+        let mut options = Options::default();
+        options.target = Target::profile("rdna3").unwrap();
+        options.target.capabilities.remove(&Capability::FmaInstruction32);
+        let module = Module::parse("k.ptx", &kernel("", "fma.rn.f32 %out, %t, %t, %lane;")).unwrap();
+        let refusal = run(&device, module.translate("k", &options).unwrap(), 1).unwrap_err();
         assert!(refusal.to_string().contains("lacks `fused_fma32`"), "{refusal}");
     });
 }
