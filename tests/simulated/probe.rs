@@ -8,6 +8,7 @@ use ptxvk_translator::{Math, Module, Target, Workaround};
 
 use super::{Gpu, launch, on};
 use crate::support::both::{FORMS, Trial, kernel};
+use crate::support::{ptxvk, succeed};
 
 fn as_documented(gpu: Gpu) -> Gpu {
     gpu.with("ARITHMETIC", "vendor")
@@ -98,4 +99,18 @@ fn a_product_keeps_the_sign_of_its_zero_through_metal() {
         let (words, _) = Trial::new(&[&kernel("", body)], 2, vec![0; 2]).agreed(&FORMS[..1], body).unwrap();
         assert_eq!(words, [-0.0_f32, -1.0].map(f32::to_bits));
     });
+}
+
+#[test]
+fn devices_calls_native_what_is_promised_or_probed() {
+    let support = |gpu: Gpu| {
+        let listing = succeed(gpu.attach(ptxvk().args(["devices", "--json"]))).stdout;
+        let report: serde_json::Value = serde_json::from_str(&listing).unwrap();
+        ["f32 subnormals", "f32 fma", "fast approximate functions", "matrix products"]
+            .map(|feature| report["devices"][0]["features"][feature] == "native")
+    };
+    assert_eq!(support(Gpu::new("nvk")), [true, true, false, true]);
+    assert_eq!(support(Gpu::new("nvidia")), [false, true, false, true]);
+    assert_eq!(support(as_documented(Gpu::new("nvidia"))), [true; 4]);
+    assert_eq!(support(Gpu::new("adreno")), [false; 4]);
 }

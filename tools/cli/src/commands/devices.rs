@@ -2,32 +2,60 @@
 
 use ptxvk_runtime::DeviceInfo;
 use ptxvk_translator::Capability::{self, *};
-use ptxvk_translator::Target;
+use ptxvk_translator::{Target, Workaround};
 use serde_json::{Map, Value, json};
 
 use crate::args::Common;
 use crate::backend;
 use crate::report::{Report, Result};
 
-/// Each feature of PTX that depends on the device, what makes it native, and what it is otherwise.
-const FEATURES: [(&str, &[Capability], &str); 13] = [
-    ("f32 add and multiply", &[Arithmetic32], "emulated"),
-    ("f32 fma", &[Arithmetic32, FusedFma32], "emulated"),
-    ("f32 division and square root", &[Arithmetic32, ExactDivision32], "emulated"),
-    ("f32 subnormals", &[Arithmetic32, Subnormals32], "emulated"),
-    ("f64 add and multiply", &[Float64, Arithmetic64], "emulated"),
-    ("f64 fma", &[Float64, Arithmetic64, FusedFma64], "emulated"),
-    ("f64 division and square root", &[Float64, Arithmetic64, ExactDivision64], "emulated"),
-    ("f64 subnormals", &[Float64, Arithmetic64, Subnormals64], "emulated"),
-    ("8-bit global accesses", &[Storage8], "emulated"),
-    ("16-bit global accesses", &[Storage16], "emulated"),
-    ("32-bit integer atomics", &[], ""),
-    ("64-bit global atomics", &[GlobalAtomics64], "absent"),
-    ("64-bit shared atomics", &[SharedAtomics64], "absent"),
-];
+/// Each feature of PTX that depends on the device, and whether it is native, emulated or absent there.
+fn support(target: &Target) -> Vec<(&'static str, &'static str)> {
+    let all = |needs: &[Capability]| needs.iter().all(|need| target.capabilities.contains(need));
+    let (singles, doubles) = (all(&[Arithmetic32]), all(&[Float64, Arithmetic64]));
+    let spoils_halves = [Workaround::FloatFolding, Workaround::ZeroProducts]
+        .iter()
+        .any(|fault| target.workarounds.contains(fault));
+    let halves = all(&[Float16, PreserveSubnormals16]) && !spoils_halves;
+    // The device's promise will do, and so will what the probe has found.
+    let fuses = |promised, probed| all(&[promised, FloatControls2]) || all(&[probed]);
+    let keeps = |promised, probed| all(&[promised]) || all(&[probed]);
+    let close = [CloseQuotient32, CloseSqrt32, CloseInverseSqrt32, CloseExp2, CloseLog2, CloseSine];
+    let adds_atomically = singles && all(&[GlobalFloatAdd32, RoundToNearest32, SpecialValues32]);
+    let has_matrices = Capability::MATRIX_PRODUCTS.iter().any(|product| all(&[product.capability]));
 
-const ALWAYS_EMULATED: [&str; 4] =
-    ["float atomics", "directed rounding", "approximate functions", "textures"];
+    let emulable = [
+        ("f16 add and multiply", halves),
+        ("f16 fma", halves && fuses(FmaInstruction16, FusedFma16)),
+        ("f32 add and multiply", singles),
+        ("f32 fma", singles && fuses(FmaInstruction32, FusedFma32)),
+        ("f32 division and square root", singles && all(&[ExactDivision32])),
+        ("f32 subnormals", singles && keeps(PreserveSubnormals32, Subnormals32)),
+        ("f32 flushing to zero", singles && all(&[FlushSubnormals32, ExactFlush32])),
+        ("f64 add and multiply", doubles),
+        ("f64 fma", doubles && fuses(FmaInstruction64, FusedFma64)),
+        ("f64 division and square root", doubles && all(&[ExactDivision64])),
+        ("f64 subnormals", doubles && keeps(PreserveSubnormals64, Subnormals64)),
+        ("directed rounding", false),
+        ("approximate functions", false),
+        ("fast approximate functions", singles && all(&close)),
+        ("integer dot products", all(&[DotProduct])),
+        ("matrix products", has_matrices),
+        ("textures", false),
+        ("8-bit global accesses", all(&[Storage8])),
+        ("16-bit global accesses", all(&[Storage16])),
+        ("float atomics", adds_atomically),
+        ("shared float atomics", adds_atomically && all(&[SharedFloatAdd32, SharedLayout])),
+        ("32-bit integer atomics", true),
+    ];
+    let required = [
+        ("64-bit global atomics", all(&[GlobalAtomics64])),
+        ("64-bit shared atomics", all(&[SharedAtomics64])),
+    ];
+    let native_or =
+        |otherwise| move |(feature, is_native)| (feature, if is_native { "native" } else { otherwise });
+    emulable.map(native_or("emulated")).into_iter().chain(required.map(native_or("absent"))).collect()
+}
 
 pub fn devices(common: &Common, report: &mut Report) -> Result<()> {
     let mut listed = ptxvk_runtime::devices()?;
@@ -60,17 +88,7 @@ fn describe(info: &DeviceInfo, target: Option<&Target>, report: &Report) -> Valu
         report.say(format_args!(
             "   blocks of up to {threads} threads and {shared} KiB shared; subgroups of {subgroup}"
         ));
-        let varying = FEATURES.into_iter().map(|(feature, needs, otherwise)| {
-            (
-                feature,
-                if needs.iter().all(|need| target.capabilities.contains(need)) {
-                    "native"
-                } else {
-                    otherwise
-                },
-            )
-        });
-        for (feature, support) in varying.chain(ALWAYS_EMULATED.map(|feature| (feature, "emulated"))) {
+        for (feature, support) in support(target) {
             report.say(format_args!("   {feature:<30}{support}"));
             features.insert(feature.to_owned(), json!(support));
         }
