@@ -53,6 +53,7 @@ enum Chain {
     Mixed,
     Double,
     Halves,
+    Bfloats,
 }
 
 impl Chain {
@@ -77,6 +78,7 @@ impl Chain {
         match self {
             Chain::Double => number(11, 52),
             Chain::Halves => number(5, 10) << 16 | number(5, 10),
+            Chain::Bfloats => number(8, 7) << 16 | number(8, 7),
             _ => number(8, 23),
         }
     }
@@ -87,16 +89,19 @@ impl Chain {
         let ty = match self {
             Chain::Double => ".f64",
             Chain::Halves => ".f16x2",
+            Chain::Bfloats => ".bf16x2",
             _ if flushes => ".ftz.f32",
             _ => ".f32",
         };
+        let is_packed = matches!(self, Chain::Halves | Chain::Bfloats);
         let [a, b, c] = [(); 3].map(|()| match (self, random.below(8)) {
-            (Chain::Halves, _) | (_, 1..) => format!("%v{}", random.index(index)),
+            (Chain::Halves | Chain::Bfloats, _) | (_, 1..) => format!("%v{}", random.index(index)),
             (Chain::Double, 0) => format!("0d{:016x}", self.operand(random, true)),
             (_, 0) => format!("0f{:08x}", self.operand(random, true)),
         });
         let (d, bits) = (format!("%v{index}"), self.bits());
-        match random.below(if self == Chain::Halves { 16 } else { 21 }) {
+        let directed = [".rz", ".rm", ".rp"][random.index(3)];
+        match random.below(if is_packed { 16 } else { 24 }) {
             0..2 => format!("add{ty} {d}, {a}, {b};"),
             2..4 => format!("sub{ty} {d}, {a}, {b};"),
             4..7 => format!("mul{ty} {d}, {a}, {b};"),
@@ -108,6 +113,9 @@ impl Chain {
             15 => format!("xor.b{bits} {d}, %v{}, 1;", random.index(index)),
             16..19 => format!("div.rn{ty} {d}, {a}, {b};"),
             19 => format!("sqrt.rn{ty} {d}, {a};"),
+            20 => format!("sub{directed}{ty} {d}, {a}, {b};"),
+            21 => format!("mul{directed}{ty} {d}, {a}, {b};"),
+            22 => format!("fma{directed}{ty} {d}, {a}, {b}, {c};"),
             _ => format!("setp.lt{ty} %p1, {a}, {b}; mov.b{bits} {d}, %v0;"),
         }
     }
@@ -137,7 +145,7 @@ impl Chain {
 
 pub fn check_chains(seeds: u64) {
     let seeds = std::env::var("PTXVK_SEEDS").map_or(seeds, |count| count.parse().unwrap());
-    let chains = [Chain::Single, Chain::Flushing, Chain::Mixed, Chain::Double, Chain::Halves];
+    let chains = [Chain::Single, Chain::Flushing, Chain::Mixed, Chain::Double, Chain::Halves, Chain::Bfloats];
     for (seed, chain) in (0..seeds * chains.len() as u64).zip(chains.into_iter().cycle()) {
         let (mut random, threads) = (Random(seed), 2 * THREADS);
         let text = chain.text(&mut random);
@@ -145,7 +153,7 @@ pub fn check_chains(seeds: u64) {
             .map(|at| chain.operand(&mut random, !(at / Chain::VALUES).is_multiple_of(4)));
         let words =
             operands.flat_map(|bits| [bits as u32, (bits >> 32) as u32].into_iter().take(chain.bits() / 32));
-        let without = WITHOUT[seed as usize % WITHOUT.len()];
+        let without = WITHOUT[seed as usize / chains.len() % WITHOUT.len()];
         let trial = trial_without(&text, words.collect(), threads, without);
         trial.agreed(&[ThreadForm::Direct], &format!("{chain:?} without {without:?}:\n{text}")).unwrap();
     }

@@ -68,5 +68,6 @@ routines! {
     TexelBlend "texel_blend" "(a: u32, b: u32, weight: u32) -> u32",
     Cosine "approx_cosine" "(a: u32) -> u32",
     SingleDivide "single_divide" "(a: u32, b: u32, mode: u32) -> u32",
+    SingleFma "single_fma" "(a: u32, b: u32, c: u32, mode: u32) -> u32",
     SingleSqrt "single_sqrt" "(a: u32, mode: u32) -> u32",
 }

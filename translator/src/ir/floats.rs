@@ -11,6 +11,8 @@ pub struct Float {
     /// Whether each word holds two f16.
     pub packed: bool,
     pub rounding: Rounding,
+    /// With rounding toward zero: whether an inexact result is made odd, so that it can be rounded again without harm.
+    pub sticky: bool,
     /// `.ftz`, which concerns f32 alone in a conversion.
     pub flush: bool,
     /// Whether a driver may fuse or reorder the operation.
@@ -18,8 +20,16 @@ pub struct Float {
 }
 
 impl Float {
-    pub fn new(op: FloatOp, format: Format) -> Float {
-        Float { op, format, packed: false, rounding: Rounding::Nearest, flush: false, loose: false }
+    pub const fn new(op: FloatOp, format: Format) -> Float {
+        Float {
+            op,
+            format,
+            packed: false,
+            rounding: Rounding::Nearest,
+            sticky: false,
+            flush: false,
+            loose: false,
+        }
     }
 
     pub fn shape(self) -> Shape {
@@ -122,9 +132,13 @@ impl Format {
     }
 
     pub(crate) fn is_subnormal(self, b: &mut Builder, x: Value) -> Value {
+        self.is_below_but_nonzero(b, x, self.smallest_normal())
+    }
+
+    pub(crate) fn is_below_but_nonzero(self, b: &mut Builder, x: Value, limit: u64) -> Value {
         let magnitude = self.magnitude(b, x);
         let wrapped = b.sub(magnitude, 1);
-        b.below(wrapped, self.smallest_normal() - 1)
+        b.below(wrapped, limit - 1)
     }
 
     /// Whether a result may have been flushed, or rounded up from what `.ftz` would flush.

@@ -96,6 +96,7 @@ impl Display for Float {
         let flags = [
             (self.packed, "x2"),
             (self.rounding != Rounding::Nearest, self.rounding.name()),
+            (self.sticky, "odd"),
             (self.flush, "ftz"),
             (self.loose, "loose"),
         ];

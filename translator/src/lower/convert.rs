@@ -2,7 +2,7 @@
 
 use super::float::{clamp, with_mode};
 use super::{integer, lane_of};
-use crate::ir::{Builder, Float, FloatOp, Type, Value};
+use crate::ir::{Binary, Builder, Float, FloatOp, Type, Value};
 use crate::ptx::Type::{E4m3x2, E5m2x2, F16, Tf32};
 use crate::ptx::{self, Conversion, FloatMode, Format};
 
@@ -91,14 +91,27 @@ pub fn from_byte(b: &mut Builder, mode: FloatMode, from: ptx::Type, byte: Value)
     let (size, is_nan) = if from == E5m2x2 {
         (b.shl(magnitude, 8), b.above(magnitude, Format::E5m2.infinity()))
     } else {
-        let (scaled, factor) = (b.shl(magnitude, 7), b.word(format.power_of_two(8)));
-        (b.float(Float::new(FloatOp::Multiply, format), &[scaled, factor]), b.eq(magnitude, 0x7f))
+        (widen_e4m3(b, magnitude), b.eq(magnitude, 0x7f))
     };
     let sign = b.and(byte, 0x80);
     let sign = b.shl(sign, 8);
     let signed = b.or(sign, size);
     let result = b.select(is_nan, format.sign_bit() - 1, signed);
     clamp(b, mode, format, result)
+}
+
+/// From a magnitude of e4m3 to f16, in which all are normal.
+fn widen_e4m3(b: &mut Builder, magnitude: Value) -> Value {
+    const SUBNORMALS: u64 = 8;
+    let placed = b.shl(magnitude, 7);
+    let normal = b.add(placed, (15 - 7) << 10);
+    // A subnormal counts units of 2^-9. Zero's exponent comes out negative.
+    let units = b.float(Float::new(FloatOp::FromInteger { signed: true }, F32), &[magnitude]);
+    let cut = b.shr(units, 13);
+    let rebiased = b.sub(cut, (127 - 15 + 9) << 10);
+    let subnormal = b.binary(Binary::Maximum { signed: true }, rebiased, 0);
+    let is_subnormal = b.below(magnitude, SUBNORMALS);
+    b.select(is_subnormal, subnormal, normal)
 }
 
 /// `cvt.pack`

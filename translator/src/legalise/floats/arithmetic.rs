@@ -3,7 +3,7 @@
 use ptxvk_shaders::Routine;
 
 use super::subnormals::cannot_underflow;
-use super::{F32, F64, Floats, any, call_routine, mode_code};
+use super::{F32, F64, Floats, any, call_routine, mode_code, number};
 use crate::Capability;
 use crate::ir::{Builder, Float, FloatOp, Function, Type, Value};
 use crate::ptx::{Format, Rounding};
@@ -19,6 +19,8 @@ pub enum Method {
     Guarded,
     /// From the device's estimate; see [`super::division`].
     Bracketed,
+    /// From the nearest number and its error; see [`super::directed`].
+    Corrected,
     /// By a routine.
     Software,
 }
@@ -32,8 +34,18 @@ pub struct Attempt {
 impl Floats<'_, '_> {
     pub(super) fn method(&mut self, f: &Function, float: Float, args: &[Value]) -> Method {
         let Float { op, format, flush, .. } = float;
-        if float.rounding != Rounding::Nearest || !self.is_native(format) {
+        if !self.is_native(format) {
             return Method::Software;
+        }
+        if float.rounding != Rounding::Nearest {
+            let has_error = match op {
+                FloatOp::Add | FloatOp::Subtract => true,
+                // Its factors were bf16.
+                FloatOp::Fma if float.sticky => true,
+                FloatOp::Multiply | FloatOp::Fma => self.fuses(format),
+                _ => false,
+            };
+            return if has_error { Method::Corrected } else { Method::Software };
         }
         if self.is_fast {
             return Method::Native;
@@ -78,7 +90,7 @@ impl Floats<'_, '_> {
         let Attempt { result, is_hard } = self.attempt(b, method, float, &args);
         let result = b.unless(is_hard, result, |b| self.in_software(b, float, &args));
         match method {
-            Method::Bracketed | Method::Software => result,
+            Method::Bracketed | Method::Corrected | Method::Software => result,
             _ => self.pass_payload(b, float.format, result, &args),
         }
     }
@@ -101,6 +113,7 @@ impl Floats<'_, '_> {
             }
             Method::Bracketed if float.op == FloatOp::Sqrt => self.bracket_root(b, float.format, args[0]),
             Method::Bracketed => self.bracket_quotient(b, float.format, args[0], args[1]),
+            Method::Corrected => self.corrected(b, float, args),
             Method::Software => Attempt { result: args[0], is_hard: always },
         }
     }
@@ -177,9 +190,14 @@ impl Floats<'_, '_> {
     pub(super) fn in_software(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let format = float.format;
         let mut args = args.to_vec();
-        if matches!(float.op, FloatOp::Divide | FloatOp::Sqrt) && format == F32 && self.is_native(F32) {
+        let is_division = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt);
+        if format == F32 && (!is_division || self.is_native(F32)) {
+            let (routine, mut args) = match float.op {
+                FloatOp::Divide => (Routine::SingleDivide, args),
+                FloatOp::Sqrt => (Routine::SingleSqrt, args),
+                _ => (Routine::SingleFma, as_fma(b, float, &args)),
+            };
             args.push(mode_code(b, float));
-            let routine = if float.op == FloatOp::Sqrt { Routine::SingleSqrt } else { Routine::SingleDivide };
             return b.call(routine, Type::I32, &args);
         }
         let routine = match float.op {
@@ -197,5 +215,18 @@ impl Floats<'_, '_> {
             _ => Routine::Add,
         };
         call_routine(b, routine, float, &args, &[])
+    }
+}
+
+/// The operands of an `fma` that gives the same as a sum or a product. An f64 difference would pass on another payload.
+pub fn as_fma(b: &mut Builder, float: Float, args: &[Value]) -> Vec<Value> {
+    let mut constant = |value| number(b, float.format, value);
+    match float.op {
+        FloatOp::Add => vec![args[0], constant(1.0), args[1]],
+        FloatOp::Subtract => vec![args[1], constant(-1.0), args[0]],
+        // The zero that changes the sign of no other.
+        FloatOp::Multiply if float.rounding == Rounding::Down => vec![args[0], args[1], constant(0.0)],
+        FloatOp::Multiply => vec![args[0], args[1], constant(-0.0)],
+        _ => args.to_vec(),
     }
 }

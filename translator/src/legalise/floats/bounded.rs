@@ -4,7 +4,6 @@
 
 use ptxvk_shaders::Routine;
 
-use super::sfu::is_huge;
 use super::{F32, Floats, number};
 use crate::Capability::{self, *};
 use crate::ir::{Builder, Float, FloatOp, Type, Value};
@@ -70,8 +69,9 @@ impl Floats<'_, '_> {
 
     /// A GPU takes a divisor past 2^126 for infinite, as `div.approx` does and `div.full` does not.
     fn divide_in_full_range(&mut self, b: &mut Builder, x: Value, y: Value) -> Value {
-        let (is_huge, one) = (is_huge(b, y), number(b, F32, 1.0));
-        let scale = b.select(is_huge, F32.power_of_two(-2), one);
+        let is_usual = self.is_smaller(b, F32, y, F32.power_of_two(126));
+        let [one, quarter] = [1.0, 0.25].map(|scale| number(b, F32, scale));
+        let scale = b.select(is_usual, one, quarter);
         let operands = match scale == one || self.divides_exactly(F32) {
             true => [x, y],
             false => [x, y].map(|operand| self.plain(b, FloatOp::Multiply, F32, &[operand, scale])),

@@ -81,6 +81,11 @@ impl Floats<'_, '_> {
     /// Drivers that emulate 64-bit integers may round twice.
     pub(super) fn of_integer(&mut self, b: &mut Builder, float: Float, signed: bool, x: Value) -> Value {
         let is_word = b.f.ty(x) == Type::I32;
+        if is_word && float.format == Format::F16 && float.rounding == Rounding::Nearest {
+            // An integer that f32 has to round is infinite in f16.
+            let single = self.of_integer(b, Float { format: F32, ..float }, signed, x);
+            return self.convert(b, Float::new(FloatOp::Convert { from: F32 }, Format::F16), F32, single);
+        }
         let is_exact = is_word && float.format == F64;
         if (is_exact || (float.rounding == Rounding::Nearest && (is_word || self.is_fast)))
             && self.is_native(float.format)

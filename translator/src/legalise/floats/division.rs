@@ -7,8 +7,8 @@
 
 use super::arithmetic::Attempt;
 use super::{F32, F64, Floats, number};
-use crate::ir::FloatOp::{Approx, Convert, Divide, Fma, Multiply, Negate};
-use crate::ir::{Binary, Builder, Float, Value};
+use crate::ir::FloatOp::{Approx, Convert, Divide, Fma, Multiply};
+use crate::ir::{Binary, Builder, Value};
 use crate::ptx::{ApproxOp, Format};
 
 /// The powers of two between which Vulkan bounds an f32 estimate, and it stays normal when it is scaled.
@@ -46,7 +46,7 @@ impl Floats<'_, '_> {
         x: Value,
         y: Value,
     ) -> Attempt {
-        let minus_y = self.operation(b, Float::new(Negate, format), &[y]);
+        let minus_y = self.negated(b, format, y);
         let operands = [number(b, F32, 1.0), self.as_single(b, format, y)];
         let mut reciprocal = self.plain(b, Divide, F32, &operands);
         if format == F64 {
@@ -86,7 +86,7 @@ impl Floats<'_, '_> {
             inverse = self.plain(b, Fma, F64, &[error, estimate, estimate]);
         }
         let first = self.plain(b, Multiply, format, &[x, inverse]);
-        let minus_first = self.operation(b, Float::new(Negate, format), &[first]);
+        let minus_first = self.negated(b, format, first);
         let residual = self.plain(b, Fma, format, &[minus_first, first, x]);
         let corrected = self.correct(b, format, first, residual, inverse, 0.5);
 

@@ -1,13 +1,17 @@
 //! f16 and bf16 (PTX manual, "Half Precision Floating-Point Instructions"): natively, or else by way of f32, which is
 //! much shorter than the general routines.
 
+use super::directed::{round_by_error, round_truncated};
 use super::{F16, F32, Floats};
-use crate::ir::{Builder, Float, FloatOp, Op, Type, Value};
+use crate::ir::{Builder, Float, FloatOp, Function, Op, Type, Value, rewrite};
 use crate::ptx::{Format, Rounding};
 
 /// The fraction bits that an f16 lacks, and the difference of the exponents' biases in an f32's place.
 const LACKING: u64 = 13;
 const REBIAS: u64 = (127 - 15) << 23;
+
+/// For factors that were 16 bits wide.
+const FMA_TO_ODD: Float = Float { rounding: Rounding::Zero, sticky: true, ..Float::new(FloatOp::Fma, F32) };
 
 impl Floats<'_, '_> {
     pub(super) fn half_arithmetic(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
@@ -23,8 +27,7 @@ impl Floats<'_, '_> {
             return self.by_lane(b, float, args);
         }
         let args = self.operands(b, float, args);
-        let has_single = float.format == F16 || float.op != FloatOp::Fma || self.is_fast;
-        if is_plain && has_single && self.is_native(F32) {
+        if is_plain && float.format == F16 && self.is_native(F32) {
             self.through_single(b, float, &args)
         } else {
             self.in_software(b, float, &args)
@@ -39,40 +42,53 @@ impl Floats<'_, '_> {
         b.pack(&lanes, 16)
     }
 
-    /// An f32 has more than twice the precision, so rounding a sum or a product twice does no harm.
+    /// An f32 has more than twice the precision, so rounding a sum or a product twice does no harm. An `fma` is rounded
+    /// to odd first (Boldo and Melquiond, "Emulation of FMA and correctly rounded sums", 2008).
+    ///
+    /// No f16, and nothing that is made of two, is subnormal as an f32.
     fn through_single(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        let widen = Float::new(FloatOp::Convert { from: float.format }, F32);
+        let widen = Float::new(FloatOp::Convert { from: F16 }, F32);
         let args = Vec::from_iter(args.iter().map(|&arg| self.operation(b, widen, &[arg])));
-        let single = Float { format: F32, ..float };
-        let result = match (float.format, float.op) {
-            (F16, FloatOp::Fma) if !self.is_fast => self.fma_rounded_to_odd(b, &args),
-            // No f16, and nothing that is made of two, is subnormal as an f32.
-            (F16, _) => self.native(b, single, &args),
-            _ => self.operation(b, single, &args),
+        let result = if float.op == FloatOp::Fma && !self.is_fast {
+            let product = self.plain(b, FloatOp::Multiply, F32, &args[..2]);
+            let (sum, error) = self.two_sum(b, F32, product, args[2]);
+            let odd = round_by_error(b, FMA_TO_ODD, sum, error);
+            let is_finite = self.is_smaller(b, F32, sum, F32.infinity());
+            b.select(is_finite, odd, sum)
+        } else {
+            self.native(b, Float { format: F32, ..float }, &args)
         };
-        self.operation(b, Float::new(FloatOp::Convert { from: F32 }, float.format), &[result])
+        self.operation(b, Float::new(FloatOp::Convert { from: F32 }, F16), &[result])
     }
 
-    /// For operands that were f16, whose product is exact. A second rounding of this result does no harm (Boldo and
-    /// Melquiond, 2008). Knuth's two-sum tells which way the first one went.
-    fn fma_rounded_to_odd(&mut self, b: &mut Builder, args: &[Value]) -> Value {
-        use FloatOp::{Add, Multiply, Subtract};
-        let addend = args[2];
-        let product = self.plain(b, Multiply, F32, &args[..2]);
-        let sum = self.plain(b, Add, F32, &[product, addend]);
-        let addend_part = self.plain(b, Subtract, F32, &[sum, product]);
-        let product_part = self.plain(b, Subtract, F32, &[sum, addend_part]);
-        let errors = [[product, product_part], [addend, addend_part]]
-            .map(|terms| self.plain(b, Subtract, F32, &terms));
-        let error = self.plain(b, Add, F32, &errors);
-
-        let signs = b.xor(sum, error);
-        let was_rounded_away = b.shr(signs, 31);
-        let truncated = b.sub(sum, was_rounded_away);
-        let odd = b.or(truncated, 1);
-        let (is_finite, has_error) = (self.is_smaller(b, F32, sum, F32.infinity()), F32.is_nonzero(b, error));
-        let is_inexact = b.and(is_finite, has_error);
-        b.select(is_inexact, odd, sum)
+    /// The same for bf16. It has the range of f32, so its operations become steps that can share their slow paths.
+    pub(super) fn widen_bf16_arithmetic(&mut self, f: &mut Function) {
+        use FloatOp::*;
+        rewrite(f, |b, value| {
+            let Op::Float(
+                float @ Float {
+                    op: Add | Subtract | Multiply | Fma,
+                    format: Format::Bf16,
+                    rounding: Rounding::Nearest,
+                    flush: false,
+                    ..
+                },
+            ) = b.f.op(value)
+            else {
+                return None;
+            };
+            let args = Vec::from_iter(b.f.values[value].args.clone().into_iter().map(|arg| b.shl(arg, 16)));
+            // Before sm_90, sums and products are written as an `fma` with such a constant.
+            let has_size =
+                |arg, size| b.f.as_constant(arg).is_some_and(|bits| bits & !F32.sign_bit() == size);
+            let is_general = float.op == Fma
+                && !args.iter().any(|&arg| has_size(arg, 0))
+                && !args[..2].iter().any(|&arg| has_size(arg, F32.power_of_two(0)));
+            let single =
+                if is_general && !self.is_fast { FMA_TO_ODD } else { Float { format: F32, ..float } };
+            let result = b.float(single, &args);
+            Some(vec![b.float(Float::new(Convert { from: F32 }, Format::Bf16), &[result])])
+        });
     }
 
     pub(super) fn convert_half(
@@ -90,10 +106,23 @@ impl Floats<'_, '_> {
             (F16, F32) if self.is_native(F32) => self.widen_f16(b, x),
             (F32, F16) if is_nearest && self.is_native(F32) => self.round_to_f16(b, x),
             (F32, Format::Bf16) if is_nearest => round_off(b, x, 16),
+            (F32, F16 | Format::Bf16) if !is_nearest && self.is_native(F32) => {
+                self.narrow_directed(b, float, x)
+            }
             _ => return None,
         };
         let is_nan = self.is_nan(b, from, x);
         Some(b.select(is_nan, float.format.sign_bit() - 1, result))
+    }
+
+    /// Widening the nearest number again shows which way it was rounded.
+    fn narrow_directed(&mut self, b: &mut Builder, float: Float, x: Value) -> Value {
+        let nearest = self.operation(b, Float::new(float.op, float.format), &[x]);
+        let widened = self.operation(b, Float::new(FloatOp::Convert { from: float.format }, F32), &[nearest]);
+        let (was_rounded_away, inward) = (b.above(widened, x), b.sub(nearest, 1));
+        let truncated = b.select(was_rounded_away, inward, nearest);
+        let (is_exact, rounded) = (b.eq(widened, x), round_truncated(b, float, truncated));
+        b.select(is_exact, nearest, rounded)
     }
 
     fn widen_f16(&mut self, b: &mut Builder, x: Value) -> Value {

@@ -7,6 +7,7 @@ mod arithmetic;
 mod bounded;
 mod convert;
 mod device;
+mod directed;
 mod division;
 mod grains;
 mod half;
@@ -50,6 +51,7 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
         never_subnormal: FxHashSet::default(),
         with_modifiers: FxHashMap::default(),
     };
+    floats.widen_bf16_arithmetic(f);
     if math == Math::Exact {
         floats.choose_subnormal_mode(f);
         floats.canonicalise_nans_where_seen(f);
@@ -120,7 +122,7 @@ impl Format {
 
 /// The rounding and `.ftz`, as the routines take them.
 fn mode_code(b: &mut Builder, float: Float) -> Value {
-    b.word(float.rounding as u64 | if float.flush { 4 } else { 0 })
+    b.word(float.rounding as u64 | u64::from(float.flush) << 2 | u64::from(float.sticky) << 3)
 }
 
 /// Calls a routine whose last arguments are a format and a mode.

@@ -3,9 +3,9 @@
 //! Each step's result is a variable of the loop. An iteration selects its step's operands, which depend only on earlier
 //! steps, and selects where the result goes. No array is indexed, so no private memory is needed.
 
-use super::arithmetic::Method;
+use super::F32;
+use super::arithmetic::{Method, as_fma};
 use super::runs::{Run, Step};
-use super::{F32, number};
 use crate::ir::{Builder, Float, FloatOp, Op, Type, Value};
 
 /// The operation that a step is done as. Where routines are rare, sums and products share the one of `fma`.
@@ -18,16 +18,6 @@ pub fn kind_of(Step { float, method }: Step) -> Float {
         _ => false,
     };
     Float { op: if is_fma { FloatOp::Fma } else { float.op }, loose: false, ..float }
-}
-
-fn operands_of_kind(b: &mut Builder, step: Step, args: &[Value]) -> Vec<Value> {
-    let mut constant = |value| number(b, step.float.format, value);
-    match (step.float.op, kind_of(step).op) {
-        (FloatOp::Add, FloatOp::Fma) => vec![args[0], constant(1.0), args[1]],
-        (FloatOp::Subtract, FloatOp::Fma) => vec![args[1], constant(-1.0), args[0]],
-        (FloatOp::Multiply, FloatOp::Fma) => vec![args[0], args[1], constant(-0.0)],
-        _ => args.to_vec(),
-    }
 }
 
 /// The steps of one kind.
@@ -51,7 +41,8 @@ pub fn replay(b: &mut Builder, run: &Run) -> Vec<Value> {
         copies = Some(run.copy(b, |b, _, step, args| {
             let index = places.len();
             let is_current = b.eq(current, index as u64);
-            let (kind, operands) = (kind_of(step), operands_of_kind(b, step, args));
+            let kind = kind_of(step);
+            let operands = if kind.op == FloatOp::Fma { as_fma(b, step.float, args) } else { args.to_vec() };
             let group = groups.iter().position(|group| group.kind == kind).unwrap_or_else(|| {
                 groups.push(Group { kind, members: 0, operands: operands.clone() });
                 groups.len() - 1

@@ -18,7 +18,7 @@ use super::{F32, F64, Floats};
 use crate::Workaround;
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Float, FloatOp, Function, Instruction, Op, Value};
-use crate::ptx::Rounding;
+use crate::ptx::{Format, Rounding};
 
 /// A run keeps its operands in registers to its end, and replaying it takes time in the square of its length.
 const MOST_STEPS: usize = 32;
@@ -110,6 +110,7 @@ fn is_cheap(f: &Function, value: Value) -> bool {
         Op::Float(float) => match float.op {
             Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise | Compare(_) => true,
             Add | Subtract | Multiply | Fma => float.format == F32 && float.rounding == Rounding::Nearest,
+            Convert { from: F32 } => float.format == Format::Bf16,
             Divide | Sqrt | Approx(_) => false,
             Convert { .. } | Integral | FromInteger { .. } | ToInteger { .. } => false,
         },

@@ -19,7 +19,7 @@ fn is_between(b: &mut Builder, x: Value, low: u64, high: u64) -> Value {
 }
 
 /// Whether a divisor is finite and past 2^126, so that its reciprocal is subnormal.
-pub fn is_huge(b: &mut Builder, x: Value) -> Value {
+fn is_huge(b: &mut Builder, x: Value) -> Value {
     let magnitude = F32.magnitude(b, x);
     is_between(b, magnitude, F32.power_of_two(126), F32.infinity())
 }
