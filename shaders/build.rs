@@ -5,7 +5,8 @@ use std::{env, fs, path::Path, process};
 use naga::back::spv;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
-const FILES: [&str; 8] = ["bits", "number", "arithmetic", "convert", "approx", "sfu", "single", "texture"];
+const FILES: [&str; 9] =
+    ["bits", "number", "arithmetic", "convert", "approx", "sfu", "single", "tensor", "texture"];
 
 fn main() {
     println!("cargo::rerun-if-changed=wgsl");

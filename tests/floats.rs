@@ -51,6 +51,7 @@ enum Chain {
     Single,
     Flushing,
     Mixed,
+    Functions,
     Double,
     Halves,
     Bfloats,
@@ -101,7 +102,11 @@ impl Chain {
         });
         let (d, bits) = (format!("%v{index}"), self.bits());
         let directed = [".rz", ".rm", ".rp"][random.index(3)];
+        let function = ["ex2", "lg2", "rcp", "rsqrt", "sin"][random.index(5)];
         match random.below(if is_packed { 16 } else { 24 }) {
+            // Enough of them to be rolled into loops.
+            0..14 if self == Chain::Functions => format!("{function}.approx{ty} {d}, {a};"),
+            16..18 if self == Chain::Functions => format!("div.full{ty} {d}, {a}, {b};"),
             0..2 => format!("add{ty} {d}, {a}, {b};"),
             2..4 => format!("sub{ty} {d}, {a}, {b};"),
             4..7 => format!("mul{ty} {d}, {a}, {b};"),
@@ -145,7 +150,15 @@ impl Chain {
 
 pub fn check_chains(seeds: u64) {
     let seeds = std::env::var("PTXVK_SEEDS").map_or(seeds, |count| count.parse().unwrap());
-    let chains = [Chain::Single, Chain::Flushing, Chain::Mixed, Chain::Double, Chain::Halves, Chain::Bfloats];
+    let chains = [
+        Chain::Single,
+        Chain::Flushing,
+        Chain::Mixed,
+        Chain::Functions,
+        Chain::Double,
+        Chain::Halves,
+        Chain::Bfloats,
+    ];
     for (seed, chain) in (0..seeds * chains.len() as u64).zip(chains.into_iter().cycle()) {
         let (mut random, threads) = (Random(seed), 2 * THREADS);
         let text = chain.text(&mut random);

@@ -12,15 +12,14 @@ pub mod tables;
 pub static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/library.spv"));
 
 macro_rules! routines {
-    ($($variant:ident $name:literal $signature:literal,)*) => {
-        /// A function of [`LIBRARY`]. The WGSL source says how formats and modes are encoded.
+    ($(#[$attribute:meta])* $kind:ident: $($variant:ident $name:literal $signature:literal,)*) => {
+        $(#[$attribute])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum Routine {
+        pub enum $kind {
             $(#[doc = concat!("`", $name, $signature, "`")] $variant,)*
         }
 
-        impl Routine {
+        impl $kind {
             /// The function's name in the WGSL source and in the library.
             pub fn name(self) -> &'static str {
                 match self {
@@ -32,6 +31,10 @@ macro_rules! routines {
 }
 
 routines! {
+    /// A function of [`LIBRARY`]. The WGSL source says how formats and modes are encoded.
+    ///
+    /// Programs may match on all of these, so none is added or removed, even if the translator no longer calls it.
+    Routine:
     MultiplyHigh "multiply_high" "(a: u64, b: u64) -> u64",
     Add "float_add" "(a: u64, b: u64, format: u32, mode: u32) -> u64",
     Multiply "float_multiply" "(a: u64, b: u64, format: u32, mode: u32) -> u64",
@@ -47,7 +50,7 @@ routines! {
     RoundToIntegral "float_round_to_integral" "(a: u64, format: u32, mode: u32) -> u64",
     Exp2 "approx_exp2" "(a: u32) -> u32",
     Log2 "approx_log2" "(a: u32) -> u32",
-    Sine "approx_sine" "(a: u32) -> u32",
+    Sine "approx_sine" "(a: u32, quarter_turns: u32) -> u32",
     Tanh "approx_tanh" "(a: u32) -> u32",
     SfuScale "sfu_scale" "(a: u32, power: u32) -> u32",
     SfuReciprocalPosition "sfu_reciprocal_position" "(a: u32, flush: bool) -> u32",
@@ -61,13 +64,20 @@ routines! {
     SfuLog2 "sfu_log2" "(a: u32, flush: bool, position: u32, row: u64, table_bias: u32) -> u32",
     SfuSinePosition "sfu_sine_position" "(a: u32, quarter_turns: u32) -> u32",
     SfuSine "sfu_sine" "(a: u32, quarter_turns: u32, position: u32, row: u64, table_bias: u32) -> u32",
+    TensorRound "tensor_round" "(total: u64, unit: u32, format: u32, mode: u32) -> u32",
+    TensorClass "tensor_class" "(a: u32, a_infinity: u32, b: u32, b_infinity: u32) -> u32",
     TexelBits "texel_bits" "(value: u32, element: u32, normalize: bool) -> u32",
     TexelPosition "texel_position" "(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64",
     TexelIndex "texel_index" "(position: u32, size: u32, mode: u32) -> u32",
     TexelValue "texel_value" "(word: u32, element: u32, normalize: bool) -> u32",
     TexelBlend "texel_blend" "(a: u32, b: u32, weight: u32) -> u32",
-    Cosine "approx_cosine" "(a: u32) -> u32",
-    SingleDivide "single_divide" "(a: u32, b: u32, mode: u32) -> u32",
-    SingleFma "single_fma" "(a: u32, b: u32, c: u32, mode: u32) -> u32",
-    SingleSqrt "single_sqrt" "(a: u32, mode: u32) -> u32",
+}
+
+routines! {
+    /// A further function of [`LIBRARY`], for f32 alone.
+    #[non_exhaustive]
+    Single:
+    Fma "single_fma" "(a: u32, b: u32, c: u32, mode: u32) -> u32",
+    Divide "single_divide" "(a: u32, b: u32, mode: u32) -> u32",
+    Sqrt "single_sqrt" "(a: u32, mode: u32) -> u32",
 }

@@ -5,20 +5,20 @@
 const SIGN32 = 0x80000000u;
 const INFINITY32 = 0x7f800000u;
 const NAN32 = 0x7fffffffu;
+const MINUS_126 = 0xc2fc0000u;
 
+// A result that would be subnormal is zero, as a GPU's own is.
 fn approx_exp2(a: u32) -> u32 {
-    // Past 160 the result is zero or infinite.
-    let x = bitcast<f32>((a & SIGN32) | min(a & ~SIGN32, 0x43200000u));
-    let whole = round(x);
-    let f = x - whole;
+    // 2^128 comes out as infinity.
+    let x = bitcast<f32>(min(i32(a), 0x43000000));
+    // The last place of this sum is 1, so its low bits are the nearest whole number.
+    let shifted = x + 12582912.0;
+    let f = x - (shifted - 12582912.0);
     // Chebyshev interpolation of (2^f - 1) / f on [-1/2, 1/2].
     let tail = fma(f, fma(f, fma(f, 0.00015453163, 0.0013390863), 0.009618083), 0.05550357);
     let power = bitcast<u32>(fma(f, fma(f, fma(f, tail, 0.2402265), 0.6931472), 1.0));
-
-    // Half of the exponent is added to the bits. The product with the other half overflows or underflows as it should.
-    let half = i32(whole) >> 1u;
-    let result = bitcast<f32>(power + u32(half << 23u)) * bitcast<f32>((i32(whole) - half + 127) << 23u);
-    return select(bitcast<u32>(result), NAN32, (a & ~SIGN32) > INFINITY32);
+    let result = select(power + (bitcast<u32>(shifted) << 23u), 0u, a > MINUS_126);
+    return select(result, NAN32, (a & ~SIGN32) > INFINITY32);
 }
 
 fn approx_log2(a: u32) -> u32 {
@@ -29,10 +29,11 @@ fn approx_log2(a: u32) -> u32 {
     let power = (i32(normal) - 0x3f3504f3) >> 23u;
     let z = bitcast<f32>(normal - (u32(power) << 23u)) - 1.0;
     // Chebyshev interpolation of log2(1 + z) / z there.
-    let tail = 0.28790325 + z * (-0.23916988 + z * (0.21607822 + z * (-0.20586188 + z * 0.12310968)));
-    let fraction = z * (1.442695 + z * (-0.72134745 + z * (0.48091075 + z * (-0.36069328 + z * tail))));
+    let last = fma(z, fma(z, fma(z, 0.12310968, -0.20586188), 0.21607822), -0.23916988);
+    let tail = fma(z, fma(z, fma(z, last, 0.28790325), -0.36069328), 0.48091075);
+    let slope = fma(z, fma(z, tail, -0.72134745), 1.442695);
 
-    var result = bitcast<u32>(f32(power - select(0, 149, tiny)) + fraction);
+    var result = bitcast<u32>(fma(z, slope, f32(power - select(0, 149, tiny))));
     result = select(result, INFINITY32, a == INFINITY32);
     result = select(result, NAN32, a > INFINITY32);
     return select(result, SIGN32 | INFINITY32, (a & ~SIGN32) == 0u);
@@ -52,14 +53,13 @@ fn sine_of_turns(t: f32) -> u32 {
     return bitcast<u32>(clamp(t * fma(square, fma(square, tail, -41.341652), 6.283185), -1.0, 1.0));
 }
 
-fn approx_sine(a: u32) -> u32 {
+// The sine if `quarter_turns` is 0, and the cosine if it is 1.
+fn approx_sine(a: u32, quarter_turns: u32) -> u32 {
     let t = part_of_turn(a);
-    let sine = sine_of_turns(min(abs(t), 0.5 - abs(t))) ^ ((a ^ bitcast<u32>(t)) & SIGN32);
-    return select(sine, NAN32, (a & INFINITY32) == INFINITY32);
-}
-
-fn approx_cosine(a: u32) -> u32 {
-    return select(sine_of_turns(0.25 - abs(part_of_turn(a))), NAN32, (a & INFINITY32) == INFINITY32);
+    let is_sine = quarter_turns == 0u;
+    let folded = select(0.25 - abs(t), min(abs(t), 0.5 - abs(t)), is_sine);
+    let sign = select(0u, (a ^ bitcast<u32>(t)) & SIGN32, is_sine);
+    return select(sine_of_turns(folded) ^ sign, NAN32, (a & INFINITY32) == INFINITY32);
 }
 
 // The manual's bound of 2^-11 is wide enough for Vulkan's `Exp2` and division.

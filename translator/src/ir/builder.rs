@@ -231,7 +231,7 @@ impl<'f> Builder<'f> {
     }
 
     pub fn call(&mut self, routine: Routine, ty: Type, args: &[Value]) -> Value {
-        self.emit(Op::Call(routine), ty, args)
+        self.emit(Op::Call(Callee::General(routine)), ty, args)
     }
 
     pub fn load(&mut self, access: Access, address: Value) -> Value {

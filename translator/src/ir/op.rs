@@ -1,6 +1,6 @@
 //! The operations of the IR.
 
-use ptxvk_shaders::Routine;
+use ptxvk_shaders::{Routine, Single};
 
 use super::{Cooperative, Float, FloatOp, Matrix, Reduction, Type, Variable};
 use crate::description::LaunchValue;
@@ -36,7 +36,7 @@ pub enum Op {
     Float(Float),
     /// Arithmetic as the device does it.
     Native(Float),
-    Call(Routine),
+    Call(Callee),
 
     /// The first argument of an access is its address in bytes, and any others are the values.
     Load(Access),
@@ -138,6 +138,22 @@ impl Op {
             Op::Matrix(op) => Op::Matrix(op.with_access(access)),
             Op::Cooperative(op) => Op::Cooperative(op.with_access(access)),
             other => other,
+        }
+    }
+}
+
+/// A function of the shader library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    General(Routine),
+    Single(Single),
+}
+
+impl Callee {
+    pub fn name(self) -> &'static str {
+        match self {
+            Callee::General(routine) => routine.name(),
+            Callee::Single(routine) => routine.name(),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use ptxvk_shaders::Routine;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Decoration, Op, Word};
 use rustc_hash::FxHashMap;
 
 use super::module::Module;
+use crate::ir::Callee;
 
 #[derive(Default)]
 struct Library {
@@ -45,7 +45,7 @@ pub struct Linker {
 }
 
 impl Linker {
-    pub fn link(&mut self, module: &mut Module, routine: Routine) -> Word {
+    pub fn link(&mut self, module: &mut Module, routine: Callee) -> Word {
         let found = LIBRARY.functions.iter().find(|(_, (name, _))| name == routine.name());
         self.id(module, *found.expect("the library defines every routine").0)
     }

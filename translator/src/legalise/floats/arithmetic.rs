@@ -1,11 +1,11 @@
 //! Correctly rounded arithmetic in f32 and f64 (PTX manual, "Floating-Point Instructions").
 
-use ptxvk_shaders::Routine;
+use ptxvk_shaders::{Routine, Single};
 
 use super::subnormals::cannot_underflow;
 use super::{F32, F64, Floats, any, call_routine, mode_code, number};
 use crate::Capability;
-use crate::ir::{Builder, Float, FloatOp, Function, Type, Value};
+use crate::ir::{Builder, Callee, Float, FloatOp, Function, Op, Type, Value};
 use crate::ptx::{Format, Rounding};
 
 /// How an operation is computed.
@@ -193,12 +193,12 @@ impl Floats<'_, '_> {
         let is_division = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt);
         if format == F32 && (!is_division || self.is_native(F32)) {
             let (routine, mut args) = match float.op {
-                FloatOp::Divide => (Routine::SingleDivide, args),
-                FloatOp::Sqrt => (Routine::SingleSqrt, args),
-                _ => (Routine::SingleFma, as_fma(b, float, &args)),
+                FloatOp::Divide => (Single::Divide, args),
+                FloatOp::Sqrt => (Single::Sqrt, args),
+                _ => (Single::Fma, as_fma(b, float, &args)),
             };
             args.push(mode_code(b, float));
-            return b.call(routine, Type::I32, &args);
+            return b.emit(Op::Call(Callee::Single(routine)), Type::I32, &args);
         }
         let routine = match float.op {
             FloatOp::Subtract => {

@@ -48,8 +48,10 @@ impl Floats<'_, '_> {
             }
             ApproxOp::Exp2 => b.call(Routine::Exp2, Type::I32, args),
             ApproxOp::Log2 => b.call(Routine::Log2, Type::I32, args),
-            ApproxOp::Sin => b.call(Routine::Sine, Type::I32, args),
-            ApproxOp::Cos => b.call(Routine::Cosine, Type::I32, args),
+            ApproxOp::Sin | ApproxOp::Cos => {
+                let quarter_turns = b.word((op == ApproxOp::Cos).into());
+                b.call(Routine::Sine, Type::I32, &[x, quarter_turns])
+            }
             ApproxOp::Tanh => b.call(Routine::Tanh, Type::I32, args),
         }
     }
@@ -72,7 +74,9 @@ impl Floats<'_, '_> {
         let is_usual = self.is_smaller(b, F32, y, F32.power_of_two(126));
         let [one, quarter] = [1.0, 0.25].map(|scale| number(b, F32, scale));
         let scale = b.select(is_usual, one, quarter);
-        let operands = match scale == one || self.divides_exactly(F32) {
+        // The quotient would then be subnormal.
+        let is_small = b.f.as_constant(x).is_some_and(|bits| bits & !F32.sign_bit() <= F32.power_of_two(0));
+        let operands = match is_small || scale == one || self.divides_exactly(F32) {
             true => [x, y],
             false => [x, y].map(|operand| self.plain(b, FloatOp::Multiply, F32, &[operand, scale])),
         };

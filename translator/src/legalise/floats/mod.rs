@@ -10,6 +10,7 @@ mod device;
 mod directed;
 mod division;
 mod grains;
+mod grouping;
 mod half;
 mod moves;
 mod nans;

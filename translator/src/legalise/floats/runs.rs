@@ -6,8 +6,6 @@
 //! 1. As if there were no subnormals, under the cheap test of [`Grains`].
 //! 2. With each step's own test, and one branch for all of them.
 //! 3. Step by step in a loop that holds each routine once; see [`replay`]. Drivers inline every call.
-//!
-//! What does not depend on the run goes before it, and what no step depends on goes after it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,17 +14,7 @@ use super::grains::Grains;
 use super::replay::{kind_of, replay};
 use super::{F32, F64, Floats};
 use crate::Workaround;
-use crate::analysis::Cfg;
-use crate::ir::{Builder, Float, FloatOp, Function, Instruction, Op, Value};
-use crate::ptx::{Format, Rounding};
-
-/// A run keeps its operands in registers to its end, and replaying it takes time in the square of its length.
-const MOST_STEPS: usize = 32;
-const MOST_SOFTWARE_STEPS: usize = 16;
-const MOST_INSTRUCTIONS: usize = 96;
-
-/// A kernel with more operations than this that always take a routine gives up some speed to be compiled in good time.
-const MOST_INLINED: usize = 64;
+use crate::ir::{Builder, Float, FloatOp, Function, Instruction, Value};
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -79,17 +67,6 @@ impl Run {
         self.code.iter().filter_map(|&value| Some((value, *self.steps.get(&value)?)))
     }
 
-    /// Steps that always take a routine do not mix with others, which would then be replayed every time.
-    fn has_room_for(&self, step: Option<Step>) -> bool {
-        let is_software = |step: &Step| step.method == Method::Software;
-        let fits = |step: Step| {
-            let most = if is_software(&step) { MOST_SOFTWARE_STEPS } else { MOST_STEPS };
-            self.steps.len() < most
-                && self.steps.values().all(|other| is_software(other) == is_software(&step))
-        };
-        self.code.len() < MOST_INSTRUCTIONS && step.is_none_or(fits)
-    }
-
     /// Removes the instructions that no step depends on, and returns them.
     fn split_off_rest(&mut self, f: &Function) -> Vec<Value> {
         let mut needed = FxHashSet::from_iter(self.steps.keys().copied());
@@ -102,69 +79,8 @@ impl Run {
     }
 }
 
-/// Whether an instruction is cheap enough to be copied, and may run on any operands.
-fn is_cheap(f: &Function, value: Value) -> bool {
-    use FloatOp::*;
-    match f.op(value) {
-        Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select => f.is_harmless(value),
-        Op::Float(float) => match float.op {
-            Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise | Compare(_) => true,
-            Add | Subtract | Multiply | Fma => float.format == F32 && float.rounding == Rounding::Nearest,
-            Convert { from: F32 } => float.format == Format::Bf16,
-            Divide | Sqrt | Approx(_) => false,
-            Convert { .. } | Integral | FromInteger { .. } | ToInteger { .. } => false,
-        },
-        _ => false,
-    }
-}
-
 impl Floats<'_, '_> {
-    pub(super) fn share_slow_paths(&mut self, f: &mut Function) {
-        let blocks = Cfg::new(f).order;
-        let steps = f.code_of(&blocks).filter_map(|value| self.as_step(f, value));
-        let shares_software = steps.filter(|step| step.method == Method::Software).count() > MOST_INLINED;
-        for block in blocks {
-            let code = std::mem::take(&mut f.blocks[block].code);
-            let exit = std::mem::take(&mut f.blocks[block].exit);
-            let (mut b, mut run) = (Builder::new(f, block), Run::default());
-            for value in code {
-                let step = self
-                    .as_step(b.f, value)
-                    .filter(|step| step.method != Method::Software || shares_software);
-                let depends =
-                    |b: &Builder, run: &Run| b.f.args(value).iter().any(|arg| run.code.contains(arg));
-                let must_follow = step.is_none() && depends(&b, &run) && !is_cheap(b.f, value);
-                if must_follow || !run.has_room_for(step) || b.f.op(value) == Op::Barrier {
-                    self.end_run(&mut b, std::mem::take(&mut run));
-                }
-                if step.is_some() || depends(&b, &run) {
-                    run.code.push(value);
-                    run.steps.extend(step.map(|step| (value, step)));
-                } else {
-                    b.f.blocks[b.block].code.push(value);
-                }
-            }
-            self.end_run(&mut b, run);
-            b.f.blocks[b.block].exit = exit;
-        }
-        f.resolve_aliases();
-    }
-
-    fn as_step(&mut self, f: &Function, value: Value) -> Option<Step> {
-        use FloatOp::*;
-        let Op::Float(
-            float @ Float { op: Add | Subtract | Multiply | Fma | Divide | Sqrt, format: F32 | F64, .. },
-        ) = f.op(value)
-        else {
-            return None;
-        };
-        let float = self.in_this_mode(float);
-        let method = self.method(f, float, f.args(value));
-        let passes_payloads = float.format == F64 && !self.is_fast;
-        (method != Method::Native || passes_payloads).then_some(Step { float, method })
-    }
-
-    fn end_run(&mut self, b: &mut Builder, mut run: Run) {
+    pub(super) fn end_run(&mut self, b: &mut Builder, mut run: Run) {
         let rest = run.split_off_rest(b.f);
         run.code.iter().for_each(|&value| b.f.resolve_args(value));
         let grains = plan_grains(b.f, &run);
