@@ -154,6 +154,24 @@ fn rows_at_one_stride_are_loaded_in_place() {
 }
 
 #[test]
+fn factors_may_be_loaded_an_iteration_ahead_and_carried_as_halves() {
+    let load = "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%a0, %a1, %a2, %a3}, [%r0];".to_owned()
+        + &String::from_iter((0..4).map(|word| format!("mov.b32 {{%low{word}, %high{word}}}, %a{word};")));
+    let join =
+        String::from_iter((0..4).map(|word| format!("mov.b32 %a{word}, {{%low{word}, %high{word}}};")));
+    let step = format!("{join} {} add.u32 %r0, %r0, 32; {load}", pair("f32.f16.f16.f32"));
+    let body = format!(
+        ".reg .b16 %low<4>, %high<4>; and.b32 %r0, %t, 15; and.b32 %r1, %t, 16; mad.lo.u32 %r0, %r0, 80, %r1; {load} {}",
+        summed_in_loop(&step)
+    );
+    for profile in PROFILES {
+        let kernel = translate(&body, &options(profile, Math::Fast));
+        assert!(is_cooperative(&kernel));
+        assert_eq!(kernel.description.reserved.bytes_per_warp, 0, "{profile}");
+    }
+}
+
+#[test]
 fn what_a_loop_does_not_change_passes_through_memory_outside_it() {
     let products = format!(
         "again: {} sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra again;",

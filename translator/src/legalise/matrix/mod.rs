@@ -5,6 +5,7 @@
 
 mod batches;
 mod cooperative;
+mod halves;
 mod layout;
 mod product;
 mod tensor_sum;
@@ -32,6 +33,8 @@ pub fn matrices(
     }
     transfers::settle_syncs(f);
     transfers::share_equal_loads(f);
+    halves::pass_whole_words(f);
+    simplify::remove_dead_code(f);
     let subgroup_size = needs.target.subgroup_size;
     let to_scalars = |f: &mut Function| {
         batches::expand_products(f, math, subgroup_size);
