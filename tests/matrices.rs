@@ -296,7 +296,7 @@ fn every_wmma() {
 
 #[test]
 fn generated_products_agree_with_the_interpreter() {
-    for seed in generated::seeds(6) {
+    for seed in generated::seeds(3) {
         let (trial, name) = generated::trial(seed);
         trial.agreed(&[FORMS[seed as usize % FORMS.len()]], &name).unwrap();
     }

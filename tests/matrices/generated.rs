@@ -14,6 +14,8 @@ const FAMILIES: [[&str; 2]; 6] =
 const THREADS: usize = 64;
 /// Each warp has so many bytes of factors in the data, a copy of them in shared memory, and as many for its results.
 const PART: usize = 4096;
+/// More than any device has, so that it moves to global memory.
+const TOO_MUCH_SHARED: usize = 72 << 10;
 /// The registers that hold sums, and those for each factor.
 const SUMS: usize = 16;
 const FACTORS: usize = 8;
@@ -28,7 +30,8 @@ pub fn trial(seed: u64) -> (Trial, String) {
     let [factor, sum] = FAMILIES[seed as usize % FAMILIES.len()];
     let mut generator = Generator { random: Random(seed), factor, sum, labels: 0 };
     let body = generator.body();
-    let declarations = format!(".shared .align 128 .b8 s[{}];", PART * THREADS / 32);
+    let shared_bytes = if seed % 7 == 6 { TOO_MUCH_SHARED } else { PART * THREADS / 32 };
+    let declarations = format!(".shared .align 128 .b8 s[{shared_bytes}];");
 
     let mut element = || match factor {
         "s8" | "u8" => generator.random.below(256),
@@ -39,7 +42,7 @@ pub fn trial(seed: u64) -> (Trial, String) {
     data.resize(2 * data.len(), 0);
 
     let mut trial = Trial::new(&[&kernel(&declarations, &body)], THREADS as u32, data);
-    trial.options.math = if seed % 5 == 4 { Math::Exact } else { Math::Fast };
+    trial.options.math = if seed % 5 == 2 { Math::Exact } else { Math::Fast };
     trial.shape.block = if seed % 4 == 3 { [16, 4, 1] } else { [64, 1, 1] };
     (trial, format!("seed {seed}: {body}"))
 }
@@ -66,13 +69,14 @@ impl Generator {
         };
         let start = format!(
             ".reg .b32 %a<{FACTORS}>, %b<{FACTORS}>, %c<{SUMS}>, %idle<8>, %count<2>, %warp, %tile, %rows;
-            .reg .b64 %factors, %own_factors, %results, %generic; .reg .pred %is_odd_lane, %is_odd_warp;
+            .reg .b64 %factors, %own_factors, %results, %generic, %either;
+            .reg .pred %is_odd_lane, %is_odd_warp, %is_far; setp.ge.u32 %is_far, %t, 32;
             mov.u32 %warp, %warpid; setp.eq.u32 %is_odd_warp, %warp, 1;
             and.b32 %r0, %t, 1; setp.eq.u32 %is_odd_lane, %r0, 1;
             mad.wide.u32 %factors, %warp, {PART}, %data; add.u64 %results, %factors, {results};
             mad.wide.u32 %own_factors, %lane, 16, %factors;
             mad.lo.u32 %tile, %warp, {PART}, s; mad.lo.u32 %r4, %lane, 16, %tile;
-            cvt.u64.u32 %generic, %tile; cvta.shared.u64 %generic, %generic;
+            cvt.u64.u32 %generic, %tile; cvta.shared.u64 %generic, %generic; selp.b64 %either, %generic, %factors, %is_far;
             and.b32 %r0, %t, 15; and.b32 %r1, %t, 16; mad.lo.u32 %rows, %r0, 48, %tile; add.u32 %rows, %rows, %r1;
             {} bar.sync 0;\n",
             String::from_iter((0..PART).step_by(512).map(copy))
@@ -91,7 +95,7 @@ impl Generator {
     fn statement(&mut self, depth: usize) -> String {
         self.labels += 1;
         let label = format!("l{}", self.labels);
-        match self.random.index(if depth < 2 { 13 } else { 9 }) {
+        match self.random.index(if depth < 2 { 14 } else { 9 }) {
             0 | 1 => {
                 let role = self.pick(&["a", "b"]);
                 self.load(role) + &self.products()
@@ -105,7 +109,12 @@ impl Generator {
                 "mad.lo.u32 %r0, %lane, 20, %tile; st.shared.b32 [%r0], %a{};",
                 self.random.index(FACTORS)
             ),
-            9 => format!("@%is_odd_warp bra {label}; {} {label}:", self.statements(depth + 1, 2)),
+            9 if depth == 0 && self.random.index(3) == 0 => "@%is_far ret; bar.sync 0;".to_owned(),
+            // `%is_far` is the same in a warp, but that can be proved only if the block's size is known.
+            9 | 10 => {
+                let guard = self.pick(&["%is_odd_warp", "%is_far"]);
+                format!("@{guard} bra {label}; {} {label}:", self.statements(depth + 1, 2))
+            }
             _ => format!(
                 "mov.u32 %count{depth}, 0; {label}: {} add.u32 %count{depth}, %count{depth}, 1;
                 setp.le.u32 %p0, %count{depth}, %warp; @%p0 bra {label};",
@@ -178,7 +187,7 @@ impl Generator {
             if factor == "f16" {
                 registers.extend((registers.len()..8).map(|index| format!("%idle{index}")));
             }
-            let (space, address) = self.pick(&[(".global", "%factors"), (".shared", "%tile"), ("", "%generic")]);
+            let (space, address) = self.pick(&[(".global", "%factors"), (".shared", "%tile"), ("", "%generic"), ("", "%either")]);
             let (list, stride) = (registers.join(", "), self.pick(&[32, 48]));
             text += &format!("wmma.load.{role}.sync.aligned.{order}.{shape}{space}.{factor} {{{list}}}, [{address}+64], {stride};\n");
             list
