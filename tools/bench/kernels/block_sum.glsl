@@ -12,7 +12,7 @@ float block_sum(float term, uint turn) {
     return sum;
 #else
     sum = 0;
-    for (uint k = gl_SubgroupInvocationID; k < gl_NumSubgroups; k += gl_SubgroupSize) sum += partial[turn][k];
+    for (uint k = gl_SubgroupInvocationID; k < gl_NumSubgroups; k += LANES) sum += partial[turn][k];
     return subgroup_sum(sum);
 #endif
 }

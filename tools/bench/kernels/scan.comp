@@ -13,7 +13,11 @@ void main() {
 #if EACH == 4
     vec4 v = x.at[i];
     v.y += v.x, v.z += v.y, v.w += v.z;
+#if SHUFFLES
+    v += subgroup_scan(v.w) - v.w;
+#else
     v += subgroupExclusiveAdd(v.w);
+#endif
     float last = v.w;
 #else
     float v = subgroup_scan(x.at[i]), last = v;

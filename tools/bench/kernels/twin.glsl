@@ -3,7 +3,7 @@
 //   EACH        an invocation does the work of this many threads: 1 or 4
 //   BY_ADDRESS  buffers are device addresses among the push constants, and not descriptors
 //   WARPS       subgroups are full, and have 32 invocations
-//   SHUFFLES    with WARPS: a subgroup sums by shuffles, and not by its own arithmetic
+//   SHUFFLES    a subgroup sums by shuffles, and not by its own arithmetic
 //   NATIVE      the device has the feature that the twin's workload names
 
 #extension GL_EXT_control_flow_attributes : require
@@ -45,37 +45,41 @@ float max_of(vec4 v) { return max(max(v.x, v.y), max(v.z, v.w)); }
 #define FOR_OWN_WARPS(warp, warps) uint warp = gl_SubgroupID;
 #define FOR_OWN_LANES(lane) uint lane = gl_SubgroupInvocationID;
 #else
-#define LANES gl_SubgroupSize
+#define LANES min(gl_SubgroupSize, gl_WorkGroupSize.x)
 #define SUBGROUPS gl_NumSubgroups
 #define FOR_OWN_WARPS(warp, warps) for (uint warp = gl_SubgroupID; warp < warps; warp += gl_NumSubgroups)
-#define FOR_OWN_LANES(lane) for (uint lane = gl_SubgroupInvocationID; lane < 32; lane += gl_SubgroupSize)
+#define FOR_OWN_LANES(lane) for (uint lane = gl_SubgroupInvocationID; lane < 32; lane += LANES)
 #endif
 
-// NVK gives subgroup arithmetic a second path, for subgroups that are not all there, which shuffles do without.
+// Shuffles can be the shorter way: NVK gives subgroup arithmetic a second path, and lavapipe a loop over the lanes.
 #if SHUFFLES
 #extension GL_KHR_shader_subgroup_shuffle : require
 #extension GL_KHR_shader_subgroup_shuffle_relative : require
-#define FOR_STEPS(step) [[unroll]] for (uint step = 1; step < 32; step *= 2)
+#define FOR_STEPS(step, lanes) [[unroll]] for (uint step = 1; step < 128; step *= 2) if (step < lanes)
 
-float subgroup_sum(float v) {
-    FOR_STEPS(step) v += subgroupShuffleXor(v, step);
+float shuffled_sum(float v, uint lanes) {
+    FOR_STEPS(step, lanes) v += subgroupShuffleXor(v, step);
     return v;
 }
 
-uint subgroup_sum(uint v) {
-    FOR_STEPS(step) v += subgroupShuffleXor(v, step);
+uint shuffled_sum(uint v, uint lanes) {
+    FOR_STEPS(step, lanes) v += subgroupShuffleXor(v, step);
     return v;
 }
 
-float subgroup_max(float v) {
-    FOR_STEPS(step) v = max(v, subgroupShuffleXor(v, step));
+float shuffled_max(float v, uint lanes) {
+    FOR_STEPS(step, lanes) v = max(v, subgroupShuffleXor(v, step));
     return v;
 }
 
-float subgroup_scan(float v) {
-    FOR_STEPS(step) v = mix(v, v + subgroupShuffleUp(v, step), gl_SubgroupInvocationID >= step);
+float shuffled_scan(float v, uint lanes) {
+    FOR_STEPS(step, lanes) v = mix(v, v + subgroupShuffleUp(v, step), gl_SubgroupInvocationID >= step);
     return v;
 }
+
+#define subgroup_sum(v) shuffled_sum(v, LANES)
+#define subgroup_max(v) shuffled_max(v, LANES)
+#define subgroup_scan(v) shuffled_scan(v, LANES)
 #else
 #define subgroup_sum subgroupAdd
 #define subgroup_max subgroupMax

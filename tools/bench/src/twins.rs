@@ -63,13 +63,11 @@ impl Variant {
         if usages.is_empty() {
             usages.push(Usage::Nothing);
         }
-        let sums_subgroups = ["subgroup_", "block_sum"].iter().any(|name| workload.glsl.contains(name));
-        let ways_to_sum: &[bool] = if has_warps && sums_subgroups { &[false, true] } else { &[false] };
         let mut variants = Vec::new();
         for usage in usages {
             for &addressing in addressings {
                 let variant = |&shuffles| Variant { each: 1, addressing, has_warps, shuffles, usage };
-                variants.extend(ways_to_sum.iter().map(variant));
+                variants.extend(ways_to_sum(workload).iter().map(variant));
             }
         }
         variants
@@ -82,13 +80,15 @@ impl Variant {
         for usage in [Usage::Nothing].into_iter().chain(usages(workload, device)) {
             let has_warps = matches!(usage, Usage::Tile(..));
             let addressing = Addressing::Descriptors;
-            variants.extend(widths.iter().map(|&each| Variant {
-                each,
-                addressing,
-                has_warps,
-                shuffles: false,
-                usage,
-            }));
+            for &shuffles in ways_to_sum(workload) {
+                variants.extend(widths.iter().map(|&each| Variant {
+                    each,
+                    addressing,
+                    has_warps,
+                    shuffles,
+                    usage,
+                }));
+            }
         }
         variants
     }
@@ -155,6 +155,12 @@ impl Variant {
         }
         Ok(fs::read(folder.path().join("shader.spv"))?)
     }
+}
+
+/// The values of [`Variant::shuffles`] that make a difference.
+fn ways_to_sum(workload: &Workload) -> &'static [bool] {
+    let sums = ["subgroup_", "block_sum"].iter().any(|name| workload.glsl.contains(name));
+    if sums { &[false, true] } else { &[false] }
 }
 
 fn has_warps(device: &Target) -> bool {
