@@ -233,3 +233,45 @@ fn contended_sums_of_floats_lose_no_term() {
         assert_eq!(trial.run(Direct).unwrap().0, [768_f32.to_bits(); 2], "{math}");
     }
 }
+
+/// A divisor's reciprocal is worst where the bits after its leading 16 or 32 are all clear or all set. Dividends lie on
+/// both sides of its multiples.
+#[test]
+fn wide_quotients_are_exact() {
+    const THREADS: u32 = 1 << 13;
+    let mut random = Random(1);
+    let pair = |_| {
+        let (any, tail) = (random.below(u64::MAX) | 1 << 63, (1 << [16, 32, 48, 63][random.index(4)]) - 1);
+        let divisor = [any, any | tail, any & !tail][random.index(3)] >> random.below(64);
+        let near =
+            [u64::MAX, random.below(u64::MAX), random.below(u64::MAX) >> random.below(64)][random.index(3)];
+        let multiple = near - near % divisor;
+        [[near, multiple, multiple.wrapping_sub(1)][random.index(3)], divisor]
+    };
+    let operands: Vec<[u64; 2]> = (0..THREADS).map(pair).collect();
+    let body = "mad.lo.u32 %r0, %ctaid.x, %ntid.x, %t; mad.wide.u32 %own, %r0, 16, %data;
+        ld.global.v2.u64 {%d0, %d1}, [%own]; div.u64 %d2, %d0, %d1; rem.u64 %d3, %d0, %d1;
+        st.global.v2.u64 [%own], {%d2, %d3}; ret;";
+    let mut trial = Trial::new(&[&kernel("", body)], 1, bytemuck::pod_collect_to_vec(&operands));
+    trial.shape = Shape::linear(THREADS / 64, 64);
+    let results: Vec<[u64; 2]> = bytemuck::pod_collect_to_vec(&trial.run(Direct).unwrap().0);
+    for ([x, y], result) in operands.into_iter().zip(results) {
+        assert_eq!(result, [x / y, x % y], "{x:#x} by {y:#x}");
+    }
+}
+
+/// Threads pair the numbers at which a lane wraps or saturates, in neighbouring lanes too.
+#[test]
+fn lanes_of_a_word_do_not_carry_into_each_other() {
+    let bytes = [0, 1, 0x7f, 0x80, 0x81, 0xff];
+    let mut random = Random(1);
+    let words = (0..2 * 1024).map(|_| u32::from_le_bytes([(); 4].map(|()| bytes[random.index(bytes.len())])));
+    let data = Vec::from_iter(words);
+    let mut body = "mad.wide.u32 %own, %t, 8, %data; ld.global.v2.b32 {%r0, %r1}, [%own];".to_owned();
+    for opcode in ["vadd2", "vsub2", "vadd4", "vsub4"] {
+        for types in ["u32.u32.u32", "u32.u32.u32.sat", "s32.s32.s32.sat"] {
+            body += &format!("{opcode}.{types} %r2, %r0, %r1, %r0; mad.lo.u32 %out, %out, 33, %r2;");
+        }
+    }
+    Trial::new(&[&kernel("", &body)], 1024, data).agreed(&[Direct], "sums of lanes").unwrap();
+}

@@ -5,7 +5,7 @@ use crate::generator::Generator;
 impl Generator {
     pub fn with_constant_control(&mut self) -> String {
         let [to, x, y, z] = [(); 4].map(|()| self.any('r'));
-        let statement = match self.random.below(8) {
+        let statement = match self.random.below(9) {
             0 => format!("prmt.b32 {to}, {x}, {y}, {};", self.selectors()),
             1 => format!("mov.b32 %a0, {}; prmt.b32 {to}, {x}, {y}, %a0;", self.selectors()),
             2 => format!("lop3.b32 {to}, {x}, {y}, {z}, {};", self.random.below(256)),
@@ -23,6 +23,14 @@ impl Generator {
                 format!("bfe.{sign}64 {wide}, {}, {}, {length};", self.any('d'), self.amount(67))
             }
             6 => format!("mul.wide.s32 {}, {x}, {};", self.any('d'), self.random.integer(32)),
+            7 => {
+                let (name, lanes, ty) =
+                    (self.pick(&["vadd", "vsub"]), self.pick(&[2, 4]), self.pick(&["s32", "u32"]));
+                format!(
+                    "{name}{lanes}.{ty}.{ty}.{ty}{} {to}, {x}, {y}, {z};",
+                    self.pick(&["", ".sat", ".sat"])
+                )
+            }
             // The range of an amount may make a shift's clamp idle.
             _ => {
                 let (mask, limit) = (self.pick(&[7, 24, 31, 63]), self.pick(&[24, 31, 32, 63]));

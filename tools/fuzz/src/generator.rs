@@ -117,7 +117,7 @@ impl Generator {
         let kind = (0..self.weights.len()).find(|&kind| lot < self.weights[..=kind].iter().sum());
         match kind {
             Some(1) => self.constant().into(),
-            Some(2) => self.own_access().into(),
+            Some(2) => self.own_access(place).into(),
             Some(3) => self.atomic().into(),
             Some(4) if place.depth < DEEPEST => self.flow(place),
             Some(5) if place.together == Together::Block => self.barrier().into(),

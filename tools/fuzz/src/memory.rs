@@ -1,6 +1,6 @@
 //! Accesses that cannot race: to a thread's own bytes, and atomics whose order does not matter.
 
-use crate::generator::Generator;
+use crate::generator::{Generator, Place};
 
 const SPACES: [&str; 3] = ["global", "shared", "local"];
 
@@ -70,10 +70,13 @@ impl Generator {
         )
     }
 
-    pub fn own_access(&mut self) -> String {
+    pub fn own_access(&mut self, place: Place) -> String {
         let (ty, bytes, registers) = self.data();
         let (address, space) = self.own_address(&SPACES, bytes);
-        let volatile = if space != ".local" && self.one_in(8) { ".volatile" } else { "" };
+        // A loop may seem to wait on a volatile load, and one of 64 bits then requires such atomics.
+        let may_be_refused =
+            ty.ends_with("64") && space != ".shared" && place.depth > 0 && !self.has_atomics64;
+        let volatile = if space != ".local" && !may_be_refused && self.one_in(8) { ".volatile" } else { "" };
         match self.random.below(21) {
             0 => format!("mov.u64 %q0, table;{} ld.const.{ty} {registers}, [%q0];", self.offset(bytes)),
             1 => format!("mov.u64 %q0, fixed;{} ld.global.nc.{ty} {registers}, [%q0];", self.offset(bytes)),

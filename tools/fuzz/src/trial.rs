@@ -28,9 +28,9 @@ pub struct Trial {
 }
 
 /// A trial may leave out any of these, so that their fallbacks meet the other features.
-const OPTIONAL: [Capability; 10] = {
+const OPTIONAL: &[Capability] = {
     use Capability::*;
-    [
+    &[
         Storage8,
         Storage16,
         SharedLayout,
@@ -41,6 +41,15 @@ const OPTIONAL: [Capability; 10] = {
         GlobalFloatAdd64,
         SharedFloatAdd32,
         SharedFloatAdd64,
+        Float16,
+        PreserveSubnormals32,
+        PreserveSubnormals64,
+        FlushSubnormals32,
+        FloatControls2,
+        FmaInstruction32,
+        ExactDivision32,
+        ExactDivision64,
+        SubgroupArithmetic,
     ]
 };
 
@@ -60,7 +69,7 @@ impl Trial {
         }
         for capability in OPTIONAL {
             if random.below(8) == 0 {
-                target.capabilities.remove(&capability);
+                target.capabilities.remove(capability);
             }
         }
         let is_stored = random.below(4) == 0;

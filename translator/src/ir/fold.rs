@@ -104,6 +104,11 @@ impl Builder<'_> {
             _ if op == Or => return self.rejoin(a, b),
             _ => return None,
         };
+        if matches!(op, And | ShiftRight { .. })
+            && let Some(chosen) = self.in_both_arms(op, a, b)
+        {
+            return Some(chosen);
+        }
         let possible = self.possible_bits(a);
         match (op, constant) {
             (Add | Subtract | Or | Xor | ShiftLeft | ShiftRight { .. }, 0)
@@ -148,6 +153,29 @@ impl Builder<'_> {
                 _ => None,
             },
             _ => None,
+        }
+    }
+
+    /// `%tid` is a choice by the block's size, which the driver makes. Folding its usual arm shows that driver that
+    /// `%tid.x / 32` is the subgroup's number, and so the same in all lanes.
+    fn in_both_arms(&mut self, op: Binary, choice: Value, operand: Value) -> Option<Value> {
+        let (Op::Select, args) = self.shape(choice) else { return None };
+        let is_nested = args[1..].iter().any(|&arm| self.f.op(arm) == Op::Select);
+        if is_nested || !self.follows_from_block_size(args[0], DEPTH) {
+            return None;
+        }
+        let usual = self.fold_binary(op, self.f.ty(choice), args[1], operand)?;
+        let other = self.binary(op, args[2], operand);
+        Some(self.select(args[0], usual, other))
+    }
+
+    fn follows_from_block_size(&self, value: Value, depth: u32) -> bool {
+        match self.shape(value) {
+            (Op::Const(_) | Op::Input(Input::BlockSize(_)), _) => true,
+            (Op::Binary(_) | Op::Compare(_), args) if depth > 0 => {
+                args.iter().all(|&arg| self.follows_from_block_size(arg, depth - 1))
+            }
+            _ => false,
         }
     }
 

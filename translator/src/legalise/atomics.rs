@@ -27,6 +27,9 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
             let previous = b.sub(old, 1);
             b.umin(previous, operand)
         }
+        Atomic::Float(op, Format::F16) if access.bytes == 4 => {
+            b.float(Float { packed: true, ..Float::new(op, Format::F16) }, &[old, operand])
+        }
         Atomic::Float(op, format) => {
             let flush = format == Format::F32 && access.memory == Memory::Global;
             let lane = |position: u32| {

@@ -1,5 +1,6 @@
 //! Integer operations whose best form depends on the target, or on operands that only simplification shows.
 
+use super::divide::divide;
 use super::permute::permute;
 use crate::Capability;
 use crate::ir::{Binary, Builder, Function, Op, Ternary, Type, Unary, Value, rewrite};
@@ -16,6 +17,13 @@ pub fn integers(f: &mut Function, needs: &mut Needs) {
                 if !needs.take(&[Capability::DotProduct]) =>
             {
                 sum_of_products(b, [x, y], [left_signed, right_signed])
+            }
+            // Drivers divide by a constant with one product.
+            (Op::Binary(op @ (Binary::Divide { signed: false } | Binary::Remainder)), &[x, y])
+                if b.f.ty(y) == Type::I64 && b.f.as_constant(y).is_none() =>
+            {
+                let (quotient, remainder) = divide(b, x, y);
+                if op == Binary::Remainder { remainder } else { quotient }
             }
             (Op::Binary(Binary::Multiply), &[x, y]) => signed_wide_product(b, x, y)?,
             _ => return None,

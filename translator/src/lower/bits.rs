@@ -153,7 +153,7 @@ fn top_bit(b: &mut Builder, x: Value) -> Value {
 }
 
 /// The bits of `set` where the mask has ones, and of `clear` elsewhere.
-fn blend(b: &mut Builder, mask: Value, set: Value, clear: Value) -> Value {
+pub fn blend(b: &mut Builder, mask: Value, set: Value, clear: Value) -> Value {
     let differences = b.xor(set, clear);
     let changed = b.and(mask, differences);
     b.xor(clear, changed)

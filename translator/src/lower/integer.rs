@@ -48,9 +48,7 @@ pub fn lower(
 
 fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carry: Variable) -> Value {
     if overflow.saturate {
-        let (x, y) = (b.resize(x, Type::I64, true), b.resize(y, Type::I64, true));
-        let exact = b.binary(op, x, y);
-        return saturate(b, exact, ptx::Type::S64, ptx::Type::S32);
+        return saturated_sum(b, op, x, y);
     }
     let wraps = |b: &mut Builder, left, right, result| match op {
         Binary::Add => b.below(result, left),
@@ -77,6 +75,22 @@ fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carr
         b.set(carry, flag);
     }
     result
+}
+
+/// Of signed words.
+fn saturated_sum(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
+    let wrapped = b.binary(op, x, y);
+    let signs = overflow_signs(b, op, x, y, wrapped);
+    let (overflows, sign) = (b.less(signs, 0), b.sar(x, 31));
+    let limit = b.xor(sign, i32::MAX as u64);
+    b.select(overflows, limit, wrapped)
+}
+
+/// Sets the sign bit where a signed sum or difference has overflowed, which it does on the side of `x`.
+pub fn overflow_signs(b: &mut Builder, op: Binary, x: Value, y: Value, wrapped: Value) -> Value {
+    let left_x = b.xor(wrapped, x);
+    let could = if op == Binary::Add { b.xor(wrapped, y) } else { b.xor(x, y) };
+    b.and(left_x, could)
 }
 
 /// Clamps a value of type `from` to the range of `to`, in the type that holds that.

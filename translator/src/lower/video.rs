@@ -1,7 +1,7 @@
 //! The video instructions. A scalar one works in 64 bits, since its intermediate result has 34.
 
-use super::bits::bounded;
-use super::integer::clamp_to;
+use super::bits::{blend, bounded};
+use super::integer::{clamp_to, overflow_signs};
 use crate::ir::{Binary, Builder, Type, Value, low_bits};
 use crate::ptx::{Instruction, Secondary, Video, VideoOp};
 
@@ -14,6 +14,16 @@ pub fn lower(b: &mut Builder, video: &Video, instruction: &Instruction, sources:
         [0, 1].map(|index| instruction.sources[index].ty.is_signed()),
         instruction.results[0].ty.is_signed(),
     );
+    let is_uniform = signs == [signed; 2] || !video.saturate;
+    match video.op {
+        VideoOp::Add if is_uniform && is_plain(video) => {
+            return at_once(b, video, Binary::Add, signed, sources);
+        }
+        VideoOp::Subtract if is_uniform && is_plain(video) => {
+            return at_once(b, video, Binary::Subtract, signed, sources);
+        }
+        _ => {}
+    }
     let third = sources.get(2).copied().unwrap_or_else(|| b.word(0));
     let mut result = b.resize(third, ty, signed);
     for (parts, place) in video.operands.iter().zip(video.results) {
@@ -43,6 +53,49 @@ pub fn lower(b: &mut Builder, video: &Video, instruction: &Instruction, sources:
         };
     }
     b.low_word(result)
+}
+
+/// Whether there are several lanes, and each takes its operands from its own place and leaves its result there.
+fn is_plain(video: &Video) -> bool {
+    let is_in_place = |lane: u8| {
+        let ([x, y], own) = (video.operands[usize::from(lane)], lane * (32 / video.lanes));
+        x.position == own && y.position == 32 + own && video.results[usize::from(lane)].is_some()
+    };
+    video.lanes > 1 && video.secondary.is_none() && (0..video.lanes).all(is_in_place)
+}
+
+/// Adds or subtracts all lanes in one word. Their top bits are left out, so that nothing carries between them.
+fn at_once(b: &mut Builder, video: &Video, op: Binary, signed: bool, sources: &[Value]) -> Value {
+    let (x, y, bits) = (sources[0], sources[1], 32 / u32::from(video.lanes));
+    let top = u64::from(bits - 1);
+    let tops = (low_bits(32) / low_bits(bits)) << top;
+    let (left, addend) = if op == Binary::Add { (b.and(x, !tops), y) } else { (b.or(x, tops), b.not(y)) };
+    let right = b.and(y, !tops);
+    let (lower, differing) = (b.binary(op, left, right), b.xor(x, addend));
+    let flips = b.and(differing, tops);
+    let wrapped = b.xor(lower, flips);
+    if !video.saturate {
+        return wrapped;
+    }
+
+    // The lowest bit of each lane that has its top bit set.
+    let flags = |b: &mut Builder, word: Value| {
+        let marks = b.and(word, tops);
+        b.shr(marks, top)
+    };
+    let (overflows, limits) = if signed {
+        let is_negative = flags(b, x);
+        (overflow_signs(b, op, x, y, wrapped), b.add(is_negative, !tops))
+    } else {
+        // A difference borrows where the sum with the complement does not carry.
+        let not_wrapped = b.not(wrapped);
+        let (generated, passed) = (b.and(x, addend), b.and(differing, not_wrapped));
+        let carries = b.or(generated, passed);
+        if op == Binary::Add { (carries, b.word(u64::MAX)) } else { (b.not(carries), b.word(0)) }
+    };
+    let overflowed = flags(b, overflows);
+    let mask = b.mul(overflowed, low_bits(bits));
+    blend(b, mask, limits, wrapped)
 }
 
 /// The intermediate result, and whether it saturates as a signed number.
