@@ -5,7 +5,9 @@ use std::fmt::Display;
 use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::{self, Function};
-use crate::passes::{arrays, locals, narrow, reducible, simplify, spaces, ssa, structure, top_tests};
+use crate::passes::{
+    arrays, closing_barriers, locals, narrow, reducible, simplify, spaces, ssa, structure, top_tests,
+};
 use crate::target::Needs;
 use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
 
@@ -88,6 +90,7 @@ pub fn translate(
     passes.run("memory", |f| legalise::memory(f, options.math, &mut needs));
     let shared_in_scratch =
         passes.run("spill", |f| legalise::spill(f, &demand, threads.subgroups, &mut needs));
+    passes.run("closing barriers", |f| closing_barriers::add_closing_barriers(f, &options.target));
     passes.run("integers", |f| legalise::integers(f, &mut needs));
     passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
     passes.run("simplify", simplify::simplify);

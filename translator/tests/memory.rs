@@ -51,6 +51,7 @@ fn duties(body: &str) -> Vec<&'static str> {
 fn a_barrier_names_buffers_only_if_accesses_conflict_across_it() {
     let repeated = |body: &str| format!("l: {body} sub.u32 %n, %n, 1; setp.ne.u32 %p, %n, 0; @%p bra l;");
     let (share, keep) = ("st.shared.u32 [%s], %t;", "ld.shared.u32 %r1, [s]; add.u32 %t, %t, %r1;");
+    let tiled = format!("{LOAD} {share} bar.sync 0; {keep} bar.sync 0;");
     for (body, expected) in [
         (format!("{STORE} bar.sync 0;"), &["nothing"][..]),
         (format!("bar.sync 0; {LOAD} {STORE}"), &["nothing"]),
@@ -62,7 +63,13 @@ fn a_barrier_names_buffers_only_if_accesses_conflict_across_it() {
         (format!("{STORE} bar.sync 0; bar.sync 0; {LOAD} {share}"), &["nothing", "publishes"]),
         (format!("ld.volatile.global.u32 %r0, [%a]; bar.sync 0; {LOAD} {share}"), &["publishes"]),
         (repeated(&format!("{STORE} bar.sync 0;")), &["publishes"]),
-        (repeated(&format!("{LOAD} {share} bar.sync 0; {keep} bar.sync 0;")) + STORE, &["nothing", "orders"]),
+        // The loop gets a closing barrier, unless it has several ways out.
+        (repeated(&tiled) + STORE, &["nothing", "nothing", "orders"]),
+        (repeated(&format!("{LOAD} {share} bar.sync 0;")) + STORE, &["nothing", "orders"]),
+        (
+            repeated(&format!("{tiled} setp.eq.u32 %p, %n, 7; @%p bra end;")) + "end:" + STORE,
+            &["nothing", "orders"],
+        ),
         // A warp's barrier does not stand in for the block's.
         (format!("{STORE} bar.sync 0; bar.warp.sync -1; {STORE}"), &["publishes", "publishes"]),
         (format!("{STORE} bar.warp.sync -1; bar.sync 0; {STORE}"), &["nothing", "publishes"]),

@@ -10,9 +10,10 @@ impl Generator {
 
     pub fn barrier(&mut self) -> String {
         let (number, predicate) = (self.random.below(3), self.any('p'));
-        match self.random.below(5) {
+        match self.random.below(6) {
             0 => format!("bar.red.popc.u32 {}, {}, {predicate};", self.any('r'), number + 4),
             1 => format!("bar.red.{}.pred {}, 7, {predicate};", self.pick(&["and", "or"]), self.any('p')),
+            2 => self.tiled_loop(),
             _ => {
                 // Reads another thread's bytes while none are written.
                 let ((space, stride), (ty, bytes, registers)) =
@@ -25,6 +26,18 @@ impl Generator {
                 )
             }
         }
+    }
+
+    /// Reads other threads' global bytes between barriers in a loop, and then overwrites its own.
+    fn tiled_loop(&mut self) -> String {
+        let (label, rounds, shift) = (self.label(), self.random.below(4), self.random.below(64));
+        let barrier = if self.one_in(2) { "bar.sync 0;" } else { "" };
+        format!(
+            "bar.sync 0; add.u32 %a3, %ctaid.x, {rounds}; again{label}: {barrier} \
+             add.u32 %a0, %t, {shift}; rem.u32 %a0, %a0, %ntid.x; sub.s32 %a0, %a0, %t; \
+             mad.wide.s32 %q0, %a0, 32, %global; ld.global.u32 %a1, [%q0]; mad.lo.u32 %sum, %sum, 33, %a1; bar.sync 0; \
+             setp.ne.u32 %c0, %a3, 0; sub.u32 %a3, %a3, 1; @%c0 bra again{label}; st.global.u32 [%global], %sum;"
+        )
     }
 
     /// Lanes go different ways, and a warp instruction follows at once.

@@ -51,8 +51,8 @@ fn check(adjust: impl Fn(&mut Target), is_affected: impl Fn(&Batch) -> bool) {
 }
 
 /// No target changes what is done for the others.
-fn has_native_floats(batch: &Batch) -> bool {
-    batch.forms.iter().any(|form| form.contains(".f32") || form.contains(".f64"))
+fn depends_on_target(batch: &Batch) -> bool {
+    batch.forms.iter().any(|form| [".f32", ".f64", "dp4a"].iter().any(|part| form.contains(part)))
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn as_the_device_is() {
 
 #[test]
 fn with_all_arithmetic_in_integers() {
-    check(|target| target.capabilities.clear(), has_native_floats);
+    check(|target| target.capabilities.clear(), depends_on_target);
 }
 
 /// The guards around the device's own instructions, and an f32 fma by way of f64.

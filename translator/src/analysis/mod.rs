@@ -4,10 +4,12 @@ mod cfg;
 mod divergence;
 mod dominators;
 mod loops;
+mod ordering;
 mod origins;
 
 pub use cfg::{Blocks, Cfg};
 pub use divergence::{Divergence, Source};
 pub use dominators::Dominators;
 pub use loops::Loops;
+pub use ordering::{Duty, Ordering};
 pub use origins::{Origin, Origins, origins};

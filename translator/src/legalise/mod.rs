@@ -1,6 +1,7 @@
 //! Passes that leave only what the target can do.
 
 mod atomics;
+mod divide;
 mod faults;
 mod field;
 mod floats;

@@ -1,6 +1,7 @@
 //! Passes that change the function without regard to any device.
 
 pub mod arrays;
+pub mod closing_barriers;
 pub mod locals;
 pub mod narrow;
 pub mod reducible;

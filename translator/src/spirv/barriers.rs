@@ -8,7 +8,7 @@ use rspirv::spirv::{self as spv, MemorySemantics as Semantics, Op as Spv};
 
 use super::Emitter;
 use super::module::{WORD, ids};
-use super::ordering::Duty;
+use crate::analysis::Duty;
 use crate::ir::Value;
 use crate::ptx::{Order, Scope};
 
@@ -75,7 +75,8 @@ impl Emitter<'_> {
     /// Orders shared and control memory alone, and within the subgroup alone, so that no access to a buffer is waited for.
     pub(super) fn lockstep(&mut self) {
         let subgroup = self.subgroup_scope();
-        let class = if self.interface.shared_in_scratch { BUFFERS | WORKGROUP } else { WORKGROUP };
+        let is_in_scratch = self.interface.shared_in_scratch || self.f.control.in_scratch;
+        let class = if is_in_scratch { BUFFERS | WORKGROUP } else { WORKGROUP };
         self.control_barrier(subgroup.clone(), subgroup, ACQUIRE_RELEASE | class);
     }
 

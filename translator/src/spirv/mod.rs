@@ -10,7 +10,6 @@ mod link;
 mod matrix;
 mod memory;
 mod module;
-mod ordering;
 mod reduction;
 mod wide_masks;
 
@@ -21,6 +20,7 @@ use rspirv::dr::{self, Operand};
 use rspirv::spirv::{self as spv, Op as Spv, Word};
 use rustc_hash::FxHashMap;
 
+use crate::analysis::Ordering;
 use crate::description::PushConstants;
 use crate::ir::{Block, Exit, Function, Op, Value};
 use crate::passes::structure::{Merge, Structure};
@@ -49,7 +49,7 @@ struct Emitter<'a> {
     relied_on: BTreeSet<Capability>,
     module: Module,
     linker: link::Linker,
-    ordering: ordering::Ordering,
+    ordering: Ordering,
     accesses: memory::Accesses,
     /// The instructions of the block that is being written.
     code: Vec<dr::Instruction>,
@@ -68,7 +68,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         relied_on: needs.used.clone(),
         module: Module::new(),
         linker: link::Linker::default(),
-        ordering: ordering::Ordering::new(f, interface.shared_in_scratch),
+        ordering: Ordering::new(f, interface.shared_in_scratch),
         accesses: memory::Accesses::new(f, &structure.order, needs),
         code: Vec::new(),
         results: SecondaryMap::new(),

@@ -6,23 +6,33 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::analysis::Cfg;
+use super::Cfg;
 use crate::ir::{Block, Cooperative, Function, Memory, Op, Value};
 use crate::ptx::{Order, Scope};
 
 /// What a barrier orders.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Duty {
     /// All accesses to that, and none to buffers.
-    #[default]
     WorkgroupMemory,
     /// Earlier loads of both kinds, which must not see later stores. It has no stores to publish.
     Loads,
     Everything,
 }
 
+/// Between the global accesses on a barrier's two sides.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Conflict {
+    #[default]
+    None,
+    LoadsThenStores {
+        follows_workgroup_stores: bool,
+    },
+    Any,
+}
+
 pub struct Ordering {
-    duties: SecondaryMap<Value, Duty>,
+    conflicts: SecondaryMap<Value, Conflict>,
     /// Whether anything orders plain accesses between threads, in workgroup memory and in buffers.
     pub orders_workgroup_memory: bool,
     pub orders_buffers: bool,
@@ -37,23 +47,33 @@ impl Ordering {
         let ops = || f.code_of(&cfg.order).map(|value| f.op(value));
         let fences: Vec<_> = ops().filter_map(fence_scope).collect();
         // A fence pairs with one that any thread may have passed, so the flow tells nothing of what it orders.
-        let duties = match fences.is_empty() {
-            true => duties(f, &cfg),
-            false => SecondaryMap::with_default(Duty::Everything),
+        let conflicts = match fences.is_empty() {
+            true => conflicts(f, &cfg),
+            false => SecondaryMap::with_default(Conflict::Any),
         };
         let has_lockstep = ops().any(|op| op == Op::Lockstep);
         Ordering {
             orders_workgroup_memory: !fences.is_empty() || has_lockstep || ops().any(is_barrier),
             orders_buffers: !fences.is_empty()
-                || (has_lockstep && shared_in_scratch)
-                || duties.values().any(|&duty| duty != Duty::WorkgroupMemory),
+                || (has_lockstep && (shared_in_scratch || f.control.in_scratch))
+                || conflicts.values().any(|&conflict| conflict != Conflict::None),
             barriers_reach_device: fences.contains(&Scope::Device),
-            duties,
+            conflicts,
         }
     }
 
     pub fn duty(&self, barrier: Value) -> Duty {
-        self.duties[barrier]
+        match self.conflicts[barrier] {
+            Conflict::None => Duty::WorkgroupMemory,
+            // A barrier publishes in all the classes that it names, or in none.
+            Conflict::LoadsThenStores { follows_workgroup_stores: false } => Duty::Loads,
+            Conflict::LoadsThenStores { .. } | Conflict::Any => Duty::Everything,
+        }
+    }
+
+    /// Whether this is a barrier that orders buffers only so that earlier loads do not see later stores.
+    pub fn parts_loads_from_stores(&self, value: Value) -> bool {
+        matches!(self.conflicts[value], Conflict::LoadsThenStores { .. })
     }
 }
 
@@ -71,22 +91,21 @@ fn fence_scope(op: Op) -> Option<Scope> {
 }
 
 /// All threads pass the same workgroup barriers, so the last one before an access can order all that came earlier.
-fn duties(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Duty> {
+fn conflicts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Conflict> {
     let before = traffic_at_barriers(f, cfg, &[Memory::Global], Span::SinceStart);
     let after = traffic_at_barriers(f, cfg, &[Memory::Global], Span::UntilBarrier);
     let in_workgroup = traffic_at_barriers(f, cfg, &[Memory::Shared, Memory::Control], Span::SinceBarrier);
-    let mut duties = SecondaryMap::new();
+    let mut conflicts = SecondaryMap::new();
     for barrier in f.code_of(&cfg.order).filter(|&value| is_barrier(f.op(value))) {
-        duties[barrier] = match (before[barrier], after[barrier]) {
-            (Traffic::None, _) | (_, Traffic::None) | (Traffic::Loads, Traffic::Loads) => {
-                Duty::WorkgroupMemory
-            }
-            // A barrier publishes in all the classes that it names, or in none.
-            (Traffic::Loads, Traffic::Stores) if in_workgroup[barrier] != Traffic::Stores => Duty::Loads,
-            _ => Duty::Everything,
+        conflicts[barrier] = match (before[barrier], after[barrier]) {
+            (Traffic::None, _) | (_, Traffic::None) | (Traffic::Loads, Traffic::Loads) => Conflict::None,
+            (Traffic::Loads, Traffic::Stores) => Conflict::LoadsThenStores {
+                follows_workgroup_stores: in_workgroup[barrier] == Traffic::Stores,
+            },
+            (Traffic::Stores, _) => Conflict::Any,
         };
     }
-    duties
+    conflicts
 }
 
 /// The accesses of some code. Each includes the one before.
