@@ -183,6 +183,20 @@ fn exited_threads_follow_the_others_through_barriers() {
         again: bar.sync 0; ld.shared.u32 %r0, [s]; sub.u32 %r0, %r0, 1; st.shared.u32 [s], %r0; add.u32 %out, %out, 7;
         ld.shared.u32 %r0, [s]; setp.ne.u32 %p0, %r0, 0; @%p0 bra again; bar.sync 0;";
     check_unscheduled(64, by_memory, |t| if t == 33 { 21 } else { 0 });
+    // The same for the lanes that pad a block, if it has any.
+    let with_shuffle = "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u32 [s], 3;
+        again: bar.sync 0; ld.shared.u32 %r0, [s]; bar.sync 0; sub.u32 %r0, %r0, 1; @%p1 st.shared.u32 [s], %r0;
+        shfl.sync.idx.b32 %r1, %r0, 0, 31, -1; add.u32 %out, %out, %r1; setp.ne.u32 %p0, %r0, 0; @%p0 bra again; bar.sync 0;";
+    for threads in [1, 40, 64] {
+        let trial =
+            Trial::new(&[&kernel(".shared .u32 s[1];", with_shuffle)], threads, vec![0; threads as usize]);
+        let translated = trial.module.translate("k", &trial.options).unwrap();
+        assert_ne!(translated.description.thread_form, ThreadForm::Scheduled);
+        let kernel = DEVICE.load_translated(vec![translated]).unwrap().kernel("k").unwrap();
+        let (data, mut stream) = (DEVICE.allocate(4 * u64::from(threads)).unwrap(), DEVICE.stream().unwrap());
+        stream.launch(&kernel, trial.shape, &[(&data).into()]).unwrap();
+        assert_eq!(stream.read::<u32>(&data).unwrap(), vec![3; threads as usize]);
+    }
 }
 
 /// `%r1` is the thread's word of `s`, which holds its index, and `%r2` is its neighbour's.

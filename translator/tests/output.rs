@@ -94,6 +94,22 @@ fn a_loop_is_scheduled_only_if_it_may_wait() {
     }
 }
 
+#[test]
+fn a_volatile_flag_is_uniform_if_barriers_part_it_from_its_writers() {
+    let write = "setp.eq.u32 %p, %t, %n; @%p st.volatile.shared.u32 [s], %t; add.u32 %n, %n, 1;";
+    let read = "ld.volatile.shared.u32 %r0, [s];";
+    let repeat = "setp.ne.u32 %p, %r0, 9; @%p bra l; bar.sync 0;";
+    for (body, is_scheduled) in [
+        (format!("l: {write} bar.sync 0; {read} bar.sync 0; {repeat}"), false),
+        (format!("l: {write} bar.sync 0; {read} {repeat}"), true),
+        (format!("l: bar.sync 0; {write} {read} bar.sync 0; {repeat}"), true),
+        (format!("bar.sync 0; setp.eq.u32 %p, %t, 0; @%p bra m; l: {read} {repeat} ret; m: {write}"), true),
+    ] {
+        let form = translate_for(70, &body, &Options::default()).description.thread_form;
+        assert_eq!(form == ThreadForm::Scheduled, is_scheduled, "{body}");
+    }
+}
+
 fn options_for(profile: &str) -> Options {
     let mut options = Options::default();
     options.target = Target::profile(profile).unwrap();
@@ -300,7 +316,7 @@ fn ordering_follows_the_vulkan_memory_model() {
 fn a_kernel_gets_only_what_it_needs() {
     let divide = "div.rn.f32 %r0, %t, %n; st.global.f32 [%a], %r0;";
     let exact = assembly(divide);
-    assert!(exact.contains("\"float_divide\"") && !exact.contains("\"float_sqrt\""));
+    assert!(exact.contains("_divide\"") && !exact.contains("sqrt"));
     let mut options = Options::default();
     options.math = Math::Fast;
     let fast = translate_for(70, divide, &options).disassemble().unwrap();

@@ -22,10 +22,10 @@ pub fn make_reducible(f: &mut Function) {
     if !hubs(&Cfg::new(f)).is_empty() {
         let parameters = ssa::parameters_to_variables(f);
         let cfg = Cfg::new(f);
-        let hubs = hubs(&cfg);
+        let (hubs, first_added) = (hubs(&cfg), f.blocks.next_key());
         hubs.iter().for_each(|entries| add_hub(f, &cfg, &parameters, entries));
         if hubs.iter().any(|entries| entries.len() > FEW_ENTRIES) {
-            ssa::repair_with_cells(f);
+            ssa::repair_with_cells(f, first_added);
         } else {
             ssa::repair(f);
         }

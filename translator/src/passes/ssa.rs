@@ -77,10 +77,32 @@ pub fn repair(f: &mut Function) {
 }
 
 /// Like [`repair`], but carries values in cells. Where many edges meet, each would otherwise pass every such value.
-pub fn repair_with_cells(f: &mut Function) {
+///
+/// From `first_added` on, blocks may choose their way by what came before. No value is live at an earlier block that
+/// dominates its definition, so its cell is cleared at the last of those, and outer loops need not carry it.
+pub fn repair_with_cells(f: &mut Function, first_added: Block) {
     let cfg = Cfg::new(f);
+    let dominators = Dominators::new(&cfg);
     let (first_cell, first_carrier) = (unused_cell(f, &cfg.order), f.variables.len() as u32);
-    carry_stranded_values(f, &cfg, &Dominators::new(&cfg));
+    carry_stranded_values(f, &cfg, &dominators);
+
+    // For each block, the last such dominator before one that was added.
+    let mut before_added = SecondaryMap::<Block, Option<Block>>::new();
+    let mut clearings = Vec::new();
+    for &block in &cfg.order {
+        let Some(parent) = dominators.parent[block] else { continue };
+        before_added[block] =
+            if block >= first_added && parent < first_added { Some(parent) } else { before_added[parent] };
+        for value in f.code_of(&[block]) {
+            if let Op::Set(carrier) = f.op(value)
+                && carrier.as_u32() >= first_carrier
+            {
+                clearings.extend(before_added[block].map(|place| (place, carrier)));
+            }
+        }
+    }
+    clearings.into_iter().for_each(|(place, carrier)| Builder::new(f, place).set(carrier, 0));
+
     for value in f.code_of(&cfg.order).collect::<Vec<_>>() {
         let cell =
             |variable: Variable| variable.as_u32().checked_sub(first_carrier).map(|index| first_cell + index);

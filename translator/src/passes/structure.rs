@@ -227,6 +227,17 @@ impl Writer<'_> {
         match data.exit {
             Exit::Return => *self.pending() += 1,
             Exit::Jump(to) => self.steps.push(edge(to.target)),
+            // Two pending edges need no selection. No flag is set yet, or the thread would not be here.
+            Exit::Branch(condition, [first, second])
+                if [&first, &second]
+                    .iter()
+                    .all(|edge| !self.nests(block, edge.target) && !self.breaks(edge.target)) =>
+            {
+                let opposite = self.b.not(condition);
+                self.b.set(self.flag_of(first.target), condition);
+                self.b.set(self.flag_of(second.target), opposite);
+                *self.pending() += 2;
+            }
             Exit::Branch(condition, [first, second]) => {
                 // `if (c) break;` needs no second arm to hold the rest of the loop.
                 let leaves = |edge: &crate::ir::Edge| self.breaks(edge.target);
@@ -251,13 +262,21 @@ impl Writer<'_> {
         self.open_loops.last().is_some_and(|open| !self.loops.contains(open.header, target))
     }
 
+    fn nests(&self, from: Block, to: Block) -> bool {
+        !self.cfg.goes_backwards(from, to) && self.places.nested.contains(to)
+    }
+
+    /// What an edge sets that does not nest.
+    fn flag_of(&self, target: Block) -> Variable {
+        let continued = self.open_loops.iter().find(|open| open.header == target).map(|open| open.continues);
+        continued.or(self.flags[target]).expect("an edge leads to a follower or an open loop")
+    }
+
     fn edge(&mut self, from: Block, to: Block) {
-        let is_back = self.cfg.goes_backwards(from, to);
-        if !is_back && self.places.nested.contains(to) {
+        if self.nests(from, to) {
             return self.steps.push(Step::Enter(to));
         }
-        let continued = self.open_loops.iter().find(|open| open.header == to).map(|open| open.continues);
-        self.b.set(continued.or(self.flags[to]).expect("an edge leads to a follower or an open loop"), 1);
+        self.b.set(self.flag_of(to), 1);
         if self.breaks(to) { self.break_out(1) } else { *self.pending() += 1 }
     }
 

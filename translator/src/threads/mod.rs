@@ -12,29 +12,29 @@ mod lanes;
 mod lockstep;
 mod meetings;
 mod packed;
+mod padding;
 mod pauses;
+mod phases;
 mod reconvergence;
 mod reductions;
 mod retry;
 mod scheduled;
+mod sizes;
 mod uniformity;
 
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Subgroups, ThreadForm};
-use crate::ir::{Access, Block, Builder, Exit, FloatOp, Function, Input, Memory, Op, Value, Warp};
+use crate::ir::{Access, Builder, Function, Memory, Op, Value, Warp};
 use crate::passes::{reducible, simplify};
-use crate::ptx::{Format, Order};
+use crate::ptx::Order;
 use crate::{Math, limits};
+use early_exit::Group;
 use lockstep::WaitsFor;
+use padding::Padding;
 pub use reconvergence::Reconvergence;
 pub use reductions::Reductions;
+use sizes::Limit;
 use uniformity::{Level, Uniformity};
-
-/// Drivers are slow to compile large kernels. Past the first number of instructions, packing is the second choice,
-/// and past the other it has to be asked for.
-const PACKED_INSTRUCTIONS: [usize; 2] = [20_000, 100_000];
-/// The same for a kernel without warp instructions, which gains less.
-const PLAIN_INSTRUCTIONS: usize = 3_000;
 
 /// What the choice depends on, besides the code.
 pub struct Circumstances {
@@ -62,25 +62,47 @@ pub struct Threads {
 }
 
 pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
+    if let Some(mut plain) = phases::with_plain_loads(f)
+        && let Ok(threads) = without_scheduling(&mut plain, circumstances)
+    {
+        *f = plain;
+        return threads;
+    }
+    without_scheduling(f, circumstances).unwrap_or_else(|reason| {
+        schedule(f, circumstances);
+        Threads {
+            form: ThreadForm::Scheduled,
+            reason,
+            subgroups: None,
+            reconvergence: Reconvergence::Workgroup,
+        }
+    })
+}
+
+/// The error is the reason for scheduling, and leaves the function as it was.
+fn without_scheduling(f: &mut Function, circumstances: &Circumstances) -> Result<Threads, &'static str> {
+    let cfg = Cfg::new(f);
+    if circumstances.wanted == Some(ThreadForm::Scheduled) {
+        Err("it was asked for")
+    } else if !pauses::polling_loops(f, &cfg, &Loops::new(&cfg)).is_empty() {
+        Err("a loop may wait for another thread")
+    } else if holds(f, |op| op == Op::Warp(Warp::Await)) {
+        Err("a barrier counts a part of the block")
+    } else if let Some(threads) = direct_or_packed(f, circumstances) {
+        Ok(threads)
+    } else if has_warps(f) {
+        Err("threads may take different ways to a warp instruction or a barrier")
+    } else {
+        Err("the threads of a block may take different ways to a barrier")
+    }
+}
+
+fn schedule(f: &mut Function, circumstances: &Circumstances) {
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
     let polling = pauses::polling_loops(f, &cfg, &loops);
     pauses::poll_atomically(f, &loops, &polling);
-    let has_hazards = lockstep::has_hazards(f, circumstances.warp_size);
-    let reason = if circumstances.wanted == Some(ThreadForm::Scheduled) {
-        "it was asked for"
-    } else if !polling.is_empty() {
-        "a loop may wait for another thread"
-    } else if holds(f, |op| op == Op::Warp(Warp::Await)) {
-        "a barrier counts a part of the block"
-    } else if let Some(threads) = unscheduled(f, circumstances, has_hazards) {
-        return threads;
-    } else if has_warps(f) {
-        "threads may take different ways to a warp instruction or a barrier"
-    } else {
-        "the threads of a block may take different ways to a barrier"
-    };
-    if has_hazards || circumstances.is_legacy {
+    if circumstances.is_legacy || lockstep::has_hazards(f, circumstances.warp_size) {
         // Some old kernels also count on warps keeping pace with each other. That is a race, but a pause ends the
         // round for the whole block, so this form can forgive it.
         let in_step = if circumstances.is_legacy { limits::BLOCK_THREADS } else { circumstances.warp_size };
@@ -89,7 +111,6 @@ pub fn choose_form(f: &mut Function, circumstances: &Circumstances) -> Threads {
     }
     reductions::expand(f, circumstances.warp_size);
     scheduled::schedule(f, &polling, circumstances.warp_size);
-    Threads { form: ThreadForm::Scheduled, reason, subgroups: None, reconvergence: Reconvergence::Workgroup }
 }
 
 pub fn is_direct_on_subgroups(f: &Function, circumstances: &Circumstances) -> bool {
@@ -102,18 +123,19 @@ pub fn divergence_in_warps(f: &mut Function, warp_size: u32) -> crate::analysis:
     Uniformity::new(f, Level::Warp(warp_size)).divergence(f, &Cfg::new(f))
 }
 
-fn unscheduled(f: &mut Function, circumstances: &Circumstances, has_hazards: bool) -> Option<Threads> {
+fn direct_or_packed(f: &mut Function, circumstances: &Circumstances) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, is_legacy, .. } = circumstances;
-    let [preferred, bearable] = PACKED_INSTRUCTIONS;
+    let has_hazards = lockstep::has_hazards(f, warp_size);
     let attempt = |f: &mut Function, anchors| {
-        on_subgroups(f, circumstances, has_hazards, anchors, preferred)
+        on_subgroups(f, circumstances, has_hazards, anchors, Limit::Preferred)
             .or_else(|| directly(f, circumstances, has_hazards, anchors))
-            .or_else(|| on_subgroups(f, circumstances, has_hazards, anchors, bearable))
+            .or_else(|| on_subgroups(f, circumstances, has_hazards, anchors, Limit::Bearable))
     };
     let may_diverge = |f: &Function| meetings::are_converged(f, warp_size, is_legacy);
     if subgroup_size.is_some_and(|size| waits_in_place(size, circumstances))
         && may_diverge(f)
-        && let Some(threads) = on_subgroups(f, circumstances, has_hazards, Anchors::Barriers, preferred)
+        && let Some(threads) =
+            on_subgroups(f, circumstances, has_hazards, Anchors::Barriers, Limit::Preferred)
     {
         return Some(threads);
     }
@@ -133,36 +155,25 @@ fn on_subgroups(
     circumstances: &Circumstances,
     has_hazards: bool,
     anchors: Anchors,
-    most_instructions: usize,
+    limit: Limit,
 ) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
     let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
     let slots = (subgroups.threads / subgroups.size) as usize;
     let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
-    let code: Vec<_> = original.code_of(&Cfg::new(original).order).map(|value| original.op(value)).collect();
-    let fits = |length: usize, most: usize| slots == 1 || length * slots <= most;
+    let fits = |limit: Limit| slots == 1 || limit.allows(original, slots, circumstances.math);
     let is_whole =
         original.block.is_some_and(|block| block.iter().product::<u32>().is_multiple_of(subgroups.threads));
     let reason = match (form, wanted) {
         (ThreadForm::Packed, Some(ThreadForm::Packed)) => "it was asked for",
         (ThreadForm::Packed, Some(_)) => return None,
-        _ if has_warps(original) && fits(code.len(), most_instructions) => {
+        _ if has_warps(original) && fits(limit) => {
             "the lanes that meet at each warp instruction reach it together, in one subgroup"
         }
-        _ if has_hazards
-            && fits(code.len(), most_instructions)
-            && (slots == 1 || !circumstances.has_loop_budget) =>
-        {
+        _ if has_hazards && fits(limit) && (slots == 1 || !circumstances.has_loop_budget) => {
             "a warp's lanes may exchange words through shared memory, and one subgroup keeps them in step"
         }
-        (ThreadForm::Packed, None)
-            if circumstances.packing_pays
-                && is_whole
-                && fits(
-                    code.into_iter().map(|op| weight(op, circumstances.math)).sum(),
-                    PLAIN_INSTRUCTIONS,
-                ) =>
-        {
+        (ThreadForm::Packed, None) if circumstances.packing_pays && is_whole && fits(Limit::Plain) => {
             "it is small, and on subgroups this narrow the threads of an invocation share much of their work"
         }
         _ => return None,
@@ -178,10 +189,13 @@ fn on_subgroups(
         let waits_for = if waits_in_place { WaitsFor::ActiveLanes } else { WaitsFor::Everyone(level) };
         lockstep::insert_points(&mut f, warp_size, waits_for);
     }
-    let padding = end_padding(&mut f, subgroups.threads);
+    let padding = Padding::add(&mut f, subgroups.threads);
     // A subgroup that holds two warps may have one that is all padding.
     let leaves_some = level == Level::Block || subgroups.threads == warp_size;
-    keep_together(&mut f, level, anchors, leaves_some.then_some(padding))?;
+    keep_together(
+        &mut f,
+        Group { level, anchors, is_final: lets_lanes_part, padding: leaves_some.then_some(padding) },
+    )?;
     simplify::simplify(&mut f);
     if !waits_in_place {
         lockstep::linearise(&mut f, level)?;
@@ -191,7 +205,7 @@ fn on_subgroups(
     simplify::simplify(&mut f);
     reducible::make_reducible(&mut f);
     if !lets_lanes_part {
-        keep_together(&mut f, Level::Block, Anchors::All, None)?;
+        keep_together(&mut f, Group::block(Anchors::All))?;
     }
     let reconvergence = for_warps.unless_block_is_uniform(&mut f);
     if !circumstances.reconvergence.includes(reconvergence) {
@@ -199,35 +213,6 @@ fn on_subgroups(
     }
     *original = f;
     Some(Threads { form, reason, subgroups: Some(subgroups), reconvergence })
-}
-
-/// Roughly how much an instruction may grow when its arithmetic is legalised.
-fn weight(op: Op, math: Math) -> usize {
-    let Op::Float(float) = op else { return 1 };
-    let is_long = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt | FloatOp::Approx(_));
-    match math {
-        _ if is_long || float.format != Format::F32 => 20,
-        Math::Fast => 2,
-        _ => 7,
-    }
-}
-
-/// The lanes that fill a block up to whole subgroups exit at once. Gives the block in which they do.
-fn end_padding(f: &mut Function, multiple: u32) -> Block {
-    let mut b = Builder::new(f, f.entry);
-    let (start, end) = (b.start_anew(), b.f.new_block());
-    let (threads, index) = (b.block_threads(), b.input(Input::ThreadIndex));
-    let spare = b.and(threads, u64::from(multiple - 1));
-    let is_whole = b.eq(spare, 0);
-    let exit = if b.f.as_constant(is_whole) == Some(1) {
-        Exit::jump(start)
-    } else {
-        // A driver folds the first test once it has the block's size, and with it every trace of the padding.
-        let is_inside = b.below(index, threads);
-        Exit::branch(b.or(is_whole, is_inside), start, end)
-    };
-    b.finish(exit, start);
-    f.entry
 }
 
 fn directly(
@@ -244,7 +229,7 @@ fn directly(
     if has_hazards {
         lockstep::insert_points(&mut f, warp_size, WaitsFor::Everyone(Level::Block));
     }
-    let kept = keep_together(&mut f, Level::Block, anchors, None)?;
+    let kept = keep_together(&mut f, Group::block(anchors))?;
     if has_hazards || anchors == Anchors::Barriers {
         simplify::simplify(&mut f);
         lockstep::linearise(&mut f, Level::Block)?;
@@ -275,12 +260,8 @@ enum Kept {
 }
 
 /// Sees to it that the threads of a block or a warp reach every anchor together, or else changes nothing.
-fn keep_together(
-    f: &mut Function,
-    level: Level,
-    anchors: Anchors,
-    never_emptied_at: Option<Block>,
-) -> Option<Kept> {
+fn keep_together(f: &mut Function, group: Group) -> Option<Kept> {
+    let Group { level, anchors, .. } = group;
     if !holds(f, |op| anchors.include(op)) {
         return Some(Kept::AsWritten);
     }
@@ -288,8 +269,7 @@ fn keep_together(
     if uniformity::anchors_are_uniform(f, &cfg, &uniformity.divergence(f, &cfg), anchors) {
         return Some(Kept::AsWritten);
     }
-    let group = early_exit::Group { uniformity: &uniformity, anchors, never_emptied_at };
-    *f = early_exit::keep_exited_threads(f, &cfg, group)?;
+    *f = early_exit::keep_exited_threads(f, &cfg, &uniformity, group)?;
     Some(Kept::PastExits)
 }
 

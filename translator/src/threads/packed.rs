@@ -15,8 +15,8 @@ use super::uniformity::{self, Level, Uniformity};
 use crate::analysis::{Cfg, Divergence};
 use crate::description::Subgroups;
 use crate::ir::{
-    Block, Builder, Exit, Extent, Function, Input, Instruction, Memory, Op, Reduction, Type, Value, Values,
-    Variable, Warp, low_bits,
+    Binary, Block, Builder, Exit, Extent, Function, Input, Instruction, Memory, Op, Reduction, Type, Value,
+    Values, Variable, Warp, low_bits,
 };
 use crate::passes::ssa;
 
@@ -53,6 +53,11 @@ pub fn pack(f: &mut Function, warp_size: u32, subgroups: Subgroups) -> Option<()
     if subgroups.threads > subgroups.size
         && !uniformity::anchors_are_uniform(f, &cfg, &divergence, Anchors::All)
     {
+        return None;
+    }
+    // A peek takes its words from the meeting itself, which a parameter would hide.
+    let is_astray = |value| f.op(value) == Op::Warp(Warp::Peek) && f.op(f.args(value)[0]).lanes().is_none();
+    if f.code_of(&cfg.order).any(is_astray) {
         return None;
     }
     ssa::parameters_to_variables(f);
@@ -247,6 +252,11 @@ impl Packer<'_> {
             Op::Warp(Warp::Vote(_)) => self.ballot(args[1]),
             Op::Warp(Warp::Reduce(_, reduction)) => self.reduce(reduction, args[1], slot),
             Op::Warp(Warp::Peek) => self.peek(args[0], args[1], args[2], slot),
+            Op::Binary(op @ (Binary::ShiftRight { .. } | Binary::And))
+                if self.may_be_thread_index(args[0]) && self.b.f.as_constant(args[1]).is_some() =>
+            {
+                self.within_choice(op, copies[0], copies[1])
+            }
             _ => {
                 if op.access().is_some_and(|access| access.memory == Memory::Local) {
                     copies[0] = self.b.add(copies[0], u64::from(self.local_bytes) * slot as u64);
@@ -255,6 +265,23 @@ impl Packer<'_> {
             }
         };
         self.values[value].push(copy);
+    }
+
+    /// Whether a value is `%tid.x` of a block of any size, which is a choice by that size.
+    fn may_be_thread_index(&self, value: Value) -> bool {
+        let f = &*self.b.f;
+        f.op(value) == Op::Select && f.op(f.args(value)[1]) == Op::Input(Input::ThreadIndex)
+    }
+
+    /// Applies an operation to both sides of a choice. On the thread's index it then folds to the subgroup's number
+    /// or the lane's, and a driver sees that the first is uniform.
+    fn within_choice(&mut self, op: Binary, choice: Value, operand: Value) -> Value {
+        let b = &mut self.b;
+        let (Op::Select, &[condition, first, second]) = (b.f.op(choice), b.f.args(choice)) else {
+            return b.binary(op, choice, operand);
+        };
+        let [first, second] = [first, second].map(|side| b.binary(op, side, operand));
+        b.select(condition, first, second)
     }
 
     /// Where this thread's warp starts in a subgroup that holds several.
@@ -313,10 +340,12 @@ impl Packer<'_> {
         let flipped = (0..span).find(|bits| {
             (0..).zip(lane_table).all(|(position, known)| known.must_be(position ^ bits, span - 1))
         });
+        let is_in_range = lane_table.iter().all(|known| known.must_be(0, low_bits(32) & !(span - 1)));
         let wants_the_same = !self.divergence.values.contains(word);
 
         let (word, lane, first) = (self.value(word, slot), self.value(lane, slot), self.first_lane());
-        let (within, source) = (self.b.and(lane, span - 1), self.b.and(lane, slot_bits));
+        let within = if is_in_range { lane } else { self.b.and(lane, span - 1) };
+        let source = self.b.and(lane, slot_bits);
         let invocation = self.b.or(first, within);
         let fetch = |b: &mut Builder, value: Value| match flipped {
             _ if flipped == Some(0) || b.f.as_constant(value).is_some() => value,

@@ -16,7 +16,7 @@ pub enum Level {
 }
 
 pub struct Uniformity {
-    pub level: Level,
+    level: Level,
     /// Values that are the same in a whole warp although their arguments are not, such as the warp's number.
     settled: EntitySet<Value>,
 }

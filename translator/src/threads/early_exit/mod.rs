@@ -13,6 +13,7 @@ mod tails;
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::ballot::{self, Ballot};
+use super::padding::Padding;
 use super::uniformity::{Level, Uniformity, anchors_are_uniform};
 use super::{Anchors, mute};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
@@ -23,11 +24,19 @@ use tails::only_returns;
 
 /// Who is kept together, and for what.
 #[derive(Clone, Copy)]
-pub struct Group<'a> {
-    pub uniformity: &'a Uniformity,
+pub struct Group {
+    pub level: Level,
     pub anchors: Anchors,
-    /// A block at whose branch some threads of the group may exit, but never all.
-    pub never_emptied_at: Option<Block>,
+    /// Whether nothing will have to prove the anchors uniform again.
+    pub is_final: bool,
+    /// Given only if it leaves the group some thread.
+    pub padding: Option<Padding>,
+}
+
+impl Group {
+    pub fn block(anchors: Anchors) -> Group {
+        Group { level: Level::Block, anchors, is_final: false, padding: None }
+    }
 }
 
 /// What to do about a branch on a value that only living threads have.
@@ -48,15 +57,28 @@ struct EarlyExit {
 }
 
 /// The rewritten function, if its anchors are uniform among the threads that have not exited.
-pub fn keep_exited_threads(original: &Function, cfg: &Cfg, group: Group) -> Option<Function> {
-    [Unknowns::Skip, Unknowns::Vote].into_iter().find_map(|unknowns| rewrite(original, cfg, group, unknowns))
+pub fn keep_exited_threads(
+    original: &Function,
+    cfg: &Cfg,
+    uniformity: &Uniformity,
+    group: Group,
+) -> Option<Function> {
+    [Unknowns::Skip, Unknowns::Vote]
+        .into_iter()
+        .find_map(|unknowns| rewrite(original, cfg, uniformity, group, unknowns))
 }
 
-fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> Option<Function> {
+fn rewrite(
+    original: &Function,
+    cfg: &Cfg,
+    uniformity: &Uniformity,
+    group: Group,
+    unknowns: Unknowns,
+) -> Option<Function> {
     let mut f = original.clone();
     let source = |f: &Function, value: Value| match unknowns {
         Unknowns::Skip if is_for_the_living(f.op(value), group.anchors) => Source::Starts,
-        _ => group.uniformity.source(f, value),
+        _ => uniformity.source(f, value),
     };
     let mut exits = detach_exits(&mut f, cfg, group.anchors, source);
     let staying = Cfg::new(&f);
@@ -70,7 +92,10 @@ fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> 
     let mut affected = staying.order.clone();
     affected.retain(|&block| after_exits.contains(block) && !divergence.blocks.contains(block));
 
+    let is_of_padding = |exit: &EarlyExit| group.padding.is_some_and(|padding| padding.block == exit.from);
+    let only_padding = group.padding.filter(|_| group.is_final && exits.iter().all(is_of_padding));
     let mut rewriter = Rewriter {
+        only_padding,
         unknown: unknown_to_the_dead(&f, &staying, &affected, group.anchors),
         alive: f.variables.push(Type::Bool),
         f: &mut f,
@@ -87,7 +112,7 @@ fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> 
     }
     let mut voting = EntitySet::new();
     for (exit, tail) in exits.into_iter().zip(tails) {
-        let needs_vote = before_risk.contains(exit.stand_in) && group.never_emptied_at != Some(exit.from);
+        let needs_vote = before_risk.contains(exit.stand_in) && !is_of_padding(&exit);
         let meeting = rewriter.attach_tail(exit, &tail);
         if needs_vote && voting.insert(meeting.target) {
             rewriter.end_unless_any_is_alive(meeting.target);
@@ -99,10 +124,19 @@ fn rewrite(original: &Function, cfg: &Cfg, group: Group, unknowns: Unknowns) -> 
     let mut b = Builder::new(&mut f, original.entry);
     let first = b.start_anew();
     b.set(alive, 1);
-    ballot.into_iter().for_each(|ballot| ballot.start(&mut b));
+    if let Some(ballot) = ballot {
+        let may_be_dead = may_be_dead(&mut b, only_padding);
+        b.when(may_be_dead, |b| ballot.start(b));
+    }
     b.finish(Exit::jump(first), first);
     ssa::repair(&mut f);
     Some(f)
+}
+
+fn may_be_dead(b: &mut Builder, only_padding: Option<Padding>) -> Value {
+    let Some(padding) = only_padding else { return b.boolean(true) };
+    let is_empty = padding.is_empty(b);
+    b.not(is_empty)
 }
 
 /// A dead thread would race with the living for any memory that can change. It saves no cell, and it meets other
@@ -185,7 +219,9 @@ fn detach_exits(
 struct Rewriter<'a> {
     f: &'a mut Function,
     divergence: &'a mut Divergence,
-    group: Group<'a>,
+    group: Group,
+    /// Present if no other thread exits. Without padding lanes, there is then nothing to vote on.
+    only_padding: Option<Padding>,
     unknown: EntitySet<Value>,
     alive: Variable,
     /// Made at a block's first vote.
@@ -309,13 +345,14 @@ impl Rewriter<'_> {
         self.f.code_of(&[block]).any(|value| self.is_for_all(value) && !self.f.is_harmless(value))
     }
 
-    /// Appends a vote to a block. Gives whether a condition holds for any thread, and the block that comes next.
+    /// Appends a vote on what all living threads agree on. Gives whether that holds for any thread, and the block that comes next.
     fn vote(&mut self, block: Block, holds: Value) -> (Value, Block) {
-        if self.group.uniformity.level == Level::Block && self.ballot.is_none() {
+        if self.group.level == Level::Block && self.ballot.is_none() {
             self.ballot = Some(Ballot::new(self.f));
         }
         let mut b = Builder::new(self.f, block);
-        (ballot::any(&mut b, self.ballot, holds), b.block)
+        let may_be_dead = may_be_dead(&mut b, self.only_padding);
+        (b.unless(may_be_dead, holds, |b| ballot::any(b, self.ballot, holds)), b.block)
     }
 
     fn end_unless_any_is_alive(&mut self, meeting: Block) {
