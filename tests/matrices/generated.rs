@@ -174,7 +174,7 @@ impl Generator {
             )
         };
         let halves = sums.chunks(sums.len() / 2).zip(rights.chunks(rights.len() / 2));
-        halves.cycle().take(self.pick(&[1, 2, 2, 3, 4])).map(product).collect()
+        halves.cycle().take(self.pick(&[1, 2, 2, 2, 3, 4, 9])).map(product).collect()
     }
 
     fn wmma(&mut self) -> String {

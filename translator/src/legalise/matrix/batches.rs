@@ -1,8 +1,8 @@
 //! Keeps the code of a kernel's scalar products small.
 //!
 //! Drivers inline everything, so only a loop makes code once for many products. A *batch* is the products of one kind
-//! that follow each other in a block, and need nothing of each other but a sum to add to. Their operands go to a table in
-//! local memory, and one loop goes through that.
+//! that follow each other in a block, and need nothing of each other but a sum to add to. One loop goes through them.
+//! It chooses among the operands of a few, and reads those of many from a table in local memory.
 
 use cranelift_entity::EntitySet;
 
@@ -14,6 +14,8 @@ use crate::ptx::{Order, WARP_SIZE};
 
 /// The multiplications that one invocation may have in its code, if products are to be written out.
 const MOST_UNROLLED_TERMS: u32 = 2048;
+/// The most members that do without a table. RADV makes a tree of branches of each access to so small a one.
+const MOST_CHOSEN: usize = 8;
 /// The most that an invocation's tables may take. Drivers are slow to compile larger private arrays.
 const MOST_TABLE_BYTES: u32 = 4 << 10;
 
@@ -132,6 +134,8 @@ impl Batch {
         let multiply = |b: &mut Builder, args: &[Value]| multiply(b, product, self.math, steps, args);
         let results = if members.len() == 1 || (steps == Steps::Unrolled && self.are_few) {
             one_by_one(b, product, &members, multiply)
+        } else if members.len() <= MOST_CHOSEN && product.elements[2] == product.elements[3] {
+            by_choice(b, product, &members, multiply)
         } else {
             Table::new(product, self.table).go_through(b, &members, multiply)
         };
@@ -161,6 +165,41 @@ fn one_by_one(
         results.push(multiply(b, &args));
     }
     results
+}
+
+/// The same in a loop, which carries a sum for each member: its own addend, and later its result.
+fn by_choice(
+    b: &mut Builder,
+    product: Product,
+    members: &[Member],
+    multiply: impl Fn(&mut Builder, &[Value]) -> Vec<Value>,
+) -> Vec<Vec<Value>> {
+    let (words, zero) = (product.fragments()[3].words(), b.word(0));
+    let (mut factors, mut first_sums) = (Vec::new(), Vec::new());
+    for member in members {
+        let [left, right, addends] = product.operands(b.f.args(member.value));
+        factors.push([left, right].concat());
+        first_sums
+            .extend(addends.iter().map(|&addend| if member.continues.is_some() { zero } else { addend }));
+    }
+
+    let count = b.word(members.len() as u64);
+    let last_sums = b.count_to(count, &first_sums, |b, number, sums| {
+        b.emit(Op::KeepRolled, Type::Void, &[]);
+        let sums: Vec<_> = sums.chunks(words).collect();
+        let has_turn: Vec<_> = (0..members.len() as u64).map(|member| b.eq(number, member)).collect();
+        let operands =
+            |index: usize| [&factors[index], sums[members[index].continues.unwrap_or(index)]].concat();
+        let args = (1..members.len())
+            .fold(operands(0), |args, index| choose(b, has_turn[index], &operands(index), &args));
+        let result = multiply(b, &args);
+        has_turn.into_iter().zip(sums).flat_map(|(has_turn, sum)| choose(b, has_turn, &result, sum)).collect()
+    });
+    last_sums.chunks(words).map(<[Value]>::to_vec).collect()
+}
+
+fn choose(b: &mut Builder, condition: Value, when_true: &[Value], when_false: &[Value]) -> Vec<Value> {
+    when_true.iter().zip(when_false).map(|(&x, &y)| b.select(condition, x, y)).collect()
 }
 
 /// Each member has a row: the words of A and B, the address of the sum that it adds to, and a sum. That is its own
