@@ -128,6 +128,16 @@ pub enum Capability {
     CloseLog2,
     /// Probed: `Sin` and `Cos` keep the bounds of `sin.approx` and `cos.approx`.
     CloseSine,
+    /// Proved on all operands: the device's reciprocal has the bits of `rcp.approx`, wherever all is normal.
+    NvidiaReciprocal,
+    /// The same for `Sqrt` and `sqrt.approx`.
+    NvidiaSqrt,
+    /// The same for `InverseSqrt` and `rsqrt.approx`.
+    NvidiaInverseSqrt,
+    /// The same for `Exp2` and `ex2.approx`.
+    NvidiaExp2,
+    /// The same for `Log2` and `lg2.approx`.
+    NvidiaLog2,
 
     /// `cooperativeMatrix`, with a product in [`Capability::MATRIX_PRODUCTS`]: 16x8x16, f16 summed in f32.
     MatrixF32M16n8k16,
@@ -169,6 +179,7 @@ impl Capability {
             GlobalFloatAdd32 | GlobalFloatAdd64 | SharedFloatAdd32 | SharedFloatAdd64 => false,
             DotProduct | SubgroupArithmetic | SharedLayout | SharedLayout8 | SharedLayout16 => false,
             FusedFma16 | ExactFlush32 | CloseExp2 | CloseLog2 | CloseSine => true,
+            NvidiaReciprocal | NvidiaSqrt | NvidiaInverseSqrt | NvidiaExp2 | NvidiaLog2 => true,
             MatrixF32M16n8k16 | MatrixF32M8n8k16 | MatrixF32M16n16k16 | MatrixF32M8n16k16 => false,
             MatrixF16M16n8k16 | MatrixF16M16n16k16 => false,
             MatrixI32M16n8k32 | MatrixI32M8n8k32 | MatrixI32M16n16k16 | MatrixI32M8n16k32 => false,

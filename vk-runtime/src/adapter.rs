@@ -17,6 +17,9 @@ const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install lib
 const NO_DRIVER: &str = "there is no Vulkan driver; install your GPU's, or lavapipe, which runs on the CPU: \
                          on Debian and Ubuntu, `apt install mesa-vulkan-drivers`";
 
+/// Its PCI vendor number.
+pub(crate) const NVIDIA: u32 = 0x10de;
+
 pub(crate) struct Instance {
     pub raw: ash::Instance,
     /// Also keeps the loader's library open.
@@ -84,6 +87,7 @@ pub struct DeviceInfo {
 pub(crate) struct Adapter {
     pub instance: Arc<Instance>,
     pub physical: vk::PhysicalDevice,
+    pub vendor: u32,
     pub queue_family: u32,
     pub info: DeviceInfo,
     /// What it reports, and what is known of its driver, before the probe.
@@ -344,6 +348,7 @@ impl Adapter {
         Adapter {
             instance: instance.clone(),
             physical,
+            vendor: report.properties.vendor_id,
             queue_family,
             info,
             target,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use ptxvk_translator::description::ARENA_LIMIT;
 use ptxvk_translator::{self as translator, Target};
 
-use crate::adapter::{Adapter, DeviceInfo, adapters};
+use crate::adapter::{Adapter, DeviceInfo, NVIDIA, adapters};
 use crate::buffer::{Buffer, Storage};
 use crate::cache::Cache;
 use crate::error::{Error, Result};
@@ -106,7 +106,7 @@ impl Device {
             arena_bytes: options.low_arena_bytes.min(ARENA_LIMIT),
         });
         let setup = Arc::new(Setup::new(&context)?);
-        let probe = Arc::new(Probe::new(&adapter.target));
+        let probe = Arc::new(Probe::new(&adapter.target, adapter.vendor == NVIDIA));
         let mut device = Device { context, target: adapter.target, probe, setup };
         device.target = device.probe.run(&device)?;
         Ok(device)

@@ -5,6 +5,7 @@ mod arithmetic;
 mod bounds;
 mod float;
 mod known;
+mod proof;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
@@ -28,13 +29,14 @@ const CONTROLS: [(Capability, [Capability; 2]); 2] = [
 
 pub struct Probe {
     reported: Target,
+    is_nvidia: bool,
     /// The device's capabilities if a module leaves out these controls.
     without_controls: Mutex<HashMap<Vec<Capability>, BTreeSet<Capability>>>,
 }
 
 impl Probe {
-    pub fn new(reported: &Target) -> Probe {
-        Probe { reported: reported.clone(), without_controls: Mutex::default() }
+    pub fn new(reported: &Target, is_nvidia: bool) -> Probe {
+        Probe { reported: reported.clone(), is_nvidia, without_controls: Mutex::default() }
     }
 
     /// The device's target, with what the tests show.
@@ -50,6 +52,9 @@ impl Probe {
         }
         add_functions(device, &mut target)?;
         target.workarounds.extend(faults(device, &self.reported)?);
+        if self.is_nvidia {
+            target.capabilities.extend(proof::probe(device, &target)?);
+        }
         Ok(target)
     }
 
@@ -126,9 +131,8 @@ fn run<T: Pod>(
     let kernel =
         device.load(Arc::new(translator::Module::parse("probe", text)?), options)?.kernel("probe")?;
     let buffer = device.allocate(size_of_val(data) as u64)?;
-    device.at_once(|stream| {
-        stream.write(&buffer, data)?;
-        stream.launch(&kernel, Shape::linear(blocks, BLOCK as u32), &[(&buffer).into()])?;
-        stream.read(&buffer)
-    })
+    let mut stream = device.stream()?;
+    stream.write(&buffer, data)?;
+    stream.launch(&kernel, Shape::linear(blocks, BLOCK as u32), &[(&buffer).into()])?;
+    stream.read(&buffer)
 }

@@ -90,7 +90,7 @@ impl Floats<'_, '_> {
         let float = self.in_this_mode(float);
         let method = match float.op {
             Add | Subtract | Multiply | Fma | Divide | Sqrt => self.method(f, float, f.args(value)),
-            Approx(_) if !self.is_fast => Method::Software,
+            Approx(op) if !self.is_fast && !self.has_nvidias_bits(op) => Method::Software,
             _ => return None,
         };
         let passes_payloads = float.format == F64 && !self.is_fast;

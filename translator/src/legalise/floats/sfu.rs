@@ -4,6 +4,7 @@ use ptxvk_shaders::Routine;
 use ptxvk_shaders::tables::{Function, ROW_BYTES};
 
 use super::{F32, Floats, number};
+use crate::Capability;
 use crate::description::LaunchValue;
 use crate::ir::{Access, Builder, Float, FloatOp, Memory, Type, Value};
 use crate::ptx::{ApproxOp, Order};
@@ -24,8 +25,8 @@ fn is_huge(b: &mut Builder, x: Value) -> Value {
     is_between(b, magnitude, F32.power_of_two(126), F32.infinity())
 }
 
-/// One pass through the special function unit: a routine finds the position, and another the result.
-fn look_up(b: &mut Builder, function: Function, args: &[Value]) -> Value {
+/// The unit on integers: a routine finds the position, and another the result.
+fn model(b: &mut Builder, function: Function, args: &[Value]) -> Value {
     let (locate, finish) = match function {
         Function::Reciprocal => (Routine::SfuReciprocalPosition, Routine::SfuReciprocal),
         Function::Sqrt => (Routine::SfuRootPosition, Routine::SfuSqrt),
@@ -45,10 +46,34 @@ fn look_up(b: &mut Builder, function: Function, args: &[Value]) -> Value {
     b.call(finish, Type::I32, &[args, &[position, row, bias]].concat())
 }
 
-/// The unit's reciprocal, which takes subnormal operands and results as zero.
-fn flushed_reciprocal(b: &mut Builder, x: Value) -> Value {
-    let flush = b.boolean(true);
-    look_up(b, Function::Reciprocal, &[x, flush])
+/// Where a device's own instruction can stand for the unit's.
+struct Proven {
+    capability: Capability,
+    op: FloatOp,
+    /// Operands between these powers of two have normal results.
+    range: [i32; 2],
+    takes_negatives: bool,
+}
+
+fn proven(function: Function) -> Option<Proven> {
+    use Capability::*;
+    let (capability, op, range) = match function {
+        Function::Reciprocal => (NvidiaReciprocal, FloatOp::Divide, [-126, 126]),
+        Function::Sqrt => (NvidiaSqrt, FloatOp::Sqrt, [-126, 127]),
+        Function::ReciprocalSqrt => {
+            (NvidiaInverseSqrt, FloatOp::Approx(ApproxOp::ReciprocalSqrt), [-126, 127])
+        }
+        Function::Exp2 => (NvidiaExp2, FloatOp::Approx(ApproxOp::Exp2), [-126, 6]),
+        Function::Log2 => (NvidiaLog2, FloatOp::Approx(ApproxOp::Log2), [-126, 127]),
+        // The unit's angle is a product that is rounded toward zero, which no driver's is.
+        Function::Sine => return None,
+    };
+    Some(Proven {
+        capability,
+        op,
+        range,
+        takes_negatives: matches!(function, Function::Reciprocal | Function::Exp2),
+    })
 }
 
 impl Floats<'_, '_> {
@@ -65,18 +90,54 @@ impl Floats<'_, '_> {
         let flush = b.boolean(float.flush || (results_are_normal && self.is_no_subnormal(b.f, x)));
         match op {
             ApproxOp::Divide | ApproxOp::DivideFull => self.times_reciprocal(b, float, op, args),
-            ApproxOp::Reciprocal => look_up(b, Function::Reciprocal, &[x, flush]),
-            ApproxOp::Sqrt => look_up(b, Function::Sqrt, &[x, flush]),
-            ApproxOp::ReciprocalSqrt => look_up(b, Function::ReciprocalSqrt, &[x, flush]),
-            ApproxOp::Exp2 if float.flush => look_up(b, Function::Exp2, &[x]),
+            ApproxOp::Reciprocal => self.look_up(b, Function::Reciprocal, &[x, flush]),
+            ApproxOp::Sqrt => self.look_up(b, Function::Sqrt, &[x, flush]),
+            ApproxOp::ReciprocalSqrt => self.look_up(b, Function::ReciprocalSqrt, &[x, flush]),
+            ApproxOp::Exp2 if float.flush => self.look_up(b, Function::Exp2, &[x]),
             ApproxOp::Exp2 => self.gradual_exp2(b, x),
-            ApproxOp::Log2 => look_up(b, Function::Log2, &[x, flush]),
+            ApproxOp::Log2 => self.look_up(b, Function::Log2, &[x, flush]),
             ApproxOp::Sin | ApproxOp::Cos => {
                 let quarter_turns = b.word((op == ApproxOp::Cos).into());
-                look_up(b, Function::Sine, &[x, quarter_turns])
+                self.look_up(b, Function::Sine, &[x, quarter_turns])
             }
             ApproxOp::Tanh => self.tanh(b, x),
         }
+    }
+
+    /// Whether the operation runs as the device's own instruction, but for rare operands.
+    pub(super) fn has_nvidias_bits(&self, op: ApproxOp) -> bool {
+        let function = match op {
+            ApproxOp::Reciprocal | ApproxOp::Divide | ApproxOp::DivideFull => Function::Reciprocal,
+            ApproxOp::Sqrt => Function::Sqrt,
+            ApproxOp::ReciprocalSqrt => Function::ReciprocalSqrt,
+            ApproxOp::Exp2 | ApproxOp::Tanh => Function::Exp2,
+            ApproxOp::Log2 => Function::Log2,
+            ApproxOp::Sin | ApproxOp::Cos => Function::Sine,
+        };
+        proven(function).is_some_and(|proven| self.needs.target.capabilities.contains(&proven.capability))
+    }
+
+    /// One pass through the special function unit.
+    fn look_up(&mut self, b: &mut Builder, function: Function, args: &[Value]) -> Value {
+        let is_available = |proven: &Proven| self.needs.take(&[Capability::Arithmetic32, proven.capability]);
+        let Some(Proven { op, range, takes_negatives, .. }) = proven(function).filter(is_available) else {
+            return model(b, function, args);
+        };
+        let size = if takes_negatives { F32.magnitude(b, args[0]) } else { args[0] };
+        let is_normal = is_between(b, size, F32.power_of_two(range[0]) - 1, F32.power_of_two(range[1]));
+        let own = |b: &mut Builder| {
+            // A compiler that folds a constant would round correctly, as the unit does not.
+            let x = b.hide(args[0]);
+            let operands = if op == FloatOp::Divide { vec![number(b, F32, 1.0), x] } else { vec![x] };
+            vec![self.plain(b, op, F32, &operands)]
+        };
+        b.if_else(is_normal, own, |b| vec![model(b, function, args)])[0]
+    }
+
+    /// The unit's reciprocal, which takes subnormal operands and results as zero.
+    fn flushed_reciprocal(&mut self, b: &mut Builder, x: Value) -> Value {
+        let flush = b.boolean(true);
+        self.look_up(b, Function::Reciprocal, &[x, flush])
     }
 
     /// Both operands are scaled first if the unit would flush the divisor or, for `div.full`, its reciprocal.
@@ -103,7 +164,7 @@ impl Floats<'_, '_> {
             let is_outside = b.or(raises, lowers);
             b.if_else(is_outside, scale, |_| args.clone())
         };
-        let reciprocal = flushed_reciprocal(b, scaled[1]);
+        let reciprocal = self.flushed_reciprocal(b, scaled[1]);
         self.never_subnormal.insert(reciprocal);
         self.operation(b, Float { op: FloatOp::Multiply, loose: false, ..float }, &[scaled[0], reciprocal])
     }
@@ -112,7 +173,7 @@ impl Floats<'_, '_> {
     fn gradual_exp2(&mut self, b: &mut Builder, x: Value) -> Value {
         let (is_tiny, half) = (is_between(b, x, bits(-126.0), bits(-152.0)), b.sub(x, F32.smallest_normal()));
         let exponent = b.select(is_tiny, half, x);
-        let power = look_up(b, Function::Exp2, &[exponent]);
+        let power = self.look_up(b, Function::Exp2, &[exponent]);
         if !self.is_native(F32) || !self.fuses(F32) {
             let square = Float::new(FloatOp::Multiply, F32);
             return b.unless(is_tiny, power, |b| self.operation(b, square, &[power, power]));
@@ -132,9 +193,9 @@ impl Floats<'_, '_> {
         let [factor, one] = [2.0 * std::f32::consts::LOG2_E, 1.0].map(|number| b.word(bits(number)));
 
         let exponent = self.on_normals(b, FloatOp::Multiply, &[size, factor]);
-        let power = look_up(b, Function::Exp2, &[exponent]);
+        let power = self.look_up(b, Function::Exp2, &[exponent]);
         let sum = self.on_normals(b, FloatOp::Add, &[power, one]);
-        let share = flushed_reciprocal(b, sum);
+        let share = self.flushed_reciprocal(b, sum);
         let doubled = b.add(share, F32.smallest_normal());
         let result = self.on_normals(b, FloatOp::Subtract, &[one, doubled]);
 
