@@ -203,9 +203,10 @@ fn nested_loops_grow_in_step_with_their_depth() {
             };
             let close = |n| format!("add.u32 %i{n}, %i{n}, 1; setp.lt.u32 %p, %i{n}, %n; @%p bra l{n};");
             let body: String = (0..depth).map(open).chain((0..depth).rev().map(close)).collect();
-            let mut options = Options::default();
+            let mut options = options_for("nvidia");
             options.thread_form = Some(form);
-            let kernel = translate_for(70, &format!("{body} st.global.u32 [%a], %t;"), &options);
+            let end = "shfl.sync.bfly.b32 %t, %t, 1, 31, -1; st.global.u32 [%a], %t;";
+            let kernel = translate_for(70, &format!("{body} {end}"), &options);
             assert_eq!(kernel.description.thread_form, form);
             kernel.spirv.len()
         };

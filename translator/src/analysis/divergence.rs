@@ -121,23 +121,31 @@ impl Divergence {
     }
 }
 
-fn users(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, SmallVec<[Item; 2]>> {
-    let mut users: SecondaryMap<Value, SmallVec<_>> = SecondaryMap::new();
-    // The first `Save` to a cell stands for all of them.
-    let mut cells = FxHashMap::default();
+/// Pairs that lead from each [`Op::Save`] to each [`Op::Restore`] of its cell, by way of the cell's first `Save`.
+pub fn flows_through_cells(f: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
+    let mut first_saves = FxHashMap::default();
+    let mut flows = Vec::new();
     for value in f.code_of(&cfg.order) {
         if let Op::Save(cell) = f.op(value) {
-            users[value].push(Item::Value(*cells.entry(cell).or_insert(value)));
+            flows.push((value, *first_saves.entry(cell).or_insert(value)));
         }
+    }
+    for value in f.code_of(&cfg.order) {
+        if let Op::Restore(cell) = f.op(value) {
+            flows.extend(first_saves.get(&cell).map(|&save| (save, value)));
+        }
+    }
+    flows
+}
+
+fn users(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, SmallVec<[Item; 2]>> {
+    let mut users: SecondaryMap<Value, SmallVec<_>> = SecondaryMap::new();
+    for (from, to) in flows_through_cells(f, cfg) {
+        users[from].push(Item::Value(to));
     }
     for &block in &cfg.order {
         let data = &f.blocks[block];
         for &value in &data.code {
-            if let Op::Restore(cell) = f.op(value)
-                && let Some(&save) = cells.get(&cell)
-            {
-                users[save].push(Item::Value(value));
-            }
             f.args(value).iter().for_each(|&arg| users[arg].push(Item::Value(value)));
         }
         data.exit.condition().into_iter().for_each(|condition| users[condition].push(Item::Exit(block)));

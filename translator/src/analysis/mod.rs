@@ -8,7 +8,7 @@ mod ordering;
 mod origins;
 
 pub use cfg::{Blocks, Cfg};
-pub use divergence::{Divergence, Source};
+pub use divergence::{Divergence, Source, flows_through_cells};
 pub use dominators::Dominators;
 pub use loops::Loops;
 pub use ordering::{Duty, Ordering};

@@ -76,6 +76,15 @@ pub fn repair(f: &mut Function) {
     f.resolve_aliases();
 }
 
+/// Like [`repair`], for a pass that has let some threads skip definitions which they never use. Such a value is zero
+/// for them, and not that of an earlier iteration, so no loop has to carry it.
+pub fn repair_past_guards(f: &mut Function) {
+    let cfg = Cfg::new(f);
+    let dominators = Dominators::new(&cfg);
+    carry_and_clear(f, &cfg, &dominators, &dominators.parent);
+    repair(f);
+}
+
 /// Like [`repair`], but carries values in cells. Where many edges meet, each would otherwise pass every such value.
 ///
 /// From `first_added` on, blocks may choose their way by what came before. No value is live at an earlier block that
@@ -83,26 +92,14 @@ pub fn repair(f: &mut Function) {
 pub fn repair_with_cells(f: &mut Function, first_added: Block) {
     let cfg = Cfg::new(f);
     let dominators = Dominators::new(&cfg);
-    let (first_cell, first_carrier) = (unused_cell(f, &cfg.order), f.variables.len() as u32);
-    carry_stranded_values(f, &cfg, &dominators);
-
-    // For each block, the last such dominator before one that was added.
     let mut before_added = SecondaryMap::<Block, Option<Block>>::new();
-    let mut clearings = Vec::new();
     for &block in &cfg.order {
         let Some(parent) = dominators.parent[block] else { continue };
-        before_added[block] =
-            if block >= first_added && parent < first_added { Some(parent) } else { before_added[parent] };
-        for value in f.code_of(&[block]) {
-            if let Op::Set(carrier) = f.op(value)
-                && carrier.as_u32() >= first_carrier
-            {
-                clearings.extend(before_added[block].map(|place| (place, carrier)));
-            }
-        }
+        let is_first_added = block >= first_added && parent < first_added;
+        before_added[block] = if is_first_added { Some(parent) } else { before_added[parent] };
     }
-    clearings.into_iter().for_each(|(place, carrier)| Builder::new(f, place).set(carrier, 0));
-
+    let (first_cell, first_carrier) = (unused_cell(f, &cfg.order), f.variables.len() as u32);
+    carry_and_clear(f, &cfg, &dominators, &before_added);
     for value in f.code_of(&cfg.order).collect::<Vec<_>>() {
         let cell =
             |variable: Variable| variable.as_u32().checked_sub(first_carrier).map(|index| first_cell + index);
@@ -113,6 +110,28 @@ pub fn repair_with_cells(f: &mut Function, first_added: Block) {
         };
     }
     repair(f);
+}
+
+/// Gives each stranded value a variable, which is cleared at the end of the block that `places` names for its own.
+fn carry_and_clear(
+    f: &mut Function,
+    cfg: &Cfg,
+    dominators: &Dominators,
+    places: &SecondaryMap<Block, Option<Block>>,
+) {
+    let first_carrier = f.variables.next_key();
+    carry_stranded_values(f, cfg, dominators);
+    let mut clearings = Vec::new();
+    for &block in &cfg.order {
+        for value in f.code_of(&[block]) {
+            if let Op::Set(carrier) = f.op(value)
+                && carrier >= first_carrier
+            {
+                clearings.extend(places[block].map(|place| (place, carrier)));
+            }
+        }
+    }
+    clearings.into_iter().for_each(|(place, carrier)| Builder::new(f, place).set(carrier, 0));
 }
 
 /// These blocks use neither this cell nor any later one.

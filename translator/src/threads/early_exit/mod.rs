@@ -16,7 +16,7 @@ use super::ballot::{self, Ballot};
 use super::padding::Padding;
 use super::uniformity::{Level, Uniformity, anchors_are_uniform};
 use super::{Anchors, mute};
-use crate::analysis::{Cfg, Divergence, Loops, Source};
+use crate::analysis::{Cfg, Divergence, Loops, Source, flows_through_cells};
 use crate::ir::{Block, Builder, Edge, Exit, Function, Memory, Op, Type, Value, Values, Variable};
 use crate::passes::ssa;
 use crate::ptx::Order;
@@ -129,7 +129,7 @@ fn rewrite(
         b.when(may_be_dead, |b| ballot.start(b));
     }
     b.finish(Exit::jump(first), first);
-    ssa::repair(&mut f);
+    ssa::repair_past_guards(&mut f);
     Some(f)
 }
 
@@ -139,12 +139,10 @@ fn may_be_dead(b: &mut Builder, only_padding: Option<Padding>) -> Value {
     b.not(is_empty)
 }
 
-/// A dead thread would race with the living for any memory that can change. It saves no cell, and it meets other
-/// lanes only at anchors.
+/// A dead thread would race with the living for any memory that can change. It meets other lanes only at anchors.
 fn is_for_the_living(op: Op, anchors: Anchors) -> bool {
     match op {
         Op::Load(access) => access.order != Order::ReadOnly && access.memory != Memory::Control,
-        Op::Restore(_) => true,
         Op::Warp(_) => !anchors.include(op),
         _ => false,
     }
@@ -154,6 +152,7 @@ fn is_for_the_living(op: Op, anchors: Anchors) -> bool {
 fn unknown_to_the_dead(f: &Function, cfg: &Cfg, blocks: &[Block], anchors: Anchors) -> EntitySet<Value> {
     let mut users: SecondaryMap<Value, Values> = SecondaryMap::new();
     f.passed_from(&cfg.order).for_each(|(arg, parameter)| users[arg].push(parameter));
+    flows_through_cells(f, cfg).into_iter().for_each(|(from, to)| users[from].push(to));
     // The dead learn what the living do from a meeting that they attend.
     let tells_all = |op: Op| anchors.include(op) && op.lanes().is_some();
     for value in f.code_of(&cfg.order).filter(|&value| !tells_all(f.op(value))) {
@@ -311,7 +310,9 @@ impl Rewriter<'_> {
         };
         // What is for all comes ahead of the rest, unless it depends on that.
         for (value, is_for_all) in code.into_iter().zip(are_for_all) {
-            if self.group.anchors.include(b.f.op(value)) {
+            // A cell that only the living wrote would seem to be live around every loop.
+            let is_cell = matches!(b.f.op(value), Op::Save(_) | Op::Restore(_));
+            if is_cell || self.group.anchors.include(b.f.op(value)) {
                 flush(&mut b, &mut living);
                 is_living.clear();
                 mute(&mut b, value, alive);
