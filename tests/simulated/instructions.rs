@@ -289,3 +289,12 @@ fn a_matrix_needs_a_whole_subgroup_that_agrees_on_an_aligned_place() {
         assert!(said.contains(message), "{said}");
     }
 }
+
+#[test]
+fn a_matrix_cannot_be_selected() {
+    let ran = outcomes([Gpu::new("nvk")], |_| {
+        let load = "LOAD %start %c0 %c8 %yes = OpIEqual %bool %c0 %c0 %chosen = OpSelect %matrix %yes %loaded %loaded";
+        held_elements(&Device::open().unwrap(), load).unwrap();
+    });
+    assert!(ran[0].1.stderr.contains("OpSelect cannot choose"), "{}", ran[0].1.stderr);
+}

@@ -67,7 +67,7 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Binary(_), &[a, b]) => a == ty && b == ty && is_integer(ty),
         (Op::Ternary(_), [I32, I32, I32]) => ty == I32,
         (Op::Compare(_), &[a, b]) => a == b && is_integer(a) && ty == Bool,
-        (Op::Select, &[Bool, a, b]) => a == ty && b == ty,
+        (Op::Select, &[Bool, a, b]) => a == ty && b == ty && ty.as_matrix().is_none(),
         (Op::Extract(index), &[Words(count)]) => index < count && ty == I32,
         (Op::Float(float) | Op::Native(float), [first, ..]) => {
             ty == float.result_type() && is_integer(*first) && args.iter().all(|arg| arg == first)

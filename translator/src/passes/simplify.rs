@@ -95,9 +95,13 @@ fn simplify_exits(f: &mut Function) -> bool {
     // Successors first, so that one step skips a whole chain.
     for block in Cfg::new(f).order.into_iter().rev() {
         let mut exit = std::mem::take(&mut f.blocks[block].exit);
-        for edge in exit.edges_mut() {
-            if let Some(onward) = bare_jump(f, edge.target).filter(|onward| onward.target != edge.target) {
-                *edge = onward.clone();
+        let edges = exit.edges_mut();
+        for index in 0..edges.len() {
+            if let Some(onward) = bare_jump(f, edges[index].target)
+                && onward.target != edges[index].target
+                && !edges.iter().any(|other| ssa::choose_a_matrix(f, onward, other))
+            {
+                edges[index] = onward.clone();
                 changed = true;
             }
         }
@@ -109,7 +113,7 @@ fn simplify_exits(f: &mut Function) -> bool {
             if let Some(holds) = f.as_constant(*condition) {
                 exit = Exit::Jump(edges[usize::from(holds == 0)].clone());
             }
-            ssa::merge_twin_edges(&mut Builder::new(f, block), &mut exit);
+            ssa::resolve_twin_edges(&mut Builder::new(f, block), &mut exit);
             changed |= exit.condition().is_none();
         }
         f.blocks[block].exit = exit;

@@ -8,11 +8,16 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Blocks, Cfg, Dominators};
-use crate::ir::{Block, Builder, Exit, Function, Op, Type, Value, Variable};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable};
 
 /// Turns every block parameter into a variable, so that edges can be redirected freely. Returns each
 /// block's variables.
 pub fn parameters_to_variables(f: &mut Function) -> SecondaryMap<Block, Vec<Variable>> {
+    for block in Cfg::new(f).order {
+        let mut exit = std::mem::take(&mut f.blocks[block].exit);
+        resolve_twin_edges(&mut Builder::new(f, block), &mut exit);
+        f.blocks[block].exit = exit;
+    }
     let order = Cfg::new(f).order;
     let mut variables: SecondaryMap<Block, Vec<Variable>> = SecondaryMap::new();
     for &block in &order {
@@ -27,7 +32,6 @@ pub fn parameters_to_variables(f: &mut Function) -> SecondaryMap<Block, Vec<Vari
     for &block in &order {
         let mut b = Builder::new(f, block);
         let mut exit = std::mem::take(&mut b.f.blocks[block].exit);
-        merge_twin_edges(&mut b, &mut exit);
         // Setting the variables of an edge that is not taken is harmless: they are read on arrival only.
         for edge in exit.edges_mut() {
             for (arg, &variable) in std::mem::take(&mut edge.args).into_iter().zip(&variables[edge.target]) {
@@ -52,11 +56,19 @@ pub fn cells_to_variables(f: &mut Function, blocks: &[Block]) {
     }
 }
 
-/// Turns a branch whose edges have one target into a jump.
-pub fn merge_twin_edges(b: &mut Builder, exit: &mut Exit) {
-    if let Exit::Branch(condition, [first, second]) = exit
-        && first.target == second.target
-    {
+/// Whether two edges pass different matrices to one block. SPIR-V cannot select a matrix, so only a branch can choose.
+pub fn choose_a_matrix(f: &Function, first: &Edge, second: &Edge) -> bool {
+    let are_different_matrices = |(&a, &b): (&Value, &Value)| a != b && f.ty(a).as_matrix().is_some();
+    first.target == second.target && first.args.iter().zip(&second.args).any(are_different_matrices)
+}
+
+/// Turns a branch whose edges have one target into a jump. If it must stay, one edge gets a block of its own.
+pub fn resolve_twin_edges(b: &mut Builder, exit: &mut Exit) {
+    let Exit::Branch(condition, [first, second]) = exit else { return };
+    if choose_a_matrix(b.f, first, second) {
+        let detour = b.f.new_block();
+        b.f.blocks[detour].exit = Exit::Jump(std::mem::replace(second, detour.into()));
+    } else if first.target == second.target {
         for (arg, &other) in first.args.iter_mut().zip(&second.args) {
             *arg = b.select(*condition, *arg, other);
         }

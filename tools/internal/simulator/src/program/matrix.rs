@@ -140,11 +140,9 @@ impl Decoder<'_> {
         if ty.layout().is_none() && !values.any(|value| value.ty.layout().is_some()) {
             return None;
         }
+        require(op != Op::Select, "OpSelect cannot choose between cooperative matrices");
         let uniform = match op {
-            Op::CompositeConstruct
-            | Op::Select
-            | Op::CooperativeMatrixLoadKHR
-            | Op::CooperativeMatrixStoreKHR => {
+            Op::CompositeConstruct | Op::CooperativeMatrixLoadKHR | Op::CooperativeMatrixStoreKHR => {
                 vec![self.scalar(&operands[0])]
             }
             Op::MatrixTimesScalar => vec![self.scalar(&operands[1])],
