@@ -1,7 +1,7 @@
-//! Ends the process with a message if it is interrupted, or if a kernel never ends or crashes the driver.
+//! Ends the process with a message if it is interrupted, or if the driver crashes or never finishes.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 
 use crate::report::Status;
@@ -35,8 +35,14 @@ impl Drop for Uninterrupted {
     }
 }
 
-/// Opens a device or compiles. No timeout counts that time.
-pub fn compiling<T>(work: impl FnOnce() -> T) -> T {
+/// Opens a device or compiles. The kernels' timeout does not count that time, which has a generous limit of its own.
+pub fn compiling<T>(timeout: u32, work: impl FnOnce() -> T) -> T {
+    const LEAST_SECONDS: u32 = 600;
+    let seconds = if timeout == 0 { 0 } else { timeout.max(LEAST_SECONDS) };
+    let message = format!(
+        "the driver is still starting or compiling after {seconds} seconds; a longer `--timeout` allows more"
+    );
+    let _watchdog = watchdog(seconds, || true, move || give_up(&message));
     signals::catch_crashes();
     IS_COMPILING.store(true, SeqCst);
     let result = work();
@@ -51,24 +57,33 @@ pub fn on_device<T>(seconds: u32, work: impl FnOnce() -> T) -> T {
 
 /// The same, with other advice for when the time is up.
 pub fn within<T>(seconds: u32, advice: &'static str, work: impl FnOnce() -> T) -> T {
+    let message =
+        format!("the kernels are still running after {seconds} seconds, not counting compilation; {advice}");
+    let _watchdog = watchdog(seconds, || !IS_COMPILING.load(SeqCst), move || give_up(&message));
+    signals::catch_crashes();
+    work()
+}
+
+/// Calls `expire` once `counts` has held for so many seconds, unless that is zero or the result is dropped first.
+fn watchdog(seconds: u32, counts: fn() -> bool, expire: impl FnOnce() + Send + 'static) -> Sender<()> {
     const TICK: Duration = Duration::from_millis(100);
-    let (_alive, ended) = mpsc::channel::<()>();
+    let (alive, ended) = mpsc::channel();
     std::thread::spawn(move || {
         let mut left = Duration::from_secs(seconds.into());
         while !left.is_zero() && ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-            if !IS_COMPILING.load(SeqCst) {
+            if counts() {
                 left -= TICK;
             }
             if left.is_zero() {
-                let message = format!(
-                    "error: the kernels are still running after {seconds} seconds, not counting compilation; {advice}\n"
-                );
-                signals::end(&message, Status::DeviceFault as i32);
+                return expire();
             }
         }
     });
-    signals::catch_crashes();
-    work()
+    alive
+}
+
+fn give_up(why: &str) {
+    signals::end(&format!("error: {why}\n"), Status::DeviceFault as i32)
 }
 
 pub use signals::catch_interrupts;

@@ -54,7 +54,7 @@ pub fn selector(common: &Common) -> Option<String> {
 
 pub fn open(job: &Job, common: &Common) -> Result<Box<dyn Backend>> {
     Ok(match selector(common).as_deref() {
-        Some("cuda") => Box::new(guard::compiling(|| cuda::Cuda::open(job))?),
+        Some("cuda") => Box::new(guard::compiling(common.timeout, || cuda::Cuda::open(job))?),
         Some("reference") => Box::new(reference::Reference::open(job, common)?),
         _ => Box::new(vulkan::Vulkan::open(job, &job.launches, common, None)?),
     })

@@ -55,12 +55,12 @@ impl Vulkan {
             .chain([data.bytes, data.align])
             .fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(1024));
 
-        let device = guard::compiling(|| open_device(super::selector(common), arena))?;
+        let device = guard::compiling(common.timeout, || open_device(super::selector(common), arena))?;
         let mut options = options_for(common, Some(&device));
         options.trace = trace;
         let mut module = device.load(job.module.clone(), options)?;
         module.on_slow_compilation(compile::announce);
-        let kernels = guard::compiling(|| compile::compile(&module, launches))?;
+        let kernels = guard::compiling(common.timeout, || compile::compile(&module, launches))?;
         Ok(Vulkan {
             stream: device.stream()?,
             device,

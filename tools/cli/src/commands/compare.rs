@@ -6,7 +6,7 @@ use crate::args::{Common, Compare};
 use crate::comparison::{Outcome, Recorded, Recording, Run, Setup, judge};
 use crate::report::{Report, Result};
 use crate::suite::{self, Case, Device, Task, Verdict};
-use crate::{backend, files};
+use crate::{backend, files, guard};
 
 pub fn compare(args: &Compare, common: &Common, report: &mut Report) -> Result<()> {
     let stored = args
@@ -61,8 +61,11 @@ fn setups(args: &Compare, common: &Common, report: &mut Report) -> Result<Vec<Se
     let mut setups = vec![plain("reference", format!("ptxvk {}", env!("CARGO_PKG_VERSION")))];
     let devices = match common.device.as_deref() {
         Some("reference" | "cuda") => Vec::new(),
-        Some(selector) => vec![backend::open_device(Some(selector.to_owned()), 0)?.info().clone()],
-        None => match ptxvk_runtime::devices() {
+        Some(selector) => {
+            let open = || backend::open_device(Some(selector.to_owned()), 0);
+            vec![guard::compiling(common.timeout, open)?.info().clone()]
+        }
+        None => match guard::compiling(common.timeout, ptxvk_runtime::devices) {
             Err(error) if !args.against.is_empty() || ptxvk_cuda::is_present() => {
                 report.warn(&error.to_string());
                 Vec::new()
