@@ -52,6 +52,9 @@ fn bad_addresses() {
     twins("out_of_bounds", "st.shared", "st.shared.u32 [%r1+?], %t;", ["4", "0"]);
     twins("out_of_bounds", "st.local", ".local .b32 own[4]; st.local.u32 [own+?], %t;", ["16", "12"]);
     twins("misaligned", "ld.global", "ld.global.u16 %h0, [%data+?];", ["513", "514"]);
+    let load = "wmma.load.c.sync.aligned.row.m16n16k16.shared.f16 {%r4, %r5, %r6, %r7},";
+    twins("misaligned", "wmma.load", &format!("{load} [tile+?], 0;"), ["8", "16"]);
+    twins("misaligned", "wmma.load", &format!("{load} [tile], ?;"), ["4", "0"]);
     let heap = "call (%d0), malloc, (16); ? st.u32 [%d0], 1;";
     twins("use_after_free", "st.u32", heap, ["call free, (%d0);", ""]);
 }

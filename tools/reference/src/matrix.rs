@@ -3,6 +3,7 @@
 use ptxvk_translator::ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored};
 use smallvec::smallvec;
 
+use crate::access::{Effect, Location};
 use crate::block::Context;
 use crate::thread::{Thread, Values};
 use crate::warp::Meeting;
@@ -74,6 +75,11 @@ pub fn perform(
 ) -> Result<Values> {
     let lane = (thread.index % context.machine.warp_size) as usize;
     let (own, count) = (&meeting.sources[lane], instruction.results.len());
+    let mut check_lines = |stored, access, effect| {
+        let address = Location::new(context.launch, access, own[0]).address;
+        context
+            .watch(|checker, launch| checker.matrix_lines(launch, thread, stored, address, own[1], effect));
+    };
     Ok(match op {
         MatrixOp::Multiply(multiply) => {
             let Multiply { a, b, c, .. } = multiply;
@@ -87,6 +93,7 @@ pub fn perform(
             )
         }
         MatrixOp::Load(stored, access) => {
+            check_lines(stored, access, Effect::Read);
             let (bits, mut elements) = (stored.fragment.element.bits(), Vec::new());
             for bit in bit_offsets(stored, lane, own[1]) {
                 elements.push(
@@ -103,6 +110,7 @@ pub fn perform(
             to_registers(stored.fragment.element, &elements).into_iter().cycle().take(count).collect()
         }
         MatrixOp::Store(stored, access) => {
+            check_lines(stored, access, Effect::Write);
             let (bits, packed) = (stored.fragment.element.bits(), per_register(stored.fragment.element));
             for (i, bit) in bit_offsets(stored, lane, own[1]).enumerate() {
                 let element = own[2 + i / packed] >> ((i % packed) as u32 * bits);

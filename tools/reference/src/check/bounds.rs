@@ -1,6 +1,6 @@
 //! Accesses that are misaligned, out of bounds, or to memory that has been freed.
 
-use ptxvk_translator::ptx::Space;
+use ptxvk_translator::ptx::{Space, Stored};
 
 use super::{Checker, Kind, space_name};
 use crate::Memory;
@@ -11,6 +11,27 @@ use crate::thread::Thread;
 impl Checker {
     pub(crate) fn free(&mut self, pointer: u64, bytes: u64) {
         self.freed.insert(pointer, bytes);
+    }
+
+    /// The lines of a `wmma` matrix must be aligned to a lane's fragment. CUDA's own rule asks no more than 16 bytes.
+    pub(crate) fn matrix_lines(
+        &mut self,
+        launch: &Launch,
+        thread: &Thread,
+        Stored { fragment, .. }: Stored,
+        address: u64,
+        stride: u64,
+        effect: Effect,
+    ) {
+        let alignment = u64::from(fragment.elements() * fragment.element.bits() / 8).min(16);
+        let stride_bits = stride * u64::from(fragment.element.bits());
+        if !address.is_multiple_of(alignment) || !stride_bits.is_multiple_of(8 * alignment) {
+            self.report(launch, Kind::Misaligned, &[(self.actor(launch, thread), effect.verb())], || {
+                format!(
+                    "the lines of a matrix at {address:#x} with a stride of {stride} elements are not aligned to {alignment} bytes"
+                )
+            });
+        }
     }
 
     /// An access that is not admitted does nothing, and reads zeros.
