@@ -5,6 +5,7 @@ use ptxvk_translator::{Capability, MatrixProduct};
 
 use super::{Gpu, launch, on};
 use crate::matrices::{check, generated};
+use crate::support::both::{Trial, kernel};
 
 /// Each has other shapes.
 fn gpus() -> impl Iterator<Item = Gpu> {
@@ -38,5 +39,24 @@ fn every_form_that_has_cooperative_matrices() {
     let has_them = |factor: &str| ["f16", "s8", "u8"].contains(&factor);
     on(gpus(), |_, _| {
         [false, true].into_iter().for_each(|is_wmma| check(is_wmma, &[ThreadForm::Direct], has_them))
+    });
+}
+
+#[test]
+fn dynamic_shared_memory_that_fits_by_itself_stays_out_of_scratch() {
+    let body = "st.shared.u32 [s], %t;
+        mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%out, %r1, %r2, %r3}, {%t, %t, %t, %t}, {%t, %t}, {%t, %t, %t, %t};";
+    on([Gpu::new("nvk")], |_, device| {
+        let mut trial = Trial::new(&[&kernel(".extern .shared .align 16 .b8 s[];", body)], 64, vec![0; 64]);
+        let room = trial.options.target.shared_bytes;
+        let kernel = device.load(trial.module.clone(), trial.options.clone()).unwrap().kernel("k").unwrap();
+        for bytes in [16, room - 16, room + 16] {
+            trial.shape.shared_bytes = bytes;
+            assert_eq!(kernel.description_for(trial.shape).unwrap().shared_in_scratch, bytes > room);
+            assert_eq!(
+                launch(&device, &kernel, trial.shape, &trial.data).unwrap(),
+                trial.interpret().unwrap().0
+            );
+        }
     });
 }

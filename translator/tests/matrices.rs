@@ -198,3 +198,68 @@ fn scalar_products_share_their_code() {
         assert!(some > 0 && more == some, "{profile}: {some} and {more} multiplications");
     }
 }
+
+/// The unused shuffle keeps the two ways apart until the sums have become matrices.
+#[test]
+fn a_branch_that_only_chooses_a_matrix_stays() {
+    let (products, clear) =
+        (pair("s32.s8.s8.s32"), String::from_iter((0..8).map(|index| format!("mov.b32 %c{index}, 0;"))));
+    let body = format!(
+        "{products} setp.eq.u32 %p, %n, 0; @%p bra join; shfl.sync.idx.b32 %r0, %t, 0, 31, -1; {clear} join: {products}"
+    );
+    for profile in PROFILES {
+        let kernel = translate(&from_global(&body), &options(profile, Math::Fast));
+        assert!(is_cooperative(&kernel));
+        assert_eq!([count(&kernel, "OpSelect "), count(&kernel, "OpBranchConditional")], [0, 1], "{profile}");
+    }
+}
+
+#[test]
+fn a_visibly_misaligned_matrix_is_not_stored_in_place() {
+    for (setup, place, is_in_place) in [
+        ("", "[%data+16], 20", true),
+        ("add.u32 %r0, %n, 4;", "[%data], %r0", true),
+        ("add.u32 %r0, %n, 4; mad.wide.u32 %data, %r0, 4, %data;", "[%data], 16", true),
+        ("", "[%data], 18", false),
+        ("", "[%data+8], 16", false),
+        ("mad.lo.u32 %r0, %n, 16, 2;", "[%data], %r0", false),
+        ("setp.eq.u32 %p, %n, 0; selp.u32 %r0, 16, 18, %p;", "[%data], %r0", false),
+        ("add.u32 %r0, %n, 2; mad.wide.u32 %data, %r0, 4, %data;", "[%data], 16", false),
+    ] {
+        let (address, stride) = place.split_once(", ").unwrap();
+        let body = format!(
+            "{setup} wmma.mma.sync.aligned.row.col.m16n16k16.s32.s8.s8.s32 {SUMS}, {{%a0, %a1}}, {{%a0, %a1}}, {SUMS};
+            wmma.store.d.sync.aligned.row.m16n16k16.global.s32 {address}, {SUMS}, {stride};"
+        );
+        let kernel = translate(&body, &options("rdna3", Math::Fast));
+        assert!(is_cooperative(&kernel));
+        assert_eq!(kernel.description.reserved.bytes_per_warp == 0, is_in_place, "{setup} {place}");
+    }
+}
+
+#[test]
+fn staging_never_pushes_shared_memory_into_scratch() {
+    let body = from_global(&format!("st.shared.u32 [s], %t; {}", pair("s32.s8.s8.s32")));
+    let mut options = options("nvk", Math::Fast);
+    let free = options.target.shared_bytes - 8192;
+    for (dynamic, cooperates, spills) in
+        [(free / 2, true, false), (free - 16, false, false), (free + 16, true, true)]
+    {
+        options.dynamic_shared_bytes = dynamic;
+        let kernel = translate(&body, &options);
+        assert_eq!(
+            (is_cooperative(&kernel), kernel.description.shared_in_scratch),
+            (cooperates, spills),
+            "{dynamic}"
+        );
+    }
+}
+
+#[test]
+fn a_matrix_store_waits_for_the_loads_of_other_lanes() {
+    let barriers = |first: &str| {
+        let body = format!("{first} wmma.store.d.sync.aligned.row.m16n16k16.global.f32 [%data], {SUMS};");
+        count(&translate(&body, &options("nvk", Math::Fast)), "OpControlBarrier")
+    };
+    assert_eq!(barriers("ld.global.u32 %c0, [%own];"), barriers("") + 1);
+}

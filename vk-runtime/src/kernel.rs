@@ -32,8 +32,8 @@ pub struct Kernel {
 struct VariantKey {
     block: [u32; 3],
     small_grid: bool,
-    /// Whether the dynamic shared memory is too much for the variant without any.
-    spills: bool,
+    /// The dynamic shared memory that the translator is told of.
+    dynamic_shared_bytes: u32,
 }
 
 pub(crate) enum Origin {
@@ -52,7 +52,7 @@ pub(crate) struct Variant {
     device: Device,
     watch: Watch,
     /// Those that are compiled to the end, by their specialisation constants.
-    pipelines: Memo<[u32; 5], vk::Pipeline>,
+    ready_pipelines: Memo<[u32; 5], vk::Pipeline>,
 }
 
 impl Kernel {
@@ -114,8 +114,12 @@ impl Kernel {
     fn roomy_variant(&self, shape: Shape, small_grid: bool) -> Result<Arc<Variant>> {
         let room = self.room();
         let mut needs = 0;
-        for spills in [false, true] {
-            let key = VariantKey { block: shape.block, small_grid, spills };
+        // Most launches share the first translation or the last, whose shared memory is in scratch. If only what the
+        // translator reserves is in the way, it may do with less once it knows the size.
+        let own_bytes = u64::from(self.description.static_shared_bytes) + u64::from(shape.shared_bytes);
+        let exact = (own_bytes <= room.into()).then_some(shape.shared_bytes);
+        for dynamic_shared_bytes in [Some(0), exact, Some(u32::MAX)].into_iter().flatten() {
+            let key = VariantKey { block: shape.block, small_grid, dynamic_shared_bytes };
             let variant = self.variants.get_or_make(key, || self.translate(key).map(Arc::new))?;
             needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
             if needs <= room.into() {
@@ -138,15 +142,17 @@ impl Kernel {
         }
     }
 
-    fn translate(&self, VariantKey { block, small_grid, spills }: VariantKey) -> Result<Variant> {
+    fn translate(
+        &self,
+        VariantKey { block, small_grid, dynamic_shared_bytes }: VariantKey,
+    ) -> Result<Variant> {
         let device = &self.device;
         let translator::Kernel { spirv, description, .. } = match &self.origin {
             Origin::Stored(spirv) => translator::Kernel::new(spirv.clone(), self.description.clone()),
             Origin::Source(source) => {
                 let mut options = source.options.clone();
                 (options.target.shared_bytes, options.small_grid) = (self.room(), small_grid);
-                (options.block, options.dynamic_shared_bytes) =
-                    (Some(block), if spills { u32::MAX } else { 0 });
+                (options.block, options.dynamic_shared_bytes) = (Some(block), dynamic_shared_bytes);
                 let name = &self.description.kernel;
                 self.watch.during(name, || source.translate(name, &options))?
             }
@@ -168,7 +174,7 @@ impl Kernel {
             small_grid,
             device: device.clone(),
             watch: self.watch,
-            pipelines: Memo::default(),
+            ready_pipelines: Memo::default(),
         })
     }
 }
@@ -179,7 +185,7 @@ impl Variant {
         constants[constant_id::INVOCATIONS as usize] = self.description.invocations(shape.threads());
         constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
         constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
-        self.pipelines.get_or_make(constants, || {
+        self.ready_pipelines.get_or_make(constants, || {
             self.watch.during(&self.description.kernel, || self.compile(&constants))
         })
     }

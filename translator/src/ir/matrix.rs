@@ -182,7 +182,9 @@ impl Matrix {
     }
 
     pub(super) fn with_access(mut self, access: Access) -> Matrix {
-        self.access_mut().into_iter().for_each(|own| *own = access);
+        if let Some(own) = self.access_mut() {
+            *own = access;
+        }
         self
     }
 

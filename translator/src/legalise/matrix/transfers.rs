@@ -20,7 +20,8 @@ struct Places {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Unordered {
     Nothing,
-    MatrixLoads,
+    /// A matrix store waits for these too, since it may overwrite what another lane has yet to read.
+    Loads,
     Writes,
 }
 
@@ -28,8 +29,7 @@ impl Unordered {
     fn of(op: Op) -> Unordered {
         match op {
             _ if op.access().is_none_or(|access| access.memory != Memory::Global) => Unordered::Nothing,
-            Op::Matrix(Matrix::Load(..)) => Unordered::MatrixLoads,
-            Op::Load(_) => Unordered::Nothing,
+            Op::Load(_) | Op::Matrix(Matrix::Load(..)) => Unordered::Loads,
             _ => Unordered::Writes,
         }
     }
@@ -48,7 +48,7 @@ pub fn settle_syncs(f: &mut Function) {
             ),
         )
     };
-    let earlier = [Unordered::Writes, Unordered::MatrixLoads].map(blocks_after);
+    let earlier = [Unordered::Writes, Unordered::Loads].map(blocks_after);
     let (everyone, sync) = (f.constant(Type::I32, u64::MAX), Op::Warp(Warp::Sync(Lanes::Aligned)));
     for block in cfg.order {
         let on_entry = earlier.iter().find(|(_, blocks)| blocks.contains(block));
@@ -56,7 +56,7 @@ pub fn settle_syncs(f: &mut Function) {
         let mut code = std::mem::take(&mut f.blocks[block].code);
         code.retain(|&value| {
             if let Op::Matrix(Matrix::Sync { before_store }) = f.op(value) {
-                if unordered < if before_store { Unordered::MatrixLoads } else { Unordered::Writes } {
+                if unordered < if before_store { Unordered::Loads } else { Unordered::Writes } {
                     return false;
                 }
                 f.values[value].op = sync;

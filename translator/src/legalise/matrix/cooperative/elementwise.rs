@@ -12,7 +12,7 @@ const DEPTH: u32 = 4;
 type Words = Vec<Option<Value>>;
 
 impl Finder<'_> {
-    /// Whether these words seem to be made of whole matrices, and of numbers that the warp shares.
+    /// Whether these words seem to be made of whole matrices, and of uniform numbers.
     pub(super) fn is_of_matrices(&self, ty: MatrixType, words: &[Option<Value>]) -> bool {
         self.is_within(ty, words, DEPTH)
     }
@@ -25,7 +25,7 @@ impl Finder<'_> {
                 Op::Parameter | Op::Matrix(Matrix::Load(..)) | Op::Cooperative(Cooperative::Scatter)
             )
         };
-        if self.shared_number(words).is_some() || words.iter().flatten().all(is_leaf) {
+        if self.uniform_number(words).is_some() || words.iter().flatten().all(is_leaf) {
             return true;
         }
         let operands = self.operands(ty, words).filter(|_| depth > 0);
@@ -34,8 +34,8 @@ impl Finder<'_> {
     }
 
     /// The one value that all these words are, in all lanes.
-    fn shared_number(&self, words: &[Option<Value>]) -> Option<Value> {
-        words[0].filter(|&first| words.iter().flatten().all(|&word| word == first) && self.is_shared(first))
+    fn uniform_number(&self, words: &[Option<Value>]) -> Option<Value> {
+        words[0].filter(|&first| words.iter().flatten().all(|&word| word == first) && self.is_uniform(first))
     }
 
     /// The operation that gives each of these words in one uniform block, and the words of each of its operands.
@@ -60,7 +60,7 @@ impl Finder<'_> {
 
     pub(super) fn elementwise(&mut self, ty: MatrixType, words: &[Option<Value>]) -> Option<Value> {
         let (op, operands) = self.operands(ty, words).filter(|_| self.is_of_matrices(ty, words))?;
-        let operand = |words: &Words| self.shared_number(words).or_else(|| self.find(ty, words));
+        let operand = |words: &Words| self.uniform_number(words).or_else(|| self.find(ty, words));
         let operands: Vec<_> = operands.iter().map(operand).collect::<Option<_>>()?;
         let last = words.iter().flatten().copied().max_by_key(|&word| self.places[word].position)?;
         Some(self.build_before(last, Type::Matrix(ty), move |b| {

@@ -1,4 +1,4 @@
-//! Which words are the sum of something that a whole warp shares and of a known offset for each lane.
+//! Which words are the sum of a part that is uniform in a warp and of a known offset for each lane.
 
 use std::rc::Rc;
 
@@ -11,8 +11,8 @@ use crate::ptx::{Axis, WARP_SIZE};
 type Lanes = [u32; WARP_SIZE as usize];
 
 const LANE_BITS: u32 = WARP_SIZE.ilog2();
-/// The trailing zeros of a shared part that is zero.
-const EXACT: u32 = 32;
+/// The trailing zeros of a uniform part that is zero.
+const ALL_ZEROS: u32 = 32;
 /// Each attempt may refute a guess about a loop. The bound keeps the time linear.
 const ATTEMPTS: usize = 4;
 
@@ -35,19 +35,20 @@ impl Assumption {
     }
 }
 
-struct Sum {
+/// A word, as a uniform part and what each lane adds to it.
+struct Parts {
     offsets: Lanes,
-    /// The trailing zeros of the shared part.
+    /// The trailing zeros of the uniform part.
     zeros: u32,
     assumes: Assumption,
 }
 
-impl Sum {
-    fn new(offsets: Lanes, zeros: u32) -> Sum {
-        Sum { offsets, zeros: zeros.min(EXACT), assumes: Assumption::None }
+impl Parts {
+    fn new(offsets: Lanes, zeros: u32) -> Parts {
+        Parts { offsets, zeros: zeros.min(ALL_ZEROS), assumes: Assumption::None }
     }
 
-    fn is_shared(&self) -> bool {
+    fn is_uniform(&self) -> bool {
         self.offsets.iter().all(|&offset| offset == self.offsets[0])
     }
 
@@ -56,14 +57,14 @@ impl Sum {
         self.offsets.iter().all(|&offset| u64::from(offset) >> zeros == 0)
     }
 
-    fn differs_uniformly_from(&self, other: &Sum) -> bool {
+    fn differs_uniformly_from(&self, other: &Parts) -> bool {
         let difference = |lane: usize| self.offsets[lane].wrapping_sub(other.offsets[lane]);
         (0..self.offsets.len()).all(|lane| difference(lane) == difference(0))
     }
 }
 
 #[derive(Default)]
-pub struct LaneOffsets(SecondaryMap<Value, Option<Rc<Sum>>>);
+pub struct LaneOffsets(SecondaryMap<Value, Option<Rc<Parts>>>);
 
 impl LaneOffsets {
     /// Only `ldmatrix` has a use for them.
@@ -91,78 +92,80 @@ impl LaneOffsets {
     }
 
     pub fn of(&self, value: Value) -> Option<(&Lanes, Assumption)> {
-        self.0[value].as_deref().map(|sum| (&sum.offsets, sum.assumes))
+        self.0[value].as_deref().map(|parts| (&parts.offsets, parts.assumes))
     }
 
     /// Takes each parameter to have the offsets of its first argument.
     fn guess(b: &Builder, cfg: &Cfg, divergence: &Divergence, refuted: &EntitySet<Value>) -> LaneOffsets {
-        let mut sums = LaneOffsets::default();
+        let mut known = LaneOffsets::default();
         let is_word = |value: &Value| b.f.ty(*value) == Type::I32;
         for value in b.f.values.keys().filter(is_word).filter(|&value| b.f.op(value).is_floating()) {
-            sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+            known.0[value] = known.compute(b, divergence, value).map(Rc::new);
         }
         for &block in &cfg.order {
             let (data, predecessors) = (&b.f.blocks[block], &cfg.predecessors[block]);
             for value in data.parameters.iter().copied().filter(is_word) {
-                sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+                known.0[value] = known.compute(b, divergence, value).map(Rc::new);
             }
             if !predecessors.is_empty() && predecessors.iter().all(|&from| !divergence.exits.contains(from)) {
                 let edges =
                     b.f.blocks[predecessors[0]].exit.edges().iter().filter(|edge| edge.target == block);
                 for (&arg, &parameter) in edges.flat_map(|edge| edge.args.iter().zip(&data.parameters)) {
                     if divergence.values.contains(parameter) && !refuted.contains(parameter) {
-                        sums.0[parameter] =
-                            sums.0[arg].as_deref().map(|first| Rc::new(Sum { zeros: 0, ..*first }));
+                        known.0[parameter] =
+                            known.0[arg].as_deref().map(|first| Rc::new(Parts { zeros: 0, ..*first }));
                     }
                 }
             }
             for value in data.code.iter().copied().filter(is_word) {
-                sums.0[value] = sums.compute(b, divergence, value).map(Rc::new);
+                known.0[value] = known.compute(b, divergence, value).map(Rc::new);
             }
         }
-        sums
+        known
     }
 
-    fn compute(&self, b: &Builder, divergence: &Divergence, value: Value) -> Option<Sum> {
+    fn compute(&self, b: &Builder, divergence: &Divergence, value: Value) -> Option<Parts> {
         let (op, args) = (b.f.op(value), b.f.args(value));
-        let sums: Vec<_> = args.iter().filter_map(|&arg| self.0[arg].as_deref()).collect();
-        let assumes = sums.iter().map(|sum| sum.assumes).max().unwrap_or(Assumption::None);
-        let shared = Sum::new([0; _], b.possible_bits(value).trailing_zeros());
+        let operands: Vec<_> = args.iter().filter_map(|&arg| self.0[arg].as_deref()).collect();
+        let assumes = operands.iter().map(|parts| parts.assumes).max().unwrap_or(Assumption::None);
+        let uniform = Parts::new([0; _], b.possible_bits(value).trailing_zeros());
         let is_split_by_width = || {
             b.f.op(args[1]) == Op::Input(Input::BlockSize(Axis::X))
-                && sums[0].zeros >= LANE_BITS
-                && sums[0].is_below(LANE_BITS)
+                && operands[0].zeros >= LANE_BITS
+                && operands[0].is_below(LANE_BITS)
         };
-        let in_whole_warps = |sum| Sum { assumes: Assumption::WholeWarpsInX, ..sum };
-        Some(match (op, &sums[..]) {
-            (Op::Const(bits), _) => Sum::new([bits as u32; _], EXACT),
+        let in_whole_warps = |parts| Parts { assumes: Assumption::WholeWarpsInX, ..parts };
+        Some(match (op, &operands[..]) {
+            (Op::Const(bits), _) => Parts::new([bits as u32; _], ALL_ZEROS),
             (Op::Input(Input::ThreadIndex), _) => {
-                Sum::new(std::array::from_fn(|lane| lane as u32), LANE_BITS)
+                Parts::new(std::array::from_fn(|lane| lane as u32), LANE_BITS)
             }
             // The words of a product are newer than the analysis of divergence.
             (Op::Extract(_), _) => return None,
-            _ if !divergence.values.contains(value) => shared,
-            (Op::Binary(op), [x, y]) if let Some(sum) = binary(b, op, args, x, y) => Sum { assumes, ..sum },
+            _ if !divergence.values.contains(value) => uniform,
+            (Op::Binary(op), [x, y]) if let Some(parts) = binary(b, op, args, x, y) => {
+                Parts { assumes, ..parts }
+            }
             (Op::Binary(Binary::Remainder), [x, _]) if is_split_by_width() => {
-                in_whole_warps(Sum::new(x.offsets, LANE_BITS))
+                in_whole_warps(Parts::new(x.offsets, LANE_BITS))
             }
             (Op::Binary(Binary::Divide { signed: false }), [_, _]) if is_split_by_width() => {
-                in_whole_warps(shared)
+                in_whole_warps(uniform)
             }
-            (Op::Binary(_), [x, y]) if x.is_shared() && y.is_shared() => Sum { assumes, ..shared },
+            (Op::Binary(_), [x, y]) if x.is_uniform() && y.is_uniform() => Parts { assumes, ..uniform },
             (Op::Select, [x, y]) if !divergence.values.contains(args[0]) && x.offsets == y.offsets => {
-                Sum { assumes, ..Sum::new(x.offsets, x.zeros.min(y.zeros)) }
+                Parts { assumes, ..Parts::new(x.offsets, x.zeros.min(y.zeros)) }
             }
             _ => return None,
         })
     }
 }
 
-fn binary(b: &Builder, op: Binary, args: &[Value], x: &Sum, y: &Sum) -> Option<Sum> {
+fn binary(b: &Builder, op: Binary, args: &[Value], x: &Parts, y: &Parts) -> Option<Parts> {
     let common = x.zeros.min(y.zeros);
     let are_disjoint = b.possible_bits(args[0]) & b.possible_bits(args[1]) == 0;
     let (op, zeros) = match (op, b.f.as_constant(args[1])) {
-        _ if common == EXACT => (op, EXACT),
+        _ if common == ALL_ZEROS => (op, ALL_ZEROS),
         (Binary::Add | Binary::Subtract, _) => (op, common),
         (Binary::Or | Binary::Xor, _) if are_disjoint => (Binary::Add, common),
         (Binary::Or | Binary::Xor, _) if x.is_below(common) && y.is_below(common) => (op, common),
@@ -180,5 +183,5 @@ fn binary(b: &Builder, op: Binary, args: &[Value], x: &Sum, y: &Sum) -> Option<S
     for (lane, offset) in offsets.iter_mut().enumerate() {
         *offset = evaluate(op, Type::I32, x.offsets[lane].into(), y.offsets[lane].into())? as u32;
     }
-    Some(Sum::new(offsets, zeros))
+    Some(Parts::new(offsets, zeros))
 }

@@ -18,14 +18,16 @@ use super::rows::Rows;
 use super::tiles::{Gather, Tile, scatter};
 use crate::analysis::{Cfg, Divergence};
 use crate::ir::{
-    Access, Arrangement, Block, Builder, Cooperative, Exit, Function, Matrix, MatrixType, Op, Stored, Type,
-    Value, low_bits,
+    Access, Arrangement, Binary, Block, Builder, Cooperative, Exit, Function, Matrix, MatrixType, Op, Stored,
+    Type, Unary, Value, low_bits,
 };
 use crate::passes::ssa;
 use crate::ptx::Role;
 
 /// What Vulkan asks of the address and the stride of a matrix, in bytes.
 pub const ALIGNMENT: u32 = 16;
+/// How far the terms of an address or a stride are followed.
+const TERM_DEPTH: u32 = 6;
 
 /// Where an instruction or a parameter is.
 #[derive(Clone, Copy, Default)]
@@ -147,7 +149,7 @@ impl Finder<'_> {
     }
 
     /// Whether all lanes have the same value. The words of a product are newer than the analysis.
-    pub fn is_shared(&self, value: Value) -> bool {
+    pub fn is_uniform(&self, value: Value) -> bool {
         !self.divergence.values.contains(value)
             && self.f.op(source(self.f, value).0) != Op::Cooperative(Cooperative::Scatter)
     }
@@ -192,8 +194,9 @@ impl Finder<'_> {
             let mut exit = std::mem::take(&mut self.f.blocks[from].exit);
             for edge in exit.edges_mut().iter_mut().filter(|edge| edge.target == block) {
                 let args = indices.iter().map(|index| index.map(|index| edge.args[index])).collect();
-                edge.args
-                    .push(self.work.push_mut(Gather::new(&mut Builder::new(self.f, from), ty, args)).value);
+                let gather = Gather::new(&mut Builder::new(self.f, from), ty, args);
+                edge.args.push(gather.value);
+                self.work.push(gather);
             }
             self.f.blocks[from].exit = exit;
         }
@@ -254,11 +257,14 @@ impl Finder<'_> {
     fn tiles_in_memory(&mut self, transfer: Value, stored: Stored, ty: MatrixType) -> Option<Vec<Tile>> {
         let is_same_kind = stored.role == ty.role && stored.element == ty.element;
         let is_covered = (0..2).all(|axis| ty.size[axis] <= stored.size[axis]);
-        // PTX asks that every line is aligned to the size of a lane's fragment.
-        let is_promised = 4 * stored.fragment().words() as u32 >= ALIGNMENT;
         let (address, stride) = (self.f.args(transfer)[0], self.f.args(transfer)[1]);
         let b = Builder::new(self.f, self.cfg.order[0]);
-        let stride_bytes = b.possible_bits(stride) * u64::from(stored.element.bits().div_ceil(8));
+        let element_bytes = stored.element.bits().div_ceil(8);
+        // PTX asks that every line is aligned to the size of a lane's fragment, but not every kernel obeys.
+        let is_promised = 4 * stored.fragment().words() as u32 >= ALIGNMENT
+            && !seems_misaligned(&b, address, ALIGNMENT, TERM_DEPTH)
+            && !seems_misaligned(&b, stride, ALIGNMENT / element_bytes, TERM_DEPTH);
+        let stride_bytes = b.possible_bits(stride) * u64::from(element_bytes);
         let is_proven = (b.possible_bits(address) | stride_bytes).is_multiple_of(ALIGNMENT.into());
         let is_aligned = (is_promised || is_proven) && ty.line_bytes(stored.by_columns) >= ALIGNMENT;
         (is_same_kind && is_covered && is_aligned).then(|| Tile::all(ty, stored.fragment()).collect())
@@ -289,8 +295,11 @@ impl Finder<'_> {
             let block = places[matrix].block.expect("a parameter has a block");
             let mut code = std::mem::take(&mut f.blocks[block].code);
             for (parameter, word) in words.into_iter().zip(scatter(&mut Builder::new(f, block), matrix)) {
-                let parameter = parameter.filter(|&parameter| f.op(parameter) == Op::Parameter);
-                parameter.into_iter().for_each(|parameter| f.alias(parameter, word));
+                if let Some(parameter) = parameter
+                    && f.op(parameter) == Op::Parameter
+                {
+                    f.alias(parameter, word);
+                }
             }
             f.blocks[block].code.append(&mut code);
         }
@@ -308,12 +317,33 @@ impl Finder<'_> {
                     let result = build(&mut b);
                     b.f.alias(stand_in, result);
                 }
-                b.f.blocks[b.block].code.extend((!replaced.contains(value)).then_some(value));
+                if !replaced.contains(value) {
+                    b.f.blocks[b.block].code.push(value);
+                }
             }
             b.f.blocks[b.block].exit = exit;
         }
         f.resolve_aliases();
     }
+}
+
+/// Whether a number has a constant term that is no multiple of `alignment`, which is a power of two.
+fn seems_misaligned(b: &Builder, number: Value, alignment: u32, depth: u32) -> bool {
+    if let Some(constant) = b.f.as_constant(number) {
+        return !constant.is_multiple_of(alignment.into());
+    }
+    let args = b.f.args(number);
+    let (terms, scale_bits) = match (b.f.op(number), b.with_constant(number)) {
+        _ if depth == 0 => return false,
+        (_, Some((Binary::Multiply, _, factor))) => (&args[..1], factor.trailing_zeros()),
+        (_, Some((Binary::ShiftLeft, _, amount))) => (&args[..1], amount as u32),
+        (Op::Binary(Binary::Add | Binary::Subtract | Binary::Or | Binary::Xor), _) => (args, 0),
+        (Op::Unary(Unary::ZeroExtend | Unary::SignExtend | Unary::Truncate) | Op::Join, _) => (&args[..1], 0),
+        (Op::Select, _) => (&args[1..], 0),
+        _ => return false,
+    };
+    let of_terms = alignment.unbounded_shr(scale_bits).max(1);
+    terms.iter().any(|&term| seems_misaligned(b, term, of_terms, depth - 1))
 }
 
 /// The access with which a cooperative matrix is loaded or stored.

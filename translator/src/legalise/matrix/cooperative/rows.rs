@@ -72,7 +72,8 @@ impl Rows {
             let (load, index) = sources[word];
             Unit { address: f.args(load)[0], first_lane: UNIT_LINES * index as u32 }
         };
-        let (units, across) = (order.into_iter().map(unit).collect(), ty.line_bytes(by_columns) / ROW_BYTES);
+        let units = order.into_iter().map(unit).collect();
+        let across = ty.line_bytes(by_columns) / ROW_BYTES;
         Some(Rows { ty, by_columns, access, units, across, last })
     }
 
@@ -137,12 +138,9 @@ impl Rows {
     fn own_part(&self, b: &mut Builder, addresses: &[Value]) -> [Value; 3] {
         let lane = own_lane(b);
         let offset = b.mul(lane, 4 * self.units.len() as u64);
-        let (row, within) =
-            (b.shr(offset, u64::from(ROW_BYTES.ilog2())), b.and(offset, u64::from(ROW_BYTES - 1)));
-        let (line, column) =
-            (b.shr(row, u64::from(self.across.ilog2())), b.and(row, u64::from(self.across - 1)));
-        let (band, in_unit) =
-            (b.shr(line, u64::from(UNIT_LINES.ilog2())), b.and(line, u64::from(UNIT_LINES - 1)));
+        let (row, within) = divide(b, offset, ROW_BYTES);
+        let (line, column) = divide(b, row, self.across);
+        let (band, in_unit) = divide(b, line, UNIT_LINES);
         let first_in_band = b.mul(band, u64::from(self.across));
         let unit = b.or(first_in_band, column);
 
@@ -151,6 +149,13 @@ impl Rows {
         let first_lane = look_up(b, self.units.iter().map(|unit| unit.first_lane), unit);
         [word, b.or(first_lane, in_unit), within]
     }
+}
+
+/// The quotient and the remainder.
+fn divide(b: &mut Builder, number: Value, power_of_two: u32) -> (Value, Value) {
+    let quotient = b.shr(number, u64::from(power_of_two.ilog2()));
+    let remainder = b.and(number, u64::from(power_of_two - 1));
+    (quotient, remainder)
 }
 
 /// One of up to four bytes.

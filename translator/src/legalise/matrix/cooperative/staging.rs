@@ -24,10 +24,21 @@ const SPARE_BYTES: u32 = 256;
 /// A warp has room for this many of the largest matrix, unless shared memory would have to make way.
 const ROOMY: u32 = 2;
 
-/// Whether control memory, with a matrix for each warp, is sure to stay in workgroup memory.
+/// Whether control memory, with a matrix for each warp, is sure to stay in workgroup memory, and not to be what
+/// pushes the kernel's shared memory out.
 pub fn fits(f: &Function, demand: &Demand, target: &Target) -> bool {
+    let (largest, free) = (largest_bytes(f), free_bytes(demand, target));
+    let control = control_bytes(f, demand, largest);
+    let spills_anyway = free.is_none_or(|free| f.control.bytes > free);
+    let displaces_shared = largest > 0 && !spills_anyway && Some(control) > free;
     !target.workarounds.contains(&Workaround::LargeLocals)
-        && control_bytes(f, demand, largest_bytes(f)) <= target.shared_bytes
+        && control <= target.shared_bytes
+        && !displaces_shared
+}
+
+/// The workgroup memory that the kernel's shared memory leaves, unless that is too large for it.
+fn free_bytes(demand: &Demand, target: &Target) -> Option<u32> {
+    target.shared_bytes.checked_sub(demand.static_bytes)?.checked_sub(demand.dynamic_bytes)
 }
 
 fn control_bytes(f: &Function, demand: &Demand, bytes_per_warp: u32) -> u32 {
@@ -53,7 +64,7 @@ pub fn stage_matrices(f: &mut Function, demand: &Demand, target: &Target) {
     if largest == 0 {
         return;
     }
-    let free = target.shared_bytes.saturating_sub(demand.static_bytes).saturating_sub(demand.dynamic_bytes);
+    let free = free_bytes(demand, target).unwrap_or(0);
     let room = if control_bytes(f, demand, ROOMY * largest) <= free { ROOMY * largest } else { largest };
     assert_eq!(f.control.bytes_per_warp, 0, "the forms on subgroups reserve nothing for each warp");
     f.control.bytes = f.control.bytes.next_multiple_of(ALIGNMENT);
@@ -131,8 +142,10 @@ fn groups(f: &Function, code: &[Value], room: u32) -> Vec<Group> {
     for index in 1..groups.len() {
         let (last, group) = (groups[index - 1].bytes.clone(), &mut groups[index]);
         let size = group.bytes.end;
-        let start = if size > last.start && last.end + size <= room { last.end } else { 0 };
-        group.overwrites = start == 0 && size > last.start;
+        let fits_before = size <= last.start;
+        let fits_after = last.end + size <= room;
+        let start = if !fits_before && fits_after { last.end } else { 0 };
+        group.overwrites = !fits_before && !fits_after;
         group.bytes = start..start + size;
         group.members.iter_mut().for_each(|member| member.offset += start);
     }

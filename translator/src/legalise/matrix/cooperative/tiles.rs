@@ -139,7 +139,9 @@ pub fn multiply_tiles(f: &mut Function, tiling: impl Fn(Product) -> Option<Tilin
                 total = b.emit(Op::Cooperative(Cooperative::MultiplyAdd), Type::Matrix(sum), &[x, y, total]);
             }
             for (index, word) in tile.words_in(fragments[3]).into_iter().zip(scatter(b, total)) {
-                index.into_iter().for_each(|index| results[index] = word);
+                if let Some(index) = index {
+                    results[index] = word;
+                }
             }
         }
         Some(results)
