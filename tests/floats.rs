@@ -65,12 +65,12 @@ impl Chain {
         if self == Chain::Double { 64 } else { 32 }
     }
 
-    /// A number near 1, or in a thread that is `daring`, often one at an edge or whose products are.
-    fn operand(self, random: &mut Random, is_daring: bool) -> u64 {
+    /// A number near 1, or in a thread that `has_edges`, often one at an edge or whose products are.
+    fn operand(self, random: &mut Random, has_edges: bool) -> u64 {
         let mut number = |exponent_bits: u32, fraction_bits: u32| {
             let (bias, last) = ((1 << (exponent_bits - 1)) - 1, (1 << fraction_bits) - 1);
             let edges = [0, 0, 1, 2, bias / 2, bias / 2 + 1, bias - 1, bias, 2 * bias, 2 * bias + 1];
-            let is_edge = is_daring && random.below(2) == 0;
+            let is_edge = has_edges && random.below(2) == 0;
             let field = if is_edge { edges[random.index(edges.len())] } else { bias - 3 + random.below(6) };
             let fractions = [random.below(last), 0, 1, last - 1, last];
             let fraction = fractions[if is_edge { random.index(fractions.len()) } else { 0 }];
@@ -241,4 +241,28 @@ pub fn check_fast_bounds() {
 #[test]
 fn fast_functions_keep_the_bounds_of_the_manual() {
     check_fast_bounds();
+}
+
+pub fn check_fast_roundings() {
+    let in_f16 = |code| format!("mov.b32 {{%h1, %h2}}, %r1; {code}; cvt.u32.u16 %r0, %h0");
+    let cases = [
+        ("fma.rz.f32 %r0, 0f3f800801, 0f3f800801, %r1".to_owned(), 0xbf80_1002, 0x3380_2002),
+        (in_f16("cvt.rz.f16.f32 %h0, %r1"), 0x33e0_0000, 1),
+        (in_f16("cvt.rp.f16.f32 %h0, %r1"), 0x33e0_0000, 2),
+        // A NaN passes `.relu`.
+        (
+            in_f16("fma.rn.relu.f16 %h0, %h1, %h2, %h2; setp.nan.f16 %p0, %h0, %h0; selp.b16 %h0, 1, 0, %p0"),
+            0x3c00_fe00,
+            1,
+        ),
+    ];
+    for (code, operand, expected) in cases {
+        let results = apply(&code, &[[f32::from_bits(operand); 2]; THREADS], Math::Fast, &[]);
+        assert_eq!(results[0].to_bits(), expected, "{code}");
+    }
+}
+
+#[test]
+fn fast_arithmetic_rounds_as_it_is_told() {
+    check_fast_roundings();
 }

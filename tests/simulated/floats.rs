@@ -1,7 +1,7 @@
 //! The arithmetic that only GPUs get: float controls, f16, and division from a poor estimate.
 
 use super::{Gpu, on};
-use crate::floats::{check_chains, check_fast_bounds, check_hard_quotients};
+use crate::floats::{check_chains, check_fast_bounds, check_fast_roundings, check_hard_quotients};
 
 /// With and without each subnormal mode, and with each answer of the probe.
 fn gpus() -> [Gpu; 5] {
@@ -22,4 +22,9 @@ fn quotients_next_to_a_tie_are_rounded_correctly() {
 #[test]
 fn fast_functions_keep_the_bounds_of_the_manual() {
     on(gpus(), |_, _| check_fast_bounds());
+}
+
+#[test]
+fn fast_arithmetic_rounds_as_it_is_told() {
+    on(gpus(), |_, _| check_fast_roundings());
 }

@@ -78,8 +78,7 @@ pub fn arithmetic(
     clamp(b, mode, format, result)
 }
 
-/// Applies `.satfinite`, `.relu` and `.sat`. As unsigned integers, NaNs and negative numbers lie above
-/// infinity, and a NaN here is positive.
+/// Applies `.satfinite`, `.relu` and `.sat`.
 pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value) -> Value {
     if mode.finite {
         let magnitude = format.magnitude(b, value);
@@ -87,8 +86,10 @@ pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value)
         value = b.select(is_infinite, largest, value);
     }
     if mode.relu {
-        let is_positive = b.below(value, format.sign_bit());
-        value = b.bits_if(is_positive, b.f.ty(value), value);
+        // A NaN passes, whatever its sign.
+        let size = b.sub(value, format.sign_bit());
+        let is_negative = b.below(size, format.infinity() + 1);
+        value = b.select(is_negative, 0, value);
     }
     if mode.saturate {
         let flush = mode.flush && format == Format::F32;

@@ -20,7 +20,7 @@ pub fn apply<const COUNT: usize>(
     let width = 3 + COUNT;
     let mut code = String::new();
     for (column, instruction) in (3..).zip(instructions) {
-        let _ = writeln!(code, "{instruction}; st.global.b32 [%row + {}], %d;", 4 * column);
+        let _ = writeln!(code, "{instruction} st.global.b32 [%row + {}], %d;", 4 * column);
     }
     let text = include_str!("apply.ptx").replace("INSTRUCTIONS", &code).replace("WIDTH", &width.to_string());
 

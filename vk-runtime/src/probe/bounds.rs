@@ -20,9 +20,16 @@ pub fn probe(device: &Device, target: &Target) -> Result<Vec<Capability>> {
     }
     let mut on_trial = target.clone();
     on_trial.capabilities.extend([CloseExp2, CloseLog2, CloseSine]);
-    let operands = Vec::from_iter(SPECIAL.map(|x| [x; 3]).into_iter().chain((0..SAMPLES).map(operands)));
-    let instructions =
-        ["ex2.approx.f32 %d, %a", "lg2.approx.f32 %d, %b", "sin.approx.f32 %d, %c", "cos.approx.f32 %d, %c"];
+    // A softmax masks with such exponents.
+    let masks = [-200.0, f32::MIN].map(|exponent| [exponent, 1.0, 0.0]);
+    let operands =
+        Vec::from_iter(SPECIAL.map(|x| [x; 3]).into_iter().chain(masks).chain((0..SAMPLES).map(operands)));
+    let instructions = [
+        "ex2.approx.f32 %d, %a;",
+        "lg2.approx.f32 %d, %b;",
+        "sin.approx.f32 %d, %c;",
+        "cos.approx.f32 %d, %c;",
+    ];
     let bits = Vec::from_iter(operands.iter().map(|row| row.map(f32::to_bits)));
     let [powers, logarithms, sines, cosines] = apply(device, &on_trial, Math::Fast, instructions, &bits)?;
 

@@ -26,31 +26,48 @@ const FLUSHED_PRODUCTS: [(u32, u32, u32); 8] = [
     (LEAST_NORMAL, LEAST_NORMAL, 0),
 ];
 
-/// The capabilities that a device's answers bear out, beyond those of its target.
-pub fn probe(device: &Device, target: &Target) -> Result<Vec<Capability>> {
-    let has_all = |needed: &[Capability]| needed.iter().all(|needed| target.capabilities.contains(needed));
-    let mut shown = Vec::new();
+/// What an `fma` gets wrong if it rounds the product, or rounds the sum twice.
+const FUSED_SUMS: [([u32; 3], u32); 2] =
+    [([0x3f80_0800, 0x3f80_0800, SIGN | ONE], 0x3a00_0400), ([ONE + 1, 0x337f_fffe, ONE + 1], ONE + 1)];
+
+/// Adds the capabilities that a device's answers bear out, and takes away those that they disprove.
+pub fn probe(device: &Device, target: &mut Target) -> Result<()> {
+    let reported = target.capabilities.clone();
+    let has_all = |needed: &[Capability]| needed.iter().all(|needed| reported.contains(needed));
+    // A driver may choose its instruction by the subnormal mode.
+    if has_all(&[FusedFma32, PreserveSubnormals32]) && !fuses(device, target, "fma.rn.f32 %d, %a, %b, %c;")? {
+        target.capabilities.remove(&FusedFma32);
+    }
     if has_all(&[Arithmetic32, FlushSubnormals32]) && flushes_exactly(device, target)? {
-        shown.push(ExactFlush32);
+        target.capabilities.insert(ExactFlush32);
     }
     if has_all(&[Arithmetic32, Float16, PreserveSubnormals16]) && fuses_halves(device, target)? {
-        shown.push(FusedFma16);
+        target.capabilities.insert(FusedFma16);
     }
-    Ok(shown)
+    Ok(())
+}
+
+/// Tries `Fma`, since `OpFmaKHR` needs no probe.
+fn fuses(device: &Device, target: &Target, instruction: &str) -> Result<bool> {
+    let mut on_trial = target.clone();
+    on_trial.capabilities.remove(&FmaInstruction32);
+    let [results] = apply(device, &on_trial, Math::Exact, [instruction], &FUSED_SUMS.map(|case| case.0))?;
+    Ok(results == FUSED_SUMS.map(|case| case.1))
 }
 
 fn flushes_exactly(device: &Device, target: &Target) -> Result<bool> {
+    const FMA: &str = "fma.rn.ftz.f32 %d, %a, %b, %c;";
     let mut on_trial = target.clone();
     on_trial.capabilities.insert(ExactFlush32);
-    let with_signs = FLUSHED_PRODUCTS
-        .into_iter()
-        .flat_map(|(a, b, product)| [0, SIGN].map(|sign| (a | sign, b, product | sign)));
-    // Adding -0 changes no product.
-    let (operands, products): (Vec<_>, Vec<_>) =
-        with_signs.map(|(a, b, product)| ([a, b, SIGN], product)).unzip();
-    let instructions = ["mul.rn.ftz.f32 %d, %a, %b", "fma.rn.ftz.f32 %d, %a, %b, %c"];
-    let results = apply(device, &on_trial, Math::Exact, instructions, &operands)?;
-    Ok(results.iter().all(|results| *results == products))
+    let (mut operands, mut products) = (Vec::new(), Vec::new());
+    for (a, b, product) in FLUSHED_PRODUCTS {
+        // Adding -0 changes no product.
+        operands.extend([[a, b, SIGN], [a | SIGN, b, SIGN]]);
+        products.extend([product, product | SIGN]);
+    }
+    let results = apply(device, &on_trial, Math::Exact, ["mul.rn.ftz.f32 %d, %a, %b;", FMA], &operands)?;
+    let is_exact = results.iter().all(|results| *results == products);
+    Ok(is_exact && (!target.capabilities.contains(&FusedFma32) || fuses(device, &on_trial, FMA)?))
 }
 
 fn fuses_halves(device: &Device, target: &Target) -> Result<bool> {
@@ -70,7 +87,7 @@ fn fuses_halves(device: &Device, target: &Target) -> Result<bool> {
     let in_both_lanes = |half: u32| half | half << 16;
     let operands = cases.map(|(operands, _)| operands.map(in_both_lanes));
     let scalar = "{ .reg .b16 %x, %y, %z; cvt.u16.u32 %x, %a; cvt.u16.u32 %y, %b; cvt.u16.u32 %z, %c;
-                    fma.rn.f16 %x, %x, %y, %z; mov.b32 %d, {%x, %x}; } mov.b32 %d, %d";
-    let results = apply(device, &on_trial, Math::Exact, ["fma.rn.f16x2 %d, %a, %b, %c", scalar], &operands)?;
+                    fma.rn.f16 %x, %x, %y, %z; mov.b32 %d, {%x, %x}; }";
+    let results = apply(device, &on_trial, Math::Exact, ["fma.rn.f16x2 %d, %a, %b, %c;", scalar], &operands)?;
     Ok(results.iter().all(|results| *results == cases.map(|(_, result)| in_both_lanes(result))))
 }

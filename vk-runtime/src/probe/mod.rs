@@ -21,10 +21,24 @@ use crate::{Device, Shape};
 /// The threads in a block of each test.
 const BLOCK: usize = 64;
 
-/// The float controls that a module declares, if its target has them, for each type that it computes in.
-const CONTROLS: [(Capability, [Capability; 2]); 2] = [
-    (Arithmetic32, [SpecialValues32, RoundToNearest32]),
-    (Arithmetic64, [SpecialValues64, RoundToNearest64]),
+/// The behaviours that are probed under float controls, each with those controls.
+const CONTROLS: [(&[Capability], &[Capability]); 3] = [
+    (&[Arithmetic32], &[SpecialValues32, RoundToNearest32]),
+    (&[Arithmetic64], &[SpecialValues64, RoundToNearest64]),
+    (
+        &[
+            FusedFma16,
+            FusedFma32,
+            FusedFma64,
+            CloseDivision32,
+            CloseSqrt32,
+            CloseInverseSqrt32,
+            CloseExp2,
+            CloseLog2,
+            CloseSine,
+        ],
+        &[FloatControls2],
+    ),
 ];
 
 pub struct Probe {
@@ -67,11 +81,14 @@ impl Probe {
         device: &Device,
         requires: &BTreeSet<Capability>,
     ) -> Result<Vec<Capability>> {
-        let relevant = CONTROLS.into_iter().filter(|(arithmetic, _)| requires.contains(arithmetic));
+        let relevant = CONTROLS
+            .into_iter()
+            .filter(|(behaviours, _)| behaviours.iter().any(|behaviour| requires.contains(behaviour)));
         let is_left_out = |control: &Capability| {
             device.target.capabilities.contains(control) && !requires.contains(control)
         };
-        let left_out: Vec<_> = relevant.flat_map(|(_, controls)| controls).filter(is_left_out).collect();
+        let left_out: Vec<_> =
+            relevant.flat_map(|(_, controls)| controls).copied().filter(is_left_out).collect();
         if left_out.is_empty() {
             return Ok(Vec::new());
         }
@@ -95,8 +112,9 @@ impl Probe {
 
 /// What can be tried once the basic arithmetic is known.
 fn add_functions(device: &Device, target: &mut Target) -> Result<()> {
-    let shown = [known::probe(device, target)?, bounds::probe(device, target)?];
-    target.capabilities.extend(shown.concat());
+    known::probe(device, target)?;
+    let close = bounds::probe(device, target)?;
+    target.capabilities.extend(close);
     Ok(())
 }
 

@@ -122,7 +122,7 @@ mod tests {
         let device = Device::open().unwrap();
         let (model, operands) =
             (model_of(&device), Vec::from_iter((0..1024).map(|index| [SAMPLE.step.wrapping_mul(index); 3])));
-        let [results] = apply(&device, &model, Math::Exact, ["ex2.approx.f32 %d, %a"], &operands).unwrap();
+        let [results] = apply(&device, &model, Math::Exact, ["ex2.approx.f32 %d, %a;"], &operands).unwrap();
         let terms =
             operands.iter().zip(results).map(|(row, result)| u64::from(result) * u64::from(row[0] << 1 | 1));
         let expected = Vec::from_iter(terms)
@@ -140,7 +140,7 @@ mod tests {
             [0.0, -0.0, 1e-40, -1e-40, f32::MAX, f32::MIN, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
         let operands = Vec::from_iter(special.into_iter().chain([0.3, 7.0, 100.1]).map(|x| [x.to_bits(); 3]));
         for (capability, function) in FUNCTIONS {
-            let instruction = format!("{function}.approx.f32 %d, %a");
+            let instruction = format!("{function}.approx.f32 %d, %a;");
             let [model, own] = [model_of(&device), with(&device, capability)].map(|target| {
                 apply(&device, &target, Math::Exact, [&instruction], &operands).unwrap()[0].clone()
             });

@@ -113,7 +113,7 @@ impl Floats<'_, '_> {
             }
             Method::Bracketed if float.op == FloatOp::Sqrt => self.bracket_root(b, float.format, args[0]),
             Method::Bracketed => self.bracket_quotient(b, float.format, args[0], args[1]),
-            Method::Corrected => self.corrected(b, float, args),
+            Method::Corrected => self.exactly(|this| this.corrected(b, float, args)),
             Method::Software => Attempt { result: args[0], is_hard: always },
         }
     }
@@ -122,7 +122,7 @@ impl Floats<'_, '_> {
     pub(super) fn on_device(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let format = float.format;
         if float.op == FloatOp::Fma && !self.is_fast && !self.fuses(format) {
-            let args = self.disguise(b, float, args);
+            let args = self.hide_operands(b, float, args);
             return b.call(Routine::FmaThroughDouble, Type::I32, &args);
         }
         let result = self.native(b, float, args);

@@ -61,12 +61,8 @@ impl Floats<'_, '_> {
         self.needs.take(&[Arithmetic32, operation])
     }
 
-    /// An operation as exact arithmetic has it.
     fn correctly_rounded(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        self.is_fast = false;
-        let result = self.operation(b, float, args);
-        self.is_fast = true;
-        result
+        self.exactly(|this| this.operation(b, float, args))
     }
 
     /// A GPU takes a divisor past 2^126 for infinite, as `div.approx` does and `div.full` does not.

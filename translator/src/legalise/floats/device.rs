@@ -1,4 +1,7 @@
 //! What the device's own arithmetic can be trusted with, and its instructions.
+//!
+//! A question that is answered with yes makes the module require what it asked about, and may declare a float control.
+//! So each is asked last, when nothing else stands in the way.
 
 use super::{F16, F32, F64, Floats};
 use crate::Capability::{self, *};
@@ -89,7 +92,7 @@ impl Floats<'_, '_> {
         if float.op.is_extended() {
             self.needs.take(&[FloatControls2]);
         }
-        let mut args = self.disguise(b, float, args);
+        let mut args = self.hide_operands(b, float, args);
         self.use_modifiers(b.f, float, &mut args);
         b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
     }
@@ -106,34 +109,44 @@ impl Floats<'_, '_> {
         self.native(b, Float::new(op, format), args)
     }
 
-    /// Keeps a driver from seeing that an operand is constant, or that two terms cancel. It may also find that by
+    /// Keeps a faulty driver from seeing that an operand is constant, or that two terms cancel. It may also find that by
     /// unrolling a loop, or by passing a store on to a load.
-    pub(super) fn disguise(
-        &self,
-        b: &mut Builder,
-        Float { op, format, .. }: Float,
-        args: &[Value],
-    ) -> Vec<Value> {
-        let folds = self.folds(format);
-        let misfolds_constants = self.has_fault(Workaround::ConstantOperands);
-        let is_pair = matches!(op, FloatOp::Add | FloatOp::Subtract | FloatOp::Divide);
-        let disguise = |(index, &x): (usize, &Value)| {
-            let constant = b.f.as_constant(x);
-            // Even fast arithmetic keeps `x - x` and `x / x`, by which programs test for infinities.
-            let is_repeated = is_pair && op != FloatOp::Add && args[0] == args[1];
-            let may_be_zero = constant
-                .map_or(!self.is_fast || (folds && is_repeated), |bits| bits & !format.sign_bit() == 0);
-            match index {
-                // A disguise of its own, so that it does not look like the first.
-                1 if folds && is_pair && may_be_zero && constant.is_none() => {
-                    let zero = b.hidden_zero(b.f.ty(x));
-                    b.add(x, zero)
-                }
-                1 if misfolds_constants && op == FloatOp::Fma && !self.is_fast => b.hide(x),
-                _ if may_be_zero && (folds || (misfolds_constants && op == FloatOp::Divide)) => b.hide(x),
-                _ => x,
+    pub(super) fn hide_operands(&self, b: &mut Builder, float: Float, args: &[Value]) -> Vec<Value> {
+        let mut hidden = args.to_vec();
+        if self.folds(float.format) {
+            self.hide_zeros(b, float, &mut hidden);
+            self.hide_cancellation(b, float, args, &mut hidden);
+        } else if float.op == FloatOp::Divide && self.has_fault(Workaround::ConstantOperands) {
+            self.hide_zeros(b, float, &mut hidden);
+        }
+        let must_fuse = float.op == FloatOp::Fma && !self.is_fast;
+        if must_fuse && hidden[1] == args[1] && self.has_fault(Workaround::ConstantOperands) {
+            hidden[1] = b.hide(args[1]);
+        }
+        hidden
+    }
+
+    /// Fast arithmetic hides only the zeros that it can see itself.
+    fn hide_zeros(&self, b: &mut Builder, float: Float, args: &mut [Value]) {
+        for arg in args {
+            let is_zero = |bits| bits & !float.format.sign_bit() == 0;
+            if b.f.as_constant(*arg).map_or(!self.is_fast, is_zero) {
+                *arg = b.hide(*arg);
             }
+        }
+    }
+
+    /// The second operand is hidden in a way of its own, so that it does not look like the first.
+    fn hide_cancellation(&self, b: &mut Builder, float: Float, args: &[Value], hidden: &mut [Value]) {
+        let may_cancel = match float.op {
+            FloatOp::Add => !self.is_fast,
+            // Even fast arithmetic keeps `x - x` and `x / x`, by which programs test for infinities.
+            FloatOp::Subtract | FloatOp::Divide => !self.is_fast || args[0] == args[1],
+            _ => false,
         };
-        args.iter().enumerate().map(disguise).collect()
+        if may_cancel && b.f.as_constant(args[1]).is_none() {
+            let zero = b.hidden_zero(b.f.ty(args[1]));
+            hidden[1] = b.add(args[1], zero);
+        }
     }
 }

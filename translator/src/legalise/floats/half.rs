@@ -107,7 +107,7 @@ impl Floats<'_, '_> {
             (F32, F16) if is_nearest && self.is_native(F32) => self.round_to_f16(b, x),
             (F32, Format::Bf16) if is_nearest => round_off(b, x, 16),
             (F32, F16 | Format::Bf16) if !is_nearest && self.is_native(F32) => {
-                self.narrow_directed(b, float, x)
+                self.exactly(|this| this.narrow_directed(b, float, x))
             }
             _ => return None,
         };
@@ -126,35 +126,47 @@ impl Floats<'_, '_> {
     }
 
     fn widen_f16(&mut self, b: &mut Builder, x: Value) -> Value {
-        let (magnitude, sign) = (F16.magnitude(b, x), b.and(x, F16.sign_bit()));
-        let (placed, sign) = (b.shl(magnitude, LACKING), b.shl(sign, 16));
-        let (normal, unit) = (b.add(placed, REBIAS), b.word(F32.power_of_two(-24)));
+        let magnitude = F16.magnitude(b, x);
+        let placed = b.shl(magnitude, LACKING);
+        let normal = b.add(placed, REBIAS);
+
+        // A subnormal counts units of 2^-24.
         let units = self.native(b, Float::new(FloatOp::FromInteger { signed: true }, F32), &[magnitude]);
-        let small = b.emit(Op::Native(Float::new(FloatOp::Multiply, F32)), Type::I32, &[units, unit]);
-        let (is_small, is_finite) =
-            (b.below(magnitude, F16.smallest_normal()), b.below(magnitude, F16.infinity()));
-        let (finite, infinity) = (b.select(is_small, small, normal), b.word(F32.infinity()));
-        let size = b.select(is_finite, finite, infinity);
+        let unit = b.word(F32.power_of_two(-24));
+        let subnormal = b.emit(Op::Native(Float::new(FloatOp::Multiply, F32)), Type::I32, &[units, unit]);
+
+        let is_subnormal = b.below(magnitude, F16.smallest_normal());
+        let finite = b.select(is_subnormal, subnormal, normal);
+        let is_unbounded = b.above(magnitude, F16.infinity() - 1);
+        let size = b.select(is_unbounded, F32.infinity(), finite);
+        let sign = b.and(x, F16.sign_bit());
+        let sign = b.shl(sign, 16);
         b.or(size, sign)
     }
 
     fn round_to_f16(&mut self, b: &mut Builder, x: Value) -> Value {
-        let (magnitude, raised) = (F32.magnitude(b, x), b.shr(x, 16));
-        let (rebiased, half) = (b.sub(magnitude, REBIAS), b.word(F32.power_of_two(-1)));
-        let normal = round_off(b, rebiased, LACKING);
+        let magnitude = F32.magnitude(b, x);
+        let rebiased = b.sub(magnitude, REBIAS);
+        let rounded = round_off(b, rebiased, LACKING);
+        let normal = b.umin(rounded, F16.infinity());
+
         // The last place of one half is that of a subnormal f16.
+        let half = b.word(F32.power_of_two(-1));
         let sum = self.native(b, Float::new(FloatOp::Add, F32), &[magnitude, half]);
-        let (small, is_small) = (b.sub(sum, half), b.below(magnitude, F32.power_of_two(-14)));
-        let (bounded, sign) = (b.umin(normal, F16.infinity()), b.and(raised, F16.sign_bit()));
-        let size = b.select(is_small, small, bounded);
+        let subnormal = b.sub(sum, half);
+
+        let is_subnormal = b.below(magnitude, F32.power_of_two(-14));
+        let size = b.select(is_subnormal, subnormal, normal);
+        let upper_half = b.shr(x, 16);
+        let sign = b.and(upper_half, F16.sign_bit());
         b.or(size, sign)
     }
 }
 
 /// Drops the low bits, rounding to the nearest and to even.
 fn round_off(b: &mut Builder, x: Value, bits: u64) -> Value {
-    let (odd, raised) = (b.shr(x, bits), b.add(x, (1 << (bits - 1)) - 1));
-    let odd = b.and(odd, 1);
-    let rounded = b.add(raised, odd);
+    let is_odd = b.field(x, bits, 1, false);
+    let raised = b.add(x, (1 << (bits - 1)) - 1);
+    let rounded = b.add(raised, is_odd);
     b.shr(rounded, bits)
 }

@@ -1,7 +1,7 @@
 //! Turns PTX's floating-point operations into the device's and into calls of integer routines.
 //!
 //! Exact arithmetic first asks the device for what PTX defines, by its float controls. Where that is not enough, it
-//! runs the device's instruction with a short test, which sends the rare case that may be wrong to a routine.
+//! runs the device's instruction with a short test, which sends the rare case that may be wrong, a *hard* one, to a routine.
 
 mod arithmetic;
 mod bounded;
@@ -105,6 +105,14 @@ impl Floats<'_, '_> {
     /// Exact arithmetic lets no driver contract, and fast arithmetic ignores `.ftz`.
     fn in_this_mode(&self, float: Float) -> Float {
         Float { loose: float.loose && self.is_fast, flush: float.flush && !self.is_fast, ..float }
+    }
+
+    /// Builds something as exact arithmetic would, in either mode.
+    fn exactly<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let was_fast = std::mem::replace(&mut self.is_fast, false);
+        let built = build(self);
+        self.is_fast = was_fast;
+        built
     }
 
     fn inherit_facts(&mut self, original: Value, replacement: Value) {

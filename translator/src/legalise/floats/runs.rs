@@ -90,13 +90,13 @@ impl Floats<'_, '_> {
             return;
         }
 
-        let with_care = |this: &mut Self, b: &mut Builder| match is_replayed {
+        let slow_path = |this: &mut Self, b: &mut Builder| match is_replayed {
             true => this.compute(b, &run, &Covered::default(), |_, b| replay(b, &run)),
             false => run.results(&run.copy(b, |b, _, step, args| b.float(step.float, args))),
         };
         let results = match &grains {
-            Some(covered) => self.compute(b, &run, covered, with_care),
-            None => with_care(self, b),
+            Some(covered) => self.compute(b, &run, covered, slow_path),
+            None => slow_path(self, b),
         };
         for (&value, result) in run.code.iter().zip(results) {
             self.inherit_facts(value, result);
@@ -113,13 +113,13 @@ impl Floats<'_, '_> {
         with_routines.count() > kinds.len() && !self.has_fault(Workaround::LoopBudget)
     }
 
-    /// Computes a run on the device, and again by `with_care` if any of its cases is hard.
+    /// Computes a run on the device, and again by `slow_path` if any of its cases is hard.
     fn compute(
         &mut self,
         b: &mut Builder,
         run: &Run,
         covered: &Covered,
-        with_care: impl FnOnce(&mut Self, &mut Builder) -> Vec<Value>,
+        slow_path: impl FnOnce(&mut Self, &mut Builder) -> Vec<Value>,
     ) -> Vec<Value> {
         // A NaN spreads to all that is computed from it, so it is looked for only where that ends.
         let of_doubles = run.steps.iter().filter(|(_, step)| step.float.format == F64);
@@ -140,7 +140,7 @@ impl Floats<'_, '_> {
         });
         let is_too_fine = covered.grains.any_fails(b, |value| copies.of(value));
         let is_hard = b.or(is_hard, is_too_fine);
-        b.if_else(is_hard, |b| with_care(self, b), |_| run.results(&copies))
+        b.if_else(is_hard, |b| slow_path(self, b), |_| run.results(&copies))
     }
 }
 
