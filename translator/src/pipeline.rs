@@ -96,7 +96,9 @@ pub fn translate(
     passes.run("simplify", simplify::simplify);
     passes.run("reducible", reducible::make_reducible);
     passes.run("joins", |f| legalise::join_words(f, &options.target));
-    passes.run("workarounds", |f| legalise::work_around_drivers(f, &options.target));
+    passes.run("workarounds", |f| {
+        legalise::work_around_drivers(f, &options.target, threads.subgroups.is_some())
+    });
     let push_constants =
         passes.run("push constants", |f| legalise::push_constants(f, plan.parameter_bytes, &options.target));
     let structure = passes.run("structure", structure::structure);
