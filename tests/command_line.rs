@@ -342,7 +342,8 @@ fn the_profiles_of_known_chips_assume_a_fused_fma_and_say_so() {
     };
     for profile in ["rdna3", "nvk", "arc"] {
         assert_eq!(listed["kernels"][0]["profiles"][profile]["support"], "native");
-        assert!(requires(profile, "fused_fma32") && !requires(profile, "subnormals32"), "{profile}");
+        let fuses = if profile == "arc" { "fused_fma32" } else { "fma_instruction32" };
+        assert!(requires(profile, fuses) && requires(profile, "preserve_subnormals32"), "{profile}");
     }
     assert!(!requires("amd", "fused_fma32"));
     assert!(requires("amd", "special_values32") && !requires("apple", "special_values32"));

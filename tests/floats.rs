@@ -104,7 +104,6 @@ impl Chain {
         let directed = [".rz", ".rm", ".rp"][random.index(3)];
         let function = ["ex2", "lg2", "rcp", "rsqrt", "sin"][random.index(5)];
         match random.below(if is_packed { 16 } else { 24 }) {
-            // Enough of them to be rolled into loops.
             0..14 if self == Chain::Functions => format!("{function}.approx{ty} {d}, {a};"),
             16..18 if self == Chain::Functions => format!("div.full{ty} {d}, {a}, {b};"),
             0..2 => format!("add{ty} {d}, {a}, {b};"),
@@ -134,7 +133,9 @@ impl Chain {
             writeln!(body, "ld.global.b{bits} %v{index}, [%row + {}];", index * bytes).unwrap();
         }
         writeln!(body, "mov.b{bits} %v3, 0; again:").unwrap();
-        for index in Chain::INPUTS..Chain::VALUES {
+        // Functions are rolled into loops only in a kernel that has many.
+        let rounds = if self == Chain::Functions { 2 } else { 1 };
+        for index in (0..rounds).flat_map(|_| Chain::INPUTS..Chain::VALUES) {
             writeln!(body, "{}", self.instruction(random, index)).unwrap();
         }
         for carried in [2, 3] {

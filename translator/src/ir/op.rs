@@ -74,7 +74,8 @@ impl Op {
         matches!(self, Op::Const(_) | Op::Input(_))
     }
 
-    /// Whether the result depends on the arguments alone, and computing it can do no harm.
+    /// Whether the result depends on the arguments alone, and computing it can do no harm. That of a subgroup
+    /// operation also depends on which lanes are there, so it must not be moved to another block.
     pub fn is_pure(self) -> bool {
         use Op::*;
         matches!(
@@ -292,7 +293,7 @@ impl Access {
     }
 }
 
-/// Each gives the old value. The last three need a loop on every device.
+/// Each gives the old value. Those that the device lacks become loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Atomic {
     /// Add, minimum, maximum, and, or, xor.

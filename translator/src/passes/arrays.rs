@@ -1,7 +1,7 @@
 //! Notes on each access the shared variable that its address is computed from, where that is certain.
 //!
-//! An index cannot validly lead out of its variable, so accesses to different ones never overlap. This runs before
-//! anything is folded, and afterwards the variables' addresses are constants like any other.
+//! An index cannot validly lead out of its variable, so accesses to different ones never overlap. Until this has run,
+//! the variables' addresses are inputs, which nothing folds. Afterwards they are constants like any other.
 
 use crate::analysis::{Cfg, Origin, Origins, origins};
 use crate::ir::{Access, Binary, Function, Input, Op, Type, Unary, Value};

@@ -131,16 +131,19 @@ fn direct_or_packed(f: &mut Function, circumstances: &Circumstances) -> Option<T
             .or_else(|| directly(f, circumstances, has_hazards, anchors))
             .or_else(|| on_subgroups(f, circumstances, has_hazards, anchors, Limit::Bearable))
     };
-    let may_diverge = |f: &Function| meetings::are_converged(f, warp_size, is_legacy);
+    // Whether warp instructions may stay in divergent code, because their lanes are sure to be together there.
+    let meet_converged = |f: &Function| meetings::are_converged(f, warp_size, is_legacy);
     if subgroup_size.is_some_and(|size| waits_in_place(size, circumstances))
-        && may_diverge(f)
+        && meet_converged(f)
         && let Some(threads) =
             on_subgroups(f, circumstances, has_hazards, Anchors::Barriers, Limit::Preferred)
     {
         return Some(threads);
     }
-    attempt(f, Anchors::All)
-        .or_else(|| (has_warps(f) && may_diverge(f)).then(|| attempt(f, Anchors::Barriers)).flatten())
+    if let Some(threads) = attempt(f, Anchors::All) {
+        return Some(threads);
+    }
+    if has_warps(f) && meet_converged(f) { attempt(f, Anchors::Barriers) } else { None }
 }
 
 /// Whether lanes can meet in divergent code as it stands. Slots run that one after another, so none could wait there

@@ -12,12 +12,12 @@ use crate::ptx::{Format, Rounding};
 
 /// A run keeps its operands in registers to its end, and replaying it takes time in the square of its length.
 const MOST_RARE_STEPS: usize = 32;
-const MOST_SOFTWARE_STEPS: usize = 12;
+const MOST_SOFTWARE_STEPS: usize = 8;
 const MOST_INSTRUCTIONS: usize = 96;
 
 /// A kernel that would hold more routines than this, for operations that always take one, gives up some speed to be
 /// compiled in good time.
-const MOST_INLINED: usize = 16;
+const MOST_INLINED: usize = 32;
 
 #[derive(Default)]
 struct OpenRuns {

@@ -47,8 +47,10 @@ pub fn prepare_for_subgroups(f: &mut Function, offered: Reductions, subgroups: S
         return;
     }
     // Programs take `%tid.x % 32` for the lane, which holds only for some blocks.
-    let assumptions = [Tables::new, Tables::for_whole_rows];
-    let assumptions = &assumptions[..if f.block.is_some() { 1 } else { 2 }];
+    let mut assumptions: Vec<fn(u32) -> Tables> = vec![Tables::new];
+    if f.block.is_none() {
+        assumptions.push(Tables::for_whole_rows);
+    }
     // With several slots, some steps of a tree cost no shuffle at all.
     if offered.replace_trees && subgroups.threads == subgroups.size {
         let allowed = trees::Allowed { floats: offered.add_floats, prefixes: subgroups.size == warp_size };

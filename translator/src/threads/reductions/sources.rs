@@ -2,6 +2,8 @@
 //!
 //! A shuffle down or up clamps its source, which takes several instructions. In a sum for the first lane, each step reads
 //! what a butterfly would, so the bits stay the same. In a scan, the clamped lanes drop what they read.
+//!
+//! Such a lane may then read one that is not there. Exact arithmetic may test that undefined value, but either way is harmless.
 
 use rustc_hash::FxHashMap;
 
