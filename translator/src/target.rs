@@ -118,6 +118,8 @@ pub enum Capability {
     /// `workgroupMemoryExplicitLayout16BitAccess`
     SharedLayout16,
 
+    /// Probed: f16 subnormals are kept.
+    Subnormals16,
     /// Probed: `Fma` rounds once in f16.
     FusedFma16,
     /// Probed: under `DenormFlushToZero`, sums and products are flushed just where `.ftz` flushes them.
@@ -178,7 +180,7 @@ impl Capability {
             FmaInstruction16 | FmaInstruction32 | FmaInstruction64 => false,
             GlobalFloatAdd32 | GlobalFloatAdd64 | SharedFloatAdd32 | SharedFloatAdd64 => false,
             DotProduct | SubgroupArithmetic | SharedLayout | SharedLayout8 | SharedLayout16 => false,
-            FusedFma16 | ExactFlush32 | CloseExp2 | CloseLog2 | CloseSine => true,
+            Subnormals16 | FusedFma16 | ExactFlush32 | CloseExp2 | CloseLog2 | CloseSine => true,
             NvidiaReciprocal | NvidiaSqrt | NvidiaInverseSqrt | NvidiaExp2 | NvidiaLog2 => true,
             MatrixF32M16n8k16 | MatrixF32M8n8k16 | MatrixF32M16n16k16 | MatrixF32M8n16k16 => false,
             MatrixF16M16n8k16 | MatrixF16M16n16k16 => false,

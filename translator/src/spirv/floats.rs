@@ -47,9 +47,9 @@ fn type_of(shape: Shape) -> Ty {
 
 impl Emitter<'_> {
     pub(super) fn native(&mut self, float: Float, args: &[Value]) -> (Word, Ty) {
-        if float.op == (FloatOp::Convert { from: Format::F16 })
-            && !self.relied_on.contains(&PreserveSubnormals16)
-        {
+        let has_halves =
+            [PreserveSubnormals16, Subnormals16].iter().any(|keeps| self.relied_on.contains(keeps));
+        if float.op == (FloatOp::Convert { from: Format::F16 }) && !has_halves {
             let args = vec![self.bits(args[0])];
             let pair = self.opcode(Extended(Glsl::UnpackHalf2x16), Ty::FloatPair(32), args);
             return (self.extract(Ty::Float(32), pair, 0), Ty::Float(32));

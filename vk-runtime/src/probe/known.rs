@@ -1,7 +1,7 @@
 //! Behaviours that a few hard cases with known answers show.
 
 use ptxvk_translator::Capability::{self, *};
-use ptxvk_translator::{Math, Target};
+use ptxvk_translator::{Math, Target, Workaround};
 
 use super::apply::apply;
 use crate::Device;
@@ -41,7 +41,20 @@ pub fn probe(device: &Device, target: &mut Target) -> Result<()> {
     if has_all(&[Arithmetic32, FlushSubnormals32]) && flushes_exactly(device, target)? {
         target.capabilities.insert(ExactFlush32);
     }
-    if has_all(&[Arithmetic32, Float16, PreserveSubnormals16]) && fuses_halves(device, target)? {
+    // With either of these faults, the device's f16 is not used.
+    let is_faulty = [Workaround::FloatFolding, Workaround::ZeroProducts]
+        .iter()
+        .any(|fault| target.workarounds.contains(fault));
+    if !has_all(&[Arithmetic32, Float16]) || is_faulty {
+        return Ok(());
+    }
+    if !has_all(&[PreserveSubnormals16]) {
+        if !keeps_subnormal_halves(device, target)? {
+            return Ok(());
+        }
+        target.capabilities.insert(Subnormals16);
+    }
+    if fuses_halves(device, target)? {
         target.capabilities.insert(FusedFma16);
     }
     Ok(())
@@ -68,6 +81,26 @@ fn flushes_exactly(device: &Device, target: &Target) -> Result<bool> {
     let results = apply(device, &on_trial, Math::Exact, ["mul.rn.ftz.f32 %d, %a, %b;", FMA], &operands)?;
     let is_exact = results.iter().all(|results| *results == products);
     Ok(is_exact && (!target.capabilities.contains(&FusedFma32) || fuses(device, &on_trial, FMA)?))
+}
+
+/// Tries every instruction that exact arithmetic then leaves to the device, on the subnormals 3 and 5 and on 1.5.
+fn keeps_subnormal_halves(device: &Device, target: &Target) -> Result<bool> {
+    let mut on_trial = target.clone();
+    on_trial.capabilities.insert(Subnormals16);
+    let cases = [
+        ("add.rn.f16x2 %d, %a, %b;", 0x0008_0008),
+        ("sub.rn.f16x2 %d, %a, %b;", 0x8002_8002),
+        // 7.5 is a tie.
+        ("mul.rn.f16x2 %d, %b, %c;", 0x0008_0008),
+        ("max.f16x2 %d, %a, %b;", 0x0005_0005),
+        ("set.lt.u32.f16x2 %d, %a, %b;", 0xffff_ffff),
+        ("{ .reg .b16 %x; cvt.u16.u32 %x, %a; cvt.f32.f16 %d, %x; }", 0x3440_0000),
+        // As an f32 with this exponent, the third operand is just over the least f16.
+        ("and.b32 %d, %c, 0x7fffff; or.b32 %d, %d, 0x33800000; cvt.rn.f16x2.f32 %d, %d, %d;", 0x0001_0001),
+    ];
+    let operands = [[0x0003_0003, 0x0005_0005, 0x3e00_3e00]];
+    let results = apply(device, &on_trial, Math::Exact, cases.map(|case| case.0), &operands)?;
+    Ok(results == cases.map(|case| vec![case.1]))
 }
 
 fn fuses_halves(device: &Device, target: &Target) -> Result<bool> {

@@ -16,7 +16,7 @@ fn support(target: &Target) -> Vec<(&'static str, &'static str)> {
     let spoils_halves = [Workaround::FloatFolding, Workaround::ZeroProducts]
         .iter()
         .any(|fault| target.workarounds.contains(fault));
-    let halves = all(&[Float16, PreserveSubnormals16]) && !spoils_halves;
+    let halves = (all(&[Float16, PreserveSubnormals16]) || all(&[Float16, Subnormals16])) && !spoils_halves;
     // The device's promise will do, and so will what the probe has found.
     let fuses = |promised, probed| all(&[promised, FloatControls2]) || all(&[probed]);
     let keeps = |promised, probed| all(&[promised]) || all(&[probed]);

@@ -31,7 +31,8 @@ impl Floats<'_, '_> {
     pub(super) fn has_halves(&mut self) -> bool {
         !self.has_fault(Workaround::FloatFolding)
             && !self.has_fault(Workaround::ZeroProducts)
-            && self.needs.take(&[Float16, PreserveSubnormals16])
+            && (self.needs.take(&[Float16, PreserveSubnormals16])
+                || self.needs.take(&[Float16, Subnormals16]))
     }
 
     /// Whether what it does with subnormals will do, in sums, products, comparisons and conversions.
