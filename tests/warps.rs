@@ -187,9 +187,11 @@ fn exited_threads_follow_the_others_through_barriers() {
     let with_shuffle = "setp.eq.u32 %p1, %t, 0; @%p1 st.shared.u32 [s], 3;
         again: bar.sync 0; ld.shared.u32 %r0, [s]; bar.sync 0; sub.u32 %r0, %r0, 1; @%p1 st.shared.u32 [s], %r0;
         shfl.sync.idx.b32 %r1, %r0, 0, 31, -1; add.u32 %out, %out, %r1; setp.ne.u32 %p0, %r0, 0; @%p0 bra again; bar.sync 0;";
-    for threads in [2, 9, 40, 64] {
-        let trial =
+    for threads in [1, 2, 9, 40, 64] {
+        let mut trial =
             Trial::new(&[&kernel(".shared .u32 s[1];", with_shuffle)], threads, vec![0; threads as usize]);
+        // lavapipe 22 runs a lone thread's loop only if the translator knows that it is alone.
+        trial.options.block = (threads == 1).then_some([1; 3]);
         let translated = trial.module.translate("k", &trial.options).unwrap();
         assert_ne!(translated.description.thread_form, ThreadForm::Scheduled);
         let kernel = DEVICE.load_translated(vec![translated]).unwrap().kernel("k").unwrap();

@@ -10,7 +10,7 @@ use crate::ir::{
     Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
-use crate::{Target, Workaround};
+use crate::{Capability, Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups: bool) {
     if target.workarounds.contains(&Workaround::InactiveLoads) {
@@ -41,7 +41,7 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
         hide_loop_limits(f);
     }
     if target.workarounds.contains(&Workaround::LoopResults) {
-        give_loops_a_false_exit(f, has_full_subgroups);
+        give_loops_a_false_exit(f, target, has_full_subgroups);
     }
     if target.workarounds.contains(&Workaround::LoopBudget) {
         check_loop_budget(f);
@@ -200,15 +200,18 @@ fn hide_loop_limits(f: &mut Function) {
 }
 
 /// lavapipe 22 keeps a value for each lane only in a phi; any other is that of the last iteration that any
-/// lane ran. An exit at the top of a loop, which is never taken, makes a phi of all that the loop yields.
+/// lane ran. An exit at the top of a loop, which no thread takes, makes a phi of all that the loop yields.
 ///
 /// It also runs loops for the lanes that a last subgroup lacks. They load zeros, may never leave, and then keep the
-/// others from the next barrier. So they do take that exit. In a block of one thread they cannot, since the driver
-/// takes every index for zero; the loop budget then runs out, which is reported.
-fn give_loops_a_false_exit(f: &mut Function, has_full_subgroups: bool) {
+/// others from the next barrier. So they do take that exit. In a block of one thread the driver takes every index
+/// for zero, so there the lane's number tells them apart.
+fn give_loops_a_false_exit(f: &mut Function, target: &Target, has_full_subgroups: bool) {
     const WIDEST_SUBGROUP: u32 = 16;
     let is_whole = |block: [u32; 3]| block.iter().product::<u32>().is_multiple_of(WIDEST_SUBGROUP);
     let may_lack_lanes = !has_full_subgroups && !f.block.is_some_and(is_whole);
+    // Only lavapipe is known to put a lone thread in the first lane.
+    let is_alone = f.block == Some([1; 3]) && target.capabilities.contains(&Capability::AlwaysReconverges);
+    let place = if is_alone { Input::SubgroupLane } else { Input::ThreadIndex };
     let end = f.new_block();
     // Each has a test of its own, whose outcome the driver cannot infer from an earlier one.
     for (number, header) in (1_u64..).zip(Loops::new(&Cfg::new(f)).headers) {
@@ -217,13 +220,13 @@ fn give_loops_a_false_exit(f: &mut Function, has_full_subgroups: bool) {
         let rest = f.blocks.push(BlockData { parameters: Vec::new(), code, exit });
         let mut b = Builder::new(f, header);
         let zero = b.launch(LaunchValue::Zero);
-        let mut never = b.eq(zero, number);
+        let mut leaves = b.eq(zero, number);
         if may_lack_lanes {
-            let (threads, index) = (b.block_threads(), b.input(Input::ThreadIndex));
+            let (threads, index) = (b.block_threads(), b.input(place));
             let is_absent = b.compare(Compare::LessOrEqual { signed: false }, threads, index);
-            never = b.or(never, is_absent);
+            leaves = b.or(leaves, is_absent);
         }
-        b.finish(Exit::branch(never, end, rest), rest);
+        b.finish(Exit::branch(leaves, end, rest), rest);
     }
 }
 

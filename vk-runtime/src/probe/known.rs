@@ -92,6 +92,14 @@ fn keeps_subnormal_halves(device: &Device, target: &Target) -> Result<bool> {
         ("sub.rn.f16x2 %d, %a, %b;", 0x8002_8002),
         // 7.5 is a tie.
         ("mul.rn.f16x2 %d, %b, %c;", 0x0008_0008),
+        ("fma.rn.f16x2 %d, %b, %c, %a;", 0x000a_000a),
+        (
+            "{ .reg .b16 %x, %y, %z; cvt.u16.u32 %x, %a; cvt.u16.u32 %y, %b; cvt.u16.u32 %z, %c;
+               add.rn.f16 %y, %y, %x; fma.rn.f16 %y, %y, %z, %x; mul.rn.f16 %z, %y, %z; sub.rn.f16 %z, %z, %x;
+               mov.b32 %d, {%y, %z}; }",
+            // 8 * 1.5 + 3, and 22.5 rounded less 3.
+            0x0013_000f,
+        ),
         ("max.f16x2 %d, %a, %b;", 0x0005_0005),
         ("set.lt.u32.f16x2 %d, %a, %b;", 0xffff_ffff),
         ("{ .reg .b16 %x; cvt.u16.u32 %x, %a; cvt.f32.f16 %d, %x; }", 0x3440_0000),
