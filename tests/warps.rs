@@ -290,3 +290,18 @@ fn narrow_warps_run_directly_on_subgroups() {
         trial.agreed(&[ThreadForm::Direct, ThreadForm::Scheduled], &format!("{width} of {threads}")).unwrap();
     }
 }
+
+/// lavapipe 22 takes a block's fence for a barrier, at which the other warps would never arrive.
+#[test]
+fn warps_may_fence_different_numbers_of_times() {
+    for fence in
+        ["membar.cta;", "atom.acq_rel.cta.shared.add.u32 %r1, [s], 0;", "ld.acquire.cta.shared.u32 %r1, [s];"]
+    {
+        let body = format!(
+            "shr.u32 %r0, %t, 5; again: {fence} add.u32 %out, %out, 1; setp.le.u32 %p0, %out, %r0; @%p0 bra again;
+             bar.sync 0;"
+        );
+        let trial = Trial::new(&[&kernel(".shared .u32 s[1];", &body)], 96, vec![0; 96]);
+        trial.agreed(&FORMS, fence).unwrap();
+    }
+}

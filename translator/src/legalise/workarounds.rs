@@ -6,8 +6,8 @@ use crate::analysis::{Cfg, Loops};
 use crate::description::LaunchValue;
 use crate::fault::FaultKind;
 use crate::ir::{
-    Binary, BlockData, Builder, Compare, Edge, Exit, Float, FloatOp, Function, Input, Instruction, Memory,
-    Op, Type, Unary, Value, rewrite,
+    Access, Binary, BlockData, Builder, Compare, Edge, Exit, Float, FloatOp, Function, Input, Instruction,
+    Memory, Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
 use crate::{Capability, Target, Workaround};
@@ -23,10 +23,7 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
         restore_signs_of_products(f);
     }
     if target.workarounds.contains(&Workaround::FalseBarriers) {
-        let barriers = f.values.values_mut().filter(|instruction| {
-            matches!(instruction.op, Op::SubgroupBarrier | Op::Lockstep | Op::Fence(_))
-        });
-        barriers.for_each(|barrier| barrier.op = Op::Fence(Scope::Device));
+        widen_fences(f);
     }
     if target.workarounds.contains(&Workaround::WideComparisons) {
         hide_wide_comparisons(f);
@@ -69,6 +66,19 @@ fn make_addresses_look_divergent(f: &mut Function) {
                 b.f.values[value].args[0] = b.add(b.f.args(value)[0], zero);
             }
             b.f.blocks[block].code.push(value);
+        }
+    }
+}
+
+/// The driver also makes fences of its own around an atomic that acquires or releases.
+fn widen_fences(f: &mut Function) {
+    for Instruction { op, .. } in f.values.values_mut() {
+        if matches!(op, Op::SubgroupBarrier | Op::Lockstep | Op::Fence(_)) {
+            *op = Op::Fence(Scope::Device);
+        } else if let Some(access) =
+            op.access().filter(|access| access.order.acquires() || access.order.releases())
+        {
+            *op = op.with_access(Access { scope: Scope::Device, ..access });
         }
     }
 }
