@@ -39,7 +39,7 @@ fn only_a_compiler_that_accepts_passes() {
         ("exit 0", "--compiler metal --bench core/saxpy", "no kernel's name holds `core/saxpy`"),
         ("exit 0", "--compiler metal --ptx voodoo.ptx", "voodoo.ptx: No such file"),
         ("exit 0", "--compiler metal --ptx Cargo.toml", "Cargo.toml: "),
-        ("exit 1", "--compiler metal --ptx ../../bench/kernels/options.ptx", "options/options: it refused"),
+        ("exit 1", "--compiler metal --ptx ../bench/kernels/options.ptx", "options/options: it refused"),
     ] {
         let (passed, printed) = run(script, arguments);
         assert!(!passed && printed.contains(cause), "{cause}: {printed}");

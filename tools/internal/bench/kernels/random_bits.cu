@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S random_bits.cu -o random_bits.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S random_bits.cu -o random_bits.ptx
 // Sums bit fields of a counter-based generator over each warp: extended products, bfe, popc, clz and redux.
 #include "cuda_lite.h"
 

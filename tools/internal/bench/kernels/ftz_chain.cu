@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -fgpu-flush-denormals-to-zero -I../../../tests/cases -S ftz_chain.cu -o ftz_chain.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -fgpu-flush-denormals-to-zero -I../../../../tests/cases -S ftz_chain.cu -o ftz_chain.ptx
 // Steps damped springs in time: a chain of fma.ftz.
 #include "cuda_lite.h"
 

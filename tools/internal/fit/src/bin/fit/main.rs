@@ -10,7 +10,7 @@ use std::path::Path;
 
 use ptxvk_fit::{Result, recorded};
 
-const OUTPUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shaders/src/tables/fitted.rs");
+const OUTPUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shaders/src/tables/fitted.rs");
 
 const HEADER: &str = "\
 //! Written by `cargo run --release -p ptxvk-fit -- FOLDER`; do not edit.

@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S attention.cu -o attention.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S attention.cu -o attention.ptx
 // Attention in one pass, with a running softmax. A thread takes a query of 32 numbers, and blockIdx.y is the head.
 #include "cuda_lite.h"
 

@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S sparse.cu -o sparse.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S sparse.cu -o sparse.ptx
 // A matrix in compressed rows times a vector, through ld.global.nc. A warp takes a row.
 #include "cuda_lite.h"
 

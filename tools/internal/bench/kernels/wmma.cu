@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S wmma.cu -o wmma.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S wmma.cu -o wmma.ptx
 // A scaled product of f16 matrices, straight from global memory, by wmma.
 #include "cuda_lite.h"
 

@@ -7,7 +7,7 @@ pub use ptxvk_reference::sfu::{FUNCTIONS, Model};
 
 use crate::Result;
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/approx");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../tests/approx");
 
 /// Operands from the whole range, and their results.
 pub fn samples(opcode: &str) -> Result<(Vec<u32>, Vec<u32>)> {

@@ -8,7 +8,7 @@ use std::time::Instant;
 use ptxvk_bench::Result;
 use ptxvk_bench::table::{Table, geometric_mean, ratio};
 
-const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/cases");
+const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../tests/cases");
 /// Under `fast` a result may differ, for which the command exits with this.
 const RESULT_DIFFERS: i32 = 1;
 

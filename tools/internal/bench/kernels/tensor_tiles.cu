@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S tensor_tiles.cu -o tensor_tiles.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S tensor_tiles.cu -o tensor_tiles.ptx
 // A product of f16 matrices through tiles in shared memory, by ldmatrix and mma.
 #include "cuda_lite.h"
 

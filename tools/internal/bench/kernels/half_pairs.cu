@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S half_pairs.cu -o half_pairs.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S half_pairs.cu -o half_pairs.ptx
 // A gated activation in packed f16. A thread sums four pairs, and widens the sums to f32.
 #include "cuda_lite.h"
 

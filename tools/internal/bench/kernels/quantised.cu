@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S quantised.cu -o quantised.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S quantised.cu -o quantised.ptx
 // A matrix of 4-bit weights times a vector of bytes, by dp4a. A warp takes a row.
 #include "cuda_lite.h"
 

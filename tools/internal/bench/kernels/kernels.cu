@@ -1,4 +1,4 @@
-// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../tests/cases -S kernels.cu -o kernels.ptx
+// clang-19 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx70 -O3 -I../../../../tests/cases -S kernels.cu -o kernels.ptx
 // The benchmark's kernels. A block does the same work as a workgroup of the shader of its name.
 #include "cuda_lite.h"
 
