@@ -4,10 +4,10 @@ pub mod generated;
 
 use crate::support::both::{FORMS, Trial, kernel};
 use ptxvk_reference::forms::Random;
+use ptxvk_reference::ptx::Rounding;
 use ptxvk_reference::real::{BF16, E4M3, E5M2, F16, F32, F64, Format, Real};
 use ptxvk_translator::Math;
 use ptxvk_translator::description::ThreadForm;
-use ptxvk_translator::ptx::Rounding;
 
 type Shapes = &'static [[usize; 3]];
 const K16: Shapes = &[[16, 16, 16], [8, 32, 16], [32, 8, 16]];

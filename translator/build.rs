@@ -4,9 +4,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::{fs, io};
 
+/// This crate's sources, and those of the crates within it. A published package lacks the latter, whose versions
+/// then stand for them.
+const FOLDERS: [&str; 3] = ["src", "abi/src", "ptx/src"];
+
 fn main() -> io::Result<()> {
-    let (mut hasher, mut paths) = (DefaultHasher::new(), vec![PathBuf::from("src")]);
-    (ptxvk_shaders::LIBRARY, ptxvk_shaders::tables::packed()).hash(&mut hasher);
+    let mut hasher = DefaultHasher::new();
+    ptxvk_shaders::LIBRARY.hash(&mut hasher);
+    ptxvk_shaders::tables::packed().hash(&mut hasher);
+
+    let mut paths: Vec<_> = FOLDERS.into_iter().map(PathBuf::from).filter(|path| path.exists()).collect();
+    for path in &paths {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?);
@@ -16,6 +26,5 @@ fn main() -> io::Result<()> {
         }
     }
     println!("cargo::rustc-env=PTXVK_SOURCES={:016x}", hasher.finish());
-    println!("cargo::rerun-if-changed=src");
     Ok(())
 }

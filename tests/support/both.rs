@@ -36,7 +36,7 @@ impl Trial {
         let (mut machine, bytes) = (Interpreter::new(64), bytemuck::cast_slice(&self.data));
         machine.warp_size = self.options.warp_size.unwrap_or(32);
         let (program, data) = (
-            machine.load(self.module.clone()).unwrap(),
+            machine.load(self.module.typed().clone()).unwrap(),
             machine.memory.allocate(bytes.len() as u64, 256).unwrap(),
         );
         machine.memory.bytes(data, bytes.len()).unwrap().copy_from_slice(bytes);

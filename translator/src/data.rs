@@ -34,7 +34,9 @@ impl Layout {
         };
         let placed = || in_space(Space::Const).chain(in_space(Space::Global));
 
-        let mut data = Data { bytes: FIRST_VARIABLE, align: 256, ..Data::default() };
+        let mut data = Data::default();
+        data.bytes = FIRST_VARIABLE;
+        data.align = 256;
         let mut offsets = SecondaryMap::new();
         let mut constants_end = FIRST_VARIABLE;
         for (id, variable) in placed() {
@@ -57,8 +59,7 @@ impl Layout {
                 let (at, bytes) = (address.at as usize, address.bytes as usize);
                 described.initial[at..at + bytes].copy_from_slice(&value[..bytes]);
                 if address.generic || module.variables[address.target].space == Space::Global {
-                    data.relocations
-                        .push(Relocation { offset: offsets[id] + address.at, bytes: address.bytes });
+                    data.relocations.push(Relocation::new(offsets[id] + address.at, address.bytes));
                 }
             }
             data.variables.push(described);
@@ -89,12 +90,7 @@ fn describe(variable: &ptx::Variable, offset: u64) -> Variable {
         ptx::VariableKind::Surface => (VariableKind::Surface, ptx::Type::B32, Vec::new()),
         ptx::VariableKind::Texture => (VariableKind::Texture, ptx::Type::B32, Vec::new()),
     };
-    Variable {
-        name: variable.name.clone(),
-        kind,
-        ty: ty.name().to_owned(),
-        offset,
-        size: variable.size,
-        initial,
-    }
+    let mut described = Variable::new(&variable.name, kind, ty.name(), offset, variable.size);
+    described.initial = initial;
+    described
 }

@@ -22,31 +22,21 @@
 mod addressing;
 mod analysis;
 mod data;
-pub mod description;
-mod diagnostic;
-pub mod fault;
 mod ir;
 mod legalise;
-/// For the reference interpreter. Not a stable interface.
-#[doc(hidden)]
-pub mod limits;
 mod lower;
 mod passes;
 mod pipeline;
-pub mod printing;
-/// For the reference interpreter. Not a stable interface.
-#[doc(hidden)]
-pub mod ptx;
 mod spirv;
 mod target;
-pub mod texture;
 mod threads;
 
 use std::sync::Arc;
 
 use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
-use diagnostic::{Problem, Sources};
+pub use ptxvk_abi::{description, fault, limits, printing, texture};
+use ptxvk_ptx::{self as ptx, diagnostic};
 pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
 
 /// Differs between any two builds that may translate differently; for the keys of caches.
@@ -70,21 +60,18 @@ pub struct Options {
     /// A thread's stack, for recursion and `alloca`. By default it holds 256 calls and 8 KiB, up to 64 KiB.
     pub stack_bytes: Option<u32>,
     /// Promises one dispatch for the grid, of at most [`limits::SMALL_GRID`] blocks each way. The description does
-    /// not record that. Not a stable interface.
-    #[doc(hidden)]
+    /// not record that, so it suits only a host that translates for each launch.
     pub small_grid: bool,
-    /// Narrower warps, for testing the code for wide subgroups on narrow ones. Not a stable interface.
-    #[doc(hidden)]
+    /// Lanes in a warp in place of 32, a smaller power of two. That is not PTX any more: it lets a device with narrow
+    /// subgroups test the code that wide ones get.
     pub warp_size: Option<u32>,
-    /// Threads that write their arithmetic to the log. Not a stable interface.
-    #[doc(hidden)]
+    /// Threads that write each arithmetic instruction to the log; see [`printing::Printed::steps`].
     pub trace: Option<printing::Traced>,
 }
 
 /// A parsed PTX module, whose kernels are translated one at a time.
 pub struct Module {
-    source: Sources,
-    ptx: ptx::Module,
+    ptx: Arc<ptx::Module>,
     layout: data::Layout,
 }
 
@@ -110,36 +97,24 @@ impl Module {
     /// Reads several texts, each after its name, as one module. What one declares `.extern`, another may
     /// define `.visible` or `.weak`.
     pub fn link(texts: &[(&str, &str)]) -> Result<Module, Error> {
-        let (mut source, mut whole, mut ends) = (Sources::default(), String::new(), Vec::new());
-        if texts.is_empty() || texts.iter().map(|(_, text)| text.len()).sum::<usize>() > limits::TEXT_BYTES {
-            source.push(texts.first().map_or("module", |first| first.0), "", 0);
-            let message = format!("the text is absent, or larger than {} MiB", limits::TEXT_BYTES >> 20);
-            return Err(source.error([&Problem::limit(None, message)]));
-        }
-        for (name, text) in texts {
-            source.push(name, text, whole.len());
-            ends.push(whole.len() + text.len());
-            whole.extend([text, "\n"]);
-        }
-        match ptx::parse(&whole, &ends).and_then(|ptx| Ok((data::Layout::new(&ptx)?, ptx))) {
-            Ok((layout, ptx)) => Ok(Module { source, ptx, layout }),
-            Err(problem) => Err(source.error([&problem])),
-        }
+        let ptx = Arc::new(ptx::Module::link(texts)?);
+        let layout = data::Layout::new(&ptx).map_err(|problem| ptx.sources.error([&problem]))?;
+        Ok(Module { ptx, layout })
     }
 
     /// The name and the text of each part of the module.
     pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.source.texts()
+        self.ptx.sources.texts()
     }
 
     /// Warnings, and errors in the text outside functions.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.source.error(&self.ptx.problems).diagnostics
+        self.ptx.sources.error(&self.ptx.problems).diagnostics
     }
 
     /// The kernels that the module defines, in order, those with errors too.
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
-        self.kernels().map(|(_, kernel)| kernel.name.as_str())
+        self.ptx.kernels().map(|(_, kernel)| kernel.name.as_str())
     }
 
     /// The width of the module's pointers: 32 or 64.
@@ -154,8 +129,8 @@ impl Module {
 
     /// A kernel's parameters, or the errors in the text that it reaches.
     pub fn parameters(&self, kernel: &str) -> Result<Vec<Parameter>, Error> {
-        let plan = lower::Plan::new(self, self.find(kernel)?, &Options::default())
-            .map_err(|problems| self.source.error(&problems))?;
+        let plan = lower::Plan::new(self, self.ptx.kernel(kernel)?, &Options::default())
+            .map_err(|problems| self.ptx.sources.error(&problems))?;
         Ok(plan.parameters)
     }
 
@@ -172,42 +147,13 @@ impl Module {
         options: &Options,
         trace: &mut dyn FnMut(&str, &dyn std::fmt::Display),
     ) -> Result<Kernel, Error> {
-        pipeline::translate(self, self.find(kernel)?, options, trace)
-            .map_err(|problems| self.source.error(&problems))
+        pipeline::translate(self, self.ptx.kernel(kernel)?, options, trace)
+            .map_err(|problems| self.ptx.sources.error(&problems))
     }
 
-    /// The typed PTX, for the reference interpreter. Not a stable interface.
-    #[doc(hidden)]
-    pub fn typed(&self) -> &ptx::Module {
+    /// The typed PTX, for a program that analyses or interprets it. Its types follow the version of `ptxvk-ptx`.
+    pub fn typed(&self) -> &Arc<ptxvk_ptx::Module> {
         &self.ptx
-    }
-
-    /// The line of an offset, both counted through all linked texts. Not a stable interface.
-    #[doc(hidden)]
-    pub fn line_at(&self, offset: u32) -> u32 {
-        self.source.line_at(offset as usize)
-    }
-
-    /// The [`Description::sources`] of its kernels. Not a stable interface.
-    #[doc(hidden)]
-    pub fn sources(&self) -> &[description::Source] {
-        self.source.linked()
-    }
-
-    fn find(&self, kernel: &str) -> Result<ptx::FunctionId, Error> {
-        let Some((id, _)) = self.kernels().find(|(_, candidate)| candidate.name == kernel) else {
-            let names: Vec<_> = self.kernel_names().map(|name| format!("`{name}`")).collect();
-            let has = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
-            let problem =
-                Problem::invalid(None, format!("there is no kernel `{kernel}`; the module has {has}"));
-            return Err(self.source.error([&problem]));
-        };
-        Ok(id)
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = (ptx::FunctionId, &ptx::Function)> {
-        let is_defined = |function: &ptx::Function| function.body.is_some() || !function.errors.is_empty();
-        self.ptx.functions.iter().filter(move |(_, function)| function.is_kernel && is_defined(function))
     }
 }
 

@@ -118,30 +118,27 @@ pub fn translate(
         shared_in_scratch,
     };
     let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
-    let description = Description {
-        format: description::FORMAT,
-        kernel: kernel.name.clone(),
-        entry_point: spirv::ENTRY_POINT.to_owned(),
-        math: options.math,
-        address_bits: module.ptx.address_bits,
-        thread_form: threads.form,
-        thread_form_reason: threads.reason.to_owned(),
-        requires: needs.used,
-        workarounds: options.target.workarounds.clone(),
-        workaround_revision: Workaround::REVISION,
-        block: plan.block,
-        max_threads: kernel.max_threads,
-        static_shared_bytes: plan.shared_bytes,
-        shared_in_scratch,
-        reserved: passes.function.control,
-        subgroups: threads.subgroups,
-        sources: module.sources().to_vec(),
-        parameters: plan.parameters,
-        parameter_bytes: plan.parameter_bytes,
-        tables: push_constants.tables(),
-        push_constants,
-        textures: plan.textures,
-        data: module.layout.data.clone(),
-    };
+    let mut description = Description::new(&kernel.name, spirv::ENTRY_POINT);
+    description.math = options.math;
+    description.address_bits = module.ptx.address_bits;
+    description.thread_form = threads.form;
+    description.thread_form_reason = threads.reason.to_owned();
+    description.requires = needs.used;
+    description.workarounds = options.target.workarounds.clone();
+    description.block = plan.block;
+    description.max_threads = kernel.max_threads;
+    description.static_shared_bytes = plan.shared_bytes;
+    description.shared_in_scratch = shared_in_scratch;
+    description.reserved = passes.function.control;
+    description.subgroups = threads.subgroups;
+    description.sources = module.ptx.sources.linked().to_vec();
+    description.parameters = plan.parameters;
+    description.parameter_bytes = plan.parameter_bytes;
+    if push_constants.has(description::LaunchValue::TableAddress) {
+        description.tables = ptxvk_shaders::tables::packed();
+    }
+    description.push_constants = push_constants;
+    description.textures = plan.textures;
+    description.data = module.layout.data.clone();
     Ok(Kernel { spirv, description })
 }

@@ -1,6 +1,6 @@
 //! Addresses, loads and stores.
 
-use ptxvk_translator::ptx::{Access, Order, Scope, Space, VariableId};
+use ptxvk_ptx::{Access, Order, Scope, Space, VariableId};
 use smallvec::SmallVec;
 
 use crate::block::Context;

@@ -1,6 +1,6 @@
 //! The `.approx` instructions in every format, on the model of the special function unit.
 
-use ptxvk_translator::ptx::{ApproxOp, Rounding};
+use ptxvk_ptx::{ApproxOp, Rounding};
 
 use crate::real::{F16, F32, F64, Format, NEAREST};
 use crate::sfu;

@@ -1,6 +1,6 @@
 //! `atom`, `red` and `mbarrier`.
 
-use ptxvk_translator::ptx::{Access, AtomicOp, FloatMode, FloatOp, MbarrierOp, Order, Space, Type};
+use ptxvk_ptx::{Access, AtomicOp, FloatMode, FloatOp, MbarrierOp, Order, Space, Type};
 
 use crate::access::{Effect, Location};
 use crate::block::Context;

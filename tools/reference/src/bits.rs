@@ -1,6 +1,6 @@
 //! Logic, shifts and bit fields, mostly a bit at a time, as the manual has them.
 
-use ptxvk_translator::ptx::{BitOp, Logic, PermuteMode, Type};
+use ptxvk_ptx::{BitOp, Logic, PermuteMode, Type};
 
 use crate::{join, low, number};
 

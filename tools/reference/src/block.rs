@@ -1,8 +1,8 @@
 //! Who runs next. Warps take turns, an instruction each. Within a warp, the lanes that are earliest in
 //! [`crate::order`] run together, so lanes that part meet again; lanes that spin give way to the others.
 
-use ptxvk_translator::fault::FaultKind;
-use ptxvk_translator::ptx::{BarrierOp, Op};
+use ptxvk_abi::fault::FaultKind;
+use ptxvk_ptx::{BarrierOp, Op};
 
 use crate::check::Checker;
 use crate::launch::Launch;

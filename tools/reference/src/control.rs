@@ -2,11 +2,9 @@
 
 use std::hash::BuildHasher;
 
-use ptxvk_translator::fault::FaultKind;
-use ptxvk_translator::limits;
-use ptxvk_translator::ptx::{
-    Destination, DestinationKind, FunctionId, Instruction, Label, Op, Source, SourceKind,
-};
+use ptxvk_abi::fault::FaultKind;
+use ptxvk_abi::limits;
+use ptxvk_ptx::{Destination, DestinationKind, FunctionId, Instruction, Label, Op, Source, SourceKind};
 
 use crate::block::Context;
 use crate::launch::Launch;

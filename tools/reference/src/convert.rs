@@ -1,6 +1,6 @@
 //! `cvt` and `cvt.pack`.
 
-use ptxvk_translator::ptx::{Conversion, Rounding, Type};
+use ptxvk_ptx::{Conversion, Rounding, Type};
 
 use crate::real::{E4M3, E5M2, F32, F64, Format, NEAREST, Real, TF32};
 use crate::{float, join, low, number, saturate};

@@ -1,7 +1,7 @@
 //! The instructions that a thread runs by itself.
 
-use ptxvk_translator::fault::FaultKind;
-use ptxvk_translator::ptx::{Instruction, Label, Op};
+use ptxvk_abi::fault::FaultKind;
+use ptxvk_ptx::{Instruction, Label, Op};
 use smallvec::smallvec;
 
 use crate::access::{is_in_space, window};

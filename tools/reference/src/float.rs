@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use ptxvk_translator::ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, Relations, Type};
+use ptxvk_ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, Relations, Type};
 
 use crate::real::{BF16, F16, F32, F64, Format, NEAREST, Real};
 use crate::{approx, bits, join, low, number};

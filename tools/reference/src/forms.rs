@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use ptxvk_translator::Module;
-use ptxvk_translator::ptx::{self, Keyword, Type};
+use ptxvk_ptx::Module;
+use ptxvk_ptx::{self as ptx, Keyword, Type};
 
 use crate::real::Format;
 use crate::{Error, Interpreter, Shape, float, join, low};

@@ -1,10 +1,10 @@
 //! The texture and surface instructions.
 
-use ptxvk_translator::fault::FaultKind;
-use ptxvk_translator::ptx::{
+use ptxvk_abi::fault::FaultKind;
+use ptxvk_abi::texture::{AddressMode, Filter, Sampler};
+use ptxvk_ptx::{
     Access, Instruction, Order, Outside, Query, Sampling, SurfaceAccess, SurfaceOp, Type, VariableKind,
 };
-use ptxvk_translator::texture::{AddressMode, Filter, Sampler};
 
 use crate::access::PLAIN;
 use crate::block::Context;

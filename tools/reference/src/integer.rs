@@ -1,7 +1,7 @@
 //! Integer arithmetic, on numbers wide enough never to wrap.
 
 use num_bigint::BigInt;
-use ptxvk_translator::ptx::{Instruction, IntegerOp, Overflow, Product, Type};
+use ptxvk_ptx::{Instruction, IntegerOp, Overflow, Product, Type};
 
 use crate::{float, low, number, saturate};
 

@@ -1,7 +1,7 @@
 //! A launch: where its registers and variables live, and its blocks one after another.
 
-use ptxvk_translator::limits;
-use ptxvk_translator::ptx::{self, Destination, FunctionId, RegisterId, SourceKind, Space, VariableId};
+use ptxvk_abi::limits;
+use ptxvk_ptx::{self as ptx, Destination, FunctionId, RegisterId, SourceKind, Space, VariableId};
 use rustc_hash::FxHashMap;
 
 use crate::memory::PARAMETERS;
@@ -53,14 +53,11 @@ impl Interpreter {
         shape: Shape,
         arguments: &[Vec<u8>],
     ) -> Result<()> {
-        let parameters =
-            program.module.parameters(kernel).map_err(|error| Error::Invalid(error.to_string()))?;
-        let module = program.module.typed();
-        let found = module
-            .functions
-            .iter()
-            .find(|(_, function)| function.is_kernel && function.body.is_some() && function.name == kernel);
-        let (id, function) = found.expect("the kernel has parameters");
+        let module = &*program.module;
+        let id =
+            crate::reach::find_kernel(module, kernel).map_err(|error| Error::Invalid(error.to_string()))?;
+        let function = &module.functions[id];
+        let parameters = crate::reach::parameters(module, id);
         let Shape { grid, block, .. } = shape;
         let threads = block.into_iter().fold(1, u32::saturating_mul);
         let most = function.max_threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS);
@@ -68,16 +65,15 @@ impl Interpreter {
         {
             return Err(Error::Invalid(format!("a block of {block:?} is too large or wrong for `{kernel}`")));
         }
-        if !parameters.iter().map(|parameter| parameter.size as usize).eq(arguments.iter().map(Vec::len)) {
+        if !parameters.iter().map(|&id| module.variables[id].size as usize).eq(arguments.iter().map(Vec::len))
+        {
             return Err(Error::Invalid(format!("the arguments do not fit the parameters of `{kernel}`")));
         }
         let (mut bytes, mut addresses) = (Vec::new(), program.addresses.clone());
-        for ((formal, parameter), argument) in function.parameters.iter().zip(&parameters).zip(arguments) {
-            bytes.resize(parameter.offset as usize, 0);
+        for (&id, argument) in parameters.iter().zip(arguments) {
+            bytes.resize(bytes.len().next_multiple_of(module.variables[id].align as usize), 0);
+            addresses.insert(id, PARAMETERS + bytes.len() as u64);
             bytes.extend(argument);
-            if let ptx::Parameter::Variable(id) = *formal {
-                addresses.insert(id, PARAMETERS + u64::from(parameter.offset));
-            }
         }
         let (slots, frames, offsets) =
             (vec![None; module.registers.len()], Default::default(), Default::default());

@@ -20,6 +20,7 @@ mod launch;
 mod matrix;
 mod memory;
 mod order;
+mod reach;
 pub mod real;
 pub mod replay;
 mod services;
@@ -35,10 +36,11 @@ use std::sync::Arc;
 
 pub use launch::Shape;
 pub use memory::Memory;
-use ptxvk_translator::Module;
-use ptxvk_translator::fault::FaultKind;
-use ptxvk_translator::ptx::{Space, VariableId, WARP_SIZE};
-use ptxvk_translator::texture::Descriptor;
+use ptxvk_abi::fault::FaultKind;
+use ptxvk_abi::texture::Descriptor;
+pub use ptxvk_ptx as ptx;
+use ptxvk_ptx::Module;
+use ptxvk_ptx::{Space, VariableId, WARP_SIZE};
 use rustc_hash::FxHashMap;
 
 /// Why the interpreter stopped.
@@ -118,7 +120,7 @@ impl Interpreter {
 
     /// Allocates and initialises a module's variables.
     pub fn load(&mut self, module: Arc<Module>) -> Result<Program> {
-        let (typed, mut addresses) = (module.typed(), FxHashMap::default());
+        let (typed, mut addresses) = (&module, FxHashMap::default());
         let in_memory = || {
             typed
                 .variables
@@ -162,7 +164,7 @@ impl Interpreter {
 impl Program {
     /// The address of a global or constant variable, or of a texture or surface reference.
     pub fn address_of(&self, name: &str) -> Result<u64> {
-        let mut named = self.module.typed().variables.iter().filter(|(_, variable)| variable.name == name);
+        let mut named = self.module.variables.iter().filter(|(_, variable)| variable.name == name);
         let address = named.find_map(|(id, _)| self.addresses.get(&id).copied());
         address.ok_or_else(|| Error::Invalid(format!("the module has no variable `{name}`")))
     }

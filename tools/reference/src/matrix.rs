@@ -1,6 +1,6 @@
 //! Matrices that are spread over a warp, with the manual's formulas for who holds what.
 
-use ptxvk_translator::ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored};
+use ptxvk_ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored};
 use smallvec::smallvec;
 
 use crate::access::{Effect, Location};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ptxvk_translator::limits;
+use ptxvk_abi::limits;
 
 use crate::{Error, Result};
 

@@ -3,7 +3,7 @@
 //! It follows the flow and not the text, since compilers move rare blocks to the end and latches to the top: an
 //! instruction comes after all that lead to it, and what follows a loop comes after the whole loop.
 
-use ptxvk_translator::ptx::{Body, Label, Op};
+use ptxvk_ptx::{Body, Label, Op};
 use smallvec::SmallVec;
 
 type Instructions = SmallVec<[usize; 2]>;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use num_bigint::{BigInt, BigUint, Sign};
-use ptxvk_translator::ptx::Rounding;
+use ptxvk_ptx::Rounding;
 
 pub(crate) const NEAREST: Rounding = Rounding::Nearest;
 

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use ptxvk_translator::Module;
-use ptxvk_translator::printing::Step;
-use ptxvk_translator::ptx::{Instruction, IntegerOp, Op, Type};
+use ptxvk_abi::printing::Step;
+use ptxvk_ptx::Module;
+use ptxvk_ptx::{Instruction, IntegerOp, Op, Type};
 
 use crate::{execute, float, low};
 
@@ -21,7 +21,7 @@ pub struct Departure<'a> {
 
 /// The first of the steps that is wrong. One NaN counts as good as another.
 pub fn first_departure<'a>(module: &'a Module, steps: &'a [Step]) -> Option<Departure<'a>> {
-    let functions = module.typed().functions.values();
+    let functions = module.functions.values();
     let instructions = functions.flat_map(|function| {
         function
             .instructions()

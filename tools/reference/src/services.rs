@@ -1,9 +1,9 @@
 //! The functions that the device provides: `vprintf`, `__assertfail`, `malloc` and `free`.
 
-use ptxvk_translator::fault::{self, FaultKind};
-use ptxvk_translator::limits;
-use ptxvk_translator::printing::{self, Argument, Wanted};
-use ptxvk_translator::ptx::Service;
+use ptxvk_abi::fault::{self, FaultKind};
+use ptxvk_abi::limits;
+use ptxvk_abi::printing::{self, Argument, Wanted};
+use ptxvk_ptx::Service;
 
 use crate::access::PLAIN;
 use crate::block::Context;

@@ -1,7 +1,7 @@
 //! One element of a product of matrices, as tensor cores add it up. The model is that of Xie et al., "MMA-Sim:
 //! bit-accurate reference model of tensor cores and matrix cores" (2025).
 
-use ptxvk_translator::ptx::{FloatMode, FloatOp, MatrixElement, Multiply, Rounding, Type};
+use ptxvk_ptx::{FloatMode, FloatOp, MatrixElement, Multiply, Rounding, Type};
 
 use crate::real::{BF16, E4M3, E5M2, F16, F32, Format, NEAREST, Real, TF32};
 use crate::{bits, float, number, saturate};

@@ -1,6 +1,6 @@
 //! Texture sampling, as the CUDA programming guide describes it.
 
-use ptxvk_translator::texture::{AddressMode, Descriptor, Element, Filter, Sampler};
+use ptxvk_abi::texture::{AddressMode, Descriptor, Element, Filter, Sampler};
 
 use crate::real::{F16, F32, NEAREST};
 use crate::{Memory, Result, from_bytes, number, saturate};

@@ -2,8 +2,7 @@
 
 use std::cmp::Ordering;
 
-use ptxvk_translator::fault::Place;
-use ptxvk_translator::ptx::{
+use ptxvk_ptx::{
     CLOCK_STEP, Destination, DestinationKind, FunctionId, Instruction, RegisterId, Source, SourceKind,
     Special, VariableId,
 };
@@ -102,14 +101,9 @@ impl Thread {
 
     /// Says where in the launch an error has come about.
     pub fn blame(&self, context: &Context, instruction: &Instruction, error: Error) -> Error {
-        let (launch, text) = (context.launch, &context.launch.program.module);
-        let place = Place::new(
-            text.sources(),
-            text.line_at(instruction.span.start),
-            context.block,
-            self.index,
-            launch.shape.block,
-        );
+        let launch = context.launch;
+        let place =
+            launch.module.place(instruction.span.start, context.block, self.index, launch.shape.block);
         let placed =
             |why| format!("in the kernel `{}`, {place}: {why}", launch.module.functions[launch.kernel].name);
         match error {

@@ -1,6 +1,6 @@
 //! The video instructions.
 
-use ptxvk_translator::ptx::{Instruction, Secondary, Video, VideoOp};
+use ptxvk_ptx::{Instruction, Secondary, Video, VideoOp};
 
 use crate::{bits, float, join, low, number, saturate};
 

@@ -1,6 +1,6 @@
 //! The instructions for which the lanes of a warp meet.
 
-use ptxvk_translator::ptx::{Instruction, Op, ShuffleMode, Space, VoteMode, WarpOp};
+use ptxvk_ptx::{Instruction, Op, ShuffleMode, Space, VoteMode, WarpOp};
 use smallvec::smallvec;
 
 use crate::block::Context;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use ptxvk_ptx::Module;
+use ptxvk_ptx::{self as ptx, Keyword, Type};
 use ptxvk_reference::forms::{Batch, ROWS};
 use ptxvk_reference::{Error, Interpreter};
-use ptxvk_translator::Module;
-use ptxvk_translator::ptx::{self, Keyword, Type};
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
@@ -158,7 +158,7 @@ fn a_bad_access_is_a_fault_that_names_its_line() {
 /// `PTXVK_BLESS=1` writes the page.
 #[test]
 fn the_manual_lists_the_table() {
-    let mut page = "# Instructions\n\n<!-- Made from translator/src/ptx/forms.txt by the tests of tools/reference. -->\n
+    let mut page = "# Instructions\n\n<!-- Made from translator/ptx/src/forms.txt by the tests of tools/reference. -->\n
 These are the scalar forms that are tested, bit for bit, between the interpreter and Vulkan. `{a,b,}` stands for
 each of its choices; other valid combinations of the same modifiers are translated too. [Supported PTX](ptx.md)
 covers memory and control flow.\n"

@@ -111,39 +111,48 @@ impl Shape {
     }
 }
 
-impl Format {
-    pub(crate) fn magnitude(self, b: &mut Builder, x: Value) -> Value {
-        b.and(x, self.sign_bit() - 1)
+/// Tests on the bits of a float, as code.
+pub trait FloatBits: Copy {
+    fn format(self) -> Format;
+
+    fn magnitude(self, b: &mut Builder, x: Value) -> Value {
+        b.and(x, self.format().sign_bit() - 1)
     }
 
-    pub(crate) fn is_nan(self, b: &mut Builder, x: Value) -> Value {
+    fn is_nan(self, b: &mut Builder, x: Value) -> Value {
         let magnitude = self.magnitude(b, x);
-        b.above(magnitude, self.infinity())
+        b.above(magnitude, self.format().infinity())
     }
 
-    pub(crate) fn is_zero(self, b: &mut Builder, x: Value) -> Value {
+    fn is_zero(self, b: &mut Builder, x: Value) -> Value {
         let magnitude = self.magnitude(b, x);
         b.eq(magnitude, 0)
     }
 
-    pub(crate) fn is_nonzero(self, b: &mut Builder, x: Value) -> Value {
+    fn is_nonzero(self, b: &mut Builder, x: Value) -> Value {
         let magnitude = self.magnitude(b, x);
         b.ne(magnitude, 0)
     }
 
-    pub(crate) fn is_subnormal(self, b: &mut Builder, x: Value) -> Value {
-        self.is_below_but_nonzero(b, x, self.smallest_normal())
+    fn is_subnormal(self, b: &mut Builder, x: Value) -> Value {
+        self.is_below_but_nonzero(b, x, self.format().smallest_normal())
     }
 
-    pub(crate) fn is_below_but_nonzero(self, b: &mut Builder, x: Value, limit: u64) -> Value {
+    fn is_below_but_nonzero(self, b: &mut Builder, x: Value, limit: u64) -> Value {
         let magnitude = self.magnitude(b, x);
         let wrapped = b.sub(magnitude, 1);
         b.below(wrapped, limit - 1)
     }
 
     /// Whether a result may have been flushed, or rounded up from what `.ftz` would flush.
-    pub(crate) fn is_tiny(self, b: &mut Builder, x: Value) -> Value {
+    fn is_tiny(self, b: &mut Builder, x: Value) -> Value {
         let magnitude = self.magnitude(b, x);
-        b.below(magnitude, self.smallest_normal() + 1)
+        b.below(magnitude, self.format().smallest_normal() + 1)
+    }
+}
+
+impl FloatBits for Format {
+    fn format(self) -> Format {
+        self
     }
 }

@@ -70,20 +70,14 @@ pub struct Stored {
 
 impl Stored {
     pub fn fragment(self) -> Fragment {
-        Fragment::of_size(self.role, self.element, self.size)
+        fragment_of_size(self.role, self.element, self.size)
     }
 }
 
-impl Fragment {
-    fn of_size(role: Role, element: MatrixElement, size: [u8; 2]) -> Fragment {
-        let [rows, columns] = size.map(u32::from);
-        let k = if role == Role::B { rows } else { columns };
-        Fragment { role, shape: Shape { m: rows, n: columns, k }, element, quad_pairs: None }
-    }
-
-    pub(crate) fn words(self) -> usize {
-        (self.elements() * self.element.bits() / 32) as usize
-    }
+fn fragment_of_size(role: Role, element: MatrixElement, size: [u8; 2]) -> Fragment {
+    let [rows, columns] = size.map(u32::from);
+    let k = if role == Role::B { rows } else { columns };
+    Fragment { role, shape: Shape { m: rows, n: columns, k }, element, quad_pairs: None }
 }
 
 /// An operation of `SPV_KHR_cooperative_matrix`, whose layout is hidden. All 32 lanes of a subgroup make it together.
@@ -139,7 +133,7 @@ pub struct MatrixType {
 
 impl MatrixType {
     pub fn fragment(self) -> Fragment {
-        Fragment::of_size(self.role, self.element, self.size)
+        fragment_of_size(self.role, self.element, self.size)
     }
 
     pub fn bytes(self) -> u32 {

@@ -25,7 +25,7 @@ use smallvec::SmallVec;
 use crate::description::Reserved;
 use crate::diagnostic::Span;
 pub use builder::{Builder, Operand, rewrite};
-pub use floats::{Float, FloatOp, Shape};
+pub use floats::{Float, FloatBits, FloatOp, Shape};
 pub use fold::evaluate;
 pub use matrix::{Arrangement, Cooperative, Elementwise, Matrix, MatrixType, Product, Stored};
 pub use op::*;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::Target;
 use crate::analysis::Cfg;
-use crate::description::{LaunchValue, PushConstant, PushConstants};
+use crate::description::{LaunchValue, PushConstants};
 use crate::ir::{Access, Builder, Function, Input, Memory, Op, Value, rewrite};
 use crate::ptx::Order;
 
@@ -71,16 +71,10 @@ pub fn push_constants(f: &mut Function, parameter_bytes: u32, target: &Target) -
 
 /// Addresses sort first, which keeps padding small.
 fn lay_out(inputs: &BTreeSet<Input>, parameter_bytes: Option<u32>) -> PushConstants {
-    let mut layout = PushConstants {
-        bytes: parameter_bytes.unwrap_or(0),
-        hold_parameters: parameter_bytes.is_some(),
-        values: Vec::new(),
-    };
+    let mut layout = PushConstants::new(parameter_bytes);
     for &input in inputs {
         if let Input::Launch(value) = input {
-            let offset = layout.bytes.next_multiple_of(value.bytes());
-            layout.values.push(PushConstant { offset, value });
-            layout.bytes = offset + value.bytes();
+            layout.push(value);
         }
     }
     // Intel's compiler fetches push constants in one message only if those in use span a power of two of bytes.

@@ -1,6 +1,6 @@
 //! The `.approx` forms of 16 and 64 bits, which the hardware builds on those of f32.
 
-use crate::ir::{Builder, Float, FloatOp, Type, Value};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Value};
 use crate::ptx::{ApproxOp, Format, Rounding};
 
 const F32: Format = Format::F32;

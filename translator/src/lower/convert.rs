@@ -2,7 +2,7 @@
 
 use super::float::{clamp, with_mode};
 use super::{integer, lane_of};
-use crate::ir::{Binary, Builder, Float, FloatOp, Type, Value};
+use crate::ir::{Binary, Builder, Float, FloatBits, FloatOp, Type, Value};
 use crate::ptx::Type::{E4m3x2, E5m2x2, F16, Tf32};
 use crate::ptx::{self, Conversion, FloatMode, Format};
 

@@ -2,7 +2,7 @@
 //! target is known.
 
 use super::approx;
-use crate::ir::{Builder, Float, FloatOp, Value};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Value};
 use crate::ptx::{self, FloatClass, FloatMode, Format, Relations, Rounding};
 
 pub fn with_mode(op: FloatOp, format: Format, mode: FloatMode) -> Float {

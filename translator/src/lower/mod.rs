@@ -134,7 +134,7 @@ impl Lowering<'_> {
 
     /// Ends the thread with a fault at the current instruction.
     fn fail(&mut self, kind: FaultKind, details: &[Value]) {
-        let line = self.module.source.line_at(self.b.span.start as usize);
+        let line = self.module.ptx.sources.line_at(self.b.span.start as usize);
         let common = [self.b.word(kind.code(line)), self.b.input(Input::ThreadIndex)];
         self.b.emit(ir::Op::Fault, Type::Void, &[&common, details].concat());
         self.leave(None, self.end);

@@ -64,14 +64,8 @@ impl Plan {
             let VariableKind::Data { element, aggregate, .. } = variable.kind else { continue };
             let offset = reserve(&mut self.parameter_bytes, variable, limits::PARAMETER_BYTES, "parameters")?;
             self.places.insert(id, (Memory::Parameters, offset.into()));
-            let (name, ty) = (variable.name.clone(), element.name().to_owned());
-            self.parameters.push(Parameter {
-                name,
-                ty,
-                is_array: aggregate,
-                offset,
-                size: variable.size as u32,
-            });
+            let size = variable.size as u32;
+            self.parameters.push(Parameter::new(&variable.name, element.name(), aggregate, offset, size));
         }
         self.parameter_bytes = self.parameter_bytes.next_multiple_of(4);
         Ok(())

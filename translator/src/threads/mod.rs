@@ -161,7 +161,7 @@ fn on_subgroups(
     limit: Limit,
 ) -> Option<Threads> {
     let &Circumstances { warp_size, subgroup_size, wanted, .. } = circumstances;
-    let subgroups = subgroup_size.map(|size| Subgroups { size, threads: size.max(warp_size) })?;
+    let subgroups = subgroup_size.map(|size| Subgroups::new(size, size.max(warp_size)))?;
     let slots = (subgroups.threads / subgroups.size) as usize;
     let form = if slots > 1 { ThreadForm::Packed } else { ThreadForm::Direct };
     let fits = |limit: Limit| slots == 1 || limit.allows(original, slots, circumstances.math);

@@ -28,7 +28,7 @@ impl Reference {
     pub fn open(job: &Job, common: &Common) -> Result<Reference> {
         let mut machine = Interpreter::new(job.module.address_bits());
         machine.warp_size = common.warp_size.unwrap_or(machine.warp_size);
-        Ok(Reference { program: machine.load(job.module.clone())?, machine })
+        Ok(Reference { program: machine.load(job.module.typed().clone())?, machine })
     }
 }
 

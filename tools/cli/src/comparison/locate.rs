@@ -4,10 +4,9 @@
 //! thread logs its arithmetic, and each logged instruction is judged on the operands that it had. If all are
 //! right, the search widens to the thread's block, and then to every thread of every launch up to that one.
 
+use ptxvk_reference::ptx::{Keyword, Type};
 use ptxvk_reference::replay::{self, Departure};
-use ptxvk_translator::fault::Place;
 use ptxvk_translator::printing::Traced;
-use ptxvk_translator::ptx::{Keyword, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::args::Common;
@@ -38,7 +37,7 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
         for (index, launch) in job.launches[..launches.end].iter().enumerate() {
             session.launch(&mut device, launch).and_then(|()| device.finish())?;
             let steps = device.take_printed().filter(|_| launches.contains(&index)).unwrap_or_default().steps;
-            if let Some(departure) = replay::first_departure(&job.module, &steps) {
+            if let Some(departure) = replay::first_departure(job.module.typed(), &steps) {
                 return Ok(Some(describe(job, launch, &departure)));
             }
         }
@@ -64,13 +63,7 @@ fn last_writer(job: &Job, common: &Common, element: Element) -> Result<Option<(u
 
 fn describe(job: &Job, launch: &Launch, departure: &Departure) -> Finding {
     let (module, step) = (&job.module, departure.step);
-    let place = Place::new(
-        module.sources(),
-        module.line_at(step.offset),
-        step.block,
-        step.thread,
-        launch.shape.block,
-    );
+    let place = module.typed().place(step.offset, step.block, step.thread, launch.shape.block);
     let operands: Vec<_> = departure.operands.iter().map(|&(ty, bits)| show(ty, bits)).collect();
     let [got, expected] = [departure.got, departure.expected].map(|bits| show(departure.result, bits));
     let message =

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use ptxvk_reference::forms::Random;
-use ptxvk_runtime::translator::ptx::forms;
+use ptxvk_reference::ptx::forms;
 
 use crate::program::{MAILBOXES, Program, Statement};
 

@@ -103,7 +103,8 @@ impl Trial {
 
     fn interpret(&self, machine: &mut Interpreter, module: Arc<Module>) -> Result<Vec<u32>> {
         let bytes = 4 * self.program.words();
-        let (program, data) = (machine.load(module)?, machine.memory.allocate(bytes as u64, 256)?);
+        let (program, data) =
+            (machine.load(module.typed().clone())?, machine.memory.allocate(bytes as u64, 256)?);
         let shape = ptxvk_reference::Shape {
             grid: [BLOCKS, 1, 1],
             block: [self.program.threads, 1, 1],

@@ -15,7 +15,7 @@ use crate::ffi::Handle;
 
 struct Reference {
     machine: Interpreter,
-    programs: HashMap<Handle, Program>,
+    programs: HashMap<Handle, (Program, Arc<Module>)>,
 }
 
 pub fn open() -> (Box<dyn Engine>, Facts) {
@@ -34,7 +34,7 @@ pub fn open() -> (Box<dyn Engine>, Facts) {
 
 impl Reference {
     fn program(&self, module: Handle) -> Result<&Program> {
-        Ok(self.programs.get(&module).ok_or(INVALID_HANDLE)?)
+        Ok(&self.programs.get(&module).ok_or(INVALID_HANDLE)?.0)
     }
 }
 
@@ -79,12 +79,12 @@ impl Engine for Reference {
     }
 
     fn load(&mut self, handle: Handle, module: Arc<Module>, _: Option<u32>) -> Result {
-        self.programs.insert(handle, self.machine.load(module)?);
+        self.programs.insert(handle, (self.machine.load(module.typed().clone())?, module));
         Ok(())
     }
 
     fn unload(&mut self, module: Handle) {
-        self.programs.remove(&module).into_iter().for_each(|program| self.machine.unload(&program));
+        self.programs.remove(&module).into_iter().for_each(|(program, _)| self.machine.unload(&program));
     }
 
     fn variable(&mut self, module: Handle, name: &str) -> Result<u64> {
@@ -92,16 +92,12 @@ impl Engine for Reference {
     }
 
     fn prepare(&mut self, module: Handle, kernel: &str) -> Result<u32> {
-        Ok(self
-            .program(module)?
-            .module
-            .translate(kernel, &Options::default())?
-            .description
-            .static_shared_bytes)
+        let (_, source) = self.programs.get(&module).ok_or(INVALID_HANDLE)?;
+        Ok(source.translate(kernel, &Options::default())?.description.static_shared_bytes)
     }
 
     fn launch(&mut self, module: Handle, kernel: &str, shape: Shape, arguments: &[Vec<u8>]) -> Result {
-        let (program, Shape { grid, block, shared_bytes, .. }) =
+        let ((program, _), Shape { grid, block, shared_bytes, .. }) =
             (self.programs.get(&module).ok_or(INVALID_HANDLE)?, shape);
         Ok(self.machine.run(
             program,

@@ -1,6 +1,6 @@
 //! Accesses that are misaligned, out of bounds, or to memory that has been freed.
 
-use ptxvk_translator::ptx::{Space, Stored};
+use ptxvk_ptx::{Space, Stored};
 
 use super::{Checker, Kind, space_name};
 use crate::Memory;

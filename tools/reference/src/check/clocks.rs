@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ptxvk_translator::ptx::{Scope, Space};
+use ptxvk_ptx::{Scope, Space};
 use rustc_hash::FxHashMap;
 
 use super::Actor;

@@ -1,7 +1,7 @@
 //! Follows undefined bits from where they are read to a store to global memory, an address or a branch. They may
 //! be copied, computed with and thrown away without a word.
 
-use ptxvk_translator::ptx::{
+use ptxvk_ptx::{
     AtomicOp, BitOp, Destination, DestinationKind, Instruction, Logic, Op, Source, SourceKind, Space, WarpOp,
 };
 use smallvec::SmallVec;

@@ -1,6 +1,6 @@
 //! Barriers and warp instructions: the order that they give, and the ways to misuse them.
 
-use ptxvk_translator::ptx::{MatrixOp, Op, WarpOp};
+use ptxvk_ptx::{MatrixOp, Op, WarpOp};
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clock;

@@ -11,8 +11,8 @@ mod races;
 
 use std::collections::BTreeMap;
 
-use ptxvk_translator::fault::Place;
-use ptxvk_translator::ptx::{Instruction, Op, Space};
+use ptxvk_abi::fault::Place;
+use ptxvk_ptx::{Instruction, Op, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -89,15 +89,9 @@ impl Checker {
     ) {
         // A pair counts as new only if one of its sites is.
         if actors.iter().fold(false, |is_new, (actor, _)| self.reported.insert((kind, actor.site)) | is_new) {
-            let text = &launch.program.module;
             let place = |actor: Actor| {
-                Place::new(
-                    text.sources(),
-                    text.line_at(actor.site),
-                    launch.block_at(actor.block as usize),
-                    actor.thread.into(),
-                    launch.shape.block,
-                )
+                let block = launch.block_at(actor.block as usize);
+                launch.module.place(actor.site, block, actor.thread.into(), launch.shape.block)
             };
             let places = actors.iter().map(|&(actor, role)| (place(actor), role)).collect();
             self.findings.push(Finding {

@@ -1,6 +1,6 @@
 //! Finds the loops in which a thread may wait for another: they go on or not by a read that is meant to race.
 
-use ptxvk_translator::ptx::{AtomicOp, DestinationKind, Instruction, Op, RegisterId, Source, SourceKind};
+use ptxvk_ptx::{AtomicOp, DestinationKind, Instruction, Op, RegisterId, Source, SourceKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::launch::Launch;

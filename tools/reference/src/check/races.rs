@@ -3,7 +3,7 @@
 //! Each word remembers a few accesses that no later one has made irrelevant. A word that has been accessed in
 //! parts does that for each byte. Threads that write the value that is there already do not disturb each other.
 
-use ptxvk_translator::ptx::{Order, Scope, Space};
+use ptxvk_ptx::{Order, Scope, Space};
 use rustc_hash::FxHashMap;
 
 use super::clocks::Clocks;

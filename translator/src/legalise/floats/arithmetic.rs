@@ -5,7 +5,7 @@ use ptxvk_shaders::{Routine, Single};
 use super::subnormals::cannot_underflow;
 use super::{F32, F64, Floats, any, call_routine, mode_code, number};
 use crate::Capability;
-use crate::ir::{Builder, Callee, Float, FloatOp, Function, Op, Type, Value};
+use crate::ir::{Builder, Callee, Float, FloatBits, FloatOp, Function, Op, Type, Value};
 use crate::ptx::{Format, Rounding};
 
 /// How an operation is computed.

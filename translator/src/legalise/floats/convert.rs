@@ -4,7 +4,7 @@ use ptxvk_shaders::Routine;
 
 use super::{F32, F64, Floats, call_routine, number};
 use crate::Workaround;
-use crate::ir::{Builder, Float, FloatOp, Type, Value, low_bits};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Value, low_bits};
 use crate::ptx::{Format, Rounding};
 
 impl Floats<'_, '_> {
@@ -24,7 +24,7 @@ impl Floats<'_, '_> {
             return result;
         }
         let in_software = |b: &mut Builder| {
-            let source = from.code(b);
+            let source = super::format_code(b, from);
             call_routine(b, Routine::Convert, float, &[x], &[source])
         };
         let narrows = to.bits() < from.bits();

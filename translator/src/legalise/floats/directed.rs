@@ -4,7 +4,7 @@
 use super::arithmetic::Attempt;
 use super::{Floats, any};
 use crate::ir::FloatOp::{Add, Fma, Multiply, Negate, Subtract};
-use crate::ir::{Builder, Float, Value};
+use crate::ir::{Builder, Float, FloatBits, Value};
 use crate::ptx::{Format, Rounding};
 
 impl Floats<'_, '_> {

@@ -8,7 +8,7 @@
 use super::arithmetic::Attempt;
 use super::{F32, F64, Floats, number};
 use crate::ir::FloatOp::{Approx, Convert, Divide, Fma, Multiply};
-use crate::ir::{Binary, Builder, Value};
+use crate::ir::{Binary, Builder, FloatBits, Value};
 use crate::ptx::{ApproxOp, Format};
 
 /// The powers of two between which Vulkan bounds an f32 estimate, and it stays normal when it is scaled.

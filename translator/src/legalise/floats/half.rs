@@ -3,7 +3,7 @@
 
 use super::directed::{round_by_error, round_truncated};
 use super::{F16, F32, Floats};
-use crate::ir::{Builder, Float, FloatOp, Function, Op, Type, Value, rewrite};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Function, Op, Type, Value, rewrite};
 use crate::ptx::{Format, Rounding};
 
 /// The fraction bits that an f16 lacks, and the difference of the exponents' biases in an f32's place.

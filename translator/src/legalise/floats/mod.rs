@@ -122,11 +122,9 @@ impl Floats<'_, '_> {
     }
 }
 
-impl Format {
-    /// The format as the routines take it.
-    pub(crate) fn code(self, b: &mut Builder) -> Value {
-        b.word((self.exponent_bits() << 8 | self.fraction_bits()).into())
-    }
+/// A format, as the routines take it.
+fn format_code(b: &mut Builder, format: Format) -> Value {
+    b.word((format.exponent_bits() << 8 | format.fraction_bits()).into())
 }
 
 /// The rounding and `.ftz`, as the routines take them.
@@ -143,7 +141,7 @@ fn call_routine(
     others: &[Value],
 ) -> Value {
     let mut args: Vec<_> = floats.iter().map(|&value| b.widen(value)).collect();
-    args.extend(others.iter().copied().chain([float.format.code(b), mode_code(b, float)]));
+    args.extend(others.iter().copied().chain([format_code(b, float.format), mode_code(b, float)]));
     let result = b.call(routine, Type::I64, &args);
     b.resize(result, float.result_type(), false)
 }

@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use super::moves::{Moves, moved_arguments};
 use super::{F16, F32, F64, Floats};
 use crate::analysis::Cfg;
-use crate::ir::{Block, Builder, Float, FloatOp, Function, Op, Shape, Type, Value};
+use crate::ir::{Block, Builder, Float, FloatBits, FloatOp, Function, Op, Shape, Type, Value};
 use crate::ptx::{ApproxOp, Format, Relations};
 
 impl Floats<'_, '_> {
@@ -77,7 +77,7 @@ impl Floats<'_, '_> {
         let is_nan = self.is_nan(b, format, result);
         b.unless(is_nan, result, |b| {
             let [x, y, z] = [0, 1, 2].map(|index| args[index % args.len()]);
-            let format = format.code(b);
+            let format = super::format_code(b, format);
             b.call(Routine::NanResult, Type::I64, &[x, y, z, format])
         })
     }

@@ -1,7 +1,7 @@
 //! Signs, comparisons, extremes and saturation: what rounds nothing.
 
 use super::{F16, F32, Floats, any, number};
-use crate::ir::{Builder, Float, FloatOp, Value};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Value};
 use crate::ptx::{Format, Relations};
 
 impl Floats<'_, '_> {

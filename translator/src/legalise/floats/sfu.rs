@@ -6,7 +6,7 @@ use ptxvk_shaders::tables::{Function, ROW_BYTES};
 use super::{F32, Floats, number};
 use crate::Capability;
 use crate::description::LaunchValue;
-use crate::ir::{Access, Builder, Float, FloatOp, Memory, Type, Value};
+use crate::ir::{Access, Builder, Float, FloatBits, FloatOp, Memory, Type, Value};
 use crate::ptx::{ApproxOp, Order};
 
 fn bits(number: f32) -> u64 {

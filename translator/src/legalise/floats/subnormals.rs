@@ -6,7 +6,7 @@ use super::moves::Moves;
 use super::{F32, F64, Floats, number};
 use crate::Capability::{Arithmetic32, ExactFlush32, FlushSubnormals32};
 use crate::analysis::Cfg;
-use crate::ir::{Builder, Float, FloatOp, Function, Op, Value};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Function, Op, Value};
 use crate::ptx::{ApproxOp, Format, Relations};
 
 /// An operation that keeps subnormals on a flushing device costs about as much as this many that are flushed by hand.

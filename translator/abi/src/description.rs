@@ -1,0 +1,424 @@
+//! What a host needs to launch a translated kernel: the `.json` beside a `.spv`.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Capability, Math, Target, Workaround};
+
+/// The version of the format that this release writes.
+pub const FORMAT: u32 = 1;
+
+/// The pointers of a 32-bit module are offsets into the low arena, and stay below this.
+pub const ARENA_LIMIT: u64 = 0xfe00_0000;
+
+/// The ids of the specialisation constants, which have 32 bits each.
+pub mod constant_id {
+    /// The workgroup's size: [`super::Description::invocations`].
+    pub const INVOCATIONS: u32 = 0;
+    /// The block's dimensions.
+    pub const BLOCK: [u32; 3] = [1, 2, 3];
+    /// The launch's dynamic shared memory.
+    pub const DYNAMIC_SHARED_BYTES: u32 = 4;
+}
+
+/// A kernel's interface.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Description {
+    /// See [`FORMAT`].
+    pub format: u32,
+    /// The kernel's name in PTX.
+    pub kernel: String,
+    /// The entry point's name in SPIR-V.
+    pub entry_point: String,
+    /// The arithmetic that it was translated with.
+    pub math: Math,
+    /// The width of a pointer: 32 or 64.
+    pub address_bits: u32,
+    /// How threads map to invocations.
+    pub thread_form: ThreadForm,
+    /// Why, in words.
+    pub thread_form_reason: String,
+    /// A device must have all of these.
+    pub requires: BTreeSet<Capability>,
+    /// The driver faults that it survives; see [`Description::missing_workarounds`].
+    pub workarounds: BTreeSet<Workaround>,
+    /// Which workarounds its translator knew of. The first release did not write this.
+    #[serde(default = "first_revision")]
+    pub(crate) workaround_revision: u32,
+    /// The only block size that it may be launched with, if that is fixed.
+    pub block: Option<[u32; 3]>,
+    /// The most threads that a block may have, if the kernel says.
+    pub max_threads: Option<u32>,
+    /// Shared memory before the dynamic part.
+    pub static_shared_bytes: u32,
+    /// Whether the static and dynamic shared memory are at [`LaunchValue::ScratchAddress`].
+    pub shared_in_scratch: bool,
+    /// Further memory that a block's threads share, which the translator uses.
+    pub reserved: Reserved,
+    /// The subgroups that the pipeline must require, if any.
+    pub subgroups: Option<Subgroups>,
+    /// The parameters, in order.
+    pub parameters: Vec<Parameter>,
+    /// The size of all parameters, laid out as CUDA lays them out, and padded to a multiple of 4.
+    pub parameter_bytes: u32,
+    /// What goes in the push constants.
+    pub push_constants: PushConstants,
+    /// The texture and surface variables that must be bound.
+    pub textures: Vec<String>,
+    /// The module's variables.
+    pub data: Arc<Data>,
+    /// The texts that were linked; empty if there was only one.
+    pub sources: Vec<Source>,
+    /// What the kernel reads at [`LaunchValue::TableAddress`]. Empty unless it uses that.
+    #[serde(with = "hex")]
+    pub tables: Vec<u8>,
+}
+
+fn first_revision() -> u32 {
+    1
+}
+
+impl Description {
+    /// A kernel of 64-bit addresses that takes nothing and needs nothing, for a translator to fill in.
+    pub fn new(kernel: &str, entry_point: &str) -> Description {
+        Description {
+            format: FORMAT,
+            kernel: kernel.to_owned(),
+            entry_point: entry_point.to_owned(),
+            math: Math::default(),
+            address_bits: 64,
+            thread_form: ThreadForm::Direct,
+            thread_form_reason: String::new(),
+            requires: BTreeSet::new(),
+            workarounds: BTreeSet::new(),
+            workaround_revision: Workaround::REVISION,
+            block: None,
+            max_threads: None,
+            static_shared_bytes: 0,
+            shared_in_scratch: false,
+            reserved: Reserved::default(),
+            subgroups: None,
+            parameters: Vec::new(),
+            parameter_bytes: 0,
+            push_constants: PushConstants::new(None),
+            textures: Vec::new(),
+            data: Arc::default(),
+            sources: Vec::new(),
+            tables: Vec::new(),
+        }
+    }
+
+    /// The workarounds that a device needs and this kernel lacks, so that it must not run there.
+    ///
+    /// One that came after its translator is not held against it: it runs wherever it ran before.
+    pub fn missing_workarounds(&self, device: &Target) -> Vec<Workaround> {
+        let is_binding = |workaround: &Workaround| match workaround {
+            // Earlier probes denied such a device `Arithmetic32`, so a kernel that requires it never ran there.
+            Workaround::ZeroProducts if self.requires.contains(&Capability::Arithmetic32) => true,
+            Workaround::LargeLocals | Workaround::SlowReductions => false,
+            _ => workaround.revision() <= self.workaround_revision,
+        };
+        device.workarounds.difference(&self.workarounds).copied().filter(is_binding).collect()
+    }
+
+    /// The size of the workgroup that runs a block of this many threads.
+    pub fn invocations(&self, threads: u32) -> u32 {
+        self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads))
+    }
+
+    /// The workgroup memory that a block needs.
+    pub fn workgroup_bytes(&self, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        self.bytes_in(false, threads, dynamic_shared_bytes)
+    }
+
+    /// The memory at [`LaunchValue::ScratchAddress`] that each block of a dispatch needs.
+    pub fn scratch_bytes(&self, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        self.bytes_in(true, threads, dynamic_shared_bytes)
+    }
+
+    fn bytes_in(&self, scratch: bool, threads: u32, dynamic_shared_bytes: u32) -> u64 {
+        let shared = u64::from(self.static_shared_bytes) + u64::from(dynamic_shared_bytes);
+        let parts =
+            [(self.shared_in_scratch, shared), (self.reserved.in_scratch, self.reserved.total(threads))];
+        parts.into_iter().filter(|part| part.0 == scratch).map(|part| part.1.next_multiple_of(16)).sum()
+    }
+
+    /// The description as pretty JSON.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a description has only string keys") + "\n"
+    }
+
+    /// Reads what any release up to this one wrote. The error says what is wrong.
+    pub fn from_json(text: &str) -> Result<Description, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        match serde_json::from_str(text).map_err(|error| error.to_string())? {
+            Versioned { format: FORMAT } => serde_json::from_str(text).map_err(|error| error.to_string()),
+            Versioned { format } => {
+                Err(format!("it has format {format}, and this release reads format {FORMAT}"))
+            }
+        }
+    }
+}
+
+/// How a kernel's threads map to invocations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ThreadForm {
+    /// An invocation runs a thread straight through.
+    Direct,
+    /// A subgroup of fewer than 32 invocations runs a warp, so each invocation runs several threads.
+    Packed,
+    /// Threads run in rounds, from one synchronisation point to the next.
+    Scheduled,
+}
+
+/// Full subgroups of one size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Subgroups {
+    /// Their invocations.
+    pub size: u32,
+    /// How many threads of the block each runs.
+    pub threads: u32,
+}
+
+impl Subgroups {
+    /// Subgroups of `size` invocations, each of which runs so many threads.
+    pub fn new(size: u32, threads: u32) -> Subgroups {
+        Subgroups { size, threads }
+    }
+
+    /// The size of the workgroup that runs a block of this many threads.
+    pub fn invocations(self, threads: u32) -> u32 {
+        threads.div_ceil(self.threads.max(1)).saturating_mul(self.size)
+    }
+}
+
+/// The memory in which a block's threads exchange values and agree on what to do next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reserved {
+    /// The bytes that any block needs.
+    pub bytes: u32,
+    /// Further bytes for every 32 threads or part of them.
+    pub bytes_per_warp: u32,
+    /// Whether it is at [`LaunchValue::ScratchAddress`], rather than in workgroup memory.
+    pub in_scratch: bool,
+}
+
+impl Reserved {
+    /// The bytes for a block of this many threads.
+    pub fn total(self, threads: u32) -> u64 {
+        u64::from(self.bytes) + u64::from(self.bytes_per_warp) * u64::from(threads.div_ceil(32))
+    }
+}
+
+/// A kernel's parameter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Parameter {
+    /// Its name in PTX.
+    pub name: String,
+    /// Its PTX type without the dot, or its elements' if it is an array.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Whether it is an array, as a struct passed by value is.
+    pub is_array: bool,
+    /// Where it starts among the parameters.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+}
+
+impl Parameter {
+    /// From its fields, in their order.
+    pub fn new(name: &str, ty: &str, is_array: bool, offset: u32, size: u32) -> Parameter {
+        Parameter { name: name.to_owned(), ty: ty.to_owned(), is_array, offset, size }
+    }
+}
+
+/// The layout of the push constants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PushConstants {
+    /// Their size, which may be zero.
+    pub bytes: u32,
+    /// Whether the parameters come first in them. If not, they are at [`LaunchValue::ParameterAddress`].
+    pub hold_parameters: bool,
+    /// The values that the kernel uses.
+    pub values: Vec<PushConstant>,
+}
+
+impl PushConstants {
+    /// Push constants that hold parameters of this size, or none, and no value yet.
+    pub fn new(parameter_bytes: Option<u32>) -> PushConstants {
+        PushConstants {
+            bytes: parameter_bytes.unwrap_or(0),
+            hold_parameters: parameter_bytes.is_some(),
+            values: Vec::new(),
+        }
+    }
+
+    /// Adds a value at the end, aligned to its size.
+    pub fn push(&mut self, value: LaunchValue) {
+        let offset = self.bytes.next_multiple_of(value.bytes());
+        self.values.push(PushConstant { offset, value });
+        self.bytes = offset + value.bytes();
+    }
+
+    /// Whether the kernel uses this value.
+    pub fn has(&self, value: LaunchValue) -> bool {
+        self.values.iter().any(|constant| constant.value == value)
+    }
+}
+
+/// One value among the push constants.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PushConstant {
+    /// Where it starts.
+    pub offset: u32,
+    /// What it is.
+    pub value: LaunchValue,
+}
+
+/// Something that the host tells a kernel at each dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LaunchValue {
+    /// The device address of the module's [`Data`].
+    DataAddress,
+    /// The device address from which 32-bit pointers count.
+    ArenaAddress,
+    /// The device address of the parameters, aligned to 256 bytes.
+    ParameterAddress,
+    /// The device address of a copy of [`Description::tables`], aligned to 8 bytes.
+    TableAddress,
+    /// The device address of [`Description::scratch_bytes`] for each block of the dispatch, aligned to 16 bytes.
+    ScratchAddress,
+    /// The device address of the log that [`crate::printing`] reads.
+    LogAddress,
+    /// The device address of the record that [`crate::fault`] reads.
+    FaultAddress,
+    /// The whole grid's size in x.
+    GridX,
+    /// Likewise in y.
+    GridY,
+    /// Likewise in z.
+    GridZ,
+    /// The block at which this dispatch starts, in x; zero unless the grid is split.
+    FirstBlockX,
+    /// Likewise in y.
+    FirstBlockY,
+    /// Likewise in z.
+    FirstBlockZ,
+    /// A zero that the driver's compiler cannot see.
+    Zero,
+}
+
+impl LaunchValue {
+    /// 8 for an address, else 4.
+    pub fn bytes(self) -> u32 {
+        if self <= LaunchValue::FaultAddress { 8 } else { 4 }
+    }
+}
+
+/// One allocation that holds a module's constant and global variables and its texture references.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Data {
+    /// Its size. It starts as zeros, but for the variables' initial values.
+    pub bytes: u64,
+    /// The alignment of its device address.
+    pub align: u64,
+    /// What it holds.
+    pub variables: Vec<Variable>,
+    /// The initial values to which the host adds the allocation's own pointer.
+    pub relocations: Vec<Relocation>,
+}
+
+/// A variable within [`Data`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Variable {
+    /// Its name in PTX.
+    pub name: String,
+    /// What it is.
+    pub kind: VariableKind,
+    /// Its elements' PTX type without the dot.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Where it starts.
+    pub offset: u64,
+    /// Its size in bytes.
+    pub size: u64,
+    /// The leading bytes of its initial value.
+    #[serde(with = "hex")]
+    pub initial: Vec<u8>,
+}
+
+impl Variable {
+    /// One that starts as zeros.
+    pub fn new(name: &str, kind: VariableKind, ty: &str, offset: u64, size: u64) -> Variable {
+        Variable { name: name.to_owned(), kind, ty: ty.to_owned(), offset, size, initial: Vec::new() }
+    }
+}
+
+/// What a [`Variable`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum VariableKind {
+    /// `.global`
+    Global,
+    /// `.const`
+    Const,
+    /// `.texref`, which holds a [`crate::texture::Descriptor`].
+    Texture,
+    /// `.surfref`, which holds one too.
+    Surface,
+    /// `.samplerref`
+    Sampler,
+}
+
+/// A little-endian integer within [`Data`] that is an offset into it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Relocation {
+    /// Where it starts.
+    pub offset: u64,
+    /// 4 or 8.
+    pub bytes: u64,
+}
+
+impl Relocation {
+    /// So many bytes at an offset.
+    pub fn new(offset: u64, bytes: u64) -> Relocation {
+        Relocation { offset, bytes }
+    }
+}
+
+/// One of the texts that were linked into a module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its name.
+    pub name: String,
+    /// The number that its first line has in a fault's record.
+    pub first_line: u32,
+}
+
+impl Source {
+    /// A text that starts at this line.
+    pub fn new(name: &str, first_line: u32) -> Source {
+        Source { name: name.to_owned(), first_line }
+    }
+}

@@ -1,0 +1,13 @@
+//! What a host and a translated kernel agree on: the kernel's description, the target that it is made for, and the
+//! layout of faults, printed text and textures in memory.
+//!
+//! It knows nothing of PTX text, SPIR-V or any device.
+
+pub mod description;
+pub mod fault;
+pub mod limits;
+pub mod printing;
+mod target;
+pub mod texture;
+
+pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};

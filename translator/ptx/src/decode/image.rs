@@ -1,0 +1,139 @@
+//! Texture and surface instructions.
+
+use super::Decoder;
+use super::memory::{Qualifiers, lanes};
+use crate::Type::*;
+use crate::diagnostic::{Problem, Result};
+use crate::parse::{Operand, OperandKind};
+use crate::{AtomicOp, Op, Order, Outside, Sampling, SurfaceAccess, SurfaceOp, Type};
+
+#[derive(Clone, Copy)]
+struct Geometry {
+    dimensions: usize,
+    is_layered: bool,
+}
+
+impl Geometry {
+    fn take(d: &mut Decoder) -> Result<Geometry> {
+        let names = [
+            ("1d", (1, false)),
+            ("2d", (2, false)),
+            ("3d", (3, false)),
+            ("a1d", (1, true)),
+            ("a2d", (2, true)),
+        ];
+        let (dimensions, is_layered) =
+            d.one_of(&names).ok_or_else(|| d.missing("a geometry, such as `.2d`"))?;
+        Ok(Geometry { dimensions, is_layered })
+    }
+
+    /// Takes `[handles, {layer, coordinates}]`, which old compilers may write without the brackets. Returns the
+    /// number of handles.
+    fn address(self, d: &mut Decoder, most_handles: usize, ty: Type) -> Result<usize> {
+        let address = d.next()?;
+        let parts = match &address.kind {
+            OperandKind::Address(parts, 0) => parts.clone(),
+            _ => vec![address.clone(), d.next()?],
+        };
+        let fits = |(_, handles): &(_, &[_])| (1..=most_handles).contains(&handles.len());
+        let Some((coordinates, handles)) = parts.split_last().filter(fits) else {
+            return Err(d.expected(&address, "`[image, {coordinates}]`"));
+        };
+        handles.iter().try_for_each(|handle| d.push_source(handle, d.address_type(handle)))?;
+        let layers = usize::from(self.is_layered);
+        let (layer, coordinates) = first_items(d, coordinates, layers + self.dimensions)?.split_at(layers);
+        coordinates.iter().try_for_each(|item| d.push_source(item, ty))?;
+        match layer {
+            [layer] => d.push_source(layer, U32)?,
+            _ => d.constant(U32, 0),
+        }
+        Ok(handles.len())
+    }
+}
+
+/// A vector may always have four items, of which the last are ignored.
+fn first_items<'o>(d: &Decoder, operand: &'o Operand, count: usize) -> Result<&'o [Operand]> {
+    let items = match &operand.kind {
+        OperandKind::Vector(items) => items,
+        _ => std::slice::from_ref(operand),
+    };
+    items.get(..count).ok_or_else(|| d.expected(operand, &format!("{count} coordinates")))
+}
+
+/// `tex` and `tld4`. A texture has one level, so what would choose among levels is ignored.
+pub fn tex(d: &mut Decoder) -> Result<Op> {
+    let (geometry, gathers) = (Geometry::take(d)?, d.opcode() == "tld4");
+    let types: &[_] = if gathers { &[U32, S32, F32] } else { &[U32, S32, F32, F16, F16x2] };
+    let (ty, coordinate) = (d.ty(types)?, d.ty(if gathers { &[F32] } else { &[S32, F32] })?);
+    let gathers = match gathers {
+        true if geometry.dimensions != 2 => {
+            return Err(Problem::invalid(d.span, "`tld4` reads two dimensions"));
+        }
+        true => {
+            Some(d.one_of(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)]).ok_or_else(|| d.missing("a channel"))?)
+        }
+        false => None,
+    };
+    let level_operands = d.one_of(&[("base", 0), ("level", 1), ("grad", 2)]).unwrap_or(0);
+    let count = 4 / ty.lanes() as usize;
+    if lanes(d) != count {
+        return Err(d.missing(&format!("`.v{count}`")));
+    }
+    d.results(ty, count, true)?;
+    let handles = geometry.address(d, 2, coordinate)?;
+    (0..level_operands).try_for_each(|_| d.next().map(drop))?;
+    match d.operands.as_slice() {
+        [] => (0..geometry.dimensions).for_each(|_| d.constant(S32, 0)),
+        [Operand { kind: OperandKind::Vector(_), .. }] => {
+            let offsets = d.next()?;
+            first_items(d, &offsets, geometry.dimensions)?
+                .iter()
+                .try_for_each(|item| d.push_source(item, S32))?;
+        }
+        [.., depth] => return Err(Problem::unsupported(depth.span, "a comparison with a depth texture")),
+    }
+    Ok(Op::Texture(Sampling { dimensions: geometry.dimensions, has_sampler: handles == 2, gathers }))
+}
+
+/// `txq` and `suq`
+pub fn query(d: &mut Decoder) -> Result<Op> {
+    let (ty, has_level) = (d.ty(&[B32])?, d.flag("level"));
+    let query = d.keyword().ok_or_else(|| d.missing("a question, such as `.width`"))?;
+    d.signature(ty, &[])?;
+    d.address(None)?;
+    if has_level {
+        d.source(S32)?;
+    }
+    Ok(Op::Query(query))
+}
+
+/// `suld`, `sust` and `sured`
+pub fn surface(d: &mut Decoder) -> Result<Op> {
+    use AtomicOp::*;
+    let by_sample = d.one_of(&[("b", false), ("p", true)]).ok_or_else(|| d.missing("`.b`"))?;
+    let (geometry, count, outside) = (Geometry::take(d)?, lanes(d), d.keyword().unwrap_or(Outside::Trap));
+    Qualifiers::take(d, &[Order::Weak]);
+    let (op, types): (_, &[_]) = match d.opcode() {
+        "suld" if by_sample => return Err(d.unsupported()),
+        "suld" => (SurfaceOp::Load, &[B8, B16, B32, B64]),
+        "sust" => (SurfaceOp::Store, if by_sample { &[B32] } else { &[B8, B16, B32, B64] }),
+        _ => {
+            let op = d.one_of(&[("add", Add), ("min", Minimum), ("max", Maximum), ("and", And), ("or", Or)]);
+            let op = op.ok_or_else(|| d.missing("an operation, such as `.add`"))?;
+            (SurfaceOp::Reduce(op), &[U32, S32, B32, U64, S64, B64])
+        }
+    };
+    let ty = d.ty(types)?;
+    if count > 4 || ty.bytes() as usize * count > 16 || (count > 1 && matches!(op, SurfaceOp::Reduce(_))) {
+        return Err(Problem::invalid(d.span, "this vector is too wide for a surface"));
+    }
+    d.wide_registers = true;
+    if op == SurfaceOp::Load {
+        d.results(ty, count, false)?;
+    }
+    geometry.address(d, 1, S32)?;
+    if op != SurfaceOp::Load {
+        d.vector(ty, count)?;
+    }
+    Ok(Op::Surface(SurfaceAccess { op, dimensions: geometry.dimensions, by_sample, outside }))
+}

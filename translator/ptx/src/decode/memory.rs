@@ -1,0 +1,206 @@
+//! Loads, stores, atomics, fences, address conversions and the stack.
+
+use super::Decoder;
+use crate::Type::*;
+use crate::diagnostic::{Problem, Result};
+
+use crate::{Access, AtomicOp, Destination, DestinationKind, Keyword, Op, Order, Scope, Space, Type};
+
+const TYPES: [Type; 17] =
+    [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64];
+
+/// Advice to caches, which changes no result.
+#[rustfmt::skip]
+const HINTS: &[&str] = &[
+    "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2", "L1::evict_normal", "L1::evict_unchanged",
+    "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::evict_normal", "L2::evict_unchanged",
+    "L2::evict_first", "L2::evict_last", "L2::64B", "L2::128B", "L2::256B", "unified",
+];
+
+/// The modifiers that loads, stores and atomics share.
+pub struct Qualifiers {
+    pub space: Option<Space>,
+    order: Order,
+    scope: Scope,
+    has_cache_policy: bool,
+}
+
+impl Qualifiers {
+    /// The first of `orders` is the default.
+    pub fn take(d: &mut Decoder, orders: &[Order]) -> Qualifiers {
+        let order =
+            d.take(|name| Order::from_name(name).filter(|order| orders.contains(order))).unwrap_or(orders[0]);
+        // Like a volatile access, one to a device's registers is never merged or removed.
+        let order = if order == Order::Relaxed && d.flag("mmio") { Order::Volatile } else { order };
+        let scope = if order.is_strong() { d.keyword() } else { None };
+        d.modifiers.retain(|modifier| !HINTS.contains(&modifier.name));
+        let (space, has_cache_policy) = (d.keyword(), d.flag("L2::cache_hint"));
+        Qualifiers { space, order, scope: scope.unwrap_or(Scope::Device), has_cache_policy }
+    }
+
+    pub fn address(&self, d: &mut Decoder) -> Result<Access> {
+        let (space, offset) = d.address(self.space)?;
+        Ok(Access { space, offset, order: self.order, scope: self.scope })
+    }
+
+    pub fn skip_cache_policy(&self, d: &mut Decoder) -> Result<()> {
+        if self.has_cache_policy
+            && let Some(policy) = d.operands.next()
+        {
+            d.typed_source(&policy, B64)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn lanes(d: &mut Decoder) -> usize {
+    d.one_of(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1)
+}
+
+fn refuse_wide_atomic(d: &Decoder, ty: Type, order: Order) -> Result<()> {
+    if ty == B128 && order.is_strong() && order != Order::Volatile {
+        return Err(d.unsupported().help("Vulkan has no atomics of 128 bits"));
+    }
+    Ok(())
+}
+
+/// `ld` and `ldu`
+pub fn load(d: &mut Decoder) -> Result<Op> {
+    let (ty, lanes) = (d.ty(&TYPES)?, lanes(d));
+    let orders = [Order::Weak, Order::ReadOnly, Order::Volatile, Order::Relaxed, Order::Acquire];
+    let qualifiers = Qualifiers::take(d, &orders);
+    refuse_wide_atomic(d, ty, qualifiers.order)?;
+    let results = d.next()?;
+    let access = qualifiers.address(d)?;
+    d.wide_registers = true;
+    let (items, item_type) = d.lanes(&results, ty, lanes)?;
+    items.iter().try_for_each(|item| d.push_result(item, item_type))?;
+    qualifiers.skip_cache_policy(d)?;
+    Ok(Op::Load(access))
+}
+
+pub fn store(d: &mut Decoder) -> Result<Op> {
+    let (ty, lanes) = (d.ty(&TYPES)?, lanes(d));
+    let qualifiers = Qualifiers::take(d, &[Order::Weak, Order::Volatile, Order::Relaxed, Order::Release]);
+    refuse_wide_atomic(d, ty, qualifiers.order)?;
+    let access = qualifiers.address(d)?;
+    if access.space == Some(Space::Const) {
+        return Err(Problem::invalid(d.span, "constant memory cannot be written"));
+    }
+    d.wide_registers = true;
+    let values = d.next()?;
+    let (items, item_type) = d.lanes(&values, ty, lanes)?;
+    items.iter().try_for_each(|item| d.push_source(item, item_type))?;
+    qualifiers.skip_cache_policy(d)?;
+    Ok(Op::Store(access))
+}
+
+/// `atom` and `red`
+pub fn atomic(d: &mut Decoder) -> Result<Op> {
+    let qualifiers =
+        Qualifiers::take(d, &[Order::Relaxed, Order::Acquire, Order::Release, Order::AcquireRelease]);
+    let (lanes, keeps_subnormals) = (lanes(d), d.flag("noftz"));
+    let op = d.keyword().ok_or_else(|| d.missing("an operation, such as `.add`"))?;
+    let ty = d.ty(match op {
+        AtomicOp::Add | AtomicOp::Minimum | AtomicOp::Maximum if keeps_subnormals => {
+            &[F16, F16x2, Bf16, Bf16x2]
+        }
+        AtomicOp::Add => &[U32, S32, U64, S64, F32, F64],
+        AtomicOp::Minimum | AtomicOp::Maximum => &[U32, S32, U64, S64],
+        AtomicOp::Increment | AtomicOp::Decrement => &[U32],
+        AtomicOp::CompareExchange => &[B16, B32, B64, U32, S32, U64, S64],
+        _ => &[B32, B64, U32, S32, U64, S64],
+    })?;
+    if lanes > 1 && ty.format().is_none() {
+        return Err(Problem::invalid(d.span, "only atomics on floats take vectors"));
+    }
+    if d.opcode() == "atom" {
+        d.results(ty, lanes, false)?;
+    } else {
+        d.results.resize(lanes, Destination { ty, kind: DestinationKind::Sink });
+    }
+    let access = qualifiers.address(d)?;
+    if !matches!(access.space, None | Some(Space::Global | Space::Shared)) {
+        return Err(Problem::invalid(d.span, "atomics work on global and shared memory only"));
+    }
+    d.vector(ty, lanes)?;
+    if op == AtomicOp::CompareExchange {
+        d.source(ty)?;
+    }
+    qualifiers.skip_cache_policy(d)?;
+    Ok(Op::Atomic(op, access))
+}
+
+/// `prefetch`, `prefetchu`, `applypriority` and `discard`
+pub fn advise(d: &mut Decoder) -> Result<Op> {
+    Qualifiers::take(d, &[Order::Weak]).address(d)?;
+    if !d.opcode().starts_with("prefetch") {
+        d.source(U32)?;
+    }
+    Ok(Op::Hint)
+}
+
+/// A policy is opaque, and only advises caches.
+pub fn createpolicy(d: &mut Decoder) -> Result<Op> {
+    d.one_of(&[("fractional", ()), ("range", ()), ("cvt", ())]);
+    Qualifiers::take(d, &[Order::Weak]);
+    let ty = d.ty(&[B64])?;
+    d.signature(ty, &[])?;
+    d.operands.by_ref().take(3).for_each(drop);
+    d.constant(ty, 0);
+    Ok(Op::Move)
+}
+
+/// `alloca`, `stacksave` and `stackrestore`
+pub fn stack(d: &mut Decoder) -> Result<Op> {
+    let ty = d.ty(&[U32, U64])?;
+    match d.opcode() {
+        "stacksave" => d.signature(ty, &[]).map(|()| Op::StackSave),
+        "stackrestore" => d.source(ty).map(|()| Op::StackRestore),
+        _ => {
+            d.signature(ty, &[ty])?;
+            let is_alignment = |align: u64| align.is_power_of_two() && align <= 1 << 23;
+            let align = if d.operands.len() > 0 { d.immediate(is_alignment, "an alignment")? } else { 8 };
+            Ok(Op::Allocate { align })
+        }
+    }
+}
+
+pub fn cvta(d: &mut Decoder) -> Result<Op> {
+    let (ty, to_space) = (d.ty(&[U32, U64])?, d.flag("to"));
+    let space = d.keyword().ok_or_else(|| d.missing("a state space"))?;
+    d.signature(ty, &[ty])?;
+    Ok(if to_space { Op::FromGeneric(space) } else { Op::ToGeneric(space) })
+}
+
+pub fn isspacep(d: &mut Decoder) -> Result<Op> {
+    let space = d.keyword().ok_or_else(|| d.missing("a state space"))?;
+    d.signature(Pred, &[])?;
+    let address = d.next()?;
+    d.push_source(&address, d.address_type(&address))?;
+    Ok(Op::IsSpace(space))
+}
+
+pub fn membar(d: &mut Decoder) -> Result<Op> {
+    if d.flag("proxy") {
+        return proxy_fence(d);
+    }
+    let scope = d.keyword().ok_or_else(|| d.missing("`.cta`, `.gl` or `.sys`"))?;
+    Ok(Op::Fence { scope, sequential: d.module.header.architecture >= 70 })
+}
+
+pub fn fence(d: &mut Decoder) -> Result<Op> {
+    if d.flag("proxy") {
+        return proxy_fence(d);
+    }
+    let sequential = d.one_of(&[("sc", true), ("acq_rel", false), ("acquire", false), ("release", false)]);
+    let scope = d.keyword().ok_or_else(|| d.missing("a scope, such as `.gpu`"))?;
+    Ok(Op::Fence { scope, sequential: sequential.unwrap_or(false) })
+}
+
+/// All accesses go through one proxy here.
+fn proxy_fence(d: &mut Decoder) -> Result<Op> {
+    d.one_of(&[("alias", ()), ("async", ())]).ok_or_else(|| d.missing("`.alias` or `.async`"))?;
+    d.keyword::<Space>();
+    Ok(Op::Hint)
+}

@@ -1,0 +1,153 @@
+//! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
+
+use super::{
+    Decode, Decoder, asynchronous, bits, compare, control, convert, float, image, integer, matrix, memory,
+    video, warp,
+};
+use crate::diagnostic::{Problem, Result, Span};
+use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op, Type};
+
+/// Decodes an opcode that floats and integers share.
+fn either(
+    d: &mut Decoder,
+    float: fn(&mut Decoder, FloatOp) -> Result<Op>,
+    op: FloatOp,
+    integer: Decode,
+) -> Result<Op> {
+    if d.peek_type().and_then(Type::format).is_some() { float(d, op) } else { integer(d) }
+}
+
+pub fn find(opcode: &str) -> Option<Decode> {
+    Some(match opcode {
+        "add" => |d| either(d, float::arithmetic, FloatOp::Add, integer::add),
+        "sub" => |d| either(d, float::arithmetic, FloatOp::Subtract, integer::add),
+        "mul" => |d| either(d, float::arithmetic, FloatOp::Multiply, integer::multiply),
+        "mad" => |d| either(d, float::fma, FloatOp::Fma, integer::multiply),
+        "div" => |d| either(d, float::divide, FloatOp::Divide, |d| integer::binary(d, IntegerOp::Divide)),
+        "abs" => |d| either(d, float::sign, FloatOp::Absolute, |d| integer::sign(d, IntegerOp::Absolute)),
+        "neg" => |d| either(d, float::sign, FloatOp::Negate, |d| integer::sign(d, IntegerOp::Negate)),
+        "min" => |d| either(d, float::extreme, FloatOp::Minimum, integer::extreme),
+        "max" => |d| either(d, float::extreme, FloatOp::Maximum, integer::extreme),
+
+        "addc" | "subc" => integer::add,
+        "madc" | "mul24" | "mad24" => integer::multiply,
+        "rem" => |d| integer::binary(d, IntegerOp::Remainder),
+        "sad" => integer::sad,
+        "dp4a" | "dp2a" => integer::dot,
+
+        "and" => |d| bits::logic(d, BitOp::Logic(Logic::And), 2),
+        "or" => |d| bits::logic(d, BitOp::Logic(Logic::Or), 2),
+        "xor" => |d| bits::logic(d, BitOp::Logic(Logic::Xor), 2),
+        "not" => |d| bits::logic(d, BitOp::Not, 1),
+        "cnot" => |d| bits::logic(d, BitOp::IsZero, 1),
+        "lop3" => bits::lop3,
+        "shl" => bits::shl,
+        "shr" => bits::shr,
+        "shf" => bits::shf,
+        "popc" => |d| bits::count(d, BitOp::Count),
+        "clz" => |d| bits::count(d, BitOp::LeadingZeros),
+        "bfind" => bits::bfind,
+        "brev" => bits::brev,
+        "bfe" => bits::bfe,
+        "bfi" => bits::bfi,
+        "prmt" => bits::prmt,
+        "fns" => bits::fns,
+        "szext" => bits::szext,
+        "bmsk" => bits::bmsk,
+
+        "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" | "vmad" => {
+            |d| video::decode(d, 1)
+        }
+        "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => |d| video::decode(d, 2),
+        "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => |d| video::decode(d, 4),
+
+        "fma" => |d| float::fma(d, FloatOp::Fma),
+        "testp" => float::testp,
+        "copysign" => float::copysign,
+        "rcp" => |d| float::root(d, FloatOp::Reciprocal, ApproxOp::Reciprocal),
+        "sqrt" => |d| float::root(d, FloatOp::Sqrt, ApproxOp::Sqrt),
+        "rsqrt" => |d| float::approx(d, ApproxOp::ReciprocalSqrt),
+        "ex2" => |d| float::approx(d, ApproxOp::Exp2),
+        "lg2" => |d| float::approx(d, ApproxOp::Log2),
+        "sin" => |d| float::approx(d, ApproxOp::Sin),
+        "cos" => |d| float::approx(d, ApproxOp::Cos),
+        "tanh" => |d| float::approx(d, ApproxOp::Tanh),
+
+        "setp" => compare::setp,
+        "set" => compare::set,
+        "selp" => compare::selp,
+        "slct" => compare::slct,
+
+        "mov" => convert::mov,
+        "cvt" => convert::cvt,
+
+        "ld" | "ldu" => memory::load,
+        "st" => memory::store,
+        "atom" | "red" => memory::atomic,
+        "cvta" => memory::cvta,
+        "isspacep" => memory::isspacep,
+        "prefetch" | "prefetchu" | "applypriority" | "discard" => memory::advise,
+        "createpolicy" => memory::createpolicy,
+        "alloca" | "stacksave" | "stackrestore" => memory::stack,
+        "membar" => memory::membar,
+        "fence" => memory::fence,
+        "cp" => asynchronous::cp,
+        "mbarrier" => asynchronous::mbarrier,
+
+        "tex" | "tld4" => image::tex,
+        "txq" | "suq" => image::query,
+        "suld" | "sust" | "sured" => image::surface,
+
+        "bar" | "barrier" => warp::barrier,
+        "shfl" => warp::shfl,
+        "vote" => warp::vote,
+        "activemask" => warp::activemask,
+        "match" => warp::matching,
+        "redux" => warp::redux,
+        "elect" => warp::elect,
+
+        "mma" => matrix::multiply,
+        "wmma" => matrix::wmma,
+        "ldmatrix" | "stmatrix" | "movmatrix" => matrix::rows,
+
+        "bra" => control::bra,
+        "brx" => control::brx,
+        "call" => control::call,
+        "ret" => |d| control::leave(d, Op::Return),
+        "exit" => |d| control::leave(d, Op::Exit),
+        "trap" | "brkpt" => |_| Ok(Op::Trap),
+        "nanosleep" | "pmevent" | "setmaxnreg" => control::hint,
+        "griddepcontrol" => control::griddepcontrol,
+        _ => return None,
+    })
+}
+
+#[rustfmt::skip]
+pub const UNSUPPORTED_OPCODES: &[&str] = &[
+    "clmad", "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
+    "tensormap", "wgmma",
+];
+
+/// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
+#[rustfmt::skip]
+pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
+    "2dms", "a2dms", "acube", "async", "b128", "bf16", "bf16x2", "cube", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
+    "e5m2x2", "f16", "f16x2", "f32x2", "noftz", "oob", "pzo", "relu", "rs", "s16x2", "satfinite", "tf32", "u16x2",
+    "ue8m0x2",
+];
+
+/// Whether an opcode or a modifier is one that compilers leave out when they are asked for sm_80.
+pub fn is_for_later_devices(name: &str) -> bool {
+    #[rustfmt::skip]
+    const NAMES: &[&str] = &[
+        "block_scale", "bulk", "cluster", "clusterlaunchcontrol", "complete_tx", "e2m1", "e2m3", "e3m2",
+        "expect_tx", "getctarank", "kind", "mapa", "mbarrier_init", "multimem", "sp", "sync_restrict", "tcgen05",
+        "tensormap", "wgmma",
+    ];
+    name.split("::").any(|part| NAMES.contains(&part))
+}
+
+pub fn refuse(span: Span, name: &str, what: std::fmt::Arguments) -> Problem {
+    let problem = Problem::unsupported(span, what);
+    if is_for_later_devices(name) { problem.help("compile for sm_80, with dense matrices") } else { problem }
+}

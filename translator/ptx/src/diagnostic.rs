@@ -1,0 +1,193 @@
+//! What a user is told: problems as the parser and the passes find them, and diagnostics as they are shown.
+
+use std::fmt;
+
+use codespan_reporting::diagnostic as report;
+use codespan_reporting::files::{Files, SimpleFile};
+use codespan_reporting::term;
+use serde::Serialize;
+
+use ptxvk_abi::description::Source;
+
+/// A range of bytes in the PTX text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// Whose fault a [`Diagnostic`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DiagnosticKind {
+    /// Something odd that does not stop translation.
+    Warning,
+    /// The text is not valid PTX, or the request does not fit it.
+    Invalid,
+    /// Valid PTX that ptxvk does not translate.
+    Unsupported,
+    /// The input is past one of the translator's stated limits.
+    Limit,
+    /// A fault in ptxvk.
+    Internal,
+}
+
+/// A diagnostic that has not been matched with its source line yet.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub kind: DiagnosticKind,
+    pub message: String,
+    pub span: Option<Span>,
+    pub help: Option<String>,
+}
+
+pub type Result<T, E = Problem> = std::result::Result<T, E>;
+
+impl Problem {
+    pub fn new(kind: DiagnosticKind, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Problem { kind, message: message.into(), span: span.into(), help: None }
+    }
+
+    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+        Self::new(DiagnosticKind::Warning, span, message)
+    }
+
+    pub fn invalid(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self::new(DiagnosticKind::Invalid, span, message)
+    }
+
+    pub fn unsupported(span: Span, what: impl fmt::Display) -> Self {
+        Self::new(DiagnosticKind::Unsupported, span, format!("{what} is not supported"))
+    }
+
+    pub fn limit(span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self::new(DiagnosticKind::Limit, span, message)
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Problem { help: Some(help.into()), ..self }
+    }
+}
+
+/// An error or a warning. It displays as a report that shows the line in question.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// Whose fault it is.
+    pub kind: DiagnosticKind,
+    /// One sentence that names the cause.
+    pub message: String,
+    /// The line, counted from 1, if there is one to blame.
+    pub line: Option<usize>,
+    /// The column, counted from 1 in characters.
+    pub column: Option<usize>,
+    #[serde(skip)]
+    report: String,
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.report.trim_end())
+    }
+}
+
+/// Why a module could not be read, or a kernel translated.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Error {
+    /// Everything that was found wrong; never empty.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reports: Vec<_> = self.diagnostics.iter().map(Diagnostic::to_string).collect();
+        f.write_str(&reports.join("\n\n"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// PTX texts with their names, which turn spans into lines. A span counts through all the texts in order.
+#[derive(Default)]
+pub struct Sources {
+    /// Each with the offset at which it starts.
+    files: Vec<(usize, SimpleFile<String, String>)>,
+    lines: Vec<Source>,
+}
+
+impl Sources {
+    /// Lines longer than this are named in a report, but not shown.
+    const LONGEST_SHOWN_LINE: usize = 1000;
+
+    /// `start` lies past the end of the text before.
+    pub fn push(&mut self, name: &str, text: &str, start: usize) {
+        let before = self.files.last().map_or(0, |(start, file)| self.line_at(start + file.source().len()));
+        self.lines.push(Source::new(name, before + 1));
+        self.files.push((start, SimpleFile::new(name.to_owned(), text.to_owned())));
+    }
+
+    /// The texts, if there are several; see [`ptxvk_abi::description::Description::sources`].
+    pub fn linked(&self) -> &[Source] {
+        if self.lines.len() > 1 { &self.lines } else { &[] }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().map(|(_, file)| (&**file.name(), &**file.source()))
+    }
+
+    fn index_at(&self, offset: usize) -> usize {
+        self.files.partition_point(|&(start, _)| start <= offset) - 1
+    }
+
+    /// The line, counted from 1 through all the texts.
+    pub fn line_at(&self, offset: usize) -> u32 {
+        let index = self.index_at(offset);
+        let (start, file) = &self.files[index];
+        self.lines[index].first_line + file.line_index((), offset - start).unwrap_or(0) as u32
+    }
+
+    pub fn diagnose(&self, problem: &Problem) -> Diagnostic {
+        let mut report = match problem.kind {
+            DiagnosticKind::Warning => report::Diagnostic::warning(),
+            DiagnosticKind::Internal => report::Diagnostic::bug(),
+            _ => report::Diagnostic::error(),
+        };
+        let mut config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
+        report.message = problem.message.clone();
+        report.notes.extend(problem.help.clone());
+        let (start, file) = &self.files[self.index_at(problem.span.map_or(0, |span| span.start as usize))];
+        let range = problem.span.map(|span| span.range().start - start..span.range().end - start);
+        let location = range.as_ref().and_then(|range| file.location((), range.start).ok());
+        match range.zip(location) {
+            Some((range, location)) => {
+                let line = file.line_range((), location.line_number - 1).unwrap_or_default();
+                if line.len() > Self::LONGEST_SHOWN_LINE {
+                    config.display_style = term::DisplayStyle::Medium;
+                }
+                report
+                    .labels
+                    .push(report::Label::primary((), range.start..range.end.clamp(range.start, line.end)));
+            }
+            None => report.message = format!("{}: {}", file.name(), problem.message),
+        }
+        Diagnostic {
+            kind: problem.kind,
+            message: problem.message.clone(),
+            line: location.map(|at| at.line_number),
+            column: location.map(|at| at.column_number),
+            report: term::emit_into_string(&config, file, &report).unwrap_or(report.message),
+        }
+    }
+
+    pub fn error<'a>(&self, problems: impl IntoIterator<Item = &'a Problem>) -> Error {
+        Error { diagnostics: problems.into_iter().map(|problem| self.diagnose(problem)).collect() }
+    }
+}

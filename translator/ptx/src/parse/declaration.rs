@@ -1,0 +1,253 @@
+//! Declarations of registers, variables and parameters.
+
+use super::Parser;
+use super::linkage::Linkage;
+use super::scope::{Symbol, new_register};
+use crate::diagnostic::{Problem, Result, Span};
+use crate::{Keyword, Parameter, Space, Type, Variable, VariableId, VariableKind};
+use ptxvk_abi::limits;
+use ptxvk_abi::texture::{self, Sampler};
+
+/// What stands before the names of a declaration.
+#[derive(Clone, Copy)]
+struct Prefix {
+    /// Absent for `.reg`.
+    space: Option<Space>,
+    /// Data holds its element type; the rest of it is filled in for each name.
+    kind: VariableKind,
+    lanes: u32,
+    align: u64,
+}
+
+impl<'a> Parser<'a> {
+    /// Reads a whole declaration, with its `;`, and returns the `.param` variables that it declares.
+    pub(super) fn declaration(&mut self, linkage: Linkage) -> Result<Vec<Parameter>> {
+        let prefix = self.prefix()?;
+        let mut parameters = Vec::new();
+        loop {
+            let declared = self.declarator(prefix, linkage)?;
+            parameters.extend(declared.filter(|_| prefix.space == Some(Space::Param)));
+            if !self.cursor.eat(",") {
+                return self.cursor.expect(";").map(|()| parameters);
+            }
+        }
+    }
+
+    pub(super) fn parameter(&mut self) -> Result<Parameter> {
+        let start = self.cursor.span();
+        let mut prefix = self.prefix()?;
+        if prefix.space.is_some_and(|space| space != Space::Param) {
+            return Err(Problem::invalid(start, "a parameter is declared with `.param` or `.reg`"));
+        }
+        // A texture, a sampler or a surface is passed as its handle.
+        if !matches!(prefix.kind, VariableKind::Data { .. }) {
+            prefix.kind = VariableKind::Data { element: Type::U64, aggregate: false, stride: 0 };
+        }
+        let parameter = self.declarator(prefix, Linkage::Private)?;
+        parameter
+            .ok_or_else(|| Problem::unsupported(self.cursor.since(start), "a vector register as a parameter"))
+    }
+
+    fn prefix(&mut self) -> Result<Prefix> {
+        self.skip_attribute()?;
+        let cursor = &mut self.cursor;
+        let is_old_texture = cursor.eat(".tex");
+        let space = match cursor.eat_keyword() {
+            _ if is_old_texture => Some(Space::Global),
+            Some(space) => Some(space),
+            None if cursor.eat(".reg") => None,
+            None => return Err(cursor.unexpected("a declaration")),
+        };
+        // Constant banks are not told apart: each variable has an address of its own.
+        if space == Some(Space::Const) && cursor.eat("[") {
+            cursor.count()?;
+            cursor.expect("]")?;
+        }
+
+        let (mut kind, mut lanes, mut align) = (None, 1, 1);
+        let mut describes_pointee = false;
+        loop {
+            self.skip_attribute()?;
+            let cursor = &mut self.cursor;
+            let span = cursor.span();
+            if let Some(element) = cursor.eat_keyword::<Type>() {
+                kind = Some(VariableKind::Data { element, aggregate: false, stride: 0 });
+                continue;
+            }
+            if describes_pointee && cursor.eat_keyword::<Space>().is_some() {
+                continue;
+            }
+            match cursor.peek() {
+                ".align" => {
+                    cursor.advance();
+                    let bytes = cursor.count()?;
+                    if !bytes.is_power_of_two() || bytes > limits::DATA_BYTES {
+                        return Err(Problem::invalid(
+                            cursor.since(span),
+                            "an alignment must be a power of two",
+                        ));
+                    }
+                    align = if describes_pointee { align } else { bytes };
+                    continue;
+                }
+
+                ".ptr" => describes_pointee = true,
+                ".v2" => lanes = 2,
+                ".v4" => lanes = 4,
+                ".texref" => kind = Some(VariableKind::Texture),
+                ".samplerref" => kind = Some(VariableKind::Sampler(Sampler::default())),
+                ".surfref" => kind = Some(VariableKind::Surface),
+                _ => break,
+            }
+            cursor.advance();
+        }
+        let kind = if is_old_texture { Some(VariableKind::Texture) } else { kind };
+        Ok(Prefix { space, kind: kind.ok_or_else(|| self.cursor.unexpected("a type"))?, lanes, align })
+    }
+
+    /// `.managed` and `.unified` concern the host and other devices.
+    pub(super) fn skip_attribute(&mut self) -> Result<()> {
+        if self.cursor.eat(".attribute") {
+            self.cursor.expect("(")?;
+            if self.cursor.eat(".unified") {
+                self.argument_list()?;
+            } else {
+                self.cursor.expect(".managed")?;
+            }
+            self.cursor.expect(")")?;
+        }
+        Ok(())
+    }
+
+    /// Reads one name with its dimensions and initialiser. Returns it if it could serve as a parameter.
+    fn declarator(&mut self, prefix: Prefix, linkage: Linkage) -> Result<Option<Parameter>> {
+        let span = self.cursor.span();
+        let name = self.cursor.name()?;
+        match (prefix.space, prefix.kind) {
+            (Some(space), _) => {
+                self.variable(name, span, space, prefix, linkage).map(|id| Some(Parameter::Variable(id)))
+            }
+            (None, VariableKind::Data { element, .. }) => self.register(name, span, element, prefix.lanes),
+            (None, _) => Err(Problem::invalid(span, "a register cannot have an opaque type")),
+        }
+    }
+
+    fn register(&mut self, name: &'a str, span: Span, ty: Type, lanes: u32) -> Result<Option<Parameter>> {
+        if self.cursor.eat("<") {
+            let count = self.cursor.count()?;
+            self.cursor.expect(">")?;
+            self.scopes.declare_family(name, ty, lanes, count);
+            return Ok(None);
+        }
+        if name != "_" && self.scopes.declared_here(name).is_some() {
+            return Err(declared_twice(name, span));
+        }
+        let register = self.module.registers.next_key();
+        let symbol = new_register(&mut self.module.registers, ty, lanes, self.scopes.depth());
+        self.scopes.declare(name, symbol);
+        Ok((lanes == 1 && ty != Type::B128).then_some(Parameter::Register(register)))
+    }
+
+    fn variable(
+        &mut self,
+        name: &'a str,
+        span: Span,
+        space: Space,
+        prefix: Prefix,
+        linkage: Linkage,
+    ) -> Result<VariableId> {
+        let mut variable = Variable::new(name, span, space, prefix.kind);
+        (variable.external, variable.owner) = (linkage == Linkage::External, self.current);
+        let id = match self.earlier(name, linkage).filter(|_| name != "_") {
+            None => self.module.variables.next_key(),
+            Some(Symbol::Variable(id)) => id,
+            Some(_) => return Err(declared_twice(name, span)),
+        };
+        match prefix.kind {
+            VariableKind::Data { element: Type::Pred, .. } => {
+                return Err(Problem::invalid(
+                    span,
+                    format!("a `.{}` variable cannot be a predicate", space.name()),
+                ));
+            }
+            VariableKind::Data { element, .. } => self.data(&mut variable, id, element, prefix)?,
+            _ => {
+                (variable.size, variable.align) = (texture::DESCRIPTOR_BYTES, 16);
+                if self.cursor.eat("=") {
+                    self.sampler_fields(&mut variable)?;
+                }
+            }
+        }
+        let before = self.export(name, Symbol::Variable(id), linkage, true);
+        match self.module.variables.get_mut(id) {
+            None => drop(self.module.variables.push(variable)),
+            Some(_) if variable.external => {}
+            Some(earlier) if earlier.external || (before == Linkage::Weak && linkage > before) => {
+                *earlier = variable
+            }
+            Some(earlier) if before == Linkage::Weak => {
+                (earlier.size, earlier.align) =
+                    (earlier.size.max(variable.size), earlier.align.max(variable.align));
+            }
+            Some(_) if linkage == Linkage::Weak => {}
+            Some(_) => return Err(declared_twice(name, span)),
+        }
+        self.scopes.declare(name, Symbol::Variable(id));
+        Ok(id)
+    }
+
+    /// Reads the dimensions and the initialiser of an ordinary variable.
+    fn data(&mut self, variable: &mut Variable, id: VariableId, element: Type, prefix: Prefix) -> Result<()> {
+        let mut dimensions = Vec::new();
+        while self.cursor.eat("[") {
+            self.cursor.check_depth(dimensions.len())?;
+            let is_open = dimensions.is_empty() && self.cursor.peek() == "]";
+            dimensions.push(if is_open { 0 } else { self.cursor.integer()? as u64 });
+            self.cursor.expect("]")?;
+        }
+        let stride = element.bytes() * u64::from(prefix.lanes);
+        if prefix.lanes > 1 {
+            dimensions.push(u64::from(prefix.lanes));
+        }
+        let size = |dimensions: &[u64]| {
+            let bytes =
+                dimensions.iter().fold(element.bytes(), |bytes, &length| bytes.saturating_mul(length));
+            if bytes <= limits::DATA_BYTES {
+                return Ok(bytes);
+            }
+            Err(format!("is larger than {} GiB", limits::DATA_BYTES >> 30))
+        };
+        let (name, span) = (variable.name.clone(), variable.span);
+        let too_large = |why| Problem::limit(span, format!("`{name}` {why}"));
+        size(dimensions.get(1..).unwrap_or_default()).map_err(too_large)?;
+        if self.cursor.eat("=") {
+            self.initialiser(variable, id, element, &mut dimensions)?;
+        }
+        variable.size = size(&dimensions).map_err(too_large)?;
+        variable.align = prefix.align.max(stride);
+        variable.kind = VariableKind::Data { element, aggregate: !dimensions.is_empty(), stride };
+        Ok(())
+    }
+}
+
+impl Variable {
+    pub(super) fn new(name: &str, span: Span, space: Space, kind: VariableKind) -> Variable {
+        let (name, initial, addresses) = (name.to_owned(), Vec::new(), Vec::new());
+        Variable {
+            name,
+            span,
+            space,
+            kind,
+            size: 0,
+            align: 1,
+            external: false,
+            owner: None,
+            initial,
+            addresses,
+        }
+    }
+}
+
+pub(super) fn declared_twice(name: &str, span: Span) -> Problem {
+    Problem::invalid(span, format!("`{name}` is declared twice in one scope"))
+}
