@@ -6,7 +6,12 @@ mod error;
 mod facts;
 mod interface;
 mod memory;
+mod parameters;
+mod reference;
 mod settings;
+mod vulkan;
+
+use std::sync::Arc;
 
 pub use error::{Error, Result};
 pub use facts::{Facts, Identity, PciAddress};
@@ -14,3 +19,19 @@ pub use interface::{Device, Event, HostFunction, Kernel, KernelOptions, Module, 
 pub use memory::{Memory, MemoryKind, Rows};
 pub use ptxvk_runtime::{DeviceKind, Shape};
 pub use settings::{LowMemory, Settings};
+pub use parameters::parameter_bytes;
+pub use reference::Reference;
+pub use vulkan::Vulkan;
+
+/// The Vulkan devices that can be opened, best first.
+pub fn list() -> Result<Vec<Identity>> {
+    Vulkan::list()
+}
+
+/// Opens the interpreter for `reference`, and otherwise a Vulkan device: by its index, by a part of its name, or the best.
+pub fn open(selector: Option<&str>, settings: &Settings) -> Result<Arc<dyn Device>> {
+    Ok(match selector {
+        Some(Reference::SELECTOR) => Arc::new(Reference::open(settings)),
+        _ => Arc::new(Vulkan::open(selector, settings)?),
+    })
+}

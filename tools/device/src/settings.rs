@@ -19,6 +19,9 @@ pub struct Settings {
     pub trace: Option<Traced>,
     /// Present if the modules have 32-bit addresses.
     pub low_memory: Option<LowMemory>,
+    /// Whether no device pointer may equal a pointer to other memory of the host's. Without that, the interpreter
+    /// hands out the same addresses in every run.
+    pub distinct_addresses: bool,
     /// Is called with the name of a kernel that is slow to compile.
     pub on_slow_compilation: Option<fn(&str)>,
 }
