@@ -20,7 +20,7 @@ static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
         Command::new("rustc")
             .args(["--edition=2024", "--crate-type=cdylib", "-o"])
             .arg(folder.join("libcuda.so.1"))
-            .arg(tests_folder().join("../tools/nvidia/mock_driver.rs")),
+            .arg(tests_folder().join("mock_nvidia_driver.rs")),
     );
     folder
 });

@@ -1,27 +1,27 @@
 //! Typed arrays, and NumPy's `.npy` files.
 
-use std::path::Path;
-
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
-use crate::files::{self, cannot_read};
-use crate::image;
 use crate::number::{Class, Element, Number};
 
+/// Elements of one type.
 #[derive(Clone)]
 pub struct Array {
+    /// Their type.
     pub element: Element,
+    /// Outermost first.
     pub shape: Vec<u64>,
     /// Little-endian, in C order.
     pub bytes: Vec<u8>,
 }
 
 impl Array {
-    pub fn of(element: Element, values: &[Number]) -> Result<Array, String> {
+    pub(crate) fn of(element: Element, values: &[Number]) -> Result<Array, String> {
         let encoded: Result<Vec<_>, _> = values.iter().map(|&value| element.encode(value)).collect();
         Ok(Array { element, shape: vec![values.len() as u64], bytes: encoded?.concat() })
     }
 
+    /// Of its elements.
     pub fn count(&self) -> u64 {
         (self.bytes.len() / self.element.bytes) as u64
     }
@@ -33,13 +33,7 @@ impl Array {
             .map(|bytes| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     }
 
-    pub fn read(path: &Path) -> Result<Array, String> {
-        let file = std::fs::read(path).map_err(|error| cannot_read(path, error))?;
-        let array =
-            if files::has_extension(path, "png") { image::from_png(&file) } else { Array::from_npy(&file) };
-        array.map_err(|why| cannot_read(path, why))
-    }
-
+    /// From the bytes of a `.npy` file.
     pub fn from_npy(mut file: &[u8]) -> Result<Array, String> {
         check_header(file)?;
         let header =
@@ -68,9 +62,14 @@ impl Array {
         Ok(Array { element, shape, bytes })
     }
 
+    /// The bytes of a `.npy` file.
     pub fn to_npy(&self) -> Vec<u8> {
         let order = if self.element.bytes == 1 { '|' } else { '<' };
-        let letter = ['u', 'i', 'f'][self.element.class as usize];
+        let letter = match self.element.class {
+            Class::Unsigned => 'u',
+            Class::Signed => 'i',
+            Class::Float => 'f',
+        };
         let ty =
             format!("{order}{letter}{}", self.element.bytes).parse().expect("NumPy has every element type");
         let options = npyz::WriteOptions::new_header_only().dtype(DType::Plain(ty)).shape(&self.shape);

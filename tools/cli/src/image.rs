@@ -7,7 +7,7 @@ use crate::number::{Class, Element};
 
 const LARGEST_IMAGE: usize = 1 << 30;
 
-pub fn from_png(file: &[u8]) -> Result<Array, String> {
+pub(crate) fn from_png(file: &[u8]) -> Result<Array, String> {
     let mut decoder = png::Decoder::new(std::io::Cursor::new(file));
     decoder.set_transformations(Transformations::EXPAND);
     let mut reader = decoder.read_info().map_err(|error| format!("it is not a PNG file ({error})"))?;

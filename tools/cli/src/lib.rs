@@ -1,15 +1,15 @@
 //! The `ptxvk` command, as a library so that its parsers can be fuzzed. Not a stable interface: programs use
 //! `ptxvk-translator` and `ptxvk-runtime`.
-#![doc(hidden)]
 
 mod args;
 mod array;
-mod backend;
 mod commands;
 mod comparison;
+mod device;
 mod files;
 mod guard;
 mod image;
+mod input;
 mod job;
 mod listing;
 mod number;
@@ -25,6 +25,7 @@ use args::{Command, Common};
 use report::{Report, Result};
 use target::Profile;
 
+/// Runs the command on this process's arguments.
 pub fn main() -> ExitCode {
     let (command, common) = match args::parse() {
         Ok(parsed) => parsed,

@@ -4,16 +4,19 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use half::f16;
-use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
 
+/// A number of any type.
 #[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
 pub enum Number {
     Integer(i128),
     Float(f64),
 }
 
 impl Number {
+    /// Rounded, if need be.
     pub fn to_f64(self) -> f64 {
         match self {
             Number::Integer(value) => value as f64,
@@ -41,7 +44,7 @@ impl FromStr for Number {
     }
 }
 
-pub struct NumberVisitor;
+pub(crate) struct NumberVisitor;
 
 impl Visitor<'_> for NumberVisitor {
     type Value = Number;
@@ -69,7 +72,18 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Number::Integer(value) => serializer.serialize_i128(value),
+            Number::Float(value) => serializer.serialize_f64(value),
+        }
+    }
+}
+
+/// How an element's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
 pub enum Class {
     Unsigned,
     Signed,
@@ -77,16 +91,22 @@ pub enum Class {
 }
 
 /// An element type, such as `u8` or `f32`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Element {
+    /// How its bits are read.
     pub class: Class,
+    /// Its size.
     pub bytes: usize,
 }
 
 impl Element {
+    /// `u8`
     pub const BYTE: Element = Element { class: Class::Unsigned, bytes: 1 };
+    /// `u32`
+    pub const WORD: Element = Element { class: Class::Unsigned, bytes: 4 };
 
+    /// None if there is no such type.
     pub fn new(class: Class, bytes: usize) -> Option<Element> {
         (matches!(bytes, 2 | 4 | 8) || (bytes == 1 && class != Class::Float))
             .then_some(Element { class, bytes })
@@ -121,6 +141,7 @@ impl Element {
             .to_vec())
     }
 
+    /// The number that these bits stand for.
     pub fn decode(self, bits: u64) -> Number {
         let spare = 64 - 8 * self.bytes;
         match (self.class, self.bytes) {
@@ -151,11 +172,14 @@ fn round_to_half(value: f64) -> f16 {
     f16::from_f32(f32::from_bits(toward_zero | 1))
 }
 
-const LETTERS: [(Class, char); 3] = [(Class::Unsigned, 'u'), (Class::Signed, 's'), (Class::Float, 'f')];
-
 impl Display for Element {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}{}", LETTERS[self.class as usize].1, 8 * self.bytes)
+        let letter = match self.class {
+            Class::Unsigned => 'u',
+            Class::Signed => 's',
+            Class::Float => 'f',
+        };
+        write!(out, "{letter}{}", 8 * self.bytes)
     }
 }
 
@@ -163,13 +187,19 @@ impl FromStr for Element {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Element, String> {
-        let mut all = LETTERS
+        let mut all = [Class::Unsigned, Class::Signed, Class::Float]
             .into_iter()
-            .flat_map(|(class, _)| [1, 2, 4, 8].map(|bytes| Element::new(class, bytes)))
+            .flat_map(|class| [1, 2, 4, 8].map(|bytes| Element::new(class, bytes)))
             .flatten();
         all.find(|element| element.to_string() == name).ok_or_else(|| {
             format!("unknown type `{name}`; the types are u8 s8 u16 s16 u32 s32 u64 s64 f16 f32 f64")
         })
+    }
+}
+
+impl From<Element> for String {
+    fn from(element: Element) -> String {
+        element.to_string()
     }
 }
 

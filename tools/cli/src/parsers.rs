@@ -5,16 +5,18 @@ use std::path::Path;
 use crate::array::Array;
 use crate::comparison::Recording;
 use crate::job::Job;
-use crate::report::Report;
 
+/// A launch file, with all that it names.
 pub fn launch_file(path: &Path) -> bool {
-    Job::from_file(path, &[], &mut Report::new(true)).map(|job| job.fingerprint()).is_ok()
+    Job::from_file(path, &[], |module| _ = module.diagnostics()).map(|job| job.fingerprint()).is_ok()
 }
 
+/// A recording of `compare`.
 pub fn recording(file: &[u8]) -> bool {
     Recording::decode(file).is_ok()
 }
 
+/// A NumPy array.
 pub fn npy(file: &[u8]) -> bool {
     Array::from_npy(file).map(|array| array.to_npy()).is_ok()
 }

@@ -11,7 +11,8 @@ use serde_json::{Map, Value, json};
 /// The version of the `--json` report.
 const FORMAT: u32 = 1;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The exit status. Of several, the command gives the highest.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Success = 0,
     Differs = 1,
@@ -64,13 +65,35 @@ impl From<ptxvk_translator::Error> for Failure {
     }
 }
 
+impl From<ptxvk_device::Error> for Failure {
+    fn from(error: ptxvk_device::Error) -> Failure {
+        use ptxvk_device::Error;
+        match error {
+            Error::Translation(error) => error.into(),
+            Error::Invalid(message) => message.into(),
+            Error::Unsupported(why) => Failure::Lacking(why),
+            Error::NoDriver(_)
+            | Error::OutOfMemory(_)
+            | Error::Fault { .. }
+            | Error::Lost(_)
+            | Error::Driver(_) => Failure::Message(Status::DeviceFault, error.to_string()),
+        }
+    }
+}
+
 impl From<ptxvk_runtime::Error> for Failure {
     fn from(error: ptxvk_runtime::Error) -> Failure {
+        ptxvk_device::Error::from(error).into()
+    }
+}
+
+impl From<crate::job::Error> for Failure {
+    fn from(error: crate::job::Error) -> Failure {
+        use crate::job::Error;
         match error {
-            ptxvk_runtime::Error::Translation(error) => error.into(),
-            ptxvk_runtime::Error::Invalid(message) => message.into(),
-            ptxvk_runtime::Error::Unsupported(why) => Failure::Lacking(why),
-            other => Failure::Message(Status::DeviceFault, other.to_string()),
+            Error::Input(message) => message.into(),
+            Error::Ptx(error) => error.into(),
+            Error::Device(error) => error.into(),
         }
     }
 }
@@ -153,7 +176,7 @@ impl Report {
     }
 
     pub fn raise(&mut self, status: Status) {
-        self.status = self.status.max(status);
+        self.status = std::cmp::max_by_key(self.status, status, |&status| status as u8);
     }
 
     pub fn fail(&mut self, failure: Failure) {

@@ -6,7 +6,7 @@ use ptxvk_translator::Target;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::files;
+use crate::input;
 
 #[derive(Clone)]
 pub struct Profile {
@@ -57,7 +57,7 @@ impl Profile {
 }
 
 fn read(path: &Path, index: Option<&str>) -> Result<Target, String> {
-    let text = files::read_text(path)?;
+    let text = input::read_text(path)?;
     parse(&text, index).map_err(|why| format!("cannot take a target from {}: {why}", path.display()))
 }
 

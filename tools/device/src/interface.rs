@@ -19,6 +19,16 @@ pub trait Device: Send + Sync {
     /// What it is, and its limits.
     fn facts(&self) -> &Facts;
 
+    /// Whether it writes what kernels print to standard output, and so has nothing for [`Stream::take_printed`].
+    fn prints_by_itself(&self) -> bool {
+        false
+    }
+
+    /// Whether a texture sees later writes to its texels. If not, it holds a copy, and there are no surfaces.
+    fn shares_texels(&self) -> bool {
+        true
+    }
+
     /// Zeroed memory, aligned to 256 bytes, and from 64 KiB on to 4 KiB.
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Memory>;
 
@@ -62,6 +72,9 @@ pub struct KernelOptions {
 pub trait Kernel: Any + Send + Sync {
     /// The shared memory that its variables take.
     fn static_shared_bytes(&self) -> u32;
+
+    /// Whether a launch of it may print.
+    fn prints(&self) -> bool;
 
     /// Checks a shape and compiles for it, which a launch otherwise does itself.
     fn prepare(&self, shape: Shape) -> Result<()>;
@@ -110,7 +123,7 @@ pub trait Stream: Any + Send + Sync {
     /// Waits for the work so far.
     fn wait(&self) -> Result<()>;
 
-    /// What finished launches have printed since the last call. NVIDIA's driver writes that out itself.
+    /// What finished launches have printed since the last call.
     fn take_printed(&self) -> Printed;
 }
 

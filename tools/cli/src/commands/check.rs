@@ -1,25 +1,25 @@
 //! `ptxvk check`
 
+use ptxvk_device::Reference;
 use ptxvk_reference::check::Kind;
 
 use crate::args::{Common, Suite};
-use crate::backend::Reference;
 use crate::listing::Spot;
-use crate::report::{Report, Result, Status};
+use crate::report::{Failure, Report, Result, Status};
 use crate::suite::{self, Finding};
-use crate::{guard, job};
+use crate::{device, guard};
 
 pub fn check(args: &Suite, common: &Common, report: &mut Report) -> Result<()> {
     suite::run(args, "ptxvk check", common, report, |task, case| {
         task.progress("interpreting");
-        let mut reference = Reference::open(&task.job, common)?;
-        reference.machine.checker = Some(Box::default());
+        let reference = Reference::open(&device::settings_for(&task.job, common));
+        reference.with_interpreter(|interpreter| interpreter.checker = Some(Box::default()));
+        let session = device::start(&task.job, &task.job.launches, &reference, common)?;
         // Watching makes the interpreter slower.
         let advice = "`check` waits ten times as long as `--timeout` allows";
-        let outcome = guard::within(common.timeout.saturating_mul(10), advice, || {
-            job::execute(&task.job, &mut reference)
-        });
-        let found = reference.machine.checker.take().map(|checker| checker.findings).unwrap_or_default();
+        let outcome = guard::within(common.timeout.saturating_mul(10), advice, || session.run());
+        let checker = reference.with_interpreter(|interpreter| interpreter.checker.take());
+        let found = checker.map(|checker| checker.findings).unwrap_or_default();
         let has_hung = found.last().is_some_and(|last| {
             matches!(last.kind, Kind::Deadlock | Kind::MaskMismatch | Kind::WaitsForBlock)
         });
@@ -30,7 +30,7 @@ pub fn check(args: &Suite, common: &Common, report: &mut Report) -> Result<()> {
             places:
                 found.places.iter().map(|(place, role)| Spot::new(&task.job.module, place, role)).collect(),
         }));
-        match outcome {
+        match outcome.map_err(Failure::from) {
             Err(fault) if fault.status() == Status::DeviceFault && !has_hung => {
                 case.findings.push(Finding {
                     kind: "fault".to_owned(),

@@ -1,12 +1,13 @@
 //! `ptxvk compare`
 
+use ptxvk_device::{Nvidia, Settings, Vulkan};
 use ptxvk_translator::{Math, Target};
 
 use crate::args::{Common, Compare};
 use crate::comparison::{Outcome, Recorded, Recording, Run, Setup, judge};
 use crate::report::{Report, Result};
 use crate::suite::{self, Case, Device, Task, Verdict};
-use crate::{backend, files, guard};
+use crate::{files, guard};
 
 pub fn compare(args: &Compare, common: &Common, report: &mut Report) -> Result<()> {
     let stored = args
@@ -62,11 +63,11 @@ fn setups(args: &Compare, common: &Common, report: &mut Report) -> Result<Vec<Se
     let devices = match common.device.as_deref() {
         Some("reference" | "cuda") => Vec::new(),
         Some(selector) => {
-            let open = || backend::open_device(Some(selector.to_owned()), 0);
+            let open = || Vulkan::open(Some(selector), &Settings::default());
             vec![guard::compiling(common.timeout, open)?.info().clone()]
         }
         None => match guard::compiling(common.timeout, ptxvk_runtime::devices) {
-            Err(error) if !args.against.is_empty() || ptxvk_cuda::is_present() => {
+            Err(error) if !args.against.is_empty() || Nvidia::is_present() => {
                 report.warn(&error.to_string());
                 Vec::new()
             }
@@ -98,7 +99,7 @@ fn setups(args: &Compare, common: &Common, report: &mut Report) -> Result<Vec<Se
             setups.push(Setup { selector: info.index.to_string(), device });
         }
     }
-    if common.device.as_deref().map_or_else(ptxvk_cuda::is_present, |selector| selector == "cuda") {
+    if common.device.as_deref().map_or_else(Nvidia::is_present, |selector| selector == "cuda") {
         setups.push(plain("cuda", "NVIDIA".to_owned()));
     }
     Ok(setups)

@@ -1,12 +1,13 @@
 //! `ptxvk devices`
 
+use ptxvk_device::Vulkan;
 use ptxvk_runtime::DeviceInfo;
 use ptxvk_translator::Capability::{self, *};
 use ptxvk_translator::{Target, Workaround};
 use serde_json::{Map, Value, json};
 
 use crate::args::Common;
-use crate::backend;
+use crate::device;
 use crate::report::{Report, Result};
 
 /// Each feature of PTX that depends on the device, and whether it is native, emulated or absent there.
@@ -59,19 +60,16 @@ fn support(target: &Target) -> Vec<(&'static str, &'static str)> {
 
 pub fn devices(common: &Common, report: &mut Report) -> Result<()> {
     let mut listed = ptxvk_runtime::devices()?;
-    if common.device.is_some() {
-        listed = vec![backend::open_device(common.device.clone(), 0)?.info().clone()];
+    let open = |selector: &str| Vulkan::open(Some(selector), &device::settings(common));
+    if let Some(selector) = &common.device {
+        listed = vec![open(selector)?.info().clone()];
     }
     let mut entries = Vec::new();
     for info in listed {
-        let opened = info
-            .missing
-            .is_empty()
-            .then(|| backend::open_device(Some(info.index.to_string()), 0))
-            .transpose();
+        let opened = info.missing.is_empty().then(|| open(&info.index.to_string())).transpose();
         // One broken driver does not hide the others.
-        let device = opened.map_err(|failure| report.fail(failure)).ok().flatten();
-        let target = device.map(|device| backend::options_for(common, Some(&device)).target);
+        let device = opened.map_err(|error| report.fail(error.into())).ok().flatten();
+        let target = device.map(|device| device.options().target.clone());
         entries.push(describe(&info, target.as_ref(), report));
     }
     report.set("devices", json!(entries));

@@ -1,28 +1,27 @@
 //! `ptxvk inspect`
 
-use std::path::Path;
-
 use ptxvk_translator::description::{Description, Parameter};
 use ptxvk_translator::{Capability, Kernel, Module, Options, Target};
 use serde_json::{Value, json};
 
+use super::starter;
 use crate::args::{Common, Inspect};
+use crate::device;
+use crate::input;
 use crate::report::{Report, Result};
-use crate::{backend, files};
 
 /// The profile that lacks nothing, against which the others are measured.
 const FULLEST: &str = "rdna3";
 
 pub fn inspect(args: &Inspect, common: &Common, report: &mut Report) -> Result<()> {
-    let modules = files::read_modules(&args.input, &common.link)?;
+    let modules = input::read_modules(&args.input, &common.link)?;
     let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
     if kernels.is_empty() || (args.starter.is_some() && kernels.len() > 1) {
         let why =
             if kernels.is_empty() { "has no kernel" } else { "has several kernels; choose one with `-k`" };
-        return Err(format!("{} {why}", files::display(&args.input)).into());
+        return Err(format!("{} {why}", input::display(&args.input)).into());
     }
-    let device = common.device.clone().map(|selector| backend::open_device(Some(selector), 0)).transpose()?;
-    let mut options = backend::options_for(common, device.as_ref());
+    let mut options = device::translation_options(common)?;
     options.block = args.block;
     let mut variables = Vec::new();
     for variable in modules.iter().flat_map(|module| &module.data().variables) {
@@ -41,7 +40,7 @@ pub fn inspect(args: &Inspect, common: &Common, report: &mut Report) -> Result<(
     for (module, name) in kernels {
         match describe(module, name, &options, report) {
             Ok((description, entry)) => {
-                args.starter.iter().try_for_each(|path| write_starter(path, &args.input, &description))?;
+                args.starter.iter().try_for_each(|path| starter::write(path, &args.input, &description))?;
                 entries.push(entry);
             }
             Err(failure) => report.fail(failure),
@@ -119,39 +118,4 @@ fn emulations(kernel: &Kernel, target: &Target, fullest: &Kernel) -> Vec<&'stati
         (own.shared_in_scratch, "shared memory in global memory, at its latency"),
     ];
     all.into_iter().filter(|emulation| emulation.0).map(|emulation| emulation.1).collect()
-}
-
-/// An integer as wide as a pointer is taken for one.
-fn write_starter(path: &Path, module: &Path, kernel: &Description) -> Result<(), String> {
-    if path.exists() {
-        return Err(format!("{} is there already", path.display()));
-    }
-    let absolute = |path: &Path| std::path::absolute(path).map_err(|error| files::cannot_read(path, error));
-    let (module, folder) = (absolute(module)?, absolute(path)?.with_file_name(""));
-    let quoted = |text: &str| toml::Value::from(text).to_string();
-    let mut text =
-        format!("module = {}\n", quoted(&module.strip_prefix(folder).unwrap_or(&module).to_string_lossy()));
-    let mut arguments = String::new();
-    for (index, Parameter { name, ty, is_array, size, .. }) in kernel.parameters.iter().enumerate() {
-        let value = if *is_array {
-            "{ fields = [] }".to_owned()
-        } else if ty.starts_with('f') {
-            "0.0".to_owned()
-        } else if 8 * size == kernel.address_bits && (*size == 8 || ty == "u32") {
-            text += &format!("\n[buffers.buffer{index}]\ntype = \"f32\"\ncount = 1024\n");
-            format!("\"buffer{index}\"")
-        } else {
-            "0".to_owned()
-        };
-        arguments += &format!("    {value}, # {name}: {size} bytes of .{ty}\n");
-    }
-    text.extend(
-        kernel.textures.iter().map(|name| format!("\n[textures.{}]\nfile = \"texels.npy\"\n", quoted(name))),
-    );
-    let block = kernel.block.unwrap_or([kernel.max_threads.unwrap_or(128).min(128), 1, 1]);
-    text += &format!(
-        "\n[[launch]]\nkernel = {}\ngrid = [1]\nblock = {block:?}\nargs = [\n{arguments}]\n",
-        quoted(&kernel.kernel)
-    );
-    files::write(path, text.as_bytes())
 }

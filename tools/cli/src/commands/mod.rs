@@ -8,6 +8,7 @@ mod devices;
 mod exec;
 mod inspect;
 mod run;
+mod starter;
 mod translate;
 
 pub use bench::bench;

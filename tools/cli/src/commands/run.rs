@@ -3,39 +3,41 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use ptxvk_device::Shape;
 use ptxvk_translator::printing::Printed;
 use serde_json::json;
 
 use crate::args::{Common, Run};
 use crate::array::Array;
-use crate::files::{self, Outputs};
-use crate::job::{self, Job};
+use crate::files::Outputs;
+use crate::input;
+use crate::job::Job;
 use crate::report::{Failure, Report, Result, Status};
-use crate::{backend, guard, image};
+use crate::{device, guard, image};
 
 pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
     let has_launch_flags = args.kernel.is_some()
         || args.grid.or(args.block).is_some()
         || args.shared.is_some()
         || !args.arguments.is_empty();
-    let has_extension = |wanted| files::has_extension(&args.input, wanted);
+    let has_extension = |wanted| input::has_extension(&args.input, wanted);
     if has_launch_flags && has_extension("toml") {
         return Err("a launch file names its own kernels, sizes and arguments".to_owned().into());
     }
     let is_ptx = has_launch_flags || has_extension("ptx");
     let job = if is_ptx {
-        job::from_command_line(args, common, report)
+        job_of_flags(args, common, report)?
     } else {
-        Job::from_file(&args.input, &common.link, report)
-    }?;
+        Job::from_file(&args.input, &common.link, |module| _ = report.diagnose_module(module))?
+    };
     if args.save.is_some() {
         check_file_names(&job)?;
     }
 
-    let mut backend = backend::open(&job, common)?;
-    report.set("device", json!(backend.name()));
-    let results = guard::on_device(common.timeout, || job::execute(&job, backend.as_mut()));
-    let printed = backend.take_printed();
+    let session = device::open_for(&job, common)?;
+    report.set("device", json!(session.device_name()));
+    let results = guard::on_device(common.timeout, || session.run());
+    let printed = session.take_printed();
     printed.iter().for_each(|printed| report.show_printed(printed));
     let results = results?;
     if let Some(expected) = &job.stdout {
@@ -54,6 +56,25 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
         outputs.commit()?;
     }
     Ok(())
+}
+
+/// The one launch of `ptxvk run IN.ptx`.
+fn job_of_flags(args: &Run, common: &Common, report: &mut Report) -> Result<Job> {
+    let (Some(grid), Some(block)) = (args.grid, args.block) else {
+        return Err("running a PTX file needs `--grid` and `--block`".to_owned().into());
+    };
+    let mut job = Job::for_module(&args.input, &common.link)?;
+    report.diagnose_module(&job.module);
+    let names: Vec<_> = job.module.kernel_names().collect();
+    let kernel = match (&args.kernel, &names[..]) {
+        (Some(kernel), _) => kernel.clone(),
+        (None, [only]) => (*only).to_owned(),
+        (None, []) => return Err(format!("{} has no kernel", args.input.display()).into()),
+        (None, _) => return Err(format!("choose a kernel with `-k`: {}", names.join(", ")).into()),
+    };
+    let shape = Shape::new(grid, block).with_shared(args.shared.unwrap_or(0));
+    job.add_launch(kernel, shape, &args.arguments)?;
+    Ok(job)
 }
 
 /// Before anything runs, so that no result is lost.

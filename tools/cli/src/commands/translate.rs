@@ -8,13 +8,14 @@ use ptxvk_translator::{Module, Options};
 use serde_json::{Value, json};
 
 use crate::args::{Common, Emit, Translate};
-use crate::files::{self, Outputs};
+use crate::files::Outputs;
+use crate::input;
 use crate::report::{Report, Result};
-use crate::{backend, parallel};
+use crate::{device, parallel};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
-    let name = files::display(&args.input);
-    let modules = files::read_modules(&args.input, &common.link)?;
+    let name = input::display(&args.input);
+    let modules = input::read_modules(&args.input, &common.link)?;
     let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
     let is_one_file = names_a_file(&args.output);
     if kernels.is_empty() {
@@ -31,9 +32,7 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
         return Err("`-o -` is for `--emit spvasm` and `--emit ir`, without `--json`".to_owned().into());
     }
 
-    // Only the flag makes this use a device; the variable is for commands that need one.
-    let device = common.device.clone().map(|selector| backend::open_device(Some(selector), 0)).transpose()?;
-    let mut options = backend::options_for(common, device.as_ref());
+    let mut options = device::translation_options(common)?;
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
 
     let mut written = Vec::new();

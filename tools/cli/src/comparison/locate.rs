@@ -4,18 +4,19 @@
 //! thread logs its arithmetic, and each logged instruction is judged on the operands that it had. If all are
 //! right, the search widens to the thread's block, and then to every thread of every launch up to that one.
 
+use ptxvk_device::{Reference, Settings, Vulkan};
 use ptxvk_reference::ptx::{Keyword, Type};
 use ptxvk_reference::replay::{self, Departure};
 use ptxvk_translator::printing::Traced;
 use serde::{Deserialize, Serialize};
 
 use crate::args::Common;
-use crate::backend::{Backend, Reference, Vulkan};
-use crate::job::{Job, Launch, Session};
+use crate::job::{Job, Launch};
 use crate::listing::Spot;
 use crate::number;
 use crate::report::Result;
 use crate::suite::Finding;
+use crate::{device, guard};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Element {
@@ -32,11 +33,15 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
         searches = vec![of_thread, of_block, (0..launch + 1, Traced::default())];
     }
     for (launches, traced) in searches {
-        let mut device = Vulkan::open(job, &job.launches[..launches.end], common, Some(traced))?;
-        let session = Session::start(job, &mut device)?;
+        let settings = Settings { trace: Some(traced), ..device::settings_for(job, common) };
+        let open = || Vulkan::open(device::selector(common).as_deref(), &settings);
+        let tracing = guard::compiling(common.timeout, open)?;
+        let session = device::start(job, &job.launches[..launches.end], &tracing, common)?;
         for (index, launch) in job.launches[..launches.end].iter().enumerate() {
-            session.launch(&mut device, launch).and_then(|()| device.finish())?;
-            let steps = device.take_printed().filter(|_| launches.contains(&index)).unwrap_or_default().steps;
+            session.launch(launch)?;
+            session.wait()?;
+            let steps =
+                session.take_printed().filter(|_| launches.contains(&index)).unwrap_or_default().steps;
             if let Some(departure) = replay::first_departure(job.module.typed(), &steps) {
                 return Ok(Some(describe(job, launch, &departure)));
             }
@@ -47,16 +52,18 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
 
 /// Its launch, its block, and its index there.
 fn last_writer(job: &Job, common: &Common, element: Element) -> Result<Option<(usize, [u32; 3], u32)>> {
-    let (mut reference, mut writer) = (Reference::open(job, common)?, None);
-    let (session, size) = (
-        Session::start(job, &mut reference)?,
-        job.memories().nth(element.memory).map_or(0, |memory| memory.element.bytes),
-    );
-    reference.machine.watched =
-        session.regions.get(element.memory).map(|region| region.pointer + (element.index * size) as u64);
+    let reference = Reference::open(&device::settings_for(job, common));
+    let session = device::start(job, &job.launches, &reference, common)?;
+    let size = job.memories().nth(element.memory).map_or(0, |memory| memory.element.bytes);
+    let address = session.pointer(element.memory).map(|start| start + (element.index * size) as u64);
+    reference.with_interpreter(|interpreter| interpreter.watched = address);
+    let mut writer = None;
     for (index, launch) in job.launches.iter().enumerate() {
-        session.launch(&mut reference, launch)?;
-        writer = reference.machine.writer.take().map(|(block, thread)| (index, block, thread)).or(writer);
+        session.launch(launch)?;
+        session.wait()?;
+        if let Some((block, thread)) = reference.with_interpreter(|interpreter| interpreter.writer.take()) {
+            writer = Some((index, block, thread));
+        }
     }
     Ok(writer)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::input;
 use crate::suite::Device;
 
 const MAGIC: &str = "ptxvk recording ";
@@ -104,7 +104,7 @@ impl Recording {
     }
 
     pub fn read(path: &Path) -> Result<Recording, String> {
-        let file = std::fs::read(path).map_err(|error| files::cannot_read(path, error))?;
-        Recording::decode(&file).map_err(|why| files::cannot_read(path, why))
+        let file = std::fs::read(path).map_err(|error| input::cannot_read(path, error))?;
+        Recording::decode(&file).map_err(|why| input::cannot_read(path, why))
     }
 }

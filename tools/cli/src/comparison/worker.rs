@@ -5,12 +5,13 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use ptxvk_device::{Device as _, MemoryKind, Reference};
 use serde::{Deserialize, Serialize};
 
 use super::locate::{self, Element};
 use super::{Outcome, Recorded, Recording, Run};
 use crate::args::Common;
-use crate::backend::{self, Backend, Reference};
+use crate::device;
 use crate::files;
 use crate::guard::{self, Uninterrupted};
 use crate::job::{Job, Session};
@@ -108,10 +109,8 @@ impl Setup {
 
 /// The child's side. It keeps the time itself, since it knows when it is compiling.
 pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
-    let (job, task) = (
-        Job::from_file(input, &common.link, report)?,
-        serde_json::from_str(task).map_err(|error| error.to_string())?,
-    );
+    let job = Job::from_file(input, &common.link, |module| _ = report.diagnose_module(module))?;
+    let task = serde_json::from_str(task).map_err(|error| error.to_string())?;
     let contents = guard::on_device(common.timeout, || perform(&job, task, common))?;
     Ok(files::write(output, &contents)?)
 }
@@ -121,13 +120,10 @@ fn perform(job: &Job, task: Task, common: &Common) -> Result<Vec<u8>> {
         Task::Locate(element) => {
             return Ok(serde_json::json!(locate::locate(job, common, element)?).to_string().into_bytes());
         }
-        Task::RunOtherwise => Reference::open(job, common).and_then(|mut reference| {
-            reference.machine.is_reversed = true;
-            reference.allocate(1).map(|_| Box::new(reference) as Box<dyn Backend>)
-        }),
-        Task::Run => backend::open(job, common),
+        Task::RunOtherwise => start_otherwise(job, common),
+        Task::Run => device::open_for(job, common),
     };
-    let outcome = match opened.and_then(|mut backend| finish(job, backend.as_mut())) {
+    let outcome = match opened.and_then(|session| finish(&session)) {
         Err(crate::report::Failure::Lacking(why)) => Outcome::Unsupported(why),
         outcome => outcome?,
     };
@@ -139,11 +135,17 @@ fn perform(job: &Job, task: Task, common: &Common) -> Result<Vec<u8>> {
     Ok(Recording { cases: vec![case] }.encode())
 }
 
-fn finish(job: &Job, backend: &mut dyn Backend) -> Result<Outcome> {
-    let session = Session::start(job, backend)?;
-    job.launches.iter().try_for_each(|launch| session.launch(backend, launch))?;
-    let mut results = session.results(backend)?;
+fn start_otherwise<'a>(job: &'a Job, common: &Common) -> Result<Session<'a>> {
+    let reference = Reference::open(&device::settings_for(job, common));
+    reference.with_interpreter(|interpreter| interpreter.is_reversed = true);
+    // The interpreter uses no address twice, so this moves all that follows.
+    reference.allocate(1, MemoryKind::Device)?;
+    device::start(job, &job.launches, &reference, common)
+}
+
+fn finish(session: &Session) -> Result<Outcome> {
+    let mut results = session.run()?;
     session.hide_pointers(&mut results);
-    let stdout = backend.take_printed().map(|printed| String::from_utf8_lossy(&printed.bytes).into_owned());
+    let stdout = session.take_printed().map(|printed| String::from_utf8_lossy(&printed.bytes).into_owned());
     Ok(Outcome::Finished { buffers: results.into_iter().map(|array| array.bytes.into()).collect(), stdout })
 }

@@ -3,14 +3,14 @@
 use ptxvk_translator::description::Parameter;
 
 use super::file::{Field, Value};
-use super::{Job, Patch, PatchValue};
+use super::model::{Job, Patch, PatchValue};
 use crate::number::{Class, Element, Number};
 
 pub fn encode_all(
     job: &Job,
     parameters: &[Parameter],
     arguments: &[Value],
-) -> Result<Vec<(u64, Vec<Patch>)>, String> {
+) -> Result<Vec<Vec<Patch>>, String> {
     if parameters.len() != arguments.len() {
         let types: Vec<_> = parameters.iter().map(type_of).collect();
         return Err(format!(
@@ -23,7 +23,7 @@ pub fn encode_all(
     let encode = |(index, (parameter, argument)): (usize, (&Parameter, _))| {
         let blame =
             |why| format!("argument {} (`{}`, {}): {why}", index + 1, parameter.name, type_of(parameter));
-        Ok((parameter.size.into(), encode(job, parameter, argument).map_err(blame)?))
+        encode(job, parameter, argument).map_err(blame)
     };
     parameters.iter().zip(arguments).enumerate().map(encode).collect()
 }
@@ -65,7 +65,7 @@ fn encode(job: &Job, parameter: &Parameter, argument: &Value) -> Result<Vec<Patc
 }
 
 pub fn encode_fields(job: &Job, fields: &[Field], size: u64) -> Result<Vec<Patch>, String> {
-    let encode = |field: &Field| {
+    let encode = |Field(field): &Field| {
         let others: Vec<_> = field.iter().filter(|(key, _)| *key != "at").collect();
         let (Some(&Value::Number(Number::Integer(at @ 0..))), &[(key, value)]) =
             (field.get("at"), &others[..])

@@ -1,64 +1,53 @@
-//! A job of one launch, from the arguments of `ptxvk run IN.ptx`.
+//! A launch from the words of a command line.
 
 use std::path::{Path, PathBuf};
 
-use ptxvk_runtime::Shape;
+use ptxvk_device::Shape;
 
+use super::error::Result;
 use super::file::{MemorySpec, Value};
-use super::{Job, Launch, argument, data};
-use crate::args::{Common, Run};
-use crate::files;
-use crate::report::{Report, Result};
+use super::model::{Job, Launch};
+use super::{argument, data};
+use crate::input;
 
-pub fn from_command_line(run: &Run, common: &Common, report: &mut Report) -> Result<Job> {
-    let (Some(grid), Some(block)) = (run.grid, run.block) else {
-        return Err("running a PTX file needs `--grid` and `--block`".to_owned().into());
-    };
-    let mut job = Job::for_module(&run.input, &common.link, report)?;
-    let names: Vec<_> = job.module.kernel_names().collect();
-    let kernel = match (&run.kernel, &names[..]) {
-        (Some(kernel), _) => kernel.clone(),
-        (None, [only]) => (*only).to_owned(),
-        (None, []) => return Err(format!("{} has no kernel", run.input.display()).into()),
-        (None, _) => return Err(format!("choose a kernel with `-k`: {}", names.join(", ")).into()),
-    };
-    let parameters = job.module.parameters(&kernel)?;
-
-    let mut values = Vec::new();
-    for (index, text) in run.arguments.iter().enumerate() {
-        if let Ok(number) = text.parse() {
-            values.push(Value::Number(number));
-            continue;
-        }
-        let blame = |why| format!("argument {} (`{text}`): {why}", index + 1);
-        let (name, spec) = buffer_spec(text).map_err(blame)?;
-        // The same words twice are the same buffer.
-        if !run.arguments[..index].contains(text) {
-            if job.buffers.iter().any(|buffer| buffer.name == name) {
-                return Err(blame(format!(
-                    "another buffer is called `{name}`; write NAME=FILE.npy to tell them apart"
-                ))
-                .into());
+impl Job {
+    /// Adds a launch whose arguments are numbers, `FILE.npy`, `NAME=FILE.npy` or `NAME=TYPE:COUNT`, with their buffers.
+    pub fn add_launch(&mut self, kernel: String, shape: Shape, words: &[String]) -> Result<()> {
+        let parameters = self.module.parameters(&kernel)?;
+        let mut values = Vec::new();
+        for (index, word) in words.iter().enumerate() {
+            if let Ok(number) = word.parse() {
+                values.push(Value::Number(number));
+                continue;
             }
-            job.buffers.push(data::buffer(&name, &spec, Path::new("")).map_err(blame)?);
+            let blame = |why| format!("argument {} (`{word}`): {why}", index + 1);
+            let (name, spec) = buffer_spec(word).map_err(blame)?;
+            // The same words twice are the same buffer.
+            if !words[..index].contains(word) {
+                self.add_buffer(&name, &spec).map_err(blame)?;
+            }
+            values.push(Value::Text(name));
         }
-        values.push(Value::Text(name));
+        let arguments =
+            argument::encode_all(self, &parameters, &values).map_err(|why| format!("`{kernel}`: {why}"))?;
+        self.launches.push(Launch { kernel, shape, parameters, arguments });
+        Ok(())
     }
-    let arguments =
-        argument::encode_all(&job, &parameters, &values).map_err(|why| format!("`{kernel}`: {why}"))?;
-    job.launches.push(Launch {
-        kernel,
-        shape: Shape::new(grid, block).with_shared(run.shared.unwrap_or(0)),
-        arguments,
-    });
-    Ok(job)
+
+    fn add_buffer(&mut self, name: &str, spec: &MemorySpec) -> Result<(), String> {
+        if self.buffers.iter().any(|buffer| buffer.name == name) {
+            return Err(format!("another buffer is called `{name}`; write NAME=FILE.npy to tell them apart"));
+        }
+        self.buffers.push(data::buffer(name, spec, Path::new(""))?);
+        Ok(())
+    }
 }
 
 /// Reads `FILE.npy`, `NAME=FILE.npy` or `NAME=TYPE:COUNT`.
 fn buffer_spec(text: &str) -> Result<(String, MemorySpec), String> {
     let named = text.split_once('=').filter(|_| !Path::new(text).exists());
     let path = PathBuf::from(named.map_or(text, |(_, rest)| rest));
-    if ["npy", "png"].iter().any(|extension| files::has_extension(&path, extension)) {
+    if ["npy", "png"].iter().any(|extension| input::has_extension(&path, extension)) {
         let name = named.map_or_else(
             || path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             |(name, _)| name.to_owned(),

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use ptxvk_translator::description::VariableKind;
 
+use super::argument;
+use super::expect::Tolerance;
 use super::file::{MemorySpec, Value};
-use super::{Job, Memory, Patch, PatchValue, Tolerance, argument};
+use super::model::{Job, Memory, Patch, PatchValue};
 use crate::array::Array;
-use crate::files;
+use crate::input;
 use crate::number::Element;
 
 pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
@@ -43,9 +45,9 @@ fn memory(
     if sources[..3].iter().filter(|&&is_given| is_given).count() > 1 {
         return Err("only one of `file`, `values` and `fill` can be given".to_owned());
     }
-    let file = spec.file.as_ref().map(|path| Array::read(&folder.join(path))).transpose()?;
+    let file = spec.file.as_ref().map(|path| input::read_array(&folder.join(path))).transpose()?;
     let expected_file = match &spec.expect {
-        Some(Value::Text(path)) => Some(Array::read(&folder.join(path))?),
+        Some(Value::Text(path)) => Some(input::read_array(&folder.join(path))?),
         _ => None,
     };
     let element =
@@ -94,7 +96,7 @@ fn memory(
         .clone()
         .or(given.as_ref().or(expected.as_ref()).map(|array| array.shape.clone()))
         .unwrap_or(vec![count]);
-    let is_png = |path: &Path| files::has_extension(path, "png");
+    let is_png = |path: &Path| input::has_extension(path, "png");
     let is_image = spec.file.as_deref().is_some_and(is_png)
         || matches!(&spec.expect, Some(Value::Text(path)) if is_png(path.as_ref()));
     let fill = spec.fill.map(|value| element.encode(value).map(PatchValue::Fill)).transpose()?;

@@ -6,6 +6,7 @@ use super::file::MemorySpec;
 use crate::array::Array;
 use crate::number::{Element, Number};
 
+/// How far an element may be off.
 #[derive(Clone, Copy)]
 pub struct Tolerance {
     /// `atol` and `rtol`, if either is given.
@@ -13,28 +14,34 @@ pub struct Tolerance {
     ulp: Option<u64>,
 }
 
+/// How two arrays differ.
 #[derive(Clone, Serialize)]
 pub struct Difference {
     /// How many elements differ.
     pub count: usize,
     /// The first that does.
     pub index: usize,
+    /// What it is.
     pub got: String,
+    /// What it should be.
     pub expected: String,
-    /// Among those that differ. The second is infinite if one is not finite.
+    /// Among those that differ.
     pub largest_ulps: u64,
+    /// The same in value. It is infinite if one is not finite.
     pub largest_error: f64,
 }
 
 /// An element that is beyond the tolerance.
 pub struct Outlier {
+    /// Which one.
     pub index: usize,
+    /// How far off it is.
     pub ulps: u64,
     error: f64,
 }
 
 impl Tolerance {
-    pub(super) fn new(spec: &MemorySpec) -> Result<Tolerance, String> {
+    pub(crate) fn new(spec: &MemorySpec) -> Result<Tolerance, String> {
         let distance = spec.atol.or(spec.rtol).map(|_| (spec.atol.unwrap_or(0.0), spec.rtol.unwrap_or(0.0)));
         if distance.is_some_and(|(absolute, relative)| !(absolute >= 0.0 && relative >= 0.0)) {
             return Err("a tolerance cannot be negative".to_owned());
@@ -42,6 +49,7 @@ impl Tolerance {
         Ok(Tolerance { distance, ulp: spec.ulp })
     }
 
+    /// The elements that are too far off.
     pub fn outliers(self, got: &Array, expected: &Array) -> impl Iterator<Item = Outlier> {
         let pairs =
             got.bits().zip(expected.bits()).enumerate().filter(|(_, (got, expected))| got != expected);
@@ -55,6 +63,7 @@ impl Tolerance {
         })
     }
 
+    /// None if all elements are near enough.
     pub fn difference(self, got: &Array, expected: &Array) -> Option<Difference> {
         let mut outliers = self.outliers(got, expected).peekable();
         let index = outliers.peek()?.index;

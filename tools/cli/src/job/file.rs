@@ -1,12 +1,14 @@
-//! A launch file, as it is written.
+//! A launch file, as it is written. This one model reads and writes them; `docs/launch-files.md` explains the keys.
+#![allow(missing_docs)]
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use ptxvk_device::Shape;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use crate::number::{Element, Number, NumberVisitor};
@@ -14,28 +16,71 @@ use crate::number::{Element, Number, NumberVisitor};
 /// The latest version of the format. A file that names none has the first.
 pub const FORMAT: u32 = 1;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct LaunchFile {
     #[serde(default)]
     pub format: u32,
     pub module: PathBuf,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub link: Vec<PathBuf>,
     pub stdout: Option<String>,
-    #[serde(default)]
-    pub buffers: BTreeMap<Spanned<String>, MemorySpec>,
-    #[serde(default)]
-    pub variables: BTreeMap<Spanned<String>, MemorySpec>,
-    #[serde(default)]
-    pub textures: BTreeMap<Spanned<String>, TextureSpec>,
-    #[serde(default)]
-    pub surfaces: BTreeMap<Spanned<String>, TextureSpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub buffers: BTreeMap<Name, MemorySpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub variables: BTreeMap<Name, MemorySpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub textures: BTreeMap<Name, TextureSpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub surfaces: BTreeMap<Name, TextureSpec>,
     #[serde(default)]
     pub launch: Vec<LaunchSpec>,
 }
 
-#[derive(Default, Deserialize)]
+impl LaunchFile {
+    /// One of the latest format, which does nothing yet.
+    pub fn new(module: impl Into<PathBuf>) -> LaunchFile {
+        LaunchFile {
+            format: FORMAT,
+            module: module.into(),
+            link: Vec::new(),
+            stdout: None,
+            buffers: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            textures: BTreeMap::new(),
+            surfaces: BTreeMap::new(),
+            launch: Vec::new(),
+        }
+    }
+
+    /// Its text. This fails if a path is not UTF-8.
+    pub fn to_toml(&self) -> Result<String, String> {
+        toml::to_string(self).map_err(|error| format!("cannot write a launch file: {error}"))
+    }
+}
+
+/// A name, with its place in the file that it was read from.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Name(Spanned<String>);
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        self.0.get_ref()
+    }
+
+    pub(crate) fn offset(&self) -> usize {
+        self.0.span().start
+    }
+}
+
+impl From<&str> for Name {
+    fn from(name: &str) -> Name {
+        Name(Spanned::new(0..0, name.to_owned()))
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct MemorySpec {
     pub file: Option<PathBuf>,
@@ -53,9 +98,26 @@ pub struct MemorySpec {
 }
 
 /// `at`, and one key that names a type or is `ptr`.
-pub type Field = BTreeMap<String, Value>;
+#[derive(Deserialize, Serialize)]
+#[serde(transparent)]
+pub struct Field(pub(crate) BTreeMap<String, Value>);
 
-#[derive(Deserialize)]
+impl Field {
+    pub fn number(at: u64, element: Element, number: Number) -> Field {
+        Field::new(at, element.to_string(), Value::Number(number))
+    }
+
+    /// `target` is a buffer's name, perhaps with an offset: `x` or `x+16`.
+    pub fn pointer(at: u64, target: String) -> Field {
+        Field::new(at, "ptr".to_owned(), Value::Text(target))
+    }
+
+    fn new(at: u64, key: String, value: Value) -> Field {
+        Field([("at".to_owned(), Value::Number(Number::Integer(at.into()))), (key, value)].into())
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct TextureSpec {
     pub file: Option<PathBuf>,
@@ -72,7 +134,7 @@ pub struct TextureSpec {
     pub read: Read,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, Serialize)]
 pub enum Geometry {
     #[serde(rename = "1d")]
     Line,
@@ -86,7 +148,7 @@ pub enum Geometry {
     Planes,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Filter {
     #[default]
@@ -94,7 +156,7 @@ pub enum Filter {
     Linear,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Address {
     #[default]
@@ -104,7 +166,7 @@ pub enum Address {
     Border,
 }
 
-#[derive(Default, Deserialize, PartialEq)]
+#[derive(Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Read {
     #[default]
@@ -112,10 +174,10 @@ pub enum Read {
     Normalized,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct LaunchSpec {
-    pub kernel: Spanned<String>,
+    pub kernel: Name,
     pub grid: Vec<u32>,
     pub block: Vec<u32>,
     #[serde(default)]
@@ -124,13 +186,28 @@ pub struct LaunchSpec {
     pub args: Vec<Value>,
 }
 
-#[derive(Deserialize)]
+impl LaunchSpec {
+    pub fn new(kernel: &str, shape: Shape, args: Vec<Value>) -> LaunchSpec {
+        let Shape { grid, block, shared_bytes, .. } = shape;
+        LaunchSpec {
+            kernel: kernel.into(),
+            grid: grid.into(),
+            block: block.into(),
+            shared: shared_bytes,
+            args,
+        }
+    }
+}
+
+#[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Struct {
     pub fields: Vec<Field>,
 }
 
-/// What stands where several forms may. serde's untagged enums would lose the error within a form.
+/// What stands where several forms may. Reading it as an untagged enum would lose the error within a form.
+#[derive(Serialize)]
+#[serde(untagged)]
 pub enum Value {
     Number(Number),
     Text(String),

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Job, Patch, PatchValue, Texels};
+use super::model::{Job, Patch, PatchValue, Texels};
 
 struct Fingerprint(Sha256);
 
@@ -54,7 +54,9 @@ impl Job {
                 .numbers(launch.shape.grid)
                 .numbers(launch.shape.block)
                 .numbers([launch.shape.shared_bytes]);
-            launch.arguments.iter().for_each(|(size, patches)| all.patches(*size, patches));
+            for (parameter, patches) in launch.parameters.iter().zip(&launch.arguments) {
+                all.patches(parameter.size.into(), patches);
+            }
         }
         hex::encode(all.0.finalize())
     }

@@ -5,25 +5,11 @@ use std::path::Path;
 use ptxvk_translator::description::VariableKind;
 use ptxvk_translator::texture::{self, AddressMode, Descriptor};
 
-use super::Job;
 use super::file::{self, Geometry, TextureSpec};
+use super::model::{Job, Texels, Texture};
 use crate::array::Array;
+use crate::input;
 use crate::number::Class;
-
-pub struct Texture {
-    pub name: String,
-    pub descriptor: Descriptor,
-    pub texels: Texels,
-    pub bytes: u64,
-    /// Whether the module has a `.texref` or a `.surfref` of this name.
-    pub is_reference: bool,
-}
-
-pub enum Texels {
-    Own(Vec<u8>),
-    /// By its place among the job's.
-    Buffer(usize),
-}
 
 pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Result<Texture, String> {
     if job
@@ -37,7 +23,7 @@ pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Resu
     }
     let (texels, held, shape, room) = match (&spec.file, &spec.buffer) {
         (Some(file), None) => {
-            let Array { element, shape, bytes } = Array::read(&folder.join(file))?;
+            let Array { element, shape, bytes } = input::read_array(&folder.join(file))?;
             let room = bytes.len() as u64;
             (Texels::Own(bytes), element, shape, room)
         }

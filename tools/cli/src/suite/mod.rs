@@ -10,10 +10,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::args::{Common, Suite};
-use crate::files::{self, Outputs};
+use crate::files::Outputs;
+use crate::input;
 use crate::job::{Difference, Job};
 use crate::listing::Spot;
-use crate::report::{Report, Result, Status};
+use crate::report::{Failure, Report, Result, Status};
 
 /// What is known of one launch file.
 #[derive(Default, Serialize)]
@@ -127,11 +128,11 @@ fn launch_files(inputs: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
         for entry in walkdir::WalkDir::new(input).sort_by_file_name() {
             let path = entry
                 .map_err(|error| {
-                    files::cannot_read(input, error.io_error().map_or(error.to_string(), ToString::to_string))
+                    input::cannot_read(input, error.io_error().map_or(error.to_string(), ToString::to_string))
                 })?
                 .into_path();
             found.extend(
-                (!path.is_dir() && (path == *input || files::has_extension(&path, "toml"))).then_some(path),
+                (!path.is_dir() && (path == *input || input::has_extension(&path, "toml"))).then_some(path),
             );
         }
         if found.len() == before {
@@ -166,23 +167,25 @@ pub fn run(
     let (paths, mut cases) = (launch_files(&args.inputs)?, Vec::new());
     for (index, path) in paths.iter().enumerate() {
         let case = cases.push_mut(Case { name: path.display().to_string(), ..Case::default() });
-        let outcome = Job::from_file(path, &common.link, report).and_then(|job| {
-            case.texts = job
-                .module
-                .texts()
-                .filter(|_| args.html.is_some())
-                .map(|(name, text)| (name.to_owned(), text.to_owned()))
-                .collect();
-            examine(
-                &Task {
-                    path,
-                    job,
-                    report,
-                    heading: format!("[{}/{}] {}:", index + 1, paths.len(), case.name),
-                },
-                case,
-            )
-        });
+        let outcome = Job::from_file(path, &common.link, |module| _ = report.diagnose_module(module))
+            .map_err(Failure::from)
+            .and_then(|job| {
+                case.texts = job
+                    .module
+                    .texts()
+                    .filter(|_| args.html.is_some())
+                    .map(|(name, text)| (name.to_owned(), text.to_owned()))
+                    .collect();
+                examine(
+                    &Task {
+                        path,
+                        job,
+                        report,
+                        heading: format!("[{}/{}] {}:", index + 1, paths.len(), case.name),
+                    },
+                    case,
+                )
+            });
         report.progress("");
         case.error = outcome.as_ref().err().map(|failure| failure.text());
         report.say(text::render(case));

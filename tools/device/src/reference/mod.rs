@@ -94,8 +94,8 @@ impl Device for Reference {
     }
 
     fn load(&self, source: Arc<ptxvk_translator::Module>) -> Result<Arc<dyn Module>> {
-        let program = self.machine.lock().load(source)?;
-        Ok(Arc::new(Arc::new(Loaded { machine: self.machine.clone(), program })))
+        let program = self.machine.lock().load(source.typed().clone())?;
+        Ok(Arc::new(Arc::new(Loaded { machine: self.machine.clone(), program, source })))
     }
 
     fn stream(&self) -> Result<Arc<dyn Stream>> {

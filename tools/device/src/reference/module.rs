@@ -17,6 +17,7 @@ use crate::memory::Memory;
 pub struct Loaded {
     pub machine: Machine,
     pub program: Program,
+    pub source: Arc<ptxvk_translator::Module>,
 }
 
 impl Drop for Loaded {
@@ -40,7 +41,7 @@ pub struct ReferenceKernel {
 impl Module for Arc<Loaded> {
     fn variable(&self, name: &str) -> Result<Memory> {
         let address = self.program.address_of(name)?;
-        let variables = &self.program.module.data().variables;
+        let variables = &self.source.data().variables;
         let declared = variables.iter().find(|variable| variable.name == name);
         Ok(Memory::new(self.clone(), address, None, declared.map_or(0, |variable| variable.size)))
     }
@@ -54,15 +55,19 @@ impl Module for Arc<Loaded> {
     }
 
     fn kernel(&self, name: &str, _options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
-        let parameters = self.program.module.parameters(name)?;
+        let parameters = self.source.parameters(name)?;
         Ok(Arc::new(ReferenceKernel { module: self.clone(), name: name.to_owned(), parameters }))
     }
 }
 
 impl Kernel for ReferenceKernel {
     fn static_shared_bytes(&self) -> u32 {
-        let translated = self.module.program.module.translate(&self.name, &Options::default());
+        let translated = self.module.source.translate(&self.name, &Options::default());
         translated.map_or(0, |kernel| kernel.description.static_shared_bytes)
+    }
+
+    fn prints(&self) -> bool {
+        true
     }
 
     fn prepare(&self, _shape: Shape) -> Result<()> {

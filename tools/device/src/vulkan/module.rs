@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ptxvk_runtime::Shape;
+use ptxvk_translator::description::LaunchValue;
 
 use super::memory;
 use crate::error::{Error, Result};
@@ -31,6 +32,10 @@ impl Module for ptxvk_runtime::Module {
 impl Kernel for ptxvk_runtime::Kernel {
     fn static_shared_bytes(&self) -> u32 {
         self.description().static_shared_bytes
+    }
+
+    fn prints(&self) -> bool {
+        self.description().push_constants.has(LaunchValue::LogAddress)
     }
 
     fn prepare(&self, shape: Shape) -> Result<()> {

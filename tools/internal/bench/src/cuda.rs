@@ -1,54 +1,56 @@
 //! Times the same PTX on NVIDIA's driver, by the device's clock.
 
+use std::sync::Arc;
+
 use ptxvk_bench::Result;
 use ptxvk_bench::workloads::{Size, Workload};
-use ptxvk_cuda::Gpu;
-use ptxvk_runtime::Shape;
+use ptxvk_device::{Device, KernelOptions, MemoryKind, Nvidia, join_parameters, time};
+use ptxvk_runtime::translator::Module;
 use serde_json::{Map, json};
 
 use crate::ROUNDS;
 
 pub fn run(workloads: &[&Workload], as_json: bool) -> Result<()> {
-    let mut device = String::new();
+    let device = Nvidia::open()?;
+    let name = &device.facts().identity.name;
+    println!("{name}; best of {ROUNDS}");
+    println!("{:<16}{:>10}", "kernel", "CUDA ms");
     let mut kernels = Map::new();
     for workload in workloads {
-        let gpu = Gpu::load(workload.ptx)?;
-        if kernels.is_empty() {
-            device = gpu.name()?;
-            println!("{device} (CUDA); best of {ROUNDS}");
-            println!("{:<16}{:>10}", "kernel", "CUDA ms");
-        }
-        let seconds = measure(&gpu, workload)?;
+        let seconds = measure(&device, workload)?;
         println!("{:<16}{:>10.3}", workload.name, seconds * 1e3);
         kernels.insert(workload.name.to_owned(), json!({ "cuda_seconds": seconds }));
     }
     if as_json {
-        println!("{}", json!({ "kernels": kernels, "device": device }));
+        println!("{}", json!({ "kernels": kernels, "device": name.trim_end_matches(" (CUDA)") }));
     }
     Ok(())
 }
 
-fn measure(gpu: &Gpu, workload: &Workload) -> Result<f64> {
+fn measure(device: &dyn Device, workload: &Workload) -> Result<f64> {
+    let source = Arc::new(Module::parse(workload.name, workload.ptx)?);
+    let kernel = device.load(source.clone())?.kernel(workload.name, &KernelOptions::default())?;
+    let stream = device.stream()?;
     let problem = (workload.problem)(Size::Full);
-    let mut arguments = Vec::new();
+
+    let mut inputs = Vec::new();
     for data in &problem.inputs {
-        let pointer = gpu.allocate(size_of_val(&data[..]))?;
-        gpu.write(pointer, bytemuck::cast_slice(data))?;
-        arguments.push(pointer.to_le_bytes().to_vec());
+        let input = device.allocate(size_of_val(&data[..]) as u64, MemoryKind::Device)?;
+        stream.write(&input, bytemuck::cast_slice(data))?;
+        inputs.push(input);
     }
-    let output_bytes = 4 * problem.expected.len();
-    let output = gpu.allocate(output_bytes)?;
-    arguments.push(output.to_le_bytes().to_vec());
+    let mut results = vec![0.0_f32; problem.expected.len()];
+    let output = device.allocate(size_of_val(&results[..]) as u64, MemoryKind::Device)?;
+
+    let mut arguments = Vec::new();
+    arguments.extend(inputs.iter().chain([&output]).map(|memory| memory.pointer().to_le_bytes().to_vec()));
     arguments.extend(problem.scalars.iter().map(|bits| bits.to_le_bytes().to_vec()));
     arguments.extend(vec![vec![0; size_of::<u64>()]; workload.unused_pointers]);
+    let parameters = join_parameters(&source.parameters(workload.name)?, &arguments)?;
 
-    let Shape { grid, block, shared_bytes, .. } = problem.shape;
-    // SAFETY: each kernel takes a pointer for each input, one for the output, its 32-bit scalars and its unused pointers.
-    let time = || gpu.time(|| unsafe { gpu.launch(workload.name, grid, block, shared_bytes, &arguments) });
-    time()?;
-    problem.check(
-        &format!("{} (CUDA)", workload.name),
-        &bytemuck::pod_collect_to_vec(&gpu.read(output, output_bytes)?),
-    )?;
-    (0..ROUNDS).try_fold(f64::INFINITY, |best, _| Ok(best.min(time()?.as_secs_f64())))
+    let launch = || time(&*stream, || stream.launch(&kernel, problem.shape, &parameters));
+    launch()?;
+    stream.read(&output, bytemuck::cast_slice_mut(&mut results))?;
+    problem.check(&format!("{} (CUDA)", workload.name), &results)?;
+    (0..ROUNDS).try_fold(f64::INFINITY, |best, _| Ok(best.min(launch()?.as_secs_f64())))
 }

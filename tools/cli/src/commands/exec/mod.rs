@@ -7,13 +7,13 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use crate::args::{Common, Exec};
-use crate::backend;
+use crate::device;
 use crate::report::Result;
 
 pub fn exec(args: &Exec, common: &Common) -> Result<()> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
-    match backend::selector(common).as_deref() {
+    match device::selector(common).as_deref() {
         Some("cuda") if args.capture.is_some() => {
             return Err("`--capture` needs ptxvk's own driver library, not `--device cuda`"
                 .to_owned()

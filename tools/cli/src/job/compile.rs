@@ -1,32 +1,25 @@
 //! Compiles a job's kernels before any of them runs, several at a time.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 
-use ptxvk_runtime::{Kernel, Module};
+use ptxvk_device::{Kernel, KernelOptions, Module, Result};
 
-use crate::job::Launch;
+use super::model::Launch;
 use crate::parallel;
-use crate::report::Result;
 
-pub type Kernels = HashMap<String, Kernel>;
-
-/// Names a kernel that is slow to compile, if somebody is watching.
-pub fn announce(kernel: &str) {
-    if std::io::stderr().is_terminal() {
-        let _ = writeln!(std::io::stderr(), "compiling `{kernel}`");
-    }
-}
+/// By their names.
+pub type Kernels = HashMap<String, Arc<dyn Kernel>>;
 
 /// The kernels of some launches, ready for each.
 ///
 /// A launch that cannot be prepared says why when its turn comes, after the output of those before it.
-pub fn compile(module: &Module, launches: &[Launch]) -> Result<Kernels> {
+pub fn compile(module: &dyn Module, launches: &[Launch], options: &KernelOptions) -> Result<Kernels> {
     let mut seen = HashSet::new();
     let names: Vec<_> =
         launches.iter().map(|launch| &launch.kernel).filter(|&name| seen.insert(name)).collect();
-    let kernels = parallel::map(&names, |&name| module.kernel(name).map(|kernel| (name.clone(), kernel)));
-    let kernels: Kernels = kernels.into_iter().collect::<Result<_, _>>()?;
+    let kernels = parallel::map(&names, |&name| Ok((name.clone(), module.kernel(name, options)?)));
+    let kernels: Kernels = kernels.into_iter().collect::<Result<_>>()?;
     let prepare = |launch: &Launch| _ = kernels[&launch.kernel].prepare(launch.shape);
 
     let mut seen = HashSet::new();

@@ -30,6 +30,9 @@ export! {
     fn cuInit(flags: u32) {}
     fn cuDeviceGet(device: *mut i32, ordinal: i32) { *device = ordinal }
     fn cuDeviceGetName(name: *mut u8, size: i32, device: i32) { copy_nonoverlapping(b"Mock\0".as_ptr(), name, 5) }
+    fn cuDeviceGetUuid(uuid: *mut [u8; 16], device: i32) { *uuid = [7; 16] }
+    fn cuDeviceGetAttribute(value: *mut i32, attribute: i32, device: i32) { *value = 1 }
+    fn cuDeviceTotalMem_v2(bytes: *mut usize, device: i32) { *bytes = 1 << 30 }
     fn cuDevicePrimaryCtxRetain(context: *mut usize, device: i32) { *context = 1 }
     fn cuDevicePrimaryCtxRelease(device: i32) {}
     fn cuCtxSetCurrent(context: usize) { assert_eq!(context, 1) }
@@ -50,18 +53,21 @@ export! {
         }
         *module = 2
     }
+    fn cuModuleUnload(module: usize) { assert_eq!(module, 2) }
     fn cuModuleGetFunction(function: *mut usize, module: usize, name: *const c_char) {
         assert_eq!((module, CStr::from_ptr(name)), (2, c"add"));
         *function = 3
     }
     fn cuModuleGetGlobal_v2(pointer: *mut *mut u32, bytes: *mut usize, module: usize, name: *const c_char) {
         assert_eq!((module, CStr::from_ptr(name)), (2, c"bias"));
+        *bytes = 4;
         *pointer = BIAS.as_ptr()
     }
     fn cuMemAlloc_v2(pointer: *mut usize, bytes: usize) {
         assert!(bytes > 0);
         *pointer = (vec![0xaa_u8; bytes + 256].leak().as_mut_ptr() as usize).next_multiple_of(256)
     }
+    fn cuMemFree_v2(pointer: usize) {}
     fn cuMemsetD8_v2(pointer: *mut u8, value: u8, bytes: usize) { pointer.write_bytes(value, bytes) }
     fn cuMemcpyHtoD_v2(to: *mut u8, from: *const u8, bytes: usize) { copy_nonoverlapping(from, to, bytes) }
     fn cuMemcpyDtoH_v2(to: *mut u8, from: *const u8, bytes: usize) { copy_nonoverlapping(from, to, bytes) }
@@ -86,7 +92,12 @@ export! {
     }
     fn cuEventCreate(event: *mut *mut u32, flags: u32) { *event = Box::into_raw(Box::new(0)) }
     fn cuEventRecord(event: *mut u32, stream: usize) { *event = CLOCK.load(Relaxed) }
+    fn cuEventQuery(event: usize) {}
+    fn cuEventSynchronize(event: usize) {}
+    fn cuEventDestroy_v2(event: *mut u32) { drop(Box::from_raw(event)) }
     fn cuEventElapsedTime(milliseconds: *mut f32, start: *const u32, end: *const u32) { *milliseconds = (*end - *start) as f32 }
+    fn cuStreamQuery(stream: usize) {}
+    fn cuFuncGetAttribute(value: *mut i32, attribute: i32, function: usize) { *value = 0 }
     fn cuFuncSetAttribute(function: usize, attribute: i32, value: i32) { eprintln!("attribute {attribute} = {value}") }
     fn cuLaunchKernel(
         function: usize, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: usize,

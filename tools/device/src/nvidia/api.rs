@@ -5,13 +5,29 @@ use std::mem::ManuallyDrop;
 
 use libloading::Library;
 
-use crate::texture::{ArrayDescription, ResourceDescription, TextureDescription};
-use crate::{Error, Result};
+use super::types::{ArrayDescription, ResourceDescription, TextureDescription};
+use crate::error::Error;
 
 const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// A context, module, function, array, event or stream.
-pub type Handle = *mut c_void;
+pub type Handle = usize;
+
+/// A call that has failed.
+pub struct Failure {
+    function: &'static str,
+    pub status: c_int,
+    /// The status's.
+    pub name: String,
+}
+
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
+impl From<Failure> for Error {
+    fn from(Failure { function, status, name }: Failure) -> Error {
+        Error::Driver(format!("NVIDIA's driver: {function} failed with {name} ({status})"))
+    }
+}
 
 /// Declares each function as a method that turns its status into a `Result`.
 macro_rules! functions {
@@ -25,7 +41,7 @@ macro_rules! functions {
 
         #[allow(non_snake_case, clippy::too_many_arguments)]
         impl Api {
-            fn find_in(library: Library) -> std::result::Result<Api, libloading::Error> {
+            fn find_in(library: Library) -> Result<Api, libloading::Error> {
                 let library = ManuallyDrop::new(library);
                 // SAFETY: each type is the documented one, and the library is kept beside its functions.
                 unsafe { Ok(Api { $($name: *library.get(stringify!($name).as_bytes())?,)* library }) }
@@ -44,14 +60,19 @@ functions! {
     cuInit(flags: c_uint);
     cuDeviceGet(device: *mut c_int, ordinal: c_int);
     cuDeviceGetName(name: *mut u8, size: c_int, device: c_int);
+    cuDeviceGetUuid(uuid: *mut [u8; 16], device: c_int);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: c_int, device: c_int);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: c_int);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: c_int);
     cuDevicePrimaryCtxRelease(device: c_int);
     cuCtxSetCurrent(context: Handle);
     cuCtxSynchronize();
     cuModuleLoadDataEx(module: *mut Handle, text: *const c_char, count: c_uint, keys: *mut c_int, values: *mut *mut c_void);
+    cuModuleUnload(module: Handle);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuModuleGetGlobal_v2(pointer: *mut u64, bytes: *mut usize, module: Handle, name: *const c_char);
     cuMemAlloc_v2(pointer: *mut u64, bytes: usize);
+    cuMemFree_v2(pointer: u64);
     cuMemsetD8_v2(pointer: u64, value: u8, bytes: usize);
     cuMemcpyHtoD_v2(to: u64, from: *const u8, bytes: usize);
     cuMemcpyDtoH_v2(to: *mut u8, from: u64, bytes: usize);
@@ -60,7 +81,12 @@ functions! {
     cuTexObjectCreate(texture: *mut u64, resource: *const ResourceDescription, sampling: *const TextureDescription, view: *const c_void);
     cuEventCreate(event: *mut Handle, flags: c_uint);
     cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
+    cuEventSynchronize(event: Handle);
+    cuEventDestroy_v2(event: Handle);
     cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    cuStreamQuery(stream: Handle);
+    cuFuncGetAttribute(value: *mut c_int, attribute: c_int, function: Handle);
     cuFuncSetAttribute(function: Handle, attribute: c_int, value: c_int);
     cuLaunchKernel(
         function: Handle, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint,
@@ -69,14 +95,15 @@ functions! {
 }
 
 impl Api {
-    pub fn load() -> Result<Api> {
+    pub fn load() -> Result<Api, Error> {
+        let absent = |why: String| Error::NoDriver(format!("NVIDIA's driver cannot be loaded: {why}"));
         // SAFETY: the library of this name is NVIDIA's driver, which is made to be loaded at run time.
-        let library = unsafe { Library::new(LIBRARY) }.map_err(|why| Error::NoDriver(why.to_string()))?;
+        let library = unsafe { Library::new(LIBRARY) }.map_err(|why| absent(why.to_string()))?;
         // SAFETY: the symbol is only looked for.
         if unsafe { library.get::<*const c_void>(b"ptxvk_version") }.is_ok() {
-            return Err(Error::NoDriver(format!("the {LIBRARY} on the library path is ptxvk's own")));
+            return Err(absent(format!("the {LIBRARY} on the library path is ptxvk's own")));
         }
-        Api::find_in(library).map_err(|why| Error::NoDriver(why.to_string()))
+        Api::find_in(library).map_err(|why| absent(why.to_string()))
     }
 
     fn check(&self, function: &'static str, status: c_int) -> Result<()> {
@@ -84,7 +111,7 @@ impl Api {
             return Ok(());
         }
         let name = self.name_of(status).unwrap_or_else(|| "an unknown error".to_owned());
-        Err(Error::Call { function, status, name })
+        Err(Failure { function, status, name })
     }
 
     fn name_of(&self, status: c_int) -> Option<String> {

@@ -1,0 +1,102 @@
+//! Makes a job of a launch file.
+
+use std::path::{Path, PathBuf};
+
+use ptxvk_device::Shape;
+use ptxvk_translator::Module;
+
+use super::error::{Error, Result};
+use super::file::{FORMAT, LaunchFile, LaunchSpec, Name};
+use super::model::{Job, Launch};
+use super::{argument, data, texture};
+use crate::input;
+
+/// Pads one to three sizes with ones.
+pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
+    if !(1..=3).contains(&sizes.len()) || sizes.contains(&0) {
+        return Err(format!("{sizes:?} must be one to three sizes, none of them zero"));
+    }
+    Ok(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)))
+}
+
+/// A launch file's text, for messages that point into it.
+struct Source<'a> {
+    path: &'a Path,
+    text: &'a str,
+}
+
+impl Source<'_> {
+    fn error_at(&self, offset: usize, message: &str) -> Error {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let line = before.split('\n').count();
+        let column = 1 + before.rsplit('\n').next().map_or(0, |line| line.chars().count());
+        Error::Input(format!("{}:{line}:{column}: {message}", input::display(self.path)))
+    }
+
+    /// Turns a reason into an error at a name.
+    fn blame(&self, what: &str, name: &Name) -> impl Fn(String) -> Error {
+        move |why| self.error_at(name.offset(), &format!("{what} `{}`: {why}", name.as_str()))
+    }
+}
+
+impl Job {
+    /// Reads a launch file, and all that it names. `show` is given the module as soon as that is read, for its warnings.
+    pub fn from_file(path: &Path, linked: &[PathBuf], show: impl FnOnce(&Module)) -> Result<Job> {
+        let text = input::read_text(path)?;
+        let source = Source { path, text: text.trim_end_matches('\0') };
+        let file: LaunchFile = toml::from_str(source.text)
+            .map_err(|error| source.error_at(error.span().map_or(0, |span| span.start), error.message()))?;
+        if file.format > FORMAT {
+            let message =
+                format!("this file has format {}, and this release reads format {FORMAT}", file.format);
+            return Err(source.error_at(0, &message));
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let linked: Vec<_> =
+            file.link.iter().map(|path| folder.join(path)).chain(linked.iter().cloned()).collect();
+        let mut job = Job::for_module(&folder.join(&file.module), &linked)?;
+        show(&job.module);
+
+        job.stdout = file.stdout;
+        for (name, spec) in &file.buffers {
+            job.buffers
+                .push(data::buffer(name.as_str(), spec, folder).map_err(source.blame("buffer", name))?);
+        }
+        for (name, spec) in file.textures.iter().chain(&file.surfaces) {
+            let texture = texture::texture(&job, name.as_str(), spec, folder);
+            job.textures.push(texture.map_err(source.blame("texture", name))?);
+        }
+        // Fields come last, since they may point to any buffer or texture.
+        for (index, (name, spec)) in file.buffers.iter().enumerate() {
+            let fields = data::fields(&job, spec, job.buffers[index].bytes());
+            job.buffers[index].contents.extend(fields.map_err(source.blame("buffer", name))?);
+        }
+        for (name, spec) in &file.variables {
+            let variable = data::variable(&job, name.as_str(), spec, folder);
+            job.variables.push(variable.map_err(source.blame("variable", name))?);
+        }
+        for spec in &file.launch {
+            job.launches.push(launch(&job, spec, &source)?);
+        }
+        Ok(job)
+    }
+
+    /// One that does nothing yet, with the module of a file. An error outside the module's functions costs no kernel that
+    /// does without what it declares, so it does not stop a job.
+    pub fn for_module(path: &Path, linked: &[PathBuf]) -> Result<Job> {
+        let Ok([module]) = <[_; 1]>::try_from(input::read_modules(path, linked)?) else {
+            return Err(format!("{} holds several modules, and a launch takes one", path.display()).into());
+        };
+        Ok(Job::new(module))
+    }
+}
+
+fn launch(job: &Job, spec: &LaunchSpec, source: &Source) -> Result<Launch> {
+    let blame = source.blame("launch of", &spec.kernel);
+    let grid = dimensions(&spec.grid).map_err(&blame)?;
+    let block = dimensions(&spec.block).map_err(&blame)?;
+    let kernel = spec.kernel.as_str().to_owned();
+    let parameters = job.module.parameters(&kernel)?;
+    let arguments = argument::encode_all(job, &parameters, &spec.args).map_err(&blame)?;
+    Ok(Launch { kernel, shape: Shape::new(grid, block).with_shared(spec.shared), parameters, arguments })
+}
