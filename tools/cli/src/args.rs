@@ -306,5 +306,5 @@ fn capability(text: &str) -> Result<String, String> {
 
 fn dimensions(text: &str) -> Result<[u32; 3], String> {
     let size = |part: &str| part.trim().parse().map_err(|_| format!("`{part}` is not a size"));
-    crate::job::dimensions(&text.split(',').map(size).collect::<Result<Vec<_>, _>>()?)
+    ptxvk_launch_file::dimensions(&text.split(',').map(size).collect::<Result<Vec<_>, _>>()?)
 }

@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write};
 
 use ptxvk_device::{Device, KernelOptions, LowMemory, Settings, Vulkan};
+use ptxvk_launch_file::{Job, Launch, Session};
 use ptxvk_translator::Options;
 
 use crate::args::Common;
 use crate::guard;
-use crate::job::{Job, Launch, Session};
 use crate::report::Result;
 
 /// The device that the user chose, if any.

@@ -2,18 +2,12 @@
 //! `ptxvk-translator` and `ptxvk-runtime`.
 
 mod args;
-mod array;
 mod commands;
 mod comparison;
 mod device;
 mod files;
 mod guard;
-mod image;
-mod input;
-mod job;
 mod listing;
-mod number;
-mod parallel;
 pub mod parsers;
 mod report;
 mod suite;

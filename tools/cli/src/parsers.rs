@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::array::Array;
+use ptxvk_launch_file::{Array, Job};
+
 use crate::comparison::Recording;
-use crate::job::Job;
 
 /// A launch file, with all that it names.
 pub fn launch_file(path: &Path) -> bool {

@@ -87,9 +87,9 @@ impl From<ptxvk_runtime::Error> for Failure {
     }
 }
 
-impl From<crate::job::Error> for Failure {
-    fn from(error: crate::job::Error) -> Failure {
-        use crate::job::Error;
+impl From<ptxvk_launch_file::Error> for Failure {
+    fn from(error: ptxvk_launch_file::Error) -> Failure {
+        use ptxvk_launch_file::Error;
         match error {
             Error::Input(message) => message.into(),
             Error::Ptx(error) => error.into(),

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use ptxvk_launch_file::input;
 use ptxvk_translator::Target;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::input;
 
 #[derive(Clone)]
 pub struct Profile {

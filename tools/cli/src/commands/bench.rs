@@ -1,9 +1,9 @@
 //! `ptxvk bench`
 
+use ptxvk_launch_file::{Job, Launch};
 use serde_json::json;
 
 use crate::args::{Bench, Common};
-use crate::job::{Job, Launch};
 use crate::report::{Report, Result};
 use crate::{device, guard};
 

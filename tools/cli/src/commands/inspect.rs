@@ -1,5 +1,6 @@
 //! `ptxvk inspect`
 
+use ptxvk_launch_file::input;
 use ptxvk_translator::description::{Description, Parameter};
 use ptxvk_translator::{Capability, Kernel, Module, Options, Target};
 use serde_json::{Value, json};
@@ -7,7 +8,6 @@ use serde_json::{Value, json};
 use super::starter;
 use crate::args::{Common, Inspect};
 use crate::device;
-use crate::input;
 use crate::report::{Report, Result};
 
 /// The profile that lacks nothing, against which the others are measured.

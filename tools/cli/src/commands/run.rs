@@ -4,16 +4,14 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use ptxvk_device::Shape;
+use ptxvk_launch_file::{Array, Job, image, input};
 use ptxvk_translator::printing::Printed;
 use serde_json::json;
 
 use crate::args::{Common, Run};
-use crate::array::Array;
 use crate::files::Outputs;
-use crate::input;
-use crate::job::Job;
 use crate::report::{Failure, Report, Result, Status};
-use crate::{device, guard, image};
+use crate::{device, guard};
 
 pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
     let has_launch_flags = args.kernel.is_some()

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use ptxvk_device::Shape;
+use ptxvk_launch_file::file::{LaunchFile, LaunchSpec, MemorySpec, Struct, TextureSpec, Value};
+use ptxvk_launch_file::{Class, Element, Number, input};
 use ptxvk_translator::description::{Description, Parameter};
 
-use crate::job::file::{LaunchFile, LaunchSpec, MemorySpec, Struct, TextureSpec, Value};
-use crate::number::{Class, Element, Number};
-use crate::{files, input};
+use crate::files;
 
 const THREADS: u32 = 128;
 const BUFFER_ELEMENTS: u64 = 1024;

@@ -3,15 +3,15 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use ptxvk_launch_file::{input, parallel};
 use ptxvk_translator::description::Description;
 use ptxvk_translator::{Module, Options};
 use serde_json::{Value, json};
 
 use crate::args::{Common, Emit, Translate};
+use crate::device;
 use crate::files::Outputs;
-use crate::input;
 use crate::report::{Report, Result};
-use crate::{device, parallel};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = input::display(&args.input);

@@ -1,8 +1,8 @@
 //! Sets one run's results against another's.
 
 use super::{Outcome, Run};
-use crate::array::Array;
-use crate::job::{Job, Memory};
+use ptxvk_launch_file::{Array, Job, Memory};
+
 use crate::suite::{Buffer, Row, Verdict};
 
 /// A heat map has at most this many tiles each way.

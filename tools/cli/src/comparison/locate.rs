@@ -5,15 +5,15 @@
 //! right, the search widens to the thread's block, and then to every thread of every launch up to that one.
 
 use ptxvk_device::{Reference, Settings, Vulkan};
+use ptxvk_launch_file::{Job, Launch};
 use ptxvk_reference::ptx::{Keyword, Type};
 use ptxvk_reference::replay::{self, Departure};
 use ptxvk_translator::printing::Traced;
 use serde::{Deserialize, Serialize};
 
 use crate::args::Common;
-use crate::job::{Job, Launch};
 use crate::listing::Spot;
-use crate::number;
+
 use crate::report::Result;
 use crate::suite::Finding;
 use crate::{device, guard};
@@ -89,7 +89,7 @@ fn show(ty: Type, bits: u64) -> String {
         .is_some_and(|format| (1..format.smallest_normal()).contains(&(bits & !format.sign_bit())));
     let value = ty
         .name()
-        .parse::<number::Element>()
+        .parse::<ptxvk_launch_file::Element>()
         .map(|element| format!(" ({}{})", element.show(bits), if is_subnormal { ", subnormal" } else { "" }));
     format!("{bits:#0width$x}{}", value.unwrap_or_default(), width = 2 + 2 * ty.bytes() as usize)
 }

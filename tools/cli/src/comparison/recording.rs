@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use ptxvk_launch_file::input;
 use serde::{Deserialize, Serialize};
 
-use crate::input;
 use crate::suite::Device;
 
 const MAGIC: &str = "ptxvk recording ";
@@ -18,7 +18,7 @@ pub struct Recording {
 #[derive(Serialize, Deserialize)]
 pub struct Recorded {
     pub name: String,
-    /// See [`crate::job::Job::fingerprint`].
+    /// See [`ptxvk_launch_file::Job::fingerprint`].
     pub inputs: String,
     pub runs: Vec<Run>,
 }

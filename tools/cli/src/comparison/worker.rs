@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use ptxvk_device::{Device as _, MemoryKind, Reference};
+use ptxvk_launch_file::{Job, Session};
 use serde::{Deserialize, Serialize};
 
 use super::locate::{self, Element};
@@ -14,7 +15,6 @@ use crate::args::Common;
 use crate::device;
 use crate::files;
 use crate::guard::{self, Uninterrupted};
-use crate::job::{Job, Session};
 use crate::report::{Report, Result};
 use crate::suite::{Device, Finding};
 

@@ -6,13 +6,12 @@ mod text;
 
 use std::path::PathBuf;
 
+use ptxvk_launch_file::{Difference, Job, input};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::args::{Common, Suite};
 use crate::files::Outputs;
-use crate::input;
-use crate::job::{Difference, Job};
 use crate::listing::Spot;
 use crate::report::{Failure, Report, Result, Status};
 

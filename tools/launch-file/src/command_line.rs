@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use ptxvk_device::Shape;
 
-use super::error::Result;
-use super::file::{MemorySpec, Value};
-use super::model::{Job, Launch};
-use super::{argument, data};
+use crate::error::Result;
+use crate::file::{MemorySpec, Value};
 use crate::input;
+use crate::job::{Job, Launch};
+use crate::{argument, data};
 
 impl Job {
     /// Adds a launch whose arguments are numbers, `FILE.npy`, `NAME=FILE.npy` or `NAME=TYPE:COUNT`, with their buffers.

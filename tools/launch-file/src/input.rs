@@ -8,8 +8,8 @@ use ptxvk_fatbin as fatbin;
 use ptxvk_translator::Module;
 
 use crate::array::Array;
+use crate::error::Result;
 use crate::image;
-use crate::job::Result;
 
 /// The most PTX that the translator takes. A program that embeds PTX may be larger.
 const LONGEST_TEXT: u64 = 256 << 20;

@@ -8,10 +8,10 @@ use std::time::Duration;
 use ptxvk_device::{Device, KernelOptions, MemoryKind, Module, Stream, parameter_bytes};
 use ptxvk_translator::printing::Printed;
 
-use super::compile::{Kernels, compile};
-use super::error::Result;
-use super::model::{Job, Launch, Patch, PatchValue, Texels};
 use crate::array::Array;
+use crate::compile::{Kernels, compile};
+use crate::error::Result;
+use crate::job::{Job, Launch, Patch, PatchValue, Texels};
 
 /// A job whose kernels and memory are ready on a device.
 pub struct Session<'a> {

@@ -1,6 +1,7 @@
 //! Launch files: reads them into jobs, runs those on any device, and writes them.
 
 mod argument;
+mod array;
 mod command_line;
 mod compile;
 mod data;
@@ -8,13 +9,19 @@ mod error;
 mod expect;
 pub mod file;
 mod fingerprint;
+pub mod image;
+pub mod input;
+mod job;
 mod load;
-mod model;
+mod number;
+pub mod parallel;
 mod session;
 mod texture;
 
+pub use array::Array;
 pub use error::{Error, Result};
 pub use expect::{Difference, Outlier, Tolerance};
+pub use job::{Job, Launch, Memory};
 pub use load::dimensions;
-pub use model::{Job, Launch, Memory};
+pub use number::{Class, Element, Number};
 pub use session::Session;

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use ptxvk_device::Shape;
 use ptxvk_translator::Module;
 
-use super::error::{Error, Result};
-use super::file::{FORMAT, LaunchFile, LaunchSpec, Name};
-use super::model::{Job, Launch};
-use super::{argument, data, texture};
+use crate::error::{Error, Result};
+use crate::file::{FORMAT, LaunchFile, LaunchSpec, Name};
 use crate::input;
+use crate::job::{Job, Launch};
+use crate::{argument, data, texture};
 
 /// Pads one to three sizes with ones.
 pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {

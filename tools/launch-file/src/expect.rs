@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::file::MemorySpec;
 use crate::array::Array;
+use crate::file::MemorySpec;
 use crate::number::{Element, Number};
 
 /// How far an element may be off.

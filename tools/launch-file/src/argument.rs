@@ -2,8 +2,8 @@
 
 use ptxvk_translator::description::Parameter;
 
-use super::file::{Field, Value};
-use super::model::{Job, Patch, PatchValue};
+use crate::file::{Field, Value};
+use crate::job::{Job, Patch, PatchValue};
 use crate::number::{Class, Element, Number};
 
 pub fn encode_all(

@@ -7,8 +7,8 @@ use ptxvk_translator::Module;
 use ptxvk_translator::description::{Parameter, Variable, VariableKind};
 use ptxvk_translator::texture::Descriptor;
 
-use super::expect::Tolerance;
 use crate::array::Array;
+use crate::expect::Tolerance;
 use crate::number::Element;
 
 /// What a launch file asks for.

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::model::{Job, Patch, PatchValue, Texels};
+use crate::job::{Job, Patch, PatchValue, Texels};
 
 struct Fingerprint(Sha256);
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use ptxvk_translator::description::VariableKind;
 use ptxvk_translator::texture::{self, AddressMode, Descriptor};
 
-use super::file::{self, Geometry, TextureSpec};
-use super::model::{Job, Texels, Texture};
 use crate::array::Array;
+use crate::file::{self, Geometry, TextureSpec};
 use crate::input;
+use crate::job::{Job, Texels, Texture};
 use crate::number::Class;
 
 pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Result<Texture, String> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ptxvk_device::{Kernel, KernelOptions, Module, Result};
 
-use super::model::Launch;
+use crate::job::Launch;
 use crate::parallel;
 
 /// By their names.

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use ptxvk_translator::description::VariableKind;
 
-use super::argument;
-use super::expect::Tolerance;
-use super::file::{MemorySpec, Value};
-use super::model::{Job, Memory, Patch, PatchValue};
+use crate::argument;
 use crate::array::Array;
+use crate::expect::Tolerance;
+use crate::file::{MemorySpec, Value};
 use crate::input;
+use crate::job::{Job, Memory, Patch, PatchValue};
 use crate::number::Element;
 
 pub fn buffer(name: &str, spec: &MemorySpec, folder: &Path) -> Result<Memory, String> {
