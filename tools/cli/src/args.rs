@@ -50,12 +50,19 @@ pub struct Common {
     /// Narrower warps, for tests of the code for wide subgroups
     #[structopt(long, global = true, hidden = true, possible_values = &["2", "4", "8", "16", "32"])]
     pub warp_size: Option<u32>,
-    /// Gives up on kernels that run for so long, not counting compilation; 0 never does
-    #[structopt(long, global = true, value_name = "SECONDS", default_value = "60")]
-    pub timeout: u32,
+    /// Gives up on kernels that run for so long, not counting compilation; 0 never does [default: 60; for `exec`, 0]
+    #[structopt(long, global = true, value_name = "SECONDS")]
+    pub timeout: Option<u32>,
     /// Writes a machine-readable report to standard output
     #[structopt(long, global = true)]
     pub json: bool,
+}
+
+impl Common {
+    /// How long a job's kernels may run. Zero is for ever.
+    pub fn timeout_seconds(&self) -> u32 {
+        self.timeout.unwrap_or(60)
+    }
 }
 
 #[derive(StructOpt)]

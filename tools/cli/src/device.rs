@@ -50,7 +50,7 @@ pub fn translation_options(common: &Common) -> Result<Options> {
 /// Opens the chosen device, and readies it for all of a job's launches.
 pub fn open_for<'a>(job: &'a Job, common: &Common) -> Result<Session<'a>> {
     let open = || ptxvk_device::open(selector(common).as_deref(), &settings_for(job, common));
-    let device = guard::compiling(common.timeout, open)?;
+    let device = guard::compiling(common.timeout_seconds(), open)?;
     start(job, &job.launches, &*device, common)
 }
 
@@ -62,5 +62,5 @@ pub fn start<'a>(
     common: &Common,
 ) -> Result<Session<'a>> {
     let options = KernelOptions { stack_bytes: common.stack, ..KernelOptions::default() };
-    Ok(guard::compiling(common.timeout, || Session::start(job, launches, device, &options))?)
+    Ok(guard::compiling(common.timeout_seconds(), || Session::start(job, launches, device, &options))?)
 }

@@ -15,7 +15,7 @@ pub fn bench(args: &Bench, common: &Common, report: &mut Report) -> Result<()> {
     for round in 0..=args.rounds.get() {
         report.progress(&format!("round {round} of {}", args.rounds));
         for (launch, times) in job.launches.iter().zip(&mut times) {
-            let time = guard::on_device(common.timeout, || session.time(launch))?;
+            let time = guard::on_device(common.timeout_seconds(), || session.time(launch))?;
             times.extend((round > 0).then_some(time));
         }
     }

@@ -17,7 +17,7 @@ pub fn check(args: &Suite, common: &Common, report: &mut Report) -> Result<()> {
         let session = device::start(&task.job, &task.job.launches, &reference, common)?;
         // Watching makes the interpreter slower.
         let advice = "`check` waits ten times as long as `--timeout` allows";
-        let outcome = guard::within(common.timeout.saturating_mul(10), advice, || session.run());
+        let outcome = guard::within(common.timeout_seconds().saturating_mul(10), advice, || session.run());
         let checker = reference.with_interpreter(|interpreter| interpreter.checker.take());
         let found = checker.map(|checker| checker.findings).unwrap_or_default();
         let has_hung = found.last().is_some_and(|last| {

@@ -64,9 +64,9 @@ fn setups(args: &Compare, common: &Common, report: &mut Report) -> Result<Vec<Se
         Some("reference" | "cuda") => Vec::new(),
         Some(selector) => {
             let open = || Vulkan::open(Some(selector), &Settings::default());
-            vec![guard::compiling(common.timeout, open)?.info().clone()]
+            vec![guard::compiling(common.timeout_seconds(), open)?.info().clone()]
         }
-        None => match guard::compiling(common.timeout, ptxvk_runtime::devices) {
+        None => match guard::compiling(common.timeout_seconds(), ptxvk_runtime::devices) {
             Err(error) if !args.against.is_empty() || Nvidia::is_present() => {
                 report.warn(&error.to_string());
                 Vec::new()

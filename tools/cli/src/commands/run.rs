@@ -34,7 +34,7 @@ pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
 
     let session = device::open_for(&job, common)?;
     report.set("device", json!(session.device_name()));
-    let results = guard::on_device(common.timeout, || session.run());
+    let results = guard::on_device(common.timeout_seconds(), || session.run());
     let printed = session.take_printed();
     printed.iter().for_each(|printed| report.show_printed(printed));
     let results = results?;

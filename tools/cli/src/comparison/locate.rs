@@ -35,7 +35,7 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
     for (launches, traced) in searches {
         let settings = Settings { trace: Some(traced), ..device::settings_for(job, common) };
         let open = || Vulkan::open(device::selector(common).as_deref(), &settings);
-        let tracing = guard::compiling(common.timeout, open)?;
+        let tracing = guard::compiling(common.timeout_seconds(), open)?;
         let session = device::start(job, &job.launches[..launches.end], &tracing, common)?;
         for (index, launch) in job.launches[..launches.end].iter().enumerate() {
             session.launch(launch)?;

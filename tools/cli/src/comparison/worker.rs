@@ -75,7 +75,7 @@ impl Setup {
             ("--math", self.device.math.clone()),
             ("--target", target),
             ("--threads", common.threads.map(|form| form.to_string())),
-            ("--timeout", Some(common.timeout.to_string())),
+            ("--timeout", Some(common.timeout_seconds().to_string())),
             ("--stack", common.stack.map(|bytes| bytes.to_string())),
         ];
         command
@@ -111,7 +111,7 @@ impl Setup {
 pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
     let job = Job::from_file(input, &common.link, |module| _ = report.diagnose_module(module))?;
     let task = serde_json::from_str(task).map_err(|error| error.to_string())?;
-    let contents = guard::on_device(common.timeout, || perform(&job, task, common))?;
+    let contents = guard::on_device(common.timeout_seconds(), || perform(&job, task, common))?;
     Ok(files::write(output, &contents)?)
 }
 
