@@ -1,0 +1,3 @@
+//! Graphs and capture.
+
+pub mod hooks;

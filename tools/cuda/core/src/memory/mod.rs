@@ -1,0 +1,4 @@
+//! Allocations, pools and copies.
+
+pub mod hooks;
+pub mod work;

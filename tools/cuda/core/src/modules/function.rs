@@ -1,0 +1,245 @@
+//! A kernel of a module: its translation, and its attributes.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use abi::launch::FunctionAttribute;
+use abi::{Handle, Status};
+use parking_lot::{Mutex, RwLock};
+use ptxvk_device::{Kernel, KernelOptions};
+use ptxvk_translator::description::{Parameter, VariableKind};
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result, invalid, require, unsupported};
+use crate::handles::{self, Object};
+use crate::log;
+use crate::modules::module::Module;
+use crate::settings::{MOST_SHARED_BYTES, PLAIN_SHARED_BYTES};
+
+/// Vulkan does not tell how many registers a shader has. This many never limit a block.
+const REPORTED_REGISTERS: u32 = 32;
+/// `CU_SHAREDMEM_CARVEOUT_DEFAULT`
+const NO_CARVEOUT: i32 = -1;
+
+/// `CUfunction`
+pub struct Function {
+    handle: Handle,
+    module: Arc<Module>,
+    name: String,
+    c_name: CString,
+    parameters: Vec<Parameter>,
+    /// `.reqntid`
+    required_block: Option<[u32; 3]>,
+    most_threads: u32,
+    static_shared_bytes: u32,
+    most_dynamic_bytes: AtomicU32,
+    prints: bool,
+    /// The attributes that are only wishes, as far as the program has set them.
+    preferences: Mutex<FxHashMap<FunctionAttribute, i32>>,
+    translation: RwLock<Translation>,
+}
+
+impl Object for Function {
+    const NAME: &str = "function";
+}
+
+struct Translation {
+    kernel: Arc<dyn Kernel>,
+    /// The version of the context's limits that it is right for.
+    limits: u64,
+}
+
+/// The functions of a module that have been asked for, by their names.
+#[derive(Default)]
+struct Known(Mutex<FxHashMap<String, Arc<Function>>>);
+
+impl Function {
+    /// `cuModuleGetFunction`. The first call translates, and so reports what is unsupported.
+    pub fn get(module: &Arc<Module>, name: &str) -> Result<Arc<Function>> {
+        let known = module.attached::<Known>();
+        if let Some(function) = known.0.lock().get(name) {
+            return Ok(function.clone());
+        }
+        let fresh = Arc::new(Function::new(module, name)?);
+        // Another thread may have been quicker.
+        let function = known.0.lock().entry(name.to_owned()).or_insert(fresh).clone();
+        handles::insert(function.handle, module.handle(), function.clone());
+        Ok(function)
+    }
+
+    fn new(module: &Arc<Module>, name: &str) -> Result<Function> {
+        let source = module.source();
+        let mut functions = source.typed().functions.values();
+        let declared = functions.find(|function| function.is_kernel && function.name == name);
+        let declared =
+            declared.filter(|_| source.kernel_names().any(|defined| defined == name)).ok_or_else(|| {
+                Error::quiet(Status::NOT_FOUND, format_args!("the module has no kernel `{name}`"))
+            })?;
+        let parameters = source.parameters(name).map_err(|error| module.explain(error.into()))?;
+        let limits = module.context().limits();
+        let version = limits.version();
+        let kernel = translate(module, name, &limits.options())?;
+        let static_shared_bytes = kernel.static_shared_bytes();
+        let own_threads = declared.required_block.map(threads_in).or(declared.max_threads);
+        Ok(Function {
+            handle: handles::fresh(),
+            module: module.clone(),
+            name: name.to_owned(),
+            c_name: CString::new(name).unwrap_or_default(),
+            parameters,
+            required_block: declared.required_block,
+            most_threads: own_threads.unwrap_or(u32::MAX).min(module.context().facts().block_threads),
+            static_shared_bytes,
+            most_dynamic_bytes: AtomicU32::new(PLAIN_SHARED_BYTES.saturating_sub(static_shared_bytes)),
+            prints: source.typed().functions.values().any(|function| function.name == "vprintf"),
+            preferences: Mutex::default(),
+            translation: RwLock::new(Translation { kernel, limits: version }),
+        })
+    }
+
+    /// What the program calls it.
+    pub fn handle(&self) -> Handle {
+        self.handle
+    }
+
+    /// The module that it is in.
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// Its name in PTX.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same for C, which may keep it for as long as the module is loaded.
+    pub fn c_name(&self) -> &CStr {
+        &self.c_name
+    }
+
+    /// Its parameters, in order.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.parameters
+    }
+
+    /// The bytes from the start of the first parameter to the end of the last.
+    pub fn parameter_bytes(&self) -> usize {
+        self.parameters.last().map_or(0, |last| (last.offset + last.size) as usize)
+    }
+
+    /// The only block that it may have, if it says so.
+    pub fn required_block(&self) -> Option<[u32; 3]> {
+        self.required_block
+    }
+
+    /// The most threads in a block of its.
+    pub fn most_threads(&self) -> u32 {
+        self.most_threads
+    }
+
+    /// The shared memory that its variables take.
+    pub fn static_shared_bytes(&self) -> u32 {
+        self.static_shared_bytes
+    }
+
+    /// The dynamic shared memory that a launch may have, as its attribute stands.
+    pub fn most_dynamic_bytes(&self) -> u32 {
+        self.most_dynamic_bytes.load(Ordering::Relaxed)
+    }
+
+    /// All the shared memory that it can ask for. That may be more than the device is said to have, so that programs
+    /// which do not look still run.
+    pub fn most_shared_bytes(&self) -> u32 {
+        MOST_SHARED_BYTES.max(self.module.context().facts().shared_bytes)
+    }
+
+    pub(crate) fn prints(&self) -> bool {
+        self.prints
+    }
+
+    /// What to launch, under the context's limits as they are now.
+    pub(crate) fn kernel(&self) -> Result<Arc<dyn Kernel>> {
+        let limits = self.module.context().limits();
+        let version = limits.version();
+        {
+            let translation = self.translation.read();
+            if translation.limits == version {
+                return Ok(translation.kernel.clone());
+            }
+        }
+        let kernel = translate(&self.module, &self.name, &limits.options())?;
+        *self.translation.write() = Translation { kernel: kernel.clone(), limits: version };
+        Ok(kernel)
+    }
+
+    /// `cuFuncGetAttribute`
+    pub fn attribute(&self, attribute: FunctionAttribute) -> i32 {
+        use FunctionAttribute::*;
+        let preference = |default| self.preferences.lock().get(&attribute).copied().unwrap_or(default);
+        let number = match attribute {
+            MaxThreadsPerBlock => self.most_threads,
+            SharedSizeBytes => self.static_shared_bytes,
+            ConstSizeBytes => {
+                let constants =
+                    self.module.variables().filter(|variable| variable.kind == VariableKind::Const);
+                constants.map(|variable| variable.size as u32).sum()
+            }
+            NumRegs => REPORTED_REGISTERS,
+            PtxVersion => self.module.source().typed().header.architecture,
+            BinaryVersion => self.module.context().driver().settings().architecture,
+            MaxDynamicSharedSizeBytes => self.most_dynamic_bytes(),
+            LocalSizeBytes | CacheModeCa | ClusterSizeMustBeSet => 0,
+            PreferredSharedMemoryCarveout => return preference(NO_CARVEOUT),
+            RequiredClusterWidth
+            | RequiredClusterHeight
+            | RequiredClusterDepth
+            | NonPortableClusterSizeAllowed
+            | ClusterSchedulingPolicyPreference => return preference(0),
+        };
+        number.cast_signed()
+    }
+
+    /// `cuFuncSetAttribute`
+    pub fn set_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
+        use FunctionAttribute::*;
+        let allowed = match attribute {
+            MaxDynamicSharedSizeBytes => {
+                0..=self.most_shared_bytes().saturating_sub(self.static_shared_bytes) as i32
+            }
+            PreferredSharedMemoryCarveout => NO_CARVEOUT..=100,
+            RequiredClusterWidth | RequiredClusterHeight | RequiredClusterDepth if value > 1 => {
+                return Err(unsupported("a launch with clusters"));
+            }
+            RequiredClusterWidth
+            | RequiredClusterHeight
+            | RequiredClusterDepth
+            | NonPortableClusterSizeAllowed => 0..=1,
+            ClusterSchedulingPolicyPreference => 0..=2,
+            MaxThreadsPerBlock | SharedSizeBytes | ConstSizeBytes | LocalSizeBytes | NumRegs | PtxVersion
+            | BinaryVersion | CacheModeCa | ClusterSizeMustBeSet => {
+                return Err(invalid(format_args!("{attribute:?} can only be read")));
+            }
+        };
+        require(
+            allowed.contains(&value),
+            format_args!("{attribute:?} must be in {allowed:?}, and is {value}"),
+        )?;
+        if attribute == MaxDynamicSharedSizeBytes {
+            self.most_dynamic_bytes.store(value.cast_unsigned(), Ordering::Relaxed);
+        } else {
+            self.preferences.lock().insert(attribute, value);
+        }
+        Ok(())
+    }
+}
+
+/// The threads in a block of this size.
+pub fn threads_in(block: [u32; 3]) -> u32 {
+    block.into_iter().fold(1, u32::saturating_mul)
+}
+
+fn translate(module: &Module, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
+    log::phase("translating", name, || module.backend().kernel(name, options))
+        .map_err(|error| module.explain(error))
+}

@@ -1,0 +1,8 @@
+//! From what a program calls an image to functions that can be launched.
+
+pub mod function;
+pub mod image;
+pub mod library;
+pub mod link;
+pub mod module;
+pub mod source;

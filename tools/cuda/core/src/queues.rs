@@ -1,0 +1,161 @@
+//! A context's streams as the device has them, and the rule that joins them to the legacy default stream.
+//!
+//! Work in the legacy stream waits for all earlier work in blocking streams, and theirs for all earlier work in it.
+//! Each queue counts its work, so that the rule costs an event only where the other side has had some since it was
+//! last waited for. Two threads may both add the same wait, which does no harm, and needs no lock.
+
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
+
+use abi::Handle;
+use parking_lot::Mutex;
+use ptxvk_device::{Device, Result, Timing};
+use rustc_hash::FxHashMap;
+
+use crate::attachments::Attachments;
+use crate::threads;
+
+/// How a stream stands to the legacy default stream.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Legacy,
+    Blocking,
+    NonBlocking,
+}
+
+pub struct Queue {
+    pub id: u64,
+    pub handle: Handle,
+    pub role: Role,
+    pub backend: Arc<dyn ptxvk_device::Stream>,
+    pub attachments: Attachments,
+    /// How often it has been given work.
+    given: AtomicU64,
+    /// How much of that the legacy stream has waited for.
+    seen_by_legacy: AtomicU64,
+    /// How much of the legacy stream's work this has waited for.
+    seen_of_legacy: AtomicU64,
+}
+
+impl Queue {
+    fn new(device: &dyn Device, handle: Handle, role: Role) -> Result<Arc<Queue>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Ok(Arc::new(Queue {
+            id: NEXT_ID.fetch_add(1, SeqCst),
+            handle,
+            role,
+            backend: device.stream()?,
+            attachments: Attachments::default(),
+            given: AtomicU64::new(0),
+            seen_by_legacy: AtomicU64::new(0),
+            seen_of_legacy: AtomicU64::new(0),
+        }))
+    }
+
+    /// Makes later work wait for another queue's, unless `seen` says that it does already.
+    fn follow(&self, other: &Queue, seen: &AtomicU64) -> Result<()> {
+        let given = other.given.load(SeqCst);
+        if given > seen.load(SeqCst) {
+            self.backend.wait_for(&other.backend.record(Timing::Untimed)?)?;
+            seen.fetch_max(given, SeqCst);
+        }
+        Ok(())
+    }
+}
+
+/// A thread's default stream.
+struct ThreadQueue {
+    queue: Arc<Queue>,
+    thread: Weak<()>,
+}
+
+pub struct Queues {
+    pub legacy: Arc<Queue>,
+    /// All others, also those that have been destroyed and may still be at work.
+    others: Mutex<Vec<Arc<Queue>>>,
+    by_thread: Mutex<FxHashMap<u64, ThreadQueue>>,
+    /// The counts of all blocking streams together, which spare the legacy stream a look at each.
+    blocking_given: AtomicU64,
+    blocking_seen: AtomicU64,
+}
+
+impl Queues {
+    pub fn new(device: &dyn Device) -> Result<Queues> {
+        Ok(Queues {
+            legacy: Queue::new(device, Handle::LEGACY_STREAM, Role::Legacy)?,
+            others: Mutex::default(),
+            by_thread: Mutex::default(),
+            blocking_given: AtomicU64::new(0),
+            blocking_seen: AtomicU64::new(0),
+        })
+    }
+
+    pub fn add(&self, device: &dyn Device, handle: Handle, role: Role) -> Result<Arc<Queue>> {
+        let queue = Queue::new(device, handle, role)?;
+        self.others.lock().push(queue.clone());
+        Ok(queue)
+    }
+
+    /// This thread's default stream, if it has used that.
+    pub fn of_thread(&self) -> Option<Arc<Queue>> {
+        self.by_thread.lock().get(&threads::id()).map(|entry| entry.queue.clone())
+    }
+
+    pub fn add_for_thread(&self, device: &dyn Device) -> Result<Arc<Queue>> {
+        let queue = self.add(device, Handle::PER_THREAD_STREAM, Role::Blocking)?;
+        let mut by_thread = self.by_thread.lock();
+        // A thread that is ending may still make calls, so its stream stays until that has no work.
+        let is_idle = |queue: &Queue| queue.backend.record(Timing::Untimed).and_then(|end| end.is_done());
+        by_thread
+            .retain(|_, entry| entry.thread.strong_count() > 0 || matches!(is_idle(&entry.queue), Ok(false)));
+        by_thread.insert(threads::id(), ThreadQueue { queue: queue.clone(), thread: threads::life() });
+        Ok(queue)
+    }
+
+    pub fn all(&self) -> Vec<Arc<Queue>> {
+        let mut all = vec![self.legacy.clone()];
+        all.extend_from_slice(&self.others.lock());
+        all
+    }
+
+    pub fn blocking(&self) -> Vec<Arc<Queue>> {
+        self.others.lock().iter().filter(|queue| queue.role == Role::Blocking).cloned().collect()
+    }
+
+    /// Forgets the queues that nothing can give work to any more, once they are idle. It reports their faults.
+    pub fn retire(&self) -> Result<()> {
+        let is_abandoned = |queue: &&Arc<Queue>| Arc::strong_count(queue) == 1;
+        let abandoned: Vec<_> = self.others.lock().iter().filter(is_abandoned).cloned().collect();
+        for queue in abandoned {
+            if queue.backend.is_idle()? {
+                self.others.lock().retain(|other| other.id != queue.id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the waits that must come before more work in a queue.
+    pub fn before_work(&self, queue: &Queue) -> Result<()> {
+        match queue.role {
+            Role::NonBlocking => Ok(()),
+            Role::Blocking => queue.follow(&self.legacy, &queue.seen_of_legacy),
+            Role::Legacy => {
+                let given = self.blocking_given.load(SeqCst);
+                if given > self.blocking_seen.load(SeqCst) {
+                    for other in self.blocking() {
+                        queue.follow(&other, &other.seen_by_legacy)?;
+                    }
+                    self.blocking_seen.fetch_max(given, SeqCst);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub fn after_work(&self, queue: &Queue) {
+        queue.given.fetch_add(1, SeqCst);
+        if queue.role == Role::Blocking {
+            self.blocking_given.fetch_add(1, SeqCst);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Arrays, textures and surfaces.
+
+pub mod hooks;

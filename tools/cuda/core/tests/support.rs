@@ -1,0 +1,141 @@
+//! A driver for each test, and a way to keep a stream's work unfinished.
+
+use std::sync::{Arc, mpsc};
+
+use abi::Status;
+use abi::context::ContextFlags;
+use abi::stream::{EventFlags, StreamFlags};
+use parking_lot::Mutex;
+use ptxvk_cuda_core::context::Context;
+use ptxvk_cuda_core::driver::Driver;
+use ptxvk_cuda_core::error::Result;
+use ptxvk_cuda_core::event::Event;
+use ptxvk_cuda_core::launch::{Launch, Parameters};
+use ptxvk_cuda_core::lifecycle;
+use ptxvk_cuda_core::modules::function::Function;
+use ptxvk_cuda_core::modules::image;
+use ptxvk_cuda_core::modules::module::Module;
+use ptxvk_cuda_core::modules::source::Source;
+use ptxvk_cuda_core::settings::Settings;
+use ptxvk_cuda_core::stream::Stream;
+use ptxvk_cuda_core::work::{HostCall, Work};
+use ptxvk_device::Shape;
+
+/// What [`Fixture::module`] puts before a text.
+pub const HEADER: &str = ".version 7.0\n.target sm_70\n.address_size 64\n";
+
+/// Adds one to the word that its argument points to.
+pub const ADD_ONE: &str = "
+    .visible .entry add_one(.param .u64 word) {
+        .reg .b64 %word;
+        ld.param.u64 %word, [word];
+        red.global.add.u32 [%word], 1;
+    }";
+
+/// A driver on the interpreter, with a context that is current.
+pub struct Fixture {
+    pub driver: Arc<Driver>,
+    pub context: Arc<Context>,
+    printed: Arc<Mutex<Vec<u8>>>,
+    _folder: tempfile::TempDir,
+}
+
+impl Fixture {
+    pub fn new() -> Fixture {
+        Fixture::with_devices(1)
+    }
+
+    pub fn with_devices(count: usize) -> Fixture {
+        Fixture::with(|settings| settings.selector = Some(vec!["reference"; count].join(",")))
+    }
+
+    pub fn with(change: impl FnOnce(&mut Settings)) -> Fixture {
+        let folder = tempfile::tempdir().unwrap();
+        let printed = Arc::new(Mutex::new(Vec::new()));
+        let sink = printed.clone();
+        let mut settings = Settings {
+            selector: Some("reference".to_owned()),
+            sources_folder: folder.path().to_owned(),
+            printer: Arc::new(move |bytes| sink.lock().extend(bytes)),
+            ..Settings::default()
+        };
+        change(&mut settings);
+        let driver = Driver::start(settings).unwrap();
+        let context = lifecycle::create(&driver, &driver.devices()[0], ContextFlags::empty()).unwrap();
+        Fixture { driver, context, printed, _folder: folder }
+    }
+
+    /// Another context, which becomes current.
+    pub fn context_on(&self, ordinal: i32) -> Arc<Context> {
+        lifecycle::create(&self.driver, self.driver.device(ordinal).unwrap(), ContextFlags::empty()).unwrap()
+    }
+
+    pub fn legacy_stream(&self) -> Stream {
+        Stream::legacy(&self.context)
+    }
+
+    /// A blocking stream.
+    pub fn stream(&self) -> Stream {
+        Stream::create(&self.context, StreamFlags::empty()).unwrap()
+    }
+
+    pub fn non_blocking_stream(&self) -> Stream {
+        Stream::create(&self.context, StreamFlags::NON_BLOCKING).unwrap()
+    }
+
+    pub fn event(&self) -> Arc<Event> {
+        Event::create(&self.context, EventFlags::empty()).unwrap()
+    }
+
+    pub fn source(&self, ptx: &str) -> Result<Source> {
+        let settings = self.driver.settings();
+        Source::parse(image::in_bytes(format!("{HEADER}{ptx}").as_bytes(), settings.architecture)?, settings)
+    }
+
+    pub fn module(&self, ptx: &str) -> Arc<Module> {
+        Module::load(&self.context, self.source(ptx).unwrap()).unwrap()
+    }
+
+    pub fn function(&self, ptx: &str, name: &str) -> Arc<Function> {
+        Function::get(&self.module(ptx), name).unwrap()
+    }
+
+    /// A launch of one thread. Each argument is cut to its parameter's size.
+    pub fn launch(&self, function: &Arc<Function>, arguments: &[u64]) -> Work {
+        let mut parameters = Parameters::from_elem(0, function.parameter_bytes());
+        for (parameter, argument) in std::iter::zip(function.parameters(), arguments) {
+            let size = parameter.size as usize;
+            parameters[parameter.offset as usize..][..size].copy_from_slice(&argument.to_le_bytes()[..size]);
+        }
+        Work::Launch(Launch { function: function.clone(), shape: Shape::linear(1, 1), parameters })
+    }
+
+    /// What has been shown of the kernels' output since the last call.
+    pub fn take_printed(&self) -> String {
+        String::from_utf8(std::mem::take(&mut *self.printed.lock())).unwrap()
+    }
+}
+
+/// A host function that holds up its stream until this is opened or dropped.
+pub struct Gate(mpsc::Sender<()>);
+
+impl Gate {
+    pub fn hold(stream: &Stream) -> Gate {
+        let (sender, receiver) = mpsc::channel();
+        let receiver = Mutex::new(receiver);
+        host(move || _ = receiver.lock().recv()).run(stream).unwrap();
+        Gate(sender)
+    }
+
+    pub fn open(self) {}
+}
+
+/// Work that calls a closure.
+pub fn host(function: impl Fn() + Send + Sync + 'static) -> Work {
+    Work::Host(HostCall::Own(Arc::new(function)))
+}
+
+/// The code that a call would return.
+pub fn status<T>(result: Result<T>) -> Status {
+    result.map_or_else(|error| error.status, |_| Status::SUCCESS)
+}

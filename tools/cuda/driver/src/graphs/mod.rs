@@ -1,0 +1,6 @@
+//! Graphs and capture.
+
+pub mod refused;
+
+/// The calls of each file that implements some.
+pub const FILES: &[crate::declare::Symbols] = &[];

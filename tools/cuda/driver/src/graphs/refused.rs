@@ -1,0 +1,5 @@
+//! The calls of this group that are not implemented.
+
+use crate::prelude::*;
+
+refused! {}

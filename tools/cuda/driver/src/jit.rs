@@ -1,0 +1,102 @@
+//! What loading and linking read from the program: images whose size is not given, and lists of options.
+
+use std::path::Path;
+use std::time::Instant;
+
+use abi::module::{FatBinaryWrapper, JitOption};
+use cuda::modules::image::{self, Text};
+use ptxvk_fatbin as fatbin;
+
+use crate::prelude::*;
+
+/// The highest `CU_JIT_OPTIMIZATION_LEVEL`.
+const FULL_OPTIMISATION: u32 = 4;
+
+/// The texts of the image at a pointer.
+pub fn texts_at(call: Call, mut image: In<u8>) -> Result<Vec<Text>> {
+    if starts_with(image, FatBinaryWrapper::MAGIC) {
+        image = image.cast::<FatBinaryWrapper>().get()?.image;
+    }
+    let bytes = if starts_with(image, fatbin::ELF_MAGIC) {
+        return Err(fatbin::Error::OnlyMachineCode.into());
+    } else if starts_with(image, fatbin::MAGIC) {
+        image.slice(fatbin::size(image.slice(fatbin::HEADER_BYTES)?)? as usize)?
+    } else {
+        image.until_zero()?
+    };
+    image::in_bytes(bytes, call.driver().settings().architecture)
+}
+
+/// Byte by byte, since a text may be shorter than the magic number. None of those holds a zero.
+fn starts_with(image: In<u8>, magic: [u8; 4]) -> bool {
+    magic.into_iter().enumerate().all(|(index, byte)| image.at(index) == Ok(byte))
+}
+
+/// The texts of the image in a file.
+pub fn texts_in(call: Call, path: In<u8>) -> Result<Vec<Text>> {
+    image::in_file(Path::new(&path.text()?), call.driver().settings().architecture)
+}
+
+/// The options through which a compilation answers. The others tune machine code, and mean nothing here.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    info_log: Log,
+    error_log: Log,
+    wall_time: Out<f32>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Log {
+    buffer: Out<u8>,
+    room: u32,
+    /// The option that gave the room, and takes the length.
+    length: Out<usize>,
+}
+
+impl Options {
+    /// Each value is as wide as a pointer, and holds either one or a narrower number.
+    pub fn read(count: u32, keys: In<Raw<JitOption>>, values: Out<usize>) -> Result<Options> {
+        let mut options = Options::default();
+        for index in 0..count as usize {
+            let slot = values.required()?.element(index);
+            let number = slot.as_in().get()? as u32;
+            let pointer = slot.as_in().cast::<Out<u8>>().get()?;
+            match keys.at(index)?.known()? {
+                JitOption::InfoLogBuffer => options.info_log.buffer = pointer,
+                JitOption::ErrorLogBuffer => options.error_log.buffer = pointer,
+                JitOption::InfoLogBufferSizeBytes => options.info_log.set_room(number, slot),
+                JitOption::ErrorLogBufferSizeBytes => options.error_log.set_room(number, slot),
+                JitOption::WallTime => options.wall_time = slot.cast(),
+                JitOption::OptimizationLevel => {
+                    require(number <= FULL_OPTIMISATION, "the level of optimisation is above 4")?;
+                }
+                JitOption::GlobalSymbolCount if number > 0 => {
+                    return Err(unsupported("binding a module's variables to the host's"));
+                }
+                _ => {}
+            }
+        }
+        Ok(options)
+    }
+
+    /// Runs a compilation, and writes its logs and its time.
+    pub fn report<T>(self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        let outcome = compile();
+        self.wall_time.offer(began.elapsed().as_secs_f32() * 1e3);
+        self.info_log.write("");
+        self.error_log.write(outcome.as_ref().err().map_or("", |error| &error.message));
+        outcome
+    }
+}
+
+impl Log {
+    fn set_room(&mut self, room: u32, length: Out<usize>) {
+        self.room = room;
+        self.length = length;
+    }
+
+    fn write(self, text: &str) {
+        self.length.offer(self.buffer.set_text(self.room as usize, text).unwrap_or(0));
+    }
+}

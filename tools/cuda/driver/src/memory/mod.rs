@@ -1,0 +1,6 @@
+//! Allocations, pools and copies.
+
+pub mod refused;
+
+/// The calls of each file that implements some.
+pub const FILES: &[crate::declare::Symbols] = &[];
