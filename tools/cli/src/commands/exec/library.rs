@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-// Unlike `include_bytes!`, this needs the file only when code is generated, and not under `cargo check`.
 std::arch::global_asm!(
     ".pushsection .rodata.libcuda, \"a\"",
     ".globl LIBCUDA_START, LIBCUDA_END",
     ".hidden LIBCUDA_START, LIBCUDA_END",
     "LIBCUDA_START:",
-    concat!(".incbin \"", env!("PTXVK_LIBCUDA"), "\""),
+    ptxvk_embed::include_cdylib!(ptxvk_libcuda),
     "LIBCUDA_END:",
     ".popsection",
 );
