@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use half::f16;
 use serde::de::{self, Deserializer, Visitor};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer, ser};
 
 /// A number of any type.
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +75,11 @@ impl<'de> Deserialize<'de> for Number {
 impl Serialize for Number {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match *self {
-            Number::Integer(value) => serializer.serialize_i128(value),
+            Number::Integer(value) => match (i64::try_from(value), u64::try_from(value)) {
+                (Ok(signed), _) => serializer.serialize_i64(signed),
+                (_, Ok(unsigned)) => serializer.serialize_u64(unsigned),
+                _ => Err(ser::Error::custom(format_args!("{value} has more than 64 bits"))),
+            },
             Number::Float(value) => serializer.serialize_f64(value),
         }
     }
