@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 
 use ptxvk_bench::twins::Variant;
 use ptxvk_bench::workloads::{self, Problem, Size, Workload};
+use ptxvk_device::Shape;
+use ptxvk_launch_file::Job;
 use ptxvk_translator::{Module, Options};
-use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::Result;
@@ -33,29 +34,9 @@ pub struct Twin {
     pub spirv: Mutex<HashMap<Variant, Vec<u8>>>,
 }
 
-#[derive(Clone, Deserialize)]
 pub struct Launch {
     pub kernel: String,
-    pub grid: Vec<u32>,
-    block: Vec<u32>,
-    #[serde(default)]
-    pub shared: u32,
-}
-
-impl Launch {
-    pub fn block(&self) -> [u32; 3] {
-        [0, 1, 2].map(|axis| self.block.get(axis).copied().unwrap_or(1))
-    }
-}
-
-/// The part of a launch file that bears on translation.
-#[derive(Deserialize)]
-struct LaunchFile {
-    module: PathBuf,
-    #[serde(default)]
-    link: Vec<PathBuf>,
-    #[serde(default)]
-    launch: Vec<Launch>,
+    pub shape: Shape,
 }
 
 /// Those whose names hold one of the texts, or all if there are none.
@@ -84,12 +65,7 @@ fn of_workload(workload: &'static Workload) -> Result<Kernel> {
     Ok(Kernel {
         name: format!("bench/{}", workload.name),
         module: Arc::new(Module::parse(workload.name, workload.ptx)?),
-        launch: Launch {
-            kernel: workload.name.to_owned(),
-            grid: problem.shape.grid.to_vec(),
-            block: problem.shape.block.to_vec(),
-            shared: problem.shape.shared_bytes,
-        },
+        launch: Launch { kernel: workload.name.to_owned(), shape: problem.shape },
         twin: Some(Twin { workload, problem, spirv: Mutex::default() }),
     })
 }
@@ -103,7 +79,7 @@ fn of_file(path: &Path, threads: u32) -> Result<Vec<Kernel>> {
     let mut kernels = Vec::new();
     for name in module.kernel_names() {
         let mut launch = any_launch(&module, name, threads)?;
-        launch.shared = DYNAMIC_SHARED_BYTES;
+        launch.shape.shared_bytes = DYNAMIC_SHARED_BYTES;
         kernels.push(Kernel { name: format!("{stem}/{name}"), module: module.clone(), launch, twin: None });
     }
     if kernels.is_empty() {
@@ -128,18 +104,12 @@ fn of_case(path: &Path) -> Result<Vec<Kernel>> {
     const USUAL_THREADS: u32 = 128;
     let folder = path.with_file_name("");
     let case = folder.strip_prefix(CASES)?;
-    let file: LaunchFile = toml::from_str(&fs::read_to_string(path)?)?;
-    let mut texts = Vec::new();
-    for part in [&file.module].into_iter().chain(&file.link) {
-        texts.push((part.display().to_string(), fs::read_to_string(folder.join(part))?));
-    }
-    let texts: Vec<_> = texts.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
-    let module = Arc::new(Module::link(&texts)?);
+    let Job { module, launches, .. } = Job::from_file(path, &[], |_| {})?;
 
     let mut kernels = Vec::new();
     for name in module.kernel_names() {
-        let launch = match file.launch.iter().find(|launch| launch.kernel == name) {
-            Some(launch) => launch.clone(),
+        let launch = match launches.iter().find(|launch| launch.kernel == name) {
+            Some(launch) => Launch { kernel: name.to_owned(), shape: launch.shape },
             None => any_launch(&module, name, USUAL_THREADS)?,
         };
         let name = case.join(name).display().to_string();
@@ -153,5 +123,5 @@ fn any_launch(module: &Module, kernel: &str, threads: u32) -> Result<Launch> {
     let description = module.translate(kernel, &Options::default())?.description;
     let threads = description.max_threads.map_or(threads, |most| most.min(threads));
     let block = description.block.unwrap_or([threads, 1, 1]);
-    Ok(Launch { kernel: kernel.to_owned(), grid: vec![1], block: block.to_vec(), shared: 0 })
+    Ok(Launch { kernel: kernel.to_owned(), shape: Shape::new([1; 3], block) })
 }

@@ -117,21 +117,21 @@ fn options(job: &Job, math: Math, any_launch: bool) -> Result<Options> {
         profiles::take_newer(&mut options.target, reported);
     }
     options.math = math;
-    options.dynamic_shared_bytes = launch.shared;
+    options.dynamic_shared_bytes = launch.shape.shared_bytes;
     if !any_launch {
-        options.block = Some(launch.block());
-        options.small_grid = launch.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
+        options.block = Some(launch.shape.block);
+        options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
     }
     Ok(options)
 }
 
 fn pipeline(module: &Path, description: &Description, launch: &Launch) -> Pipeline {
-    let threads = launch.block().iter().product();
+    let threads = launch.shape.block.iter().product();
     let mut constants = vec![
         (constant_id::INVOCATIONS, description.invocations(threads)),
-        (constant_id::DYNAMIC_SHARED_BYTES, launch.shared),
+        (constant_id::DYNAMIC_SHARED_BYTES, launch.shape.shared_bytes),
     ];
-    constants.extend(constant_id::BLOCK.into_iter().zip(launch.block()));
+    constants.extend(constant_id::BLOCK.into_iter().zip(launch.shape.block));
     Pipeline {
         module: module.to_owned(),
         entry_point: description.entry_point.clone(),
