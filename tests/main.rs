@@ -10,6 +10,7 @@ mod cuda;
 mod fat_binaries;
 mod floats;
 mod images;
+mod layout;
 mod matrices;
 mod optimisations;
 mod other_host;
