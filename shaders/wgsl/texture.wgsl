@@ -7,6 +7,9 @@ const BORDER = 3u;
 
 const OUTSIDE = 0xffffffffu;
 
+// In place of an element: a byte in sRGB.
+const SRGB = 16u;
+
 // Where a coordinate falls along an axis: the index of the texel, which may be outside the texture, in
 // the low word, and the weight of the next texel, in 256ths, in the high word.
 fn texel_position(coordinate: u32, size: u32, normalized: bool, linear: bool, mode: u32) -> u64 {
@@ -33,8 +36,43 @@ fn texel_index(position: u32, size: u32, mode: u32) -> u32 {
     return select(index, OUTSIDE, (mode == BORDER) & (position >= size));
 }
 
-// The value of the channel at the bottom of `word`. An `element` is the base-two logarithm of its size in
-// bytes, plus 4 if it is a signed integer or 8 if it is a float.
+// The f32 nearest to `count / (2^bits - 1)`, for 7 to 16 bits. In binary, that quotient is `count` over and over.
+fn unit_fraction(count: u32, bits: u32) -> u32 {
+    let zeros = bits - 1u - firstLeadingBit(count | 1u);
+    let once = count << (32u - bits + zeros);
+    let twice = once | (once >> bits);
+    let digits = twice | ((twice >> bits) >> bits);
+    // The digits never end, so there is no tie. The leading one adds 1 to the exponent.
+    let significand = ((digits >> 7u) + 1u) >> 1u;
+    return select(((125u - zeros) << 23u) + significand, 0u, count == 0u);
+}
+
+// One step of Newton's method toward x^(-1/5).
+fn refine_inverse_fifth_root(x: f32, root: f32) -> f32 {
+    let square = root * root;
+    let error = 1.0 - (x * root) * (square * square);
+    return root + (0.2 * root) * error;
+}
+
+// The linear intensity of a byte in sRGB. A device's `pow` would not give the same bits everywhere.
+fn srgb_to_linear(byte: u32) -> u32 {
+    // (byte / 255 + 0.055) / 1.055
+    let x = (f32(byte) + 14.025) * 0.003717127;
+    // Scaling a float's bits scales its logarithm, roughly.
+    var root = bitcast<f32>(0x4c2c0000u - bitcast<u32>(x) / 5u);
+    root = refine_inverse_fifth_root(x, root);
+    root = refine_inverse_fifth_root(x, root);
+    root = refine_inverse_fifth_root(x, root);
+    // x^2.4 is the cube of x^0.8.
+    let base = x * root;
+    let curve = bitcast<u32>((base * base) * base);
+    // byte / 255 / 12.92
+    let line = bitcast<u32>(f32(byte) * 0.000303527);
+    return select(select(curve, line, byte <= 10u), ONE32, byte == 255u);
+}
+
+// The value of the channel at the bottom of `word`. An `element` is SRGB, or the base-two logarithm of its
+// size in bytes, plus 4 if it is a signed integer or 8 if it is a float.
 fn texel_value(word: u32, element: u32, normalize: bool) -> u32 {
     let spare = 32u - (8u << (element & 3u));
     let is_signed = (element & 4u) != 0u;
@@ -42,10 +80,14 @@ fn texel_value(word: u32, element: u32, normalize: bool) -> u32 {
     if element == 9u {
         return u32(float_convert(u64(value), 0x50au, F32, NEAREST));
     }
+    if element == SRGB {
+        return srgb_to_linear(value);
+    }
     if normalize & (element < 8u) & (spare != 0u) {
-        let most = i32(0xffffffffu >> (spare + u32(is_signed)));
-        let dividend = bitcast<u32>(f32(max(i32(value), -most)));
-        return u32(float_divide(u64(dividend), u64(bitcast<u32>(f32(most))), F32, NEAREST));
+        let bits = 32u - spare - u32(is_signed);
+        // The least signed integer reads as -1, as the next does.
+        let count = min(u32(abs(i32(value))), (1u << bits) - 1u);
+        return (value & SIGN32) | unit_fraction(count, bits);
     }
     return value;
 }

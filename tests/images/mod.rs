@@ -1,4 +1,9 @@
-//! Textures and surfaces of every geometry, against the interpreter.
+//! Textures and surfaces of every geometry, against the interpreter and against known values.
+
+mod colours;
+mod cubes;
+mod mipmaps;
+mod probe;
 
 use crate::support::both::{Trial, kernel};
 use ptxvk_reference::forms::Random;
@@ -58,6 +63,8 @@ fn textures_agree_in_every_mode() {
             (image.normalized_read, image.normalized_coordinates) = (element != Element::F32, round % 2 == 0);
             image.sampler.filter = if round < 8 { Filter::Linear } else { Filter::Nearest };
             image.sampler.address = [(); 3].map(|()| [Wrap, Clamp, Mirror, Border][random.index(4)]);
+            image.border = [(); 4].map(|()| (random.index(9) as f32 / 8.0).to_bits());
+            image.srgb = element == Element::U8 && round > 3;
             let scale = if image.normalized_coordinates { 1.5 } else { 6.0 };
             trial
                 .data

@@ -1,7 +1,7 @@
-//! The texture and surface instructions.
+//! PTX ISA, "Texture Instructions" and "Surface Instructions".
 
 use ptxvk_abi::fault::FaultKind;
-use ptxvk_abi::texture::{AddressMode, Filter, Sampler};
+use ptxvk_abi::texture::{AddressMode, CUBE_FACES, Descriptor, Filter, Sampler};
 use ptxvk_ptx::{
     Access, Instruction, Order, Outside, Query, Sampling, SurfaceAccess, SurfaceOp, Type, VariableKind,
 };
@@ -42,18 +42,11 @@ pub fn sample(
     instruction: &Instruction,
     sources: &[u64],
 ) -> Result<Values> {
-    let (texture, first, ty) =
-        (texture(context, sources[0])?, 1 + usize::from(sampling.has_sampler), instruction.results[0].ty);
-    let (coordinates, rest) = sources[first..].split_at(sampling.dimensions);
-    let read = Read {
-        sampler: sampler(context, sources[first - 1])?,
-        wants_floats: ty.format().is_some(),
-        is_fetch: instruction.sources[first].ty != Type::F32,
-        gathers: sampling.gathers,
-        coordinates,
-        layer: rest[0],
-        offsets: &rest[1..],
-    };
+    let operands = sampling.operands(sources);
+    let texture = texture(context, *operands.texture)?;
+    let sampler = sampler(context, *operands.sampler.unwrap_or(operands.texture))?;
+    let ty = instruction.results[0].ty;
+    let read = Read { sampling, operands, sampler, wants_floats: ty.format().is_some() };
     let narrowed = |bits: u32| {
         if ty.lane() == Type::F16 { F16.round(&F32.value(bits.into()), NEAREST, false) } else { bits.into() }
     };
@@ -65,9 +58,15 @@ pub fn sample(
         .collect())
 }
 
-/// `txq` and `suq`
-pub fn query(context: &Context, query: Query, handle: u64) -> Result<u32> {
+/// `txq` and `suq`. The sources are the handle, and for `txq.level` the level.
+pub fn query(context: &Context, query: Query, sources: &[u64]) -> Result<u32> {
+    let handle = sources[0];
     let descriptor = || texture(context, handle).map(|texture| texture.descriptor);
+    let levels = |descriptor: Descriptor| descriptor.mipmaps.map_or(0, |mipmaps| mipmaps.levels);
+    let at_level = |descriptor: Descriptor| {
+        let asked = sources.get(1).map_or(0, |&level| (level as i32).max(0) as u32);
+        descriptor.level(asked.min(levels(descriptor).saturating_sub(1)))
+    };
     let mode = |axis: usize| {
         Ok(match sampler(context, handle)?.address[axis] {
             AddressMode::Wrap => 0,
@@ -77,10 +76,10 @@ pub fn query(context: &Context, query: Query, handle: u64) -> Result<u32> {
         })
     };
     Ok(match query {
-        Query::Width => descriptor()?.width,
-        Query::Height => descriptor()?.height,
-        Query::Depth => descriptor()?.depth,
-        Query::Layers => descriptor()?.layers,
+        Query::Width => at_level(descriptor()?).width,
+        Query::Height => at_level(descriptor()?).height,
+        Query::Depth => at_level(descriptor()?).depth,
+        Query::Layers => array_size(descriptor()?),
         Query::ChannelType => descriptor()?.opencl_format()[0],
         Query::ChannelOrder => descriptor()?.opencl_format()[1],
         Query::NormalizedCoordinates => descriptor()?.normalized_coordinates.into(),
@@ -89,8 +88,19 @@ pub fn query(context: &Context, query: Query, handle: u64) -> Result<u32> {
         Query::AddressX => return mode(0),
         Query::AddressY => return mode(1),
         Query::AddressZ => return mode(2),
-        Query::Levels | Query::Samples | Query::IsLinear => 1,
+        Query::Levels => levels(descriptor()?),
+        Query::Samples => 0,
+        Query::IsLinear => 1,
     })
+}
+
+/// The layers of an array of textures, which for cubes are whole cubes. Anything else has none.
+fn array_size(descriptor: Descriptor) -> u32 {
+    match descriptor.cube {
+        None => descriptor.layers,
+        Some(cube) if cube.layered => descriptor.layers / CUBE_FACES,
+        Some(_) => 0,
+    }
 }
 
 impl Thread {

@@ -1,9 +1,17 @@
-//! Texture sampling, as the CUDA programming guide describes it.
+//! Texture sampling, as the CUDA programming guide's "Texture Fetching" describes it.
 
-use ptxvk_abi::texture::{AddressMode, Descriptor, Element, Filter, Sampler};
+mod cube;
+mod mipmap;
+mod srgb;
 
+use ptxvk_abi::texture::{AddressMode, CUBE_FACES, Descriptor, Element, Filter, Sampler};
+use ptxvk_ptx::{Level, Sampling, SamplingOperands};
+
+use self::cube::{Face, Projection};
 use crate::real::{F16, F32, NEAREST};
 use crate::{Memory, Result, from_bytes, number, saturate};
+
+const ALPHA: u32 = 3;
 
 #[derive(Clone, Copy)]
 pub struct Texture {
@@ -14,14 +22,38 @@ pub struct Texture {
 
 /// What an instruction asks of a texture.
 pub struct Read<'a> {
+    pub sampling: Sampling,
+    pub operands: SamplingOperands<'a, u64>,
     pub sampler: Sampler,
     pub wants_floats: bool,
-    /// Whether the coordinates are integers.
-    pub is_fetch: bool,
-    pub gathers: Option<u32>,
-    pub coordinates: &'a [u64],
-    pub layer: u64,
-    pub offsets: &'a [u64],
+}
+
+/// What a read comes to on any level.
+struct Point {
+    /// The bits of integers or of floats.
+    coordinates: Vec<u32>,
+    is_normalized: bool,
+    /// On a cube, that of its first face.
+    layer: i64,
+    face: Option<Face>,
+}
+
+/// Where a point falls along an axis.
+#[derive(Clone, Copy)]
+struct Axis {
+    /// It may be outside the texture.
+    first: i64,
+    /// Of the texel after that.
+    weight: f32,
+    mode: AddressMode,
+}
+
+impl Read<'_> {
+    /// Whether the texels on both sides of a point count.
+    fn is_between(&self) -> bool {
+        let blends = self.sampler.filter == Filter::Linear && self.wants_floats && !self.sampling.is_fetch;
+        blends || self.sampling.gathers.is_some()
+    }
 }
 
 impl Texture {
@@ -45,20 +77,68 @@ impl Texture {
     }
 
     pub fn sample(&self, memory: &mut Memory, read: &Read) -> Result<[u32; 4]> {
-        let [(columns, across), (rows, down), (slices, deep)] = [0, 1, 2].map(|axis| self.axis(read, axis));
-        let layer = (read.layer as i64).min(self.sizes()[3] - 1);
-        let mut texel = |channel: u32, [x, y, z]: [usize; 3]| match (columns[x], rows[y], slices[z]) {
-            (Some(x), Some(y), Some(z)) => {
-                self.channel(memory, [x * self.texel_bytes(), y, z, layer], channel)
+        let projection = read.sampling.is_cube.then(|| Projection::new(&floats(read.operands.coordinates)));
+        let point = self.point(read, projection.as_ref());
+        let asked = match read.sampling.level {
+            Level::Base => return self.sample_level(memory, read, &point),
+            Level::Explicit => mipmap::explicit_level(read.operands.level[0] as u32, read.sampling.is_fetch),
+            Level::Gradients => {
+                let scales = if point.is_normalized { self.sizes() } else { [1; 4] };
+                let gradients = read.operands.level.chunks(read.sampling.dimensions).map(floats);
+                let on_face = |gradient: Vec<f32>| match &projection {
+                    Some(projection) => projection.gradient(&gradient).into(),
+                    None => gradient,
+                };
+                mipmap::level_of_gradients(gradients.map(on_face), scales)
             }
-            _ => Ok(0),
+        };
+        let choice = mipmap::choose(self.descriptor.mipmaps, asked, read.wants_floats);
+        let finer = self.level(choice.finer).sample_level(memory, read, &point)?;
+        if choice.weight == 0.0 {
+            return Ok(finer);
+        }
+        let coarser = self.level(choice.finer + 1).sample_level(memory, read, &point)?;
+        Ok(std::array::from_fn(|channel| blend([finer[channel], coarser[channel]], choice.weight)))
+    }
+
+    fn level(&self, level: u32) -> Texture {
+        let texels = self.texels + self.descriptor.level_offset(level);
+        Texture { descriptor: self.descriptor.level(level), texels }
+    }
+
+    fn point(&self, read: &Read, projection: Option<&Projection>) -> Point {
+        let layer = i64::from(*read.operands.layer as u32);
+        let Some(projection) = projection else {
+            let is_overridden = read.sampler.force_unnormalized || read.sampling.is_fetch;
+            return Point {
+                coordinates: read.operands.coordinates.iter().map(|&bits| bits as u32).collect(),
+                is_normalized: self.descriptor.normalized_coordinates && !is_overridden,
+                layer,
+                face: None,
+            };
+        };
+        let cubes = (self.descriptor.layers / CUBE_FACES).max(1);
+        Point {
+            coordinates: projection.coordinates().map(f32::to_bits).into(),
+            is_normalized: true,
+            layer: layer.min(i64::from(cubes) - 1) * i64::from(CUBE_FACES),
+            face: Some(projection.face),
+        }
+    }
+
+    fn sample_level(&self, memory: &mut Memory, read: &Read, point: &Point) -> Result<[u32; 4]> {
+        let axes = [0, 1, 2].map(|axis| self.axis(read, point, axis));
+        let [across, down, deep] = axes.map(|axis| axis.weight);
+        let mut texel = |channel: u32, steps: [i64; 3]| match self.corner(read, point, axes, steps) {
+            Some(place) => self.channel(memory, place, channel),
+            None => Ok(self.descriptor.border[channel as usize]),
         };
         let mut results = [0; 4];
         for (index, result) in results.iter_mut().enumerate() {
-            let channel = read.gathers.unwrap_or(index as u32);
+            let channel = read.sampling.gathers.unwrap_or(index as u32);
             *result = if channel >= self.descriptor.channels {
-                u32::from(channel == 3) * if read.wants_floats { 1_f32.to_bits() } else { 1 }
-            } else if read.gathers.is_some() {
+                u32::from(channel == ALPHA) * if read.wants_floats { 1_f32.to_bits() } else { 1 }
+            } else if read.sampling.gathers.is_some() {
                 texel(channel, [[0, 1, 0], [1, 1, 0], [1, 0, 0], [0, 0, 0]][index])?
             } else {
                 let mut row = |y, z| {
@@ -71,42 +151,57 @@ impl Texture {
         Ok(results)
     }
 
-    /// The two texels around a coordinate, and the weight of the second.
-    fn axis(&self, read: &Read, axis: usize) -> ([Option<i64>; 2], f32) {
-        let Some(&bits) = read.coordinates.get(axis) else { return ([Some(0); 2], 0.0) };
-        let (sampler, size) = (read.sampler, self.sizes()[axis]);
-        let normalized =
-            self.descriptor.normalized_coordinates && !sampler.force_unnormalized && !read.is_fetch;
-        let is_between = read.gathers.is_some() || (sampler.filter == Filter::Linear && read.wants_floats);
-        let mode = match sampler.address[axis] {
-            _ if read.is_fetch && read.coordinates.len() == 1 => AddressMode::Border,
-            AddressMode::Wrap | AddressMode::Mirror if !normalized => AddressMode::Clamp,
+    fn is_seamless(&self, point: &Point) -> bool {
+        point.face.is_some() && self.descriptor.cube.is_some_and(|cube| cube.seamless)
+    }
+
+    fn axis(&self, read: &Read, point: &Point, axis: usize) -> Axis {
+        let Some(&bits) = point.coordinates.get(axis) else {
+            return Axis { first: 0, weight: 0.0, mode: AddressMode::Clamp };
+        };
+        let mode = match read.sampler.address[axis] {
+            _ if read.sampling.is_fetch && point.coordinates.len() == 1 => AddressMode::Border,
+            _ if self.is_seamless(point) => AddressMode::Clamp,
+            AddressMode::Wrap | AddressMode::Mirror if !point.is_normalized => AddressMode::Clamp,
             mode => mode,
         };
-        let (first, weight) = if read.is_fetch {
-            (number(bits, 32, true) as i64, 0.0)
-        } else {
-            let given = f32::from_bits(bits as u32);
-            let mut x = if given.is_nan() || given.is_subnormal() {
-                0.0
-            } else {
-                given.clamp(-(1 << 29) as f32, (1 << 29) as f32)
-            };
-            if normalized {
-                x = if matches!(mode, AddressMode::Wrap | AddressMode::Mirror) {
-                    x % 2.0
-                } else {
-                    x.clamp(-2.0, 2.0)
-                } * size as f32;
+        let offset = number(read.operands.offsets[axis], 4, true) as i64;
+        if read.sampling.is_fetch {
+            return Axis { first: i64::from(bits as i32) + offset, weight: 0.0, mode };
+        }
+
+        const LARGE: f32 = (1 << 29) as f32;
+        let given = f32::from_bits(bits);
+        let mut x = if given.is_nan() || given.is_subnormal() { 0.0 } else { given.clamp(-LARGE, LARGE) };
+        if point.is_normalized {
+            let repeats = matches!(mode, AddressMode::Wrap | AddressMode::Mirror);
+            x = if repeats { x % 2.0 } else { x.clamp(-2.0, 2.0) } * self.sizes()[axis] as f32;
+        }
+        let mut weight = 0.0;
+        if read.is_between() {
+            x -= 0.5;
+            weight = ((x - x.floor()) * 256.0).round_ties_even() / 256.0;
+        }
+        Axis { first: x.floor() as i64 + offset, weight, mode }
+    }
+
+    /// The x, y, z and layer of the texel that is so many steps on, or none for the border.
+    fn corner(&self, read: &Read, point: &Point, axes: [Axis; 3], steps: [i64; 3]) -> Option<[i64; 4]> {
+        let [width, height, depth, layers] = self.sizes();
+        let [mut x, mut y, z] = [0, 1, 2].map(|axis| axes[axis].first + steps[axis]);
+        let mut layer = point.layer;
+        if let Some(mut face) = point.face {
+            if self.is_seamless(point) && read.is_between() {
+                (face, [x, y]) = face.texel([x, y], width);
             }
-            x -= if is_between { 0.5 } else { 0.0 };
-            (
-                x.floor() as i64,
-                if is_between { ((x - x.floor()) * 256.0).round_ties_even() / 256.0 } else { 0.0 },
-            )
-        };
-        let first = first + number(read.offsets[axis], 4, true) as i64;
-        ([first, first + 1].map(|index| locate(index, size, mode)), weight)
+            layer += face.layer();
+        }
+        Some([
+            locate(x, width, axes[0].mode)?,
+            locate(y, height, axes[1].mode)?,
+            locate(z, depth, axes[2].mode)?,
+            layer.min(layers - 1),
+        ])
     }
 
     /// The greatest integer, if integers stand for fractions of that.
@@ -116,12 +211,14 @@ impl Texture {
             .then(|| ((1 << (bits - u32::from(self.is_signed()))) - 1) as f32)
     }
 
-    fn channel(&self, memory: &mut Memory, place: [i64; 4], channel: u32) -> Result<u32> {
+    fn channel(&self, memory: &mut Memory, [x, y, z, layer]: [i64; 4], channel: u32) -> Result<u32> {
         let size = self.descriptor.element.bytes();
-        let bits = from_bytes(memory.bytes(self.address(place) + u64::from(channel * size), size as usize)?);
+        let address = self.address([x * self.texel_bytes(), y, z, layer]) + u64::from(channel * size);
+        let bits = from_bytes(memory.bytes(address, size as usize)?);
         let integer = number(bits, 8 * size, self.is_signed());
         Ok(match (self.descriptor.element, self.scale()) {
             (Element::F16, _) => F32.round(&F16.value(bits), NEAREST, false) as u32,
+            _ if self.descriptor.srgb && channel != ALPHA => srgb::to_linear(bits as u8).to_bits(),
             (_, Some(most)) => (integer as f32 / most).max(-1.0).to_bits(),
             _ => integer as u32,
         })
@@ -136,6 +233,10 @@ impl Texture {
         };
         saturate(integer, 8 * self.descriptor.element.bytes(), self.is_signed()) as u64
     }
+}
+
+fn floats(values: &[u64]) -> Vec<f32> {
+    values.iter().map(|&bits| f32::from_bits(bits as u32)).collect()
 }
 
 /// The texel that an index stands for, or none for the border.

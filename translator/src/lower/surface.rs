@@ -1,8 +1,10 @@
 //! Surface accesses, which are accesses to global memory after a check of their bounds.
+//!
+//! PTX ISA, "Surface Instructions".
 
 use ptxvk_shaders::Routine;
 
-use super::texture::Image;
+use super::texture::image::Image;
 use super::{Lowering, memory};
 use crate::fault::FaultKind;
 use crate::ir::{Access, Binary, Builder, Memory, Type, Value};

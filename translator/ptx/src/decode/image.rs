@@ -5,26 +5,37 @@ use super::memory::{Qualifiers, lanes};
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
 use crate::parse::{Operand, OperandKind};
-use crate::{AtomicOp, Op, Order, Outside, Sampling, SurfaceAccess, SurfaceOp, Type};
+use crate::{AtomicOp, Level, Op, Order, Outside, Sampling, SurfaceAccess, SurfaceOp, Type};
 
 #[derive(Clone, Copy)]
 struct Geometry {
     dimensions: usize,
     is_layered: bool,
+    is_cube: bool,
 }
 
 impl Geometry {
+    const CUBE: Geometry = Geometry { dimensions: 3, is_layered: false, is_cube: true };
+
     fn take(d: &mut Decoder) -> Result<Geometry> {
+        let plain = |dimensions| Geometry { dimensions, is_layered: false, is_cube: false };
+        let layered = |geometry| Geometry { is_layered: true, ..geometry };
         let names = [
-            ("1d", (1, false)),
-            ("2d", (2, false)),
-            ("3d", (3, false)),
-            ("a1d", (1, true)),
-            ("a2d", (2, true)),
+            ("1d", plain(1)),
+            ("2d", plain(2)),
+            ("3d", plain(3)),
+            ("cube", Geometry::CUBE),
+            ("a1d", layered(plain(1))),
+            ("a2d", layered(plain(2))),
+            ("acube", layered(Geometry::CUBE)),
         ];
-        let (dimensions, is_layered) =
-            d.one_of(&names).ok_or_else(|| d.missing("a geometry, such as `.2d`"))?;
-        Ok(Geometry { dimensions, is_layered })
+        d.one_of(&names).ok_or_else(|| d.missing("a geometry, such as `.2d`"))
+    }
+
+    /// Takes a vector with an item for each coordinate.
+    fn vector(self, d: &mut Decoder, ty: Type) -> Result<()> {
+        let vector = d.next()?;
+        first_items(d, &vector, self.dimensions)?.iter().try_for_each(|item| d.push_source(item, ty))
     }
 
     /// Takes `[handles, {layer, coordinates}]`, which old compilers may write without the brackets. Returns the
@@ -60,39 +71,53 @@ fn first_items<'o>(d: &Decoder, operand: &'o Operand, count: usize) -> Result<&'
     items.get(..count).ok_or_else(|| d.expected(operand, &format!("{count} coordinates")))
 }
 
-/// `tex` and `tld4`. A texture has one level, so what would choose among levels is ignored.
+/// `tex` and `tld4`. PTX ISA, "Texture Instructions".
 pub fn tex(d: &mut Decoder) -> Result<Op> {
-    let (geometry, gathers) = (Geometry::take(d)?, d.opcode() == "tld4");
-    let types: &[_] = if gathers { &[U32, S32, F32] } else { &[U32, S32, F32, F16, F16x2] };
-    let (ty, coordinate) = (d.ty(types)?, d.ty(if gathers { &[F32] } else { &[S32, F32] })?);
-    let gathers = match gathers {
-        true if geometry.dimensions != 2 => {
-            return Err(Problem::invalid(d.span, "`tld4` reads two dimensions"));
-        }
-        true => {
-            Some(d.one_of(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)]).ok_or_else(|| d.missing("a channel"))?)
-        }
-        false => None,
-    };
-    let level_operands = d.one_of(&[("base", 0), ("level", 1), ("grad", 2)]).unwrap_or(0);
+    let geometry = Geometry::take(d)?;
+    let is_gather = d.opcode() == "tld4";
+    let ty = d.ty(if is_gather { &[U32, S32, F32] } else { &[U32, S32, F32, F16, F16x2] })?;
+    let coordinate = d.ty(if is_gather || geometry.is_cube { &[F32] } else { &[S32, F32] })?;
+    let gathers = if is_gather { Some(gathered_channel(d, geometry)?) } else { None };
+    let levels = [("base", Level::Base), ("level", Level::Explicit), ("grad", Level::Gradients)];
+    let level = if is_gather { Level::Base } else { d.one_of(&levels).unwrap_or(Level::Base) };
     let count = 4 / ty.lanes() as usize;
     if lanes(d) != count {
         return Err(d.missing(&format!("`.v{count}`")));
     }
+
     d.results(ty, count, true)?;
     let handles = geometry.address(d, 2, coordinate)?;
-    (0..level_operands).try_for_each(|_| d.next().map(drop))?;
+    match level {
+        Level::Base => {}
+        Level::Explicit => d.source(coordinate)?,
+        Level::Gradients => {
+            geometry.vector(d, F32)?;
+            geometry.vector(d, F32)?;
+        }
+    }
     match d.operands.as_slice() {
         [] => (0..geometry.dimensions).for_each(|_| d.constant(S32, 0)),
-        [Operand { kind: OperandKind::Vector(_), .. }] => {
-            let offsets = d.next()?;
-            first_items(d, &offsets, geometry.dimensions)?
-                .iter()
-                .try_for_each(|item| d.push_source(item, S32))?;
+        [Operand { kind: OperandKind::Vector(_), span, .. }] if geometry.is_cube => {
+            return Err(Problem::invalid(*span, "a cube takes no offsets"));
         }
+        [Operand { kind: OperandKind::Vector(_), .. }] => geometry.vector(d, S32)?,
         [.., depth] => return Err(Problem::unsupported(depth.span, "a comparison with a depth texture")),
     }
-    Ok(Op::Texture(Sampling { dimensions: geometry.dimensions, has_sampler: handles == 2, gathers }))
+    Ok(Op::Texture(Sampling {
+        dimensions: geometry.dimensions,
+        is_cube: geometry.is_cube,
+        is_fetch: coordinate == S32,
+        has_sampler: handles == 2,
+        gathers,
+        level,
+    }))
+}
+
+fn gathered_channel(d: &mut Decoder, geometry: Geometry) -> Result<u32> {
+    if geometry.dimensions != 2 && !geometry.is_cube {
+        return Err(Problem::invalid(d.span, "`tld4` reads two dimensions, or a cube"));
+    }
+    d.one_of(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)]).ok_or_else(|| d.missing("a channel"))
 }
 
 /// `txq` and `suq`
@@ -112,6 +137,9 @@ pub fn surface(d: &mut Decoder) -> Result<Op> {
     use AtomicOp::*;
     let by_sample = d.one_of(&[("b", false), ("p", true)]).ok_or_else(|| d.missing("`.b`"))?;
     let (geometry, count, outside) = (Geometry::take(d)?, lanes(d), d.keyword().unwrap_or(Outside::Trap));
+    if geometry.is_cube {
+        return Err(Problem::invalid(d.span, "the faces of a cube are the layers of an `.a2d` surface"));
+    }
     Qualifiers::take(d, &[Order::Weak]);
     let (op, types): (_, &[_]) = match d.opcode() {
         "suld" if by_sample => return Err(d.unsupported()),
