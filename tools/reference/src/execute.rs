@@ -111,7 +111,7 @@ impl Thread {
             Op::Mbarrier(op, access) => self.mbarrier(context, op, access, sources)?,
             Op::Texture(sampling) => return image::sample(context, sampling, instruction, sources),
             Op::Surface(access) => return self.surface(context, access, instruction, sources),
-            Op::Query(query) => image::query(context, query, sources[0])?.into(),
+            Op::Query(query) => image::query(context, query, sources)?.into(),
             Op::Allocate { align } => self.push(sources[0], align)?,
             Op::StackSave => self.local.len() as u64,
             Op::StackRestore => {

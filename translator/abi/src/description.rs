@@ -68,6 +68,9 @@ pub struct Description {
     pub push_constants: PushConstants,
     /// The texture and surface variables that must be bound.
     pub textures: Vec<String>,
+    /// The newest [`crate::texture::Descriptor::revision`] that it can sample. The first release did not write this.
+    #[serde(default = "first_revision")]
+    pub texture_revision: u32,
     /// The module's variables.
     pub data: Arc<Data>,
     /// The texts that were linked; empty if there was only one.
@@ -105,6 +108,7 @@ impl Description {
             parameter_bytes: 0,
             push_constants: PushConstants::new(None),
             textures: Vec::new(),
+            texture_revision: crate::texture::REVISION,
             data: Arc::default(),
             sources: Vec::new(),
             tables: Vec::new(),

@@ -224,7 +224,7 @@ impl Lowering<'_> {
             Op::ToGeneric(space) => self.generic_pointer(space, sources[0])?,
             Op::FromGeneric(space) => self.out_of_generic(space, sources[0])?,
             Op::IsSpace(space) => self.is_in_space(space, sources[0])?,
-            Op::Query(query) => self.query(query, sources[0]),
+            Op::Query(query) => self.query(query, sources),
             Op::Allocate { align } => self.allocate(sources[0], align),
             Op::StackSave => self.b.get(self.stack.top),
             _ => return self.act(instruction, sources),

@@ -131,7 +131,7 @@ pub const UNSUPPORTED_OPCODES: &[&str] = &[
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
 #[rustfmt::skip]
 pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
-    "2dms", "a2dms", "acube", "async", "b128", "bf16", "bf16x2", "cube", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
+    "2dms", "a2dms", "async", "b128", "bf16", "bf16x2", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
     "e5m2x2", "f16", "f16x2", "f32x2", "noftz", "oob", "pzo", "relu", "rs", "s16x2", "satfinite", "tf32", "u16x2",
     "ue8m0x2",
 ];
