@@ -8,9 +8,11 @@ use ash::vk;
 use ptxvk_translator::{Capability, Target, Workaround};
 
 use crate::capacity::{self, Capacity};
+use crate::clock::Timer;
 use crate::error::{During, Error, Result};
 use crate::extensions::Extensions;
 use crate::memory::Block;
+use crate::queues::MOST_QUEUES;
 use crate::subgroups::{self, FullSubgroups};
 
 const INSTALL_LOADER: &str = "install it: on Debian and Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers`";
@@ -60,6 +62,16 @@ pub struct Limits {
     pub memory_bytes: u64,
 }
 
+/// A place on the PCI bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
 /// A Vulkan device, as it is listed.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -74,6 +86,10 @@ pub struct DeviceInfo {
     pub uuid: [u8; 16],
     /// What sort of hardware it is.
     pub kind: DeviceKind,
+    /// Where it is plugged in, if it is and its driver tells.
+    pub pci_address: Option<PciAddress>,
+    /// Whether [`crate::Device::import`] works.
+    pub imports_host_memory: bool,
     /// Its default subgroup size.
     pub subgroup_size: u32,
     /// Its multiprocessors, compute units, shader cores or processor cores. It is 32 where Vulkan does not tell.
@@ -89,6 +105,8 @@ pub(crate) struct Adapter {
     pub physical: vk::PhysicalDevice,
     pub vendor: u32,
     pub queue_family: u32,
+    /// How many of its queues to use.
+    pub queues: u32,
     pub info: DeviceInfo,
     /// What it reports, and what is known of its driver, before the probe.
     pub target: Target,
@@ -96,7 +114,9 @@ pub(crate) struct Adapter {
     pub offered: Vec<vk::ExtensionProperties>,
     pub extensions: Extensions,
     pub identity: Vec<u8>,
-    pub clock: Option<(f32, u32)>,
+    pub timer: Timer,
+    /// Present if it imports host memory.
+    pub import_alignment: Option<u64>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub memory_objects: u32,
 }
@@ -152,7 +172,7 @@ struct Report {
     subgroup_features: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     memory: vk::PhysicalDeviceMemoryProperties,
     queue_family: Option<usize>,
-    timestamp_bits: u32,
+    family: vk::QueueFamilyProperties,
     offered: Vec<vk::ExtensionProperties>,
     extensions: Extensions,
     capacity: Capacity,
@@ -168,8 +188,7 @@ impl Report {
             report.memory = instance.get_physical_device_memory_properties(physical);
             let families = instance.get_physical_device_queue_family_properties(physical);
             report.queue_family = capacity::compute_family(&families);
-            report.timestamp_bits =
-                report.queue_family.map_or(0, |family| families[family].timestamp_valid_bits);
+            report.family = report.queue_family.map(|index| families[index]).unwrap_or_default();
             if report.properties.api_version >= vk::API_VERSION_1_2 {
                 let mut properties = vk::PhysicalDeviceProperties2::default()
                     .push_next(&mut report.properties11)
@@ -328,6 +347,13 @@ impl Adapter {
                 vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
                 _ => DeviceKind::Other,
             },
+            pci_address: report.capacity.pci_bus().map(|bus| PciAddress {
+                domain: bus.pci_domain,
+                bus: bus.pci_bus,
+                device: bus.pci_device,
+                function: bus.pci_function,
+            }),
+            imports_host_memory: report.capacity.import_alignment().is_some(),
             subgroup_size: report.properties11.subgroup_size,
             multiprocessors: report.capacity.multiprocessors(report.properties.device_type),
             limits: Limits {
@@ -342,7 +368,12 @@ impl Adapter {
             missing: report.missing(),
         };
         let queue_family = report.queue_family.unwrap_or(0) as u32;
-        let clock = (report.timestamp_bits > 0).then_some((limits.timestamp_period, report.timestamp_bits));
+        let timer = Timer {
+            tick_nanoseconds: limits.timestamp_period.into(),
+            bits: report.family.timestamp_valid_bits,
+            is_calibrated: offers(&report.offered, ash::ext::calibrated_timestamps::NAME),
+            asking_waits: driver.driver_id == vk::DriverId::MESA_LLVMPIPE,
+        };
         let identity = [&info.uuid, &report.properties.pipeline_cache_uuid, info.driver.as_bytes()].concat();
 
         Adapter {
@@ -350,10 +381,12 @@ impl Adapter {
             physical,
             vendor: report.properties.vendor_id,
             queue_family,
+            queues: report.family.queue_count.min(MOST_QUEUES),
+            import_alignment: report.capacity.import_alignment(),
             info,
             target,
             identity,
-            clock,
+            timer,
             memory: report.memory,
             memory_objects: capacity::memory_objects(limits),
             subgroups: report.full_subgroups(),

@@ -1,21 +1,30 @@
 //! Hand-written shaders on the same device and streams as translated kernels, for benchmarks.
+//!
+//! It needs the cargo feature `baseline`, and may change with any release.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
 use crate::error::{During, Result};
-use crate::gpu::Gpu;
-use crate::pipeline::Shader;
-use crate::retire::Retiring;
+use crate::gpu::{Gpu, lock};
+use crate::pipeline::{Shader, record_dispatch};
 use crate::shape::Part;
+use crate::timeline::{Command, Work};
 use crate::{Buffer, Device, Stream};
 
 /// A shader and its buffers.
 pub struct Baseline {
-    shader: Retiring<Shader>,
-    bindings: Option<Retiring<Bindings>>,
+    program: Arc<Program>,
     subgroup_size: Option<u32>,
+    /// What records the last dispatch, with its workgroups. Repeating it costs as little as the runtime allows.
+    last: Mutex<Option<([u32; 3], Command)>>,
+}
+
+/// What each dispatch owns until it has run.
+struct Program {
+    shader: Shader,
+    bindings: Option<Bindings>,
     push: Vec<u8>,
     _buffers: Vec<Buffer>,
 }
@@ -47,16 +56,10 @@ impl Baseline {
         push: &[u8],
         bindings: Option<Bindings>,
     ) -> Result<Baseline> {
-        let retirement = &device.context.retirement;
         let layout = bindings.as_ref().map(|bindings| bindings.layout);
         let shader = Shader::new(&device.context.gpu, spirv, "main", push.len() as u32, layout.as_slice())?;
-        Ok(Baseline {
-            shader: Retiring::new(retirement, shader),
-            bindings: bindings.map(|bindings| Retiring::new(retirement, bindings)),
-            subgroup_size: None,
-            push: push.to_vec(),
-            _buffers: buffers.to_vec(),
-        })
+        let program = Program { shader, bindings, push: push.to_vec(), _buffers: buffers.to_vec() };
+        Ok(Baseline { program: Arc::new(program), subgroup_size: None, last: Mutex::default() })
     }
 
     /// Asks for full subgroups, of a size that the device's target has. It must come before the first dispatch.
@@ -64,17 +67,32 @@ impl Baseline {
         self.subgroup_size = Some(size);
     }
 
+    /// Queues a dispatch of so many workgroups, which must be within the device's limits. It is not paced.
     pub fn dispatch(&self, stream: &mut Stream, groups: [u32; 3]) -> Result<()> {
-        let layout = self.shader.layout;
-        let bind = |device: &ash::Device, commands| {
-            if let Some(bindings) = &self.bindings {
-                let point = vk::PipelineBindPoint::COMPUTE;
-                // SAFETY: the set has the layout's one set layout, and outlives the batch.
-                unsafe { device.cmd_bind_descriptor_sets(commands, point, layout, 0, &[bindings.set], &[]) };
-            }
+        let mut last = lock(&self.last);
+        let command = match &*last {
+            Some((last_groups, command)) if *last_groups == groups => command.clone(),
+            Some(_) | None => last.insert((groups, self.command(groups)?)).1.clone(),
         };
-        let pipeline = self.shader.pipeline(&[], self.subgroup_size)?;
-        stream.dispatch(pipeline, layout, &self.push, Part { first: [0; 3], size: groups }, bind)
+        drop(last);
+        stream.admit()?.push(Work::Command(command)).map(drop)
+    }
+
+    fn command(&self, groups: [u32; 3]) -> Result<Command> {
+        let program = self.program.clone();
+        let pipeline = program.shader.pipeline(&[], self.subgroup_size)?;
+        Ok(Command::new(move |device, commands| {
+            let layout = program.shader.layout;
+            let workgroups = Part { first: [0; 3], size: groups };
+            // SAFETY: the set has the layout's one set layout, and this closure owns both and the pipeline.
+            unsafe {
+                if let Some(bindings) = &program.bindings {
+                    let point = vk::PipelineBindPoint::COMPUTE;
+                    device.cmd_bind_descriptor_sets(commands, point, layout, 0, &[bindings.set], &[]);
+                }
+                record_dispatch(device, commands, pipeline, layout, &program.push, workgroups);
+            }
+        }))
     }
 }
 
@@ -92,8 +110,12 @@ impl Bindings {
         let ranges: Vec<_> = buffers.iter().map(range).collect();
         let sizes = [vk::DescriptorPoolSize { ty, descriptor_count: count }];
 
-        let (layout, pool, set) = Default::default();
-        let mut bindings = Bindings { gpu: gpu.clone(), layout, pool, set };
+        let mut bindings = Bindings {
+            gpu: gpu.clone(),
+            layout: vk::DescriptorSetLayout::null(),
+            pool: vk::DescriptorPool::null(),
+            set: vk::DescriptorSet::null(),
+        };
         // SAFETY: the descriptions are complete and outlive the calls; `drop` destroys what has been created.
         unsafe {
             let layout = vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots);
@@ -120,7 +142,7 @@ impl Bindings {
 
 impl Drop for Bindings {
     fn drop(&mut self) {
-        // SAFETY: they have retired, and null handles are ignored.
+        // SAFETY: no dispatch is left that owns them, and null handles are ignored.
         unsafe {
             self.gpu.device.destroy_descriptor_pool(self.pool, None);
             self.gpu.device.destroy_descriptor_set_layout(self.layout, None);

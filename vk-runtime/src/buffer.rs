@@ -3,15 +3,16 @@
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use crate::device::Context;
+use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::memory::arena::Lease;
-use crate::memory::{Allocation, Region};
+use crate::memory::{Allocation, Block, Region};
 use crate::retire::Retiring;
 
 pub(crate) enum Storage {
     Own(Allocation),
     Low(Lease),
+    Imported(Block),
 }
 
 impl Storage {
@@ -19,7 +20,39 @@ impl Storage {
         match self {
             Storage::Own(allocation) => allocation.region(),
             Storage::Low(lease) => lease.region(),
+            Storage::Imported(block) => block.region,
         }
+    }
+}
+
+/// A range of memory that a command names, and keeps allocated.
+#[derive(Clone)]
+pub(crate) struct Span {
+    storage: Arc<Storage>,
+    region: Region,
+}
+
+impl Span {
+    pub fn whole(storage: Arc<Storage>) -> Span {
+        Span { region: storage.region(), storage }
+    }
+
+    pub fn region(&self) -> Region {
+        self.region
+    }
+
+    /// So many bytes, this far into it.
+    pub fn part(&self, skipped: u64, bytes: u64) -> Span {
+        Span { storage: self.storage.clone(), region: self.region.part(skipped, bytes) }
+    }
+
+    pub fn starting_at(&self, skipped: u64) -> Span {
+        self.part(skipped, self.region.bytes - skipped)
+    }
+
+    /// Where this process has it. It must be the host's memory.
+    pub fn mapped(&self) -> *mut u8 {
+        self.region.host_pointer().expect("the memory is the host's")
     }
 }
 
@@ -27,7 +60,7 @@ impl Storage {
 #[derive(Clone)]
 pub struct Buffer {
     pub(crate) context: Arc<Context>,
-    storage: Arc<Retiring<Arc<Storage>>>,
+    storage: Arc<Retiring<Storage>>,
     /// From the start of the storage.
     offset: u64,
     bytes: u64,
@@ -77,22 +110,34 @@ impl Buffer {
     /// The pointer to it in a module whose pointers have this many bits. One of 32 bits reaches only what
     /// [`crate::Device::allocate_low`] gave.
     pub fn pointer(&self, address_bits: u32) -> Result<u64> {
-        match (&***self.storage, address_bits) {
+        match (&*self.storage.inner, address_bits) {
             (_, 64) => Ok(self.address()),
             (Storage::Low(lease), _) => Ok(lease.offset + self.offset),
-            (Storage::Own(_), _) => {
+            (Storage::Own(_) | Storage::Imported(_), _) => {
                 Err(Error::Invalid("a 32-bit module needs buffers from `allocate_low`".to_owned()))
             }
         }
     }
 
-    /// Where this process has it, if it is from [`crate::Device::allocate_mapped`]. Wait for the streams that use
-    /// it before going there. On a GPU this differs from [`Buffer::address`], and kernels cannot use it.
+    /// Where this process has it, if it is mapped or imported. Wait for the streams that use it
+    /// before going there. On a GPU this differs from [`Buffer::address`], and kernels cannot use it.
     pub fn host_pointer(&self) -> Option<*mut u8> {
         self.region().host_pointer()
     }
 
     pub(crate) fn region(&self) -> Region {
-        self.storage.region().part(self.offset, self.bytes)
+        self.storage.inner.region().part(self.offset, self.bytes)
+    }
+
+    pub(crate) fn span(&self) -> Span {
+        Span { storage: self.storage.inner.clone(), region: self.region() }
+    }
+
+    /// The device address of the low arena, if it lies there.
+    pub(crate) fn arena_address(&self) -> Option<u64> {
+        match &*self.storage.inner {
+            Storage::Low(lease) => Some(lease.region().address - lease.offset),
+            Storage::Own(_) | Storage::Imported(_) => None,
+        }
     }
 }

@@ -2,7 +2,6 @@
 //!
 //! An entry on disk that is damaged, or cannot be written, costs only time.
 
-use std::collections::HashMap;
 use std::fs;
 use std::hash::Hash;
 use std::io::Write;
@@ -11,13 +10,14 @@ use std::sync::{Arc, Mutex};
 
 use ptxvk_translator::description::Description;
 use ptxvk_translator::{self as translator, Options};
+use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
 use crate::gpu::lock;
 
 /// Values that are slow to make. A thread waits only for the key that it wants.
-pub struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
+pub struct Memo<K, V>(Mutex<FxHashMap<K, Arc<Mutex<Option<V>>>>>);
 
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {

@@ -1,4 +1,4 @@
-//! How much a device can take, where only extensions tell, and which of its queues to use.
+//! How much a device can take and where it is, which only extensions tell, and which of its queues to use.
 
 use std::num::NonZero;
 
@@ -17,6 +17,9 @@ pub struct Capacity {
     amd: vk::PhysicalDeviceShaderCorePropertiesAMD<'static>,
     amd2: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
     arm: vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM<'static>,
+    host_import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
+    pci_bus: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
+    has_pci_bus: bool,
 }
 
 impl Capacity {
@@ -26,13 +29,16 @@ impl Capacity {
         physical: vk::PhysicalDevice,
         extensions: &[vk::ExtensionProperties],
     ) -> Capacity {
-        let mut capacity = Capacity::default();
+        let mut capacity =
+            Capacity { has_pci_bus: offers(extensions, ash::ext::pci_bus_info::NAME), ..Capacity::default() };
         let parts: [(_, &mut dyn vk::ExtendsPhysicalDeviceProperties2); _] = [
             (ash::khr::maintenance4::NAME, &mut capacity.maintenance4),
             (ash::nv::shader_sm_builtins::NAME, &mut capacity.nvidia),
             (ash::amd::shader_core_properties::NAME, &mut capacity.amd),
             (ash::amd::shader_core_properties2::NAME, &mut capacity.amd2),
             (ash::arm::shader_core_builtins::NAME, &mut capacity.arm),
+            (ash::ext::external_memory_host::NAME, &mut capacity.host_import),
+            (ash::ext::pci_bus_info::NAME, &mut capacity.pci_bus),
         ];
         let mut properties = vk::PhysicalDeviceProperties2::default();
         for (_, part) in parts.into_iter().filter(|(name, _)| offers(extensions, name)) {
@@ -49,6 +55,15 @@ impl Capacity {
             0 => memory_object_bytes,
             bytes => bytes.min(memory_object_bytes),
         }
+    }
+
+    /// What host memory must be aligned to, if it can be imported.
+    pub fn import_alignment(&self) -> Option<u64> {
+        Some(self.host_import.min_imported_host_pointer_alignment).filter(|&alignment| alignment > 0)
+    }
+
+    pub fn pci_bus(&self) -> Option<&vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>> {
+        self.has_pci_bus.then_some(&self.pci_bus)
     }
 
     pub fn multiprocessors(&self, kind: vk::PhysicalDeviceType) -> u32 {

@@ -1,7 +1,7 @@
 //! Choosing and opening a device.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ptxvk_translator::description::ARENA_LIMIT;
 use ptxvk_translator::{self as translator, Target};
@@ -9,13 +9,13 @@ use ptxvk_translator::{self as translator, Target};
 use crate::adapter::{Adapter, DeviceInfo, NVIDIA, adapters};
 use crate::buffer::{Buffer, Storage};
 use crate::cache::Cache;
+use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::gpu::{Gpu, lock};
-use crate::memory::arena::Arena;
-use crate::memory::{ALIGN, Allocator, Location};
+use crate::gpu::Gpu;
+use crate::memory::{ALIGN, Block, Location};
 use crate::probe::Probe;
-use crate::retire::Retirement;
 use crate::setup::Setup;
+use crate::timeline::exit;
 use crate::{Module, Stream};
 
 /// Lists the Vulkan devices, those that cannot be used too.
@@ -46,41 +46,13 @@ impl Default for DeviceOptions {
     }
 }
 
-/// What all objects of a device share.
-pub(crate) struct Context {
-    pub gpu: Arc<Gpu>,
-    pub allocator: Arc<Allocator>,
-    pub info: DeviceInfo,
-    pub retirement: Arc<Retirement>,
-    arena: Mutex<Option<Arc<Arena>>>,
-    arena_bytes: u64,
-}
-
-impl Context {
-    pub fn arena(&self) -> Result<Arc<Arena>> {
-        let mut arena = lock(&self.arena);
-        if let Some(arena) = &*arena {
-            return Ok(arena.clone());
-        }
-        Ok(arena.insert(Arc::new(Arena::new(&self.allocator, self.arena_bytes)?)).clone())
-    }
-
-    pub fn check_owns(self: &Arc<Self>, other: &Arc<Context>, what: &str) -> Result<()> {
-        if Arc::ptr_eq(self, other) {
-            Ok(())
-        } else {
-            Err(Error::Invalid(format!("the {what} belongs to another device")))
-        }
-    }
-}
-
 /// An open Vulkan device. Clones share it, and it may be used from any thread.
 #[derive(Clone)]
 pub struct Device {
     pub(crate) context: Arc<Context>,
     pub(crate) target: Target,
     pub(crate) probe: Arc<Probe>,
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
 }
 
 impl Device {
@@ -96,19 +68,13 @@ impl Device {
             let (name, missing) = (&adapter.info.name, adapter.info.missing.join(", "));
             return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
         }
-        let gpu = Arc::new(Gpu::new(&adapter, Cache(options.cache.clone()))?);
-        let context = Arc::new(Context {
-            allocator: Arc::new(Allocator::new(&gpu)),
-            gpu,
-            info: adapter.info,
-            retirement: Arc::default(),
-            arena: Mutex::new(None),
-            arena_bytes: options.low_arena_bytes.min(ARENA_LIMIT),
-        });
-        let setup = Arc::new(Setup::new(&context)?);
+        let gpu = Gpu::new(&adapter, Cache(options.cache.clone()))?;
+        let context = Arc::new(Context::new(gpu, adapter.info, options.low_arena_bytes.min(ARENA_LIMIT))?);
+        let setup = Arc::new(Setup::new(&context));
         let probe = Arc::new(Probe::new(&adapter.target, adapter.vendor == NVIDIA));
         let mut device = Device { context, target: adapter.target, probe, setup };
         device.target = device.probe.run(&device)?;
+        exit::register();
         Ok(device)
     }
 
@@ -129,9 +95,15 @@ impl Device {
         options
     }
 
-    /// A new queue of copies and launches.
+    /// Whether mapped memory has one address for the host and for kernels. On a GPU it has not.
+    pub fn is_unified(&self) -> bool {
+        self.context.is_unified()
+    }
+
+    /// A new stream, independent of all others. It takes no thread and no device memory until it is given work.
     pub fn stream(&self) -> Result<Stream> {
-        Stream::new(&self.context, Some(self.setup.clone()))
+        self.context.gpu.check_alive()?;
+        Ok(Stream::new(&self.setup))
     }
 
     /// Zeroed memory for 64-bit modules. It is aligned to 256 bytes, and from 64 KiB on to 4 KiB.
@@ -152,6 +124,20 @@ impl Device {
         Ok(Buffer::new(&self.context, Arc::new(Storage::Own(allocation)), bytes))
     }
 
+    /// Lets kernels and copies reach memory of this process, at any alignment. See
+    /// [`DeviceInfo::imports_host_memory`].
+    ///
+    /// # Safety
+    ///
+    /// The range must stay valid until the buffer and its clones are dropped, and the work that was queued before that
+    /// is done.
+    pub unsafe fn import(&self, start: *mut u8, bytes: u64) -> Result<Buffer> {
+        self.context.gpu.check_alive()?;
+        // SAFETY: the caller keeps the range valid for as long as the device may use it.
+        let block = unsafe { Block::import(&self.context.gpu, start, bytes) }?;
+        Ok(Buffer::new(&self.context, Arc::new(Storage::Imported(block)), bytes))
+    }
+
     pub(crate) fn allocate_for(&self, address_bits: u32, bytes: u64, align: u64) -> Result<Buffer> {
         self.context.gpu.check_alive()?;
         let storage = Arc::new(match address_bits {
@@ -160,11 +146,6 @@ impl Device {
         });
         self.setup.zero_later(&storage)?;
         Ok(Buffer::new(&self.context, storage, bytes))
-    }
-
-    /// For work that is done before a call returns.
-    pub(crate) fn at_once<T>(&self, work: impl FnOnce(&mut Stream) -> Result<T>) -> Result<T> {
-        self.setup.at_once(work)
     }
 
     /// Parses PTX text and loads it with [`Device::options`]. `name` stands for it in messages.

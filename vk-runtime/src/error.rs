@@ -7,7 +7,7 @@ use ptxvk_translator::fault::Fault;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// There is no Vulkan loader or driver. The text says what to install.

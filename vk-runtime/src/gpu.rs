@@ -1,15 +1,17 @@
 //! The logical device.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::vk;
 use ptxvk_translator::{Capability, MatrixSums};
 
-use crate::adapter::{Adapter, Instance};
+use crate::adapter::{Adapter, Instance, offers};
 use crate::cache::Cache;
+use crate::clock::Clock;
 use crate::error::{During, Error, Result};
 use crate::matrices;
+use crate::queues::Queues;
 use crate::subgroups::FullSubgroups;
 
 /// No lock here guards anything that a panic could leave half changed.
@@ -19,22 +21,31 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub struct Gpu {
     pub device: LogicalDevice,
-    pub queue: Mutex<vk::Queue>,
+    pub queues: Queues,
     pub queue_family: u32,
     pub subgroups: FullSubgroups,
     pub cache: Cache,
-    /// The nanoseconds of a timestamp's tick, and its bits.
-    pub clock: Option<(f32, u32)>,
+    pub clock: Clock,
+    pub host_import: Option<HostImport>,
     /// Tells this device and this build of its driver from others.
     pub identity: Vec<u8>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     /// The limits on one buffer's size, and on the number of memory objects.
     pub buffer_bytes: u64,
     pub memory_objects: u32,
+    /// The memory objects that exist.
+    pub live_memory_objects: AtomicU32,
     /// Whether any submission has been seen to run.
     pub has_run: AtomicBool,
     /// Why it is lost, if it is.
     lost: OnceLock<String>,
+}
+
+/// `VK_EXT_external_memory_host`.
+pub struct HostImport {
+    pub functions: ash::ext::external_memory_host::Device,
+    /// Of the start and the size of what is imported.
+    pub alignment: u64,
 }
 
 pub struct LogicalDevice {
@@ -74,9 +85,10 @@ impl Gpu {
             .storage_buffer8_bit_access(has(Capability::Storage8))
             .shader_buffer_int64_atomics(has(Capability::GlobalAtomics64))
             .shader_shared_int64_atomics(has(Capability::SharedAtomics64));
+        let priorities = vec![1.0; adapter.queues as usize];
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.queue_family)
-            .queue_priorities(&[1.0])];
+            .queue_priorities(&priorities)];
         let mut optional = adapter.extensions.unlinked();
         let mut features = optional.link(vk::PhysicalDeviceFeatures2::default().features(features));
         let mut description = vk::DeviceCreateInfo::default()
@@ -88,7 +100,10 @@ impl Gpu {
         let mut extensions = Vec::from_iter(adapter.extensions.names().iter().map(|name| name.as_ptr()));
         // A driver that offers this one, as MoltenVK does, must be told that its subset will do.
         let subset = ash::khr::portability_subset::NAME;
-        extensions.extend(crate::adapter::offers(&adapter.offered, subset).then_some(subset.as_ptr()));
+        extensions.extend(offers(&adapter.offered, subset).then_some(subset.as_ptr()));
+        extensions
+            .extend(adapter.timer.is_calibrated.then_some(ash::ext::calibrated_timestamps::NAME.as_ptr()));
+        extensions.extend(adapter.import_alignment.map(|_| ash::ext::external_memory_host::NAME.as_ptr()));
         let mut subgroups = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .compute_full_subgroups(true)
             .subgroup_size_control(adapter.subgroups.is_chosen);
@@ -101,19 +116,26 @@ impl Gpu {
         let raw = unsafe { adapter.instance.raw.create_device(adapter.physical, &description, None) }
             .during("vkCreateDevice")?;
         let device = LogicalDevice { raw, _instance: adapter.instance.clone() };
-        // SAFETY: the device was created with this queue.
-        let queue = unsafe { device.get_device_queue(adapter.queue_family, 0) };
+        // SAFETY: the device was created with these queues.
+        let queue = |index| unsafe { device.get_device_queue(adapter.queue_family, index) };
+        let queues = Queues::new((0..adapter.queues).map(queue));
+        let host_import = adapter.import_alignment.map(|alignment| HostImport {
+            functions: ash::ext::external_memory_host::Device::new(&adapter.instance.raw, &device),
+            alignment,
+        });
         Ok(Gpu {
             device,
-            queue: Mutex::new(queue),
+            queues,
+            host_import,
             queue_family: adapter.queue_family,
             subgroups: adapter.subgroups.clone(),
             cache,
-            clock: adapter.clock,
+            clock: Clock::new(adapter.timer),
             identity: adapter.identity.clone(),
             memory: adapter.memory,
             buffer_bytes: adapter.info.limits.buffer_bytes,
             memory_objects: adapter.memory_objects,
+            live_memory_objects: AtomicU32::new(0),
             has_run: AtomicBool::new(false),
             lost: OnceLock::new(),
         })

@@ -1,6 +1,6 @@
 //! A kernel that is ready to launch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator as translator;
@@ -9,12 +9,22 @@ use ptxvk_translator::limits::SMALL_GRID;
 
 use crate::cache::{Memo, Source};
 use crate::error::{Error, Result};
+use crate::gpu::lock;
 use crate::module::{Variables, Watch};
-use crate::pacing::{Paces, Slices};
-use crate::pipeline::Shader;
-use crate::retire::Retiring;
+use crate::pacing::Paces;
+use crate::pipeline::{Shader, record_dispatch};
 use crate::shape::Part;
-use crate::{Buffer, Device, DeviceKind, Shape, Stream, assumptions};
+use crate::timeline::{Command, Work};
+use crate::variant::Variant;
+use crate::{Buffer, Device, DeviceKind, Shape, assumptions};
+
+/// What may differ between two uses of one kernel.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct KernelOptions {
+    /// A thread's stack, in place of that of the module's options.
+    pub stack_bytes: Option<u32>,
+}
 
 /// A kernel on a device. It is translated and compiled for each block size at that size's first launch.
 pub struct Kernel {
@@ -25,6 +35,16 @@ pub struct Kernel {
     origin: Origin,
     watch: Watch,
     variants: Memo<VariantKey, Arc<Variant>>,
+    /// Most launches have the shape of the one before.
+    last_prepared: Mutex<Option<Prepared>>,
+}
+
+/// A kernel that is compiled for a shape.
+#[derive(Clone)]
+pub(crate) struct Prepared {
+    pub shape: Shape,
+    pub variant: Arc<Variant>,
+    pub pipeline: vk::Pipeline,
 }
 
 /// What a translation depends on, of a launch.
@@ -39,20 +59,6 @@ struct VariantKey {
 pub(crate) enum Origin {
     Source(Source),
     Stored(Vec<u32>),
-}
-
-/// One translation of a kernel.
-pub(crate) struct Variant {
-    pub description: Description,
-    pub shader: Retiring<Shader>,
-    /// A copy of the description's tables, if it has any.
-    pub tables: Option<Buffer>,
-    /// Whether it takes a workgroup's id for its block's, and must not be told where a dispatch starts.
-    pub small_grid: bool,
-    device: Device,
-    watch: Watch,
-    /// Those that are compiled to the end, by their specialisation constants.
-    ready_pipelines: Memo<[u32; 5], vk::Pipeline>,
 }
 
 impl Kernel {
@@ -73,6 +79,7 @@ impl Kernel {
             origin,
             watch,
             variants: Memo::default(),
+            last_prepared: Mutex::default(),
         })
     }
 
@@ -89,21 +96,30 @@ impl Kernel {
     /// Translates and compiles it for a launch, which otherwise does that itself. Threads can prepare several kernels, or
     /// several shapes, at once.
     pub fn prepare(&self, shape: Shape) -> Result<()> {
-        self.device.context.gpu.check_alive()?;
-        self.variant(shape)?.pipeline(shape).map(drop)
+        self.prepared(shape).map(drop)
     }
 
-    pub(crate) fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
+    pub(crate) fn prepared(&self, shape: Shape) -> Result<Prepared> {
+        self.device.context.gpu.check_alive()?;
+        if let Some(last) = lock(&self.last_prepared).as_ref().filter(|last| last.shape == shape) {
+            return Ok(last.clone());
+        }
+        let variant = self.variant(shape)?;
+        let prepared = Prepared { shape, pipeline: self.pipeline(&variant, shape)?, variant };
+        *lock(&self.last_prepared) = Some(prepared.clone());
+        Ok(prepared)
+    }
+
+    fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
         let info = self.device.info();
         shape.check(&self.description, &info.limits)?;
         let is_whole =
             |scratch_bytes| shape.parts(0..shape.blocks(), &info.limits, scratch_bytes).nth(1).is_none();
         if shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID) && is_whole(0) {
             let small = self.roomy_variant(shape, true)?;
-            let scratch_bytes = small.description.scratch_bytes(shape.threads(), shape.shared_bytes);
+            let scratch_bytes = small.scratch_bytes(shape);
             // A workgroup finds its scratch by its id, so ids must then start from zero in every dispatch.
-            let slices = Slices::new(info.multiprocessors, shape.threads(), small.description.thread_form);
-            let is_one_slice = shape.blocks() <= slices.blocks;
+            let is_one_slice = shape.blocks() <= small.slices(shape, info).blocks;
             if scratch_bytes == 0 || (is_one_slice && is_whole(scratch_bytes)) {
                 return Ok(small);
             }
@@ -151,8 +167,10 @@ impl Kernel {
             Origin::Stored(spirv) => translator::Kernel::new(spirv.clone(), self.description.clone()),
             Origin::Source(source) => {
                 let mut options = source.options.clone();
-                (options.target.shared_bytes, options.small_grid) = (self.room(), small_grid);
-                (options.block, options.dynamic_shared_bytes) = (Some(block), dynamic_shared_bytes);
+                options.target.shared_bytes = self.room();
+                options.small_grid = small_grid;
+                options.block = Some(block);
+                options.dynamic_shared_bytes = dynamic_shared_bytes;
                 let name = &self.description.kernel;
                 self.watch.during(name, || source.translate(name, &options))?
             }
@@ -168,47 +186,53 @@ impl Kernel {
         let tables =
             (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
         Ok(Variant {
+            can_fail: description.push_constants.has(LaunchValue::FaultAddress),
+            prints: description.push_constants.has(LaunchValue::LogAddress),
             description,
-            shader: Retiring::new(&device.context.retirement, shader),
+            shader,
             tables,
             small_grid,
-            device: device.clone(),
-            watch: self.watch,
             ready_pipelines: Memo::default(),
         })
     }
-}
 
-impl Variant {
-    pub fn pipeline(&self, shape: Shape) -> Result<vk::Pipeline> {
+    fn pipeline(&self, variant: &Arc<Variant>, shape: Shape) -> Result<vk::Pipeline> {
         let mut constants = [0; 5];
-        constants[constant_id::INVOCATIONS as usize] = self.description.invocations(shape.threads());
+        constants[constant_id::INVOCATIONS as usize] = variant.description.invocations(shape.threads());
         constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
         constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
-        self.ready_pipelines.get_or_make(constants, || {
-            self.watch.during(&self.description.kernel, || self.compile(&constants))
+        variant.ready_pipelines.get_or_make(constants, || {
+            self.watch.during(&self.description.kernel, || self.compile(variant, &constants))
         })
     }
 
-    fn compile(&self, constants: &[u32]) -> Result<vk::Pipeline> {
-        let subgroup_size = self.description.subgroups.map(|subgroups| subgroups.size);
-        let pipeline = self.shader.pipeline(constants, subgroup_size)?;
-        // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups.
-        if self.device.info().kind == DeviceKind::Cpu {
-            let push = vec![0; self.description.push_constants.bytes as usize];
-            let nothing = Part { first: [0; 3], size: [0; 3] };
-            // The device's own stream may be the one that is launching.
-            let mut stream = Stream::new(&self.device.context, None)?;
-            stream.dispatch(pipeline, self.shader.layout, &push, nothing, |_, _| {})?;
-            stream.wait()?;
+    fn compile(&self, variant: &Arc<Variant>, constants: &[u32]) -> Result<vk::Pipeline> {
+        let subgroup_size = variant.description.subgroups.map(|subgroups| subgroups.size);
+        let pipeline = variant.shader.pipeline(constants, subgroup_size)?;
+        // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups. If that would have to wait
+        // for other work, it is left to the first launch.
+        if self.device.info().kind == DeviceKind::Cpu && self.device.context.gpu.queues.are_idle() {
+            let timeline = self.device.setup.timeline.sibling();
+            let position = timeline.push_to_wait(Work::Command(empty_dispatch(variant.clone(), pipeline)))?;
+            timeline.wait_until(position)?;
+            timeline.take_fault()?;
         }
         Ok(pipeline)
     }
 }
 
+fn empty_dispatch(variant: Arc<Variant>, pipeline: vk::Pipeline) -> Command {
+    Command::new(move |device, commands| {
+        let push = vec![0; variant.description.push_constants.bytes as usize];
+        let nothing = Part { first: [0; 3], size: [0; 3] };
+        // SAFETY: this closure owns the variant, which owns the pipeline and its layout.
+        unsafe { record_dispatch(device, commands, pipeline, variant.shader.layout, &push, nothing) };
+    })
+}
+
 fn upload(device: &Device, bytes: &[u8]) -> Result<Buffer> {
     let buffer = device.allocate(bytes.len() as u64)?;
-    device.at_once(|stream| stream.write(&buffer, bytes))?;
+    device.setup.write(&buffer, bytes)?;
     Ok(buffer)
 }
 

@@ -25,47 +25,53 @@
 //! # Ok::<(), ptxvk_runtime::Error>(())
 //! ```
 //!
+//! A stream's work starts at once, and runs while the host goes on. [`Event`]s join streams.
+//!
 //! Handles may be dropped in any order: memory outlives the work that was queued before its drop. What a
 //! kernel does with its pointers is not checked, and on a CPU driver a wild access hits this process.
 
 mod adapter;
 mod assumptions;
 #[cfg(feature = "baseline")]
-#[doc(hidden)]
 pub mod baseline;
 mod buffer;
 mod cache;
 mod capacity;
-mod commands;
+mod clock;
+mod context;
 mod device;
 mod error;
+mod event;
 mod extensions;
 mod gpu;
 mod kernel;
-mod launch;
 mod matrices;
 mod memory;
 mod module;
 mod pacing;
 mod pipeline;
 mod probe;
+mod queues;
 mod retire;
+mod rows;
 mod setup;
 mod shape;
 mod stream;
 mod subgroups;
 mod texture;
-mod timing;
+mod timeline;
 mod transfer;
+mod variant;
 
-pub use adapter::{DeviceInfo, DeviceKind, Limits};
+pub use adapter::{DeviceInfo, DeviceKind, Limits, PciAddress};
 pub use buffer::Buffer;
 pub use device::{Device, DeviceOptions, devices};
 pub use error::{Error, Result};
-pub use kernel::Kernel;
-pub use launch::Argument;
+pub use event::Event;
+pub use kernel::{Kernel, KernelOptions};
 pub use module::Module;
 pub use ptxvk_translator as translator;
+pub use rows::Rows;
 pub use shape::Shape;
-pub use stream::Stream;
+pub use stream::{Argument, Stream};
 pub use texture::Texture;

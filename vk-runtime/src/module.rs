@@ -12,8 +12,9 @@ use ptxvk_translator::{self as translator};
 use crate::cache::{self, Source};
 use crate::error::{Error, Result};
 use crate::gpu::lock;
-use crate::kernel::Origin;
-use crate::{Buffer, Device, Kernel, Texture};
+use crate::kernel::{KernelOptions, Origin};
+use crate::timeline::{Command, Work};
+use crate::{Buffer, Device, Kernel, Stream, Texture};
 
 /// A loaded module. Its kernels share its variables, and keep them alive.
 pub struct Module {
@@ -55,7 +56,7 @@ pub(crate) struct Variables {
     layout: Arc<Data>,
     address_bits: u32,
     pub memory: Buffer,
-    pub bound_textures: Mutex<HashMap<String, Texture>>,
+    bound_textures: Mutex<HashMap<String, Texture>>,
 }
 
 impl Module {
@@ -101,11 +102,23 @@ impl Module {
 
     /// Makes a kernel ready to launch, which includes translating it; keep the result.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.kernel_with(name, &KernelOptions::default())
+    }
+
+    /// The same with options of its own. It shares the module's variables with the other kernels.
+    pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<Kernel> {
         self.device.context.gpu.check_alive()?;
         let (description, origin) = match &self.code {
             Code::Source(source) => {
+                let mut source = source.clone();
+                source.options.stack_bytes = options.stack_bytes.or(source.options.stack_bytes);
                 let translated = self.watch.during(name, || source.translate(name, &source.options))?;
-                (translated.description, Origin::Source(source.clone()))
+                (translated.description, Origin::Source(source))
+            }
+            Code::Translated(_) if options.stack_bytes.is_some() => {
+                return Err(Error::Unsupported(format!(
+                    "`{name}` is translated already, so its stack is fixed"
+                )));
             }
             Code::Translated(kernels) => {
                 let found = kernels.iter().find(|kernel| kernel.description.kernel == name);
@@ -123,15 +136,31 @@ impl Module {
 
     /// Binds a `.texref` or a `.surfref` at once, so wait first for any launch that uses the texture bound before.
     pub fn bind_texture(&self, name: &str, texture: &Texture) -> Result<()> {
-        let reference = self.variables.find(
-            name,
-            "texture reference",
-            &[VariableKind::Texture, VariableKind::Surface],
-        )?;
-        self.device.context.check_owns(&texture.texels.context, "texture")?;
-        self.device.at_once(|stream| stream.write(&reference, &texture.encoded))?;
+        self.device.setup.write(&self.texture_reference(name, texture)?, &texture.encoded)?;
         lock(&self.variables.bound_textures).insert(name.to_owned(), texture.clone());
         Ok(())
+    }
+
+    /// Binds one in a stream's order, for the launches that the stream is given from now on.
+    pub fn bind_texture_on(&self, stream: &mut Stream, name: &str, texture: &Texture) -> Result<()> {
+        stream.write(&self.texture_reference(name, texture)?, &texture.encoded)?;
+        let replaced = lock(&self.variables.bound_textures).insert(name.to_owned(), texture.clone());
+        if let Some(replaced) = replaced {
+            // Until the write has run, a launch on any stream may still find the old texels.
+            let keep = Command::new(move |_, _| {
+                let _kept = &replaced;
+            });
+            stream.timeline().push(Work::Command(keep))?;
+        }
+        Ok(())
+    }
+
+    /// The memory that holds the descriptor of the texture which is bound to a name.
+    fn texture_reference(&self, name: &str, texture: &Texture) -> Result<Buffer> {
+        let kinds = [VariableKind::Texture, VariableKind::Surface];
+        let reference = self.variables.find(name, "texture reference", &kinds)?;
+        self.device.context.check_owns(&texture.texels.context, "texture")?;
+        Ok(reference)
     }
 }
 
@@ -141,26 +170,26 @@ impl Variables {
             device.allocate_for(address_bits, layout.bytes, layout.align.max(crate::memory::ALIGN))?;
         let base = memory.pointer(address_bits)?;
         let mut relocations = layout.relocations.iter().peekable();
-        device.at_once(|stream| {
-            for variable in layout.variables.iter().filter(|variable| !variable.initial.is_empty()) {
-                let mut bytes = variable.initial.clone();
-                let range = variable.offset..variable.offset.saturating_add(bytes.len() as u64);
-                while let Some(relocation) =
-                    relocations.next_if(|relocation| range.contains(&relocation.offset))
-                {
-                    let field = bytes.iter_mut().skip((relocation.offset - range.start) as usize);
-                    add_to(field.take(relocation.bytes as usize), base);
-                }
-                stream.write(&memory.slice(range)?, &bytes)?;
+        for variable in layout.variables.iter().filter(|variable| !variable.initial.is_empty()) {
+            let mut bytes = variable.initial.clone();
+            let range = variable.offset..variable.offset.saturating_add(bytes.len() as u64);
+            while let Some(relocation) = relocations.next_if(|relocation| range.contains(&relocation.offset))
+            {
+                let field = bytes.iter_mut().skip((relocation.offset - range.start) as usize);
+                add_to(field.take(relocation.bytes as usize), base);
             }
-            Ok(())
-        })?;
+            device.setup.write(&memory.slice(range)?, &bytes)?;
+        }
         Ok(Arc::new(Variables {
             layout: layout.clone(),
             address_bits,
             memory,
             bound_textures: Mutex::default(),
         }))
+    }
+
+    pub fn is_bound(&self, texture: &str) -> bool {
+        lock(&self.bound_textures).contains_key(texture)
     }
 
     fn find(&self, name: &str, what: &str, kinds: &[VariableKind]) -> Result<Buffer> {

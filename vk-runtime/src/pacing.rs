@@ -1,17 +1,17 @@
 //! Sizes submissions by measured time, so that none meets a GPU's watchdog. The shortest, on Windows, allows 2 s.
 //!
-//! The host's clock times each submission as a whole. That bounds the time of every launch in it from above, and costs
-//! a launch nothing on the device. Nothing here can see into a block, or foresee a cost that lies in memory's contents.
+//! Each submission is timed as a whole. That bounds the time of every launch in it from above, and costs a launch nothing
+//! on the device. Nothing here can see into a block, or foresee a cost that lies in memory's contents.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ptxvk_translator::description::{Parameter, ThreadForm};
+use rustc_hash::{FxHashMap, FxHasher};
 
-use crate::Shape;
 use crate::gpu::lock;
+use crate::shape::Shape;
 
 /// The time that a submission should take. Work is counted in shares of it.
 const BUDGET: Duration = Duration::from_millis(200);
@@ -48,9 +48,8 @@ fn fitting(blocks: u64, time: Duration) -> f64 {
 pub struct Pace(Mutex<f64>);
 
 impl Pace {
-    /// The share of a submission that so many blocks take.
-    pub fn share(&self, blocks: u64) -> f64 {
-        blocks as f64 / *lock(&self.0)
+    pub fn blocks_per_batch(&self) -> f64 {
+        *lock(&self.0)
     }
 
     /// So many blocks have taken at most so long. Unless the old pace is in doubt, that can only raise it.
@@ -67,11 +66,11 @@ impl Pace {
 /// integer arguments have the same numbers of bits. For an argument is often a loop's count, and a small grid may
 /// take as long as one that fills the device.
 #[derive(Default)]
-pub struct Paces(Mutex<HashMap<u64, Arc<Pace>>>);
+pub struct Paces(Mutex<FxHashMap<u64, Arc<Pace>>>);
 
 impl Paces {
     pub fn of(&self, shape: Shape, parameters: &[Parameter], arguments: &[u8]) -> Arc<Pace> {
-        let mut class = DefaultHasher::new();
+        let mut class = FxHasher::default();
         (shape.block, shape.shared_bytes, shape.blocks().leading_zeros()).hash(&mut class);
         for parameter in parameters.iter().filter(|one| !one.is_array && !one.ty.starts_with('f')) {
             let bytes = &arguments[parameter.offset as usize..][..parameter.size as usize];
@@ -89,7 +88,11 @@ impl Paces {
 /// The sizes of the slices in which a launch goes if it is not known to fit a submission.
 pub struct Slices {
     least: u64,
+    /// Of the next slice.
     pub blocks: u64,
+    /// The blocks and the time of those so far.
+    pub finished_blocks: u64,
+    pub elapsed: Duration,
 }
 
 impl Slices {
@@ -99,13 +102,15 @@ impl Slices {
         let threads = if form == ThreadForm::Scheduled { RESIDENT_THREADS } else { FIRST_THREADS };
         let least =
             u64::from(multiprocessors) * u64::from((threads / block_threads).clamp(1, RESIDENT_BLOCKS));
-        Slices { least, blocks: least }
+        Slices { least, blocks: least, finished_blocks: 0, elapsed: Duration::ZERO }
     }
 
-    /// Sizes the next slice by the time of this one.
-    pub fn advance(&mut self, time: Duration) {
-        let blocks = fitting(self.blocks, time).min(GROWTH * self.blocks as f64);
-        self.blocks = (blocks as u64).max(self.least);
+    /// Sizes the next slice by the last, in which so many blocks took so long.
+    pub fn advance(&mut self, blocks: u64, time: Duration) {
+        let next = fitting(blocks, time).min(GROWTH * blocks as f64);
+        self.blocks = (next as u64).max(self.least);
+        self.finished_blocks += blocks;
+        self.elapsed += time;
     }
 }
 
@@ -114,7 +119,7 @@ impl Slices {
 pub struct Load {
     share: f64,
     /// The blocks of each class, by the address of its pace.
-    launches: HashMap<usize, (Arc<Pace>, u64)>,
+    launches: FxHashMap<usize, (Arc<Pace>, u64)>,
     /// If it ends a launch that went in slices, the time of those before.
     earlier_slices: Option<Duration>,
 }
@@ -130,6 +135,9 @@ impl Load {
 
     /// Notes blocks whose share has been added.
     pub fn note(&mut self, pace: &Arc<Pace>, blocks: u64) {
+        if blocks == 0 {
+            return;
+        }
         let entry = self.launches.entry(Arc::as_ptr(pace).addr()).or_insert_with(|| (pace.clone(), 0));
         entry.1 += blocks;
     }
@@ -143,7 +151,7 @@ impl Load {
 
     /// If the submission took far too long, any launch in it may be the cause, so each is charged with all of it.
     /// The others then run in a short submission once, which corrects their paces.
-    pub fn learn(self, time: Duration) {
+    pub fn learn(&self, time: Duration) {
         let is_late = time.div_duration_f64(BUDGET) > TOLERANCE * self.share;
         let is_in_doubt = is_late || self.earlier_slices.is_some();
         let time = time + self.earlier_slices.unwrap_or_default();
@@ -160,6 +168,13 @@ mod tests {
     use super::*;
 
     const MILLISECOND: Duration = Duration::from_millis(1);
+
+    impl Pace {
+        /// The share of a submission that so many blocks take.
+        fn share(&self, blocks: u64) -> f64 {
+            blocks as f64 / self.blocks_per_batch()
+        }
+    }
 
     /// Launches single blocks of these costs by turns, as a stream would. Gives the time of each submission.
     fn submissions(kernels: &[(&Arc<Pace>, Duration)], rounds: usize) -> Vec<Duration> {
@@ -190,10 +205,10 @@ mod tests {
         let mut sizes = Vec::new();
         for block_time in [1, 1, 1, 1, 4, 1000, 1].map(|times| times * MILLISECOND) {
             sizes.push(slices.blocks);
-            slices.advance(block_time * slices.blocks as u32);
+            slices.advance(slices.blocks, block_time * slices.blocks as u32);
         }
         assert_eq!(sizes, [16, 64, 200, 200, 200, 50, 16]);
-        slices.advance(Duration::ZERO);
+        slices.advance(slices.blocks, Duration::ZERO);
         assert_eq!(slices.blocks, 256);
     }
 

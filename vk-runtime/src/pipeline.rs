@@ -8,6 +8,7 @@ use ash::vk;
 use crate::cache::{self, Key, Memo};
 use crate::error::{During, Error, Result};
 use crate::gpu::Gpu;
+use crate::shape::Part;
 
 /// Its owner must not drop it while the device may use it.
 pub struct Shader {
@@ -114,6 +115,34 @@ impl Drop for Shader {
             }
             self.gpu.device.destroy_pipeline_layout(self.layout, None);
             self.gpu.device.destroy_shader_module(self.module, None);
+        }
+    }
+}
+
+/// Records a dispatch, which must be within the device's limits.
+///
+/// # Safety
+///
+/// The commands must be being recorded. The pipeline and its layout must outlive their run, and the push constants must
+/// fill the layout's range.
+pub unsafe fn record_dispatch(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    pipeline: vk::Pipeline,
+    layout: vk::PipelineLayout,
+    push: &[u8],
+    workgroups: Part,
+) {
+    let [x, y, z] = workgroups.size;
+    // SAFETY: every pipeline allows a base, and the caller sees to the rest.
+    unsafe {
+        device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline);
+        if !push.is_empty() {
+            device.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, push);
+        }
+        match workgroups.first {
+            [0, 0, 0] => device.cmd_dispatch(commands, x, y, z),
+            [base_x, base_y, base_z] => device.cmd_dispatch_base(commands, base_x, base_y, base_z, x, y, z),
         }
     }
 }

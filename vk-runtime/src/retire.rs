@@ -1,10 +1,13 @@
-//! Keeps what has been dropped until the work that was queued before is done.
+//! Keeps memory that has been dropped until the launches that may use it are done.
 //!
-//! A kernel can follow pointers that are stored in memory, so nobody knows which buffers a launch uses. Any
-//! batch of commands that was open when a buffer was dropped may use it.
+//! A kernel can follow pointers that are stored in memory, so nobody knows which buffers a launch uses. Any launch that
+//! was queued between a buffer's allocation and its drop may. An earlier one does not count, so a stream that waits for
+//! a long time does not keep all that the program frees meanwhile. Copies and fills own the buffers that they name.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
 
 use crate::gpu::lock;
 
@@ -13,60 +16,67 @@ pub struct Retirement(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    next_batch: u64,
-    open_batches: BTreeSet<u64>,
-    /// Each with the first batch that cannot use it.
-    waiting: VecDeque<(u64, Box<dyn Send>)>,
+    /// Counts allocations, and so orders them among launches.
+    allocations: u64,
+    /// The timelines that have unfinished launches, by their ids.
+    users: FxHashMap<usize, User>,
 }
 
-impl State {
-    fn release(&mut self) {
-        let oldest = self.open_batches.first().copied().unwrap_or(u64::MAX);
-        while self.waiting.pop_front_if(|(first_free, _)| *first_free <= oldest).is_some() {}
-    }
+#[derive(Default)]
+struct User {
+    /// The position of its last launch.
+    position: u64,
+    /// How many allocations had been made before that.
+    allocations: u64,
+    /// What it keeps alive, each until a position, in ascending order.
+    kept: VecDeque<(u64, Arc<dyn Send + Sync>)>,
 }
 
 impl Retirement {
-    pub fn open_batch(&self) -> u64 {
+    pub fn note_launch(&self, timeline: usize, position: u64) {
         let mut state = lock(&self.0);
-        let batch = state.next_batch;
-        state.next_batch += 1;
-        state.open_batches.insert(batch);
-        batch
+        let allocations = state.allocations;
+        let user = state.users.entry(timeline).or_default();
+        user.position = position;
+        user.allocations = allocations;
     }
 
-    pub fn close_batch(&self, batch: u64) {
+    /// A timeline has completed a position.
+    pub fn release(&self, timeline: usize, position: u64) {
         let mut state = lock(&self.0);
-        state.open_batches.remove(&batch);
-        state.release();
+        let Some(user) = state.users.get_mut(&timeline) else { return };
+        let count = user.kept.partition_point(|(until, _)| *until <= position);
+        let released: Vec<_> = user.kept.drain(..count).collect();
+        if user.position <= position {
+            state.users.remove(&timeline);
+        }
+        // Freeing may call the driver.
+        drop(state);
+        drop(released);
     }
 }
 
-/// Owns something that the device may be using.
-pub struct Retiring<T: Send + 'static> {
-    inner: Option<T>,
+/// Owns memory that kernels may be using.
+pub struct Retiring<T: Send + Sync + 'static> {
+    pub inner: Arc<T>,
+    /// Its place among the allocations, from 1 on.
+    number: u64,
     retirement: Arc<Retirement>,
 }
 
-impl<T: Send> Retiring<T> {
-    pub fn new(retirement: &Arc<Retirement>, inner: T) -> Self {
-        Retiring { inner: Some(inner), retirement: retirement.clone() }
+impl<T: Send + Sync> Retiring<T> {
+    pub fn new(retirement: &Arc<Retirement>, inner: Arc<T>) -> Self {
+        let mut state = lock(&retirement.0);
+        state.allocations += 1;
+        Retiring { inner, number: state.allocations, retirement: retirement.clone() }
     }
 }
 
-impl<T: Send> std::ops::Deref for Retiring<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        self.inner.as_ref().expect("it is taken only on drop")
-    }
-}
-
-impl<T: Send> Drop for Retiring<T> {
+impl<T: Send + Sync> Drop for Retiring<T> {
     fn drop(&mut self) {
         let mut state = lock(&self.retirement.0);
-        let first_free = state.next_batch;
-        state.waiting.push_back((first_free, Box::new(self.inner.take())));
-        state.release();
+        for user in state.users.values_mut().filter(|user| user.allocations >= self.number) {
+            user.kept.push_back((user.position, self.inner.clone()));
+        }
     }
 }

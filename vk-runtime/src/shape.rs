@@ -71,6 +71,16 @@ impl Shape {
         Err(Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel)))
     }
 
+    /// The scratch for any of its dispatches, if a block needs this much. It grows in powers of two, so that a stream
+    /// seldom replaces its own.
+    pub(crate) fn scratch_bytes(&self, block_bytes: u64) -> u64 {
+        if block_bytes == 0 {
+            return 0;
+        }
+        let whole_grid = self.blocks().saturating_mul(block_bytes);
+        whole_grid.min(SCRATCH_BYTES).next_power_of_two().max(block_bytes)
+    }
+
     /// The dispatches for a range of blocks, counted with x fastest, if a block needs this much scratch.
     pub(crate) fn parts(
         &self,

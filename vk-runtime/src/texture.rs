@@ -24,11 +24,9 @@ impl Texture {
             return Err(Error::Invalid(format!("the texture needs {bytes} bytes, aligned to its elements")));
         }
         let address_bits = if texels.pointer(32).is_ok() { 32 } else { 64 };
-        let (handle, encoded) = (
-            device.allocate_for(address_bits, DESCRIPTOR_BYTES, ALIGN)?,
-            descriptor.encode(texels.address()),
-        );
-        device.at_once(|stream| stream.write(&handle, &encoded))?;
+        let handle = device.allocate_for(address_bits, DESCRIPTOR_BYTES, ALIGN)?;
+        let encoded = descriptor.encode(texels.address());
+        device.setup.write(&handle, &encoded)?;
         Ok(Texture { texels: texels.clone(), encoded, handle })
     }
 

@@ -1,103 +1,147 @@
-//! Copies and fills.
+//! Copies and fills, as commands on a timeline. Their arguments have been checked.
+
+use std::sync::Arc;
 
 use ash::vk;
-use bytemuck::Pod;
 
+use crate::buffer::{Span, Storage};
 use crate::error::{Error, Result};
-use crate::memory::Region;
+use crate::memory::{ALIGN, Location, Region};
 use crate::pacing::TRANSFER_BYTES;
-use crate::stream::STAGING_BYTES;
-use crate::{Buffer, Stream};
+use crate::rows::Rows;
+use crate::timeline::{Command, Timeline, Work};
 
-impl Stream {
-    /// Queues a copy to the start of a buffer. `data` is not needed after the call.
-    pub fn write<T: Pod>(&mut self, buffer: &Buffer, data: &[T]) -> Result<()> {
-        self.context.check_owns(&buffer.context, "buffer")?;
-        let bytes: &[u8] = bytemuck::cast_slice(data);
-        let target = buffer.slice(..bytes.len() as u64)?.region();
-        for (chunk, to) in bytes.chunks(STAGING_BYTES).zip(pieces(target, STAGING_BYTES as u64)) {
-            let at = self.reserve(share(to), chunk.len(), 16)?;
-            self.staging.mapped()[at..][..chunk.len()].copy_from_slice(chunk);
-            self.transfer(self.staging.region().part(at as u64, to.bytes), to)?;
-        }
+/// Copies from and to ordinary memory go in pieces of this size, so that the host fills one while the device moves
+/// another. A few fit the staging memory that a device always has.
+const STAGING_BYTES: usize = 4 << 20;
+
+/// The most rows in one command.
+const COMMAND_ROWS: u64 = 4096;
+
+/// A row takes at least as long as so many bytes do.
+const LEAST_ROW_BYTES: u64 = 1024;
+
+/// Queues a copy to the start of a span.
+pub fn write(timeline: &Arc<Timeline>, to: &Span, bytes: &[u8]) -> Result<()> {
+    for (index, piece) in bytes.chunks(STAGING_BYTES).enumerate() {
+        let size = piece.len() as u64;
+        let staging = stage(timeline, size)?;
+        // SAFETY: the staging memory is new, mapped and this large.
+        unsafe { staging.mapped().copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
+        let target = to.part((index * STAGING_BYTES) as u64, size);
+        let command = Command { staged_bytes: size, ..copy_command(staging, target, Rows::one(size)) };
+        timeline.push(Work::Command(command))?;
+    }
+    Ok(())
+}
+
+/// Waits for the work so far, and fills `bytes` from the start of a span.
+pub fn read(timeline: &Arc<Timeline>, from: &Span, bytes: &mut [u8]) -> Result<()> {
+    let mut in_flight = None;
+    for (index, piece) in bytes.chunks_mut(STAGING_BYTES).enumerate() {
+        let size = piece.len() as u64;
+        let staging = stage(timeline, size)?;
+        let source = from.part((index * STAGING_BYTES) as u64, size);
+        let position =
+            timeline.push_to_wait(Work::Command(copy_command(source, staging.clone(), Rows::one(size))))?;
+        let earlier = in_flight.replace(Download { position, staging, piece });
+        earlier.map_or(Ok(()), |download| download.finish(timeline))?;
+    }
+    in_flight.map_or(Ok(()), |download| download.finish(timeline))
+}
+
+/// A piece on its way to the host.
+struct Download<'a> {
+    position: u64,
+    staging: Span,
+    piece: &'a mut [u8],
+}
+
+impl Download<'_> {
+    fn finish(self, timeline: &Timeline) -> Result<()> {
+        timeline.wait_until(self.position)?;
+        // SAFETY: the staging memory is mapped and as large as the piece, and the device is done with it.
+        unsafe { self.staging.mapped().copy_to_nonoverlapping(self.piece.as_mut_ptr(), self.piece.len()) };
         Ok(())
-    }
-
-    /// Waits for the stream, and gives the whole elements that a buffer then holds.
-    pub fn read<T: Pod>(&mut self, buffer: &Buffer) -> Result<Vec<T>> {
-        let mut data = vec![T::zeroed(); (buffer.size() as usize).checked_div(size_of::<T>()).unwrap_or(0)];
-        self.read_into(buffer, &mut data).map(|()| data)
-    }
-
-    /// Waits for the stream, and fills `data` from the start of a buffer.
-    pub fn read_into<T: Pod>(&mut self, buffer: &Buffer, data: &mut [T]) -> Result<()> {
-        self.context.check_owns(&buffer.context, "buffer")?;
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(data);
-        let source = buffer.slice(..bytes.len() as u64)?.region();
-        for (chunk, from) in bytes.chunks_mut(STAGING_BYTES).zip(pieces(source, STAGING_BYTES as u64)) {
-            let at = self.reserve(share(from), chunk.len(), 16)?;
-            self.transfer(from, self.staging.region().part(at as u64, from.bytes))?;
-            self.wait()?;
-            chunk.copy_from_slice(&self.staging.mapped()[at..][..chunk.len()]);
-        }
-        self.wait()
-    }
-
-    /// Queues a copy of all of one buffer to the start of another, which it must not overlap.
-    pub fn copy(&mut self, from: &Buffer, to: &Buffer) -> Result<()> {
-        [from, to].into_iter().try_for_each(|buffer| self.context.check_owns(&buffer.context, "buffer"))?;
-        let (source, target) = (from.region(), to.slice(..from.size())?.region());
-        if source.address.abs_diff(target.address) < from.size() {
-            return Err(Error::Invalid("a copy's source and its target overlap".to_owned()));
-        }
-        for (from, to) in pieces(source, TRANSFER_BYTES).zip(pieces(target, TRANSFER_BYTES)) {
-            self.reserve(share(from), 0, 1)?;
-            self.transfer(from, to)?;
-        }
-        Ok(())
-    }
-
-    /// Queues a fill of a whole buffer with the bytes of a word, lowest first and over and over.
-    pub fn fill(&mut self, buffer: &Buffer, word: u32) -> Result<()> {
-        // The device fills aligned words alone.
-        let (region, size) = (buffer.region(), buffer.size());
-        let head = (region.offset.wrapping_neg() % 4).min(size);
-        let (middle, turned) = ((size - head) / 4 * 4, word.rotate_right(8 * head as u32));
-        self.write(buffer, &word.to_le_bytes()[..head as usize])?;
-        self.write(
-            &buffer.slice(head + middle..)?,
-            &turned.to_le_bytes()[..(size - head - middle) as usize],
-        )?;
-        self.fill_words(region.part(head, middle), turned)
-    }
-
-    /// The region must be of aligned words, and outlive the batch.
-    pub(crate) fn fill_words(&mut self, region: Region, word: u32) -> Result<()> {
-        for piece in pieces(region, TRANSFER_BYTES) {
-            self.reserve(share(piece), 0, 1)?;
-            // SAFETY: the range is aligned and inside the buffer, which outlives the batch.
-            self.record(|device, commands| unsafe {
-                device.cmd_fill_buffer(commands, piece.buffer, piece.offset, piece.bytes, word)
-            })?;
-        }
-        Ok(())
-    }
-
-    fn transfer(&mut self, from: Region, to: Region) -> Result<()> {
-        let range = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: from.bytes };
-        // SAFETY: the ranges are inside their buffers, which outlive the batch, and do not overlap.
-        self.record(|device, commands| unsafe {
-            device.cmd_copy_buffer(commands, from.buffer, to.buffer, &[range])
-        })
     }
 }
 
-/// A region in pieces of at most so many bytes.
-fn pieces(region: Region, most: u64) -> impl Iterator<Item = Region> {
-    (0..region.bytes).step_by(most as usize).map(move |at| region.part(at, most.min(region.bytes - at)))
+/// Staging memory. If the heap is full, earlier copies give theirs back as they end.
+fn stage(timeline: &Timeline, bytes: u64) -> Result<Span> {
+    let mut may_be_freed = true;
+    loop {
+        match timeline.context.allocator.allocate(Location::Staging, bytes, ALIGN) {
+            Err(Error::OutOfMemory(_)) if may_be_freed => may_be_freed = timeline.wait_for_movement(),
+            allocation => return Ok(Span::whole(Arc::new(Storage::Own(allocation?)))),
+        }
+    }
 }
 
-/// The share of a submission's time that copying or filling a region takes.
-fn share(region: Region) -> f64 {
-    region.bytes as f64 / TRANSFER_BYTES as f64
+/// Queues a copy of rows between the starts of two spans.
+pub fn copy(timeline: &Arc<Timeline>, from: &Span, to: &Span, rows: Rows) -> Result<()> {
+    let rows = rows.joined();
+    for column in (0..rows.width).step_by(TRANSFER_BYTES as usize) {
+        let width = TRANSFER_BYTES.min(rows.width - column);
+        let most_rows = COMMAND_ROWS.min(TRANSFER_BYTES / width);
+        for row in (0..rows.count).step_by(most_rows as usize) {
+            let piece = Rows { width, count: most_rows.min(rows.count - row), ..rows };
+            let source = from.starting_at(row * rows.from_pitch + column);
+            let target = to.starting_at(row * rows.to_pitch + column);
+            timeline.push(Work::Command(copy_command(source, target, piece)))?;
+        }
+    }
+    Ok(())
+}
+
+fn copy_command(from: Span, to: Span, rows: Rows) -> Command {
+    let command = Command::new(move |device, commands| {
+        let (source, target) = (from.region(), to.region());
+        let row = |index| vk::BufferCopy {
+            src_offset: source.offset + index * rows.from_pitch,
+            dst_offset: target.offset + index * rows.to_pitch,
+            size: rows.width,
+        };
+        let regions: Vec<_> = (0..rows.count).map(row).collect();
+        // SAFETY: the rows are inside their buffers, which this closure owns, and no target overlaps any other row.
+        unsafe { device.cmd_copy_buffer(commands, source.buffer, target.buffer, &regions) };
+    });
+    Command { share: share(rows.count * rows.width.max(LEAST_ROW_BYTES)), ..command }
+}
+
+/// Queues a fill of a span with the bytes of a word, lowest first and over and over.
+pub fn fill(timeline: &Arc<Timeline>, span: &Span, word: u32) -> Result<()> {
+    // The device fills aligned words alone.
+    let region = span.region();
+    let head = (region.offset.wrapping_neg() % 4).min(region.bytes);
+    let middle = (region.bytes - head) / 4 * 4;
+    let tail = region.bytes - head - middle;
+    let turned = word.rotate_right(8 * head as u32);
+    write(timeline, span, &word.to_le_bytes()[..head as usize])?;
+    write(timeline, &span.starting_at(head + middle), &turned.to_le_bytes()[..tail as usize])?;
+    fill_words(timeline, region.part(head, middle), turned, span.clone())
+}
+
+/// Queues a fill of aligned words. `owner` must keep them allocated.
+pub fn fill_words(
+    timeline: &Arc<Timeline>,
+    region: Region,
+    word: u32,
+    owner: impl Clone + Send + Sync + 'static,
+) -> Result<()> {
+    for start in (0..region.bytes).step_by(TRANSFER_BYTES as usize) {
+        let piece = region.part(start, TRANSFER_BYTES.min(region.bytes - start));
+        let owner = owner.clone();
+        let command = Command::new(move |device, commands| {
+            let _kept = &owner;
+            // SAFETY: the range is aligned and inside the buffer, which this closure keeps.
+            unsafe { device.cmd_fill_buffer(commands, piece.buffer, piece.offset, piece.bytes, word) };
+        });
+        timeline.push(Work::Command(Command { share: share(piece.bytes), ..command }))?;
+    }
+    Ok(())
+}
+
+/// The share of a batch's time that copying or filling so many bytes takes.
+fn share(bytes: u64) -> f64 {
+    bytes as f64 / TRANSFER_BYTES as f64
 }

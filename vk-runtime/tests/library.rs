@@ -73,6 +73,8 @@ fn what_is_dropped_outlives_the_work_that_uses_it() -> Result<(), Error> {
     options.low_arena_bytes = 1024;
     let device = Device::open_with(&options)?;
     let (first, mut stream) = (device.allocate_low(512)?, device.stream()?);
+    let (gate, closed) = std::sync::mpsc::channel::<()>();
+    stream.call(move |_| assert!(closed.recv().is_err()))?;
     stream.launch(
         &device.load_ptx("kernels", KERNELS)?.kernel("spin")?,
         Shape::linear(1, 1),
@@ -80,6 +82,7 @@ fn what_is_dropped_outlives_the_work_that_uses_it() -> Result<(), Error> {
     )?;
     drop(first);
     assert!(matches!(device.allocate_low(512), Err(Error::OutOfMemory(_))));
+    drop(gate);
     stream.wait()?;
     assert_eq!(stream.read::<u8>(&device.allocate_low(768)?)?, [0; 768]);
     Ok(())

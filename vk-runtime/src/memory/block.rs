@@ -1,7 +1,9 @@
 //! A Vulkan buffer with a memory object of its own, and the choice of that memory's type.
 
 use std::cmp::Reverse;
+use std::ffi::c_void;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
@@ -9,19 +11,24 @@ use super::{PAGE, Region, gap};
 use crate::error::{During, Error, Result};
 use crate::gpu::Gpu;
 
-/// Whose memory it is. Kernels can reach both.
+/// Whose memory it is. Kernels can reach all.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Location {
     Device,
     /// Mapped and coherent, so it is never flushed or invalidated. Vulkan promises such a type.
     Host,
+    /// The same for the runtime's own use, in blocks that the program's allocations cannot fill.
+    Staging,
 }
+
+const HOST_ALLOCATION: vk::ExternalMemoryHandleTypeFlags =
+    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 /// Its owner must not drop it while the device may use it.
 pub struct Block {
     gpu: Arc<Gpu>,
     memory: vk::DeviceMemory,
-    /// It starts on a page and ends before the buffer does, so the regions of two blocks never touch.
+    /// Unless it is imported, it starts on a page and ends before the buffer does, so the regions of two blocks never touch.
     pub region: Region,
 }
 
@@ -33,61 +40,143 @@ impl Block {
 
     /// The size must be within the limit.
     pub fn new(gpu: &Arc<Gpu>, location: Location, bytes: u64) -> Result<Block> {
-        let device = &gpu.device;
+        // Drivers promise little about a buffer's address, so it has a page to spare.
+        let mut block = Block::unbound(gpu, vk::BufferCreateInfo::default().size(bytes + PAGE))?;
+        block.bind(allocate(gpu, location, block.requirements(), None)?)?;
+        if location != Location::Device {
+            // SAFETY: the host's locations have only types that map.
+            let mapped =
+                unsafe { gpu.device.map_memory(block.memory, 0, vk::WHOLE_SIZE, Default::default()) };
+            block.region.host_address = Some(mapped.during("vkMapMemory")?.expose_provenance());
+        }
+        block.region = block.region.part(gap(block.region.address, PAGE), bytes);
+        Ok(block)
+    }
+
+    /// Memory of this process. The driver is given the whole pages that it touches.
+    ///
+    /// # Safety
+    ///
+    /// The range must stay valid for as long as the device may use the block.
+    pub unsafe fn import(gpu: &Arc<Gpu>, start: *mut u8, bytes: u64) -> Result<Block> {
+        let Some(host_import) = &gpu.host_import else {
+            let why = "the device cannot import host memory, since it lacks VK_EXT_external_memory_host";
+            return Err(Error::Unsupported(why.to_owned()));
+        };
+        let skipped = start.addr() as u64 % host_import.alignment;
+        let first_page = start.wrapping_sub(skipped as usize).cast();
+        let size = bytes.saturating_add(skipped).checked_next_multiple_of(host_import.alignment);
+        let Some(size) = size.filter(|&size| !start.is_null() && bytes > 0 && size <= gpu.buffer_bytes)
+        else {
+            let limit = gpu.buffer_bytes;
+            return Err(Error::Invalid(format!(
+                "cannot import {bytes} bytes at {start:p}: there must be between 1 and {limit}, and not at null"
+            )));
+        };
+
+        let mut properties = vk::MemoryHostPointerPropertiesEXT::default();
+        let ask = host_import.functions.fp().get_memory_host_pointer_properties_ext;
+        // SAFETY: the pointer is aligned, and leads to the host's memory.
+        unsafe { ask(gpu.device.handle(), HOST_ALLOCATION, first_page, &mut properties) }
+            .result()
+            .during("vkGetMemoryHostPointerPropertiesEXT")?;
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_ALLOCATION);
+        let mut block =
+            Block::unbound(gpu, vk::BufferCreateInfo::default().size(size).push_next(&mut external))?;
+        let mut requirements = block.requirements();
+        requirements.memory_type_bits &= properties.memory_type_bits;
+        if requirements.size != size || memory_types(&gpu.memory, Location::Host, requirements).is_empty() {
+            return Err(Error::Unsupported(format!(
+                "the device cannot use the memory at {start:p} coherently"
+            )));
+        }
+        block.bind(allocate(gpu, Location::Host, requirements, Some(first_page))?)?;
+        block.region.host_address = Some(first_page.expose_provenance());
+        block.region = block.region.part(skipped, bytes);
+        Ok(block)
+    }
+
+    /// A buffer without memory. It counts as a memory object from now on.
+    fn unbound(gpu: &Arc<Gpu>, description: vk::BufferCreateInfo) -> Result<Block> {
+        let region = Region {
+            buffer: vk::Buffer::null(),
+            offset: 0,
+            bytes: description.size,
+            address: 0,
+            host_address: None,
+        };
+        let objects = gpu.live_memory_objects.fetch_add(1, Ordering::Relaxed);
+        let mut block = Block { gpu: gpu.clone(), memory: vk::DeviceMemory::null(), region };
+        if objects >= gpu.memory_objects {
+            return Err(Error::OutOfMemory(format!(
+                "the device allows only {} memory objects",
+                gpu.memory_objects
+            )));
+        }
         let usage = vk::BufferUsageFlags::TRANSFER_SRC
             | vk::BufferUsageFlags::TRANSFER_DST
             | vk::BufferUsageFlags::STORAGE_BUFFER
             | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
-        // Drivers promise little about a buffer's address, so it has a page to spare.
-        let description = vk::BufferCreateInfo::default().size(bytes + PAGE).usage(usage);
         // SAFETY: the size is neither zero nor too large, and device addresses are enabled.
-        let buffer = unsafe { device.create_buffer(&description, None) }.during("vkCreateBuffer")?;
-        let region = Region { buffer, offset: 0, bytes, address: 0, host_address: None };
-        let mut block = Block { gpu: gpu.clone(), memory: vk::DeviceMemory::null(), region };
-
-        // SAFETY: the buffer is the device's.
-        let requirements = unsafe { device.get_buffer_memory_requirements(buffer) };
-        block.memory = allocate(gpu, location, requirements)?;
-        // SAFETY: the memory meets the buffer's requirements, and the host's location has only types that map.
-        unsafe {
-            device.bind_buffer_memory(buffer, block.memory, 0).during("vkBindBufferMemory")?;
-            let query = vk::BufferDeviceAddressInfo::default().buffer(buffer);
-            block.region.address = device.get_buffer_device_address(&query);
-            if location == Location::Host {
-                let mapped = device.map_memory(block.memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
-                block.region.host_address = Some(mapped.during("vkMapMemory")?.expose_provenance());
-            }
-        }
-        block.region = block.region.part(gap(block.region.address, PAGE), bytes);
+        let buffer = unsafe { gpu.device.create_buffer(&description.usage(usage), None) };
+        block.region.buffer = buffer.during("vkCreateBuffer")?;
         Ok(block)
+    }
+
+    fn requirements(&self) -> vk::MemoryRequirements {
+        // SAFETY: the buffer is the device's.
+        unsafe { self.gpu.device.get_buffer_memory_requirements(self.region.buffer) }
+    }
+
+    /// Takes over memory that meets the buffer's requirements.
+    fn bind(&mut self, memory: vk::DeviceMemory) -> Result<()> {
+        self.memory = memory;
+        let query = vk::BufferDeviceAddressInfo::default().buffer(self.region.buffer);
+        // SAFETY: the buffer has no memory yet, and both allow device addresses.
+        unsafe {
+            self.gpu.device.bind_buffer_memory(self.region.buffer, memory, 0).during("vkBindBufferMemory")?;
+            self.region.address = self.gpu.device.get_buffer_device_address(&query);
+        }
+        Ok(())
     }
 }
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: the device is done with both, as the owner has seen to. Freeing unmaps, and ignores a null handle.
+        // SAFETY: the device is done with both, as the owner has seen to. Freeing unmaps, and null handles are ignored.
         unsafe {
             self.gpu.device.destroy_buffer(self.region.buffer, None);
             self.gpu.device.free_memory(self.memory, None);
         }
+        self.gpu.live_memory_objects.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-/// From the best type whose heap has room.
-fn allocate(gpu: &Gpu, location: Location, requirements: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
+/// From the best type whose heap has room. With a pointer, it is the host's memory there.
+fn allocate(
+    gpu: &Gpu,
+    location: Location,
+    requirements: vk::MemoryRequirements,
+    imported: Option<*mut c_void>,
+) -> Result<vk::DeviceMemory> {
     for index in memory_types(&gpu.memory, location, requirements) {
         let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let description = vk::MemoryAllocateInfo::default()
+        let mut description = vk::MemoryAllocateInfo::default()
             .allocation_size(requirements.size)
             .memory_type_index(index as u32)
             .push_next(&mut flags);
-        // SAFETY: the type needs no feature, and its heap is large enough. The allocator counts the objects.
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_ALLOCATION);
+        if let Some(pointer) = imported {
+            import.p_host_pointer = pointer;
+            description = description.push_next(&mut import);
+        }
+        // SAFETY: the type needs no feature, its heap is large enough, and the object has been counted.
         match unsafe { gpu.device.allocate_memory(&description, None) }.during("vkAllocateMemory") {
             Err(Error::OutOfMemory(_)) => {}
             result => return result,
         }
     }
-    Err(Error::OutOfMemory(format!("no heap has room for {} bytes", requirements.size)))
+    Err(Error::OutOfMemory("the device has no room for them".to_owned()))
 }
 
 /// The types that can serve, best first.
@@ -101,7 +190,7 @@ fn memory_types(
     let heap_bytes = |index: usize| memory.memory_heaps[types[index].heap_index as usize].size;
     let needed = match location {
         Location::Device => Flags::DEVICE_LOCAL,
-        Location::Host => Flags::HOST_VISIBLE | Flags::HOST_COHERENT,
+        Location::Host | Location::Staging => Flags::HOST_VISIBLE | Flags::HOST_COHERENT,
     };
     // Any other flag, such as AMD's device coherence, needs a feature that is not enabled.
     let allowed = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
@@ -114,7 +203,7 @@ fn memory_types(
         // A discrete GPU may list the small part of its memory that the host can map as a heap of its own.
         Location::Device => usable.sort_by_key(|&index| Reverse(heap_bytes(index))),
         // The host reads uncached memory slowly, and a GPU's own slower still.
-        Location::Host => usable.sort_by_key(|&index| {
+        Location::Host | Location::Staging => usable.sort_by_key(|&index| {
             (!flags(index).contains(Flags::HOST_CACHED), flags(index).contains(Flags::DEVICE_LOCAL))
         }),
     }

@@ -21,7 +21,7 @@ const FULL_BLOCK_BYTES: u64 = 128 << 20;
 pub struct Allocator {
     gpu: Arc<Gpu>,
     /// By location.
-    pools: Mutex<[Pool; 2]>,
+    pools: Mutex<[Pool; 3]>,
 }
 
 /// Everything in it goes by device addresses.
@@ -74,25 +74,22 @@ impl Allocator {
         Ok(Allocation { allocator: self.clone(), location, region })
     }
 
-    fn new_block(&self, pools: &mut [Pool; 2], location: Location, least: u64) -> Result<Block> {
+    fn new_block(&self, pools: &mut [Pool; 3], location: Location, least: u64) -> Result<Block> {
         let limit = self.gpu.buffer_bytes;
         if least > limit {
             return Err(Error::OutOfMemory(format!("the device's limit for one buffer is {limit}")));
         }
-        // The two locations may share a heap.
+        // Locations may share a heap.
         pools.iter_mut().for_each(Pool::release_spare);
-        let objects: usize = pools.iter().map(|pool| pool.blocks.len()).sum();
-        if objects >= self.gpu.memory_objects as usize {
-            return Err(Error::OutOfMemory(format!("the device allows only {objects} memory objects")));
-        }
         let pool_bytes = pools[location as usize].blocks.values().map(|block| block.region.bytes).sum();
-        for bytes in block_sizes(least, pool_bytes, limit) {
+        let mut sizes = block_sizes(least, pool_bytes, limit).peekable();
+        loop {
+            let bytes = sizes.next().expect("there is a size, and the last one returns");
             match Block::new(&self.gpu, location, bytes) {
-                Err(Error::OutOfMemory(_)) => {}
+                Err(Error::OutOfMemory(_)) if sizes.peek().is_some() => {}
                 result => return result,
             }
         }
-        Err(Error::OutOfMemory("the device has no room for them".to_owned()))
     }
 }
 

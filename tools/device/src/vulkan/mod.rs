@@ -10,8 +10,8 @@ use ptxvk_runtime::{DeviceInfo, DeviceOptions};
 use ptxvk_translator::Options;
 use ptxvk_translator::texture::Descriptor;
 
-use crate::error::{Error, Result};
-use crate::facts::{Facts, Identity};
+use crate::error::Result;
+use crate::facts::{Facts, Identity, PciAddress};
 use crate::interface::{Device, Module, Stream, Texture};
 use crate::memory::{Memory, MemoryKind};
 use crate::settings::Settings;
@@ -41,8 +41,6 @@ impl Vulkan {
         let device = ptxvk_runtime::Device::open_with(&wishes)?;
         let options = settings.options(Some(device.target()));
 
-        let sample = device.allocate_mapped(1)?;
-        let is_unified = sample.host_pointer().is_some_and(|host| host.addr() as u64 == sample.address());
         let info = device.info();
         let facts = Facts {
             identity: identity(info),
@@ -50,8 +48,8 @@ impl Vulkan {
             block_threads: info.limits.block_threads,
             shared_bytes: options.target.shared_bytes,
             multiprocessors: info.multiprocessors,
-            is_unified,
-            imports_host_memory: false,
+            is_unified: device.is_unified(),
+            imports_host_memory: info.imports_host_memory,
         };
         Ok(Vulkan { device, facts, options, on_slow_compilation: settings.on_slow_compilation })
     }
@@ -73,7 +71,9 @@ fn identity(info: &DeviceInfo) -> Identity {
         name: info.name.clone(),
         uuid: info.uuid,
         kind: info.kind,
-        pci_address: None,
+        pci_address: info.pci_address.map(|ptxvk_runtime::PciAddress { domain, bus, device, function }| {
+            PciAddress { domain, bus, device, function }
+        }),
     }
 }
 
@@ -90,8 +90,9 @@ impl Device for Vulkan {
         }
     }
 
-    unsafe fn import(&self, _start: *mut u8, _bytes: u64) -> Result<Memory> {
-        Err(Error::Unsupported("the device cannot import host memory".to_owned()))
+    unsafe fn import(&self, start: *mut u8, bytes: u64) -> Result<Memory> {
+        // SAFETY: the caller makes the same promise.
+        memory::from_buffer(unsafe { self.device.import(start, bytes) }?, 64)
     }
 
     fn texture(&self, descriptor: &Descriptor, texels: &Memory) -> Result<Texture> {

@@ -1,11 +1,13 @@
 //! The runtime's modules and kernels.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use ptxvk_runtime::Shape;
 use ptxvk_translator::description::LaunchValue;
 
 use super::memory;
+use super::stream::VulkanStream;
 use crate::error::{Error, Result};
 use crate::interface::{Kernel, KernelOptions, Module, Stream, Texture};
 use crate::memory::Memory;
@@ -17,15 +19,15 @@ impl Module for ptxvk_runtime::Module {
 
     fn bind_texture(&self, name: &str, texture: &Texture, stream: &dyn Stream) -> Result<()> {
         let texture = texture.backing.downcast_ref().ok_or_else(|| Error::foreign("texture"))?;
-        stream.wait()?;
-        Ok(self.bind_texture(name, texture)?)
+        let stream: &VulkanStream =
+            (stream as &dyn Any).downcast_ref().ok_or_else(|| Error::foreign("stream"))?;
+        Ok(self.bind_texture_on(&mut stream.handle(), name, texture)?)
     }
 
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
-        if options.stack_bytes.is_some() {
-            return Err(Error::Unsupported("a stack for one kernel".to_owned()));
-        }
-        Ok(Arc::new(self.kernel(name)?))
+        let mut own = ptxvk_runtime::KernelOptions::default();
+        own.stack_bytes = options.stack_bytes;
+        Ok(Arc::new(self.kernel_with(name, &own)?))
     }
 }
 

@@ -1,10 +1,10 @@
-//! The runtime's streams. Events and host functions wait for the work before them.
+//! The runtime's streams and events.
 
 use std::any::Any;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use ptxvk_runtime::{Argument, Shape};
+use ptxvk_runtime::Shape;
 use ptxvk_translator::printing::Printed;
 
 use super::memory::to_buffer;
@@ -12,89 +12,87 @@ use crate::error::{Error, Result};
 use crate::interface::{Event, HostFunction, Kernel, Stream, Timing};
 use crate::memory::{Memory, Rows};
 
-pub struct VulkanStream(Mutex<ptxvk_runtime::Stream>);
+pub struct VulkanStream(ptxvk_runtime::Stream);
 
 impl VulkanStream {
+    /// It keeps a shared handle, whose drop does not wait.
     pub fn new(stream: ptxvk_runtime::Stream) -> VulkanStream {
-        VulkanStream(Mutex::new(stream))
+        VulkanStream(stream.share())
     }
 
-    fn lock(&self) -> MutexGuard<'_, ptxvk_runtime::Stream> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Each call has a handle of its own, so that no thread waits for another.
+    pub fn handle(&self) -> ptxvk_runtime::Stream {
+        self.0.share()
     }
 }
 
 impl Stream for VulkanStream {
     fn write(&self, to: &Memory, bytes: &[u8]) -> Result<()> {
-        Ok(self.lock().write(&to_buffer(to)?, bytes)?)
+        Ok(self.handle().write(&to_buffer(to)?, bytes)?)
     }
 
     fn read(&self, from: &Memory, bytes: &mut [u8]) -> Result<()> {
-        Ok(self.lock().read_into(&to_buffer(from)?, bytes)?)
+        Ok(self.handle().read_into(&to_buffer(from)?, bytes)?)
     }
 
     fn copy_rows(&self, to: &Memory, from: &Memory, rows: Rows) -> Result<()> {
-        for row in 0..rows.count {
-            let from = to_buffer(&from.part(row * rows.from_pitch, rows.width)?)?;
-            let to = to_buffer(&to.part(row * rows.to_pitch, rows.width)?)?;
-            self.lock().copy(&from, &to)?;
-        }
-        Ok(())
+        let Rows { width, count, to_pitch, from_pitch } = rows;
+        let rows = ptxvk_runtime::Rows { width, count, from_pitch, to_pitch };
+        Ok(self.handle().copy_rows(&to_buffer(from)?, &to_buffer(to)?, rows)?)
     }
 
     fn fill(&self, to: &Memory, word: u32) -> Result<()> {
-        Ok(self.lock().fill(&to_buffer(to)?, word)?)
+        Ok(self.handle().fill(&to_buffer(to)?, word)?)
     }
 
     fn launch(&self, kernel: &Arc<dyn Kernel>, shape: Shape, parameters: &[u8]) -> Result<()> {
-        let kernel: &ptxvk_runtime::Kernel =
-            (&**kernel as &dyn Any).downcast_ref().ok_or_else(|| Error::foreign("kernel"))?;
-        let arguments = crate::parameters::split(&kernel.description().parameters, parameters)?;
-        let arguments: Vec<Argument> = arguments.into_iter().map(Argument::from).collect();
-        Ok(self.lock().launch(kernel, shape, &arguments)?)
+        let kernel = (&**kernel as &dyn Any).downcast_ref().ok_or_else(|| Error::foreign("kernel"))?;
+        Ok(self.handle().launch_packed(kernel, shape, parameters)?)
     }
 
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>> {
-        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        self.wait()?;
-        Ok(Arc::new(Past((timing == Timing::Timed).then(|| EPOCH.elapsed()))))
+        Ok(Arc::new(match timing {
+            Timing::Timed => self.handle().record_timed()?,
+            Timing::Untimed => self.handle().record()?,
+        }))
     }
 
     fn wait_for(&self, event: &Arc<dyn Event>) -> Result<()> {
-        event.wait()
+        if let Some(event) = (&**event as &dyn Any).downcast_ref() {
+            return Ok(self.handle().wait_for(event)?);
+        }
+        // It is of another kind of device. A fault there is for its own stream to report.
+        let event = event.clone();
+        Ok(self.handle().call(move |_| drop(event.wait()))?)
     }
 
     fn call(&self, function: HostFunction) -> Result<()> {
-        let outcome = self.wait();
-        function(outcome.as_ref().err());
-        outcome
+        Ok(self.handle().call(|fault| function(fault.cloned().map(Error::from).as_ref()))?)
     }
 
     fn is_idle(&self) -> Result<bool> {
-        self.wait().map(|()| true)
+        Ok(self.handle().is_idle()?)
     }
 
     fn wait(&self) -> Result<()> {
-        Ok(self.lock().wait()?)
+        Ok(self.handle().wait()?)
     }
 
     fn take_printed(&self) -> Printed {
-        self.lock().take_printed()
+        self.handle().take_printed()
     }
 }
 
-struct Past(Option<Duration>);
-
-impl Event for Past {
+impl Event for ptxvk_runtime::Event {
     fn is_done(&self) -> Result<bool> {
-        Ok(true)
+        Ok(self.is_done()?)
     }
 
     fn wait(&self) -> Result<()> {
-        Ok(())
+        Ok(self.wait()?)
     }
 
     fn time(&self) -> Option<Duration> {
-        self.0
+        self.time()
     }
 }
