@@ -1,1 +1,8 @@
-//! Allocations, pools and copies.
+mod allocating;
+mod copies;
+mod managed;
+mod pointers;
+mod pools;
+mod sets;
+mod support;
+mod values;
