@@ -113,6 +113,10 @@ fn what_it_cannot_do_is_refused_by_name() {
     let outcome = run(&MOCK, &with_reference, "textures.t = { file = 'row.npy' }");
     check(&outcome, 3, &["texture references, such as `t`"]);
     check(&run(&MOCK, MODULE, "textures.t = { file = 'colours.npy' }"), 3, &["three channels"]);
+    let bordered = "textures.t = { file = 'row.npy', address = 'border', border = [1, 2, 3, 4] }";
+    check(&run(&MOCK, MODULE, bordered), 3, &["border colours"]);
+    let surface = "buffers.x = { file = 'row.npy' }\nsurfaces.s = { buffer = 'x' }";
+    check(&run(&MOCK, MODULE, surface), 3, &["no surfaces"]);
 }
 
 #[test]

@@ -132,6 +132,11 @@ pub struct TextureSpec {
     pub normalized_coords: bool,
     #[serde(default)]
     pub read: Read,
+    pub border: Option<[Number; 4]>,
+    #[serde(default)]
+    pub srgb: bool,
+    #[serde(default)]
+    pub seamless: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]
@@ -146,6 +151,10 @@ pub enum Geometry {
     Lines,
     #[serde(rename = "a2d")]
     Planes,
+    #[serde(rename = "cube")]
+    Cube,
+    #[serde(rename = "acube")]
+    Cubes,
 }
 
 #[derive(Default, Deserialize, Serialize)]

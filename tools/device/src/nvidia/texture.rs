@@ -26,6 +26,9 @@ pub fn create(context: &Arc<Context>, descriptor: &Descriptor, texels: &Memory) 
     if descriptor.depth != 1 || descriptor.layers != 0 {
         return Err(unsupported("textures that are layered or three-dimensional"));
     }
+    if descriptor.revision() > 1 {
+        return Err(unsupported("border colours, sRGB and mipmaps"));
+    }
     if descriptor.channels == 3 || descriptor.width == 0 || descriptor.height == 0 {
         return Err(unsupported("textures that are empty or have three channels"));
     }
