@@ -4,6 +4,7 @@ mod colours;
 mod cubes;
 mod mipmaps;
 mod probe;
+mod stored;
 
 use crate::support::both::{Trial, kernel};
 use ptxvk_reference::forms::Random;

@@ -8,12 +8,14 @@ use crate::gpu::{Gpu, lock};
 use crate::memory::arena::Arena;
 use crate::memory::{ALIGN, Allocation, Allocator, Location};
 use crate::retire::Retirement;
+use crate::texture_revisions::Revisions;
 
 pub struct Context {
     pub gpu: Arc<Gpu>,
     pub allocator: Arc<Allocator>,
     pub info: DeviceInfo,
     pub retirement: Arc<Retirement>,
+    pub textures: Arc<Revisions>,
     arena: Mutex<Option<Arc<Arena>>>,
     arena_bytes: u64,
     /// Keeps one block of staging memory, so that streams still work when a program has filled the heap.
@@ -30,6 +32,7 @@ impl Context {
             allocator,
             info,
             retirement: Arc::default(),
+            textures: Arc::default(),
             arena: Mutex::new(None),
             arena_bytes,
         })

@@ -14,6 +14,7 @@ use crate::module::{Variables, Watch};
 use crate::pacing::Paces;
 use crate::pipeline::{Shader, record_dispatch};
 use crate::shape::Part;
+use crate::texture_revisions::OlderKernel;
 use crate::timeline::{Command, Work};
 use crate::variant::Variant;
 use crate::{Buffer, Device, DeviceKind, Shape, assumptions};
@@ -32,6 +33,7 @@ pub struct Kernel {
     pub(crate) description: Description,
     pub(crate) variables: Arc<Variables>,
     pub(crate) paces: Paces,
+    pub(crate) older: Option<OlderKernel>,
     origin: Origin,
     watch: Watch,
     variants: Memo<VariantKey, Arc<Variant>>,
@@ -71,11 +73,16 @@ impl Kernel {
     ) -> Result<Kernel> {
         check_layout(&description)?;
         assumptions::check(&description, device)?;
+        let older = match &origin {
+            Origin::Stored(spirv) => OlderKernel::of(&description, spirv),
+            Origin::Source(_) => None,
+        };
         Ok(Kernel {
             device: device.clone(),
             description,
             variables,
             paces: Paces::default(),
+            older,
             origin,
             watch,
             variants: Memo::default(),

@@ -59,6 +59,7 @@ mod shape;
 mod stream;
 mod subgroups;
 mod texture;
+mod texture_revisions;
 mod timeline;
 mod transfer;
 mod variant;

@@ -192,6 +192,10 @@ impl Variables {
         lock(&self.bound_textures).contains_key(texture)
     }
 
+    pub fn revision_bound_to(&self, name: &str) -> Option<u32> {
+        lock(&self.bound_textures).get(name).map(|texture| texture.listing.revision)
+    }
+
     fn find(&self, name: &str, what: &str, kinds: &[VariableKind]) -> Result<Buffer> {
         let found = self
             .layout

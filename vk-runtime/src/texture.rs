@@ -1,9 +1,12 @@
 //! Textures.
 
+use std::sync::Arc;
+
 use ptxvk_translator::texture::{DESCRIPTOR_BYTES, Descriptor};
 
 use crate::error::{Error, Result};
 use crate::memory::ALIGN;
+use crate::texture_revisions::Listing;
 use crate::{Buffer, Device};
 
 /// Texels with the way to sample them. Bind it to a `.texref` or a `.surfref`, or pass it as a texture or
@@ -12,6 +15,8 @@ use crate::{Buffer, Device};
 pub struct Texture {
     pub(crate) texels: Buffer,
     pub(crate) encoded: Vec<u8>,
+    /// Declared before the handle, so that it is dropped while no other texture can have that address.
+    pub(crate) listing: Arc<Listing>,
     handle: Buffer,
 }
 
@@ -27,7 +32,8 @@ impl Texture {
         let handle = device.allocate_for(address_bits, DESCRIPTOR_BYTES, ALIGN)?;
         let encoded = descriptor.encode(texels.address());
         device.setup.write(&handle, &encoded)?;
-        Ok(Texture { texels: texels.clone(), encoded, handle })
+        let listing = device.context.textures.list(handle.pointer(address_bits)?, descriptor.revision());
+        Ok(Texture { texels: texels.clone(), encoded, listing: Arc::new(listing), handle })
     }
 
     /// The memory whose pointer is the texture object's handle.

@@ -128,6 +128,10 @@ impl Stream {
 
     fn queue_launch(&self, kernel: &Kernel, prepared: Prepared, parameters: Parameters) -> Result<()> {
         let Prepared { shape, variant, pipeline } = prepared;
+        if let Some(older) = &kernel.older {
+            let bound = |name: &str| kernel.variables.revision_bound_to(name);
+            older.check(&kernel.description, &parameters, bound, &kernel.device.context.textures)?;
+        }
         let timeline = self.admit()?;
         let workspace = || lock(&self.shared.workspace);
         let scratch_bytes = shape.scratch_bytes(variant.scratch_bytes(shape));
