@@ -24,6 +24,7 @@ pub struct Features {
     pub shared_atomics64: bool,
     pub global_float_atomics: FloatAtomics,
     pub shared_float_atomics: FloatAtomics,
+    pub host_import: bool,
     pub device_addresses: bool,
     pub memory_model: bool,
     pub device_scope: bool,

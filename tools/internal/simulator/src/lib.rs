@@ -7,7 +7,8 @@
 //! | --- | --- |
 //! | `api` | the functions that the loader calls |
 //! | `profile`, `settings` | which GPU it is, and how it behaves |
-//! | `memory`, `queue` | allocations, and the thread that executes commands |
+//! | `memory`, `queue` | allocations, and the threads that execute commands |
+//! | `holds` | how a test holds up a compilation or a queue |
 //! | `program` | SPIR-V, decoded |
 //! | `machine` | workgroups, subgroups and their control flow |
 //! | `model` | the memory model |
@@ -16,6 +17,7 @@
 mod api;
 mod arithmetic;
 mod features;
+mod holds;
 mod machine;
 mod memory;
 mod model;

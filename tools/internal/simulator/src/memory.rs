@@ -13,7 +13,7 @@ use crate::stop::{Result, fault};
 /// What is promised of a mapped pointer and of an allocation's device address. Neither is aligned any further.
 pub const MAP_ALIGNMENT: u64 = 64;
 pub const ADDRESS_ALIGNMENT: u64 = 256;
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 /// The addresses left free after each allocation.
 const GAP_BYTES: u64 = 1 << 20;
 
@@ -37,8 +37,13 @@ pub fn properties(settings: &Settings) -> vk::PhysicalDeviceMemoryProperties {
         .memory_types(&Vec::from_iter(types.into_iter().map(ty)))
 }
 
+enum Storage {
+    Own(*mut [u8]),
+    Imported(*mut u8),
+}
+
 pub struct Allocation {
-    storage: *mut [u8],
+    storage: Storage,
     pub size: u64,
     pub address: u64,
     pub ty: vk::MemoryType,
@@ -54,9 +59,19 @@ unsafe impl Send for Allocation {}
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
+    pub fn is_imported(&self) -> bool {
+        matches!(self.storage, Storage::Imported(_))
+    }
+
     fn start(&self) -> *mut u8 {
-        let storage = self.storage.cast::<u8>();
-        storage.wrapping_add(storage.align_offset(2 * MAP_ALIGNMENT as usize) + MAP_ALIGNMENT as usize)
+        match self.storage {
+            Storage::Own(storage) => {
+                let storage = storage.cast::<u8>();
+                storage
+                    .wrapping_add(storage.align_offset(2 * MAP_ALIGNMENT as usize) + MAP_ALIGNMENT as usize)
+            }
+            Storage::Imported(start) => start,
+        }
     }
 
     /// The host may write any of it from now on, so what has not been touched stays zero.
@@ -82,8 +97,10 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: it came from a box, and no binding is left that could reach it.
-        drop(unsafe { Box::from_raw(self.storage) });
+        if let Storage::Own(storage) = self.storage {
+            // SAFETY: it came from a box, and no binding is left that could reach it.
+            drop(unsafe { Box::from_raw(storage) });
+        }
     }
 }
 
@@ -124,7 +141,7 @@ pub struct AddressSpace {
 }
 
 struct State {
-    /// No address is used twice, so that a stale one always faults.
+    /// No address is used twice, so that a stale one always faults. Every device starts with the same.
     next_address: u64,
     allocations: u32,
     heap_usage: [u64; vk::MAX_MEMORY_HEAPS],
@@ -148,6 +165,7 @@ impl AddressSpace {
         size: u64,
         type_index: u32,
         has_address: bool,
+        imported: Option<*mut u8>,
     ) -> ash::prelude::VkResult<Arc<Allocation>> {
         let (properties, profile) = (properties(&self.settings), self.settings.profile);
         let ty = properties.memory_types_as_slice()[type_index as usize];
@@ -165,13 +183,14 @@ impl AddressSpace {
         let address = state.next_address + ADDRESS_ALIGNMENT;
         state.next_address = (address + size + GAP_BYTES).next_multiple_of(GAP_BYTES);
         let pages = (size as usize).div_ceil(PAGE_BYTES);
+        let own = || Storage::Own(Box::into_raw(vec![0; (pages + 1) * PAGE_BYTES].into_boxed_slice()));
         Ok(Arc::new(Allocation {
-            storage: Box::into_raw(vec![0; (pages + 1) * PAGE_BYTES].into_boxed_slice()),
+            storage: imported.map_or_else(own, Storage::Imported),
             size,
             address,
             ty,
             has_address,
-            touched: (0..pages).map(|_| AtomicBool::new(false)).collect(),
+            touched: (0..pages).map(|_| AtomicBool::new(imported.is_some())).collect(),
             is_freed: AtomicBool::new(false),
         }))
     }

@@ -1,8 +1,12 @@
-//! The device's side of a queue: a thread that executes submissions while the host goes on.
+//! The device's side of its queues: a thread for each, which executes submissions while the host goes on.
+//!
+//! Vulkan does not promise that two queues make progress at once. So they take turns, a whole submission each, and only a
+//! queue that a test holds lets others pass.
 //!
 //! The device's clock counts instructions, so timestamps and the watchdog do not depend on the host's speed. The thread
 //! sleeps where it would run ahead of the host's clock.
 
+use std::collections::BTreeSet;
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::Path;
@@ -13,6 +17,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::holds::hold;
 use crate::lock;
 use crate::machine::{Dispatch, GlobalMemory, Machine};
 use crate::memory::{AddressSpace, Binding};
@@ -83,11 +88,19 @@ struct Submission {
     signals: Vec<Arc<Signal>>,
 }
 
-/// All queues of a device feed one, so their submissions never overlap.
+/// What the queues of a device share.
+pub struct Engine {
+    settings: Settings,
+    executor: Mutex<Executor>,
+    is_lost: AtomicBool,
+}
+
 pub struct Queue {
     sender: Option<mpsc::Sender<Submission>>,
     thread: Option<JoinHandle<()>>,
-    is_lost: Arc<AtomicBool>,
+    engine: Arc<Engine>,
+    /// Vulkan leaves it to the caller to keep two threads from using a queue at once.
+    pub in_use: Mutex<()>,
 }
 
 struct Executor {
@@ -98,33 +111,60 @@ struct Executor {
     nanoseconds: u64,
 }
 
-impl Queue {
-    pub fn start(settings: &Settings, addresses: Arc<AddressSpace>) -> Queue {
-        let (sender, receiver) = mpsc::channel::<Submission>();
-        let is_lost = Arc::new(AtomicBool::new(false));
-        let mut executor = Executor {
+impl Engine {
+    pub fn new(settings: &Settings, addresses: Arc<AddressSpace>) -> Engine {
+        let executor = Executor {
             settings: settings.clone(),
             addresses,
             random: Rng::with_seed(settings.seed),
             nanoseconds: 0,
         };
-        let lose = is_lost.clone();
+        Engine { settings: settings.clone(), executor: Mutex::new(executor), is_lost: AtomicBool::new(false) }
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost.load(SeqCst)
+    }
+
+    fn execute(&self, commands: Vec<Command>) {
+        if commands.is_empty() || self.is_lost() {
+            return;
+        }
+        self.wait_for_holds(&commands);
+        let run = std::panic::AssertUnwindSafe(|| lock(&self.executor).run(commands));
+        // A thread that died would leave the host waiting for ever.
+        let outcome = std::panic::catch_unwind(run).unwrap_or_else(|_| stop("the simulator has failed"));
+        if let Err(Fault(reason)) = outcome {
+            eprintln!("simulated GPU: the device is lost: {reason}");
+            self.is_lost.store(true, SeqCst);
+        }
+    }
+
+    fn wait_for_holds(&self, commands: &[Command]) {
+        if self.settings.holds.is_none() {
+            return;
+        }
+        let mut names = BTreeSet::from(["all"]);
+        for command in commands {
+            if let Command::Dispatch { pipeline, .. } = command {
+                names.insert(&pipeline.program.name);
+            }
+        }
+        names.into_iter().for_each(|name| hold(&self.settings, &format!("{name}.run"), "held"));
+    }
+}
+
+impl Queue {
+    pub fn start(engine: &Arc<Engine>) -> Queue {
+        let (sender, receiver) = mpsc::channel::<Submission>();
+        let shared = engine.clone();
         let thread = thread::spawn(move || {
             for Submission { commands, signals } in receiver {
-                let run = std::panic::AssertUnwindSafe(|| {
-                    if lose.load(SeqCst) { Ok(()) } else { executor.run(commands) }
-                });
-                // A thread that died would leave the host waiting for ever.
-                let outcome =
-                    std::panic::catch_unwind(run).unwrap_or_else(|_| stop("the simulator has failed"));
-                if let Err(Fault(reason)) = outcome {
-                    eprintln!("simulated GPU: the device is lost: {reason}");
-                    lose.store(true, SeqCst);
-                }
+                shared.execute(commands);
                 signals.iter().for_each(|signal| signal.set());
             }
         });
-        Queue { sender: Some(sender), thread: Some(thread), is_lost }
+        Queue { sender: Some(sender), thread: Some(thread), engine: engine.clone(), in_use: Mutex::new(()) }
     }
 
     pub fn submit(&self, commands: Vec<Command>, signals: Vec<Arc<Signal>>) {
@@ -139,7 +179,7 @@ impl Queue {
     }
 
     pub fn is_lost(&self) -> bool {
-        self.is_lost.load(SeqCst)
+        self.engine.is_lost()
     }
 }
 

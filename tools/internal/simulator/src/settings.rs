@@ -8,6 +8,9 @@ use crate::profile::{PROFILES, Profile};
 /// The variable that names the profile.
 pub const PROFILE_VARIABLE: &str = "PTXVK_SIMULATOR_PROFILE";
 
+/// The most GPUs, and the most queues in a family.
+const MOST_OF_A_KIND: u64 = 16;
+
 #[derive(Clone)]
 pub struct Settings {
     pub profile: &'static Profile,
@@ -26,8 +29,13 @@ pub struct Settings {
     pub heap_bytes: u64,
     /// A file that gets a line for each dispatch, with the instructions that its subgroups executed.
     pub counts: Option<PathBuf>,
-    /// A folder in which a file that is named after a kernel holds up its compilation.
+    /// A folder whose files hold up compilations and submissions.
     pub holds: Option<PathBuf>,
+    /// The queues of each family, in place of the profile's.
+    pub queues: Option<u32>,
+    /// How many GPUs there are, and which of them this is.
+    pub devices: u8,
+    pub device_index: u8,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +70,10 @@ impl Settings {
             heap_bytes: number("PTXVK_SIMULATOR_HEAP_MIB", u64::MAX)?.saturating_mul(1 << 20),
             counts: variable("PTXVK_SIMULATOR_COUNTS")?.map(PathBuf::from),
             holds: variable("PTXVK_SIMULATOR_HOLDS")?.map(PathBuf::from),
+            queues: Some(number("PTXVK_SIMULATOR_QUEUES", 0)?.min(MOST_OF_A_KIND) as u32)
+                .filter(|&count| count > 0),
+            devices: number("PTXVK_SIMULATOR_DEVICES", 1)?.clamp(1, MOST_OF_A_KIND) as u8,
+            device_index: 0,
         })
     }
 }

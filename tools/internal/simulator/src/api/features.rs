@@ -32,6 +32,9 @@ pub fn extension_names(profile: &Profile) -> Vec<&'static CStr> {
     let extensions = [
         (ext::subgroup_size_control::NAME, true),
         (khr::maintenance4::NAME, true),
+        (ext::calibrated_timestamps::NAME, true),
+        (ext::external_memory_host::NAME, profile.imports_host_memory),
+        (ext::pci_bus_info::NAME, profile.is_on_pci),
         (khr::shader_integer_dot_product::NAME, true),
         (khr::shader_float_controls2::NAME, profile.floats.controls2),
         (SHADER_FMA, profile.floats.fma.contains(&true)),
@@ -136,7 +139,8 @@ pub unsafe fn enabled(profile: &Profile, description: &vk::DeviceCreateInfo) -> 
     if !extensions.iter().all(|name| offered.contains(name)) {
         return Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT);
     }
-    let features = requested(description);
+    let mut features = requested(description);
+    features.host_import = extensions.contains(&ext::external_memory_host::NAME);
     let (global, shared) = (features.global_float_atomics, features.shared_float_atomics);
     let floats = &profile.floats;
     let optional = [
@@ -218,6 +222,7 @@ unsafe fn requested(description: &vk::DeviceCreateInfo) -> Features {
             plain: wide(atomics.shader_shared_float32_atomics, atomics.shader_shared_float64_atomics),
             add: wide(atomics.shader_shared_float32_atomic_add, atomics.shader_shared_float64_atomic_add),
         },
+        host_import: false,
         device_addresses: v12.buffer_device_address != 0,
         memory_model: v12.vulkan_memory_model != 0,
         device_scope: v12.vulkan_memory_model_device_scope != 0,

@@ -52,7 +52,7 @@ macro_rules! objects {
 }
 
 objects! {
-    Instance: vk::PhysicalDevice,
+    Instance: Vec<vk::PhysicalDevice>,
     PhysicalDevice: crate::settings::Settings,
     Device: device::Device,
     Queue: crate::queue::Queue,

@@ -7,7 +7,7 @@ use ash::vk;
 
 use super::chained;
 use super::handle::Object;
-use crate::memory::Binding;
+use crate::memory::{Binding, PAGE_BYTES};
 use crate::stop::{require, stop};
 
 pub const BUFFER_ALIGNMENT: u64 = 16;
@@ -15,6 +15,8 @@ pub const BUFFER_ALIGNMENT: u64 = 16;
 pub struct Buffer {
     size: u64,
     usage: vk::BufferUsageFlags,
+    /// Whether it was created for imported memory.
+    is_external: bool,
     binding: OnceLock<Arc<Binding>>,
 }
 
@@ -35,14 +37,56 @@ pub unsafe extern "system" fn allocate(
     let description = &*description;
     let flags = chained::<vk::MemoryAllocateFlagsInfo>(description.p_next).map(|extra| extra.flags);
     let has_address = flags.unwrap_or_default().contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    let imported = chained::<vk::ImportMemoryHostPointerInfoEXT>(description.p_next).map(|import| {
+        check_host_pointer(device, import.handle_type, import.p_host_pointer);
+        require(
+            description.allocation_size.is_multiple_of(PAGE_BYTES as u64),
+            "imported memory is not whole pages",
+        );
+        let is_allowed = importable_types(device) >> description.memory_type_index & 1 == 1;
+        require(is_allowed, "host memory is imported as a type that cannot have it");
+        import.p_host_pointer.cast()
+    });
     match device.get().addresses.allocate(
         description.allocation_size,
         description.memory_type_index,
         has_address,
+        imported,
     ) {
         Ok(allocation) => vk::DeviceMemory::deliver(allocation, out),
         Err(error) => error,
     }
+}
+
+unsafe fn check_host_pointer(
+    device: vk::Device,
+    kind: vk::ExternalMemoryHandleTypeFlags,
+    pointer: *const c_void,
+) {
+    require(device.get().features.host_import, "VK_EXT_external_memory_host is not enabled");
+    require(
+        kind == vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT,
+        "a host pointer is of another kind",
+    );
+    require(pointer.addr().is_multiple_of(PAGE_BYTES), "an imported pointer is not aligned");
+}
+
+/// A single one: the first that the host caches.
+unsafe fn importable_types(device: vk::Device) -> u32 {
+    let properties = crate::memory::properties(&device.get().settings);
+    let is_cached = |ty: &vk::MemoryType| ty.property_flags.contains(vk::MemoryPropertyFlags::HOST_CACHED);
+    properties.memory_types_as_slice().iter().position(is_cached).map_or(0, |index| 1 << index)
+}
+
+pub unsafe extern "system" fn host_pointer_properties(
+    device: vk::Device,
+    kind: vk::ExternalMemoryHandleTypeFlags,
+    pointer: *const c_void,
+    out: *mut vk::MemoryHostPointerPropertiesEXT,
+) -> vk::Result {
+    check_host_pointer(device, kind, pointer);
+    (*out).memory_type_bits = importable_types(device);
+    vk::Result::SUCCESS
 }
 
 pub unsafe extern "system" fn free(
@@ -85,7 +129,8 @@ pub unsafe extern "system" fn create_buffer(
         (1..=most).contains(&size),
         format_args!("a buffer has {size} bytes, and maxBufferSize is {most}"),
     );
-    vk::Buffer::deliver(Buffer { size, usage, binding: OnceLock::new() }, out)
+    let is_external = chained::<vk::ExternalMemoryBufferCreateInfo>((*description).p_next).is_some();
+    vk::Buffer::deliver(Buffer { size, usage, is_external, binding: OnceLock::new() }, out)
 }
 
 pub unsafe extern "system" fn destroy_buffer(
@@ -128,6 +173,7 @@ pub unsafe extern "system" fn bind(
     let has_address = buffer.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
     require(offset.is_multiple_of(BUFFER_ALIGNMENT), "a buffer's memory is not aligned");
     require(offset + buffer.size <= allocation.size, "a buffer does not fit its memory");
+    require(buffer.is_external || !allocation.is_imported(), "a buffer was not created for imported memory");
     require(allocation.has_address || !has_address, "memory was allocated without a device address");
     let binding = device.get().addresses.bind(allocation.clone(), offset, buffer.size, has_address);
     require(buffer.binding.set(binding).is_ok(), "a buffer is bound twice");

@@ -93,6 +93,7 @@ fn known(name: &str) -> Option<Function> {
         PFN_vkGetPhysicalDeviceFormatProperties2: reports::format2,
 
         PFN_vkAllocateMemory: memory::allocate,
+        PFN_vkGetMemoryHostPointerPropertiesEXT: memory::host_pointer_properties,
         PFN_vkFreeMemory: memory::free,
         PFN_vkMapMemory: memory::map,
         PFN_vkUnmapMemory: memory::unmap,

@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_void};
 use std::sync::Arc;
-use std::time::Duration;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -10,11 +9,11 @@ use rustc_hash::FxHashMap;
 use super::device::Device;
 use super::handle::Object;
 use super::{chained, slice};
+use crate::holds::hold;
 use crate::profile::Profile;
 use crate::program::{self, Program, Source};
 use crate::queue;
-use crate::settings::Settings;
-use crate::stop::{require, stop, unknown};
+use crate::stop::{require, unknown};
 
 /// The most lanes that a subgroup is simulated with.
 const WIDEST: u32 = 64;
@@ -93,7 +92,7 @@ unsafe fn compile(device: &Device, description: &vk::ComputePipelineCreateInfo) 
     let subgroups = Subgroups::of(device, stage);
     let source = Source { words: stage.module.get(), entry_point: &name, specialisation: &constants };
     let program = program::decode(source, subgroups.lanes, &device.settings, &device.features);
-    hold(&program.name, &device.settings);
+    hold(&device.settings, &program.name, "compiling");
 
     let invocations: u64 = program.workgroup_size.iter().map(|&size| u64::from(size)).product();
     require(
@@ -110,20 +109,6 @@ unsafe fn compile(device: &Device, description: &vk::ComputePipelineCreateInfo) 
     Pipeline {
         compiled: Arc::new(queue::Pipeline { program, subgroup_size }),
         takes_base: description.flags.contains(vk::PipelineCreateFlags::DISPATCH_BASE),
-    }
-}
-
-/// Lets a test decide how long compiling takes: for as long as a file is named after the kernel.
-fn hold(kernel: &str, settings: &Settings) {
-    const POLL: Duration = Duration::from_millis(5);
-    let Some(file) = settings.holds.as_ref().map(|folder| folder.join(kernel)).filter(|file| file.exists())
-    else {
-        return;
-    };
-    std::fs::write(&file, "compiling")
-        .unwrap_or_else(|error| stop(format_args!("{}: {error}", file.display())));
-    while file.exists() {
-        std::thread::sleep(POLL);
     }
 }
 

@@ -7,7 +7,8 @@ use ash::vk;
 use super::features::extension_names;
 use super::handle::Object;
 use super::{enumerate, fill};
-use crate::profile::{Cores, Floats, Product, Profile};
+use crate::profile::{Cores, Floats, Product};
+use crate::settings::Settings;
 
 pub unsafe extern "system" fn extensions(
     physical: vk::PhysicalDevice,
@@ -27,8 +28,10 @@ fn text<const N: usize>(text: &str) -> [c_char; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).map_or(0, |&byte| byte as c_char))
 }
 
-fn uuid(profile: &Profile) -> [u8; 16] {
-    text(&format!("ptxvk {}", profile.name)).map(|letter| letter as u8)
+fn uuid(settings: &Settings) -> [u8; 16] {
+    let mut uuid = text(&format!("ptxvk {}", settings.profile.name)).map(|letter| letter as u8);
+    uuid[15] = settings.device_index;
+    uuid
 }
 
 pub unsafe extern "system" fn properties(
@@ -58,7 +61,7 @@ pub unsafe extern "system" fn properties(
         vendor_id: profile.vendor,
         device_type: profile.kind,
         device_name: text(&format!("Simulated {} ({})", profile.chip, profile.name)),
-        pipeline_cache_uuid: uuid(profile),
+        pipeline_cache_uuid: uuid(physical.get()),
         limits,
         ..Default::default()
     };
@@ -95,7 +98,7 @@ pub unsafe extern "system" fn properties2(
         };
     }
     fill(chain, |out: &mut vk::PhysicalDeviceVulkan11Properties| {
-        out.device_uuid = uuid(profile);
+        out.device_uuid = uuid(physical.get());
         out.subgroup_size = subgroups.default;
         out.subgroup_supported_stages = vk::ShaderStageFlags::COMPUTE;
         out.subgroup_supported_operations = Operations::BASIC
@@ -126,6 +129,15 @@ pub unsafe extern "system" fn properties2(
     fill(chain, |out: &mut vk::PhysicalDeviceSubgroupSizeControlProperties| sizes!(out));
     fill(chain, |out: &mut vk::PhysicalDeviceMaintenance4Properties| {
         out.max_buffer_size = profile.buffer_bytes
+    });
+    fill(chain, |out: &mut vk::PhysicalDeviceExternalMemoryHostPropertiesEXT| {
+        out.min_imported_host_pointer_alignment = crate::memory::PAGE_BYTES as u64;
+    });
+    fill(chain, |out: &mut vk::PhysicalDevicePCIBusInfoPropertiesEXT| {
+        out.pci_domain = 0;
+        out.pci_bus = 1 + u32::from(physical.get().device_index);
+        out.pci_device = 0;
+        out.pci_function = 0;
     });
     match profile.cores {
         Cores::Untold => {}
@@ -203,12 +215,17 @@ pub unsafe extern "system" fn memory2(
     memory(physical, &raw mut (*out).memory_properties);
 }
 
-fn families(profile: &Profile) -> impl Iterator<Item = vk::QueueFamilyProperties> {
-    let compute = vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER;
-    let family =
-        vk::QueueFamilyProperties::default().queue_count(1).timestamp_valid_bits(profile.timestamp_bits);
-    let for_compute = profile.compute_queues.then(|| family.queue_flags(compute));
-    [family.queue_flags(compute | vk::QueueFlags::GRAPHICS)].into_iter().chain(for_compute)
+pub fn families(settings: &Settings) -> Vec<vk::QueueFamilyProperties> {
+    let profile = settings.profile;
+    let family = |flags, count| {
+        vk::QueueFamilyProperties::default()
+            .queue_flags(flags | vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER)
+            .queue_count(settings.queues.unwrap_or(count))
+            .timestamp_valid_bits(profile.timestamp_bits)
+    };
+    let for_compute =
+        (profile.compute_queues > 0).then(|| family(vk::QueueFlags::empty(), profile.compute_queues));
+    [family(vk::QueueFlags::GRAPHICS, 1)].into_iter().chain(for_compute).collect()
 }
 
 pub unsafe extern "system" fn queue_families(
@@ -216,7 +233,7 @@ pub unsafe extern "system" fn queue_families(
     count: *mut u32,
     out: *mut vk::QueueFamilyProperties,
 ) {
-    let _ = enumerate(&Vec::from_iter(families(physical.get().profile)), count, out);
+    let _ = enumerate(&families(physical.get()), count, out);
 }
 
 pub unsafe extern "system" fn queue_families2(
@@ -225,7 +242,7 @@ pub unsafe extern "system" fn queue_families2(
     out: *mut vk::QueueFamilyProperties2,
 ) {
     let wrap = |family| vk::QueueFamilyProperties2::default().queue_family_properties(family);
-    let _ = enumerate(&Vec::from_iter(families(physical.get().profile).map(wrap)), count, out);
+    let _ = enumerate(&Vec::from_iter(families(physical.get()).into_iter().map(wrap)), count, out);
 }
 
 /// There are no images, and no formats.

@@ -12,8 +12,8 @@ use crate::lock;
 use crate::queue::Signal;
 use crate::stop::{require, unknown};
 
-unsafe fn unless_lost(queue: vk::Queue, result: vk::Result) -> vk::Result {
-    if queue.get().is_lost() { vk::Result::ERROR_DEVICE_LOST } else { result }
+unsafe fn unless_lost(device: vk::Device, result: vk::Result) -> vk::Result {
+    if device.get().engine.is_lost() { vk::Result::ERROR_DEVICE_LOST } else { result }
 }
 
 /// It succeeds on a lost device too, as Vulkan allows.
@@ -23,6 +23,8 @@ pub unsafe extern "system" fn submit(
     batches: *const vk::SubmitInfo,
     fence: vk::Fence,
 ) -> vk::Result {
+    let in_use = queue.get().in_use.try_lock();
+    require(in_use.is_ok(), "two threads submit to one queue at once");
     let done = Arc::new(Signal::default());
     let mut commands = Vec::new();
     for batch in slice(batches, count) {
@@ -43,11 +45,12 @@ pub unsafe extern "system" fn submit(
 
 pub unsafe extern "system" fn wait_for_queue(queue: vk::Queue) -> vk::Result {
     queue.get().wait_idle();
-    unless_lost(queue, vk::Result::SUCCESS)
+    if queue.get().is_lost() { vk::Result::ERROR_DEVICE_LOST } else { vk::Result::SUCCESS }
 }
 
 pub unsafe extern "system" fn wait_for_device(device: vk::Device) -> vk::Result {
-    wait_for_queue(device.get().queue)
+    device.get().queues.values().for_each(|queue| queue.get().wait_idle());
+    unless_lost(device, vk::Result::SUCCESS)
 }
 
 pub unsafe extern "system" fn create_fence(
@@ -72,7 +75,7 @@ pub unsafe extern "system" fn reset_fences(
 
 pub unsafe extern "system" fn fence_status(device: vk::Device, fence: vk::Fence) -> vk::Result {
     let is_set = *lock(&fence.get().is_set);
-    unless_lost(device.get().queue, if is_set { vk::Result::SUCCESS } else { vk::Result::NOT_READY })
+    unless_lost(device, if is_set { vk::Result::SUCCESS } else { vk::Result::NOT_READY })
 }
 
 pub unsafe extern "system" fn wait_for_fences(
@@ -84,7 +87,7 @@ pub unsafe extern "system" fn wait_for_fences(
 ) -> vk::Result {
     let [fence] = slice(fences, count) else { unknown("a wait for several fences") };
     let is_set = fence.get().wait(Duration::from_nanos(nanoseconds));
-    unless_lost(device.get().queue, if is_set { vk::Result::SUCCESS } else { vk::Result::TIMEOUT })
+    unless_lost(device, if is_set { vk::Result::SUCCESS } else { vk::Result::TIMEOUT })
 }
 
 pub unsafe extern "system" fn create_queries(
@@ -110,19 +113,19 @@ pub unsafe extern "system" fn query_results(
     stride: u64,
     flags: vk::QueryResultFlags,
 ) -> vk::Result {
-    let (queue, waits) = (device.get().queue, flags.contains(vk::QueryResultFlags::WAIT));
+    let waits = flags.contains(vk::QueryResultFlags::WAIT);
     if flags & !vk::QueryResultFlags::WAIT != vk::QueryResultFlags::TYPE_64 {
         unknown(format_args!("a query's result with {flags:?}"));
     }
     if waits {
-        queue.get().wait_idle();
+        let _ = wait_for_device(device);
     }
     for (index, ticks) in lock(pool.get())[first as usize..][..count as usize].iter().enumerate() {
         let Some(ticks) = ticks else {
-            require(!waits || queue.get().is_lost(), "a wait is for a query that nothing writes");
-            return unless_lost(queue, vk::Result::NOT_READY);
+            require(!waits || device.get().engine.is_lost(), "a wait is for a query that nothing writes");
+            return unless_lost(device, vk::Result::NOT_READY);
         };
         out.byte_add(index * stride as usize).cast::<u64>().write_unaligned(*ticks);
     }
-    unless_lost(queue, vk::Result::SUCCESS)
+    unless_lost(device, vk::Result::SUCCESS)
 }

@@ -56,7 +56,7 @@ impl<'a> GlobalMemory<'a> {
         };
         let binding = &self.recent[position];
         let start = binding.bytes(address - binding.address, count as u64)?;
-        // SAFETY: the binding keeps its memory, only the queue's thread accesses that while a command runs, and the
+        // SAFETY: the binding keeps its memory, only one queue's thread accesses that while a command runs, and the
         // result borrows `self`.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, count) };
 

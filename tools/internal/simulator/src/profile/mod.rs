@@ -49,8 +49,12 @@ pub struct Profile {
     /// Where device addresses start.
     pub first_address: u64,
 
-    /// Whether a family of queues for compute alone follows the one for graphics.
-    pub compute_queues: bool,
+    /// The size of the family of queues for compute alone, if one follows that for graphics. Else it is zero.
+    pub compute_queues: u32,
+    /// `VK_EXT_external_memory_host`.
+    pub imports_host_memory: bool,
+    /// `VK_EXT_pci_bus_info`.
+    pub is_on_pci: bool,
     pub timestamp_bits: u32,
     pub timestamp_period: f32,
 }
@@ -132,7 +136,9 @@ const NVIDIA: Profile = Profile {
     buffer_bytes: 1 << 40,
     allocations: 4096,
     first_address: 0x0000_00f0_0000_0000,
-    compute_queues: true,
+    compute_queues: 8,
+    imports_host_memory: true,
+    is_on_pci: true,
     timestamp_bits: 64,
     timestamp_period: 1.0,
 };
@@ -146,7 +152,7 @@ const NVK: Profile = Profile {
     allocation_bytes: 2 * GIB,
     buffer_bytes: 4 * GIB,
     first_address: 0x0000_003f_0000_0000,
-    compute_queues: false,
+    compute_queues: 0,
     ..NVIDIA
 };
 
@@ -168,6 +174,7 @@ const AMD: Profile = Profile {
     buffer_bytes: 0xffff_fffc,
     allocations: u32::MAX,
     first_address: 0xffff_8001_0000_0000,
+    compute_queues: 4,
     timestamp_period: 37.037_037,
     ..NVIDIA
 };
@@ -201,7 +208,7 @@ const ARC: Profile = Profile {
     buffer_bytes: 4 * GIB,
     allocations: u32::MAX,
     first_address: 0xffff_effe_0000_0000,
-    compute_queues: false,
+    compute_queues: 0,
     timestamp_bits: 36,
     timestamp_period: 52.083_332,
     ..NVIDIA
@@ -237,6 +244,8 @@ const APPLE: Profile = Profile {
     allocation_bytes: 4 * GIB,
     allocations: 1 << 30,
     first_address: 0x0000_0015_0000_0000,
+    imports_host_memory: false,
+    is_on_pci: false,
     timestamp_bits: 64,
     timestamp_period: 1.0,
     ..INTEL
@@ -256,6 +265,8 @@ const ADRENO: Profile = Profile {
     workgroups_in_x: 65535,
     allocation_bytes: u32::MAX as u64,
     first_address: 0x0000_0001_0000_0000,
+    imports_host_memory: false,
+    is_on_pci: false,
     timestamp_bits: 48,
     ..INTEL
 };
