@@ -9,8 +9,8 @@ use abi::memory::copy::{
 use crate::error::{Error, Result, invalid, require};
 use crate::memory::copy::Copy;
 use crate::memory::copying::is_captured;
-use crate::memory::place::array_storage;
 use crate::stream::Stream;
+use crate::textures::array;
 
 /// Why a batch was refused.
 pub struct Refusal {
@@ -116,7 +116,7 @@ fn in_bytes(copy: &BatchCopy3d) -> Result<Memcpy3d> {
 
 fn element_bytes(operand: KnownOperand) -> Result<Option<u64>> {
     match operand {
-        KnownOperand::Array { array, .. } => Ok(Some(array_storage(array)?.element_bytes)),
+        KnownOperand::Array { array, .. } => Ok(Some(array::storage(array)?.element_bytes)),
         KnownOperand::Pointer { .. } => Ok(None),
     }
 }

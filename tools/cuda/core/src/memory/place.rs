@@ -8,8 +8,8 @@ use crate::error::{Result, invalid, require};
 use crate::memory::allocation::{Allocation, Span};
 use crate::memory::host::HostBytes;
 use crate::memory::layout::Pitches;
-use crate::memory::owned::ArrayStorage;
 use crate::memory::table::{Table, find};
+use crate::textures::array;
 
 /// `CU_DEVICE_ATTRIBUTE_MAX_PITCH`
 pub const MOST_PITCH: u64 = i32::MAX as u64;
@@ -85,12 +85,8 @@ fn range_of(side: &CopySide, extent: Extent, pitches: Pitches) -> Result<(u64, u
     range.ok_or_else(|| invalid("the box does not fit in 64 bits"))
 }
 
-pub(crate) fn array_storage(array: abi::Handle) -> Result<ArrayStorage> {
-    Err(crate::error::Error::new(abi::Status::INVALID_HANDLE, format_args!("{array:?} is no array")))
-}
-
 fn in_array(side: &CopySide, extent: Extent) -> Result<Place> {
-    let storage = array_storage(side.array)?;
+    let storage = array::storage(side.array)?;
     let is_inside = side.x.saturating_add(extent.width) <= storage.extent.width
         && side.y.saturating_add(extent.height) <= storage.extent.height
         && side.z.saturating_add(extent.depth) <= storage.extent.depth;
