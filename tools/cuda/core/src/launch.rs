@@ -80,12 +80,7 @@ impl Launch {
         let module = self.function.module();
         let kernel = self.function.kernel()?;
         if module.has_references() {
-            textures::hooks::bind_references(
-                module.attachments(),
-                module.source(),
-                &**module.backend(),
-                stream,
-            )?;
+            textures::hooks::bind_references(module, stream)?;
         }
         stream.enqueue(|queue| queue.launch(&kernel, self.shape, parameters))?;
         if self.function.prints() {
