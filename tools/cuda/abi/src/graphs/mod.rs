@@ -1,1 +1,6 @@
-//! Graphs and capture.
+//! Graphs and stream capture.
+
+pub mod capture;
+pub mod executable;
+pub mod graph;
+pub mod node;

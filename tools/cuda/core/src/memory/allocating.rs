@@ -103,6 +103,9 @@ pub fn free(driver: &Driver, pointer: u64) -> Result {
     }
     if let Some(context) = &context {
         graphs::hooks::before_unsafe_call(context)?;
+        if graphs::hooks::free(context, pointer)? {
+            return Ok(());
+        }
     }
     release(driver, &*to_be_freed(driver, context.as_deref(), pointer)?, None)
 }

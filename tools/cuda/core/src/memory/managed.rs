@@ -8,6 +8,7 @@ use abi::memory::pointer::{DEVICE_CPU, DEVICE_INVALID, Location, LocationType};
 
 use crate::context::Context;
 use crate::error::{Error, Result, require};
+use crate::graphs;
 use crate::memory::allocation::Span;
 use crate::memory::location::processor;
 use crate::memory::pages::{Hints, Processor};
@@ -82,6 +83,7 @@ pub fn prefetch(stream: &Stream, pointer: u64, bytes: u64, location: Location, f
 
 /// `cuStreamAttachMemAsync`. It only lifts limits that devices with concurrent managed access do not have.
 pub fn attach(stream: &Stream, pointer: u64, bytes: u64, attachment: Attachment) -> Result {
+    graphs::hooks::refuse_capture(stream, "attaching memory to a stream")?;
     let span = managed_span(stream.context(), pointer, bytes.max(1))?;
     require(bytes == 0 || bytes == span.allocation.bytes(), "only a whole allocation can be attached")?;
     require(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use abi::Handle;
 
 use crate::error::Result;
+use crate::graphs;
 use crate::memory::allocating::to_be_freed;
 use crate::memory::allocation::{Allocation, Kind};
 use crate::memory::pool::Pool;
@@ -24,6 +25,9 @@ pub fn allocate_from(pool: &Arc<Pool>, stream: &Stream, bytes: u64) -> Result<u6
     if bytes == 0 {
         return Ok(0);
     }
+    if let Some(pointer) = graphs::hooks::capture_allocation(stream, pool.properties(), bytes)? {
+        return Ok(pointer);
+    }
     let driver = stream.context().driver();
     let memory = with_pools_drained(driver, || pool.take(stream, bytes, spare_bytes(driver)))?;
     let allocation = Allocation::new(Kind::Pooled(pool.clone()), pool.device(), Handle::NULL, memory);
@@ -33,7 +37,7 @@ pub fn allocate_from(pool: &Arc<Pool>, stream: &Stream, bytes: u64) -> Result<u6
 
 /// `cuMemFreeAsync`. It also takes what `cuMemAlloc` gave.
 pub fn free(stream: &Stream, pointer: u64) -> Result {
-    if pointer == 0 {
+    if pointer == 0 || graphs::hooks::capture_free(stream, pointer)? {
         return Ok(());
     }
     let context = stream.context();
