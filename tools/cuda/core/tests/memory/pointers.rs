@@ -114,3 +114,16 @@ fn pinned_memory_keeps_its_flags() {
     assert_eq!(status(device_pointer(context, pinned, 1)), Status::INVALID_VALUE);
     assert_eq!(status(device_pointer(context, Host::pageable(&[0]).address, 0)), Status::INVALID_VALUE);
 }
+
+#[test]
+fn an_address_that_two_devices_have_is_the_callers_or_is_refused() {
+    let cuda = Fixture::with(|settings| {
+        settings.selector = Some("reference,reference,reference".to_owned());
+        settings.device.distinct_addresses = false;
+    });
+    let address = upload(&cuda.context, &[0]);
+    assert_eq!(upload(&cuda.context_on(1), &[0]), address);
+    assert_eq!(attribute(&cuda.driver, DeviceOrdinal, address).unwrap(), Narrow(1));
+    cuda.context_on(2);
+    assert_eq!(status(attribute(&cuda.driver, DeviceOrdinal, address)), Status::INVALID_VALUE);
+}
