@@ -2,7 +2,8 @@
 
 use crate::{Raw, named};
 
-/// An address that the program gave. It may be in an allocation of the driver's, or in the program's own memory.
+/// An address that the program gave. It may be in an allocation of the driver's, or in the program's own
+/// memory.
 ///
 /// Only a C caller or [`Pointer::new`] makes one, so that its promise holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,8 +15,8 @@ impl Pointer {
     ///
     /// # Safety
     ///
-    /// Unless the address is null or in one of the driver's allocations, it must be valid for all that the call which
-    /// takes it reads or writes there, and until that is done.
+    /// Unless the address is null or in one of the driver's allocations, it must be valid for all that the
+    /// call which takes it reads or writes there, and until that is done.
     pub unsafe fn new(address: u64) -> Pointer {
         Pointer(address)
     }

@@ -1,4 +1,5 @@
-//! The calls that allocate and free outside any stream. None of them waits, but for the end of a registration.
+//! The calls that allocate and free outside any stream. None of them waits, but for the end of a
+//! registration.
 
 use std::sync::Arc;
 

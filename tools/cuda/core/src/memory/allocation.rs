@@ -123,7 +123,8 @@ impl Allocation {
         matches!(self.kind, Kind::Managed | Kind::Variable { is_managed: true, .. })
     }
 
-    /// The program's pointer to it, if the program may follow one. That a device has mapped its own memory is not told.
+    /// The program's pointer to it, if the program may follow one. That a device has mapped its own memory is
+    /// not told.
     pub fn host_address(&self) -> Option<u64> {
         let pointer = self.memory.host_pointer().filter(|_| self.lies_on_host() || self.is_managed())?;
         Some(pointer.addr() as u64)
@@ -147,8 +148,8 @@ impl Allocation {
         &self.pages
     }
 
-    /// Whether some device reaches it without owning it. Such a device cannot keep the bytes until its work is done, so
-    /// the call that releases them must wait.
+    /// Whether some device reaches it without owning it. Such a device cannot keep the bytes until its work
+    /// is done, so the call that releases them must wait.
     pub(crate) fn is_imported(&self) -> bool {
         matches!(self.kind, Kind::Registered) || !self.imports.lock().is_empty()
     }
@@ -162,7 +163,8 @@ impl Allocation {
         imports.iter().find(|import| import.ordinal == device.ordinal()).map(|import| import.memory.clone())
     }
 
-    /// Its bytes as a device's kernels reach them. Host memory is imported by another device when that first asks.
+    /// Its bytes as a device's kernels reach them. Host memory is imported by another device when that first
+    /// asks.
     pub fn memory_on(&self, device: &Device) -> Result<Memory> {
         if device.ordinal() == self.device.ordinal() {
             return Ok(self.memory.clone());

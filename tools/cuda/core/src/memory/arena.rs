@@ -1,6 +1,6 @@
 //! The ranges of a pool's memory, and which stream may have each next.
 //!
-//! It is handed its chunks, and calls no device but to ask whether an event is done.
+//! It is handed its chunks, and calls no device.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,9 +16,10 @@ const LARGE_ALIGNMENT: u64 = 4 << 10;
 #[derive(Clone)]
 pub(crate) struct PendingFree {
     pub stream: u64,
-    /// Drawn before the event is recorded, so that of two frees on a stream the higher one's event stands for both.
+    /// Drawn before the event is recorded, so that of two frees on a stream the higher one's event stands for
+    /// both.
     pub serial: u64,
-    pub event: Arc<dyn Event>,
+    pub event: Option<Arc<dyn Event>>,
 }
 
 struct Chunk {
@@ -55,6 +56,10 @@ impl Arena {
         self.reserved_bytes
     }
 
+    pub fn has_free_ranges(&self) -> bool {
+        !self.free.is_empty()
+    }
+
     /// Adds a chunk, whose size is a multiple of a page.
     pub fn add(&mut self, memory: Memory) {
         let start = memory.pointer();
@@ -63,7 +68,8 @@ impl Arena {
         self.chunks.insert(start, Chunk { memory, taken: 0 });
     }
 
-    /// Cuts so many bytes from the smallest free range that has room, and that has no pending free which is refused.
+    /// Cuts so many bytes from the smallest free range that has room, and that has no pending free which is
+    /// refused.
     pub fn take(&mut self, bytes: u64, accepts: impl Fn(&PendingFree) -> bool) -> Option<Taken> {
         let alignment = if bytes >= LARGE_BYTES { LARGE_ALIGNMENT } else { ALIGNMENT };
         let room = bytes.checked_next_multiple_of(ALIGNMENT)?;
@@ -113,18 +119,17 @@ impl Arena {
     }
 
     /// Opens to all streams the ranges whose frees have been reached.
-    pub fn settle(&mut self) {
-        // An event that gives a fault is done as well.
-        let is_reached = |pending: &PendingFree| pending.event.is_done().unwrap_or(true);
+    pub fn settle(&mut self, is_reached: impl Fn(&PendingFree) -> bool) {
         let reached: Vec<_> =
-            self.free.extract_if(.., |_, range| range.pending.as_ref().is_some_and(is_reached)).collect();
+            self.free.extract_if(.., |_, range| range.pending.as_ref().is_some_and(&is_reached)).collect();
         for (start, range) in reached {
             self.insert_joined(start, FreeRange { pending: None, ..range });
         }
     }
 
     /// Removes each chunk that is all free and that is chosen, given what is reserved and the chunk's size.
-    /// A chunk with a pending free stays, unless `takes_pending`: its device then keeps it until the free is reached.
+    /// A chunk with a pending free stays, unless `takes_pending`: its device then keeps it until the free is
+    /// reached.
     pub fn release(&mut self, takes_pending: bool, chooses: impl Fn(u64, u64) -> bool) -> Vec<Memory> {
         let mut released = Vec::new();
         self.chunks.retain(|&start, chunk| {

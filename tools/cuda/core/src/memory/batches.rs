@@ -62,7 +62,8 @@ fn run_all(stream: &Stream, entries: impl Iterator<Item = Result<Entry>>) -> Res
     checked.iter().enumerate().try_for_each(|(index, entry)| entry.run(stream).map_err(blame(index)))
 }
 
-/// `cuMemcpyBatchAsync`. Each of `attributes` holds from the copy that `firsts` names for it, up to that of the next.
+/// `cuMemcpyBatchAsync`. Each of `attributes` holds from the copy that `firsts` names for it, up to that of
+/// the next.
 pub fn copy_linear(
     stream: &Stream,
     copies: &[Memcpy3d],

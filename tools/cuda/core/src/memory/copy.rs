@@ -108,6 +108,7 @@ fn run_synchronously(transfer: &Transfer, stream: &Stream) -> Result {
         stream.wait()?;
     }
     transfer.queue_during_call(stream)?;
-    // CUDA may return once pageable bytes are staged. Programs count on more, and go on in a non-blocking stream.
+    // CUDA may return once pageable bytes are staged. Programs count on more, and go on in a non-blocking
+    // stream.
     stream.wait()
 }

@@ -51,7 +51,8 @@ fn run(stream: &Stream, copy: &Copy, form: Form) -> Result {
     }
 }
 
-/// `cuMemcpy3DPeer` and `cuMemcpyPeer`. The blocking form is ordered with the default streams of both contexts.
+/// `cuMemcpy3DPeer` and `cuMemcpyPeer`. The blocking form is ordered with the default streams of both
+/// contexts.
 pub fn copy_between(
     stream: &Stream,
     to: &Arc<Context>,

@@ -13,7 +13,8 @@ use crate::memory::table::Table;
 
 /// Without unified addressing, replaces each argument that points into pinned memory by the device's pointer.
 ///
-/// Pointers in structs and in memory cannot be told from numbers, which is why such a device does not claim it.
+/// Pointers in structs and in memory cannot be told from numbers, which is why such a device does not claim
+/// it.
 pub fn translate_arguments(context: &Context, parameters: &[Parameter], arguments: &mut [u8]) -> Result {
     let table = Table::of(context.driver());
     for parameter in parameters {
@@ -62,7 +63,7 @@ fn release_all(context: &Context, chooses: impl Fn(&Allocation) -> bool) {
 /// Follows a call that has waited for a stream, an event or a context.
 pub fn after_wait(context: &Context) {
     for pool in Pool::all(context.driver()) {
-        pool.release_excess();
+        pool.reserve().release_excess(context.driver());
     }
 }
 

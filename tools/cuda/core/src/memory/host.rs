@@ -1,7 +1,7 @@
 //! Bytes that this process can reach: the program's own, or those that a device has mapped.
 //!
-//! This is the only file of the crate that follows a raw pointer. Devices and the program's threads may write the same
-//! bytes at any time, so no reference to them outlives a call.
+//! This is the only file of the crate that follows a raw pointer. Devices and the program's threads may write
+//! the same bytes at any time, so no reference to them outlives a call.
 
 #![allow(unsafe_code)]
 
@@ -22,7 +22,8 @@ pub struct HostBytes {
 }
 
 impl HostBytes {
-    /// The program's own memory, so far from a pointer. The call that gave the pointer must have named that range.
+    /// The program's own memory, so far from a pointer. The call that gave the pointer must have named that
+    /// range.
     pub(crate) fn of_program(pointer: Pointer, offset: u64, bytes: u64) -> Result<HostBytes> {
         require(pointer.address() != 0, "a host pointer is null")?;
         let end = pointer.address().checked_add(offset).and_then(|start| start.checked_add(bytes));
@@ -72,7 +73,8 @@ impl HostBytes {
         queue.read(from, unsafe { std::slice::from_raw_parts_mut(self.at(0, 0), self.bytes) })
     }
 
-    /// The value of a range that is one aligned word of 32 or 64 bits. What its writer wrote before it is seen too.
+    /// The value of a range that is one aligned word of 32 or 64 bits. What its writer wrote before it is
+    /// seen too.
     pub(crate) fn load(&self) -> u64 {
         assert!(self.address.is_multiple_of(self.bytes), "a word's alignment is checked before it is polled");
         if self.bytes == size_of::<u64>() {

@@ -60,7 +60,8 @@ struct Axis {
 
 const SINGLE: Axis = Axis { count: 1, to: 0, from: 0 };
 
-/// Splits a box into planes. Only a box with gaps between its rows, and other gaps between its slices, needs several.
+/// Splits a box into planes. Only a box with gaps between its rows, and other gaps between its slices, needs
+/// several.
 pub(crate) fn planes(extent: Extent, to: Pitches, from: Pitches) -> impl Iterator<Item = Plane> {
     let mut width = extent.width;
     let mut inner = Axis { count: extent.height, to: to.row, from: from.row };

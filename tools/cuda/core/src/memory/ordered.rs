@@ -29,7 +29,7 @@ pub fn allocate_from(pool: &Arc<Pool>, stream: &Stream, bytes: u64) -> Result<u6
         return Ok(pointer);
     }
     let driver = stream.context().driver();
-    let memory = with_pools_drained(driver, || pool.take(stream, bytes, spare_bytes(driver)))?;
+    let memory = with_pools_drained(driver, || pool.reserve().take(stream, bytes, spare_bytes(driver)))?;
     let allocation = Allocation::new(Kind::Pooled(pool.clone()), pool.device(), Handle::NULL, memory);
     Table::of(driver).insert(&allocation);
     Ok(allocation.pointer())

@@ -1,6 +1,7 @@
 //! What a program has said of the pages of managed memory.
 //!
-//! That memory lies in one place that all processors reach, so nothing moves. The program can still ask what it said.
+//! That memory lies in one place that all processors reach, so nothing moves. The program can still ask what
+//! it said.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

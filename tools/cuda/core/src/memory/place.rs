@@ -1,4 +1,5 @@
-//! One side of a copy: checked against its allocation or its array, and found to be the driver's memory or the program's.
+//! One side of a copy: checked against its allocation or its array, and found to be the driver's memory or
+//! the program's.
 
 use abi::memory::copy::{CopySide, Extent};
 use abi::memory::pointer::{MemoryType, Pointer};
@@ -119,7 +120,8 @@ fn at_host_pointer(context: &Context, pointer: Pointer, offset: u64, bytes: u64)
         return Ok(Bytes::Allocated(span.part(0, bytes)?));
     }
     let own = HostBytes::of_program(pointer, offset, bytes);
-    // A device pointer where a host pointer is due. Without unified addresses it may be both, and then is the host's.
+    // A device pointer where a host pointer is due. Without unified addresses it may be both, and then is the
+    // host's.
     if let Some(span) = table.on_device(context.device(), start)
         && (context.facts().is_unified || !own.as_ref().is_ok_and(HostBytes::is_mapped))
     {

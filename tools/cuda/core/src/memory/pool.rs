@@ -1,28 +1,24 @@
-//! Pools: memory that is reserved in chunks, and handed out and taken back in stream order.
+//! Pools: where each lies, who may reach it, and which one serves a device.
 //!
-//! A pool belongs to no context, and neither does what it hands out. It knows nothing of the table of allocations.
+//! A pool belongs to no context, and neither does what it hands out. It knows nothing of the table of
+//! allocations.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use abi::memory::pointer::{Location, LocationType};
-use abi::memory::pool::{Access, AccessDescription, PoolAttribute, PoolProperties};
+use abi::memory::pool::{Access, AccessDescription, PoolProperties};
 use abi::{Handle, Status};
 use parking_lot::Mutex;
-use ptxvk_device::{Memory, MemoryKind, Timing};
+use ptxvk_device::MemoryKind;
 
 use crate::device::Device;
 use crate::driver::Driver;
-use crate::error::{Error, Result, invalid, require, unsupported};
+use crate::error::{Result, invalid, require, unsupported};
 use crate::handles::{self, Object};
-use crate::memory::arena::{Arena, PendingFree};
 use crate::memory::location::processor;
 use crate::memory::pages::Processor;
-use crate::stream::Stream;
-
-/// A chunk's size is a multiple of this. Small allocations share one.
-const CHUNK_GRANULE: u64 = 1 << 20;
+use crate::memory::reserve::Reserve;
 
 /// Where a pool's memory lies.
 #[derive(Clone)]
@@ -67,35 +63,14 @@ pub struct Pool {
     /// The device that allocates its chunks, pinned ones too.
     device: Arc<Device>,
     kind: MemoryKind,
-    /// How many frees there have been.
-    frees: AtomicU64,
-    state: Mutex<State>,
+    reserve: Reserve,
+    /// For pinned memory, by the ordinal of a device.
+    access: Mutex<BTreeMap<i32, Access>>,
 }
 
 impl Object for Pool {
     const NAME: &str = "memory pool";
     const INVALID: Status = Status::INVALID_VALUE;
-}
-
-struct State {
-    arena: Arena,
-    used_bytes: u64,
-    used_high: u64,
-    reserved_high: u64,
-    release_threshold: u64,
-    /// Only a permission: which events a stream has waited for is not tracked.
-    reuse_follows_events: bool,
-    reuse_is_opportunistic: bool,
-    reuse_adds_dependencies: bool,
-    /// For pinned memory, by the ordinal of a device.
-    access: BTreeMap<i32, Access>,
-}
-
-impl State {
-    fn count_taken(&mut self, bytes: u64) {
-        self.used_bytes += bytes;
-        self.used_high = self.used_high.max(self.used_bytes);
-    }
 }
 
 /// The pools of a driver.
@@ -124,20 +99,9 @@ fn with_pools_of<T>(driver: &Driver, device: &Arc<Device>, action: impl FnOnce(&
 
 impl Pool {
     fn new(driver: &Driver, properties: PoolProperties, device: Arc<Device>, kind: MemoryKind) -> Arc<Pool> {
-        let state = State {
-            arena: Arena::default(),
-            used_bytes: 0,
-            used_high: 0,
-            reserved_high: 0,
-            release_threshold: 0,
-            reuse_follows_events: true,
-            reuse_is_opportunistic: true,
-            reuse_adds_dependencies: true,
-            access: BTreeMap::new(),
-        };
         let handle = handles::fresh();
-        let frees = AtomicU64::new(0);
-        let pool = Arc::new(Pool { handle, properties, device, kind, frees, state: Mutex::new(state) });
+        let reserve = Reserve::new(device.clone(), kind, properties.most_bytes);
+        let pool = Arc::new(Pool { handle, properties, device, kind, reserve, access: Mutex::default() });
         handles::insert(handle, Handle::NULL, pool.clone());
 
         let pools = driver.attached::<Pools>();
@@ -165,8 +129,7 @@ impl Pool {
             Ok(())
         })?;
         Pool::remove(self.handle)?;
-        self.state.lock().release_threshold = 0;
-        self.release_unused();
+        self.reserve.close();
         Ok(())
     }
 
@@ -202,6 +165,11 @@ impl Pool {
         &self.properties
     }
 
+    /// Its memory, with the attributes that count and govern that.
+    pub fn reserve(&self) -> &Reserve {
+        &self.reserve
+    }
+
     pub(crate) fn device(&self) -> &Arc<Device> {
         &self.device
     }
@@ -212,41 +180,6 @@ impl Pool {
 
     pub(crate) fn lies_on(&self, ordinal: i32) -> bool {
         !self.is_pinned() && self.device.ordinal() == ordinal
-    }
-
-    /// The value of an attribute. A switch is 0 or 1.
-    pub fn attribute(&self, attribute: PoolAttribute) -> u64 {
-        let state = self.state.lock();
-        match attribute {
-            PoolAttribute::ReuseFollowsEvents => state.reuse_follows_events.into(),
-            PoolAttribute::ReuseIsOpportunistic => state.reuse_is_opportunistic.into(),
-            PoolAttribute::ReuseAddsDependencies => state.reuse_adds_dependencies.into(),
-            PoolAttribute::ReleaseThreshold => state.release_threshold,
-            PoolAttribute::Reserved => state.arena.reserved_bytes(),
-            PoolAttribute::ReservedHigh => state.reserved_high,
-            PoolAttribute::Used => state.used_bytes,
-            PoolAttribute::UsedHigh => state.used_high,
-        }
-    }
-
-    /// Sets an attribute. A high-water mark takes only zero, and falls to the present level.
-    pub fn set_attribute(&self, attribute: PoolAttribute, value: u64) -> Result {
-        let mut state = self.state.lock();
-        match attribute {
-            PoolAttribute::ReuseFollowsEvents => state.reuse_follows_events = value != 0,
-            PoolAttribute::ReuseIsOpportunistic => state.reuse_is_opportunistic = value != 0,
-            PoolAttribute::ReuseAddsDependencies => state.reuse_adds_dependencies = value != 0,
-            PoolAttribute::ReleaseThreshold => state.release_threshold = value,
-            PoolAttribute::ReservedHigh | PoolAttribute::UsedHigh if value != 0 => {
-                return Err(invalid("a high-water mark can only be reset, with zero"));
-            }
-            PoolAttribute::ReservedHigh => state.reserved_high = state.arena.reserved_bytes(),
-            PoolAttribute::UsedHigh => state.used_high = state.used_bytes,
-            PoolAttribute::Reserved | PoolAttribute::Used => {
-                return Err(invalid("a pool's present level cannot be set"));
-            }
-        }
-        Ok(())
     }
 
     fn is_home(&self, processor: Processor) -> bool {
@@ -260,9 +193,7 @@ impl Pool {
     pub fn access(&self, driver: &Driver, location: Location) -> Result<Access> {
         Ok(match processor(driver, location).map_err(|error| invalid(error.message))? {
             home if self.is_home(home) => Access::ReadWrite,
-            Processor::Device(ordinal) => {
-                self.state.lock().access.get(&ordinal).copied().unwrap_or(Access::None)
-            }
+            Processor::Device(ordinal) => self.access.lock().get(&ordinal).copied().unwrap_or(Access::None),
             Processor::Host | Processor::HostNode(_) => Access::None,
         })
     }
@@ -281,108 +212,7 @@ impl Pool {
                 _ => return Err(unsupported("access to a device's pool from another processor")),
             }
         }
-        self.state.lock().access.extend(changes);
+        self.access.lock().extend(changes);
         Ok(())
-    }
-
-    /// `cuMemPoolTrimTo`: releases what it can, but keeps so many bytes at least.
-    pub fn trim_to(&self, kept_bytes: u64) {
-        let mut state = self.state.lock();
-        state.arena.settle();
-        let _released = state.arena.release(false, |reserved, chunk| reserved - chunk >= kept_bytes);
-    }
-
-    /// Releases what it can while it is above its threshold.
-    pub(crate) fn release_excess(&self) {
-        let mut state = self.state.lock();
-        let threshold = state.release_threshold;
-        state.arena.settle();
-        let _released = state.arena.release(false, |reserved, _| reserved > threshold);
-    }
-
-    /// Releases every chunk that holds no allocation, and says whether there was one.
-    pub(crate) fn release_unused(&self) -> bool {
-        let released = self.state.lock().arena.release(true, |_, _| true);
-        !released.is_empty()
-    }
-
-    /// Memory for the work that a stream is given from now on. `spare` more bytes behind it stay unused.
-    pub(crate) fn take(&self, stream: &Stream, bytes: u64, spare: u64) -> Result<Memory> {
-        let room = bytes.saturating_add(spare);
-        let memory = match self.reuse(stream, room) {
-            Some(memory) => memory,
-            None => self.grow(room).or_else(|error| self.take_when_full(stream, room, error))?,
-        };
-        self.state.lock().count_taken(bytes);
-        Ok(memory.part(0, bytes)?)
-    }
-
-    /// A range that the stream can have without waiting.
-    fn reuse(&self, stream: &Stream, bytes: u64) -> Option<Memory> {
-        let is_in_order = |pending: &PendingFree| pending.stream == stream.id();
-        let mut state = self.state.lock();
-        let mut taken = state.arena.take(bytes, is_in_order);
-        if taken.is_none() && state.reuse_is_opportunistic {
-            state.arena.settle();
-            taken = state.arena.take(bytes, is_in_order);
-        }
-        Some(taken?.memory)
-    }
-
-    /// A range from a new chunk.
-    fn grow(&self, bytes: u64) -> Result<Memory> {
-        let full = || Error::quiet(Status::OUT_OF_MEMORY, format!("the pool has no room for {bytes} bytes"));
-        let limit = match self.properties.most_bytes {
-            0 if self.is_pinned() => u64::MAX,
-            0 => self.device.facts()?.memory_bytes,
-            most => most.checked_next_multiple_of(CHUNK_GRANULE).unwrap_or(u64::MAX),
-        };
-        let chunk_bytes = bytes.checked_next_multiple_of(CHUNK_GRANULE).ok_or_else(full)?;
-        let fits = |state: &State| state.arena.reserved_bytes().saturating_add(chunk_bytes) <= limit;
-        if !fits(&self.state.lock()) {
-            return Err(full());
-        }
-        // The device may wait for retired memory, so the lock is not held, and another thread may grow the pool.
-        let chunk = self.device.backend()?.allocate(chunk_bytes, self.kind)?;
-        let mut state = self.state.lock();
-        if !fits(&state) {
-            return Err(full());
-        }
-        state.arena.add(chunk);
-        state.reserved_high = state.reserved_high.max(state.arena.reserved_bytes());
-        Ok(state.arena.take(bytes, |_| false).ok_or_else(full)?.memory)
-    }
-
-    /// What is left when the pool cannot grow: to make the stream wait for another's free, or to trade chunks that are
-    /// too small for one that is large enough.
-    fn take_when_full(&self, stream: &Stream, bytes: u64, error: Error) -> Result<Memory> {
-        let mut state = self.state.lock();
-        let may_wait = state.reuse_adds_dependencies;
-        let taken = state.arena.take(bytes, |_| may_wait);
-        drop(state);
-        let Some(taken) = taken else {
-            return if self.release_unused() { self.grow(bytes) } else { Err(error) };
-        };
-        if let Some(pending) = &taken.pending
-            && let Err(error) = stream.enqueue(|queue| queue.wait_for(&pending.event))
-        {
-            self.state.lock().arena.give_back(taken.memory.pointer(), bytes, taken.pending);
-            return Err(error);
-        }
-        Ok(taken.memory)
-    }
-
-    /// Marks the point in a stream from which freed memory may be used again.
-    pub(crate) fn free_on(&self, stream: &Stream) -> Result<PendingFree> {
-        let serial = self.frees.fetch_add(1, Ordering::AcqRel);
-        let event = stream.enqueue(|queue| queue.record(Timing::Untimed))?;
-        Ok(PendingFree { stream: stream.id(), serial, event })
-    }
-
-    /// Takes back what `take` gave. Without a pending free, the program has seen to it that nothing uses it.
-    pub(crate) fn give_back(&self, memory: &Memory, spare: u64, pending: Option<PendingFree>) {
-        let mut state = self.state.lock();
-        state.used_bytes -= memory.bytes();
-        state.arena.give_back(memory.pointer(), memory.bytes() + spare, pending);
     }
 }

@@ -1,4 +1,4 @@
-//! Getting memory from a device, and counting what is left.
+//! New memory for a program, and how much is left.
 
 use abi::Status;
 use abi::memory::pool::PoolAttribute;
@@ -8,11 +8,12 @@ use crate::device::Device;
 use crate::driver::Driver;
 use crate::error::{Error, Result, require};
 use crate::memory::allocation::Kind;
+use crate::memory::backing;
 use crate::memory::pool::Pool;
 use crate::memory::table::Table;
 
-/// The bytes to leave behind each allocation. A captured launch must tell a pointer to the end of one from a pointer to
-/// the start of the next.
+/// The bytes to leave behind each allocation. A captured launch must tell a pointer to the end of one from a
+/// pointer to the start of the next.
 pub(crate) fn spare_bytes(driver: &Driver) -> u64 {
     driver.settings().capture.is_some().into()
 }
@@ -23,7 +24,7 @@ pub(crate) fn with_pools_drained<T>(driver: &Driver, attempt: impl Fn() -> Resul
         if error.status != Status::OUT_OF_MEMORY {
             return Err(error);
         }
-        let drained = Pool::all(driver).iter().filter(|pool| pool.release_unused()).count();
+        let drained = Pool::all(driver).iter().filter(|pool| pool.reserve().release_unused()).count();
         if drained > 0 { attempt() } else { Err(error) }
     })
 }
@@ -39,7 +40,7 @@ pub(crate) fn allocate(driver: &Driver, device: &Device, bytes: u64, kind: Memor
         ));
     }
     let room = bytes.saturating_add(spare_bytes(driver));
-    let memory = with_pools_drained(driver, || Ok(device.backend()?.allocate(room, kind)?))?;
+    let memory = with_pools_drained(driver, || backing::allocate(driver, device, room, kind))?;
     Ok(memory.part(0, bytes)?)
 }
 
@@ -50,6 +51,6 @@ pub fn free_bytes(driver: &Driver, device: &Device) -> Result<u64> {
     });
     let allocated: u64 = allocations.iter().map(|allocation| allocation.bytes()).sum();
     let pools = Pool::all(driver).into_iter().filter(|pool| pool.lies_on(device.ordinal()));
-    let reserved: u64 = pools.map(|pool| pool.attribute(PoolAttribute::Reserved)).sum();
+    let reserved: u64 = pools.map(|pool| pool.reserve().attribute(PoolAttribute::Reserved)).sum();
     Ok(device.facts()?.memory_bytes.saturating_sub(allocated + reserved))
 }

@@ -1,7 +1,8 @@
 //! The allocations that a program has, by which its pointers are checked.
 //!
-//! Each device has addresses of its own, and on a GPU they are not the host's. So one number can be several pointers.
-//! The device of the calling context is asked first, and a number that is still ambiguous is refused.
+//! Each device has addresses of its own, and on a GPU they are not the host's. So one number can be several
+//! pointers. The device of the calling context is asked first, and a number that is still ambiguous is
+//! refused.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -135,7 +136,8 @@ impl Table {
         only(spaces.devices.values().filter_map(|space| space.at(pointer)), pointer)
     }
 
-    /// The bytes of a span as a device's kernels reach them. That device's pointer is known to the table afterwards.
+    /// The bytes of a span as a device's kernels reach them. That device's pointer is known to the table
+    /// afterwards.
     pub fn map(&self, span: &Span, device: &Device) -> Result<Memory> {
         if span.allocation.mapped_on(device).is_none() {
             let start = span.allocation.memory_on(device)?.pointer();

@@ -1,13 +1,14 @@
 //! The commands that move a box, between any two kinds of memory.
 //!
-//! A device copies between all that it reaches, which takes in pinned and registered memory. Pageable memory and the
-//! memory of other devices go through pinned staging memory and a copy by the host.
+//! A device copies between all that it reaches, which takes in pinned and registered memory. Pageable memory
+//! and the memory of other devices go through pinned staging memory and a copy by the host.
 
 use abi::memory::copy::Extent;
 use ptxvk_device::{Memory, MemoryKind, Timing};
 
 use crate::device::Device;
 use crate::error::Result;
+use crate::memory::backing;
 use crate::memory::host::HostBytes;
 use crate::memory::layout::{Pitches, planes, volume};
 use crate::memory::place::{Bytes, Place};
@@ -24,9 +25,9 @@ struct Boxed<T> {
 
 impl Boxed<Memory> {
     /// Room for a box, without gaps.
-    fn staging(device: &Device, extent: Extent, kind: MemoryKind) -> Result<Boxed<Memory>> {
+    fn staging(stream: &Stream, device: &Device, extent: Extent, kind: MemoryKind) -> Result<Boxed<Memory>> {
         Ok(Boxed {
-            bytes: device.backend()?.allocate(volume(extent), kind)?,
+            bytes: backing::allocate(stream.context().driver(), device, volume(extent), kind)?,
             pitches: Pitches::packed(extent),
         })
     }
@@ -142,7 +143,7 @@ impl Transfer {
             return enqueue_on(device, stream, |queue| to.copy_from(from, extent, queue));
         }
         // Vulkan forbids the overlap, and rows that only interleave are common: two halves of one image.
-        let between = Boxed::staging(device, extent, MemoryKind::Device)?;
+        let between = Boxed::staging(stream, device, extent, MemoryKind::Device)?;
         enqueue_on(device, stream, |queue| {
             between.copy_from(from, extent, queue)?;
             to.copy_from(&between, extent, queue)
@@ -162,7 +163,7 @@ impl Transfer {
         match reach(&self.from)? {
             Reach::Host(source) => Ok(source),
             Reach::Device(device, source) => {
-                let staging = Boxed::staging(device, self.extent, MemoryKind::Pinned)?;
+                let staging = Boxed::staging(stream, device, self.extent, MemoryKind::Pinned)?;
                 enqueue_on(device, stream, |queue| staging.copy_from(&source, self.extent, queue))?;
                 staging.on_host()
             }
@@ -178,7 +179,7 @@ impl Transfer {
         match reach(&self.to)? {
             Reach::Host(target) => fill(target),
             Reach::Device(device, target) => {
-                let staging = Boxed::staging(device, self.extent, MemoryKind::Pinned)?;
+                let staging = Boxed::staging(stream, device, self.extent, MemoryKind::Pinned)?;
                 fill(staging.on_host()?)?;
                 enqueue_on(device, stream, |queue| target.copy_from(&staging, self.extent, queue))
             }
@@ -206,7 +207,7 @@ impl Transfer {
         if self.has_no_gaps() {
             return enqueue_on(device, stream, |queue| from.upload(queue, &to.bytes));
         }
-        let staging = Boxed::staging(device, self.extent, MemoryKind::Pinned)?;
+        let staging = Boxed::staging(stream, device, self.extent, MemoryKind::Pinned)?;
         staging.on_host()?.copy_from(&Boxed { bytes: from.clone(), pitches: self.from.pitches }, self.extent);
         enqueue_on(device, stream, |queue| to.copy_from(&staging, self.extent, queue))
     }

@@ -1,7 +1,7 @@
 //! Stream memory operations: writing a word, and waiting until a word has some value.
 //!
-//! Vulkan has no command that waits on memory, and a shader that spun would hold the queue. So a wait is a host
-//! function that polls, which holds up its own stream alone.
+//! Vulkan has no command that waits on memory, and a shader that spun would hold the queue. So a wait is a
+//! host function that polls, which holds up its own stream alone.
 
 use std::sync::Arc;
 use std::time::Duration;

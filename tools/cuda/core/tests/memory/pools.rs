@@ -62,7 +62,7 @@ fn small_chunks_are_traded_for_a_large_one() {
         free(&stream, address).unwrap();
     }
     allocate_from(&pool, &stream, 2 * MIB).unwrap();
-    assert_eq!(pool.attribute(ReservedHigh), 2 * MIB);
+    assert_eq!(pool.reserve().attribute(ReservedHigh), 2 * MIB);
 }
 
 #[test]
@@ -85,13 +85,13 @@ fn random_allocations_never_overlap_and_all_is_released_in_the_end() {
         assert!(live.iter().all(|other| other.end <= start || start + bytes <= other.start));
         live.push(start..start + bytes);
     }
-    assert_eq!(pool.attribute(Used), live.iter().map(|range| range.end - range.start).sum::<u64>());
+    assert_eq!(pool.reserve().attribute(Used), live.iter().map(|range| range.end - range.start).sum::<u64>());
     for range in live {
         allocating::free(&cuda.driver, range.start).unwrap();
     }
     cuda.context.wait().unwrap();
-    pool.trim_to(0);
-    assert_eq!([Used, Reserved].map(|counter| pool.attribute(counter)), [0, 0]);
+    pool.reserve().trim_to(&cuda.driver, 0);
+    assert_eq!([Used, Reserved].map(|counter| pool.reserve().attribute(counter)), [0, 0]);
 }
 
 #[test]
@@ -99,18 +99,18 @@ fn memory_above_the_threshold_goes_at_a_wait_and_the_rest_at_a_trim() {
     let cuda = Fixture::new();
     let stream = cuda.stream();
     let pool = pool_of(&cuda, 0);
-    pool.set_attribute(ReleaseThreshold, 3 * MIB).unwrap();
+    pool.reserve().set_attribute(ReleaseThreshold, 3 * MIB).unwrap();
     for address in [(); 4].map(|()| allocate_from(&pool, &stream, MIB).unwrap()) {
         free(&stream, address).unwrap();
     }
-    assert_eq!(pool.attribute(Reserved), 4 * MIB);
+    assert_eq!(pool.reserve().attribute(Reserved), 4 * MIB);
     synchronize_stream(&stream).unwrap();
-    assert_eq!(pool.attribute(Reserved), 3 * MIB);
-    pool.trim_to(MIB + 1);
-    assert_eq!(pool.attribute(Reserved), 2 * MIB);
+    assert_eq!(pool.reserve().attribute(Reserved), 3 * MIB);
+    pool.reserve().trim_to(&cuda.driver, MIB + 1);
+    assert_eq!(pool.reserve().attribute(Reserved), 2 * MIB);
     allocate_from(&pool, &stream, 1).unwrap();
-    pool.trim_to(0);
-    assert_eq!(pool.attribute(Reserved), MIB);
+    pool.reserve().trim_to(&cuda.driver, 0);
+    assert_eq!(pool.reserve().attribute(Reserved), MIB);
 }
 
 #[test]
@@ -119,18 +119,19 @@ fn counters_are_a_pools_own_and_their_marks_can_be_reset() {
     let stream = cuda.stream();
     let pool = pool_of(&cuda, 0);
     let switches = [ReuseFollowsEvents, ReuseIsOpportunistic, ReuseAddsDependencies];
-    assert_eq!(switches.map(|switch| pool.attribute(switch)), [1; 3]);
+    assert_eq!(switches.map(|switch| pool.reserve().attribute(switch)), [1; 3]);
     allocate(&stream, 5).unwrap();
     allocate_from(&pool, &stream, 10).unwrap();
     free(&stream, allocate_from(&pool, &stream, 2 * MIB).unwrap()).unwrap();
     synchronize_stream(&stream).unwrap();
-    let counters = || [Used, UsedHigh, Reserved, ReservedHigh].map(|counter| pool.attribute(counter));
+    let counters =
+        || [Used, UsedHigh, Reserved, ReservedHigh].map(|counter| pool.reserve().attribute(counter));
     assert_eq!(counters(), [10, 2 * MIB + 10, MIB, 3 * MIB]);
     for (counter, value) in [(Used, 0), (Reserved, 0), (UsedHigh, 1), (ReservedHigh, 1)] {
-        assert_eq!(status(pool.set_attribute(counter, value)), Status::INVALID_VALUE);
+        assert_eq!(status(pool.reserve().set_attribute(counter, value)), Status::INVALID_VALUE);
     }
-    pool.set_attribute(UsedHigh, 0).unwrap();
-    pool.set_attribute(ReservedHigh, 0).unwrap();
+    pool.reserve().set_attribute(UsedHigh, 0).unwrap();
+    pool.reserve().set_attribute(ReservedHigh, 0).unwrap();
     assert_eq!(counters(), [10, 10, MIB, MIB]);
 }
 
@@ -143,7 +144,7 @@ fn a_destroyed_pool_gives_way_to_the_default_and_its_memory_stays_until_freed() 
     assert_eq!(status(pool.make_current(driver, &driver.devices()[1])), Status::INVALID_VALUE);
     pool.make_current(driver, context.device()).unwrap();
     let address = allocate(&stream, 4).unwrap();
-    assert_eq!(pool.attribute(Used), 4);
+    assert_eq!(pool.reserve().attribute(Used), 4);
 
     pool.destroy(driver).unwrap();
     assert_eq!(status(Pool::find(pool.handle())), Status::INVALID_VALUE);

@@ -12,7 +12,8 @@ use ptxvk_cuda_core::memory::copying::{self, Form};
 use ptxvk_cuda_core::stream::Stream;
 
 pub fn pointer(address: u64) -> Pointer {
-    // SAFETY: the tests name only allocations and `Host`s, and ranges that are refused before they are touched.
+    // SAFETY: the tests name only allocations and `Host`s, and ranges that are refused before they are
+    // touched.
     unsafe { Pointer::new(address) }
 }
 

@@ -57,8 +57,8 @@ calls!(
     }
 
     #[call(since = 11020)]
-    fn cuMemPoolTrimTo(_call: Call, pool: Handle, kept_bytes: u64) -> Result {
-        Pool::find(pool)?.trim_to(kept_bytes);
+    fn cuMemPoolTrimTo(call: Call, pool: Handle, kept_bytes: u64) -> Result {
+        Pool::find(pool)?.reserve().trim_to(call.driver(), kept_bytes);
         Ok(())
     }
 
@@ -70,7 +70,7 @@ calls!(
         place: Out<u64>,
     ) -> Result {
         let attribute = attribute.known()?;
-        let value = Pool::find(pool)?.attribute(attribute);
+        let value = Pool::find(pool)?.reserve().attribute(attribute);
         Ok(if attribute.is_switch() { place.cast().set(value as u32) } else { place.set(value) }?)
     }
 
@@ -83,7 +83,7 @@ calls!(
     ) -> Result {
         let attribute = attribute.known()?;
         let value = if attribute.is_switch() { place.cast::<u32>().get()?.into() } else { place.get()? };
-        Pool::find(pool)?.set_attribute(attribute, value)
+        Pool::find(pool)?.reserve().set_attribute(attribute, value)
     }
 
     #[call(since = 11020)]
