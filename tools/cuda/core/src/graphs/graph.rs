@@ -101,6 +101,17 @@ impl State {
         Ok(())
     }
 
+    /// A parent learns of allocation and free nodes only when it takes a child.
+    fn refuse_if_child(&self) -> Result {
+        if self.embedding.is_some() {
+            return Err(Error::new(
+                Status::NOT_SUPPORTED,
+                "a child graph cannot be given allocation or free nodes",
+            ));
+        }
+        Ok(())
+    }
+
     /// Ports and the programmatic type allow kernels to overlap. They are kept, and run as full dependencies.
     fn check_edge(&self, from: Handle, to: NodeType, data: EdgeData) -> Result {
         let is_from_kernel = self.nodes.get(from)?.value.node_type() == NodeType::Kernel;
@@ -197,11 +208,8 @@ impl Graph {
     fn add_task(self: &Arc<Graph>, task: Task, dependencies: &[Link]) -> Result<Handle> {
         let mut state = self.state.lock();
         state.check_dependencies(dependencies, task.node_type())?;
-        if task.is_memory_node() && state.embedding.is_some() {
-            return Err(Error::new(
-                Status::NOT_SUPPORTED,
-                "a child graph cannot be given allocation or free nodes",
-            ));
+        if task.is_memory_node() {
+            state.refuse_if_child()?;
         }
         if let Task::Allocate(allocation) = &task {
             allocation.block.allocate_in(self.handle);
@@ -243,11 +251,8 @@ impl Graph {
         let mut state = self.state.lock();
         state.check_dependencies(dependencies, NodeType::Graph)?;
         let brings_memory_nodes = child.state.lock().has_memory_nodes;
-        if brings_memory_nodes && state.embedding.is_some() {
-            return Err(Error::new(
-                Status::NOT_SUPPORTED,
-                "a child graph cannot be given allocation or free nodes",
-            ));
+        if brings_memory_nodes {
+            state.refuse_if_child()?;
         }
         state.has_memory_nodes |= brings_memory_nodes;
         let node = state.nodes.add(Content::Child(child.clone()), dependencies);

@@ -165,7 +165,7 @@ fn nothing_waits_for_a_captured_stream_even_in_the_relaxed_mode() {
         capture::begin(&stream, CaptureMode::Relaxed).unwrap();
         assert_eq!(status(call(&stream)), Status::STREAM_CAPTURE_UNSUPPORTED);
         assert_invalidated(&stream);
-        call(&stream).or_else(|_| submit::synchronize_stream(&stream)).unwrap();
+        call(&stream).unwrap();
     }
 }
 

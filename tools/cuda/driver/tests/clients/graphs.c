@@ -354,3 +354,47 @@ TEST(a_user_object_ends_with_its_graph) {
   OK(cuGraphDestroy, graph);
   wait_at_gate(ends[0]);
 }
+
+TEST(a_wait_for_a_value_lets_another_branch_write_it) {
+  Handle context = start(), graph = new_graph(), waiting, writing;
+  Address word = zeroed(1);
+  Operation wait = {1, word, 5}, write = {2, word, 5};
+  OK(cuGraphAddBatchMemOpNode, &waiting, graph, NULL, 0, &(ValuesNode){context, 1, &wait});
+  OK(cuGraphAddBatchMemOpNode, &writing, graph, NULL, 0, &(ValuesNode){context, 1, &write});
+  Handle executable = instantiate(graph);
+  FAILS(INVALID_VALUE, cuGraphExecBatchMemOpNodeSetParams, executable, writing, &(ValuesNode){context, 1, &wait});
+  write.value = 6;
+  OK(cuGraphExecBatchMemOpNodeSetParams, executable, writing, &(ValuesNode){context, 1, &write});
+  run(executable);
+  CHECK(word_at(word) == 6);
+}
+
+TEST(the_nodes_of_an_executable_are_set_and_switched) {
+  Handle context = start(), graph = new_graph(), nodes[4], events[2];
+  Address word = zeroed(1);
+  uint32_t results[2] = {1, 1}, is_enabled;
+  for (int index = 0; index < 2; index++) OK(cuEventCreate, events + index, 0);
+  OK(cuGraphAddMemsetNode, nodes, graph, NULL, 0, &(Set){word, 0, 1, 4, 1, 1}, context);
+  KernelNode launch = add_one((void *[]){&word});
+  OK(cuGraphAddKernelNode_v2, nodes + 1, graph, nodes, 1, &launch);
+  OK(cuGraphAddHostNode, nodes + 2, graph, nodes + 1, 1, &(HostNode){twice, results});
+  OK(cuGraphAddEventRecordNode, nodes + 3, graph, nodes + 2, 1, events[0]);
+  Handle executable = instantiate(graph);
+  OK(cuGraphUpload, executable, NULL);
+  CHECK(word_at(word) == 0);
+
+  AnyNode *node = blank(MEMSET);
+  node->set = (Set){word, 0, 9, 4, 1, 1};
+  OK(cuGraphExecNodeSetParams, executable, nodes[0], node);
+  FAILS(INVALID_VALUE, cuGraphExecNodeSetParams, executable, nodes[1], node);
+  FAILS(INVALID_VALUE, cuGraphExecMemsetNodeSetParams, executable, nodes[0], &(Set){word, 0, 9, 4, 0, 1}, context);
+  OK(cuGraphNodeSetEnabled, executable, nodes[1], 0);
+  OK(cuGraphNodeGetEnabled, executable, nodes[1], &is_enabled);
+  OK(cuGraphExecHostNodeSetParams, executable, nodes[2], &(HostNode){twice, results + 1});
+  OK(cuGraphExecEventRecordNodeSetEvent, executable, nodes[3], events[1]);
+  run(executable);
+  CHECK(!is_enabled && word_at(word) == 9 && results[0] == 1 && results[1] == 2);
+  float milliseconds;
+  OK(cuEventElapsedTime, &milliseconds, events[1], events[1]);
+  FAILS(INVALID_HANDLE, cuEventElapsedTime, &milliseconds, events[0], events[1]);
+}
