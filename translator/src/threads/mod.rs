@@ -3,8 +3,8 @@
 //! Vulkan has one barrier, which the whole workgroup must reach together, and promises no invocation
 //! progress while another spins. Afterwards every [`Op::Barrier`] is such a barrier, and no [`Op::Warp`] is left.
 
-mod ballot;
-mod board;
+mod vote;
+mod scheduler;
 mod carried;
 mod early_exit;
 mod exchange;

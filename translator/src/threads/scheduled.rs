@@ -3,7 +3,7 @@
 //! In a round, each thread that is ready runs from the point where it stopped to its next one, and notes what
 //! it waits for. All threads then settle on the [`Board`] who is ready.
 
-use super::board::{Board, Features, Thread, waits};
+use super::scheduler::{Board, Features, Thread, waits};
 use super::carried::{self, Timeline};
 use super::exchange::most_words;
 use super::{holds, pauses};

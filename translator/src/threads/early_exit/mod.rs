@@ -12,7 +12,7 @@ mod tails;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::ballot::{self, Ballot};
+use super::vote::{self, Ballot};
 use super::padding::Padding;
 use super::uniformity::{Level, Uniformity, anchors_are_uniform};
 use super::{Anchors, mute};
@@ -353,7 +353,7 @@ impl Rewriter<'_> {
         }
         let mut b = Builder::new(self.f, block);
         let may_be_dead = may_be_dead(&mut b, self.only_padding);
-        (b.unless(may_be_dead, holds, |b| ballot::any(b, self.ballot, holds)), b.block)
+        (b.unless(may_be_dead, holds, |b| vote::any(b, self.ballot, holds)), b.block)
     }
 
     fn end_unless_any_is_alive(&mut self, meeting: Block) {

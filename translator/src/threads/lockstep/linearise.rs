@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::analysis::{Cfg, Divergence, Loops};
 use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable, Warp};
 use crate::passes::{reducible, simplify, ssa};
-use crate::threads::ballot::{self, Ballot};
+use crate::threads::vote::{self, Ballot};
 use crate::threads::uniformity::{Level, Uniformity};
 use crate::threads::{holds, mute};
 
@@ -265,7 +265,7 @@ impl Row<'_> {
 
     fn repeat_for_any(&mut self, header: Block, start: Block) {
         let repeats = self.goes_to(header);
-        let any_repeats = ballot::any(&mut self.b, self.ballot, repeats);
+        let any_repeats = vote::any(&mut self.b, self.ballot, repeats);
         let after = self.b.f.new_block();
         self.b.finish(Exit::branch(any_repeats, start, after), after);
     }
