@@ -1,40 +1,29 @@
 //! From a typed kernel to SPIR-V, one pass after another.
 
+mod pass;
+mod runner;
+#[cfg(test)]
+mod tests;
+
 use std::fmt::Display;
 
 use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
-use crate::ir::{self, Function};
+use crate::ir::Op;
 use crate::passes::{
-    arrays, closing_barriers, locals, narrow, reducible, simplify, spaces, ssa, structure, top_tests,
+    Declined, arrays, closing_barriers, locals, narrow, reducible, simplify, spaces, ssa, structure,
+    top_tests,
 };
 use crate::target::Needs;
-use crate::{Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv, threads};
-
-struct Passes<'a> {
-    function: Function,
-    trace: &'a mut dyn FnMut(&str, &dyn Display),
-    /// The first complaint of the verifier.
-    fault: Option<String>,
-}
-
-impl Passes<'_> {
-    fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
-        let result = pass(&mut self.function);
-        (self.trace)(name, &self.function);
-        if cfg!(debug_assertions) {
-            self.verify(name);
-        }
-        result
-    }
-
-    fn verify(&mut self, name: &str) {
-        if self.fault.is_none() {
-            self.fault =
-                ir::verify(&self.function).err().map(|fault| format!("after the pass `{name}`, {fault}"));
-        }
-    }
-}
+use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
+use crate::threads::early_exit::{self, Group};
+use crate::threads::lockstep::{self, WaitsFor};
+use crate::threads::{
+    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
+};
+use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
+use pass::Pass;
+use runner::{Outcome, Runner};
 
 pub fn translate(
     module: &Module,
@@ -42,82 +31,75 @@ pub fn translate(
     options: &Options,
     trace: &mut dyn FnMut(&str, &dyn Display),
 ) -> Result<Kernel, Vec<Problem>> {
+    translate_observed(module, id, options, &mut |pass, outcome| trace(pass.name(), &outcome))
+}
+
+fn translate_observed(
+    module: &Module,
+    id: ptx::FunctionId,
+    options: &Options,
+    observe: &mut dyn FnMut(Pass, Outcome),
+) -> Result<Kernel, Vec<Problem>> {
     let kernel = &module.ptx.functions[id];
+    let target = &options.target;
     let plan = lower::Plan::new(module, id, options)?;
-    let function = lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
-    let mut passes = Passes { function, trace, fault: None };
-    let mut needs = Needs::new(&options.target);
-    let has_loop_budget = options.target.workarounds.contains(&Workaround::LoopBudget);
-    let circumstances = threads::Circumstances {
-        is_legacy: module.ptx.header.architecture < 70,
-        warp_size: plan.warp_size,
-        subgroup_size: options.target.subgroup_size,
-        reconvergence: threads::Reconvergence::offered_by(&options.target),
-        reductions: threads::Reductions::offered_by(&options.target, options.math),
-        // That has been measured on lavapipe.
-        packing_pays: options.target.subgroup_size.is_some_and(|size| size <= 8) && !has_loop_budget,
-        has_loop_budget,
-        math: options.math,
-        wanted: options.thread_form,
-    };
+    let circumstances = Circumstances::new(options, module.ptx.header.architecture, plan.warp_size);
+    let most_threads = plan.threads().or(kernel.max_threads).unwrap_or(limits::BLOCK_THREADS);
     let demand = legalise::Demand {
-        threads: plan
-            .threads()
-            .or(kernel.max_threads)
-            .map_or(limits::BLOCK_THREADS, |most| most.min(limits::BLOCK_THREADS)),
+        threads: most_threads.min(limits::BLOCK_THREADS),
         static_bytes: plan.shared_bytes,
         dynamic_bytes: options.dynamic_shared_bytes,
     };
+    let mut needs = Needs::new(target);
 
-    passes.run("lower", ssa::repair);
-    passes.run("variables", locals::promote_variables);
-    passes.run("arrays", arrays::name_shared_arrays);
-    passes.run("simplify", simplify::simplify);
-    passes.run("spaces", |f| spaces::resolve_generic_accesses(f, plan.addressing));
-    passes.run("simplify", simplify::simplify);
-    passes.run("narrow", narrow::narrow);
-    passes.run("locals", locals::promote_locals);
-    passes.run("parameters", |f| legalise::read_parameters(f, plan.parameter_bytes));
-    passes.run("simplify", simplify::simplify);
-    passes.run("reducible", reducible::make_reducible);
-    let is_on_subgroups = |f: &Function| threads::is_direct_on_subgroups(f, &circumstances);
-    passes.run("matrices", |f| legalise::matrices(f, options.math, &demand, &mut needs, is_on_subgroups));
-    let threads = passes.run("threads", |f| threads::choose_form(f, &circumstances));
-    passes.run("staging", |f| legalise::stage_matrices(f, &demand, &options.target));
-    passes.run("top tests", |f| top_tests::move_tests_to_top(f, &options.target));
-    passes.run("faults", legalise::report_faults);
+    let function = lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
+    let mut passes = Runner::new(function, observe);
+    passes.run(Pass::Ssa, ssa::repair);
+    passes.run(Pass::Variables, locals::promote_variables);
+    passes.run(Pass::Arrays, arrays::name_shared_arrays);
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Spaces, |f| spaces::resolve_generic_accesses(f, plan.addressing));
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Narrow, narrow::narrow);
+    passes.run(Pass::Locals, locals::promote_locals);
+    passes.run(Pass::Parameters, |f| legalise::read_parameters(f, plan.parameter_bytes));
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Reducible, reducible::make_reducible);
 
-    passes.run("memory", |f| legalise::memory(f, options.math, &mut needs));
+    let threads = if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
+        matrices_and_thread_form(&mut passes, &circumstances, &demand, &mut needs)
+    } else {
+        thread_form(&mut passes, &circumstances)
+    };
+
+    passes.run(Pass::TopTests, |f| top_tests::move_tests_to_top(f, target));
+    passes.run(Pass::Faults, legalise::report_faults);
+    passes.run(Pass::Memory, |f| legalise::memory(f, options.math, &mut needs));
     let shared_in_scratch =
-        passes.run("spill", |f| legalise::spill(f, &demand, threads.subgroups, &mut needs));
-    passes.run("closing barriers", |f| closing_barriers::add_closing_barriers(f, &options.target));
-    passes.run("integers", |f| legalise::integers(f, &mut needs));
-    passes.run("floats", |f| legalise::floats(f, options.math, &mut needs));
-    passes.run("simplify", simplify::simplify);
-    passes.run("reducible", reducible::make_reducible);
-    passes.run("joins", |f| legalise::join_words(f, &options.target));
-    passes.run("workarounds", |f| {
-        legalise::work_around_drivers(f, &options.target, threads.subgroups.is_some())
-    });
+        passes.run(Pass::Spill, |f| legalise::spill(f, &demand, threads.subgroups, &mut needs));
+    passes.run(Pass::ClosingBarriers, |f| closing_barriers::add_closing_barriers(f, target));
+    passes.run(Pass::Integers, |f| legalise::integers(f, &mut needs));
+    passes.run(Pass::Floats, |f| legalise::floats(f, options.math, &mut needs));
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Reducible, reducible::make_reducible);
+    passes.run(Pass::Joins, |f| legalise::join_words(f, target));
+    passes.run(Pass::Workarounds, |f| legalise::work_around_drivers(f, target, threads.subgroups.is_some()));
     let push_constants =
-        passes.run("push constants", |f| legalise::push_constants(f, plan.parameter_bytes, &options.target));
-    let structure = passes.run("structure", structure::structure);
+        passes.run(Pass::PushConstants, |f| legalise::push_constants(f, plan.parameter_bytes, target));
+    let structure = passes.run(Pass::Structure, structure::structure);
+    let function =
+        passes.finish().map_err(|fault| vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)])?;
 
-    passes.verify("structure");
-    if let Some(fault) = passes.fault {
-        return Err(vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)]);
-    }
     let interface = spirv::Interface {
         name: &kernel.name,
-        invocations: plan
-            .threads()
-            .map(|count| threads.subgroups.map_or(count, |subgroups| subgroups.invocations(count))),
+        invocations: plan.threads().map(|count| threads.invocations(count)),
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         reconvergence: threads.reconvergence,
         shared_in_scratch,
     };
-    let spirv = spirv::emit(&passes.function, &structure, &interface, &mut needs);
+    let spirv = spirv::emit(&function, &structure, &interface, &mut needs);
+
     let mut description = Description::new(&kernel.name, spirv::ENTRY_POINT);
     description.math = options.math;
     description.address_bits = module.ptx.address_bits;
@@ -129,7 +111,7 @@ pub fn translate(
     description.max_threads = kernel.max_threads;
     description.static_shared_bytes = plan.shared_bytes;
     description.shared_in_scratch = shared_in_scratch;
-    description.reserved = passes.function.control;
+    description.reserved = function.control;
     description.subgroups = threads.subgroups;
     description.sources = module.ptx.sources.linked().to_vec();
     description.parameters = plan.parameters;
@@ -141,4 +123,170 @@ pub fn translate(
     description.textures = plan.textures;
     description.data = module.layout.data.clone();
     Ok(Kernel { spirv, description })
+}
+
+/// Cooperative matrices are right only in the direct form on subgroups, and whether a kernel can have that form depends
+/// on what its matrices have become. So the two are settled together.
+fn matrices_and_thread_form(
+    passes: &mut Runner,
+    circumstances: &Circumstances,
+    demand: &legalise::Demand,
+    needs: &mut Needs,
+) -> Threads {
+    let math = circumstances.math;
+    let target = needs.target;
+    let to_scalars = |passes: &mut Runner| {
+        passes.run(Pass::ScalarMatrices, |f| legalise::expand_matrices(f, math, target.subgroup_size));
+        passes.run(Pass::Simplify, simplify::simplify);
+    };
+
+    passes.run(Pass::Fragments, legalise::prepare_matrices);
+    let cooperative = passes.attempt(|passes| {
+        let capabilities =
+            passes.try_run(Pass::CooperativeMatrices, |f| legalise::cooperate(f, math, demand, target))?;
+        to_scalars(passes);
+        let threads = unscheduled_form(passes, circumstances)?;
+        if !threads.is_direct_on_subgroups() {
+            return Err(Declined("cooperative matrices need a subgroup for each warp"));
+        }
+        passes.run(Pass::Staging, |f| legalise::stage_matrices(f, demand, target));
+        needs.used.extend(capabilities);
+        Ok(threads)
+    });
+    cooperative.unwrap_or_else(|_| {
+        to_scalars(passes);
+        thread_form(passes, circumstances)
+    })
+}
+
+fn thread_form(passes: &mut Runner, circumstances: &Circumstances) -> Threads {
+    unscheduled_form(passes, circumstances).unwrap_or_else(|Declined(reason)| {
+        rewrite_scheduled(passes, circumstances);
+        Threads::scheduled(reason)
+    })
+}
+
+/// The error is the reason for scheduling, and leaves the function as it was.
+fn unscheduled_form(passes: &mut Runner, circumstances: &Circumstances) -> Result<Threads, Declined> {
+    let loads = phases::loads_without_races(&passes.function);
+    if !loads.is_empty() {
+        // These loads may race in the scheduled form, so they are plain only if another form is found.
+        let with_plain_loads = passes.attempt(|passes| {
+            passes.run(Pass::PlainLoads, |f| phases::make_plain(f, &loads));
+            first_candidate_that_holds(passes, circumstances)
+        });
+        if with_plain_loads.is_ok() {
+            return with_plain_loads;
+        }
+    }
+    first_candidate_that_holds(passes, circumstances)
+}
+
+/// What a form needs of the code is proved by the passes that rewrite for it, so trying a form is running them.
+fn first_candidate_that_holds(
+    passes: &mut Runner,
+    circumstances: &Circumstances,
+) -> Result<Threads, Declined> {
+    let mut choice = Choice::new(&mut passes.function, circumstances)?;
+    while let Some(candidate) = choice.next_candidate(&passes.function) {
+        let result = passes.attempt(|passes| match candidate {
+            Candidate::OnSubgroups(form) => rewrite_for_subgroups(passes, form, circumstances),
+            Candidate::OnInvocations(form) => rewrite_for_invocations(passes, form, circumstances),
+        });
+        if result.is_ok() {
+            return result;
+        }
+    }
+    Err(choice.reason_for_scheduling())
+}
+
+/// The packed form, and the direct one on subgroups.
+fn rewrite_for_subgroups(
+    passes: &mut Runner,
+    form: OnSubgroups,
+    circumstances: &Circumstances,
+) -> Result<Threads, Declined> {
+    let &Circumstances { warp_size, reductions: offered, .. } = circumstances;
+    let subgroups = form.subgroups;
+
+    passes.run(Pass::SubgroupReductions, |f| reductions::keep_for_subgroups(f, offered, warp_size));
+    if form.has_shuffles {
+        passes.run(Pass::ShuffleTrees, |f| reductions::replace_trees(f, offered, subgroups, warp_size));
+        passes.run(Pass::ShuffleSources, |f| reductions::simplify_sources(f, warp_size));
+    }
+
+    let has_weak_syncs = form.lanes_may_part
+        && passes.run(Pass::WeakSyncs, |f| meetings::weaken_divergent_syncs(f, warp_size));
+    if form.has_hazards || has_weak_syncs {
+        passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, warp_size, form.points_wait_for()));
+    }
+
+    let padding = passes.run(Pass::Padding, |f| Padding::add(f, subgroups.threads));
+    passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, form.group(padding, warp_size)))?;
+    passes.run(Pass::Simplify, simplify::simplify);
+    if !form.waits_in_place {
+        linearise(passes, form.level)?;
+    }
+
+    let for_warps = passes.try_run(Pass::Pack, |f| packed::pack(f, warp_size, subgroups))?;
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Reducible, reducible::make_reducible);
+    if !form.lanes_may_part {
+        // So far only the lanes of each warp may have been kept together, and a barrier needs the whole block.
+        passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, Group::block(Convergent::All)))?;
+    }
+
+    let reconvergence = for_warps.unless_block_is_uniform(&passes.function);
+    if !circumstances.reconvergence.includes(reconvergence) {
+        return Err(Declined("the target does not promise that a warp's lanes come together again"));
+    }
+    Ok(form.threads(reconvergence))
+}
+
+/// The direct form without subgroups, in which lanes can wait for each other only as a whole block.
+fn rewrite_for_invocations(
+    passes: &mut Runner,
+    form: OnInvocations,
+    circumstances: &Circumstances,
+) -> Result<Threads, Declined> {
+    let warp_size = circumstances.warp_size;
+
+    passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
+    if form.has_hazards {
+        passes
+            .run(Pass::Lockstep, |f| lockstep::insert_points(f, warp_size, WaitsFor::Everyone(Level::Block)));
+    }
+    let group = Group::block(form.convergent);
+    let kept = passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, group))?;
+    if form.has_hazards || form.convergent == Convergent::Barriers {
+        passes.run(Pass::Simplify, simplify::simplify);
+        linearise(passes, Level::Block)?;
+        passes.run(Pass::LockstepBarriers, lockstep::points_to_barriers);
+    }
+    let has_exchanges = passes.run(Pass::Exchange, |f| exchange::meet_in_memory(f, warp_size));
+    Ok(form.threads(kept, has_exchanges))
+}
+
+fn linearise(passes: &mut Runner, level: Level) -> Result<(), Declined> {
+    let has_changed = passes.try_run(Pass::Linearise, |f| lockstep::linearise(f, level))?;
+    if has_changed {
+        passes.run(Pass::Simplify, simplify::simplify);
+        passes.run(Pass::Reducible, reducible::make_reducible);
+    }
+    Ok(())
+}
+
+/// The scheduled form, which every kernel can have.
+fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances) {
+    let warp_size = circumstances.warp_size;
+    let polling = pauses::polling_loops(&passes.function);
+
+    passes.run(Pass::AtomicPolls, |f| pauses::poll_atomically(f, &polling));
+    if let Some(in_step) = choice::scheduled_threads_in_step(&mut passes.function, circumstances) {
+        passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes));
+        passes.run(Pass::LockstepPauses, lockstep::points_to_pauses);
+    }
+    passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
+    passes.run(Pass::LoopPauses, |f| pauses::pause_at_back_edges(f, &polling));
+    passes.run(Pass::Schedule, |f| scheduled::schedule(f, warp_size));
 }

@@ -47,7 +47,9 @@ impl Cfg {
         for (rank, &block) in (0..).zip(&cfg.order) {
             cfg.rank[block] = rank;
             cfg.successors[block] = successors(block);
-            cfg.successors[block].iter().for_each(|&next| cfg.predecessors[next].push(block));
+            for &next in &cfg.successors[block] {
+                cfg.predecessors[next].push(block);
+            }
         }
         cfg
     }

@@ -121,18 +121,19 @@ impl Divergence {
     }
 }
 
-/// Pairs that lead from each [`Op::Save`] to each [`Op::Restore`] of its cell, by way of the cell's first `Save`.
-pub fn flows_through_cells(f: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
+/// Pairs that lead from each [`Op::Save`] to each [`Op::Restore`] of its register, by way of the register's first
+/// `Save`.
+pub fn flows_through_registers(f: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
     let mut first_saves = FxHashMap::default();
     let mut flows = Vec::new();
     for value in f.code_of(&cfg.order) {
-        if let Op::Save(cell) = f.op(value) {
-            flows.push((value, *first_saves.entry(cell).or_insert(value)));
+        if let Op::Save(register) = f.op(value) {
+            flows.push((value, *first_saves.entry(register).or_insert(value)));
         }
     }
     for value in f.code_of(&cfg.order) {
-        if let Op::Restore(cell) = f.op(value) {
-            flows.extend(first_saves.get(&cell).map(|&save| (save, value)));
+        if let Op::Restore(register) = f.op(value) {
+            flows.extend(first_saves.get(&register).map(|&save| (save, value)));
         }
     }
     flows
@@ -140,15 +141,19 @@ pub fn flows_through_cells(f: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
 
 fn users(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, SmallVec<[Item; 2]>> {
     let mut users: SecondaryMap<Value, SmallVec<_>> = SecondaryMap::new();
-    for (from, to) in flows_through_cells(f, cfg) {
+    for (from, to) in flows_through_registers(f, cfg) {
         users[from].push(Item::Value(to));
     }
     for &block in &cfg.order {
         let data = &f.blocks[block];
         for &value in &data.code {
-            f.args(value).iter().for_each(|&arg| users[arg].push(Item::Value(value)));
+            for &arg in f.args(value) {
+                users[arg].push(Item::Value(value));
+            }
         }
-        data.exit.condition().into_iter().for_each(|condition| users[condition].push(Item::Exit(block)));
+        for condition in data.exit.condition().into_iter() {
+            users[condition].push(Item::Exit(block));
+        }
         for edge in data.exit.edges() {
             for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
                 users[arg].push(Item::Value(parameter));

@@ -59,7 +59,8 @@ fn immediate_dominators(cfg: &Cfg) -> Vec<usize> {
     let mut dominator = vec![0; count];
     let mut waiting = vec![Vec::new(); count];
     for node in (1..count).rev() {
-        let (block, parent) = (cfg.discovery[node].0, number[cfg.discovery[node].1]);
+        let block = cfg.discovery[node].0;
+        let parent = number[cfg.discovery[node].1];
         for &predecessor in &cfg.predecessors[block] {
             let least = forest.least_on_path(number[predecessor]);
             forest.semi[node] = forest.semi[node].min(forest.semi[least]);

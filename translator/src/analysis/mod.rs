@@ -8,8 +8,8 @@ mod ordering;
 mod origins;
 
 pub use cfg::{Blocks, Cfg};
-pub use divergence::{Divergence, Source, flows_through_cells};
+pub use divergence::{Divergence, Source, flows_through_registers};
 pub use dominators::Dominators;
 pub use loops::Loops;
-pub use ordering::{Duty, Ordering};
+pub use ordering::{BarrierSemantics, Ordering};
 pub use origins::{Origin, Origins, origins};

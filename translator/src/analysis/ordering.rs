@@ -12,7 +12,7 @@ use crate::ptx::{Order, Scope};
 
 /// What a barrier orders.
 #[derive(Clone, Copy)]
-pub enum Duty {
+pub enum BarrierSemantics {
     /// All accesses to that, and none to buffers.
     WorkgroupMemory,
     /// Earlier loads of both kinds, which must not see later stores. It has no stores to publish.
@@ -51,7 +51,7 @@ impl Ordering {
             true => conflicts(f, &cfg),
             false => SecondaryMap::with_default(Conflict::Any),
         };
-        let has_lockstep = ops().any(|op| op == Op::Lockstep);
+        let has_lockstep = ops().any(|op| Synchronisation::of(op) == Synchronisation::Lockstep);
         Ordering {
             orders_workgroup_memory: !fences.is_empty() || has_lockstep || ops().any(is_barrier),
             orders_buffers: !fences.is_empty()
@@ -62,12 +62,12 @@ impl Ordering {
         }
     }
 
-    pub fn duty(&self, barrier: Value) -> Duty {
+    pub fn semantics_of(&self, barrier: Value) -> BarrierSemantics {
         match self.conflicts[barrier] {
-            Conflict::None => Duty::WorkgroupMemory,
+            Conflict::None => BarrierSemantics::WorkgroupMemory,
             // A barrier publishes in all the classes that it names, or in none.
-            Conflict::LoadsThenStores { follows_workgroup_stores: false } => Duty::Loads,
-            Conflict::LoadsThenStores { .. } | Conflict::Any => Duty::Everything,
+            Conflict::LoadsThenStores { follows_workgroup_stores: false } => BarrierSemantics::Loads,
+            Conflict::LoadsThenStores { .. } | Conflict::Any => BarrierSemantics::Everything,
         }
     }
 
@@ -77,17 +77,47 @@ impl Ordering {
     }
 }
 
-fn is_barrier(op: Op) -> bool {
-    matches!(op, Op::Barrier | Op::SubgroupBarrier)
+/// How an operation orders the accesses around it.
+#[derive(Clone, Copy, PartialEq)]
+enum Synchronisation {
+    None,
+    Barrier,
+    Lockstep,
+    /// A fence, or an access that acquires or releases, and how far it reaches.
+    Fence(Scope),
 }
 
-/// How far a fence reaches, or an access that acquires or releases.
-fn fence_scope(op: Op) -> Option<Scope> {
-    match (op, op.access()) {
-        (Op::Fence(scope), _) => Some(scope),
-        (_, Some(access)) if access.order.acquires() || access.order.releases() => Some(access.scope),
-        _ => None,
+impl Synchronisation {
+    fn of(op: Op) -> Synchronisation {
+        match op {
+            Op::Barrier | Op::SubgroupBarrier => Self::Barrier,
+            Op::Lockstep => Self::Lockstep,
+            Op::Fence(scope) => Self::Fence(scope),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Matrix(_) | Op::Cooperative(_) => {
+                match op.access() {
+                    Some(access) if access.order.acquires() || access.order.releases() => {
+                        Self::Fence(access.scope)
+                    }
+                    _ => Self::None,
+                }
+            }
+            Op::Warp(_) => unreachable!("the thread form has removed warp operations"),
+            Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Alias => Self::None,
+            Op::Get(_) | Op::Set(_) | Op::Restore(_) | Op::Save(_) => Self::None,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Select => Self::None,
+            Op::Extract(_) | Op::Join | Op::Split | Op::Float(_) | Op::Native(_) | Op::Call(_) => Self::None,
+            Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => Self::None,
+            Op::KeepRolled | Op::Fault => Self::None,
+        }
     }
+}
+
+fn is_barrier(op: Op) -> bool {
+    Synchronisation::of(op) == Synchronisation::Barrier
+}
+
+fn fence_scope(op: Op) -> Option<Scope> {
+    if let Synchronisation::Fence(scope) = Synchronisation::of(op) { Some(scope) } else { None }
 }
 
 /// All threads pass the same workgroup barriers, so the last one before an access can order all that came earlier.
@@ -108,16 +138,25 @@ fn conflicts(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Conflict> {
     conflicts
 }
 
-/// The accesses of some code. Each includes the one before.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+/// The accesses of some code.
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Traffic {
     #[default]
     None,
     Loads,
+    /// Perhaps with loads.
     Stores,
 }
 
 impl Traffic {
+    fn with(self, other: Traffic) -> Traffic {
+        match (self, other) {
+            (Traffic::Stores, _) | (_, Traffic::Stores) => Traffic::Stores,
+            (Traffic::Loads, _) | (_, Traffic::Loads) => Traffic::Loads,
+            (Traffic::None, Traffic::None) => Traffic::None,
+        }
+    }
+
     fn of(op: Op, memories: &[Memory]) -> Traffic {
         let Some(access) = op.access().filter(|access| memories.contains(&access.memory)) else {
             return Traffic::None;
@@ -163,11 +202,12 @@ fn traffic_at_barriers(
                 at_barriers[value] = traffic;
             }
             let starts_anew = span != Span::SinceStart && op == Op::Barrier;
-            traffic = if starts_anew { Traffic::None } else { traffic.max(Traffic::of(op, memories)) };
+            traffic = if starts_anew { Traffic::None } else { traffic.with(Traffic::of(op, memories)) };
         }
         for &next in &onward[block] {
-            if entering[next] < traffic {
-                entering[next] = traffic;
+            let grown = entering[next].with(traffic);
+            if grown != entering[next] {
+                entering[next] = grown;
                 work.push(next);
             }
         }

@@ -52,7 +52,9 @@ pub fn origins<Base: Copy + PartialEq>(
         users[arg].push(parameter);
     }
     for value in f.code_of(&cfg.order) {
-        f.args(value).iter().for_each(|&arg| users[arg].push(value));
+        for &arg in f.args(value) {
+            users[arg].push(value);
+        }
     }
 
     let mut origins = Origins::new();

@@ -67,8 +67,7 @@ impl<'f> Builder<'f> {
 
     /// An input of a fixed type, which is any but a window.
     pub fn input(&mut self, input: Input) -> Value {
-        let is_wide = matches!(input, Input::Launch(value) if value.bytes() == 8);
-        self.f.floating(Op::Input(input), if is_wide { Type::I64 } else { Type::I32 })
+        self.f.floating(Op::Input(input), input.usual_type())
     }
 
     pub fn launch(&mut self, value: LaunchValue) -> Value {
@@ -92,7 +91,7 @@ impl<'f> Builder<'f> {
         let ty = match op {
             Unary::ZeroExtend | Unary::SignExtend => Type::I64,
             Unary::Truncate => Type::I32,
-            _ => self.f.ty(a),
+            Unary::Not | Unary::CountOnes | Unary::TopBit | Unary::Reverse => self.f.ty(a),
         };
         self.emit(Op::Unary(op), ty, &[a])
     }
@@ -270,8 +269,11 @@ impl<'f> Builder<'f> {
     }
 
     pub fn warp(&mut self, op: Warp, args: &[Value]) -> Value {
-        let has_result = matches!(op, Warp::Meet(_) | Warp::Vote(_) | Warp::Reduce(..) | Warp::Peek);
-        self.emit(Op::Warp(op), if has_result { Type::I32 } else { Type::Void }, args)
+        let ty = match op {
+            Warp::Meet(_) | Warp::Vote(_) | Warp::Reduce(..) | Warp::Peek => Type::I32,
+            Warp::Sync(_) | Warp::Yield | Warp::Await => Type::Void,
+        };
+        self.emit(Op::Warp(op), ty, args)
     }
 
     /// A zero that a driver's compiler cannot see.
@@ -313,20 +315,11 @@ impl<'f> Builder<'f> {
 
     /// Tells the host of a fault that is no one thread's.
     pub fn report(&mut self, kind: FaultKind) {
-        let (record, code) = (self.launch(LaunchValue::FaultAddress), self.word(kind as u64));
-        let (access, address) =
-            (Access::new(Memory::Global, 4, Order::Relaxed), self.add(record, fault::layout::OF_DISPATCH));
+        let record = self.launch(LaunchValue::FaultAddress);
+        let code = self.word(kind as u64);
+        let access = Access::new(Memory::Global, 4, Order::Relaxed);
+        let address = self.add(record, fault::layout::OF_DISPATCH);
         self.atomic(Atomic::Integer(Binary::Maximum { signed: false }), access, address, &[code]);
-    }
-}
-
-impl Float {
-    pub fn result_type(self) -> Type {
-        match self.op {
-            FloatOp::Compare(_) => Type::Bool,
-            FloatOp::ToInteger { bits, .. } => Type::holding(bits.into()),
-            _ => Type::holding(self.format.bits()),
-        }
     }
 }
 

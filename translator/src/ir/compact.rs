@@ -13,7 +13,8 @@ impl Function {
     /// Afterwards no earlier [`Value`] or [`Block`] means anything.
     pub fn compact(&mut self) {
         let Cfg { order, rank, .. } = Cfg::new(self);
-        let (mut blocks, values) = (std::mem::take(&mut self.blocks), std::mem::take(&mut self.values));
+        let mut blocks = std::mem::take(&mut self.blocks);
+        let values = std::mem::take(&mut self.values);
         self.floating.clear();
         let mut numbers: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(values.len());
         for block in order {
@@ -28,7 +29,9 @@ impl Function {
                 numbers[std::mem::replace(value, new)] = new.into();
             }
             data.exit.replace_uses(|used| renumber(self, &numbers, used));
-            data.exit.edges_mut().iter_mut().for_each(|edge| edge.target = Block(rank[edge.target]));
+            for edge in data.exit.edges_mut().iter_mut() {
+                edge.target = Block(rank[edge.target]);
+            }
             self.blocks.push(data);
         }
         self.entry = Block(0);

@@ -1,6 +1,6 @@
 //! Floating-point operations, and tests on the bits of a float.
 
-use super::{Builder, Value};
+use super::{Builder, Type, Value};
 use crate::ptx::{ApproxOp, Format, Relations, Rounding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,10 +38,25 @@ impl Float {
 
     /// What its arguments are, unless they are integers.
     pub fn reads(self) -> Option<Shape> {
+        use FloatOp::*;
         match self.op {
-            FloatOp::Convert { from } => Some(Shape::scalar(from)),
-            FloatOp::FromInteger { .. } => None,
-            _ => Some(self.shape()),
+            Convert { from } => Some(Shape::scalar(from)),
+            FromInteger { .. } => None,
+            Add | Subtract | Multiply | Fma | Divide | Sqrt | Approx(_) | Integral => Some(self.shape()),
+            Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise => Some(self.shape()),
+            Compare(_) | ToInteger { .. } => Some(self.shape()),
+        }
+    }
+
+    pub fn result_type(self) -> Type {
+        use FloatOp::*;
+        let of_format = Type::holding(self.format.bits());
+        match self.op {
+            Compare(_) => Type::Bool,
+            ToInteger { bits, .. } => Type::holding(bits.into()),
+            Add | Subtract | Multiply | Fma | Divide | Sqrt | Approx(_) | Integral => of_format,
+            Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise => of_format,
+            Convert { .. } | FromInteger { .. } => of_format,
         }
     }
 }
@@ -83,7 +98,11 @@ impl FloatOp {
     /// Whether the device's instruction is one that `SignedZeroInfNanPreserve` does not cover.
     pub fn is_extended(self) -> bool {
         use FloatOp::*;
-        matches!(self, Fma | Sqrt | Absolute | Minimum | Maximum | Approx(_) | Integral)
+        match self {
+            Fma | Sqrt | Absolute | Minimum | Maximum | Approx(_) | Integral => true,
+            Add | Subtract | Multiply | Divide | Negate | Saturate | Canonicalise | Compare(_) => false,
+            Convert { .. } | FromInteger { .. } | ToInteger { .. } => false,
+        }
     }
 }
 

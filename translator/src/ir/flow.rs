@@ -48,8 +48,9 @@ impl Builder<'_> {
             self.f.blocks[block].exit = if range.len() == 1 {
                 Exit::jump(targets[range.start])
             } else {
-                let (middle, low, high) =
-                    (range.start.midpoint(range.end), self.f.new_block(), self.f.new_block());
+                let middle = range.start.midpoint(range.end);
+                let low = self.f.new_block();
+                let high = self.f.new_block();
                 work.extend([(low, range.start..middle), (high, middle..range.end)]);
                 Exit::branch(self.below(index, middle as u64), low, high)
             };
@@ -74,7 +75,8 @@ impl Builder<'_> {
         first: &[Value],
         body: impl FnOnce(&mut Self, &[Value]) -> (Value, Vec<Value>),
     ) -> Vec<Value> {
-        let (header, after) = (self.f.new_block(), self.f.new_block());
+        let header = self.f.new_block();
+        let after = self.f.new_block();
         let state: Vec<_> =
             first.iter().map(|&value| self.f.new_parameter(header, self.f.ty(value))).collect();
         self.finish(Exit::Jump(Edge { target: header, args: first.into() }), header);
@@ -95,8 +97,10 @@ impl Builder<'_> {
     ) -> Vec<Value> {
         let first = [first, &[self.word(0)]].concat();
         let mut last = self.repeat(&first, |b, state| {
-            let (state, index) = (&state[..state.len() - 1], state[state.len() - 1]);
-            let (state, next) = (body(b, index, state), b.add(index, 1));
+            let index = state[state.len() - 1];
+            let state = &state[..state.len() - 1];
+            let state = body(b, index, state);
+            let next = b.add(index, 1);
             (b.below(next, count), [state, vec![next]].concat())
         });
         last.pop();

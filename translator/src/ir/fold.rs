@@ -228,13 +228,15 @@ impl Builder<'_> {
                 amount().map_or(all, |amount| of(0) >> amount)
             }
             Op::Binary(Binary::Add) => {
-                let (a, b) = (of(0), of(1));
-                let (top, bottom) =
-                    (a.checked_add(b).map_or(64, |sum| 64 - sum.leading_zeros()), (a | b).trailing_zeros());
+                let a = of(0);
+                let b = of(1);
+                let top = a.checked_add(b).map_or(64, |sum| 64 - sum.leading_zeros());
+                let bottom = (a | b).trailing_zeros();
                 if a & b == 0 { a | b } else { low_bits(top) & !low_bits(bottom) & all }
             }
             Op::Binary(Binary::Multiply) => {
-                let (a, b) = (of(0), of(1));
+                let a = of(0);
+                let b = of(1);
                 low_bits(128 - a.leading_zeros() - b.leading_zeros())
                     & !low_bits(a.trailing_zeros() + b.trailing_zeros())
                     & all

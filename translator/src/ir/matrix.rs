@@ -1,12 +1,10 @@
 //! Operations on matrices that are spread over a warp: first as PTX has them, and then as Vulkan does.
 
-use std::fmt::{self, Display, Formatter};
-
 use super::{Access, Builder, Op, Type, Value};
-use crate::ptx::{Fragment, Keyword, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE};
+use crate::ptx::{Fragment, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE};
 
 /// An operation on *fragments*: the words that each lane holds of a matrix, in PTX's layout.
-/// [`crate::legalise::matrices`] removes these.
+/// [`crate::legalise::expand_matrices`] removes the last of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Matrix {
     /// `A * B + C`, of the words of those three. Integers wrap.
@@ -168,21 +166,13 @@ impl Builder<'_> {
 
 impl Matrix {
     pub(super) fn has_effect(self) -> bool {
-        matches!(self, Matrix::Store(..) | Matrix::StoreRows { .. } | Matrix::Sync { .. })
-    }
-
-    pub(super) fn access(mut self) -> Option<Access> {
-        self.access_mut().copied()
-    }
-
-    pub(super) fn with_access(mut self, access: Access) -> Matrix {
-        if let Some(own) = self.access_mut() {
-            *own = access;
+        match self {
+            Matrix::Store(..) | Matrix::StoreRows { .. } | Matrix::Sync { .. } => true,
+            Matrix::Product(_) | Matrix::Load(..) | Matrix::LoadRows { .. } => false,
         }
-        self
     }
 
-    fn access_mut(&mut self) -> Option<&mut Access> {
+    pub(super) fn access_mut(&mut self) -> Option<&mut Access> {
         match self {
             Matrix::Load(_, access) | Matrix::Store(_, access) => Some(access),
             Matrix::LoadRows { access, .. } | Matrix::StoreRows { access, .. } => Some(access),
@@ -210,19 +200,20 @@ impl Matrix {
 }
 
 impl Cooperative {
-    pub(super) fn access(self) -> Option<Access> {
+    pub(super) fn has_effect(self) -> bool {
+        match self {
+            Cooperative::Store { .. } => true,
+            Cooperative::Gather(_) | Cooperative::Scatter | Cooperative::Load { .. } => false,
+            Cooperative::MultiplyAdd | Cooperative::Fill | Cooperative::Elementwise(_) => false,
+        }
+    }
+
+    pub(super) fn access_mut(&mut self) -> Option<&mut Access> {
         match self {
             Cooperative::Load { access, .. } | Cooperative::Store { access, .. } => Some(access),
             Cooperative::Gather(_) | Cooperative::Scatter | Cooperative::MultiplyAdd => None,
             Cooperative::Fill | Cooperative::Elementwise(_) => None,
         }
-    }
-
-    pub(super) fn with_access(mut self, new: Access) -> Cooperative {
-        if let Cooperative::Load { access, .. } | Cooperative::Store { access, .. } = &mut self {
-            *access = new;
-        }
-        self
     }
 
     pub(super) fn is_well_typed(self, args: &[Type], ty: Type) -> bool {
@@ -239,64 +230,5 @@ impl Cooperative {
             }
             _ => false,
         }
-    }
-}
-
-fn order_name(by_columns: bool) -> &'static str {
-    if by_columns { "col" } else { "row" }
-}
-
-impl Display for Matrix {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let transposed = |transpose| if transpose { ".trans" } else { "" };
-        match *self {
-            Matrix::Product(Product { size: [m, n, k], elements, .. }) => {
-                write!(out, "product.m{m}n{n}k{k}.{}", elements.map(Keyword::name).join("."))
-            }
-            Matrix::Load(stored, access) => write!(out, "load.{stored}.{access}"),
-            Matrix::Store(stored, access) => write!(out, "store.{stored}.{access}"),
-            Matrix::LoadRows { transpose, access } => {
-                write!(out, "load_rows{}.{access}", transposed(transpose))
-            }
-            Matrix::StoreRows { transpose, access } => {
-                write!(out, "store_rows{}.{access}", transposed(transpose))
-            }
-            Matrix::Sync { .. } => write!(out, "sync"),
-        }
-    }
-}
-
-impl Display for Stored {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Stored { role, element, size: [rows, columns], by_columns } = *self;
-        write!(out, "{role:?}.{rows}x{columns}.{}.{}", element.name(), order_name(by_columns))
-    }
-}
-
-impl Display for Cooperative {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        match *self {
-            Cooperative::Gather(Arrangement::Fragment) => write!(out, "gather"),
-            Cooperative::Gather(Arrangement::Dense { by_columns }) => {
-                write!(out, "gather.{}", order_name(by_columns))
-            }
-            Cooperative::Scatter => write!(out, "scatter"),
-            Cooperative::Load { by_columns, access } => {
-                write!(out, "load.{}.{access}", order_name(by_columns))
-            }
-            Cooperative::Store { by_columns, access } => {
-                write!(out, "store.{}.{access}", order_name(by_columns))
-            }
-            Cooperative::MultiplyAdd => write!(out, "multiply_add"),
-            Cooperative::Fill => write!(out, "fill"),
-            Cooperative::Elementwise(op) => out.write_str(&format!("{op:?}").to_lowercase()),
-        }
-    }
-}
-
-impl Display for MatrixType {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let MatrixType { role, element, size: [rows, columns], .. } = *self;
-        write!(out, "{role:?}.{rows}x{columns}.{}", element.name())
     }
 }

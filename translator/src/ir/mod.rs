@@ -13,8 +13,8 @@ mod flow;
 mod fold;
 mod matrix;
 mod op;
-mod print;
 mod reduction;
+pub mod text;
 mod verify;
 mod words;
 
@@ -22,6 +22,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::analysis::Cfg;
 use crate::description::Reserved;
 use crate::diagnostic::Span;
 pub use builder::{Builder, Operand, rewrite};
@@ -45,6 +46,12 @@ entity_impl!(Block, "block");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Variable(u32);
 entity_impl!(Variable, "var");
+
+/// A mutable value that stays out of SSA form from pass to pass, until [`crate::passes::structure`] has nested the
+/// code. It holds what would otherwise be passed along very many edges.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Register(u32);
+entity_impl!(Register, "reg");
 
 /// Integers narrower than 32 bits are held in `I32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -223,7 +230,8 @@ impl Function {
 
     /// Leads every return to a new block, which it gives.
     pub fn join_returns(&mut self) -> Block {
-        let (order, end) = (crate::analysis::Cfg::new(self).order, self.new_block());
+        let order = Cfg::new(self).order;
+        let end = self.new_block();
         for block in order {
             if let exit @ Exit::Return = &mut self.blocks[block].exit {
                 *exit = Exit::jump(end);
@@ -273,13 +281,33 @@ impl Function {
 
     /// Whether an instruction is pure, and may run with any arguments.
     pub fn is_harmless(&self, value: Value) -> bool {
-        let divides = matches!(self.op(value), Op::Binary(Binary::Divide { .. } | Binary::Remainder));
+        let divides = matches!(self.op(value), Op::Binary(op) if op.divides());
         self.op(value).is_pure() && (!divides || self.as_constant(self.args(value)[1]).is_some())
     }
 
     /// The instructions of these blocks.
     pub fn code_of(&self, blocks: &[Block]) -> impl Iterator<Item = Value> {
         blocks.iter().flat_map(|&block| self.blocks[block].code.iter().copied())
+    }
+
+    /// A block's parameters, and then its instructions.
+    pub fn defined_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.blocks[block].parameters.iter().chain(&self.blocks[block].code).copied()
+    }
+
+    /// Whether an instruction of these blocks passes a test.
+    pub fn any_in(&self, blocks: &[Block], test: impl Fn(Op) -> bool) -> bool {
+        self.code_of(blocks).any(|value| test(self.op(value)))
+    }
+
+    /// Whether an instruction that the entry reaches passes a test.
+    pub fn contains(&self, test: impl Fn(Op) -> bool) -> bool {
+        self.any_in(&Cfg::new(self).order, test)
+    }
+
+    /// The threads of a block, if that is fixed.
+    pub fn threads(&self) -> Option<u32> {
+        self.block.map(|block| block.iter().product())
     }
 
     /// Every use of a value in these blocks.
@@ -320,7 +348,9 @@ impl Function {
     pub fn resolve_aliases(&mut self) {
         for block in self.blocks.keys() {
             let mut data = std::mem::take(&mut self.blocks[block]);
-            data.code.iter().for_each(|&value| self.resolve_args(value));
+            for &value in &data.code {
+                self.resolve_args(value);
+            }
             data.exit.replace_uses(|value| self.resolve(value));
             self.blocks[block] = data;
         }

@@ -2,7 +2,7 @@
 
 use ptxvk_shaders::{Routine, Single};
 
-use super::{Cooperative, Float, FloatOp, Matrix, Reduction, Type, Variable};
+use super::{Cooperative, Float, FloatOp, Matrix, Reduction, Register, Type, Variable};
 use crate::description::LaunchValue;
 use crate::ptx::{Axis, Format, Order, Scope};
 
@@ -16,9 +16,9 @@ pub enum Op {
     Alias,
     Get(Variable),
     Set(Variable),
-    /// The same for a variable that outlasts the passes, until [`crate::passes::structure`] has nested the code.
-    Restore(u32),
-    Save(u32),
+    /// The same for a [`Register`].
+    Restore(Register),
+    Save(Register),
 
     Unary(Unary),
     Binary(Binary),
@@ -69,34 +69,63 @@ pub enum Op {
     Fault,
 }
 
+/// What an operation does, as far as the passes care that are not about it in particular.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    /// A constant or an input, which belongs to no block.
+    Floating,
+    /// Hands a value on: a parameter, an alias, or an access to a variable or a register.
+    Move,
+    /// Its result follows from its arguments alone.
+    Arithmetic,
+    /// A load, a store or an atomic of one thread.
+    Access,
+    /// An operation of a whole warp on matrices, which may access memory.
+    Matrix,
+    /// Meets other lanes as PTX has them, wherever they are.
+    Warp,
+    /// Its result depends on which invocations of the subgroup run it together.
+    Subgroup,
+    /// Waits for other threads, or orders accesses.
+    Synchronisation,
+    /// Tells a later pass something.
+    Marker,
+}
+
 impl Op {
+    pub fn class(self) -> Class {
+        match self {
+            Op::Const(_) | Op::Input(_) => Class::Floating,
+            Op::Parameter | Op::Alias | Op::Get(_) | Op::Set(_) | Op::Restore(_) | Op::Save(_) => Class::Move,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Select => Class::Arithmetic,
+            Op::Extract(_) | Op::Join | Op::Split => Class::Arithmetic,
+            Op::Float(_) | Op::Native(_) | Op::Call(_) => Class::Arithmetic,
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => Class::Access,
+            Op::Matrix(_) | Op::Cooperative(_) => Class::Matrix,
+            Op::Warp(_) => Class::Warp,
+            Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => Class::Subgroup,
+            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => Class::Synchronisation,
+            Op::KeepRolled | Op::Fault => Class::Marker,
+        }
+    }
+
     pub fn is_floating(self) -> bool {
-        matches!(self, Op::Const(_) | Op::Input(_))
+        self.class() == Class::Floating
+    }
+
+    pub fn is_warp(self) -> bool {
+        self.class() == Class::Warp
     }
 
     /// Whether the result depends on the arguments alone, and computing it can do no harm. That of a subgroup
     /// operation also depends on which lanes are there, so it must not be moved to another block.
     pub fn is_pure(self) -> bool {
-        use Op::*;
-        matches!(
-            self,
-            Unary(_)
-                | Binary(_)
-                | Ternary(_)
-                | Compare(_)
-                | Select
-                | Extract(_)
-                | Float(_)
-                | Native(_)
-                | Call(_)
-                | Warp(self::Warp::Peek)
-                | Shuffle
-                | ShuffleXor
-                | Join
-                | Split
-                | Ballot
-                | Reduce(_)
-        )
+        match self.class() {
+            Class::Arithmetic | Class::Subgroup => true,
+            Class::Warp => self == Op::Warp(Warp::Peek),
+            Class::Floating | Class::Move | Class::Access | Class::Matrix => false,
+            Class::Synchronisation | Class::Marker => false,
+        }
     }
 
     /// Whether the instruction must stay although nothing uses it.
@@ -104,41 +133,49 @@ impl Op {
         match self {
             Op::Load(access) => access.order.is_strong(),
             Op::Warp(warp) => warp != Warp::Peek,
-            Op::Set(_) | Op::Save(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
             Op::Matrix(op) => op.has_effect(),
-            Op::Cooperative(op) => matches!(op, Cooperative::Store { .. }),
+            Op::Cooperative(op) => op.has_effect(),
+            Op::Set(_) | Op::Save(_) | Op::Store(_) | Op::Atomic(..) | Op::Fault | Op::KeepRolled => true,
             Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => true,
-            _ => false,
+            Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Alias | Op::Get(_) | Op::Restore(_) => false,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Select => false,
+            Op::Extract(_) | Op::Join | Op::Split | Op::Float(_) | Op::Native(_) | Op::Call(_) => false,
+            Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => false,
         }
     }
 
     /// Which lanes it meets, if any.
     pub fn lanes(self) -> Option<Lanes> {
-        match self {
-            Op::Warp(Warp::Sync(lanes) | Warp::Meet(lanes) | Warp::Vote(lanes) | Warp::Reduce(lanes, _)) => {
-                Some(lanes)
-            }
-            _ => None,
+        let Op::Warp(warp) = self else { return None };
+        match warp {
+            Warp::Sync(lanes) | Warp::Meet(lanes) | Warp::Vote(lanes) | Warp::Reduce(lanes, _) => Some(lanes),
+            Warp::Peek | Warp::Yield | Warp::Await => None,
         }
     }
 
-    pub fn access(self) -> Option<Access> {
+    pub fn access(mut self) -> Option<Access> {
+        self.access_mut().copied()
+    }
+
+    pub fn with_access(mut self, access: Access) -> Op {
+        if let Some(own) = self.access_mut() {
+            *own = access;
+        }
+        self
+    }
+
+    fn access_mut(&mut self) -> Option<&mut Access> {
         match self {
             Op::Load(access) | Op::Store(access) | Op::Atomic(_, access) => Some(access),
-            Op::Matrix(op) => op.access(),
-            Op::Cooperative(op) => op.access(),
-            _ => None,
-        }
-    }
-
-    pub fn with_access(self, access: Access) -> Op {
-        match self {
-            Op::Load(_) => Op::Load(access),
-            Op::Store(_) => Op::Store(access),
-            Op::Atomic(atomic, _) => Op::Atomic(atomic, access),
-            Op::Matrix(op) => Op::Matrix(op.with_access(access)),
-            Op::Cooperative(op) => Op::Cooperative(op.with_access(access)),
-            other => other,
+            Op::Matrix(op) => op.access_mut(),
+            Op::Cooperative(op) => op.access_mut(),
+            Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Alias => None,
+            Op::Get(_) | Op::Set(_) | Op::Restore(_) | Op::Save(_) => None,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Select => None,
+            Op::Extract(_) | Op::Join | Op::Split | Op::Float(_) | Op::Native(_) | Op::Call(_) => None,
+            Op::Warp(_) | Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => None,
+            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => None,
+            Op::KeepRolled | Op::Fault => None,
         }
     }
 }
@@ -156,6 +193,11 @@ impl Callee {
             Callee::General(routine) => routine.name(),
             Callee::Single(routine) => routine.name(),
         }
+    }
+
+    #[cfg(test)]
+    pub fn from_name(name: &str) -> Option<Callee> {
+        Routine::from_name(name).map(Callee::General).or(Single::from_name(name).map(Callee::Single))
     }
 }
 
@@ -183,6 +225,29 @@ pub enum Input {
     SharedVariable(u32),
     /// The same for a local variable, until [`crate::passes::locals`] has looked at its uses.
     LocalVariable(u32),
+}
+
+impl Input {
+    /// A window may have another: that of the module's pointers.
+    pub fn usual_type(self) -> Type {
+        match self {
+            Input::Launch(value) => Type::holding(8 * value.bytes()),
+            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane => Type::I32,
+            Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => Type::I32,
+            Input::DynamicSharedBytes | Input::ParameterWord(_) | Input::Window(_) => Type::I32,
+            Input::SharedVariable(_) | Input::LocalVariable(_) => Type::I32,
+        }
+    }
+
+    /// Whether the threads of a block may have different values.
+    pub fn is_per_thread(self) -> bool {
+        match self {
+            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane => true,
+            Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => false,
+            Input::DynamicSharedBytes | Input::Launch(_) | Input::ParameterWord(_) => false,
+            Input::Window(_) | Input::SharedVariable(_) | Input::LocalVariable(_) => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -232,6 +297,18 @@ pub enum Binary {
     ShiftRight {
         signed: bool,
     },
+}
+
+impl Binary {
+    /// Whether some right operands are not allowed.
+    pub fn divides(self) -> bool {
+        match self {
+            Binary::Divide { .. } | Binary::Remainder => true,
+            Binary::Add | Binary::Subtract | Binary::Multiply | Binary::MultiplyHigh { .. } => false,
+            Binary::Dot { .. } | Binary::Minimum { .. } | Binary::Maximum { .. } => false,
+            Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight { .. } => false,
+        }
+    }
 }
 
 /// Each takes a low word, a high word and a control. Legalisation removes them.
@@ -325,6 +402,9 @@ pub enum Warp {
     /// Takes the address of a control word, and waits until its upper half has counted past the second argument.
     Await,
 }
+
+/// The mask that names every lane.
+pub const ALL_LANES: u64 = u32::MAX as u64;
 
 /// Which lanes meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

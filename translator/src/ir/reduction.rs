@@ -28,6 +28,12 @@ pub enum Extent {
     Prefix,
 }
 
+impl Extent {
+    pub fn of_tile(width: u32, warp_size: u32) -> Extent {
+        if width == warp_size { Extent::Whole } else { Extent::Tile(width as u8) }
+    }
+}
+
 impl Combine {
     /// The word that changes nothing.
     pub fn identity(self) -> u64 {
@@ -35,7 +41,8 @@ impl Combine {
             Combine::Integer(Binary::And | Binary::Minimum { signed: false }) => u32::MAX.into(),
             Combine::Integer(Binary::Minimum { signed: true }) => i32::MAX as u64,
             Combine::Integer(Binary::Maximum { signed: true }) => 1 << 31,
-            Combine::Integer(_) => 0,
+            Combine::Integer(Binary::Add | Binary::Or | Binary::Xor | Binary::Maximum { signed: false }) => 0,
+            Combine::Integer(other) => unreachable!("no reduction combines by {other:?}"),
             Combine::FloatAdd => Format::F32.sign_bit(),
         }
     }

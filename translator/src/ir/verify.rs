@@ -2,9 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::text::Listing;
 use super::*;
 use crate::analysis::{Cfg, Dominators};
 
+/// The error names blocks and values as the function's text does.
 pub fn verify(f: &Function) -> Result<(), String> {
     let cfg = Cfg::new(f);
     if !cfg.predecessors[f.entry].is_empty() || !f.blocks[f.entry].parameters.is_empty() {
@@ -14,35 +16,38 @@ pub fn verify(f: &Function) -> Result<(), String> {
     // Dominators come first in the order, so a definition that reaches a use has been seen by then.
     let mut home: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
     for &block in &cfg.order {
-        let data = &f.blocks[block];
-        let check_use = |home: &SecondaryMap<Value, Option<Block>>, used: Value| {
-            let reaches =
-                f.op(used).is_floating() || home[used].is_some_and(|home| dominators.dominates(home, block));
-            if reaches { Ok(()) } else { Err(format!("{used} does not reach its use in {block}")) }
+        let reaches = |home: &SecondaryMap<Value, Option<Block>>, used: Value| {
+            f.op(used).is_floating() || home[used].is_some_and(|home| dominators.dominates(home, block))
         };
-        for &value in data.parameters.iter().chain(&data.code) {
-            f.args(value).iter().try_for_each(|&arg| check_use(&home, arg))?;
+        for value in f.defined_in(block) {
+            let complain = |what: &str| Err(format!("`{}` {what}", Listing::new(f).instruction(value)));
+            if !f.args(value).iter().all(|&arg| reaches(&home, arg)) {
+                return complain("uses a value that does not reach it");
+            }
             if home[value].replace(block).is_some() {
-                return Err(format!("{value} is defined twice"));
+                return complain("is defined twice");
             }
         }
-        if let Some(&wrong) = data.code.iter().find(|&&value| !is_well_typed(f, value)) {
-            return Err(format!("`{}` is ill-formed", f.show_instruction(wrong)));
+        if let Some(wrong) = f.code_of(&[block]).find(|&value| !is_well_typed(f, value)) {
+            return Err(format!("`{}` is ill-formed", Listing::new(f).instruction(wrong)));
         }
-        data.exit.uses().try_for_each(|used| check_use(&home, used))?;
+
+        let exit = &f.blocks[block].exit;
+        let complain = |what: &str| Err(format!("the exit of {} {what}", Listing::new(f).blocks[block]));
+        if !exit.uses().all(|used| reaches(&home, used)) {
+            return complain("uses a value that does not reach it");
+        }
         let types = |values: &[Value]| values.iter().map(|&value| f.ty(value)).collect::<Vec<_>>();
-        let edges_fit = data
-            .exit
-            .edges()
-            .iter()
-            .all(|edge| types(&edge.args) == types(&f.blocks[edge.target].parameters));
-        if !edges_fit || data.exit.condition().is_some_and(|condition| f.ty(condition) != Type::Bool) {
-            return Err(format!("the exit of {block} is ill-typed"));
+        let fits = |edge: &Edge| types(&edge.args) == types(&f.blocks[edge.target].parameters);
+        let tests_a_boolean = exit.condition().is_none_or(|condition| f.ty(condition) == Type::Bool);
+        if !exit.edges().iter().all(fits) || !tests_a_boolean {
+            return complain("is ill-typed");
         }
     }
     Ok(())
 }
 
+/// Whatever is not listed is refused, so a new operation cannot pass unchecked.
 fn is_well_typed(f: &Function, value: Value) -> bool {
     use Type::*;
     let args: Vec<_> = f.args(value).iter().map(|&arg| f.ty(arg)).collect();
@@ -92,5 +97,22 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
         (Op::Split, [I64]) => ty == Words(2),
         (Op::Ballot, [Bool]) => ty == Words(4),
         _ => false,
+    }
+}
+
+#[test]
+fn faulty_functions_are_refused() {
+    for (text, message) in [
+        ("a:\n jump a", "the entry block has predecessors or parameters"),
+        ("a:\n x: i32 = add 1, 2:i64\n return", "`v0: i32 = add 1, 2:i64` is ill-formed"),
+        ("a:\n x: i32 = get.0\n return", "`v0: i32 = get.0` is ill-formed"),
+        (
+            "a:\n branch true, b, c\n b:\n x: i32 = not 1\n jump c\n c:\n barrier x\n return",
+            "`barrier v0` uses a value that does not reach it",
+        ),
+        ("a:\n jump b(true)\n b(x: i32):\n return", "the exit of block0 is ill-typed"),
+        ("a:\n branch 1, b, b\n b:\n return", "the exit of block0 is ill-typed"),
+    ] {
+        assert_eq!(verify(&text::read(text).unwrap().function), Err(message.to_owned()));
     }
 }

@@ -29,17 +29,20 @@ impl Words {
 
     pub fn write(&mut self, b: &mut Builder, address: u64, bytes: u64, value: Value) {
         if bytes == 8 {
-            let (low, high) = (b.low_word(value), b.high_word(value));
+            let low = b.low_word(value);
+            let high = b.high_word(value);
             self.write(b, address, 4, low);
             return self.write(b, address.wrapping_add(4), 4, high);
         }
-        let (variable, shift, mask) =
-            (self.variable(b, address), address % 4 * 8, low_bits(bytes as u32 * 8));
+        let variable = self.variable(b, address);
+        let shift = address % 4 * 8;
+        let mask = low_bits(bytes as u32 * 8);
         if bytes == 4 {
             return b.set(variable, value);
         }
         let old = b.get(variable);
-        let (kept, field) = (b.and(old, !(mask << shift)), b.and(value, mask));
+        let kept = b.and(old, !(mask << shift));
+        let field = b.and(value, mask);
         let placed = b.shl(field, shift);
         let new = b.or(kept, placed);
         b.set(variable, new);

@@ -39,6 +39,14 @@ fn origin(f: &Function, value: Value, origins: &Origins<u32>) -> Origin<u32> {
         Op::Binary(Binary::Subtract) => arg(0).plus(scrambled(arg(1))),
         Op::Unary(_) => scrambled(arg(0)),
         Op::Binary(_) => scrambled(arg(0).plus(arg(1))),
-        _ => Origin::Offset,
+        // Nothing else is taken for arithmetic on a pointer.
+        Op::Const(_) | Op::Input(_) | Op::Ternary(_) | Op::Compare(_) | Op::Extract(_) => Origin::Offset,
+        Op::Join | Op::Split | Op::Float(_) | Op::Native(_) | Op::Call(_) => Origin::Offset,
+        Op::Load(_) | Op::Atomic(..) | Op::Matrix(_) | Op::Cooperative(_) | Op::Warp(_) => Origin::Offset,
+        Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => Origin::Offset,
+        // These have no result, are gone by now, or are followed by `origins` itself.
+        Op::Store(_) | Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => Origin::Offset,
+        Op::KeepRolled | Op::Fault | Op::Set(_) | Op::Save(_) | Op::Get(_) | Op::Restore(_) => Origin::Offset,
+        Op::Alias | Op::Parameter | Op::Select => Origin::Offset,
     }
 }

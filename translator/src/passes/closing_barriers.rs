@@ -1,10 +1,11 @@
 //! Ends a loop with a barrier, so that those inside it need not order buffers.
 //!
-//! A tiled kernel loads in a loop with barriers, and stores after it. A store might overwrite what another thread loads,
-//! so the loop's last barrier has to order buffers, in every iteration. NVK makes a fence for the whole device of that.
+//! A tiled kernel loads in a loop with barriers, and stores after it. A store might overwrite what another thread
+//! loads, so the loop's last barrier has to order buffers, in every iteration. NVK makes a fence for the whole device
+//! of that.
 
 use crate::analysis::{Cfg, Divergence, Loops, Ordering, Source};
-use crate::ir::{Block, Builder, Exit, Function, Input, Memory, Op, Value};
+use crate::ir::{Block, Builder, Exit, Function, Memory, Op, Value};
 use crate::{Target, Workaround};
 
 pub fn add_closing_barriers(f: &mut Function, target: &Target) {
@@ -12,7 +13,8 @@ pub fn add_closing_barriers(f: &mut Function, target: &Target) {
     if target.workarounds.contains(&Workaround::FalseBarriers) {
         return;
     }
-    let (cfg, ordering) = (Cfg::new(f), Ordering::new(f, false));
+    let cfg = Cfg::new(f);
+    let ordering = Ordering::new(f, false);
     let loops = Loops::new(&cfg);
     let is_outermost = |header: Block| loops.around(header).nth(1).is_none();
     let gains = |header: Block| {
@@ -51,7 +53,7 @@ fn only_exit(cfg: &Cfg, loops: &Loops, header: Block) -> Option<(Block, usize)> 
 /// Whatever is not listed may differ between the invocations of a workgroup.
 fn source(f: &Function, value: Value) -> Source {
     match f.op(value) {
-        Op::Input(Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane) => Source::Starts,
+        Op::Input(input) if input.is_per_thread() => Source::Starts,
         Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Select | Op::Extract(_) => Source::Passes,
         Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Float(_) => Source::Passes,
         // Otherwise it would race.

@@ -130,13 +130,17 @@ pub fn promote_locals(f: &mut Function) {
 fn promote(f: &mut Function, addresses: &SecondaryMap<Value, Option<u64>>) {
     let mut words = Words::default();
     rewrite(f, |b, value| {
-        let (address, access) = (addresses[value]?, b.f.op(value).access()?);
-        let (args, bytes) = (b.f.values[value].args.clone(), u64::from(access.bytes));
+        let address = addresses[value]?;
+        let access = b.f.op(value).access()?;
+        let args = b.f.values[value].args.clone();
+        let bytes = u64::from(access.bytes);
         let at = |index: u64| address + index * bytes;
         Some(match b.f.op(value) {
             Op::Load(_) => (0..access.count.into()).map(|index| words.read(b, at(index), bytes)).collect(),
             _ => {
-                (0..).zip(&args[1..]).for_each(|(index, &stored)| words.write(b, at(index), bytes, stored));
+                for (index, &stored) in (0..).zip(&args[1..]) {
+                    words.write(b, at(index), bytes, stored);
+                }
                 Vec::new()
             }
         })

@@ -10,3 +10,7 @@ pub mod spaces;
 pub mod ssa;
 pub mod structure;
 pub mod top_tests;
+
+/// Why a pass cannot do its work on a function, as a clause. The pipeline then goes another way.
+#[derive(Clone, Copy, Debug)]
+pub struct Declined(pub &'static str);

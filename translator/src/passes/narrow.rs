@@ -21,7 +21,8 @@ pub fn narrow(f: &mut Function) {
         }
     }
     rewrite(f, |b, value| {
-        let (op, args) = (b.f.op(value), b.f.values[value].args.clone());
+        let op = b.f.op(value);
+        let args = b.f.values[value].args.clone();
         if op == Op::Unary(Unary::Truncate) && b.f.ty(args[0]) == Type::I32 {
             return Some(vec![args[0]]);
         }
@@ -31,7 +32,8 @@ pub fn narrow(f: &mut Function) {
         })
     });
     for block in order {
-        let (mut exit, mut b) = (std::mem::take(&mut f.blocks[block].exit), Builder::new(f, block));
+        let mut exit = std::mem::take(&mut f.blocks[block].exit);
+        let mut b = Builder::new(f, block);
         for edge in exit.edges_mut() {
             for (index, arg) in edge.args.iter_mut().enumerate() {
                 *arg = b.resize(*arg, b.f.ty(b.f.blocks[edge.target].parameters[index]), false);
@@ -53,7 +55,8 @@ fn keeps_words_apart(f: &Function, value: Value) -> bool {
 }
 
 fn with_idle_high_words(f: &Function, order: &[Block]) -> EntitySet<Value> {
-    let (mut idle, mut needed) = (EntitySet::new(), Vec::new());
+    let mut idle = EntitySet::new();
+    let mut needed = Vec::new();
     let mut received: FxHashMap<Value, Values> = FxHashMap::default();
     for data in order.iter().map(|&block| &f.blocks[block]) {
         for &value in data.parameters.iter().chain(&data.code) {

@@ -15,17 +15,20 @@ use crate::ir::{Block, Builder, Exit, Function, Type, Variable};
 /// below both SPIR-V's limit of 1023 and the 80 levels past which lavapipe ignores conditions.
 pub const DEEPEST_LOOP: usize = 16;
 
-/// With more entries at one hub, the values that pass it go in cells. That is linear, but hides them from folding.
+/// With more entries at one hub, the values that pass it go in registers. That is linear, but hides them from folding.
 const FEW_ENTRIES: usize = 8;
 
 pub fn make_reducible(f: &mut Function) {
     if !hubs(&Cfg::new(f)).is_empty() {
         let parameters = ssa::parameters_to_variables(f);
         let cfg = Cfg::new(f);
-        let (hubs, first_added) = (hubs(&cfg), f.blocks.next_key());
-        hubs.iter().for_each(|entries| add_hub(f, &cfg, &parameters, entries));
+        let hubs = hubs(&cfg);
+        let first_added = f.blocks.next_key();
+        for entries in &hubs {
+            add_hub(f, &cfg, &parameters, entries);
+        }
         if hubs.iter().any(|entries| entries.len() > FEW_ENTRIES) {
-            ssa::repair_with_cells(f, first_added);
+            ssa::repair_with_registers(f, first_added);
         } else {
             ssa::repair(f);
         }
@@ -48,7 +51,9 @@ fn hubs(cfg: &Cfg) -> Vec<Vec<Block>> {
             let (entries, inside): (Vec<_>, Vec<_>) = cycle.into_iter().partition(|&block| is_entry(block));
             // The entries keep their region, which tells the next search not to pass through them.
             let region = finder.new_region();
-            inside.iter().for_each(|&block| finder.region[block] = region);
+            for &block in &inside {
+                finder.region[block] = region;
+            }
             if depth < DEEPEST_LOOP {
                 work.push((inside, depth + 1));
             }
@@ -77,7 +82,8 @@ impl Components<'_> {
         let mut cycles = Vec::new();
         for root in self.postorder(blocks, whole).into_iter().rev() {
             let region = self.new_region();
-            let (mut members, mut work) = (Vec::new(), vec![root]);
+            let mut members = Vec::new();
+            let mut work = vec![root];
             while let Some(block) = work.pop() {
                 if self.region[block] == whole {
                     self.region[block] = region;
@@ -109,7 +115,8 @@ impl Components<'_> {
 }
 
 fn add_hub(f: &mut Function, cfg: &Cfg, parameters: &SecondaryMap<Block, Vec<Variable>>, entries: &[Block]) {
-    let (hub, choice) = (f.new_block(), f.variables.push(Type::I32));
+    let hub = f.new_block();
+    let choice = f.variables.push(Type::I32);
     // The entries' parameters pass the hub in variables that they share; otherwise every edge to the hub
     // would carry those of all entries.
     let mut pool: FxHashMap<(Type, usize), Variable> = FxHashMap::default();
@@ -133,10 +140,14 @@ fn add_hub(f: &mut Function, cfg: &Cfg, parameters: &SecondaryMap<Block, Vec<Var
         for &from in &cfg.predecessors[entry] {
             let arrival = f.new_block();
             let edges = f.blocks[from].exit.edges_mut().iter_mut();
-            edges.filter(|edge| edge.target == entry).for_each(|edge| edge.target = arrival);
+            for edge in edges.filter(|edge| edge.target == entry) {
+                edge.target = arrival;
+            }
             let mut b = Builder::new(f, arrival);
             // One that is not set would seem to be live all around any outer loop.
-            shared_variables.iter().for_each(|&variable| b.set(variable, 0));
+            for &variable in &shared_variables {
+                b.set(variable, 0);
+            }
             carry(&mut b, entry, true);
             b.set(choice, number);
             b.finish(Exit::jump(hub), hub);

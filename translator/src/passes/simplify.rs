@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::ssa;
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Unary, Value, Values, rewrite};
+use crate::ir::{Block, Builder, Class, Edge, Exit, Function, Op, Unary, Value, Values, rewrite};
 
 /// A round can uncover work for the next; the bound keeps the time linear.
 const ROUNDS: usize = 4;
@@ -34,8 +34,8 @@ fn share_equal_values(f: &mut Function) {
     let dominators = Dominators::new(&Cfg::new(f));
     // In preorder, a value that does not dominate this block dominates no later one either.
     // A hash stands for the instruction, which keeps the table small enough for the cache.
-    let (mut latest, mut changed) =
-        (FxHashMap::with_capacity_and_hasher(f.values.len() / 2, FxBuildHasher), false);
+    let mut latest = FxHashMap::with_capacity_and_hasher(f.values.len() / 2, FxBuildHasher);
+    let mut changed = false;
     for &block in &dominators.preorder {
         let mut code = std::mem::take(&mut f.blocks[block].code);
         code.retain(|&value| {
@@ -48,8 +48,7 @@ fn share_equal_values(f: &mut Function) {
             let key = (f.op(value), f.args(value));
             let known = latest.entry(FxBuildHasher.hash_one(key)).or_insert((block, value));
             // What a subgroup operation gives depends on the lanes that run it, and another block may have others.
-            let is_of_subgroup =
-                matches!(f.op(value), Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_));
+            let is_of_subgroup = f.op(value).class() == Class::Subgroup;
             let is_in_reach =
                 if is_of_subgroup { known.0 == block } else { dominators.dominates(known.0, block) };
             if !is_in_reach || key != (f.op(known.1), f.args(known.1)) {
@@ -72,7 +71,9 @@ pub fn remove_dead_code(f: &mut Function) {
     let mut received: FxHashMap<Value, Values> = FxHashMap::default();
     let mut work: Vec<_> = f.code_of(&cfg.order).filter(|&value| f.op(value).has_effect()).collect();
     work.extend(cfg.order.iter().filter_map(|&block| f.blocks[block].exit.condition()));
-    f.passed_from(&cfg.order).for_each(|(arg, parameter)| received.entry(parameter).or_default().push(arg));
+    for (arg, parameter) in f.passed_from(&cfg.order) {
+        received.entry(parameter).or_default().push(arg);
+    }
     let mut live = EntitySet::new();
     while let Some(value) = work.pop() {
         if live.insert(value) {
@@ -135,8 +136,10 @@ fn merge_blocks(f: &mut Function) -> bool {
     let mut changed = false;
     for &block in &cfg.order {
         while let Exit::Jump(Edge { target, args }) = &f.blocks[block].exit
-            && let (&next, true) = (target, args.is_empty() && cfg.predecessors[*target].len() == 1)
+            && args.is_empty()
+            && cfg.predecessors[*target].len() == 1
         {
+            let next = *target;
             let data = std::mem::take(&mut f.blocks[next]);
             f.blocks[block].code.extend(data.code);
             f.blocks[block].exit = data.exit;

@@ -14,7 +14,7 @@ pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
     if f.code_of(&cfg.order)
         .any(|value| f.op(value).access().is_some_and(|access| access.memory == Memory::Generic))
     {
-        send_home(f, &cfg, addressing);
+        resolve(f, &cfg, addressing);
     }
     f.replace_inputs(|f, input| match input {
         Input::Window(memory) => Some(f.constant(addressing.ty, addressing.window(memory))),
@@ -22,7 +22,7 @@ pub fn resolve_generic_accesses(f: &mut Function, addressing: Addressing) {
     });
 }
 
-fn send_home(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
+fn resolve(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
     let origins = origins(f, cfg, |value, origins| origin(f, value, origins));
     let windows: Vec<_> = [Memory::Shared, Memory::Local]
         .into_iter()
@@ -30,14 +30,14 @@ fn send_home(f: &mut Function, cfg: &Cfg, addressing: Addressing) {
         .collect();
 
     // `rewrite` changes an access's arguments, but not which value it is.
-    let mut homes = SecondaryMap::new();
+    let mut address_origins = SecondaryMap::new();
     for value in f.code_of(&cfg.order).filter(|&value| f.op(value).access().is_some()) {
-        homes[value] = origins[f.args(value)[0]];
+        address_origins[value] = origins[f.args(value)[0]];
     }
     rewrite(f, |b, value| {
         b.f.op(value).access().filter(|access| access.memory == Memory::Generic)?;
         let instruction = b.f.values[value].clone();
-        Some(match homes[value] {
+        Some(match address_origins[value] {
             Origin::Inside(memory) => access_in(b, addressing, &instruction, memory),
             _ => access_any(b, addressing, &instruction, &windows),
         })

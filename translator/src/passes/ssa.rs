@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Blocks, Cfg, Dominators};
-use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable};
+use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Register, Type, Value, Variable};
 
 /// Turns every block parameter into a variable, so that edges can be redirected freely. Returns each
 /// block's variables.
@@ -43,16 +43,16 @@ pub fn parameters_to_variables(f: &mut Function) -> SecondaryMap<Block, Vec<Vari
     variables
 }
 
-/// Turns [`Op::Save`] and [`Op::Restore`] into their kin, for the next [`repair`] to remove.
-pub fn cells_to_variables(f: &mut Function, blocks: &[Block]) {
+/// Turns [`Op::Save`] and [`Op::Restore`] into accesses to variables, for the next [`repair`] to remove.
+pub fn registers_to_variables(f: &mut Function, blocks: &[Block]) {
     let mut variables = FxHashMap::default();
     for value in f.code_of(blocks).collect::<Vec<_>>() {
-        let (cell, ty, access): (_, _, fn(Variable) -> Op) = match f.op(value) {
-            Op::Save(cell) => (cell, f.ty(f.args(value)[0]), Op::Set),
-            Op::Restore(cell) => (cell, f.ty(value), Op::Get),
+        let (register, ty, access): (_, _, fn(Variable) -> Op) = match f.op(value) {
+            Op::Save(register) => (register, f.ty(f.args(value)[0]), Op::Set),
+            Op::Restore(register) => (register, f.ty(value), Op::Get),
             _ => continue,
         };
-        f.values[value].op = access(*variables.entry(cell).or_insert_with(|| f.variables.push(ty)));
+        f.values[value].op = access(*variables.entry(register).or_insert_with(|| f.variables.push(ty)));
     }
 }
 
@@ -97,11 +97,11 @@ pub fn repair_past_guards(f: &mut Function) {
     repair(f);
 }
 
-/// Like [`repair`], but carries values in cells. Where many edges meet, each would otherwise pass every such value.
+/// Like [`repair`], but carries values in registers. Where many edges meet, each would otherwise pass every such value.
 ///
 /// From `first_added` on, blocks may choose their way by what came before. No value is live at an earlier block that
-/// dominates its definition, so its cell is cleared at the last of those, and outer loops need not carry it.
-pub fn repair_with_cells(f: &mut Function, first_added: Block) {
+/// dominates its definition, so its register is cleared at the last of those, and outer loops need not carry it.
+pub fn repair_with_registers(f: &mut Function, first_added: Block) {
     let cfg = Cfg::new(f);
     let dominators = Dominators::new(&cfg);
     let mut before_added = SecondaryMap::<Block, Option<Block>>::new();
@@ -110,14 +110,17 @@ pub fn repair_with_cells(f: &mut Function, first_added: Block) {
         let is_first_added = block >= first_added && parent < first_added;
         before_added[block] = if is_first_added { Some(parent) } else { before_added[parent] };
     }
-    let (first_cell, first_carrier) = (unused_cell(f, &cfg.order), f.variables.len() as u32);
+    let first_register = first_unused_register(f, &cfg.order);
+    let first_carrier = f.variables.len() as u32;
     carry_and_clear(f, &cfg, &dominators, &before_added);
     for value in f.code_of(&cfg.order).collect::<Vec<_>>() {
-        let cell =
-            |variable: Variable| variable.as_u32().checked_sub(first_carrier).map(|index| first_cell + index);
+        let register = |variable: Variable| {
+            let index = variable.as_u32().checked_sub(first_carrier)?;
+            Some(Register::from_u32(first_register.as_u32() + index))
+        };
         f.values[value].op = match f.op(value) {
-            Op::Get(variable) if let Some(cell) = cell(variable) => Op::Restore(cell),
-            Op::Set(variable) if let Some(cell) = cell(variable) => Op::Save(cell),
+            Op::Get(variable) if let Some(register) = register(variable) => Op::Restore(register),
+            Op::Set(variable) if let Some(register) = register(variable) => Op::Save(register),
             other => other,
         };
     }
@@ -143,23 +146,27 @@ fn carry_and_clear(
             }
         }
     }
-    clearings.into_iter().for_each(|(place, carrier)| Builder::new(f, place).set(carrier, 0));
+    for (place, carrier) in clearings {
+        Builder::new(f, place).set(carrier, 0);
+    }
 }
 
-/// These blocks use neither this cell nor any later one.
-pub fn unused_cell(f: &Function, blocks: &[Block]) -> u32 {
-    let next = |value| if let Op::Save(cell) | Op::Restore(cell) = f.op(value) { cell + 1 } else { 0 };
-    f.code_of(blocks).map(next).max().unwrap_or(0)
+/// These blocks use neither this register nor any later one.
+pub fn first_unused_register(f: &Function, blocks: &[Block]) -> Register {
+    let next = |value| match f.op(value) {
+        Op::Save(register) | Op::Restore(register) => register.as_u32() + 1,
+        _ => 0,
+    };
+    Register::from_u32(f.code_of(blocks).map(next).max().unwrap_or(0))
 }
 
+/// A value is *stranded* if its definition no longer dominates a use. Each gets a variable, its *carrier*.
 fn carry_stranded_values(f: &mut Function, cfg: &Cfg, dominators: &Dominators) {
     let mut home = SecondaryMap::new();
     for &block in &cfg.order {
-        f.blocks[block]
-            .parameters
-            .iter()
-            .chain(&f.blocks[block].code)
-            .for_each(|&value| home[value] = Some(block));
+        for value in f.defined_in(block) {
+            home[value] = Some(block);
+        }
     }
     let mut carriers: FxHashMap<Value, Variable> = FxHashMap::default();
     for &block in &cfg.order {
@@ -229,7 +236,9 @@ impl Uses {
         mut visit: impl FnMut(Block) -> bool,
     ) -> bool {
         let mark = Some(variable);
-        self.writers[variable].iter().for_each(|&block| self.writes[block] = mark);
+        for &block in &self.writers[variable] {
+            self.writes[block] = mark;
+        }
         let mut work = self.readers[variable].to_vec();
         while let Some(block) = work.pop() {
             if self.live[block].replace(variable) != mark {
@@ -251,20 +260,22 @@ fn place_parameters(
 ) -> SecondaryMap<Block, Vec<(Variable, Value)>> {
     /// A variable that lives in more blocks than this counts as live up to its last reader, and may get
     /// parameters that are dead. Tracing many such variables would take quadratic time.
-    const PATIENCE: usize = 512;
-    let (mut uses, frontiers, earliest) =
-        (Uses::new(f, &cfg.order), frontiers(cfg, dominators), earliest_reached(cfg));
+    const MOST_LIVE_BLOCKS: usize = 512;
+    let mut uses = Uses::new(f, &cfg.order);
+    let frontiers = frontiers(cfg, dominators);
+    let earliest = earliest_reached(cfg);
     let mut placed: SecondaryMap<Block, Vec<_>> = SecondaryMap::new();
     let mut merges = SecondaryMap::<Block, Option<Variable>>::new();
     for variable in f.variables.keys() {
         let follows = |only: Block, reader: Block| reader != only && dominators.dominates(only, reader);
-        let mut visits = 0..PATIENCE + 16 * uses.writers[variable].len();
+        let mut visits = 0..MOST_LIVE_BLOCKS + 16 * uses.writers[variable].len();
         let is_traced = match uses.writers[variable][..] {
             [] => continue,
             [only] if uses.readers[variable].iter().all(|&reader| follows(only, reader)) => continue,
             _ => uses.mark_live(variable, &cfg.predecessors, |_| visits.next().is_some()),
         };
-        let (mark, mut work) = (Some(variable), uses.writers[variable].to_vec());
+        let mark = Some(variable);
+        let mut work = uses.writers[variable].to_vec();
         let last_read = uses.readers[variable].last().map_or(0, |&reader| cfg.rank[reader]);
         let is_live = |join: Block| {
             if is_traced { uses.live[join] == mark } else { earliest[cfg.rank[join] as usize] <= last_read }
@@ -283,14 +294,17 @@ fn place_parameters(
 
 /// For each rank, one before which its block reaches none.
 fn earliest_reached(cfg: &Cfg) -> Vec<u32> {
-    let (mut earliest, mut least) = (vec![0; cfg.order.len()], u32::MAX);
+    let mut earliest = vec![0; cfg.order.len()];
+    let mut least = u32::MAX;
     for (rank, &block) in cfg.order.iter().enumerate().rev() {
         least = cfg.successors[block]
             .iter()
             .fold(least.min(rank as u32), |least, &next| least.min(cfg.rank[next]));
         earliest[rank] = least;
     }
-    (0..earliest.len()).for_each(|rank| earliest[rank] = earliest[earliest[rank] as usize]);
+    for rank in 0..earliest.len() {
+        earliest[rank] = earliest[earliest[rank] as usize];
+    }
     earliest
 }
 
@@ -321,7 +335,9 @@ fn rename(f: &mut Function, dominators: &Dominators, placed: &SecondaryMap<Block
             }
             stack.last().map_or_else(|| f.constant(ty, 0), |&(_, value)| value)
         };
-        placed[block].iter().for_each(|&(variable, parameter)| stacks[variable].push((block, parameter)));
+        for &(variable, parameter) in &placed[block] {
+            stacks[variable].push((block, parameter));
+        }
         let mut data = std::mem::take(&mut f.blocks[block]);
         data.code.retain(|&value| {
             match f.op(value) {
@@ -346,7 +362,8 @@ fn rename(f: &mut Function, dominators: &Dominators, placed: &SecondaryMap<Block
 /// Removes the parameters that always receive one value, other than themselves. Tells whether there were any.
 pub fn remove_idle_parameters(f: &mut Function) -> bool {
     let cfg = Cfg::new(f);
-    let (mut kept, mut changed) = (EntitySet::new(), false);
+    let mut kept = EntitySet::new();
+    let mut changed = false;
     for &block in &cfg.order {
         for index in 0..f.blocks[block].parameters.len() {
             let parameter = f.blocks[block].parameters[index];

@@ -37,7 +37,8 @@ pub fn structure(f: &mut Function) -> Structure {
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
     let kept_rolled = take_hints(f, &cfg, &loops);
-    let (first, entry) = (f.entry, f.new_block());
+    let first = f.entry;
+    let entry = f.new_block();
     f.entry = entry;
     let mut writer = Writer {
         b: Builder::new(f, entry),
@@ -56,7 +57,7 @@ pub fn structure(f: &mut Function) -> Structure {
         writer.take(step);
     }
     let structure = writer.structure;
-    ssa::cells_to_variables(f, &structure.order);
+    ssa::registers_to_variables(f, &structure.order);
     ssa::repair(f);
     ssa::remove_idle_parameters(f);
     simplify::remove_dead_code(f);

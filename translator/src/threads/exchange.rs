@@ -1,125 +1,159 @@
-//! Warp instructions without subgroups: lanes show each other their words in control memory.
+//! Warp instructions without subgroups: lanes exchange their words through control memory.
 
-use super::{control, has_warps};
+use super::control::{self, WORD_BYTES};
 use crate::analysis::Cfg;
-use crate::ir::{
-    Access, Atomic, Binary, Builder, Function, Input, Memory, Op, Type, Value, Warp, low_bits, rewrite,
-};
+use crate::ir::{ALL_LANES, Binary, Builder, Function, Input, Op, Type, Value, Variable, Warp, rewrite};
 use crate::passes::ssa;
-use crate::ptx::{Order, WARP_SIZE};
+use crate::ptx::WARP_SIZE;
 
-/// Some words for each thread, after all other control memory.
+/// A slot of some words for each thread, which the other lanes of its warp read. They lie after all other control
+/// memory.
 #[derive(Clone, Copy)]
-pub struct Desks {
+pub struct ExchangeSlots {
     start: u64,
     words: u64,
-    pub width: u64,
+    pub warp_size: u64,
 }
 
-impl Desks {
-    pub fn reserve(f: &mut Function, words: u64, warp_size: u32) -> Desks {
-        f.control.bytes_per_warp = 4 * words as u32 * WARP_SIZE;
-        Desks { start: f.control.bytes.into(), words, width: warp_size.into() }
+impl ExchangeSlots {
+    pub fn reserve(f: &mut Function, words: u64, warp_size: u32) -> ExchangeSlots {
+        f.control.bytes_per_warp = u32::from(WORD_BYTES) * words as u32 * WARP_SIZE;
+        ExchangeSlots { start: f.control.bytes.into(), words, warp_size: warp_size.into() }
     }
 
     pub fn own_lane(self, b: &mut Builder) -> Value {
         let thread = b.input(Input::ThreadIndex);
-        b.and(thread, self.width - 1)
+        b.and(thread, self.warp_size - 1)
     }
 
+    /// This lane's bit of a mask.
     pub fn own_bit(self, b: &mut Builder) -> Value {
-        let (one, lane) = (b.word(1), self.own_lane(b));
+        let one = b.word(1);
+        let lane = self.own_lane(b);
         b.shl(one, lane)
+    }
+
+    /// The index of the first thread of this thread's warp.
+    fn first_thread(self, b: &mut Builder) -> Value {
+        let thread = b.input(Input::ThreadIndex);
+        b.and(thread, !(self.warp_size - 1))
     }
 
     /// The address of a word of a lane in this thread's warp.
     pub fn address(self, b: &mut Builder, lane: Value, word: Value) -> Value {
-        let thread = b.input(Input::ThreadIndex);
-        let (first, lane) = (b.and(thread, !(self.width - 1)), b.and(lane, self.width - 1));
-        let thread = b.or(first, lane);
-        let (desk, start) = (b.mul(thread, self.words), b.word(self.start));
-        let index = b.add(desk, word);
+        let first_thread = self.first_thread(b);
+        let lane = b.and(lane, self.warp_size - 1);
+        let thread = b.or(first_thread, lane);
+        let slot = b.mul(thread, self.words);
+        let start = b.word(self.start);
+        let index = b.add(slot, word);
         b.word_at(start, index)
     }
 
-    /// Puts words on this thread's desk, from `first` on.
-    pub fn show(self, b: &mut Builder, first: Value, words: &[Value]) {
+    /// Writes to this thread's slot, from the word `first` on.
+    pub fn write(self, b: &mut Builder, first: Value, words: &[Value]) {
         let lane = self.own_lane(b);
         let start = self.address(b, lane, first);
-        for (offset, &word) in (0_u64..).step_by(4).zip(words) {
-            let address = b.add(start, offset);
-            b.store(Access::new(Memory::Control, 4, Order::Weak), address, &[word]);
+        for (index, &word) in (0_u64..).zip(words) {
+            let address = b.add(start, index * u64::from(WORD_BYTES));
+            b.store(control::plain(), address, &[word]);
         }
     }
 
-    pub fn peek(self, b: &mut Builder, lane: Value, word: Value) -> Value {
+    pub fn read(self, b: &mut Builder, lane: Value, word: Value) -> Value {
         let address = self.address(b, lane, word);
-        b.load(Access::new(Memory::Control, 4, Order::Weak), address)
+        b.load(control::plain(), address)
     }
 }
 
 /// The most words that any meeting shows.
-pub fn most_words(f: &Function) -> u64 {
+pub(super) fn most_words(f: &Function) -> u64 {
     let order = Cfg::new(f).order;
     let meetings = f.code_of(&order).filter(|&value| matches!(f.op(value), Op::Warp(Warp::Meet(_))));
-    meetings.map(|meeting| f.args(meeting).len() as u64 - 1).max().unwrap_or(0)
+    meetings.map(|meeting| f.args(meeting)[1..].len() as u64).max().unwrap_or(0)
 }
 
-/// For a function whose whole block reaches every anchor together. Meetings take turns with the two halves of
-/// a desk, so that one barrier serves for each.
-pub fn meet_in_memory(f: &mut Function, warp_size: u32) {
-    if !has_warps(f) {
-        return;
+/// For a function whose whole block reaches every warp instruction together. Tells whether it had any.
+pub fn meet_in_memory(f: &mut Function, warp_size: u32) -> bool {
+    if !f.contains(Op::is_warp) {
+        return false;
     }
-    let (words, half) = (most_words(f).max(1), f.variables.push(Type::I32));
-    let desks = Desks::reserve(f, 2 * words, warp_size);
+    // A vote needs a word too.
+    let words = most_words(f).max(1);
+    let halves = Halves { words, current: f.variables.push(Type::I32) };
+    let slots = ExchangeSlots::reserve(f, 2 * words, warp_size);
     rewrite(f, |b, value| {
-        let (Op::Warp(op), args) = (b.f.op(value), b.f.values[value].args.clone()) else { return None };
-        let take_turn = |b: &mut Builder| {
-            let last = b.get(half);
-            let next = b.xor(last, words);
-            b.set(half, next);
-            next
-        };
+        let Op::Warp(op) = b.f.op(value) else { return None };
+        let args = b.f.values[value].args.clone();
         Some(match op {
             Warp::Meet(_) => {
-                let half = take_turn(b);
-                desks.show(b, half, &args[1..]);
+                let half = halves.flip(b);
+                slots.write(b, half, &args[1..]);
                 b.barrier();
+                // The meeting's token says where its words are.
                 vec![half]
             }
             Warp::Peek => {
                 let word = b.add(args[0], args[1]);
-                vec![desks.peek(b, args[2], word)]
+                vec![slots.read(b, args[2], word)]
             }
             Warp::Vote(_) => {
-                let half = take_turn(b);
-                vec![vote(b, desks, half, args[1])]
+                let half = halves.flip(b);
+                vec![vote(b, slots, half, args[1])]
             }
-            _ => {
+            Warp::Sync(_) => {
                 b.barrier();
                 Vec::new()
             }
+            Warp::Reduce(..) => unreachable!("reductions have been expanded"),
+            Warp::Yield | Warp::Await => unreachable!("a kernel that waits is scheduled"),
         })
     });
     ssa::repair(f);
+    true
 }
 
-/// Each lane writes its bit of a word of the first lane's.
-fn vote(b: &mut Builder, desks: Desks, half: Value, holds: Value) -> Value {
-    let (first, bit) = (b.word(0), desks.own_bit(b));
-    let (address, others, own) =
-        (desks.address(b, first, half), b.not(bit), b.bits_if(holds, Type::I32, bit));
-    b.atomic(Atomic::Integer(Binary::And), control(), address, &[others]);
-    b.atomic(Atomic::Integer(Binary::Or), control(), address, &[own]);
+/// Meetings alternate between the two halves of a slot, so that one barrier serves for each.
+#[derive(Clone, Copy)]
+struct Halves {
+    /// The size of each.
+    words: u64,
+    /// The first word of the one in use.
+    current: Variable,
+}
+
+impl Halves {
+    fn flip(self, b: &mut Builder) -> Value {
+        let last = b.get(self.current);
+        let next = b.xor(last, self.words);
+        b.set(self.current, next);
+        next
+    }
+}
+
+/// Each lane clears or sets its own bit of a word in the first lane's slot, so nothing has to clear the word first.
+fn vote(b: &mut Builder, slots: ExchangeSlots, half: Value, holds: Value) -> Value {
+    let first_lane = b.word(0);
+    let own_bit = slots.own_bit(b);
+    let address = slots.address(b, first_lane, half);
+    let other_bits = b.not(own_bit);
+    let own_vote = b.bits_if(holds, Type::I32, own_bit);
+    control::update(b, Binary::And, address, other_bits);
+    control::update(b, Binary::Or, address, own_vote);
     b.barrier();
-    let (votes, threads, thread) =
-        (b.load(control(), address), b.block_threads(), b.input(Input::ThreadIndex));
-    // The last warp of a block may lack lanes.
-    let (start, all) = (b.and(thread, !(desks.width - 1)), b.word(low_bits(32)));
-    let (left, full) = (b.sub(threads, start), b.word(32));
-    let lanes = b.umin(left, desks.width);
-    let absent = b.sub(full, lanes);
-    let present = b.shr(all, absent);
+    let votes = b.load(control::relaxed(), address);
+    // The last warp of a block may lack lanes, whose bits hold anything.
+    let present = lanes_present(b, slots);
     b.and(votes, present)
+}
+
+fn lanes_present(b: &mut Builder, slots: ExchangeSlots) -> Value {
+    let threads = b.block_threads();
+    let first_thread = slots.first_thread(b);
+    let all = b.word(ALL_LANES);
+    let threads_left = b.sub(threads, first_thread);
+    let mask_bits = b.word(u32::BITS.into());
+    let lanes = b.umin(threads_left, slots.warp_size);
+    let absent = b.sub(mask_bits, lanes);
+    b.shr(all, absent)
 }

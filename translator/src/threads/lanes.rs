@@ -11,15 +11,16 @@ use crate::ptx::Axis;
 const DEPTH: u32 = 24;
 
 #[derive(Clone, Copy)]
-pub struct Known {
+pub struct KnownBits {
     /// Zero where they are not known.
     bits: u64,
+    /// Which are known.
     mask: u64,
 }
 
-impl Known {
-    fn new(bits: u64, mask: u64) -> Known {
-        Known { bits: bits & mask, mask }
+impl KnownBits {
+    fn new(bits: u64, mask: u64) -> KnownBits {
+        KnownBits { bits: bits & mask, mask }
     }
 
     fn exactly(self) -> Option<u64> {
@@ -46,46 +47,53 @@ pub fn tile(lane: u32, width: u32) -> u64 {
     low_bits(width) << (lane / width * width)
 }
 
-pub struct Tables {
+/// Gives each value a table, with an entry for each lane.
+pub struct LaneTables {
     pub width: u32,
     /// Whether `%ntid.x` is taken to be a multiple of the width.
     pub has_whole_rows: bool,
-    known: FxHashMap<Value, Rc<[Known]>>,
+    known: FxHashMap<Value, Rc<[KnownBits]>>,
 }
 
-impl Tables {
-    pub fn new(width: u32) -> Tables {
-        Tables { width, has_whole_rows: false, known: FxHashMap::default() }
+impl LaneTables {
+    pub fn new(width: u32) -> LaneTables {
+        LaneTables { width, has_whole_rows: false, known: FxHashMap::default() }
     }
 
     /// What it tells holds only if `%ntid.x` is a multiple of the width.
-    pub fn for_whole_rows(width: u32) -> Tables {
-        Tables { has_whole_rows: true, ..Tables::new(width) }
+    pub fn for_whole_rows(width: u32) -> LaneTables {
+        LaneTables { has_whole_rows: true, ..LaneTables::new(width) }
     }
 
     /// The lanes in which a condition may come out this way, as a mask.
     pub fn lanes_where(&mut self, b: &Builder, condition: Value, holds: bool) -> u32 {
         let table = self.of(b, condition);
-        (0..)
-            .zip(table.iter())
-            .fold(0, |lanes, (lane, known)| lanes | u32::from(known.may_be(holds.into(), 1)) << lane)
+        let mut lanes = 0;
+        for (lane, known) in table.iter().enumerate() {
+            if known.may_be(holds.into(), 1) {
+                lanes |= 1 << lane;
+            }
+        }
+        lanes
     }
 
     /// The lanes that a value may name in any of some lanes, as masks.
     pub fn lanes_named(&mut self, b: &Builder, value: Value, within: u32) -> u32 {
         let table = self.of(b, value);
-        let named = |known: &Known| known.in_bits((self.width - 1).into()).map_or(u32::MAX, |lane| 1 << lane);
-        (0..)
-            .zip(table.iter())
-            .filter(|(lane, _)| within >> lane & 1 != 0)
-            .fold(0, |lanes, (_, known)| lanes | named(known))
+        let mut named = 0;
+        for (lane, known) in table.iter().enumerate() {
+            if within >> lane & 1 != 0 {
+                named |= known.in_bits((self.width - 1).into()).map_or(u32::MAX, |other| 1 << other);
+            }
+        }
+        named
     }
 
-    pub fn of(&mut self, b: &Builder, value: Value) -> Rc<[Known]> {
+    pub fn of(&mut self, b: &Builder, value: Value) -> Rc<[KnownBits]> {
         self.within(b, value, DEPTH)
     }
 
-    fn within(&mut self, b: &Builder, value: Value, depth: u32) -> Rc<[Known]> {
+    fn within(&mut self, b: &Builder, value: Value, depth: u32) -> Rc<[KnownBits]> {
         if let Some(table) = self.known.get(&value) {
             return table.clone();
         }
@@ -97,13 +105,13 @@ impl Tables {
         let in_lane = |lane: u32| {
             let args: Vec<_> = tables.iter().map(|table| table[lane as usize]).collect();
             let known = match b.f.op(value) {
-                Op::Input(Input::ThreadIndex) => Known::new(lane.into(), (self.width - 1).into()),
+                Op::Input(Input::ThreadIndex) => KnownBits::new(lane.into(), (self.width - 1).into()),
                 Op::Input(Input::BlockSize(Axis::X)) if self.has_whole_rows => {
-                    Known::new(0, (self.width - 1).into())
+                    KnownBits::new(0, (self.width - 1).into())
                 }
-                _ => compute(b, value, &args).unwrap_or(Known::new(0, 0)),
+                _ => compute(b, value, &args).unwrap_or(KnownBits::new(0, 0)),
             };
-            Known::new(known.bits & possible, known.mask | !possible)
+            KnownBits::new(known.bits & possible, known.mask | !possible)
         };
         let table: Rc<[_]> = (0..self.width).map(in_lane).collect();
         self.known.insert(value, table.clone());
@@ -111,34 +119,31 @@ impl Tables {
     }
 }
 
-fn compute(b: &Builder, value: Value, args: &[Known]) -> Option<Known> {
-    let exactly = |bits| Known::new(bits, u64::MAX);
+/// For one lane. Nothing is known of an operation that is not listed.
+fn compute(b: &Builder, value: Value, args: &[KnownBits]) -> Option<KnownBits> {
+    let exactly = |bits| KnownBits::new(bits, u64::MAX);
     Some(match (b.f.op(value), args) {
         (Op::Const(bits), _) => exactly(bits),
-        (Op::Unary(Unary::Not), &[x]) => Known::new(!x.bits, x.mask),
+        (Op::Unary(Unary::Not), &[x]) => KnownBits::new(!x.bits, x.mask),
         (Op::Unary(Unary::ZeroExtend | Unary::Truncate), &[x]) => x,
         (Op::Select, &[condition, x, y]) => match condition.exactly() {
-            Some(holds) => {
-                if holds != 0 {
-                    x
-                } else {
-                    y
-                }
-            }
-            None => Known::new(x.bits, x.mask & y.mask & !(x.bits ^ y.bits)),
+            Some(0) => y,
+            Some(_) => x,
+            None => KnownBits::new(x.bits, x.mask & y.mask & !(x.bits ^ y.bits)),
         },
         (Op::Compare(op @ (Compare::Equal | Compare::NotEqual)), &[x, y]) if !x.may_be(y.bits, y.mask) => {
             exactly((op == Compare::NotEqual).into())
         }
         // A multiple of the divisor has been taken away, which leaves the bits below the divisor's lowest.
         (Op::Binary(Binary::Remainder), &[x, y]) if x.mask & y.mask != u64::MAX => {
-            Known::new(x.bits, x.mask & low_bits((y.bits | !y.mask).trailing_zeros()))
+            KnownBits::new(x.bits, x.mask & low_bits((y.bits | !y.mask).trailing_zeros()))
         }
         (Op::Compare(op), &[x, y]) => {
             exactly(op.holds(b.f.ty(b.f.args(value)[0]), x.exactly()?, y.exactly()?).into())
         }
         (Op::Binary(op), &[x, y]) => {
-            let (ty, both) = (b.f.ty(value), x.mask & y.mask);
+            let ty = b.f.ty(value);
+            let both = x.mask & y.mask;
             let mask = match op {
                 _ if both == u64::MAX => both,
                 Binary::And => both | (x.mask & !x.bits) | (y.mask & !y.bits),
@@ -149,7 +154,7 @@ fn compute(b: &Builder, value: Value, args: &[Known]) -> Option<Known> {
                 Binary::ShiftRight { signed: false } => !(!x.mask >> (y.exactly()? % u64::from(ty.bits()))),
                 _ => return None,
             };
-            Known::new(ir::evaluate(op, ty, x.bits, y.bits)?, mask)
+            KnownBits::new(ir::evaluate(op, ty, x.bits, y.bits)?, mask)
         }
         _ => return None,
     })

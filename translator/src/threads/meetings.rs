@@ -9,46 +9,52 @@
 //!
 //! In the last, lanes may leave for good, or for a barrier: they then exit, or else the program would deadlock.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::lanes::{Tables, tile};
+use super::lanes::{LaneTables, tile};
 use super::uniformity::{Level, Uniformity};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Binary, Block, Builder, Compare, Exit, Function, Lanes, Op, Type, Value, Warp, low_bits};
+use crate::ir::{
+    Binary, Block, Builder, Compare, Exit, Function, Lanes, Op, Type, Unary, Value, Warp, low_bits,
+};
 
 /// How many blocks may lie between a vote and the use of its result as a mask.
 const MOST_BLOCKS: usize = 64;
+/// How many terms of a mask are looked at.
+const MOST_TERMS: usize = 8;
 
-pub fn are_converged(original: &Function, warp_size: u32, is_legacy: bool) -> bool {
-    if is_legacy {
-        return true;
-    }
+pub(super) fn are_converged(original: &Function, warp_size: u32) -> bool {
     let mut f = original.clone();
     let cfg = Cfg::new(&f);
     let loops = Loops::new(&cfg);
     let mut home = SecondaryMap::new();
     for &block in &cfg.order {
-        f.blocks[block].code.iter().for_each(|&value| home[value] = Some(block));
+        for &value in &f.blocks[block].code {
+            home[value] = Some(block);
+        }
     }
     let masked: Vec<_> =
         f.code_of(&cfg.order).filter(|&value| f.op(value).lanes() == Some(Lanes::Masked)).collect();
 
-    // By the logarithm of a tile's width, the blocks that a tile's lanes must reach together.
-    let mut blocks_by_tile = vec![Vec::new(); warp_size.ilog2() as usize + 1];
-    let mut tables = Tables::new(warp_size);
+    // By a tile's width, the blocks that its lanes must reach together.
+    let mut blocks_by_tile: BTreeMap<u32, Vec<Block>> = BTreeMap::new();
+    let mut tables = LaneTables::new(warp_size);
     let b = Builder::new(&mut f, original.entry);
     for meeting in masked {
         let Some(block) = home[meeting] else { continue };
         let mask = b.f.args(meeting)[0];
-        let comes_whole = |vote: Value| {
+        let all_voters_come = |vote: Value| {
             home[vote].is_some_and(|from| leads_to(b.f, &cfg, &loops, from, b.f.args(vote)[1], block))
         };
-        if !votes_within(b.f, mask).into_iter().any(comes_whole) {
-            blocks_by_tile[tile_width(&b, &mut tables, mask, warp_size).ilog2() as usize].push(block);
+        if !votes_within(b.f, mask).into_iter().any(all_voters_come) {
+            let width = tile_width(&b, &mut tables, mask, warp_size);
+            blocks_by_tile.entry(width).or_default().push(block);
         }
     }
-    (0..).zip(blocks_by_tile).filter(|(_, blocks)| !blocks.is_empty()).all(|(logarithm, blocks)| {
-        let parted = parted_blocks(f.clone(), Level::Warp(1 << logarithm));
+    blocks_by_tile.into_iter().all(|(width, blocks)| {
+        let parted = parted_blocks(f.clone(), Level::Warp(width));
         !blocks.into_iter().any(|block| parted.contains(block))
     })
 }
@@ -57,19 +63,20 @@ pub fn are_converged(original: &Function, warp_size: u32, is_legacy: bool) -> bo
 /// others. Notes that on each such `Sync`, and tells whether there was any.
 pub fn weaken_divergent_syncs(f: &mut Function, warp_size: u32) -> bool {
     let is_sync = |op| matches!(op, Op::Warp(Warp::Sync(Lanes::Masked | Lanes::Aligned)));
-    if !super::holds(f, is_sync) {
+    if !f.contains(is_sync) {
         return false;
     }
     let uniformity = Uniformity::new(f, Level::Warp(warp_size));
     let divergent: Vec<_> = uniformity.divergence(f, &Cfg::new(f)).blocks.iter().collect();
     let syncs: Vec<_> = f.code_of(&divergent).filter(|&value| is_sync(f.op(value))).collect();
-    syncs.iter().for_each(|&sync| f.values[sync].op = Op::Warp(Warp::Sync(Lanes::Converged)));
+    for &sync in &syncs {
+        f.values[sync].op = Op::Warp(Warp::Sync(Lanes::Converged));
+    }
     !syncs.is_empty()
 }
 
 /// Votes whose results hold every bit of a mask.
 fn votes_within(f: &Function, mask: Value) -> Vec<Value> {
-    const MOST_TERMS: usize = 8;
     let mut votes = Vec::new();
     let mut terms = vec![mask];
     for _ in 0..MOST_TERMS {
@@ -114,9 +121,10 @@ fn leads_to(f: &Function, cfg: &Cfg, loops: &Loops, from: Block, condition: Valu
 
 fn are_opposites(f: &Function, first: Value, second: Value) -> bool {
     use Compare::*;
-    let (a, b) = (f.args(first), f.args(second));
+    let a = f.args(first);
+    let b = f.args(second);
     match (f.op(first), f.op(second)) {
-        (_, Op::Unary(crate::ir::Unary::Not)) => b == [first],
+        (_, Op::Unary(Unary::Not)) => b == [first],
         (Op::Compare(Equal), Op::Compare(NotEqual)) | (Op::Compare(NotEqual), Op::Compare(Equal)) => a == b,
         (Op::Compare(Less { signed }), Op::Compare(LessOrEqual { signed: other }))
         | (Op::Compare(LessOrEqual { signed }), Op::Compare(Less { signed: other })) => {
@@ -127,7 +135,7 @@ fn are_opposites(f: &Function, first: Value, second: Value) -> bool {
 }
 
 /// The width of the smallest tiles that no lane's mask reaches out of. A lane must name itself.
-fn tile_width(b: &Builder, tables: &mut Tables, mask: Value, warp_size: u32) -> u32 {
+fn tile_width(b: &Builder, tables: &mut LaneTables, mask: Value, warp_size: u32) -> u32 {
     let table = tables.of(b, mask);
     let stays_within = |&width: &u32| {
         (0..).zip(table.iter()).all(|(lane, known)| {
@@ -141,14 +149,12 @@ fn tile_width(b: &Builder, tables: &mut Tables, mask: Value, warp_size: u32) -> 
 /// The blocks that some lanes of a tile may be in while others are on their way to a warp instruction elsewhere.
 fn parted_blocks(mut f: Function, level: Level) -> EntitySet<Block> {
     let uniformity = Uniformity::new(&mut f, level);
-    let has =
-        |f: &Function, block: Block, test: fn(Op) -> bool| f.code_of(&[block]).any(|value| test(f.op(value)));
-    let is_warp = |op| matches!(op, Op::Warp(_));
 
     // Lanes that leave for good are of no concern to those that stay.
     let cfg = Cfg::new(&f);
     let divergence = uniformity.divergence(&f, &cfg);
-    let before_meeting = cfg.reaching(cfg.order.iter().copied().filter(|&block| has(&f, block, is_warp)));
+    let before_meeting =
+        cfg.reaching(cfg.order.iter().copied().filter(|&block| f.any_in(&[block], Op::is_warp)));
     for block in divergence.exits.iter() {
         if let Some(staying) = only_edge_into(&f.blocks[block].exit, &before_meeting) {
             f.blocks[block].exit = Exit::Jump(f.blocks[block].exit.edges()[staying].clone());
@@ -160,12 +166,13 @@ fn parted_blocks(mut f: Function, level: Level) -> EntitySet<Block> {
     let mut divergence = uniformity.divergence(&f, &cfg);
     let lasting = values_that_outlast_their_regions(&f, &cfg, &mut divergence);
     let before_meeting = before_meeting_or_barrier(&f, &cfg, &divergence);
-    let undecided = f.constant(Type::Bool, 0);
+    // With a constant for its condition, a branch keeps both its ways and no longer diverges.
+    let uniform_condition = f.constant(Type::Bool, 0);
     for block in divergence.exits.iter() {
         if only_edge_into(&f.blocks[block].exit, &before_meeting).is_some()
             && let Exit::Branch(condition, _) = &mut f.blocks[block].exit
         {
-            *condition = undecided;
+            *condition = uniform_condition;
         }
     }
     let source = |value| if lasting.contains(value) { Source::Starts } else { uniformity.source(&f, value) };
@@ -182,8 +189,7 @@ fn only_edge_into(exit: &Exit, blocks: &EntitySet<Block>) -> Option<usize> {
 /// The blocks from whose start a lane may come to a warp instruction before a barrier in uniform code.
 fn before_meeting_or_barrier(f: &Function, cfg: &Cfg, divergence: &Divergence) -> EntitySet<Block> {
     let first_stop = |block: Block| {
-        let stops =
-            |&op: &Op| matches!(op, Op::Warp(_)) || (op == Op::Barrier && !divergence.blocks.contains(block));
+        let stops = |&op: &Op| op.is_warp() || (op == Op::Barrier && !divergence.blocks.contains(block));
         f.blocks[block].code.iter().map(|&value| f.op(value)).find(stops)
     };
     let mut found = EntitySet::new();
@@ -191,7 +197,9 @@ fn before_meeting_or_barrier(f: &Function, cfg: &Cfg, divergence: &Divergence) -
     let mut work = Vec::new();
     for &block in &cfg.order {
         match first_stop(block) {
-            Some(Op::Barrier) => drop(at_barrier.insert(block)),
+            Some(Op::Barrier) => {
+                at_barrier.insert(block);
+            }
             Some(_) => work.push(block),
             None => {}
         }
@@ -215,10 +223,11 @@ fn values_that_outlast_their_regions(
     let mut region_of: SecondaryMap<Value, Option<Option<Block>>> = SecondaryMap::new();
     for &block in &cfg.order {
         let region = divergence.blocks.contains(block).then(|| divergence.join(block));
-        let data = &f.blocks[block];
-        for &value in data.parameters.iter().chain(&data.code) {
+        for value in f.defined_in(block) {
             region_of[value] = region;
-            lasting.extend((region.is_none() && divergence.values.contains(value)).then_some(value));
+            if region.is_none() && divergence.values.contains(value) {
+                lasting.insert(value);
+            }
         }
         let is_from_elsewhere = |&used: &Value| region_of[used].is_some() && region_of[used] != region;
         lasting.extend(f.uses_in(&[block]).filter(is_from_elsewhere));

@@ -2,88 +2,101 @@
 //! as a warp or wider, and otherwise enough for a subgroup to run a whole warp.
 //!
 //! What is the same in a whole warp is computed once, and the rest once for each slot. A *region* is the
-//! divergent blocks before one join. With several slots it holds no anchor, so they can run copies of it one after
-//! another.
+//! divergent blocks before one join. With several slots it holds no convergent operation, so they can run copies of it
+//! one after another.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::Anchors;
-use super::lanes::Tables;
-use super::uniformity::{self, Level, Uniformity};
+use super::convergent::Convergent;
+use super::lanes::LaneTables;
+use super::reconvergence::Reconvergence;
+use super::subgroup_ops::{self, Layout, Peek, Selector};
+use super::uniformity::{Level, Uniformity};
 use crate::analysis::{Cfg, Divergence};
 use crate::description::Subgroups;
 use crate::ir::{
-    Binary, Block, Builder, Exit, Extent, Function, Input, Instruction, Memory, Op, Reduction, Type, Value,
-    Values, Variable, Warp, low_bits,
+    Binary, Block, Builder, Exit, Function, Input, Instruction, Memory, Op, Register, Type, Value, Values,
+    Variable, Warp,
 };
-use crate::passes::ssa;
+use crate::limits;
+use crate::passes::{Declined, ssa};
+
+/// Each slot's local memory starts at a multiple of the widest access.
+const LOCAL_ALIGNMENT: u32 = 16;
+
+/// Gives what it takes to keep a warp together at the subgroup operations that it has made.
+pub fn pack(f: &mut Function, warp_size: u32, subgroups: Subgroups) -> Result<Reconvergence, Declined> {
+    let reconvergence = Reconvergence::for_warps(f, subgroups, warp_size);
+    let layout = Layout::new(warp_size, subgroups);
+    let uniformity = Uniformity::new(f, Level::Warp(warp_size));
+    let cfg = Cfg::new(f);
+    let divergence = uniformity.divergence(f, &cfg);
+    if layout.slots > 1 && !Convergent::All.are_uniform(f, &cfg, &divergence) {
+        return Err(Declined("the lanes of a warp may part before a convergent operation"));
+    }
+    // A peek takes its words from the meeting itself, which a parameter would hide.
+    let lacks_meeting =
+        |value| f.op(value) == Op::Warp(Warp::Peek) && f.op(f.args(value)[0]).lanes().is_none();
+    if f.code_of(&cfg.order).any(lacks_meeting) {
+        return Err(Declined("a lane may read from one of several meetings"));
+    }
+
+    ssa::parameters_to_variables(f);
+    let local_bytes = f.local_bytes.next_multiple_of(LOCAL_ALIGNMENT);
+    f.local_bytes = local_bytes * layout.slots as u32;
+    let mut packer = Packer {
+        b: Builder::new(f, f.entry),
+        divergence,
+        tables: LaneTables::new(warp_size),
+        layout,
+        local_bytes,
+        values: SecondaryMap::new(),
+        variables: SecondaryMap::new(),
+        divergent_registers: EntitySet::new(),
+        blocks: FxHashMap::default(),
+        regions: FxHashMap::default(),
+    };
+    packer.split_variables(&cfg);
+    packer.number_threads(subgroups);
+    for &block in &cfg.order {
+        if packer.divergence.blocks.contains(block) {
+            packer.copy_divergent_block(block);
+        } else {
+            packer.copy_uniform_block(block);
+        }
+    }
+    packer.dispatch_to_regions();
+    ssa::repair(f);
+    Ok(reconvergence)
+}
 
 struct Region {
-    /// The blocks at which uniform flow enters it, and which of them it has chosen.
+    /// The blocks at which uniform flow enters it.
     entries: Vec<Block>,
-    entry: Variable,
-    /// Where each slot starts its copy.
-    gates: Vec<Block>,
+    /// The number of the entry that was taken.
+    chosen: Variable,
+    /// For each slot, the block that goes to its copy of that entry.
+    dispatchers: Vec<Block>,
 }
 
 struct Packer<'a> {
     b: Builder<'a>,
     divergence: Divergence,
-    tables: Tables,
-    /// The lanes of a warp and of a subgroup.
-    width: u64,
-    size: u64,
-    slots: usize,
+    tables: LaneTables,
+    layout: Layout,
+    /// Of each slot.
+    local_bytes: u32,
     /// A value's copies: one, or one for each slot.
     values: SecondaryMap<Value, SmallVec<[Value; 4]>>,
+    /// A variable's copy for each slot, if it is divergent.
     variables: SecondaryMap<Variable, Vec<Variable>>,
-    divergent_cells: FxHashSet<u32>,
+    divergent_registers: EntitySet<Register>,
+    /// A block's copy for a slot. That of a uniform block is the first slot's.
     blocks: FxHashMap<(Block, usize), Block>,
     /// By their joins; that of the flow which only ends has none.
     regions: FxHashMap<Option<Block>, Region>,
-    local_bytes: u32,
-}
-
-/// With several slots, this fails if the lanes of a warp may part before an anchor, and leaves the function of no use.
-pub fn pack(f: &mut Function, warp_size: u32, subgroups: Subgroups) -> Option<()> {
-    let (uniformity, cfg) = (Uniformity::new(f, Level::Warp(warp_size)), Cfg::new(f));
-    let divergence = uniformity.divergence(f, &cfg);
-    if subgroups.threads > subgroups.size
-        && !uniformity::anchors_are_uniform(f, &cfg, &divergence, Anchors::All)
-    {
-        return None;
-    }
-    // A peek takes its words from the meeting itself, which a parameter would hide.
-    let is_astray = |value| f.op(value) == Op::Warp(Warp::Peek) && f.op(f.args(value)[0]).lanes().is_none();
-    if f.code_of(&cfg.order).any(is_astray) {
-        return None;
-    }
-    ssa::parameters_to_variables(f);
-    let (slots, local_bytes) =
-        ((subgroups.threads / subgroups.size) as usize, f.local_bytes.next_multiple_of(16));
-    f.local_bytes = local_bytes * slots as u32;
-    let mut packer = Packer {
-        b: Builder::new(f, f.entry),
-        divergence,
-        tables: Tables::new(warp_size),
-        width: warp_size.into(),
-        size: subgroups.size.into(),
-        slots,
-        values: SecondaryMap::new(),
-        variables: SecondaryMap::new(),
-        divergent_cells: FxHashSet::default(),
-        blocks: FxHashMap::default(),
-        regions: FxHashMap::default(),
-        local_bytes,
-    };
-    packer.split_variables(&cfg);
-    packer.start(subgroups);
-    cfg.order.iter().for_each(|&block| packer.copy_block(block));
-    packer.open_gates();
-    ssa::repair(f);
-    Some(())
 }
 
 impl Packer<'_> {
@@ -91,29 +104,36 @@ impl Packer<'_> {
         let f = &mut *self.b.f;
         let mut divergent = EntitySet::new();
         for value in f.code_of(&cfg.order).filter(|&value| self.divergence.values.contains(value)) {
-            match f.op(value) {
-                Op::Get(variable) => drop(divergent.insert(variable)),
-                Op::Save(cell) => drop(self.divergent_cells.insert(cell)),
-                _ => {}
+            if let Op::Get(variable) = f.op(value) {
+                divergent.insert(variable);
+            } else if let Op::Save(register) = f.op(value) {
+                self.divergent_registers.insert(register);
             }
         }
         for variable in divergent.iter() {
-            self.variables[variable] =
-                (0..self.slots).map(|_| f.variables.push(f.variables[variable])).collect();
+            let ty = f.variables[variable];
+            self.variables[variable] = (0..self.layout.slots).map(|_| f.variables.push(ty)).collect();
         }
     }
 
     /// Numbers the threads by their subgroups, since Vulkan does not say how those lie in a workgroup.
-    fn start(&mut self, subgroups: Subgroups) {
+    fn number_threads(&mut self, subgroups: Subgroups) {
+        let Layout { subgroup_size, slots, .. } = self.layout;
         let b = &mut self.b;
-        let (first, threads) = (b.start_anew(), b.block_threads());
-        let is_alone = b.f.as_constant(threads).is_some_and(|threads| threads <= subgroups.threads.into());
-        let subgroup = if is_alone { b.word(0) } else { b.input(Input::Subgroup) };
-        let (base, lane) = (b.mul(subgroup, u64::from(subgroups.threads)), b.input(Input::SubgroupLane));
-        let (base, lane) =
-            (b.and(base, u64::from(crate::limits::BLOCK_THREADS - 1)), b.and(lane, self.size - 1));
-        let (index, own) = (b.input(Input::ThreadIndex), b.or(base, lane));
-        self.values[index] = (0..self.slots as u64).map(|slot| b.or(own, slot * self.size)).collect();
+        let first = b.start_anew();
+        let threads = b.block_threads();
+        let is_only_subgroup =
+            b.f.as_constant(threads).is_some_and(|threads| threads <= subgroups.threads.into());
+        let subgroup = if is_only_subgroup { b.word(0) } else { b.input(Input::Subgroup) };
+        let base = b.mul(subgroup, u64::from(subgroups.threads));
+        let invocation = b.input(Input::SubgroupLane);
+        // The masks change no value. They tell folding which bits each part may have.
+        let base = b.and(base, u64::from(limits::BLOCK_THREADS - 1));
+        let invocation = b.and(invocation, subgroup_size - 1);
+        let thread_index = b.input(Input::ThreadIndex);
+        let of_first_slot = b.or(base, invocation);
+        self.values[thread_index] =
+            (0..slots as u64).map(|slot| b.or(of_first_slot, slot * subgroup_size)).collect();
         let next = self.block(first, 0);
         self.b.finish(Exit::jump(next), next);
     }
@@ -122,140 +142,177 @@ impl Packer<'_> {
         *self.blocks.entry((block, slot)).or_insert_with(|| self.b.f.new_block())
     }
 
+    /// Constants and most inputs have no copy, and stand for themselves.
     fn value(&self, value: Value, slot: usize) -> Value {
         let copies = &self.values[value];
         copies.get(slot).or(copies.first()).copied().unwrap_or(value)
     }
 
-    /// A cell that all slots share is the first slot's.
-    fn cell(&self, cell: u32, slot: usize) -> u32 {
-        cell * self.slots as u32 + if self.divergent_cells.contains(&cell) { slot as u32 } else { 0 }
+    fn in_each_slot(&self, value: Value) -> Vec<Value> {
+        (0..self.layout.slots).map(|slot| self.value(value, slot)).collect()
     }
 
-    fn copy_block(&mut self, block: Block) {
+    fn variable(&self, variable: Variable, slot: usize) -> Variable {
+        self.variables[variable].get(slot).copied().unwrap_or(variable)
+    }
+
+    /// A register that all slots share is the first slot's.
+    fn register(&self, register: Register, slot: usize) -> Register {
+        let slot = if self.divergent_registers.contains(register) { slot } else { 0 };
+        Register::from_u32(register.as_u32() * self.layout.slots as u32 + slot as u32)
+    }
+
+    fn copy_divergent_block(&mut self, block: Block) {
         let data = self.b.f.blocks[block].clone();
-        if self.divergence.blocks.contains(block) {
-            for slot in 0..self.slots {
-                self.b.block = self.block(block, slot);
-                data.code.iter().for_each(|&value| self.copy(value, slot));
-                self.leave_divergent(block, &data.exit, slot);
+        for slot in 0..self.layout.slots {
+            self.b.block = self.block(block, slot);
+            for &value in &data.code {
+                self.copy_instruction(value, slot);
             }
-            return;
+            self.copy_divergent_exit(block, &data.exit, slot);
         }
-        self.b.block = self.block(block, 0);
+    }
+
+    fn copy_uniform_block(&mut self, block: Block) {
+        let data = self.b.f.blocks[block].clone();
+        let copy = self.block(block, 0);
+        self.b.block = copy;
         for &value in &data.code {
-            let is_per_thread = match self.b.f.op(value) {
-                Op::Set(variable) => !self.variables[variable].is_empty(),
-                Op::Save(cell) => self.divergent_cells.contains(&cell),
-                Op::Warp(Warp::Sync(_)) => false,
-                _ => self.divergence.values.contains(value),
-            };
-            (0..if is_per_thread { self.slots } else { 1 }).for_each(|slot| self.copy(value, slot));
-        }
-        let exit = if self.divergence.exits.contains(block) {
-            // The branch itself is the first block of a region.
-            let (branch, own) = (self.b.f.new_block(), self.b.block);
-            for slot in 0..self.slots {
-                self.b.block = self.block(branch, slot);
-                self.leave_divergent(block, &data.exit, slot);
+            let copies = if self.is_per_thread(value) { self.layout.slots } else { 1 };
+            for slot in 0..copies {
+                self.copy_instruction(value, slot);
             }
-            self.b.block = own;
+        }
+        self.b.f.blocks[copy].exit = if self.divergence.exits.contains(block) {
+            // The branch itself is the first block of a region.
+            let branch = self.b.f.new_block();
+            for slot in 0..self.layout.slots {
+                self.b.block = self.block(branch, slot);
+                self.copy_divergent_exit(block, &data.exit, slot);
+            }
             let join = self.divergence.join(block);
-            Exit::jump(self.enter(join, branch))
+            Exit::jump(self.enter_region(join, branch))
         } else {
-            self.copy_exit(&data.exit, 0, |packer, target| match packer.divergence.blocks.contains(target) {
-                true => {
+            self.copy_exit(&data.exit, 0, |packer, target| {
+                if packer.divergence.blocks.contains(target) {
                     let join = packer.divergence.join(target);
-                    packer.enter(join, target)
+                    packer.enter_region(join, target)
+                } else {
+                    packer.block(target, 0)
                 }
-                false => packer.block(target, 0),
             })
         };
-        self.b.f.blocks[self.b.block].exit = exit;
+    }
+
+    /// For an instruction of a uniform block.
+    fn is_per_thread(&self, value: Value) -> bool {
+        match self.b.f.op(value) {
+            // Even a uniform value has to go to every copy.
+            Op::Set(variable) => !self.variables[variable].is_empty(),
+            Op::Save(register) => self.divergent_registers.contains(register),
+            // One barrier serves all slots, whatever their masks.
+            Op::Warp(Warp::Sync(_)) => false,
+            _ => self.divergence.values.contains(value),
+        }
     }
 
     fn copy_exit(
         &mut self,
         exit: &Exit,
         slot: usize,
-        mut lead: impl FnMut(&mut Self, Block) -> Block,
+        mut new_target: impl FnMut(&mut Self, Block) -> Block,
     ) -> Exit {
         let mut exit = exit.clone();
         exit.replace_uses(|value| self.value(value, slot));
-        exit.edges_mut().iter_mut().for_each(|edge| edge.target = lead(self, edge.target));
+        for edge in exit.edges_mut() {
+            edge.target = new_target(self, edge.target);
+        }
         exit
     }
 
     /// A slot that leaves its region hands over to the next.
-    fn leave_divergent(&mut self, block: Block, exit: &Exit, slot: usize) {
+    fn copy_divergent_exit(&mut self, block: Block, exit: &Exit, slot: usize) {
         let join = self.divergence.join(block);
-        let next = self.region(join).gates.get(slot + 1).copied();
-        self.b.f.blocks[self.b.block].exit = match (exit, next) {
-            (Exit::Return, Some(gate)) => Exit::jump(gate),
-            _ => {
-                self.copy_exit(exit, slot, |packer, target| match packer.divergence.blocks.contains(target) {
-                    true => packer.block(target, slot),
-                    false => next.unwrap_or_else(|| packer.block(target, 0)),
-                })
-            }
+        let next_slot = self.region(join).dispatchers.get(slot + 1).copied();
+        self.b.f.blocks[self.b.block].exit = match (exit, next_slot) {
+            (Exit::Return, Some(dispatcher)) => Exit::jump(dispatcher),
+            _ => self.copy_exit(exit, slot, |packer, target| {
+                if packer.divergence.blocks.contains(target) {
+                    packer.block(target, slot)
+                } else {
+                    next_slot.unwrap_or_else(|| packer.block(target, 0))
+                }
+            }),
         };
     }
 
     fn region(&mut self, join: Option<Block>) -> &mut Region {
         self.regions.entry(join).or_insert_with(|| Region {
             entries: Vec::new(),
-            entry: self.b.f.variables.push(Type::I32),
-            gates: (0..self.slots).map(|_| self.b.f.new_block()).collect(),
+            chosen: self.b.f.variables.push(Type::I32),
+            dispatchers: (0..self.layout.slots).map(|_| self.b.f.new_block()).collect(),
         })
     }
 
-    /// A block that leads all slots into a region.
-    fn enter(&mut self, join: Option<Block>, entry: Block) -> Block {
-        if self.slots == 1 {
+    /// Gives a block that leads all slots into a region.
+    fn enter_region(&mut self, join: Option<Block>, entry: Block) -> Block {
+        if self.layout.slots == 1 {
             return self.block(entry, 0);
         }
-        let (way, region) = (self.b.f.new_block(), self.region(join));
-        let (variable, number, gate) = (region.entry, region.entries.len() as u64, region.gates[0]);
+        let way_in = self.b.f.new_block();
+        let region = self.region(join);
+        let number = region.entries.len() as u64;
         region.entries.push(entry);
-        let mut b = Builder::new(self.b.f, way);
-        b.set(variable, number);
-        b.finish(Exit::jump(gate), gate);
-        way
+        let chosen = region.chosen;
+        let first_slot = region.dispatchers[0];
+        let mut b = Builder::new(self.b.f, way_in);
+        b.set(chosen, number);
+        b.finish(Exit::jump(first_slot), first_slot);
+        way_in
     }
 
-    fn open_gates(&mut self) {
+    /// Fills in the dispatchers, once all entries are known.
+    fn dispatch_to_regions(&mut self) {
         let mut regions: Vec<_> =
             self.regions.drain().filter(|(_, region)| !region.entries.is_empty()).collect();
+        // The order of a hash table must not show in the output.
         regions.sort_by_key(|&(join, _)| join);
         for (_, region) in regions {
-            for (slot, &gate) in region.gates.iter().enumerate() {
+            for (slot, &dispatcher) in region.dispatchers.iter().enumerate() {
                 let targets: Vec<_> = region.entries.iter().map(|&entry| self.block(entry, slot)).collect();
-                self.b.block = gate;
-                let number = self.b.get(region.entry);
+                self.b.block = dispatcher;
+                let number = self.b.get(region.chosen);
                 self.b.dispatch(number, &targets);
             }
         }
     }
 
-    fn copy(&mut self, value: Value, slot: usize) {
+    fn copy_instruction(&mut self, value: Value, slot: usize) {
         let Instruction { op, ty, args, span } = self.b.f.values[value].clone();
         let mut copies: Values = args.iter().map(|&arg| self.value(arg, slot)).collect();
-        let own = |variable: Variable| self.variables[variable].get(slot).copied().unwrap_or(variable);
         self.b.span = span;
         let copy = match op {
-            Op::Restore(cell) => self.b.emit(Op::Restore(self.cell(cell, slot)), ty, &[]),
-            Op::Save(cell) => self.b.emit(Op::Save(self.cell(cell, slot)), ty, &copies),
-            Op::Get(variable) => self.b.get(own(variable)),
-            Op::Set(variable) => self.b.emit(Op::Set(own(variable)), ty, &copies),
+            Op::Restore(register) => self.b.emit(Op::Restore(self.register(register, slot)), ty, &[]),
+            Op::Save(register) => self.b.emit(Op::Save(self.register(register, slot)), ty, &copies),
+            Op::Get(variable) => self.b.get(self.variable(variable, slot)),
+            Op::Set(variable) => self.b.emit(Op::Set(self.variable(variable, slot)), ty, &copies),
             Op::Warp(Warp::Sync(_)) => self.b.emit(Op::SubgroupBarrier, ty, &[]),
+            // Its peeks do all the work.
             Op::Warp(Warp::Meet(_)) => return,
-            Op::Warp(Warp::Vote(_)) => self.ballot(args[1]),
-            Op::Warp(Warp::Reduce(_, reduction)) => self.reduce(reduction, args[1], slot),
             Op::Warp(Warp::Peek) => self.peek(args[0], args[1], args[2], slot),
+            Op::Warp(Warp::Vote(_)) => {
+                let conditions = self.in_each_slot(args[1]);
+                subgroup_ops::vote(&mut self.b, self.layout, &conditions)
+            }
+            Op::Warp(Warp::Reduce(_, reduction)) => {
+                let words = self.in_each_slot(args[1]);
+                subgroup_ops::reduce(&mut self.b, self.layout, reduction, &words, slot)
+            }
+            Op::Warp(Warp::Yield | Warp::Await) => unreachable!("a kernel that waits is scheduled"),
             Op::Binary(op @ (Binary::ShiftRight { .. } | Binary::And))
                 if self.may_be_thread_index(args[0]) && self.b.f.as_constant(args[1]).is_some() =>
             {
-                self.within_choice(op, copies[0], copies[1])
+                in_both_arms(&mut self.b, op, copies[0], copies[1])
             }
             _ => {
                 if op.access().is_some_and(|access| access.memory == Memory::Local) {
@@ -267,115 +324,32 @@ impl Packer<'_> {
         self.values[value].push(copy);
     }
 
-    /// Whether a value is `%tid.x` of a block of any size, which is a choice by that size.
+    /// Whether a value is `%tid.x` of a block of any size, which is a selection by that size.
     fn may_be_thread_index(&self, value: Value) -> bool {
         let f = &*self.b.f;
         f.op(value) == Op::Select && f.op(f.args(value)[1]) == Op::Input(Input::ThreadIndex)
     }
 
-    /// Applies an operation to both sides of a choice. On the thread's index it then folds to the subgroup's number
-    /// or the lane's, and a driver sees that the first is uniform.
-    fn within_choice(&mut self, op: Binary, choice: Value, operand: Value) -> Value {
-        let b = &mut self.b;
-        let (Op::Select, &[condition, first, second]) = (b.f.op(choice), b.f.args(choice)) else {
-            return b.binary(op, choice, operand);
-        };
-        let [first, second] = [first, second].map(|side| b.binary(op, side, operand));
-        b.select(condition, first, second)
-    }
-
-    /// Where this thread's warp starts in a subgroup that holds several.
-    fn first_lane(&mut self) -> Value {
-        let lane = self.b.input(Input::SubgroupLane);
-        self.b.and(lane, (self.size - 1) & !(self.width - 1))
-    }
-
-    fn ballot(&mut self, holds: Value) -> Value {
-        let (first, mut lanes) = (self.first_lane(), self.b.word(0));
-        for slot in 0..self.slots {
-            let holds = self.value(holds, slot);
-            let b = &mut self.b;
-            let ballot = b.emit(Op::Ballot, Type::Words(4), &[holds]);
-            let words = b.scalars(ballot);
-            let all = b.pack(&words[..self.size.div_ceil(32) as usize], 32);
-            let own = b.field(all, first, self.width.min(self.size) as u32, false);
-            let placed = b.shl(own, slot as u64 * self.size);
-            lanes = b.or(lanes, placed);
-        }
-        lanes
-    }
-
-    /// Combines the slots that the extent spans, and then the invocations.
-    fn reduce(&mut self, reduction: Reduction, word: Value, slot: usize) -> Value {
-        let lanes = match reduction.extent {
-            Extent::Tile(lanes) => lanes.into(),
-            Extent::Whole => self.width,
-            Extent::Prefix => self.size,
-        };
-        let spanned = lanes.div_ceil(self.size) as usize;
-        let first = slot / spanned * spanned;
-        let mut combined = self.value(word, first);
-        for other in first + 1..first + spanned {
-            let theirs = self.value(word, other);
-            combined = reduction.op.apply(&mut self.b, combined, theirs);
-        }
-        let extent = match reduction.extent {
-            Extent::Prefix => Extent::Prefix,
-            _ if lanes < self.size => Extent::Tile(lanes as u8),
-            _ => Extent::Whole,
-        };
-        self.b.emit(Op::Reduce(Reduction { extent, ..reduction }), Type::I32, &[combined])
-    }
-
-    /// Shuffles each word that the slot's threads may want from each slot that may hold it, and then chooses.
     fn peek(&mut self, meeting: Value, word: Value, lane: Value, slot: usize) -> Value {
-        let (span, words) = (self.width.min(self.size), self.b.f.args(meeting)[1..].to_vec());
-        let (own, slot_bits) = (slot * span as usize..(slot + 1) * span as usize, self.width - span);
-        let [word_table, lane_table] = [word, lane].map(|value| self.tables.of(&self.b, value));
-        let (word_table, lane_table) = (&word_table[own.clone()], &lane_table[own]);
-        let may_want = |&number: &u64| word_table.iter().any(|known| known.may_be(number, low_bits(32)));
-        let may_read = |&source: &u64| lane_table.iter().any(|known| known.may_be(source * span, slot_bits));
-        let wanted: Vec<_> = (0..words.len() as u64).filter(may_want).collect();
-        let sources: Vec<_> = (0..self.slots as u64).filter(may_read).collect();
-        let flipped = (0..span).find(|bits| {
-            (0..).zip(lane_table).all(|(position, known)| known.must_be(position ^ bits, span - 1))
-        });
-        let is_in_range = lane_table.iter().all(|known| known.must_be(0, low_bits(32) & !(span - 1)));
-        let wants_the_same = !self.divergence.values.contains(word);
-
-        let (word, lane, first) = (self.value(word, slot), self.value(lane, slot), self.first_lane());
-        let within = if is_in_range { lane } else { self.b.and(lane, span - 1) };
-        let source = self.b.and(lane, slot_bits);
-        let invocation = self.b.or(first, within);
-        let fetch = |b: &mut Builder, value: Value| match flipped {
-            _ if flipped == Some(0) || b.f.as_constant(value).is_some() => value,
-            Some(bits) => {
-                let bits = b.word(bits);
-                b.emit(Op::ShuffleXor, Type::I32, &[value, bits])
-            }
-            None => b.emit(Op::Shuffle, Type::I32, &[value, invocation]),
+        let word_table = self.tables.of(&self.b, word);
+        let lane_table = self.tables.of(&self.b, lane);
+        let peek = Peek {
+            shown: self.b.f.args(meeting)[1..].iter().map(|&shown| self.in_each_slot(shown)).collect(),
+            word: Selector { value: self.value(word, slot), known: self.layout.in_slot(&word_table, slot) },
+            is_word_uniform: !self.divergence.values.contains(word),
+            lane: Selector { value: self.value(lane, slot), known: self.layout.in_slot(&lane_table, slot) },
         };
-        let mut from_slots = Vec::new();
-        for source in sources {
-            let mut offers: Vec<_> = wanted
-                .iter()
-                .map(|&number| (number, self.value(words[number as usize], source as usize)))
-                .collect();
-            if wants_the_same {
-                offers = vec![(0, choose(&mut self.b, word, &offers))];
-            }
-            offers.iter_mut().for_each(|offer| offer.1 = fetch(&mut self.b, offer.1));
-            from_slots.push((source * span, choose(&mut self.b, word, &offers)));
-        }
-        choose(&mut self.b, source, &from_slots)
+        subgroup_ops::peek(&mut self.b, self.layout, &peek)
     }
 }
 
-/// The offer whose number is the key, or else the first.
-fn choose(b: &mut Builder, key: Value, offers: &[(u64, Value)]) -> Value {
-    let Some((&(_, first), others)) = offers.split_first() else { return b.word(0) };
-    others.iter().fold(first, |chosen, &(number, offer)| {
-        let is_it = b.eq(key, number);
-        b.select(is_it, offer, chosen)
-    })
+/// Applies an operation to both arms of a selection. On the thread's index it then folds to the subgroup's number
+/// or the lane's, and a driver sees that the first is uniform.
+fn in_both_arms(b: &mut Builder, op: Binary, selection: Value, operand: Value) -> Value {
+    let (Op::Select, &[condition, when_true, when_false]) = (b.f.op(selection), b.f.args(selection)) else {
+        return b.binary(op, selection, operand);
+    };
+    let when_true = b.binary(op, when_true, operand);
+    let when_false = b.binary(op, when_false, operand);
+    b.select(condition, when_true, when_false)
 }

@@ -12,13 +12,15 @@ pub struct Padding {
 impl Padding {
     pub fn add(f: &mut Function, multiple: u32) -> Padding {
         let mut b = Builder::new(f, f.entry);
-        let (start, end) = (b.start_anew(), b.f.new_block());
+        let start = b.start_anew();
+        let end = b.f.new_block();
         let padding = Padding { block: b.block, multiple };
         let is_empty = padding.is_empty(&mut b);
         let exit = if b.f.as_constant(is_empty) == Some(1) {
             Exit::jump(start)
         } else {
-            let (threads, index) = (b.block_threads(), b.input(Input::ThreadIndex));
+            let threads = b.block_threads();
+            let index = b.input(Input::ThreadIndex);
             let is_inside = b.below(index, threads);
             Exit::branch(b.or(is_empty, is_inside), start, end)
         };
@@ -27,7 +29,7 @@ impl Padding {
     }
 
     /// A driver folds this once it has the block's size, and with it every trace of the padding.
-    pub fn is_empty(self, b: &mut Builder) -> Value {
+    pub(super) fn is_empty(self, b: &mut Builder) -> Value {
         let threads = b.block_threads();
         let spare = b.and(threads, u64::from(self.multiple - 1));
         b.eq(spare, 0)

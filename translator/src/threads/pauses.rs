@@ -1,36 +1,43 @@
 //! Finds the points, besides barriers, at which the scheduled form must let other lanes run.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use super::retry;
 use crate::analysis::{Cfg, Divergence, Dominators, Loops, Source};
 use crate::ir::{
-    Access, Atomic, Block, Builder, Compare, Edge, Exit, Function, Lanes, Memory, Op, Value, Warp,
+    ALL_LANES, Access, Atomic, Block, Builder, Compare, Edge, Exit, Function, Lanes, Memory, Op, Value, Warp,
 };
 use crate::ptx::Order;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
 /// for, and go on or not by what they read.
-pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
+pub fn polling_loops(f: &Function) -> Vec<Block> {
+    let cfg = &Cfg::new(f);
+    let loops = &Loops::new(cfg);
     let mut is_used = SecondaryMap::new();
-    f.uses_in(&cfg.order).for_each(|used| is_used[used] = true);
-    let watches = |value: Value| {
+    for used in f.uses_in(&cfg.order) {
+        is_used[used] = true;
+    }
+    let reads_what_is_raced_for = |value: Value| {
         is_used[value]
             && f.op(value).access().is_some_and(|access| access.order.is_strong() && !access.is_own)
     };
     let mut candidates = loops.headers.clone();
-    candidates.retain(|&header| f.code_of(&loops.members[header]).any(watches));
+    candidates.retain(|&header| f.code_of(&loops.members[header]).any(reads_what_is_raced_for));
     if candidates.is_empty() {
         return candidates;
     }
 
     let mut innermost = SecondaryMap::new();
     for &block in &cfg.order {
-        let defined = f.blocks[block].parameters.iter().chain(&f.blocks[block].code);
-        defined.for_each(|&value| innermost[value] = loops.around(block).next());
+        for value in f.defined_in(block) {
+            innermost[value] = loops.around(block).next();
+        }
     }
+    // What such a read may decide spreads just as divergence does.
     let influence = Divergence::new(f, cfg, loops, |value| match f.op(value) {
-        _ if watches(value) && innermost[value].is_some() => Source::Starts,
+        _ if reads_what_is_raced_for(value) && innermost[value].is_some() => Source::Starts,
         // Unoptimised code passes what it reads through its stack.
         Op::Load(access) if access.memory == Memory::Local => Source::Starts,
         Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost) => {
@@ -47,7 +54,8 @@ pub fn polling_loops(f: &Function, cfg: &Cfg, loops: &Loops) -> Vec<Block> {
 
 /// A volatile 64-bit access to global memory makes do without 64-bit atomics, but then races with any write. One that a
 /// loop waits on is meant to race, so it becomes an atomic, and the kernel requires those.
-pub fn poll_atomically(f: &mut Function, loops: &Loops, polling: &[Block]) {
+pub fn poll_atomically(f: &mut Function, polling: &[Block]) {
+    let loops = Loops::new(&Cfg::new(f));
     let code: Vec<_> = polling.iter().flat_map(|&header| f.code_of(&loops.members[header])).collect();
     for value in code {
         if let Op::Load(access @ Access { memory: Memory::Global, bytes: 8, order: Order::Volatile, .. }) =
@@ -76,9 +84,10 @@ fn is_retry_test(f: &Function, comparison: Value, innermost: &SecondaryMap<Value
 
 /// Pauses on the back edges of polling loops, and of loops that hold a pause: lanes that skip it would
 /// otherwise be at an earlier point in the next iteration, and run ahead.
-pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
+pub fn pause_at_back_edges(f: &mut Function, polling: &[Block]) {
+    let cfg = &Cfg::new(f);
     let loops = Loops::new(cfg);
-    let polling: rustc_hash::FxHashSet<_> = polling.iter().copied().collect();
+    let polling: FxHashSet<_> = polling.iter().copied().collect();
     for &header in &loops.headers {
         let converges = |value| f.op(value).lanes() == Some(Lanes::Converged);
         if !polling.contains(&header) && !f.code_of(&loops.members[header]).any(converges) {
@@ -96,13 +105,15 @@ pub fn pause_at_back_edges(f: &mut Function, cfg: &Cfg, polling: &[Block]) {
         f.blocks[latch].exit = Exit::Jump(Edge { target: header, args });
         for from in Loops::latches(cfg, header) {
             let back_edges = f.blocks[from].exit.edges_mut().iter_mut().filter(|edge| edge.target == header);
-            back_edges.for_each(|edge| edge.target = latch);
+            for edge in back_edges {
+                edge.target = latch;
+            }
         }
     }
 }
 
 /// Waits for the lanes at earlier points.
-pub fn converge(b: &mut Builder) {
-    let all = b.word(u64::MAX);
+pub(super) fn converge(b: &mut Builder) {
+    let all = b.word(ALL_LANES);
     b.warp(Warp::Sync(Lanes::Converged), &[all]);
 }

@@ -1,52 +1,60 @@
-//! Finds the volatile shared loads that no write can race with, such as that of a flag which a block reads after a barrier.
+//! Finds the volatile shared loads that no write can race with, such as that of a flag which a block reads after a
+//! barrier.
 //!
-//! A *phase* is code that is connected without passing a barrier. If all threads reach the same barriers, they are always
-//! in one phase. A load that nothing in its phase may overwrite is then as good as a plain one: it gives all threads the
-//! same, and no loop can wait on it.
+//! A *phase* is code that is connected without passing a barrier. If all threads reach the same barriers, they are
+//! always in one phase. A load that nothing in its phase may overwrite is then as good as a plain one: it gives all
+//! threads the same, and no loop can wait on it.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::Cfg;
 use crate::ir::{Access, Block, Function, Memory, Op, Value};
 use crate::ptx::Order;
 
-/// The function with those loads made plain, if it has any. That is right only for the forms that are not scheduled.
-pub fn with_plain_loads(f: &Function) -> Option<Function> {
+/// An access to shared memory, with the number of its phase.
+struct InPhase {
+    instruction: Value,
+    access: Access,
+    phase: usize,
+}
+
+/// That holds only in the forms that are not scheduled, where all threads reach the same barriers.
+pub fn loads_without_races(f: &Function) -> Vec<Value> {
     let is_candidate = |op| {
         matches!(op, Op::Load(Access { memory: Memory::Shared, order: Order::Volatile | Order::Relaxed, .. }))
     };
-    if !super::holds(f, is_candidate) {
-        return None;
+    if !f.contains(is_candidate) {
+        return Vec::new();
     }
-    let accesses = shared_accesses_by_phase(f, &Cfg::new(f));
-    // The phases that write, and the variables that they do; none stands for any.
-    let mut writing = FxHashSet::default();
-    let mut written = FxHashSet::default();
-    for &(value, access, phase) in &accesses {
-        if !matches!(f.op(value), Op::Load(_)) {
-            writing.insert(phase);
-            written.insert((phase, access.array));
-        }
+    let accesses = shared_accesses(f, &Cfg::new(f));
+    // For each phase that writes, the variables that it does. `None` stands for any.
+    let mut written: FxHashMap<usize, FxHashSet<Option<u32>>> = FxHashMap::default();
+    for write in accesses.iter().filter(|one| !matches!(f.op(one.instruction), Op::Load(_))) {
+        written.entry(write.phase).or_default().insert(write.access.array);
     }
-    let mut plain = None;
-    for (value, access, phase) in accesses {
-        let may_race = match access.array {
-            Some(_) => written.contains(&(phase, access.array)) || written.contains(&(phase, None)),
-            None => writing.contains(&phase),
-        };
-        if is_candidate(f.op(value)) && !may_race {
-            let plain = plain.get_or_insert_with(|| f.clone());
-            plain.values[value].op = Op::Load(Access { order: Order::Weak, ..access });
-        }
-    }
-    plain
+    let may_race = |load: &InPhase| {
+        let Some(variables) = written.get(&load.phase) else { return false };
+        load.access.array.is_none() || variables.contains(&load.access.array) || variables.contains(&None)
+    };
+    let loads = accesses.iter().filter(|one| is_candidate(f.op(one.instruction)));
+    loads.filter(|load| !may_race(load)).map(|load| load.instruction).collect()
 }
 
-fn shared_accesses_by_phase(f: &Function, cfg: &Cfg) -> Vec<(Value, Access, usize)> {
+pub fn make_plain(f: &mut Function, loads: &[Value]) {
+    for &load in loads {
+        if let Op::Load(access) = &mut f.values[load].op {
+            access.order = Order::Weak;
+        }
+    }
+}
+
+fn shared_accesses(f: &Function, cfg: &Cfg) -> Vec<InPhase> {
     let mut phases = Phases::default();
     let mut at_start = SecondaryMap::<Block, usize>::new();
-    cfg.order.iter().for_each(|&block| at_start[block] = phases.add());
+    for &block in &cfg.order {
+        at_start[block] = phases.add();
+    }
     let mut accesses = Vec::new();
     for &block in &cfg.order {
         let mut phase = at_start[block];
@@ -54,12 +62,15 @@ fn shared_accesses_by_phase(f: &Function, cfg: &Cfg) -> Vec<(Value, Access, usiz
             if f.op(value) == Op::Barrier {
                 phase = phases.add();
             }
-            let access = f.op(value).access().filter(|access| access.memory == Memory::Shared);
-            accesses.extend(access.map(|access| (value, access, phase)));
+            if let Some(access) = f.op(value).access().filter(|access| access.memory == Memory::Shared) {
+                accesses.push(InPhase { instruction: value, access, phase });
+            }
         }
-        cfg.successors[block].iter().for_each(|&next| phases.unite(phase, at_start[next]));
+        for &next in &cfg.successors[block] {
+            phases.unite(phase, at_start[next]);
+        }
     }
-    accesses.into_iter().map(|(value, access, phase)| (value, access, phases.find(phase))).collect()
+    accesses.into_iter().map(|one| InPhase { phase: phases.find(one.phase), ..one }).collect()
 }
 
 /// Disjoint sets, with path halving.

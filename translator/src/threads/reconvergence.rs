@@ -3,7 +3,7 @@
 use super::uniformity::{Level, Uniformity};
 use crate::analysis::Cfg;
 use crate::description::Subgroups;
-use crate::ir::{Function, Op};
+use crate::ir::{Class, Function, Op};
 use crate::{Capability, Target};
 
 /// Where invocations that have parted are sure to meet again.
@@ -30,7 +30,7 @@ impl Reconvergence {
         }
     }
 
-    pub(super) fn includes(self, other: Reconvergence) -> bool {
+    pub fn includes(self, other: Reconvergence) -> bool {
         self == other || self == Maximal || other == Workgroup
     }
 
@@ -51,38 +51,31 @@ impl Reconvergence {
 
     /// What will do for a kernel that is about to be packed.
     pub(super) fn for_warps(f: &mut Function, subgroups: Subgroups, warp_size: u32) -> Reconvergence {
-        let meets_lanes = |op| matches!(op, Op::Lockstep | Op::Warp(_));
-        if is_in_divergent_code(f, Level::Warp(warp_size), meets_lanes) {
-            Maximal
-        } else {
-            Self::of_one_warp(subgroups, warp_size)
+        let meets_lanes = |op: Op| op == Op::Lockstep || op.is_warp();
+        if f.contains(meets_lanes) {
+            let uniformity = Uniformity::new(f, Level::Warp(warp_size));
+            if is_in_divergent_code(f, &uniformity, meets_lanes) {
+                return Maximal;
+            }
         }
+        Self::of_one_warp(subgroups, warp_size)
     }
 
     /// A packed kernel needs no mode if the whole block reaches all its subgroup operations together.
-    pub(super) fn unless_block_is_uniform(self, f: &mut Function) -> Reconvergence {
-        let is_of_subgroup = |op| {
-            matches!(
-                op,
-                Op::Shuffle
-                    | Op::ShuffleXor
-                    | Op::Ballot
-                    | Op::Reduce(_)
-                    | Op::SubgroupBarrier
-                    | Op::Lockstep
-                    | Op::Cooperative(_)
-            )
+    pub fn unless_block_is_uniform(self, f: &Function) -> Reconvergence {
+        let needs_subgroup = |op: Op| match op.class() {
+            Class::Subgroup | Class::Matrix | Class::Warp => true,
+            Class::Synchronisation => !matches!(op, Op::Barrier | Op::Fence(_)),
+            Class::Floating | Class::Move | Class::Arithmetic | Class::Access | Class::Marker => false,
         };
-        if is_in_divergent_code(f, Level::Block, is_of_subgroup) { self } else { Workgroup }
+        let may_diverge =
+            f.contains(needs_subgroup) && is_in_divergent_code(f, &Uniformity::of_block(), needs_subgroup);
+        if may_diverge { self } else { Workgroup }
     }
 }
 
-/// Whether an instruction that passes the test lies where the threads of a block, or of a warp, may have parted.
-fn is_in_divergent_code(f: &mut Function, level: Level, test: impl Fn(Op) -> bool) -> bool {
-    if !super::holds(f, &test) {
-        return false;
-    }
-    let (uniformity, cfg) = (Uniformity::new(f, level), Cfg::new(f));
-    let divergent: Vec<_> = uniformity.divergence(f, &cfg).blocks.iter().collect();
-    f.code_of(&divergent).any(|value| test(f.op(value)))
+/// Whether an instruction that passes the test lies where threads may have parted.
+fn is_in_divergent_code(f: &Function, uniformity: &Uniformity, test: impl Fn(Op) -> bool) -> bool {
+    let divergent: Vec<_> = uniformity.divergence(f, &Cfg::new(f)).blocks.iter().collect();
+    f.any_in(&divergent, test)
 }

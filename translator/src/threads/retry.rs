@@ -3,6 +3,8 @@
 //! An *attempt* is a compare-exchange that expects what was last seen, or a volatile store that is read back to see
 //! whether it has stayed. A loop retries if each iteration makes an attempt, and success leads out of the loop.
 
+use rustc_hash::FxHashSet;
+
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::ir::{Atomic, Binary, Block, Compare, Exit, Function, Op, Unary, Value, low_bits};
 
@@ -45,14 +47,15 @@ pub fn only_retries(f: &Function, cfg: &Cfg, loops: &Loops, dominators: &Dominat
 /// The compare-exchange that ends this code, if after a failure it expects what is then in memory.
 fn exchange<'a>(f: &'a Function, cfg: &Cfg, header: Block, code: &[Value]) -> Option<Attempt<'a>> {
     let seen = *code.last()?;
-    let (address, expected) = (f.args(seen)[0], f.args(seen)[1]);
+    let address = f.args(seen)[0];
+    let expected = f.args(seen)[1];
     let failure = Attempt { f, seen, expected, succeeds: false };
     let is_fresh = |value: Value| {
-        let value = failure.reduce(value, DEPTH);
+        let value = failure.simplest(value, DEPTH);
         let reads_again = matches!(f.op(value), Op::Load(_)) && f.args(value) == [address];
         value == seen || (reads_again && code.contains(&value))
     };
-    let source = failure.reduce(expected, DEPTH);
+    let source = failure.simplest(expected, DEPTH);
     let is_renewed = match f.blocks[header].parameters.iter().position(|&parameter| parameter == source) {
         Some(position) => Loops::latches(cfg, header)
             .flat_map(|latch| f.blocks[latch].exit.edges())
@@ -73,7 +76,7 @@ fn read_back<'a>(f: &'a Function, code: &[Value]) -> Option<Attempt<'a>> {
 impl Attempt<'_> {
     /// Whether no way from the attempt's block leads back to the header.
     fn leads_out(self, loops: &Loops, header: Block, start: Block) -> bool {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         let mut work = vec![start];
         while let Some(block) = work.pop() {
             let edges = match &self.f.blocks[block].exit {
@@ -91,11 +94,13 @@ impl Attempt<'_> {
         true
     }
 
+    /// The value of a condition, if the outcome decides it.
     fn holds(self, condition: Value, depth: u32) -> Option<bool> {
         let depth = depth.checked_sub(1)?;
         match (self.f.op(condition), self.f.args(condition)) {
             (Op::Unary(Unary::Not), &[inner]) => self.holds(inner, depth).map(|holds| !holds),
             (Op::Binary(op @ (Binary::And | Binary::Or)), both) => {
+                // One true side decides an `Or`, and one false side an `And`.
                 let deciding = Some(op == Binary::Or);
                 deciding.filter(|_| both.iter().any(|&side| self.holds(side, depth) == deciding))
             }
@@ -103,6 +108,7 @@ impl Attempt<'_> {
                 Some(matches!(op, Compare::Equal | Compare::LessOrEqual { .. }))
             }
             (Op::Compare(op @ (Compare::Equal | Compare::NotEqual)), &[a, b]) => {
+                // What success would make equal differs after a failure.
                 let is_test = Attempt { succeeds: true, ..self }.are_equal(a, b, depth);
                 is_test.then_some(op == Compare::NotEqual)
             }
@@ -113,7 +119,8 @@ impl Attempt<'_> {
     /// In the bits that the attempt accesses.
     fn are_equal(self, a: Value, b: Value, depth: u32) -> bool {
         let f = self.f;
-        let (a, b) = (self.reduce(a, depth), self.reduce(b, depth));
+        let a = self.simplest(a, depth);
+        let b = self.simplest(b, depth);
         match (f.op(a), f.op(b)) {
             _ if a == b => true,
             (Op::Const(a), Op::Const(b)) => (a ^ b) & self.accessed_bits() == 0,
@@ -132,8 +139,9 @@ impl Attempt<'_> {
     }
 
     /// A value that has the same accessed bits, given the outcome.
-    fn reduce(self, mut value: Value, depth: u32) -> Value {
-        let (f, bits) = (self.f, self.accessed_bits());
+    fn simplest(self, mut value: Value, depth: u32) -> Value {
+        let f = self.f;
+        let bits = self.accessed_bits();
         for _ in 0..DEPTH {
             value = match (f.op(value), f.args(value)) {
                 _ if value == self.seen && self.succeeds => self.expected,

@@ -1,47 +1,59 @@
-//! The scheduled form: the kernel is cut at its anchors into segments, which run in rounds.
+//! The scheduled form: the kernel is cut at its convergent operations into segments, which run in rounds.
 //!
 //! In a round, each thread that is ready runs from the point where it stopped to its next one, and notes what
-//! it waits for. All threads then settle on the [`Board`] who is ready.
+//! it waits for. All threads then settle on the [`SchedulerState`] who is ready.
 
-use super::scheduler::{Board, Features, Thread, waits};
-use super::carried::{self, Timeline};
+use super::carried::{self, ProgramOrder};
 use super::exchange::most_words;
-use super::{holds, pauses};
+use super::scheduler::{Features, SchedulerState, TOP_PRIORITY, waits};
 use crate::analysis::{Cfg, Loops};
 use crate::fault::FaultKind;
-use crate::ir::{Block, Builder, Exit, Function, Lanes, Op, Type, Value, Variable, Warp, low_bits};
+use crate::ir::{ALL_LANES, Block, Builder, Exit, Function, Lanes, Op, Type, Value, Variable, Warp};
 use crate::passes::ssa;
 
-/// A polling loop keeps its place among the warp's lanes for this many iterations at a time.
-const PATIENCE: u64 = 32;
+/// A polling loop keeps its place among the warp's lanes for this many iterations at a time. A power of two.
+const POLLS_BETWEEN_YIELDS: u64 = 32;
+/// The priority of a lane that does not wait for its turn, and of one that lets all others go first.
+const NO_PRIORITY: u64 = 0;
+const LOWEST_PRIORITY: u64 = 1;
 
-pub fn schedule(f: &mut Function, polling: &[Block], warp_size: u32) {
-    pauses::pause_at_back_edges(f, &Cfg::new(f), polling);
+pub fn schedule(f: &mut Function, warp_size: u32) {
     let cfg = Cfg::new(f);
-    let board = Board::new(f, features(f, &cfg), warp_size);
-    let [point, spins] = [(); 2].map(|()| f.variables.push(Type::I32));
+    let state = SchedulerState::new(f, features(f, &cfg), warp_size);
+    let mut splitter = Splitter {
+        state: &state,
+        point: f.variables.push(Type::I32),
+        polls: f.variables.push(Type::I32),
+        segments: vec![f.entry],
+        ends: Vec::new(),
+    };
     let [round, resume, settle, end] = [(); 4].map(|()| f.new_block());
-    let mut cutter = Cutter { board: &board, point, spins, segments: vec![f.entry], ends: Vec::new() };
-    Loops::new(&cfg).nested_order(&cfg).into_iter().for_each(|block| cutter.cut(f, block));
-    let timeline = Timeline::new(f);
-    cutter.ends.iter().for_each(|&end| f.blocks[end].exit = Exit::jump(settle));
+    for block in Loops::new(&cfg).nested_order(&cfg) {
+        splitter.split(f, block);
+    }
+    // This has to see the flow of one thread, so it comes before the segments are led to the scheduler.
+    let program_order = ProgramOrder::new(f);
+    for &last in &splitter.ends {
+        f.blocks[last].exit = Exit::jump(settle);
+    }
 
     let mut b = Builder::new(f, round);
     b.start_anew();
-    board.start(&mut b);
+    state.initialise(&mut b);
     b.finish(Exit::jump(round), round);
-    let is_ready = b.get(board.thread.is_ready);
+    let is_ready = b.get(state.thread.is_ready);
     b.finish(Exit::branch(is_ready, resume, settle), resume);
-    let point = b.get(point);
-    b.dispatch(point, &cutter.segments);
+    let point = b.get(splitter.point);
+    b.dispatch(point, &splitter.segments);
 
     b.block = settle;
-    let (is_live, is_active) = board.settle(&mut b);
-    let goes_on = b.and(is_live, is_active);
+    let progress = state.settle(&mut b);
+    let goes_on = b.and(progress.is_live, progress.is_moving);
     b.finish(Exit::branch(goes_on, round, end), end);
-    b.when(is_live, |b| b.report(FaultKind::Deadlock));
+    b.when(progress.is_live, |b| b.report(FaultKind::Deadlock));
+
     f.resolve_aliases();
-    carried::keep_in_cells(f, &timeline);
+    carried::keep_in_registers(f, &program_order);
     ssa::repair(f);
 }
 
@@ -52,98 +64,150 @@ fn features(f: &Function, cfg: &Cfg) -> Features {
         .map(|value| f.args(value)[0])
         .collect();
     Features {
-        turns: holds(f, |op| op.lanes() == Some(Lanes::Converged)),
+        turns: f.any_in(&cfg.order, |op| op.lanes() == Some(Lanes::Converged)),
         meetings: !masks.is_empty(),
-        partial_masks: masks.iter().any(|&mask| f.as_constant(mask) != Some(low_bits(32))),
-        votes: holds(f, |op| matches!(op, Op::Warp(Warp::Vote(_)))),
-        counters: holds(f, |op| op == Op::Warp(Warp::Await)),
+        partial_masks: masks.iter().any(|&mask| f.as_constant(mask) != Some(ALL_LANES)),
+        votes: f.any_in(&cfg.order, |op| matches!(op, Op::Warp(Warp::Vote(_)))),
+        counters: f.any_in(&cfg.order, |op| op == Op::Warp(Warp::Await)),
         words: most_words(f),
     }
 }
 
-/// Ends a segment at each anchor and return.
-struct Cutter<'a> {
-    board: &'a Board,
+/// What a thread tells the scheduler when it stops.
+struct Wait {
+    /// One of [`waits`].
+    reason: Value,
+    priority: Value,
+}
+
+impl Wait {
+    fn without_turn(b: &mut Builder, reason: Value) -> Wait {
+        Wait { reason, priority: b.word(NO_PRIORITY) }
+    }
+
+    fn for_turn(b: &mut Builder, priority: Value) -> Wait {
+        Wait { reason: b.word(waits::TURN), priority }
+    }
+}
+
+/// Ends a segment at each convergent operation and each return.
+struct Splitter<'a> {
+    state: &'a SchedulerState,
+    /// The number of the segment at which a thread goes on.
     point: Variable,
-    spins: Variable,
+    /// How often a thread has gone round polling loops.
+    polls: Variable,
     /// The blocks at which segments start, in the order of the program.
     segments: Vec<Block>,
     /// The blocks at which segments end. They still lead to where their thread goes on.
     ends: Vec<Block>,
 }
 
-impl Cutter<'_> {
-    fn cut(&mut self, f: &mut Function, block: Block) {
-        let data = std::mem::take(&mut f.blocks[block]);
-        f.blocks[block].parameters = data.parameters;
+impl Splitter<'_> {
+    fn split(&mut self, f: &mut Function, block: Block) {
+        let thread = &self.state.thread;
+        let code = std::mem::take(&mut f.blocks[block].code);
+        let exit = std::mem::take(&mut f.blocks[block].exit);
         let mut b = Builder::new(f, block);
-        for value in data.code {
+        for value in code {
             let args = b.f.values[value].args.clone();
-            let result = match b.f.op(value) {
-                Op::Warp(Warp::Peek) => self.board.desks.peek(&mut b, args[2], args[1]),
-                op @ (Op::Barrier | Op::Warp(_)) => {
-                    self.stop(&mut b, op, &args);
-                    b.get(self.board.thread.votes)
+            let wait = match b.f.op(value) {
+                Op::Barrier => wait_at_barrier(&mut b, args[0]),
+                Op::Warp(Warp::Sync(lanes)) => self.wait_for_lanes(&mut b, lanes, args[0]),
+                Op::Warp(Warp::Meet(lanes)) => {
+                    let wait = self.wait_for_lanes(&mut b, lanes, args[0]);
+                    for (&word, &shown) in thread.words.iter().zip(&args[1..]) {
+                        b.set(word, shown);
+                    }
+                    wait
                 }
+                Op::Warp(Warp::Vote(lanes)) => {
+                    let wait = self.wait_for_lanes(&mut b, lanes, args[0]);
+                    b.set(thread.holds, args[1]);
+                    wait
+                }
+                Op::Warp(Warp::Await) => self.wait_for_counter(&mut b, args[0], args[1]),
+                Op::Warp(Warp::Yield) => self.wait_after_poll(&mut b),
+                Op::Warp(Warp::Peek) => {
+                    let word = self.state.slots.read(&mut b, args[2], args[1]);
+                    b.f.alias(value, word);
+                    continue;
+                }
+                Op::Warp(Warp::Reduce(..)) => unreachable!("reductions have been expanded"),
                 _ => {
                     b.f.blocks[b.block].code.push(value);
                     continue;
                 }
             };
-            b.f.alias(value, result);
+            self.end_segment(&mut b, wait);
+            // Only a vote's result is ever used: in this form a peek does not read its meeting's token.
+            let votes = b.get(thread.votes);
+            b.f.alias(value, votes);
         }
-        if let Exit::Return = data.exit {
-            b.set(self.board.thread.waits_for, 0);
-            b.set(self.board.thread.priority, 0);
+        if let Exit::Return = exit {
+            b.set(thread.waits_for, waits::NOTHING);
+            b.set(thread.priority, NO_PRIORITY);
             self.ends.push(b.block);
         }
-        b.f.blocks[b.block].exit = data.exit;
+        b.f.blocks[b.block].exit = exit;
     }
 
-    fn stop(&mut self, b: &mut Builder, op: Op, args: &[Value]) {
-        let Thread { waits_for, priority, mask, holds, counter, ticket, ref words, .. } = self.board.thread;
-        let point = self.segments.len() as u64;
-        let (mut rank, by_place) = (b.word(0), b.word(low_bits(32) - point));
-        let awaited = match (op, op.lanes()) {
-            (_, Some(Lanes::Masked | Lanes::Aligned)) => {
-                b.set(mask, args[0]);
-                b.word(waits::LANES)
+    fn next_point(&self) -> u64 {
+        self.segments.len() as u64
+    }
+
+    /// Earlier points go first.
+    fn priority_of_next_point(&self, b: &mut Builder) -> Value {
+        b.word(TOP_PRIORITY - self.next_point())
+    }
+
+    fn wait_for_lanes(&self, b: &mut Builder, lanes: Lanes, mask: Value) -> Wait {
+        match lanes {
+            Lanes::Masked | Lanes::Aligned => {
+                b.set(self.state.thread.mask, mask);
+                let reason = b.word(waits::LANES);
+                Wait::without_turn(b, reason)
             }
-            (_, Some(Lanes::Converged)) => {
-                rank = by_place;
-                b.word(waits::TURN)
+            Lanes::Converged => {
+                let priority = self.priority_of_next_point(b);
+                Wait::for_turn(b, priority)
             }
-            (Op::Warp(Warp::Await), _) => {
-                b.set(counter, args[0]);
-                b.set(ticket, args[1]);
-                b.word(waits::COUNTER)
-            }
-            (Op::Warp(_), _) => {
-                let before = b.get(self.spins);
-                let spins = b.add(before, 1);
-                b.set(self.spins, spins);
-                let phase = b.and(spins, PATIENCE - 1);
-                let gives_way = b.eq(phase, 0);
-                rank = b.select(gives_way, 1, by_place);
-                b.word(waits::TURN)
-            }
-            _ => {
-                let (one, number) = (b.word(1), b.and(args[0], 15));
-                b.shl(one, number)
-            }
-        };
-        match op {
-            Op::Warp(Warp::Meet(_)) => {
-                words.iter().zip(&args[1..]).for_each(|(&word, &shown)| b.set(word, shown))
-            }
-            Op::Warp(Warp::Vote(_)) => b.set(holds, args[1]),
-            _ => {}
         }
-        b.set(self.point, point);
-        b.set(waits_for, awaited);
-        b.set(priority, rank);
-        let next = *self.segments.push_mut(b.f.new_block());
+    }
+
+    fn wait_for_counter(&self, b: &mut Builder, counter: Value, ticket: Value) -> Wait {
+        b.set(self.state.thread.counter, counter);
+        b.set(self.state.thread.ticket, ticket);
+        let reason = b.word(waits::COUNTER);
+        Wait::without_turn(b, reason)
+    }
+
+    /// Now and then a lane that polls lets the later ones go first, since one of them may be what it waits for.
+    fn wait_after_poll(&self, b: &mut Builder) -> Wait {
+        let usual = self.priority_of_next_point(b);
+        let earlier = b.get(self.polls);
+        let polls = b.add(earlier, 1);
+        b.set(self.polls, polls);
+        let since_yield = b.and(polls, POLLS_BETWEEN_YIELDS - 1);
+        let yields = b.eq(since_yield, 0);
+        let priority = b.select(yields, LOWEST_PRIORITY, usual);
+        Wait::for_turn(b, priority)
+    }
+
+    fn end_segment(&mut self, b: &mut Builder, wait: Wait) {
+        b.set(self.point, self.next_point());
+        b.set(self.state.thread.waits_for, wait.reason);
+        b.set(self.state.thread.priority, wait.priority);
+        let next = b.f.new_block();
+        self.segments.push(next);
         self.ends.push(b.block);
         b.finish(Exit::jump(next), next);
     }
+}
+
+fn wait_at_barrier(b: &mut Builder, number: Value) -> Wait {
+    let one = b.word(1);
+    let number = b.and(number, waits::BARRIERS - 1);
+    let bit = b.shl(one, number);
+    Wait::without_turn(b, bit)
 }

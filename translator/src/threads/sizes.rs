@@ -5,36 +5,53 @@ use crate::analysis::Cfg;
 use crate::ir::{FloatOp, Function, Op};
 use crate::ptx::Format;
 
+/// Roughly how many instructions an operation on floats becomes when it is legalised.
+const FAST_F32_WEIGHT: usize = 2;
+const EXACT_F32_WEIGHT: usize = 7;
+const LONG_WEIGHT: usize = 20;
+
 #[derive(Clone, Copy)]
-pub enum Limit {
+pub enum SizeLimit {
     /// For a kernel without warp instructions, which gains little.
-    Plain,
-    /// Past this, packing is the second choice.
-    Preferred,
-    /// Past this, it has to be asked for.
-    Bearable,
+    WithoutWarps,
+    /// Past this, the direct form without subgroups is tried first.
+    FirstChoice,
+    /// Past this, packing has to be asked for.
+    LastResort,
 }
 
-impl Limit {
+impl SizeLimit {
     pub fn allows(self, f: &Function, slots: usize, math: Math) -> bool {
-        let (most_instructions, weighs_floats) = match self {
-            Limit::Plain => (3_000, true),
-            Limit::Preferred => (20_000, math == Math::Exact),
-            Limit::Bearable => (100_000, false),
-        };
-        let size_of = |value| if weighs_floats { weight(f.op(value), math) } else { 1 };
+        let size_of = |value| if self.weighs_floats(math) { weight(f.op(value), math) } else { 1 };
         let size: usize = f.code_of(&Cfg::new(f).order).map(size_of).sum();
-        size * slots <= most_instructions
+        size * slots <= self.most_instructions()
+    }
+
+    fn most_instructions(self) -> usize {
+        match self {
+            SizeLimit::WithoutWarps => 3_000,
+            SizeLimit::FirstChoice => 20_000,
+            SizeLimit::LastResort => 100_000,
+        }
+    }
+
+    fn weighs_floats(self, math: Math) -> bool {
+        match self {
+            SizeLimit::WithoutWarps => true,
+            SizeLimit::FirstChoice => math == Math::Exact,
+            SizeLimit::LastResort => false,
+        }
     }
 }
 
-/// Roughly how much an instruction may grow when its arithmetic is legalised.
 fn weight(op: Op, math: Math) -> usize {
     let Op::Float(float) = op else { return 1 };
     let is_long = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt | FloatOp::Approx(_));
-    match math {
-        _ if is_long || float.format != Format::F32 => 20,
-        Math::Fast => 2,
-        _ => 7,
+    if is_long || float.format != Format::F32 {
+        LONG_WEIGHT
+    } else if math == Math::Fast {
+        FAST_F32_WEIGHT
+    } else {
+        EXACT_F32_WEIGHT
     }
 }

@@ -2,10 +2,10 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::Anchors;
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::ir::{
-    Binary, Builder, Compare, Extent, Function, Input, Memory, Op, Reduction, Unary, Value, Warp, low_bits,
+    ALL_LANES, Binary, Builder, Class, Compare, Extent, Function, Input, Memory, Op, Unary, Value, Warp,
+    low_bits,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,51 +18,64 @@ pub enum Level {
 pub struct Uniformity {
     level: Level,
     /// Values that are the same in a whole warp although their arguments are not, such as the warp's number.
-    settled: EntitySet<Value>,
+    per_warp: EntitySet<Value>,
 }
 
 impl Uniformity {
-    /// Moves the settled values to the entry, where all lanes compute them.
-    pub fn new(f: &mut Function, level: Level) -> Uniformity {
-        let mut settled = EntitySet::new();
-        if let Level::Warp(width) = level {
-            let order = Cfg::new(f).order;
-            let code: Vec<_> = f.code_of(&order).collect();
-            settled = settled_values(&Builder::new(f, f.entry), &code, width);
-            let mut hoisted = settled.clone();
-            for &value in code.iter().rev() {
-                if hoisted.contains(value) {
-                    hoisted.extend(f.args(value).iter().copied());
-                }
-            }
-            order.iter().for_each(|&block| f.blocks[block].code.retain(|&value| !hoisted.contains(value)));
-            f.blocks[f.entry].code.splice(0..0, code.into_iter().filter(|&value| hoisted.contains(value)));
-        }
-        Uniformity { level, settled }
+    pub fn of_block() -> Uniformity {
+        Uniformity { level: Level::Block, per_warp: EntitySet::new() }
     }
 
-    /// A plain load from one address gives all threads one value, since otherwise it would race.
-    pub fn source(&self, f: &Function, value: Value) -> Source {
-        match f.op(value) {
-            _ if self.settled.contains(value) => Source::Stops,
-            Op::Warp(Warp::Meet(_) | Warp::Vote(_)) if self.level != Level::Block => Source::Gathers,
-            Op::Warp(Warp::Reduce(_, Reduction { extent: Extent::Whole, .. }))
-                if self.level != Level::Block && f.as_constant(f.args(value)[0]) == Some(low_bits(32)) =>
-            {
-                Source::Gathers
+    /// For a warp, this moves to the entry the values that are the same in all its lanes only by their arithmetic. They
+    /// count as uniform everywhere, so all lanes must compute them.
+    pub fn new(f: &mut Function, level: Level) -> Uniformity {
+        let Level::Warp(width) = level else { return Uniformity::of_block() };
+        let order = Cfg::new(f).order;
+        let code: Vec<_> = f.code_of(&order).collect();
+        let per_warp = per_warp_values(&Builder::new(f, f.entry), &code, width);
+
+        let mut hoisted = per_warp.clone();
+        for &value in code.iter().rev() {
+            if hoisted.contains(value) {
+                hoisted.extend(f.args(value).iter().copied());
             }
-            Op::Warp(Warp::Reduce(..)) | Op::Reduce(_) => Source::Starts,
-            Op::Input(Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane) => Source::Starts,
-            Op::Atomic(..)
-            | Op::Warp(Warp::Meet(_) | Warp::Vote(_))
-            | Op::Shuffle
-            | Op::ShuffleXor
-            | Op::Ballot => Source::Starts,
-            Op::Matrix(_) | Op::Cooperative(_) => Source::Starts,
-            Op::Load(access) if access.order.is_strong() => Source::Starts,
-            op if op.access().is_some_and(|access| access.memory == Memory::Local) => Source::Starts,
-            _ => Source::Passes,
         }
+        for block in order {
+            f.blocks[block].code.retain(|&value| !hoisted.contains(value));
+        }
+        f.blocks[f.entry].code.splice(0..0, code.into_iter().filter(|&value| hoisted.contains(value)));
+        Uniformity { level, per_warp }
+    }
+
+    pub fn source(&self, f: &Function, value: Value) -> Source {
+        if self.per_warp.contains(value) {
+            return Source::Stops;
+        }
+        let op = f.op(value);
+        let is_per_thread = match op {
+            Op::Warp(warp) => return self.source_of_warp(f, value, warp),
+            Op::Input(input) => input.is_per_thread(),
+            // A plain load from one address gives all threads one value, since otherwise it would race.
+            Op::Load(access) => access.order.is_strong() || access.memory == Memory::Local,
+            Op::Store(access) => access.memory == Memory::Local,
+            _ => match op.class() {
+                Class::Access | Class::Matrix | Class::Warp | Class::Subgroup => true,
+                Class::Floating | Class::Move | Class::Arithmetic => false,
+                Class::Synchronisation | Class::Marker => false,
+            },
+        };
+        if is_per_thread { Source::Starts } else { Source::Passes }
+    }
+
+    fn source_of_warp(&self, f: &Function, value: Value, op: Warp) -> Source {
+        let is_same_in_warp = match op {
+            Warp::Meet(_) | Warp::Vote(_) => true,
+            Warp::Reduce(_, reduction) => {
+                reduction.extent == Extent::Whole && f.as_constant(f.args(value)[0]) == Some(ALL_LANES)
+            }
+            Warp::Sync(_) | Warp::Peek | Warp::Yield | Warp::Await => return Source::Passes,
+        };
+        if is_same_in_warp && self.level != Level::Block { Source::Gathers } else { Source::Starts }
     }
 
     pub fn divergence(&self, f: &Function, cfg: &Cfg) -> Divergence {
@@ -70,40 +83,39 @@ impl Uniformity {
     }
 }
 
-/// A barrier also counts as divergent if its number is.
-pub fn anchors_are_uniform(f: &Function, cfg: &Cfg, divergence: &Divergence, which: Anchors) -> bool {
-    cfg.order.iter().all(|&block| {
-        let mut anchors = f.blocks[block].code.iter().filter(|&&value| which.include(f.op(value)));
-        anchors.all(|&anchor| {
-            !divergence.blocks.contains(block)
-                && (f.op(anchor) != Op::Barrier || !divergence.values.contains(anchor))
-        })
-    })
+/// Where the lanes of a warp may differ, or have parted.
+pub fn divergence_in_warps(f: &mut Function, warp_size: u32) -> Divergence {
+    Uniformity::new(f, Level::Warp(warp_size)).divergence(f, &Cfg::new(f))
 }
 
 /// Follows, through what is computed from inputs alone, the bits that may differ between a warp's lanes.
-fn settled_values(b: &Builder, code: &[Value], width: u32) -> EntitySet<Value> {
-    let (mut varying, mut settled) = (SecondaryMap::<Value, Option<u64>>::new(), EntitySet::new());
+fn per_warp_values(b: &Builder, code: &[Value], width: u32) -> EntitySet<Value> {
+    let mut varying = SecondaryMap::<Value, Option<u64>>::new();
+    let mut per_warp = EntitySet::new();
     for &value in code {
-        let of = |&arg: &Value| match b.f.op(arg) {
+        let varying_in = |&arg: &Value| match b.f.op(arg) {
             Op::Input(Input::ThreadIndex) => Some(u64::from(width - 1)),
             op if op.is_floating() => Some(0),
             _ => varying[arg],
         };
         let is_integer = matches!(b.f.op(value), Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select);
-        let Some(args) = b.f.args(value).iter().map(of).collect::<Option<Vec<_>>>() else { continue };
+        let Some(args) = b.f.args(value).iter().map(varying_in).collect::<Option<Vec<_>>>() else { continue };
         if is_integer && b.f.is_harmless(value) {
             let any_varies = args.iter().any(|&bits| bits != 0);
             let bits = if any_varies { varying_bits(b, value, &args) & b.possible_bits(value) } else { 0 };
             varying[value] = Some(bits);
-            settled.extend((any_varies && bits == 0).then_some(value));
+            if any_varies && bits == 0 {
+                per_warp.insert(value);
+            }
         }
     }
-    settled
+    per_warp
 }
 
+/// The bits of a result that may differ between lanes, from those of its arguments.
 fn varying_bits(b: &Builder, value: Value, varying: &[u64]) -> u64 {
-    let (args, any) = (b.f.args(value), varying.iter().fold(0, |any, bits| any | bits));
+    let args = b.f.args(value);
+    let any = varying.iter().fold(0, |any, bits| any | bits);
     // The lanes' numbers lie within one aligned range of this mask.
     let range = low_bits(u64::BITS - any.leading_zeros());
     let constant = args.get(1).and_then(|&arg| b.f.as_constant(arg));
@@ -114,12 +126,14 @@ fn varying_bits(b: &Builder, value: Value, varying: &[u64]) -> u64 {
         (Op::Unary(Unary::Not | Unary::ZeroExtend | Unary::Truncate), _) => any,
         (Op::Unary(Unary::SignExtend), _) if has_no_sign => any,
         (Op::Binary(Binary::And | Binary::Or | Binary::Xor), _) => any,
+        // Nothing carries out of the range, here and in the difference.
         (Op::Binary(Binary::Add), _) if b.possible_bits(args[0]) & b.possible_bits(args[1]) & range == 0 => {
             any
         }
         (Op::Binary(Binary::Subtract), _) if starts_range(1) => any,
         (Op::Binary(Binary::ShiftLeft), Some(amount @ ..64)) => any << amount,
         (Op::Binary(Binary::ShiftRight { .. }), Some(amount @ ..64)) if has_no_sign => any >> amount,
+        // No multiple of such a divisor, nor such a limit, falls inside the range.
         (Op::Binary(Binary::Remainder), _) if starts_range(1) => range,
         (Op::Binary(Binary::Divide { signed: false }), _) if starts_range(1) => 0,
         (Op::Compare(Compare::Less { .. }), _) if has_no_sign && (starts_range(1) || ends_range(0)) => 0,

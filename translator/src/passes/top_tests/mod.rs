@@ -85,7 +85,8 @@ fn find(f: &Function, cfg: &Cfg, header: Block) -> Option<GuardedLoop> {
 fn test_in(f: &Function, block: Block, inner: Block) -> Option<Test> {
     let Exit::Branch(condition, edges) = &f.blocks[block].exit else { return None };
     let side = edges.iter().position(|edge| edge.target == inner)?;
-    let (inward, outward) = (edges[side].clone(), edges[1 - side].clone());
+    let inward = edges[side].clone();
+    let outward = edges[1 - side].clone();
     (outward.target != inner).then_some(Test {
         block,
         condition: *condition,

@@ -3,9 +3,10 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::EarlyExit;
+use super::exits::EarlyExit;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Exit, Function, Instruction, Op, Value};
+use crate::passes::Declined;
 
 /// Copies may hold as many instructions as the function, and this many more.
 const SPARE_INSTRUCTIONS: usize = 256;
@@ -16,31 +17,33 @@ pub fn only_returns(f: &Function, block: Block) -> bool {
 
 /// The blocks that each exit leads through, beginning with its stand-in. Copies a tail that is shared.
 ///
-/// A tail runs as soon as its thread leaves, and so apart from lanes that leave elsewhere or later. This fails where
+/// A tail runs as soon as its thread leaves, and so apart from lanes that leave elsewhere or later. This declines where
 /// they would have met.
-pub fn private_tails(f: &mut Function, staying: &Cfg, exits: &mut [EarlyExit]) -> Option<Vec<Vec<Block>>> {
+pub fn private_tails(
+    f: &mut Function,
+    staying: &Cfg,
+    exits: &mut [EarlyExit],
+) -> Result<Vec<Vec<Block>>, Declined> {
     let mut taken = EntitySet::new();
     taken.extend(staying.order.iter().copied());
     let mut budget = f.values.len() + SPARE_INSTRUCTIONS;
     let mut tails = Vec::new();
     for exit in exits.iter_mut() {
         let mut blocks = blocks_from(f, exit.edge.target);
-        let has = |test: fn(Op) -> bool| f.code_of(&blocks).any(|value| test(f.op(value)));
-        if has(|op| matches!(op, Op::Warp(_))) {
-            return None;
+        let is_shared = blocks.iter().any(|&block| taken.contains(block));
+        if f.any_in(&blocks, |op| op.is_warp() || (is_shared && op == Op::Lockstep)) {
+            return Err(Declined("lanes that exit early may still meet others"));
         }
-        if blocks.iter().any(|&block| taken.contains(block)) {
-            if has(|op| op == Op::Lockstep) {
-                return None;
-            }
-            budget = budget.checked_sub(blocks.len() + f.code_of(&blocks).count())?;
+        if is_shared {
+            let size = blocks.len() + f.code_of(&blocks).count();
+            budget = budget.checked_sub(size).ok_or(Declined("too much code is shared by early exits"))?;
             blocks = copy(f, &blocks);
             exit.edge.target = blocks[0];
         }
         taken.extend(blocks.iter().copied());
         tails.push([&[exit.stand_in], &blocks[..]].concat());
     }
-    Some(tails)
+    Ok(tails)
 }
 
 /// `start` and what it reaches, short of the blocks that only return.
@@ -76,7 +79,9 @@ fn copy(f: &mut Function, blocks: &[Block]) -> Vec<Block> {
         let data = &mut f.blocks[block];
         for &value in &data.code {
             let Instruction { args, .. } = &mut f.values[value];
-            args.iter_mut().for_each(|arg| *arg = renamed(*arg));
+            for arg in args.iter_mut() {
+                *arg = renamed(*arg);
+            }
         }
         data.exit.replace_uses(renamed);
         for edge in data.exit.edges_mut() {

@@ -20,7 +20,8 @@ impl Kind {
         op.access().filter(|access| access.memory == Memory::Shared && !access.is_own)?;
         Some(match op {
             Op::Load(_) | Op::Cooperative(Cooperative::Load { .. }) => Kind::Load,
-            Op::Store(_) | Op::Cooperative(_) => Kind::Store,
+            Op::Store(_) | Op::Cooperative(Cooperative::Store { .. }) => Kind::Store,
+            // Any other access is taken to read and write.
             _ => Kind::Atomic,
         })
     }
@@ -69,7 +70,7 @@ impl Members {
 }
 
 #[derive(Clone, Default)]
-pub struct AccessSet([Members; 3]);
+pub struct AccessSet([Members; Kind::ALL.len()]);
 
 impl AccessSet {
     pub fn of(kind: Kind, access: Value) -> AccessSet {
@@ -84,6 +85,10 @@ impl AccessSet {
 
     /// Tells whether it has grown.
     pub fn extend(&mut self, other: &AccessSet) -> bool {
-        self.0.iter_mut().zip(&other.0).fold(false, |has_grown, (own, others)| own.extend(others) | has_grown)
+        let mut has_grown = false;
+        for (own, others) in self.0.iter_mut().zip(&other.0) {
+            has_grown |= own.extend(others);
+        }
+        has_grown
     }
 }

@@ -33,9 +33,9 @@ struct Footprint {
 impl Footprint {
     /// For two threads whose entries in the patterns differ by `distance`.
     ///
-    /// Let `gap` be the address of this access's last byte, less that of the other's first, modulo 2^32. The two overlap
-    /// if `0 <= gap < window`. The slacks move the gap by an unknown amount, so that must be possible within their
-    /// range, and also modulo the power of two that both are multiples of.
+    /// Let `gap` be the address of this access's last byte, less that of the other's first, modulo 2^32. The two
+    /// overlap if `0 <= gap < window`. The slacks move the gap by an unknown amount, so that must be possible within
+    /// their range, and also modulo the power of two that both are multiples of.
     fn may_overlap(self, other: Footprint, distance: u32) -> bool {
         let window = u64::from(self.bytes + other.bytes - 1);
         let gap = self.start.wrapping_sub(other.start).wrapping_add(distance).wrapping_add(self.bytes - 1);
@@ -104,10 +104,13 @@ impl<'a> Hazards<'a> {
         };
         // The lanes of one instruction come in any order already.
         let is_one_instruction = pair[0] == pair[1];
-        let is_reduction = !matches!(first, Atomic::Exchange | Atomic::CompareExchange);
+        let is_reduction = match first {
+            Atomic::Integer(_) | Atomic::Float(..) | Atomic::Increment | Atomic::Decrement => true,
+            Atomic::Exchange | Atomic::CompareExchange => false,
+        };
         let are_alike = first == second && first_access.bytes == second_access.bytes;
-        is_one_instruction
-            || (is_reduction && are_alike && !pair.iter().any(|&access| self.used.contains(access)))
+        let is_order_seen = pair.iter().any(|&access| self.used.contains(access));
+        is_one_instruction || (is_reduction && are_alike && !is_order_seen)
     }
 
     fn may_collide(&mut self, pair: [Value; 2]) -> bool {
@@ -172,6 +175,7 @@ impl<'a> Hazards<'a> {
         })
     }
 
+    /// Interns a pattern, unless there are too many.
     fn number(&mut self, pattern: Pattern) -> Option<usize> {
         if !self.pattern_numbers.contains_key(&pattern) && self.patterns.len() < MOST_PATTERNS {
             self.pattern_numbers.insert(pattern.clone(), self.patterns.len());
@@ -182,7 +186,8 @@ impl<'a> Hazards<'a> {
 
     /// One sweep is enough, since a thread that goes back to a loop's header has been there before.
     fn follow_threads(&mut self) {
-        let (f, cfg) = (&*self.b.f, self.cfg);
+        let f = &*self.b.f;
+        let cfg = self.cfg;
         let mut arriving: SecondaryMap<Block, Option<Rc<[bool]>>> = SecondaryMap::new();
         for &block in &cfg.order {
             let here = arriving[block].take().unwrap_or_else(|| vec![true; self.values.threads].into());
@@ -227,9 +232,13 @@ impl<'a> Hazards<'a> {
             }
             self.comparisons += first.len() * second.len();
             for (lane, own) in first.iter().enumerate() {
-                let others = second.iter().enumerate().filter(|&(other, _)| other != lane);
-                distances
-                    .extend(others.filter_map(|(_, theirs)| Some(own.as_ref()?.wrapping_sub((*theirs)?))));
+                for (other_lane, theirs) in second.iter().enumerate() {
+                    if let (Some(own), Some(theirs)) = (own, theirs)
+                        && other_lane != lane
+                    {
+                        distances.insert(own.wrapping_sub(*theirs));
+                    }
+                }
             }
         }
         distances.into_iter().collect()

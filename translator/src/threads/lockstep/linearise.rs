@@ -12,10 +12,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Cfg, Divergence, Loops};
 use crate::ir::{Block, Builder, Edge, Exit, Function, Op, Type, Value, Variable, Warp};
-use crate::passes::{reducible, simplify, ssa};
-use crate::threads::vote::{self, Ballot};
+use crate::passes::{Declined, ssa};
+use crate::threads::convergent::mask_off;
+use crate::threads::guarded::Guarded;
 use crate::threads::uniformity::{Level, Uniformity};
-use crate::threads::{holds, mute};
+use crate::threads::vote::{self, BlockVote};
+
+/// In the place of a block's number, for a thread that has returned.
+const NO_BLOCK: u64 = u64::MAX;
 
 #[derive(Default)]
 struct Region {
@@ -28,72 +32,77 @@ struct Region {
 }
 
 fn is_point(op: Op) -> bool {
-    matches!(op, Op::Lockstep | Op::Warp(_))
+    op == Op::Lockstep || op.is_warp()
 }
 
-/// Fails if such a region holds a barrier, or a peek at a meeting of another block. The function is then of no use.
-pub fn linearise(f: &mut Function, level: Level) -> Option<()> {
-    if !holds(f, is_point) {
-        return Some(());
+/// Tells whether any point was in divergent code.
+pub fn linearise(f: &mut Function, level: Level) -> Result<bool, Declined> {
+    if !f.contains(is_point) {
+        return Ok(false);
     }
     let uniformity = Uniformity::new(f, level);
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
     let mut divergence = uniformity.divergence(f, &cfg);
-    let has_point = |blocks: &[Block]| f.code_of(blocks).any(|value| is_point(f.op(value)));
     let mut regions = regions(f, &cfg, &loops, &mut divergence);
-    regions.retain(|_, region| has_point(&region.blocks));
+    regions.retain(|_, region| f.any_in(&region.blocks, is_point));
     if regions.is_empty() {
-        return Some(());
+        return Ok(false);
     }
     let escaping = values_used_beyond_their_blocks(f, &cfg);
-    let is_obstacle = |value| match f.op(value) {
-        Op::Warp(Warp::Meet(_)) => escaping.contains(value),
-        op => op == Op::Barrier,
-    };
-    if regions.values().any(|region| f.code_of(&region.blocks).any(is_obstacle)) {
-        return None;
+    for value in regions.values().flat_map(|region| f.code_of(&region.blocks)) {
+        if f.op(value) == Op::Barrier {
+            return Err(Declined("a barrier is in divergent code"));
+        }
+        if matches!(f.op(value), Op::Warp(Warp::Meet(_))) && escaping.contains(value) {
+            return Err(Declined("a meeting in divergent code is read in another block"));
+        }
     }
     let mut voting_loops = EntitySet::new();
-    for &header in loops.headers.iter().filter(|&&header| divergence.blocks.contains(header)) {
-        voting_loops.extend(has_point(&loops.members[header]).then_some(header));
+    for &header in &loops.headers {
+        if divergence.blocks.contains(header) && f.any_in(&loops.members[header], is_point) {
+            voting_loops.insert(header);
+        }
     }
 
     let variables = ssa::parameters_to_variables(f);
-    let ballot = (level == Level::Block && !voting_loops.is_empty()).then(|| Ballot::new(f));
-    let mut row = Row {
+    let block_vote = (level == Level::Block && !voting_loops.is_empty()).then(|| BlockVote::new(f));
+    let mut lineariser = Lineariser {
         next: f.variables.push(Type::I32),
         b: Builder::new(f, cfg.order[0]),
         loops: &loops,
         divergence: &divergence,
         escaping,
         voting_loops,
-        ballot,
+        block_vote,
     };
     for (join, region) in regions {
-        row.lay_out(&region);
+        lineariser.lay_out(&region);
         if let Some(join) = join {
             // Set under the guards, these would look divergent.
-            region.agreed.iter().for_each(|&(position, value)| row.b.set(variables[join][position], value));
-            row.b.finish(Exit::jump(join), join);
+            for (position, value) in region.agreed {
+                lineariser.b.set(variables[join][position], value);
+            }
+            lineariser.b.finish(Exit::jump(join), join);
         }
     }
-    if let Some(ballot) = ballot {
-        let first = row.b.start_anew();
-        ballot.start(&mut row.b);
-        row.b.finish(Exit::jump(first), first);
+    if let Some(block_vote) = block_vote {
+        let b = &mut lineariser.b;
+        let first = b.start_anew();
+        block_vote.initialise(b);
+        b.finish(Exit::jump(first), first);
     }
     ssa::repair(f);
-    simplify::simplify(f);
-    reducible::make_reducible(f);
-    Some(())
+    Ok(true)
 }
 
 fn values_used_beyond_their_blocks(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
     let mut home = SecondaryMap::new();
     let mut escaping = EntitySet::new();
     for &block in &cfg.order {
-        f.blocks[block].code.iter().for_each(|&value| home[value] = Some(block));
+        for &value in &f.blocks[block].code {
+            home[value] = Some(block);
+        }
         escaping.extend(f.uses_in(&[block]).filter(|&used| home[used] != Some(block)));
     }
     escaping
@@ -134,7 +143,7 @@ fn regions(
     regions
 }
 
-struct Row<'a> {
+struct Lineariser<'a> {
     b: Builder<'a>,
     loops: &'a Loops,
     divergence: &'a Divergence,
@@ -143,10 +152,10 @@ struct Row<'a> {
     escaping: EntitySet<Value>,
     /// The divergent loops that hold a point.
     voting_loops: EntitySet<Block>,
-    ballot: Option<Ballot>,
+    block_vote: Option<BlockVote>,
 }
 
-impl Row<'_> {
+impl Lineariser<'_> {
     /// Leaves the builder at the row's end.
     fn lay_out(&mut self, region: &Region) {
         let start = self.b.f.new_block();
@@ -170,6 +179,7 @@ impl Row<'_> {
                 self.b.finish(Exit::jump(start), start);
                 open.push((block, start));
             }
+            // A loop without a point keeps its own edges, and only its header is guarded.
             let loops = self.loops;
             let is_kept = |&header: &Block| members.contains(&header) && !self.voting_loops.contains(header);
             let kept_loop = loops.around(block).take_while(is_kept).last();
@@ -192,45 +202,42 @@ impl Row<'_> {
 
     /// Appends a block to the row, with a guard for each stretch between its points.
     fn guard(&mut self, block: Block) {
+        let has_exchange = self.b.f.any_in(&[block], Op::is_warp);
         let code = std::mem::take(&mut self.b.f.blocks[block].code);
-        let exchanges = code.iter().any(|&value| matches!(self.b.f.op(value), Op::Warp(_)));
         let runs = self.goes_to(block);
-        let mut stretch = Vec::new();
-        let mut in_stretch = FxHashSet::default();
-        let mut unguarded = FxHashMap::default();
+        let mut guarded = Guarded::default();
+        // The block's own later instructions use what all threads have computed.
+        let mut for_all = FxHashMap::default();
         for value in code {
             let f = &mut *self.b.f;
-            for index in 0..f.args(value).len() {
-                let arg = f.args(value)[index];
-                f.values[value].args[index] = unguarded.get(&arg).copied().unwrap_or(arg);
+            for arg in &mut f.values[value].args {
+                *arg = for_all.get(arg).copied().unwrap_or(*arg);
             }
-            let op = f.op(value);
-            let follows_stretch = f.args(value).iter().any(|arg| in_stretch.contains(arg));
             // Between the many peeks of one meeting, guards would cost more than the arithmetic that they spare.
-            let is_for_all = exchanges && f.is_harmless(value) && !follows_stretch;
-            if !is_point(op) && !is_for_all {
-                in_stretch.insert(*stretch.push_mut(value));
-                continue;
+            let is_speculated = has_exchange && f.is_harmless(value) && !guarded.defines_any(f.args(value));
+            if !is_speculated {
+                if !is_point(f.op(value)) {
+                    guarded.push(value);
+                    continue;
+                }
+                guarded.flush(&mut self.b, runs);
             }
-            if !is_for_all && !stretch.is_empty() {
-                self.b.when(runs, |b| b.f.blocks[b.block].code.append(&mut stretch));
-                in_stretch.clear();
-            }
-            mute(&mut self.b, value, runs);
+            mask_off(&mut self.b, value, runs);
             if self.escaping.contains(value) {
-                unguarded.insert(value, self.copy_under_guard(value, &mut stretch));
+                for_all.insert(value, self.copy_under_guard(value, &mut guarded));
             } else {
                 self.b.f.blocks[self.b.block].code.push(value);
             }
         }
-        self.b.f.blocks[block].code = stretch;
+        // The last stretch stays in the block itself, with its exit.
+        self.b.f.blocks[block].code = guarded.into_code();
         let after = self.b.f.new_block();
         self.b.finish(Exit::branch(runs, block, after), after);
     }
 
     /// All threads compute a value, but only those that run its block may take it on: one that has left a loop keeps
     /// that of its last iteration. Gives the value that all compute.
-    fn copy_under_guard(&mut self, value: Value, stretch: &mut Vec<Value>) -> Value {
+    fn copy_under_guard(&mut self, value: Value, guarded: &mut Guarded) -> Value {
         let b = &mut self.b;
         let instruction = b.f.values[value].clone();
         let variable = b.f.variables.push(instruction.ty);
@@ -239,7 +246,7 @@ impl Row<'_> {
         b.set(variable, for_all);
         b.f.values[value].op = Op::Get(variable);
         b.f.values[value].args.clear();
-        stretch.push(value);
+        guarded.push(value);
         for_all
     }
 
@@ -258,14 +265,14 @@ impl Row<'_> {
             *edge = note(edge.target.index() as u64);
         }
         if let Exit::Return = exit {
-            exit = Exit::Jump(note(u64::MAX));
+            exit = Exit::Jump(note(NO_BLOCK));
         }
         f.blocks[block].exit = exit;
     }
 
     fn repeat_for_any(&mut self, header: Block, start: Block) {
         let repeats = self.goes_to(header);
-        let any_repeats = vote::any(&mut self.b, self.ballot, repeats);
+        let any_repeats = vote::any(&mut self.b, self.block_vote, repeats);
         let after = self.b.f.new_block();
         self.b.finish(Exit::branch(any_repeats, start, after), after);
     }

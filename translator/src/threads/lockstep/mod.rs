@@ -1,8 +1,9 @@
 //! Keeps the order in which converged lanes access shared memory, which programs count on for every target.
 //!
 //! Two accesses are a *hazard* if one may follow the other with no barrier between, and different lanes of a warp
-//! may make them to the same bytes, unless both load or are atomics that commute. An [`Op::Lockstep`] goes between the
-//! two. Nothing orders the two sides of one branch, or the lanes within one instruction.
+//! may make them to the same bytes, unless both load or are atomics that commute. A *point*, which is an
+//! [`Op::Lockstep`], goes between the two. Nothing orders the two sides of one branch, or the lanes within one
+//! instruction.
 
 mod access_set;
 mod hazards;
@@ -11,10 +12,10 @@ mod per_thread;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::holds;
+use super::pauses;
 use super::uniformity::{Level, Uniformity};
 use crate::analysis::{Cfg, Loops};
-use crate::ir::{Block, Builder, Function, Lanes, Op, Type, Value, Warp, low_bits, rewrite};
+use crate::ir::{ALL_LANES, Block, Builder, Function, Lanes, Op, Type, Value, Warp, rewrite};
 use access_set::{AccessSet, Kind};
 use hazards::Hazards;
 pub use linearise::linearise;
@@ -30,14 +31,14 @@ pub enum WaitsFor {
     EarlierLanes,
 }
 
-pub fn has_hazards(f: &mut Function, warp_size: u32) -> bool {
-    if !holds(f, |op| Kind::of(op).is_some_and(|kind| kind != Kind::Load)) {
+pub(super) fn has_hazards(f: &mut Function, warp_size: u32) -> bool {
+    if !f.contains(|op| Kind::of(op).is_some_and(|kind| kind != Kind::Load)) {
         return false;
     }
     let cfg = Cfg::new(f);
     let b = Builder::new(f, f.entry);
     let mut placement = Placement::new(&b, &cfg, warp_size, WaitsFor::EarlierLanes, EntitySet::new());
-    placement.settle();
+    placement.place();
     !placement.before.is_empty()
 }
 
@@ -55,7 +56,7 @@ pub fn insert_points(f: &mut Function, warp_size: u32, waits_for: WaitsFor) {
     let b = Builder::new(f, f.entry);
     let mut placement = Placement::new(&b, &cfg, warp_size, waits_for, divergent);
     placement.look_ahead();
-    placement.settle();
+    placement.place();
 
     let Placement { before, at_end, .. } = placement;
     rewrite(f, |b, value| {
@@ -108,7 +109,8 @@ impl<'a> Placement<'a> {
     /// Lets points move up out of loops and out of divergent code. A subgroup barrier has to: behind a branch, it
     /// would miss the lanes that have gone the other way.
     fn look_ahead(&mut self) {
-        let (f, cfg) = (self.f, self.cfg);
+        let f = self.f;
+        let cfg = self.cfg;
         let loops = Loops::new(cfg);
         let before_barrier = accesses_ahead(f, cfg, |_| true);
         let before_join = accesses_ahead(f, cfg, |block| self.divergent.contains(block));
@@ -126,15 +128,18 @@ impl<'a> Placement<'a> {
     }
 
     /// Points are only ever added, and the sets only grow, so this takes about one sweep for each level of loops.
-    fn settle(&mut self) {
-        let mut is_settled = false;
-        while !is_settled {
-            is_settled = true;
+    fn place(&mut self) {
+        let mut is_stable = false;
+        while !is_stable {
+            is_stable = true;
             for &block in &self.cfg.order {
                 let on_exit = self.walk(block);
                 for &next in &self.cfg.successors[block] {
                     let has_grown = self.on_entry[next].extend(&on_exit);
-                    is_settled &= !(has_grown && self.cfg.goes_backwards(block, next));
+                    // A later block is still to be walked in this sweep.
+                    if has_grown && self.cfg.goes_backwards(block, next) {
+                        is_stable = false;
+                    }
                 }
             }
         }
@@ -177,11 +182,13 @@ impl<'a> Placement<'a> {
     }
 }
 
-/// For each block, the accesses that may come before the next barrier, on ways that keep to the blocks that pass a test.
+/// For each block, the accesses that may come before the next barrier, on ways that keep to the blocks that pass a
+/// test.
 fn accesses_ahead(f: &Function, cfg: &Cfg, passes: impl Fn(Block) -> bool) -> SecondaryMap<Block, AccessSet> {
     let mut ahead: SecondaryMap<Block, AccessSet> = SecondaryMap::new();
     let mut has_grown = true;
-    while std::mem::take(&mut has_grown) {
+    while has_grown {
+        has_grown = false;
         for &block in cfg.order.iter().rev().filter(|&&block| passes(block)) {
             let code = &f.blocks[block].code;
             let barrier = code.iter().position(|&value| orders_the_warp(f, value));
@@ -207,18 +214,28 @@ fn orders_the_warp(f: &Function, value: Value) -> bool {
     match f.op(value) {
         Op::Barrier | Op::Warp(Warp::Await) => true,
         Op::Warp(Warp::Sync(Lanes::Masked | Lanes::Aligned)) => {
-            f.as_constant(f.args(value)[0]) == Some(low_bits(32))
+            f.as_constant(f.args(value)[0]) == Some(ALL_LANES)
         }
         _ => false,
     }
 }
 
-/// For the forms without subgroups, which have something else in the place of each point.
-pub fn replace_points(f: &mut Function, mut replacement: impl FnMut(&mut Builder)) {
+/// For the direct form without subgroups, once [`linearise`] has led the whole block to each point.
+pub fn points_to_barriers(f: &mut Function) {
+    replace_points(f, |b| b.barrier());
+}
+
+/// For the scheduled form.
+pub fn points_to_pauses(f: &mut Function) {
+    replace_points(f, pauses::converge);
+}
+
+fn replace_points(f: &mut Function, replacement: fn(&mut Builder)) {
     rewrite(f, |b, value| {
-        (b.f.op(value) == Op::Lockstep).then(|| {
-            replacement(b);
-            Vec::new()
-        })
+        if b.f.op(value) != Op::Lockstep {
+            return None;
+        }
+        replacement(b);
+        Some(Vec::new())
     });
 }

@@ -82,9 +82,10 @@ pub struct PerThread<'a> {
 impl<'a> PerThread<'a> {
     pub fn new(b: &'a Builder<'a>, cfg: &Cfg) -> Self {
         let mut received: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
-        b.f.passed_from(&cfg.order)
-            .for_each(|(arg, parameter)| received.entry(parameter).or_default().push(arg));
-        let threads = b.f.block.map_or(crate::limits::BLOCK_THREADS, |block| block.iter().product());
+        for (arg, parameter) in b.f.passed_from(&cfg.order) {
+            received.entry(parameter).or_default().push(arg);
+        }
+        let threads = b.f.threads().unwrap_or(crate::limits::BLOCK_THREADS);
         PerThread { b, threads: threads as usize, received, known: FxHashMap::default(), tables: 0 }
     }
 
@@ -95,7 +96,8 @@ impl<'a> PerThread<'a> {
     /// For each thread, whether a condition may come out this way.
     pub fn may_be(&mut self, condition: Value, holds: bool) -> Vec<bool> {
         let b = self.b;
-        let settles_both = Op::Binary(if holds { Binary::And } else { Binary::Or });
+        // If this operation has that outcome, so have both its operands.
+        let decides_both = Op::Binary(if holds { Binary::And } else { Binary::Or });
         let mut possible = vec![true; self.threads];
         let mut parts = vec![condition];
         for _ in 0..DEPTH {
@@ -105,7 +107,7 @@ impl<'a> PerThread<'a> {
                 for (thread, is_possible) in possible.iter_mut().enumerate() {
                     *is_possible &= estimate.in_thread(thread) == u64::from(holds);
                 }
-            } else if b.f.op(part) == settles_both {
+            } else if b.f.op(part) == decides_both {
                 parts.extend(b.f.args(part));
             }
         }
@@ -164,7 +166,8 @@ impl<'a> PerThread<'a> {
                 Op::Binary(op) => ir::evaluate(op, ty, arg(0), arg(1)).unwrap_or(0),
                 Op::Compare(op) => op.holds(f.ty(f.args(value)[0]), arg(0), arg(1)).into(),
                 Op::Select => arg(if arg(0) != 0 { 1 } else { 2 }),
-                _ => arg(0),
+                Op::Unary(Unary::ZeroExtend | Unary::Truncate) => arg(0),
+                other => unreachable!("{other:?} is not followed"),
             };
             bits & ty.all_ones()
         };

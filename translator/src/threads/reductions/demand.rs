@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::analysis::Cfg;
 use crate::ir::{Block, Builder, Exit, Op, Value, Warp};
-use crate::threads::lanes::Tables;
+use crate::threads::lanes::LaneTables;
 
 const ALL: u32 = u32::MAX;
 
@@ -13,7 +13,7 @@ pub fn lanes_in(mask: u32, warp_size: u32) -> impl DoubleEndedIterator<Item = u3
 }
 
 /// The lanes as a mask.
-pub fn demanded_lanes(b: &Builder, cfg: &Cfg, tables: &mut Tables) -> SecondaryMap<Value, u32> {
+pub fn demanded_lanes(b: &Builder, cfg: &Cfg, tables: &mut LaneTables) -> SecondaryMap<Value, u32> {
     let f = &*b.f;
     let mut lanes_on_edges = |block: Block, lanes: u32| match f.blocks[block].exit {
         Exit::Branch(condition, _) => {
@@ -37,19 +37,25 @@ pub fn demanded_lanes(b: &Builder, cfg: &Cfg, tables: &mut Tables) -> SecondaryM
         let data = &f.blocks[block];
         for (edge, lanes) in data.exit.edges().iter().zip(leaving[block]) {
             for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
+                // This sweep has not seen the uses in the next iteration.
                 let onward = if cfg.goes_backwards(block, edge.target) { ALL } else { demand[parameter] };
                 demand[arg] |= lanes & onward;
             }
         }
-        data.exit.condition().into_iter().for_each(|condition| demand[condition] |= arriving[block]);
+        if let Some(condition) = data.exit.condition() {
+            demand[condition] |= arriving[block];
+        }
         for &value in data.code.iter().rev() {
-            let lanes = arriving[block] & if f.is_harmless(value) { demand[value] } else { ALL };
+            let users = if f.is_harmless(value) { demand[value] } else { ALL };
+            let lanes = arriving[block] & users;
             match (f.op(value), f.args(value)) {
                 // Its words are for the lanes that peek.
                 (Op::Warp(Warp::Meet(_)), &[mask, ..]) => demand[mask] |= lanes,
                 (Op::Warp(Warp::Peek), &[meeting, word, source]) => {
                     let read = tables.lanes_named(b, source, lanes);
-                    f.args(meeting)[1..].iter().for_each(|&shown| demand[shown] |= read);
+                    for &shown in &f.args(meeting)[1..] {
+                        demand[shown] |= read;
+                    }
                     demand[word] |= lanes;
                     demand[source] |= lanes;
                 }
@@ -58,7 +64,11 @@ pub fn demanded_lanes(b: &Builder, cfg: &Cfg, tables: &mut Tables) -> SecondaryM
                     demand[when_true] |= lanes & tables.lanes_where(b, condition, true);
                     demand[when_false] |= lanes & tables.lanes_where(b, condition, false);
                 }
-                (_, args) => args.iter().for_each(|&arg| demand[arg] |= lanes),
+                (_, args) => {
+                    for &arg in args {
+                        demand[arg] |= lanes;
+                    }
+                }
             }
         }
     }

@@ -7,14 +7,14 @@
 use rustc_hash::FxHashMap;
 
 use super::demand::{demanded_lanes, lanes_in};
-use super::{extent, when_rows_are_whole};
+use super::rows::if_assumption_holds;
 use crate::analysis::Cfg;
 use crate::ir::{
     Binary, Block, Builder, Combine, Extent, Float, FloatOp, Function, Op, Reduction, Type, Value, Warp,
     low_bits, rewrite,
 };
 use crate::ptx::Format;
-use crate::threads::lanes::{Tables, tile};
+use crate::threads::lanes::{LaneTables, tile};
 
 /// One shuffle is as cheap as a reduction of two lanes.
 const NARROWEST_TILE: u32 = 4;
@@ -38,6 +38,15 @@ struct Tree {
     terms: Terms,
 }
 
+/// The shuffle of one step.
+struct Exchange {
+    /// The word that each lane has before the step.
+    own: Value,
+    meeting: Value,
+    /// The lane whose word each lane gets. Without one it gets the identity.
+    partners: Vec<Option<usize>>,
+}
+
 /// A value that a reduction gives as well.
 struct Found {
     root: Value,
@@ -46,21 +55,26 @@ struct Found {
 }
 
 /// Puts each reduction beside its tree's last meeting.
-pub fn replace(f: &mut Function, mut tables: Tables, allowed: Allowed) {
+pub fn replace(f: &mut Function, mut tables: LaneTables, allowed: Allowed) {
     let found = find(f, &mut tables, allowed);
     let mut by_meeting: FxHashMap<Value, Vec<&Found>> = FxHashMap::default();
-    found.iter().for_each(|one| by_meeting.entry(one.tree.meeting).or_default().push(one));
+    for one in &found {
+        by_meeting.entry(one.tree.meeting).or_default().push(one);
+    }
     let mut results = FxHashMap::default();
     rewrite(f, |b, value| {
         for &&Found { root, ref tree, extent } in by_meeting.get(&value).into_iter().flatten() {
-            let (lanes, args) = (b.f.op(value).lanes()?, [b.f.args(value)[0], b.f.resolve(tree.source)]);
-            results.insert(root, b.warp(Warp::Reduce(lanes, Reduction { op: tree.op, extent }), &args));
+            let lanes = b.f.op(value).lanes()?;
+            let mask = b.f.args(value)[0];
+            let word = b.f.resolve(tree.source);
+            let reduction = Reduction { op: tree.op, extent };
+            results.insert(root, b.warp(Warp::Reduce(lanes, reduction), &[mask, word]));
         }
-        results.get(&value).map(|&native| vec![when_rows_are_whole(b, &tables, native, value)])
+        results.get(&value).map(|&native| vec![if_assumption_holds(b, &tables, native, value)])
     });
 }
 
-fn find(f: &mut Function, tables: &mut Tables, allowed: Allowed) -> Vec<Found> {
+fn find(f: &mut Function, tables: &mut LaneTables, allowed: Allowed) -> Vec<Found> {
     let warp_size = tables.width;
     let cfg = Cfg::new(f);
     let b = Builder::new(f, f.entry);
@@ -79,7 +93,7 @@ fn find(f: &mut Function, tables: &mut Tables, allowed: Allowed) -> Vec<Found> {
             if let Op::Warp(Warp::Meet(_)) = b.f.op(value) {
                 finder.homes.insert(value, block);
             }
-            let Some(tree) = finder.step(value).or_else(|| finder.choice(value)) else { continue };
+            let Some(tree) = finder.step(value).or_else(|| finder.partial_step(value)) else { continue };
             if let Some(extent) = finder.extent(&tree.terms, demand[value]) {
                 found.push(Found { root: value, tree: tree.clone(), extent });
             }
@@ -91,7 +105,7 @@ fn find(f: &mut Function, tables: &mut Tables, allowed: Allowed) -> Vec<Found> {
 
 struct Finder<'a> {
     b: &'a Builder<'a>,
-    tables: &'a mut Tables,
+    tables: &'a mut LaneTables,
     warp_size: u32,
     allowed: Allowed,
     trees: FxHashMap<Value, Tree>,
@@ -125,12 +139,12 @@ impl Finder<'_> {
     fn step(&mut self, value: Value) -> Option<Tree> {
         let op = self.combines(value)?;
         let &[first, second] = self.b.f.args(value) else { return None };
-        let (own, (meeting, partners)) = [(first, second), (second, first)]
-            .into_iter()
-            .find_map(|(own, other)| Some((own, self.partners(own, other, op)?)))?;
+        let Exchange { own, meeting, partners } =
+            self.exchange(first, second, op).or_else(|| self.exchange(second, first, op))?;
         let after_step = |terms: &Terms| -> Terms {
             let with_partner = |(own, partner): (&Option<u64>, &Option<usize>)| {
                 let theirs = partner.map_or(Some(0), |partner| terms[partner])?;
+                // A term that both have would count twice.
                 own.filter(|own| own & theirs == 0).map(|own| own | theirs)
             };
             terms.iter().zip(&partners).map(with_partner).collect()
@@ -144,9 +158,10 @@ impl Finder<'_> {
         grown.or_else(|| Some(Tree { source: own, op, meeting, terms: after_step(&self.own_terms()) }))
     }
 
-    /// If `other` is `own` as another lane has it, or the identity: the meeting, and that lane for each lane.
-    fn partners(&mut self, own: Value, other: Value, op: Combine) -> Option<(Value, Vec<Option<usize>>)> {
-        let (b, f) = (self.b, &*self.b.f);
+    /// If in each lane `other` is `own` as another lane has it, or the identity.
+    fn exchange(&mut self, own: Value, other: Value, op: Combine) -> Option<Exchange> {
+        let b = self.b;
+        let f = &*self.b.f;
         let is_identity = |value| {
             f.as_constant(value)
                 .is_some_and(|bits| bits == op.identity() || (op == Combine::FloatAdd && bits == 0))
@@ -165,11 +180,12 @@ impl Finder<'_> {
             return None;
         }
         let table = self.tables.of(b, lane);
-        let partner = |lane: usize| match peeking >> lane & 1 {
-            0 => Some(None),
-            _ => table[lane].in_bits(u64::from(self.warp_size - 1)).map(|partner| Some(partner as usize)),
-        };
-        Some((meeting, (0..table.len()).map(partner).collect::<Option<_>>()?))
+        let mut partners = vec![None; table.len()];
+        for lane in lanes_in(peeking, self.warp_size) {
+            let partner = table[lane as usize].in_bits(u64::from(self.warp_size - 1))?;
+            partners[lane as usize] = Some(partner as usize);
+        }
+        Some(Exchange { own, meeting, partners })
     }
 
     /// The lanes in which a condition holds, if that is known of each.
@@ -180,7 +196,7 @@ impl Finder<'_> {
     }
 
     /// The tree of a value that takes a step in some lanes only, as a scan does.
-    fn choice(&mut self, value: Value) -> Option<Tree> {
+    fn partial_step(&mut self, value: Value) -> Option<Tree> {
         let f = &*self.b.f;
         let (Op::Select, &[condition, first, second]) = (f.op(value), f.args(value)) else { return None };
         let is_step_from =
@@ -205,15 +221,17 @@ impl Finder<'_> {
     /// The extent that gives these terms in all the lanes that use them.
     fn extent(&self, terms: &Terms, demand: u32) -> Option<Extent> {
         let users = || lanes_in(demand, self.warp_size);
-        let are =
+        let terms_are =
             |expected: &dyn Fn(u32) -> u64| users().all(|lane| terms[lane as usize] == Some(expected(lane)));
-        let width = terms[users().next_back()? as usize]?.count_ones();
+        // In a scan, the last lane has the most terms.
+        let last_user = users().next_back()?;
+        let width = terms[last_user as usize]?.count_ones();
         if width < NARROWEST_TILE {
             None
-        } else if width.is_power_of_two() && are(&|lane| tile(lane, width)) {
-            Some(extent(width, self.warp_size))
+        } else if width.is_power_of_two() && terms_are(&|lane| tile(lane, width)) {
+            Some(Extent::of_tile(width, self.warp_size))
         } else {
-            (self.allowed.prefixes && are(&|lane| low_bits(lane + 1))).then_some(Extent::Prefix)
+            (self.allowed.prefixes && terms_are(&|lane| low_bits(lane + 1))).then_some(Extent::Prefix)
         }
     }
 }
