@@ -26,6 +26,14 @@ macro_rules! routines {
                     $(Self::$variant => $name,)*
                 }
             }
+
+            /// The function that has this [`name`](Self::name).
+            pub fn from_name(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
         }
     };
 }

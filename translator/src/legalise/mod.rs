@@ -19,7 +19,7 @@ pub use faults::report_faults;
 pub use floats::floats;
 pub use integer::integers;
 pub use joins::join_words;
-pub use matrix::{matrices, stage_matrices};
+pub use matrix::{cooperate, expand_matrices, prepare_matrices, stage_matrices};
 pub use memory::memory;
 pub use parameters::{push_constants, read_parameters};
 pub use spill::{Demand, spill};

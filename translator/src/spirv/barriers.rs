@@ -8,7 +8,7 @@ use rspirv::spirv::{self as spv, MemorySemantics as Semantics, Op as Spv};
 
 use super::Emitter;
 use super::module::{WORD, ids};
-use crate::analysis::Duty;
+use crate::analysis::BarrierSemantics;
 use crate::ir::Value;
 use crate::ptx::{Order, Scope};
 
@@ -65,10 +65,10 @@ impl Emitter<'_> {
     }
 
     fn semantics_of(&self, barrier: Value) -> Semantics {
-        match self.ordering.duty(barrier) {
-            Duty::WorkgroupMemory => ACQUIRE_RELEASE | WORKGROUP,
-            Duty::Loads => Semantics::ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
-            Duty::Everything => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
+        match self.ordering.semantics_of(barrier) {
+            BarrierSemantics::WorkgroupMemory => ACQUIRE_RELEASE | WORKGROUP,
+            BarrierSemantics::Loads => Semantics::ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
+            BarrierSemantics::Everything => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
         }
     }
 

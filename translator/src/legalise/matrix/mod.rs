@@ -11,45 +11,24 @@ mod product;
 mod tensor_sum;
 mod transfers;
 
-use super::Demand;
 use crate::Math;
-use crate::analysis::Cfg;
-use crate::ir::{Builder, Function, Input, Lanes, Op, Value, Warp};
+use crate::ir::{Builder, Function, Input, Lanes, Value, Warp};
 use crate::passes::simplify;
 use crate::ptx::WARP_SIZE;
-use crate::target::Needs;
-pub use cooperative::stage_matrices;
+pub use cooperative::{cooperate, stage_matrices};
 
-/// `is_on_subgroups` tells whether a function would get the direct form on subgroups.
-pub fn matrices(
-    f: &mut Function,
-    math: Math,
-    demand: &Demand,
-    needs: &mut Needs,
-    is_on_subgroups: impl FnOnce(&Function) -> bool,
-) {
-    if !f.code_of(&Cfg::new(f).order).any(|value| matches!(f.op(value), Op::Matrix(_))) {
-        return;
-    }
+/// Tidies the code around the operations, for both ways of removing them.
+pub fn prepare_matrices(f: &mut Function) {
     transfers::settle_syncs(f);
     transfers::share_equal_loads(f);
     halves::pass_whole_words(f);
     simplify::remove_dead_code(f);
-    let subgroup_size = needs.target.subgroup_size;
-    let to_scalars = |f: &mut Function| {
-        batches::expand_products(f, math, subgroup_size);
-        transfers::expand_transfers(f);
-        simplify::simplify(f);
-    };
-    if let Some((mut candidate, capabilities)) = cooperative::cooperate(f, math, demand, needs.target) {
-        to_scalars(&mut candidate);
-        if is_on_subgroups(&candidate) {
-            needs.used.extend(capabilities);
-            *f = candidate;
-            return;
-        }
-    }
-    to_scalars(f);
+}
+
+/// Turns into scalars the operations that [`cooperate`] has not taken.
+pub fn expand_matrices(f: &mut Function, math: Math, subgroup_size: Option<u32>) {
+    batches::expand_products(f, math, subgroup_size);
+    transfers::expand_transfers(f);
 }
 
 fn own_lane(b: &mut Builder) -> Value {

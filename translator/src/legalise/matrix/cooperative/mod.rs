@@ -20,7 +20,7 @@ use super::meet;
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Function, Op};
 use crate::legalise::Demand;
-use crate::passes::simplify;
+use crate::passes::{Declined, simplify};
 use crate::ptx::WARP_SIZE;
 use crate::{Capability, Math, Target, threads};
 pub use staging::stage_matrices;
@@ -29,40 +29,39 @@ use tiles::Tiling;
 /// With the first, the lanes that PTX has converged are so in divergent code too. The second aligns workgroup memory.
 const NEEDED: [Capability; 2] = [Capability::MaximalReconvergence, Capability::SharedLayout];
 
-/// The function with cooperative matrices, and what that needs of the target, if any product fits. It is right only
-/// in the direct form on subgroups.
+/// Uses cooperative matrices for the products that fit, and gives what that needs of the target. The result is right
+/// only in the direct form on subgroups.
 pub fn cooperate(
-    original: &Function,
+    f: &mut Function,
     math: Math,
     demand: &Demand,
     target: &Target,
-) -> Option<(Function, BTreeSet<Capability>)> {
+) -> Result<BTreeSet<Capability>, Declined> {
     let tiling = |product| Tiling::new(product, math, target);
-    let order = Cfg::new(original).order;
-    let products = original.code_of(&order).filter_map(|value| as_product(original, value));
+    let order = Cfg::new(f).order;
+    let products = f.code_of(&order).filter_map(|value| as_product(f, value));
     let tilings: Vec<_> = products.filter_map(tiling).collect();
-    let has_partial_warp = original.block.is_some_and(|block| block.iter().product::<u32>() % WARP_SIZE != 0);
+    let has_partial_warp = f.block.is_some_and(|block| block.iter().product::<u32>() % WARP_SIZE != 0);
     let is_able = target.subgroup_size == Some(WARP_SIZE)
         && NEEDED.iter().all(|needed| target.capabilities.contains(needed));
     if tilings.is_empty() || !is_able || has_partial_warp {
-        return None;
+        return Err(Declined("no product fits the cooperative matrices of the target"));
     }
 
-    let mut f = original.clone();
-    pairs::pair_products(&mut f, |product| {
-        tiling(product).is_some_and(|tiling| tiling.is_half_empty(product))
-    });
-    placement::split_loop_exits(&mut f);
-    let divergence = threads::divergence_in_warps(&mut f, WARP_SIZE);
-    let gathers = tiles::multiply_tiles(&mut f, tiling);
+    pairs::pair_products(f, |product| tiling(product).is_some_and(|tiling| tiling.is_half_empty(product)));
+    placement::split_loop_exits(f);
+    let divergence = threads::divergence_in_warps(f, WARP_SIZE);
+    let gathers = tiles::multiply_tiles(f, tiling);
     let sum_types: Vec<_> = tilings.iter().map(|tiling| tiling.sum).collect();
-    operands::avoid_gathers(&mut f, gathers, &sum_types, &divergence);
-    simplify::remove_dead_code(&mut f);
-    placement::move_out_of_loops(&mut f, &divergence);
-    keep_warps_together(&mut f);
+    operands::avoid_gathers(f, gathers, &sum_types, &divergence);
+    simplify::remove_dead_code(f);
+    placement::move_out_of_loops(f, &divergence);
+    keep_warps_together(f);
 
-    let capabilities = tilings.iter().map(|tiling| tiling.capability).collect();
-    staging::fits(&f, demand, target).then_some((f, capabilities))
+    if !staging::fits(f, demand, target) {
+        return Err(Declined("workgroup memory has no room for the matrices"));
+    }
+    Ok(tilings.iter().map(|tiling| tiling.capability).collect())
 }
 
 /// Puts a meeting wherever a matrix is used, so that the thread form knows that the whole warp must be there.
