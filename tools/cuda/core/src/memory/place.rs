@@ -68,7 +68,9 @@ fn pitches_of(side: &CopySide, extent: Extent) -> Result<Pitches> {
     let needs_height = extent.depth > 1 || side.z > 0;
     let needs_pitch = extent.height > 1 || side.y > 0 || needs_height;
     if needs_pitch || side.pitch != 0 {
-        require(side.x.saturating_add(extent.width) <= side.pitch, "a row of the copy passes its pitch")?;
+        // The manual wants every row within its pitch. Dr.Jit gives an `x` beyond that, as a plain offset.
+        let indent = if side.x < side.pitch { side.x } else { 0 };
+        require(indent.saturating_add(extent.width) <= side.pitch, "a row of the copy passes its pitch")?;
     }
     if needs_height || side.height != 0 {
         require(

@@ -197,6 +197,17 @@ fn overlapping_ranges_are_copied_as_if_through_a_third() {
 }
 
 #[test]
+fn a_start_beyond_the_pitch_is_a_plain_offset() {
+    let cuda = Fixture::new();
+    let target = Host::pageable(&[0; 4]);
+    let from = CopySide { x: 3, pitch: 2, ..on_device(upload(&cuda.context, &[1, 2, 3, 4, 5, 6, 7])) };
+    let to = CopySide { pitch: 2, ..target.side() };
+    let extent = Extent { width: 2, height: 2, depth: 1 };
+    copying::copy(&cuda.legacy_stream(), &Memcpy3d { from, to, extent }, Form::Blocking).unwrap();
+    assert_eq!(target.read(), [4, 5, 6, 7]);
+}
+
+#[test]
 fn a_unified_pointer_is_told_by_its_value() {
     let cuda = Fixture::new();
     let stream = cuda.legacy_stream();
