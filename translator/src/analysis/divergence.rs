@@ -13,14 +13,16 @@ use smallvec::SmallVec;
 use super::{Cfg, Dominators, Loops};
 use crate::ir::{Block, Edge, Function, Op, Value};
 
-/// What an instruction or an input does with divergence.
+/// Whether the result of an instruction, or an input, may differ between threads.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
-    Starts,
-    Passes,
-    Stops,
-    /// Gives one result to the threads that run it together, whatever its arguments.
-    Gathers,
+    Divergent,
+    /// If an operand does, or its block is divergent.
+    AsOperands,
+    /// Not even then.
+    AlwaysUniform,
+    /// Only if its block is divergent: the threads that run it together get one result, whatever their operands.
+    UniformIfConverged,
 }
 
 #[derive(Clone, Copy)]
@@ -56,11 +58,11 @@ impl Divergence {
         let users = users(f, cfg);
         let mut first_divergent_edge: SecondaryMap<Block, Option<&Edge>> = SecondaryMap::new();
         let mut work: Vec<_> =
-            f.values.keys().filter(|&value| source(value) == Source::Starts).map(Item::Value).collect();
+            f.values.keys().filter(|&value| source(value) == Source::Divergent).map(Item::Value).collect();
         while let Some(item) = work.pop() {
             match item {
                 Item::Value(value)
-                    if matches!(source(value), Source::Starts | Source::Passes)
+                    if matches!(source(value), Source::Divergent | Source::AsOperands)
                         && result.values.insert(value) =>
                 {
                     work.extend(&users[value]);
@@ -69,7 +71,7 @@ impl Divergence {
                     result.skip[block] = result.post_dominators.parent[block];
                     let data = &f.blocks[block];
                     for &value in data.parameters.iter().chain(&data.code) {
-                        if source(value) != Source::Stops && result.values.insert(value) {
+                        if source(value) != Source::AlwaysUniform && result.values.insert(value) {
                             work.extend(&users[value]);
                         }
                     }

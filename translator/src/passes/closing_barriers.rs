@@ -53,11 +53,11 @@ fn only_exit(cfg: &Cfg, loops: &Loops, header: Block) -> Option<(Block, usize)> 
 /// Whatever is not listed may differ between the invocations of a workgroup.
 fn source(f: &Function, value: Value) -> Source {
     match f.op(value) {
-        Op::Input(input) if input.is_per_thread() => Source::Starts,
-        Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Select | Op::Extract(_) => Source::Passes,
-        Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Float(_) => Source::Passes,
+        Op::Input(input) if input.is_per_thread() => Source::Divergent,
+        Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Select | Op::Extract(_) => Source::AsOperands,
+        Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Float(_) => Source::AsOperands,
         // Otherwise it would race.
-        Op::Load(access) if access.memory != Memory::Local && !access.order.is_strong() => Source::Passes,
-        _ => Source::Starts,
+        Op::Load(access) if access.memory != Memory::Local && !access.order.is_strong() => Source::AsOperands,
+        _ => Source::Divergent,
     }
 }

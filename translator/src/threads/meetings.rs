@@ -175,7 +175,8 @@ fn parted_blocks(mut f: Function, level: Level) -> EntitySet<Block> {
             *condition = uniform_condition;
         }
     }
-    let source = |value| if lasting.contains(value) { Source::Starts } else { uniformity.source(&f, value) };
+    let source =
+        |value| if lasting.contains(value) { Source::Divergent } else { uniformity.source(&f, value) };
     Divergence::new(&f, &cfg, &Loops::new(&cfg), source).blocks
 }
 

@@ -37,13 +37,13 @@ pub fn polling_loops(f: &Function) -> Vec<Block> {
     }
     // What such a read may decide spreads just as divergence does.
     let influence = Divergence::new(f, cfg, loops, |value| match f.op(value) {
-        _ if reads_what_is_raced_for(value) && innermost[value].is_some() => Source::Starts,
+        _ if reads_what_is_raced_for(value) && innermost[value].is_some() => Source::Divergent,
         // Unoptimised code passes what it reads through its stack.
-        Op::Load(access) if access.memory == Memory::Local => Source::Starts,
+        Op::Load(access) if access.memory == Memory::Local => Source::Divergent,
         Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost) => {
-            Source::Stops
+            Source::AlwaysUniform
         }
-        _ => Source::Passes,
+        _ => Source::AsOperands,
     });
     let dominators = Dominators::new(cfg);
     candidates.retain(|&header| {

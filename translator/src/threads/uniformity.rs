@@ -49,7 +49,7 @@ impl Uniformity {
 
     pub fn source(&self, f: &Function, value: Value) -> Source {
         if self.per_warp.contains(value) {
-            return Source::Stops;
+            return Source::AlwaysUniform;
         }
         let op = f.op(value);
         let is_per_thread = match op {
@@ -64,7 +64,7 @@ impl Uniformity {
                 Class::Synchronisation | Class::Marker => false,
             },
         };
-        if is_per_thread { Source::Starts } else { Source::Passes }
+        if is_per_thread { Source::Divergent } else { Source::AsOperands }
     }
 
     fn source_of_warp(&self, f: &Function, value: Value, op: Warp) -> Source {
@@ -73,9 +73,13 @@ impl Uniformity {
             Warp::Reduce(_, reduction) => {
                 reduction.extent == Extent::Whole && f.as_constant(f.args(value)[0]) == Some(ALL_LANES)
             }
-            Warp::Sync(_) | Warp::Peek | Warp::Yield | Warp::Await => return Source::Passes,
+            Warp::Sync(_) | Warp::Peek | Warp::Yield | Warp::Await => return Source::AsOperands,
         };
-        if is_same_in_warp && self.level != Level::Block { Source::Gathers } else { Source::Starts }
+        if is_same_in_warp && self.level != Level::Block {
+            Source::UniformIfConverged
+        } else {
+            Source::Divergent
+        }
     }
 
     pub fn divergence(&self, f: &Function, cfg: &Cfg) -> Divergence {

@@ -25,7 +25,7 @@ pub fn detach(
     let before_convergent = cfg.reaching(cfg.order.iter().copied().filter(has_convergent));
     // A guess, which the analysis that follows confirms or refutes; one sweep is enough for it.
     let mut varying = EntitySet::new();
-    varying.extend(f.values.keys().filter(|&value| source(f, value) == Source::Starts));
+    varying.extend(f.values.keys().filter(|&value| source(f, value) == Source::Divergent));
 
     let mut exits = Vec::new();
     for &block in &cfg.order {
@@ -49,7 +49,7 @@ fn spread(
     source: impl Fn(&Function, Value) -> Source,
 ) {
     for value in f.code_of(&[block]) {
-        if f.args(value).iter().any(|&arg| varying.contains(arg)) && source(f, value) == Source::Passes {
+        if f.args(value).iter().any(|&arg| varying.contains(arg)) && source(f, value) == Source::AsOperands {
             varying.insert(value);
         }
     }

@@ -65,7 +65,7 @@ fn with_dead_threads(
 ) -> Result<Function, Declined> {
     let source = |f: &Function, value: Value| {
         if on_unknown == OnUnknown::Skip && unknowns::is_only_for_the_living(f.op(value), group.convergent) {
-            Source::Starts
+            Source::Divergent
         } else {
             uniformity.source(f, value)
         }
