@@ -1,0 +1,3 @@
+//! `libcublas.so.12`
+
+use ptxvk_cublas as _;

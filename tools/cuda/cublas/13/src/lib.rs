@@ -1,0 +1,3 @@
+//! `libcublas.so.13`
+
+use ptxvk_cublas as _;

@@ -1,0 +1,1 @@
+//! cuBLAS, over the driver API.

@@ -1,0 +1,3 @@
+//! `libcudart.so.12`
+
+use ptxvk_cudart as _;

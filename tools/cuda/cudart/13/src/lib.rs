@@ -1,0 +1,3 @@
+//! `libcudart.so.13`
+
+use ptxvk_cudart as _;
