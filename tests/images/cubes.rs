@@ -2,8 +2,9 @@
 
 use ptxvk_reference::forms::Random;
 use ptxvk_translator::texture::{AddressMode, Cube, Descriptor, Element, Filter, Mipmaps};
+use ptxvk_translator::{Module, Options};
 
-use super::probe::{Probe, RESULTS, bits, counting};
+use super::probe::{self, Probe, RESULTS, bits, counting};
 
 fn cubes(side: u32, count: u32) -> Descriptor {
     let mut image = Descriptor::new(side, side, 1, Element::F32);
@@ -125,5 +126,20 @@ fn cubes_agree_in_every_mode() {
             );
             assert!(results.iter().any(|result| *result != results[0]));
         }
+    }
+}
+
+#[test]
+fn what_a_cube_cannot_do_is_refused() {
+    let at = "[image, {%r0, %r1, %r2, %r2}]";
+    for (instruction, why) in [
+        (format!("tex.cube.v4.f32.s32 {RESULTS}, {at};"), "`.s32`"),
+        (format!("tex.cube.v4.f32.f32 {RESULTS}, {at}, {{1, 1, 1, 1}};"), "a cube takes no offsets"),
+        (format!("tex.cube.v4.f32.f32 {RESULTS}, {at}, %r3;"), "a depth texture"),
+        (format!("suld.b.cube.v4.b32.trap {RESULTS}, {at};"), "layers of an `.a2d` surface"),
+    ] {
+        let module = Module::link(&[("k.ptx", &probe::text(&instruction))]);
+        let error = module.and_then(|module| module.translate("k", &Options::default())).err().unwrap();
+        assert!(error.to_string().contains(why), "{instruction}: {error}");
     }
 }

@@ -14,7 +14,7 @@ const TEXEL_WORDS: usize = 4096;
 
 pub const RESULTS: &str = "{%r12, %r13, %r14, %r15}";
 
-fn text(instruction: &str) -> String {
+pub fn text(instruction: &str) -> String {
     let start = 4 * TEXEL_WORDS;
     let body = format!(
         "mad.wide.u32 %d0, %t, 64, %data; add.u64 %d0, %d0, {start};

@@ -257,3 +257,22 @@ TEST(boxes_and_rows_are_copied_to_from_and_between_arrays) {
   CHECK(box[0] == 200 && box[1] == 105 && box[2] == 5 && box[3] == 200 && word_at(words + 4) == bits(105));
   FAILS(INVALID_VALUE, cuMemcpyAtoH_v2, box, row, 20, 16);
 }
+
+TEST(a_graph_reads_references_as_they_are_at_its_launch) {
+  start();
+  Handle module, function, image, stream, graph, executable;
+  Address out = zeroed(1);
+  OK(cuModuleLoadData, &module, READING("tex.1d.v4.f32.s32" RGBA "[image, {%x}];"));
+  OK(cuModuleGetFunction, &function, module, "k");
+  OK(cuModuleGetTexRef, &image, module, "image");
+  OK(cuStreamCreate, &stream, 0);
+  OK(cuStreamBeginCapture_v2, stream, 0);
+  CHECK(LAUNCH(function, stream, out) == SUCCESS);
+  OK(cuStreamEndCapture, stream, &graph);
+  OK(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  for (int first = 1; first < 3; first++) {
+    OK(cuTexRefSetArray, image, counting(4, 0, 0, 0, first), OVERRIDE_FORMAT);
+    OK(cuGraphLaunch, executable, stream);
+    CHECK(word_at(out) == bits(first));
+  }
+}
