@@ -1,6 +1,6 @@
 //! What a call can reach.
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 
 use super::{
     Destination, DestinationKind, FunctionId, Instruction, Module, Op, Parameter, Source, SourceKind, Type,
@@ -52,6 +52,20 @@ impl Module {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// A function, and after it all that it may call by any way.
+    pub fn reached_from(&self, root: FunctionId) -> Vec<FunctionId> {
+        let mut reached = vec![root];
+        let mut seen = EntitySet::new();
+        seen.insert(root);
+        let mut visited = 0;
+        while let Some(&id) = reached.get(visited) {
+            let calls = self.functions[id].instructions().iter().flat_map(|call| self.callees(call));
+            reached.extend(calls.map(|(_, callee)| callee).filter(|&callee| seen.insert(callee)));
+            visited += 1;
+        }
+        reached
     }
 
     /// A function with errors counts, so that they are reported.

@@ -102,6 +102,8 @@ pub struct Variable {
     pub align: u64,
     /// Declared `.extern` and defined nowhere in the module.
     pub external: bool,
+    /// `.attribute(.managed)`
+    pub managed: bool,
     /// The function that declares it, if any does.
     pub owner: Option<FunctionId>,
     /// The leading bytes of the value; the rest is zero.

@@ -148,6 +148,16 @@ impl Format {
         1 << (self.bits() - 1)
     }
 
+    /// All bits but the sign.
+    pub fn magnitude_mask(self) -> u64 {
+        self.sign_bit() - 1
+    }
+
+    /// The NaN that NVIDIA's arithmetic gives in f32 and the narrower formats.
+    pub fn canonical_nan(self) -> u64 {
+        self.magnitude_mask()
+    }
+
     pub fn infinity(self) -> u64 {
         self.sign_bit() - self.smallest_normal()
     }

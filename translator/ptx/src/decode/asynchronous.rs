@@ -1,4 +1,7 @@
 //! `cp.async` and `mbarrier`. A copy is made at once, as the manual allows, so no wait for one is left.
+//!
+//! The manual's sections are "Data Movement and Conversion Instructions" and "Parallel Synchronization and
+//! Communication Instructions".
 
 use super::Decoder;
 use super::memory::Qualifiers;

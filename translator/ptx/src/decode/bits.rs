@@ -1,4 +1,7 @@
 //! Logic, shifts and bit fields.
+//!
+//! The manual's sections are "Logic and Shift Instructions", "Integer Arithmetic Instructions" for the bit fields,
+//! and "Data Movement and Conversion Instructions" for `prmt`.
 
 use super::{Decoder, WORDS};
 use crate::Type::{B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};

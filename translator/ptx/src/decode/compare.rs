@@ -1,4 +1,6 @@
 //! Comparison and selection.
+//!
+//! The manual's sections are "Comparison and Selection Instructions" and "Half Precision Comparison Instructions".
 
 use super::{Decoder, SCALARS};
 use crate::Type::*;

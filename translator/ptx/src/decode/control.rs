@@ -1,4 +1,6 @@
 //! Branches and calls.
+//!
+//! The manual's section is "Control Flow Instructions".
 
 use cranelift_entity::EntityRef;
 

@@ -1,4 +1,6 @@
 //! Moves and conversions.
+//!
+//! The manual's section is "Data Movement and Conversion Instructions".
 
 use super::Decoder;
 use crate::Type::*;

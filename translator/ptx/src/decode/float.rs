@@ -1,4 +1,6 @@
 //! Floating-point arithmetic, with the defaults of old versions and targets made explicit.
+//!
+//! The manual's sections are "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
 
 use super::Decoder;
 use crate::Type::{Bf16, Bf16x2, F16, F16x2, F32, F64, Pred};

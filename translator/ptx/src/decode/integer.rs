@@ -1,4 +1,7 @@
 //! Integer arithmetic, with its extended-precision forms.
+//!
+//! The manual's sections are "Integer Arithmetic Instructions" and "Extended-Precision Integer Arithmetic
+//! Instructions".
 
 use super::{Decoder, INTEGERS, WORDS};
 use crate::Type::{S16, S16x2, S32, S64, U16, U16x2, U32, U64};

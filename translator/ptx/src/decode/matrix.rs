@@ -1,4 +1,6 @@
 //! `mma`, `wmma`, and the instructions that move their fragments.
+//!
+//! The manual's section is "Warp Level Matrix Multiply-Accumulate Instructions".
 
 use super::Decoder;
 use super::memory::Qualifiers;

@@ -1,4 +1,7 @@
 //! Loads, stores, atomics, fences, address conversions and the stack.
+//!
+//! The manual's sections are "Data Movement and Conversion Instructions", "Parallel Synchronization and
+//! Communication Instructions" and "Stack Manipulation Instructions".
 
 use super::Decoder;
 use crate::Type::*;

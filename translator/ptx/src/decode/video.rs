@@ -1,4 +1,6 @@
 //! The video instructions, whose operands carry selectors.
+//!
+//! The manual's section is "Video Instructions".
 
 use super::Decoder;
 use crate::Type::{S32, U32};

@@ -1,4 +1,7 @@
 //! Barriers and warp instructions.
+//!
+//! The manual's sections are "Parallel Synchronization and Communication Instructions", and "Data Movement and
+//! Conversion Instructions" for `shfl`.
 
 use super::Decoder;
 use crate::Type::*;

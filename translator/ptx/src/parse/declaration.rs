@@ -17,6 +17,7 @@ struct Prefix {
     kind: VariableKind,
     lanes: u32,
     align: u64,
+    managed: bool,
 }
 
 impl<'a> Parser<'a> {
@@ -49,7 +50,7 @@ impl<'a> Parser<'a> {
     }
 
     fn prefix(&mut self) -> Result<Prefix> {
-        self.skip_attribute()?;
+        let mut managed = self.attribute()?;
         let cursor = &mut self.cursor;
         let is_old_texture = cursor.eat(".tex");
         let space = match cursor.eat_keyword() {
@@ -67,7 +68,7 @@ impl<'a> Parser<'a> {
         let (mut kind, mut lanes, mut align) = (None, 1, 1);
         let mut describes_pointee = false;
         loop {
-            self.skip_attribute()?;
+            managed |= self.attribute()?;
             let cursor = &mut self.cursor;
             let span = cursor.span();
             if let Some(element) = cursor.eat_keyword::<Type>() {
@@ -102,21 +103,29 @@ impl<'a> Parser<'a> {
             cursor.advance();
         }
         let kind = if is_old_texture { Some(VariableKind::Texture) } else { kind };
-        Ok(Prefix { space, kind: kind.ok_or_else(|| self.cursor.unexpected("a type"))?, lanes, align })
+        Ok(Prefix {
+            space,
+            kind: kind.ok_or_else(|| self.cursor.unexpected("a type"))?,
+            lanes,
+            align,
+            managed,
+        })
     }
 
-    /// `.managed` and `.unified` concern the host and other devices.
-    pub(super) fn skip_attribute(&mut self) -> Result<()> {
-        if self.cursor.eat(".attribute") {
-            self.cursor.expect("(")?;
-            if self.cursor.eat(".unified") {
-                self.argument_list()?;
-            } else {
-                self.cursor.expect(".managed")?;
-            }
-            self.cursor.expect(")")?;
+    /// Reads an `.attribute` if there is one, and tells whether it says `.managed`. `.unified` concerns other devices.
+    pub(super) fn attribute(&mut self) -> Result<bool> {
+        if !self.cursor.eat(".attribute") {
+            return Ok(false);
         }
-        Ok(())
+        self.cursor.expect("(")?;
+        let is_unified = self.cursor.eat(".unified");
+        if is_unified {
+            self.argument_list()?;
+        } else {
+            self.cursor.expect(".managed")?;
+        }
+        self.cursor.expect(")")?;
+        Ok(!is_unified)
     }
 
     /// Reads one name with its dimensions and initialiser. Returns it if it could serve as a parameter.
@@ -157,11 +166,16 @@ impl<'a> Parser<'a> {
         linkage: Linkage,
     ) -> Result<VariableId> {
         let mut variable = Variable::new(name, span, space, prefix.kind);
-        (variable.external, variable.owner) = (linkage == Linkage::External, self.current);
+        variable.external = linkage == Linkage::External;
+        variable.managed = prefix.managed;
+        variable.owner = self.current;
+        if variable.managed && space != Space::Global {
+            return Err(Problem::invalid(span, "only a `.global` variable can be `.managed`"));
+        }
         let id = match self.earlier(name, linkage).filter(|_| name != "_") {
             None => self.module.variables.next_key(),
             Some(Symbol::Variable(id)) => id,
-            Some(_) => return Err(declared_twice(name, span)),
+            Some(_) => return Err(self.clash(name, span, linkage)),
         };
         match prefix.kind {
             VariableKind::Data { element: Type::Pred, .. } => {
@@ -178,16 +192,16 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        let before = self.export(name, Symbol::Variable(id), linkage, true);
+        let before = self.export(name, span, Symbol::Variable(id), linkage, true);
         match self.module.variables.get_mut(id) {
             None => drop(self.module.variables.push(variable)),
             Some(_) if variable.external => {}
-            Some(earlier) if earlier.external || (before == Linkage::Weak && linkage > before) => {
+            Some(earlier) if earlier.external || (before == Linkage::Weak && linkage.outranks(before)) => {
                 *earlier = variable
             }
             Some(earlier) if before == Linkage::Weak => {
-                (earlier.size, earlier.align) =
-                    (earlier.size.max(variable.size), earlier.align.max(variable.align));
+                earlier.size = earlier.size.max(variable.size);
+                earlier.align = earlier.align.max(variable.align);
             }
             Some(_) if linkage == Linkage::Weak => {}
             Some(_) => return Err(declared_twice(name, span)),
@@ -232,18 +246,18 @@ impl<'a> Parser<'a> {
 
 impl Variable {
     pub(super) fn new(name: &str, span: Span, space: Space, kind: VariableKind) -> Variable {
-        let (name, initial, addresses) = (name.to_owned(), Vec::new(), Vec::new());
         Variable {
-            name,
+            name: name.to_owned(),
             span,
             space,
             kind,
             size: 0,
             align: 1,
             external: false,
+            managed: false,
             owner: None,
-            initial,
-            addresses,
+            initial: Vec::new(),
+            addresses: Vec::new(),
         }
     }
 }

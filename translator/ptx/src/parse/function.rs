@@ -1,6 +1,5 @@
 //! The heading of a kernel or a device function.
 
-use super::declaration::declared_twice;
 use super::linkage::Linkage;
 use super::scope::Symbol;
 use super::{Parser, report};
@@ -12,7 +11,7 @@ impl Parser<'_> {
     /// Fails only if the function has no usable name; later errors stay with the function.
     pub(super) fn function(&mut self, linkage: Linkage) -> Result<()> {
         let is_kernel = self.cursor.advance() == ".entry";
-        self.skip_attribute()?;
+        self.attribute()?;
 
         // The name belongs to the module's scope, but follows the results, which belong to the function's.
         let results_at = self.cursor.position;
@@ -23,7 +22,7 @@ impl Parser<'_> {
         let name = self.cursor.name()?;
         let id = match self.earlier(name, linkage) {
             Some(Symbol::Function(id)) => id,
-            Some(_) => return Err(declared_twice(name, span)),
+            Some(_) => return Err(self.clash(name, span, linkage)),
             None => {
                 self.module.functions.push(Function { name: name.to_owned(), span, ..Function::default() })
             }
@@ -41,8 +40,9 @@ impl Parser<'_> {
             // The body may call the function itself.
             let known = &mut self.module.functions[id];
             if known.body.is_none() {
-                (known.results, known.parameters, known.is_kernel) =
-                    (function.results.clone(), function.parameters.clone(), is_kernel);
+                known.results = function.results.clone();
+                known.parameters = function.parameters.clone();
+                known.is_kernel = is_kernel;
             }
             self.body(&mut function);
             self.just_closed = Some(id);
@@ -50,7 +50,7 @@ impl Parser<'_> {
         self.scopes.set_depth(0);
         self.current = None;
 
-        let before = self.export(name, Symbol::Function(id), linkage, function.body.is_some());
+        let before = self.export(name, span, Symbol::Function(id), linkage, function.body.is_some());
         let known = &mut self.module.functions[id];
         let is_defined = known.body.is_some() || !known.errors.is_empty() || known.alias_of.is_some();
         let is_second = is_defined && function.body.is_some() && linkage != Linkage::Weak;

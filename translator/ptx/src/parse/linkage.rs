@@ -1,13 +1,13 @@
-//! Names that modules share, and which of several definitions stands.
+//! Names that modules share, and which of several definitions stands. The manual's section is "Linking Directives".
 
 use rustc_hash::FxHashMap;
 
 use super::Parser;
+use super::declaration::declared_twice;
 use super::scope::Symbol;
-use crate::diagnostic::{Problem, Result};
+use crate::diagnostic::{Problem, Result, Span};
 
-/// A definition gives way to one whose linkage is greater.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Linkage {
     External,
     /// `.weak` and `.common`
@@ -16,8 +16,35 @@ pub enum Linkage {
     Private,
 }
 
-/// Each name with the linkage of its standing definition.
-pub type Exports<'a> = FxHashMap<&'a str, (Symbol, Linkage)>;
+impl Linkage {
+    /// Whether a definition with another linkage gives way to one with this.
+    pub fn outranks(self, other: Linkage) -> bool {
+        let rank = |linkage| match linkage {
+            Linkage::External => 0,
+            Linkage::Weak => 1,
+            Linkage::Visible => 2,
+            Linkage::Private => 3,
+        };
+        rank(self) > rank(other)
+    }
+}
+
+#[derive(Default)]
+pub struct Exports<'a> {
+    names: FxHashMap<&'a str, Export>,
+    /// Where the text that is being read starts.
+    pub text_start: u32,
+    /// The first name on which two texts disagree. No link can be made of those.
+    pub conflict: Option<Problem>,
+}
+
+/// A name's standing definition, or its first declaration if it has none.
+#[derive(Clone, Copy)]
+struct Export {
+    symbol: Symbol,
+    linkage: Linkage,
+    span: Span,
+}
 
 impl<'a> Parser<'a> {
     /// Reads the linking directives before a declaration.
@@ -31,13 +58,17 @@ impl<'a> Parser<'a> {
                 _ => return linkage,
             };
             self.cursor.advance();
-            linkage = if written < linkage { written } else { linkage };
+            // Of several, as in `.visible .weak`, the weakest counts.
+            if linkage.outranks(written) {
+                linkage = written;
+            }
         }
     }
 
     /// What a declaration declares again: a name of this scope, or one that an earlier module exports.
     pub(super) fn earlier(&self, name: &str, linkage: Linkage) -> Option<Symbol> {
-        let exported = || self.exports.get(name).filter(|_| self.is_exported(linkage)).map(|export| export.0);
+        let exported =
+            || self.exports.names.get(name).filter(|_| self.is_exported(linkage)).map(|export| export.symbol);
         self.scopes.declared_here(name).or_else(exported)
     }
 
@@ -49,6 +80,7 @@ impl<'a> Parser<'a> {
     pub(super) fn export(
         &mut self,
         name: &'a str,
+        span: Span,
         symbol: Symbol,
         linkage: Linkage,
         defines: bool,
@@ -56,10 +88,29 @@ impl<'a> Parser<'a> {
         if !self.is_exported(linkage) {
             return Linkage::Private;
         }
-        let standing = &mut self.exports.entry(name).or_insert((symbol, Linkage::External)).1;
+        let exports = &mut self.exports;
+        let standing =
+            exports.names.entry(name).or_insert(Export { symbol, linkage: Linkage::External, span });
         let before = *standing;
-        *standing = if defines && linkage > before { linkage } else { before };
-        before
+        if defines && linkage.outranks(before.linkage) {
+            *standing = Export { symbol, linkage, span };
+        }
+        let are_strong = linkage == Linkage::Visible && before.linkage == Linkage::Visible;
+        if defines && are_strong && before.span.start < exports.text_start {
+            let problem = Problem::invalid(span, format!("`{name}` is defined in two of the linked modules"));
+            exports.conflict.get_or_insert(problem.help("rename one, or make one `.weak`"));
+        }
+        before.linkage
+    }
+
+    /// The error for a name that [`Parser::earlier`] knows as another kind of thing.
+    pub(super) fn clash(&mut self, name: &str, span: Span, linkage: Linkage) -> Problem {
+        if self.scopes.declared_here(name).is_none() && self.is_exported(linkage) {
+            let message =
+                format!("`{name}` is a function in one of the linked modules, and a variable in another");
+            self.exports.conflict.get_or_insert(Problem::invalid(span, message));
+        }
+        declared_twice(name, span)
     }
 
     /// `.alias name, function;`

@@ -1,8 +1,8 @@
 //! The grammar of a module.
 //!
 //! The parser recovers at the next statement and keeps each error with the function that holds it, so that
-//! one broken kernel does not cost the others. Only a missing or broken header, or a preprocessor
-//! directive that could change any later line, costs the whole module.
+//! one broken kernel does not cost the others. Only a missing or broken header, a preprocessor directive
+//! that could change any later line, or a name that two linked texts both define, costs the whole module.
 
 mod body;
 mod cursor;
@@ -49,11 +49,16 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
     };
     let mut headers = Vec::new();
     for (start, &end) in [0].into_iter().chain(ends.iter().map(|end| end + 1)).zip(ends) {
-        (parser.cursor, parser.scopes) = (Cursor::new(&text[..end], start)?, Scopes::default());
+        parser.cursor = Cursor::new(&text[..end], start)?;
+        parser.scopes = Scopes::default();
+        parser.exports.text_start = start as u32;
         parser.module.header = Header::default();
         parser.header()?;
         parser.statements();
         headers.push(parser.module.header);
+    }
+    if let Some(conflict) = parser.exports.conflict {
+        return Err(conflict);
     }
     let mut module = parser.module;
     if module.functions.values().filter(|function| function.is_kernel).count() > limits::KERNELS {
