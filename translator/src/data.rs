@@ -8,9 +8,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::description::{Data, Relocation, Variable, VariableKind};
 use crate::diagnostic::{Problem, Result};
-use crate::lower::heap;
 use crate::ptx::{self, Keyword, Service, Space, VariableId};
-use crate::{limits, texture};
+use crate::{heap, limits, texture};
 
 /// The word that sequentially consistent fences order themselves by.
 pub const FENCE_WORD: u64 = 0;
@@ -18,12 +17,16 @@ pub const FENCE_WORD: u64 = 0;
 /// Keeps the fence word clear of variables, and no constant's address null.
 pub const FIRST_VARIABLE: u64 = 16;
 
+const HEAP_BYTES: u64 = heap::allocation_bytes(limits::HEAP_BYTES).expect("the default is allowed");
+
 pub struct Layout {
-    pub data: Arc<Data>,
+    pub variables: Arc<Data>,
+    /// The same, and after them a heap of the default size if the module declares `malloc` or `free`.
+    pub with_heap: Arc<Data>,
     pub offsets: SecondaryMap<VariableId, u64>,
     /// Constants come first, and end here.
     pub constants_end: u64,
-    /// Where the memory for `malloc` starts, if the module declares that.
+    /// Where that heap starts.
     pub heap: u64,
 }
 
@@ -65,14 +68,13 @@ impl Layout {
             data.variables.push(described);
         }
         let heap = data.bytes.next_multiple_of(256);
-        if module
-            .functions
-            .keys()
-            .any(|id| matches!(module.service(id), Some(Service::Allocate | Service::Free)))
-        {
-            data.bytes = heap + heap::BYTES;
+        let variables = Arc::new(data);
+        let mut with_heap = variables.clone();
+        let mut services = module.functions.keys().filter_map(|id| module.service(id));
+        if services.any(|service| matches!(service, Service::Allocate | Service::Free)) {
+            Arc::make_mut(&mut with_heap).bytes = heap + HEAP_BYTES;
         }
-        Ok(Layout { data: Arc::new(data), offsets, constants_end, heap })
+        Ok(Layout { variables, with_heap, offsets, constants_end, heap })
     }
 }
 
@@ -92,5 +94,6 @@ fn describe(variable: &ptx::Variable, offset: u64) -> Variable {
     };
     let mut described = Variable::new(&variable.name, kind, ty.name(), offset, variable.size);
     described.initial = initial;
+    described.managed = variable.managed;
     described
 }

@@ -30,14 +30,16 @@ mod pipeline;
 mod spirv;
 mod target;
 mod threads;
+mod uses;
 
 use std::sync::Arc;
 
 use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
-pub use ptxvk_abi::{description, fault, limits, printing, texture};
+pub use ptxvk_abi::{description, fault, heap, limits, printing, texture};
 use ptxvk_ptx::{self as ptx, diagnostic};
 pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
+pub use uses::Uses;
 
 /// Differs between any two builds that may translate differently; for the keys of caches.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PTXVK_SOURCES"));
@@ -59,6 +61,9 @@ pub struct Options {
     pub thread_form: Option<ThreadForm>,
     /// A thread's stack, for recursion and `alloca`. By default it holds 256 calls and 8 KiB, up to 64 KiB.
     pub stack_bytes: Option<u32>,
+    /// Lets the host choose the heap and the size of the log at each launch, by [`description::LaunchValue::HeapAddress`]
+    /// and the two values after it. Otherwise both have their default sizes, and the heap is in the module's data.
+    pub host_limits: bool,
     /// Promises one dispatch for the grid, of at most [`limits::SMALL_GRID`] blocks each way. The description does
     /// not record that, so it suits only a host that translates for each launch.
     pub small_grid: bool,
@@ -95,7 +100,7 @@ impl Module {
     }
 
     /// Reads several texts, each after its name, as one module. What one declares `.extern`, another may
-    /// define `.visible` or `.weak`.
+    /// define `.visible` or `.weak`. It fails if two of them define one name, and neither is `.weak`.
     pub fn link(texts: &[(&str, &str)]) -> Result<Module, Error> {
         let ptx = Arc::new(ptx::Module::link(texts)?);
         let layout = data::Layout::new(&ptx).map_err(|problem| ptx.sources.error([&problem]))?;
@@ -124,14 +129,27 @@ impl Module {
 
     /// The module's variables, which all its kernels share.
     pub fn data(&self) -> &Arc<Data> {
-        &self.layout.data
+        self.data_for(&Options::default())
+    }
+
+    /// The same for kernels that are translated with these options.
+    pub fn data_for(&self, options: &Options) -> &Arc<Data> {
+        if options.host_limits { &self.layout.variables } else { &self.layout.with_heap }
     }
 
     /// A kernel's parameters, or the errors in the text that it reaches.
     pub fn parameters(&self, kernel: &str) -> Result<Vec<Parameter>, Error> {
-        let plan = lower::Plan::new(self, self.ptx.kernel(kernel)?, &Options::default())
-            .map_err(|problems| self.ptx.sources.error(&problems))?;
-        Ok(plan.parameters)
+        Ok(self.plan(kernel)?.parameters)
+    }
+
+    /// Which of a host's limits concern a kernel, or the errors in the text that it reaches.
+    pub fn uses(&self, kernel: &str) -> Result<Uses, Error> {
+        Ok(Uses::of(&self.ptx, &self.plan(kernel)?))
+    }
+
+    fn plan(&self, kernel: &str) -> Result<lower::Plan, Error> {
+        lower::Plan::new(self, self.ptx.kernel(kernel)?, &Options::default())
+            .map_err(|problems| self.ptx.sources.error(&problems))
     }
 
     /// Translates one kernel. The same text and options always give the same bytes.

@@ -121,7 +121,7 @@ fn translate_observed(
     }
     description.push_constants = push_constants;
     description.textures = plan.textures;
-    description.data = module.layout.data.clone();
+    description.data = module.data_for(options).clone();
     Ok(Kernel { spirv, description })
 }
 

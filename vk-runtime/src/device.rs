@@ -118,8 +118,12 @@ impl Device {
 
     /// Like [`Device::allocate`], but the host can reach it too; see [`Buffer::host_pointer`].
     pub fn allocate_mapped(&self, bytes: u64) -> Result<Buffer> {
+        self.allocate_mapped_to(bytes, ALIGN)
+    }
+
+    pub(crate) fn allocate_mapped_to(&self, bytes: u64, align: u64) -> Result<Buffer> {
         self.context.gpu.check_alive()?;
-        let mut allocation = self.context.allocator.allocate(Location::Host, bytes, ALIGN)?;
+        let mut allocation = self.context.allocator.allocate(Location::Host, bytes, align)?;
         allocation.mapped().fill(0);
         Ok(Buffer::new(&self.context, Arc::new(Storage::Own(allocation)), bytes))
     }

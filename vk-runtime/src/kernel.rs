@@ -25,6 +25,19 @@ use crate::{Buffer, Device, DeviceKind, Shape, assumptions};
 pub struct KernelOptions {
     /// A thread's stack, in place of that of the module's options.
     pub stack_bytes: Option<u32>,
+    /// What `malloc` takes from, in place of the module's own heap: a buffer of [`translator::heap::allocation_bytes`]
+    /// that holds zeros at first. The kernels of any modules may share one.
+    pub heap: Option<Buffer>,
+    /// The characters that a launch may print, if more than [`translator::printing::LOG_WORDS`]. Beyond
+    /// [`translator::printing::MOST_LOG_WORDS`], it is that.
+    pub printf_bytes: Option<u64>,
+}
+
+/// What a kernel's launches are given, of the things whose sizes [`KernelOptions`] sets.
+pub(crate) struct Resources {
+    /// Absent if the kernel asks for none.
+    pub heap: Option<Buffer>,
+    pub log_words: usize,
 }
 
 /// A kernel on a device. It is translated and compiled for each block size at that size's first launch.
@@ -32,6 +45,7 @@ pub struct Kernel {
     pub(crate) device: Device,
     pub(crate) description: Description,
     pub(crate) variables: Arc<Variables>,
+    pub(crate) resources: Resources,
     pub(crate) paces: Paces,
     pub(crate) older: Option<OlderKernel>,
     origin: Origin,
@@ -69,6 +83,7 @@ impl Kernel {
         description: Description,
         origin: Origin,
         variables: Arc<Variables>,
+        resources: Resources,
         watch: Watch,
     ) -> Result<Kernel> {
         check_layout(&description)?;
@@ -81,6 +96,7 @@ impl Kernel {
             device: device.clone(),
             description,
             variables,
+            resources,
             paces: Paces::default(),
             older,
             origin,

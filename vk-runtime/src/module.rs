@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use ptxvk_translator::description::{Data, VariableKind};
-use ptxvk_translator::{self as translator};
+use ptxvk_translator::description::{Data, Description, LaunchValue, VariableKind};
+use ptxvk_translator::{self as translator, heap, limits, printing};
 
 use crate::cache::{self, Source};
 use crate::error::{Error, Result};
 use crate::gpu::lock;
-use crate::kernel::{KernelOptions, Origin};
+use crate::kernel::{KernelOptions, Origin, Resources};
+use crate::memory::ALIGN;
 use crate::timeline::{Command, Work};
 use crate::{Buffer, Device, Kernel, Stream, Texture};
 
@@ -57,15 +58,18 @@ pub(crate) struct Variables {
     address_bits: u32,
     pub memory: Buffer,
     bound_textures: Mutex<HashMap<String, Texture>>,
+    /// For the kernels that are given none. It is made for the first of those that asks for a heap.
+    heap: Mutex<Option<Buffer>>,
 }
 
 impl Module {
     pub(crate) fn from_source(
         device: &Device,
         module: Arc<translator::Module>,
-        options: translator::Options,
+        mut options: translator::Options,
     ) -> Result<Module> {
-        let variables = Variables::new(device, module.data(), module.address_bits())?;
+        options.host_limits = true;
+        let variables = Variables::new(device, module.data_for(&options), module.address_bits())?;
         let key = cache::key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
         let source = Source { module, options, cache: device.context.gpu.cache.clone(), key };
         Ok(Module { device: device.clone(), code: Code::Source(source), variables, watch: Watch::default() })
@@ -115,9 +119,13 @@ impl Module {
                 let translated = self.watch.during(name, || source.translate(name, &source.options))?;
                 (translated.description, Origin::Source(source))
             }
-            Code::Translated(_) if options.stack_bytes.is_some() => {
+            Code::Translated(_)
+                if options.stack_bytes.is_some()
+                    || options.heap.is_some()
+                    || options.printf_bytes.is_some() =>
+            {
                 return Err(Error::Unsupported(format!(
-                    "`{name}` is translated already, so its stack is fixed"
+                    "`{name}` is translated already, so its limits are fixed"
                 )));
             }
             Code::Translated(kernels) => {
@@ -126,10 +134,29 @@ impl Module {
                 (stored.description.clone(), Origin::Stored(stored.spirv.clone()))
             }
         };
-        Kernel::new(&self.device, description, origin, self.variables.clone(), self.watch)
+        let resources = self.resources(&description, options)?;
+        Kernel::new(&self.device, description, origin, self.variables.clone(), resources, self.watch)
     }
 
-    /// The memory of a `.global` or `.const` variable, to read or write on a stream.
+    fn resources(&self, description: &Description, options: &KernelOptions) -> Result<Resources> {
+        let asks = |value| description.push_constants.has(value);
+        let heap = match &options.heap {
+            _ if !asks(LaunchValue::HeapAddress) && !asks(LaunchValue::HeapUnits) => None,
+            Some(heap) => {
+                self.device.context.check_owns(&heap.context, "heap")?;
+                if !heap.pointer(self.address_bits())?.is_multiple_of(ALIGN) {
+                    return Err(Error::Invalid(format!("a heap must be aligned to {ALIGN} bytes")));
+                }
+                Some(heap.clone())
+            }
+            None => Some(self.variables.own_heap(&self.device)?),
+        };
+        let characters = options.printf_bytes.unwrap_or(0).min(printing::MOST_LOG_WORDS as u64) as usize;
+        Ok(Resources { heap, log_words: characters.max(printing::LOG_WORDS) })
+    }
+
+    /// The memory of a `.global` or `.const` variable, to read or write on a stream. On a device that
+    /// [is unified](Device::is_unified), the host can use a managed one in place, at [`Buffer::host_pointer`].
     pub fn variable(&self, name: &str) -> Result<Buffer> {
         self.variables.find(name, "variable", &[VariableKind::Global, VariableKind::Const])
     }
@@ -166,8 +193,13 @@ impl Module {
 
 impl Variables {
     fn new(device: &Device, layout: &Arc<Data>, address_bits: u32) -> Result<Arc<Variables>> {
-        let memory =
-            device.allocate_for(address_bits, layout.bytes, layout.align.max(crate::memory::ALIGN))?;
+        let align = layout.align.max(ALIGN);
+        let is_mapped = layout.has_managed() && address_bits == 64 && device.is_unified();
+        let memory = if is_mapped {
+            device.allocate_mapped_to(layout.bytes, align)?
+        } else {
+            device.allocate_for(address_bits, layout.bytes, align)?
+        };
         let base = memory.pointer(address_bits)?;
         let mut relocations = layout.relocations.iter().peekable();
         for variable in layout.variables.iter().filter(|variable| !variable.initial.is_empty()) {
@@ -178,14 +210,29 @@ impl Variables {
                 let field = bytes.iter_mut().skip((relocation.offset - range.start) as usize);
                 add_to(field.take(relocation.bytes as usize), base);
             }
-            device.setup.write(&memory.slice(range)?, &bytes)?;
+            let place = memory.slice(range)?;
+            match place.host_pointer().filter(|_| is_mapped) {
+                // SAFETY: the place is mapped and of this size, and nothing else knows of it yet.
+                Some(start) => unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+                None => device.setup.write(&place, &bytes)?,
+            }
         }
         Ok(Arc::new(Variables {
             layout: layout.clone(),
             address_bits,
             memory,
             bound_textures: Mutex::default(),
+            heap: Mutex::default(),
         }))
+    }
+
+    fn own_heap(&self, device: &Device) -> Result<Buffer> {
+        let mut own = lock(&self.heap);
+        if let Some(heap) = &*own {
+            return Ok(heap.clone());
+        }
+        let bytes = heap::allocation_bytes(limits::HEAP_BYTES).expect("the default is allowed");
+        Ok(own.insert(device.allocate_for(self.address_bits, bytes, ALIGN)?).clone())
     }
 
     pub fn is_bound(&self, texture: &str) -> bool {

@@ -51,7 +51,8 @@ pub trait Device: Send + Sync {
 
 /// A module on a device.
 pub trait Module: Send + Sync {
-    /// The memory of a `.global` or `.const` variable.
+    /// The memory of a `.global` or `.const` variable. If it is managed and the device [`Facts::is_unified`], the host can
+    /// use it in place.
     fn variable(&self, name: &str) -> Result<Memory>;
 
     /// Binds a `.texref` or a `.surfref`, for the launches that `stream` is given from now on.
@@ -66,6 +67,11 @@ pub trait Module: Send + Sync {
 pub struct KernelOptions {
     /// A thread's stack, in place of the default.
     pub stack_bytes: Option<u32>,
+    /// What `malloc` takes from, in place of the module's own heap: a whole allocation of
+    /// [`ptxvk_translator::heap::allocation_bytes`] that has no other use. The kernels of any modules may share one.
+    pub heap: Option<Memory>,
+    /// The characters that a launch may print, if more than the default.
+    pub printf_bytes: Option<u64>,
 }
 
 /// A kernel on a device.

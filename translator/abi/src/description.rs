@@ -326,12 +326,25 @@ pub enum LaunchValue {
     FirstBlockZ,
     /// A zero that the driver's compiler cannot see.
     Zero,
+    /// The device address of a [`crate::heap`]. A kernel asks for this and the next two only if it was translated for a
+    /// host that sets its limits.
+    HeapAddress,
+    /// The [`crate::heap::units`] there.
+    HeapUnits,
+    /// The size of the log, which is otherwise [`crate::printing::LOG_WORDS`].
+    LogWords,
 }
 
 impl LaunchValue {
     /// 8 for an address, else 4.
     pub fn bytes(self) -> u32 {
-        if self <= LaunchValue::FaultAddress { 8 } else { 4 }
+        use LaunchValue::*;
+        match self {
+            DataAddress | ArenaAddress | ParameterAddress | TableAddress => 8,
+            ScratchAddress | LogAddress | FaultAddress | HeapAddress => 8,
+            GridX | GridY | GridZ | FirstBlockX | FirstBlockY | FirstBlockZ | Zero => 4,
+            HeapUnits | LogWords => 4,
+        }
     }
 }
 
@@ -347,6 +360,13 @@ pub struct Data {
     pub variables: Vec<Variable>,
     /// The initial values to which the host adds the allocation's own pointer.
     pub relocations: Vec<Relocation>,
+}
+
+impl Data {
+    /// Whether any of its variables is [managed](Variable::managed).
+    pub fn has_managed(&self) -> bool {
+        self.variables.iter().any(|variable| variable.managed)
+    }
 }
 
 /// A variable within [`Data`].
@@ -367,12 +387,23 @@ pub struct Variable {
     /// The leading bytes of its initial value.
     #[serde(with = "hex")]
     pub initial: Vec<u8>,
+    /// Whether it has `.attribute(.managed)`: the host expects to use it in place, by the pointer that kernels have.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub managed: bool,
 }
 
 impl Variable {
     /// One that starts as zeros.
     pub fn new(name: &str, kind: VariableKind, ty: &str, offset: u64, size: u64) -> Variable {
-        Variable { name: name.to_owned(), kind, ty: ty.to_owned(), offset, size, initial: Vec::new() }
+        Variable {
+            name: name.to_owned(),
+            kind,
+            ty: ty.to_owned(),
+            offset,
+            size,
+            initial: Vec::new(),
+            managed: false,
+        }
     }
 }
 

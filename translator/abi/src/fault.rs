@@ -13,7 +13,7 @@ pub const HEADER_BYTES: usize = 8;
 pub mod layout {
     /// The kind and the line of the first fault of a thread: see [`super::FaultKind::code`].
     pub const CODE: u64 = 0;
-    /// The greatest kind of fault that is no one thread's.
+    /// The kind of a fault that is no one thread's; of several, the greatest number.
     pub const OF_DISPATCH: u64 = 4;
     /// That thread's index in its block.
     pub const THREAD: u64 = 8;
@@ -29,29 +29,37 @@ pub mod layout {
     pub const LINE_BITS: u32 = 28;
 }
 
-/// What sort of thing went wrong.
+/// What sort of thing went wrong. The numbers are those in a record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
     /// A thread ran `trap`.
     Trap = 1,
     /// A thread called `__assertfail`.
-    Assertion,
+    Assertion = 2,
     /// Recursion or `alloca` used up a thread's stack.
-    StackOverflow,
+    StackOverflow = 3,
     /// An indirect call or branch had no valid target.
-    BadTarget,
+    BadTarget = 4,
     /// A surface was accessed outside its bounds, under `.trap`.
-    OutsideSurface,
+    OutsideSurface = 5,
     /// `free` was given what `malloc` had not handed out.
-    BadFree,
+    BadFree = 6,
     /// A block's threads wait for each other.
-    Deadlock,
+    Deadlock = 7,
     /// The driver ended a loop early; see [`crate::Workaround::LoopBudget`].
-    LoopCutShort,
+    LoopCutShort = 8,
+    /// An access was outside every allocation, or outside shared or local memory. A translated kernel does not
+    /// notice this or the next two.
+    WildAccess = 9,
+    /// An access was not aligned to its size.
+    MisalignedAccess = 10,
+    /// A thread polls memory that nothing will write.
+    EndlessWait = 11,
 }
 
 impl FaultKind {
+    /// Of those that a kernel writes.
     fn from_number(number: u32) -> Option<FaultKind> {
         use FaultKind::*;
         let all =
@@ -78,6 +86,11 @@ impl fmt::Display for FaultKind {
             FaultKind::LoopCutShort => {
                 "the driver cut a loop short, as old versions of lavapipe do after 65,535 iterations in \
                  total; use lavapipe 26 or another driver"
+            }
+            FaultKind::WildAccess => "an address is out of bounds",
+            FaultKind::MisalignedAccess => "an address is misaligned",
+            FaultKind::EndlessWait => {
+                "it waits for what no thread of its block will write, and blocks run one at a time"
             }
         })
     }
@@ -127,11 +140,16 @@ pub struct Fault {
     pub kind: FaultKind,
     /// Where, if it was one thread's doing. Of several such threads, any may be named.
     pub place: Option<Place>,
-    /// For an assertion, its place in the source and its condition.
+    /// For an assertion, its place in the source and its condition. For a bad access, its address.
     pub message: Option<String>,
 }
 
 impl Fault {
+    /// One of which nothing else is known.
+    pub fn new(kind: FaultKind) -> Fault {
+        Fault { kind, place: None, message: None }
+    }
+
     /// Reads the record of a dispatch whose blocks have this size.
     pub fn read(record: &[u8; RECORD_BYTES], sources: &[Source], block_size: [u32; 3]) -> Option<Fault> {
         let word = |offset: u64| u32::from_le_bytes(record.as_chunks().0[offset as usize / 4]);
@@ -139,9 +157,10 @@ impl Fault {
         // A loop that is cut short may cause any other fault, and a thread that stops may cause a deadlock.
         let of_thread = FaultKind::from_number(word(layout::CODE) >> layout::LINE_BITS);
         let Some(kind) = of_thread.filter(|_| of_dispatch != Some(FaultKind::LoopCutShort)) else {
-            return of_dispatch.map(|kind| Fault { kind, place: None, message: None });
+            return of_dispatch.map(Fault::new);
         };
-        let (line, block) = (word(layout::CODE) % (1 << layout::LINE_BITS), layout::BLOCK.map(word));
+        let line = word(layout::CODE) % (1 << layout::LINE_BITS);
+        let block = layout::BLOCK.map(word);
         let message = (kind == FaultKind::Assertion).then(|| {
             let texts = layout::TEXTS.map(|at| &record[at as usize..][..layout::TEXT_BYTES as usize]);
             assertion(

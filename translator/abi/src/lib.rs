@@ -1,10 +1,11 @@
 //! What a host and a translated kernel agree on: the kernel's description, the target that it is made for, and the
-//! layout of faults, printed text and textures in memory.
+//! layout of faults, printed text, the heap and textures in memory.
 //!
 //! It knows nothing of PTX text, SPIR-V or any device.
 
 pub mod description;
 pub mod fault;
+pub mod heap;
 pub mod limits;
 pub mod printing;
 mod target;

@@ -30,7 +30,7 @@ pub const CALL_DEPTH: u64 = 256;
 pub const ALLOCA_BYTES: u64 = 8 << 10;
 /// Bytes of stack at most, by default.
 pub const STACK_BYTES: u64 = 64 << 10;
-/// Bytes that `malloc` hands out in a module, as on NVIDIA's devices by default.
+/// Bytes that `malloc` hands out unless the host gives a heap, as on NVIDIA's devices by default.
 pub const HEAP_BYTES: u64 = 8 << 20;
 /// Blocks along an axis, up to which a thread's offset in an array of the whole grid fits 32 bits.
 pub const SMALL_GRID: u32 = 1 << 16;

@@ -1,31 +1,62 @@
-//! `malloc` and `free`, on a heap in the module's data.
+//! `malloc` and `free`, on a heap that is laid out as [`crate::heap`] says.
 //!
-//! The heap is units, each with a bit that is set while it is taken. An allocation spans a power of two of them
-//! up to a word of bits, or else whole words, and starts at a multiple of its span. It is claimed by setting
-//! its bits, and given up again if one was set already, so no thread ever waits for another. A header before
-//! the caller's bytes holds the span.
+//! A block spans a power of two of units up to a word of bits, or else whole words, and starts at a multiple of its span
+//! or ends with the heap. It is claimed by setting its bits, and given up again if one was set already, so no thread
+//! ever waits for another. A header before the caller's bytes holds the span.
 
 use super::Lowering;
+use crate::description::LaunchValue;
 use crate::fault::FaultKind;
-use crate::ir::{Access, Atomic, Binary, Builder, Memory, Type, Unary, Value};
+use crate::heap::{MOST_BYTES, UNIT_BYTES};
+use crate::ir::{Access, Atomic, Binary, Builder, Exit, Memory, Type, Unary, Value};
 use crate::limits;
 use crate::ptx::Order;
 
-const UNIT: u64 = 64;
-const HEADER: u64 = 16;
-const UNITS: u64 = limits::HEAP_BYTES / UNIT;
-/// Offsets: the units come first, then their bits, and then the unit at which the next search starts.
-const BITS: u64 = limits::HEAP_BYTES;
-const ROVER: u64 = BITS + UNITS / 8;
-pub const BYTES: u64 = ROVER + 16;
-/// Mixed into a header, which tells it from other data.
-const MARK: u64 = 0x5ea1_0000;
+/// It keeps the caller's bytes aligned as CUDA promises.
+const HEADER_BYTES: u64 = 16;
+/// Mixed into a header, which tells it from other data. It is above any number of units, so zeros are no header.
+const MARK: u64 = 0xdea1_0000;
+const UNIT_SHIFT: u64 = UNIT_BYTES.ilog2() as u64;
+/// The units whose bits share a word.
+const WORD_UNITS: u64 = 32;
+const WORD_SHIFT: u64 = WORD_UNITS.ilog2() as u64;
 
 fn access(order: Order) -> Access {
     Access::new(Memory::Global, 4, order)
 }
 
-/// The bits of an allocation: the same in each of some words.
+fn divide(b: &mut Builder, dividend: Value, divisor: Value) -> Value {
+    b.binary(Binary::Divide { signed: false }, dividend, divisor)
+}
+
+#[derive(Clone, Copy)]
+struct Heap {
+    address: Value,
+    units: Value,
+}
+
+impl Heap {
+    fn unit_address(self, b: &mut Builder, unit: Value) -> Value {
+        let wide = b.widen(unit);
+        let offset = b.shl(wide, UNIT_SHIFT);
+        b.add(self.address, offset)
+    }
+
+    /// The address of the word that holds a unit's bit. After the last such word is the rover.
+    fn bits_address(self, b: &mut Builder, unit: Value) -> Value {
+        let bits = self.unit_address(b, self.units);
+        let index = b.shr(unit, WORD_SHIFT);
+        b.word_at(bits, index)
+    }
+
+    /// Moves the rover on, so that threads which allocate at once start at different places. Returns where it was.
+    fn advance_rover(self, b: &mut Builder, units: Value) -> Value {
+        let rover = self.bits_address(b, self.units);
+        b.atomic(Atomic::Integer(Binary::Add), access(Order::Relaxed), rover, &[units])
+    }
+}
+
+/// The bits of a block: the same in each of some words.
 struct Span {
     address: Value,
     words: Value,
@@ -33,34 +64,46 @@ struct Span {
 }
 
 impl Span {
-    fn new(b: &mut Builder, heap: Value, first: Value, units: Value) -> Span {
-        let (bits, index, padded) = (b.add(heap, BITS), b.shr(first, 5), b.add(units, 31));
-        let (spare, ones, shift) = (b.negate(units), b.word(u64::MAX), b.and(first, 31));
-        let spare = b.and(spare, 31);
-        let mask = b.shr(ones, spare);
-        Span { address: b.word_at(bits, index), words: b.shr(padded, 5), mask: b.shl(mask, shift) }
+    fn new(b: &mut Builder, heap: Heap, first: Value, units: Value) -> Span {
+        let padded = b.add(units, WORD_UNITS - 1);
+        let negated = b.negate(units);
+        let spare_bits = b.and(negated, WORD_UNITS - 1);
+        let ones = b.word(u64::MAX);
+        let low_mask = b.shr(ones, spare_bits);
+        let shift = b.and(first, WORD_UNITS - 1);
+        Span {
+            address: heap.bits_address(b, first),
+            words: b.shr(padded, WORD_SHIFT),
+            mask: b.shl(low_mask, shift),
+        }
     }
 
     /// Tells whether all its bits were free, and are now taken.
     fn claim(&self, b: &mut Builder) -> Value {
         let zero = b.word(0);
         let last = b.repeat(&[zero, zero], |b, state| {
-            let address = b.word_at(self.address, state[0]);
+            let index = state[0];
+            let address = b.word_at(self.address, index);
             let before = b.atomic(Atomic::Integer(Binary::Or), access(Order::Acquire), address, &[self.mask]);
-            let (taken, next) = (b.and(before, self.mask), b.add(state[0], 1));
-            let (is_free, is_more) = (b.eq(taken, 0), b.below(next, self.words));
-            (b.and(is_free, is_more), vec![next, taken])
+            let others = b.and(before, self.mask);
+            let is_free = b.eq(others, 0);
+            let next = b.add(index, 1);
+            let is_more = b.below(next, self.words);
+            (b.and(is_free, is_more), vec![next, others])
         });
-        let fails = b.ne(last[1], 0);
-        b.when(fails, |b| self.release(b, last[0], last[1]));
+        let (words_tried, others) = (last[0], last[1]);
+        let fails = b.ne(others, 0);
+        b.when(fails, |b| self.release(b, words_tried, others));
         b.not(fails)
     }
 
     /// Clears its bits in the first words, except those of the last word that are another's.
     fn release(&self, b: &mut Builder, words: Value, others: Value) {
-        let (last, outside) = (b.sub(words, 1), b.not(self.mask));
+        let last = b.sub(words, 1);
+        let outside = b.not(self.mask);
         b.count_to(words, &[], |b, index, _| {
-            let (address, is_last) = (b.word_at(self.address, index), b.eq(index, last));
+            let address = b.word_at(self.address, index);
+            let is_last = b.eq(index, last);
             let spared = b.bits_if(is_last, Type::I32, others);
             let kept = b.or(outside, spared);
             b.atomic(Atomic::Integer(Binary::And), access(Order::Release), address, &[kept]);
@@ -69,70 +112,103 @@ impl Span {
     }
 }
 
+/// The span of a block for so many bytes.
 fn units_for(b: &mut Builder, bytes: Value) -> Value {
-    let bounded = b.umin(bytes, limits::HEAP_BYTES);
-    let bytes = b.low_word(bounded);
-    let padded = b.add(bytes, HEADER + UNIT - 1);
-    let needed = b.shr(padded, u64::from(UNIT.ilog2()));
-    let (fewer, one, to_words) = (b.sub(needed, 1), b.word(1), b.add(needed, 31));
+    let wide = b.widen(bytes);
+    let bounded = b.umin(wide, MOST_BYTES);
+    let padded = b.add(bounded, HEADER_BYTES + UNIT_BYTES - 1);
+    let needed = b.field(padded, UNIT_SHIFT, 32, false);
+
+    let fewer = b.sub(needed, 1);
     let top = b.unary(Unary::TopBit, fewer);
-    let (exponent, is_small, words) = (b.add(top, 1), b.below(needed, 32), b.and(to_words, !31));
-    let power = b.shl(one, exponent);
-    b.select(is_small, power, words)
+    let exponent = b.add(top, 1);
+    let one = b.word(1);
+    let power_of_two = b.shl(one, exponent);
+
+    let raised = b.add(needed, WORD_UNITS - 1);
+    let whole_words = b.and(raised, !(WORD_UNITS - 1));
+    let is_small = b.below(needed, WORD_UNITS);
+    b.select(is_small, power_of_two, whole_words)
 }
 
 impl Lowering<'_> {
-    fn heap(&mut self) -> Value {
+    fn heap(&mut self) -> Heap {
+        if self.options.host_limits {
+            return Heap {
+                address: self.b.launch(LaunchValue::HeapAddress),
+                units: self.b.launch(LaunchValue::HeapUnits),
+            };
+        }
         let offset = self.b.word(self.module.layout.heap);
-        self.in_data(offset)
+        Heap { address: self.in_data(offset), units: self.b.word(limits::HEAP_BYTES / UNIT_BYTES) }
     }
 
     pub(super) fn malloc(&mut self, bytes: Value) -> Value {
-        let (heap, addressing, b) = (self.heap(), self.plan.addressing, &mut self.b);
-        let (units, all, null) = (units_for(b, bytes), b.word(UNITS), b.constant(addressing.ty, 0));
-        let places = b.binary(Binary::Divide { signed: false }, all, units);
+        let heap = self.heap();
+        let addressing = self.plan.addressing;
+        let b = &mut self.b;
+        let null = b.constant(addressing.ty, 0);
+        let units = units_for(b, bytes);
+        let places = divide(b, heap.units, units);
         let can_fit = b.ne(places, 0);
         b.unless(can_fit, null, |b| {
-            let rover = b.add(heap, ROVER);
-            let rover = b.atomic(Atomic::Integer(Binary::Add), access(Order::Relaxed), rover, &[units]);
-            let (start, zero) = (b.binary(Binary::Divide { signed: false }, rover, units), b.word(0));
-            b.repeat(&[null, zero], |b, state| {
-                let (place, tried) = (b.add(start, state[1]), b.add(state[1], 1));
-                let place = b.binary(Binary::Remainder, place, places);
-                let first = b.mul(place, units);
+            let rover = heap.advance_rover(b, units);
+            let start = divide(b, rover, units);
+            let zero = b.word(0);
+            let last = b.repeat(&[null, zero], |b, state| {
+                let tried = state[1];
+                let unbounded = b.add(start, tried);
+                let place = b.binary(Binary::Remainder, unbounded, places);
+                let aligned = b.mul(place, units);
+                // The last try is at the heap's end, or one small block would shut out any of over half the heap.
+                let has_places_left = b.below(tried, places);
+                let at_end = b.sub(heap.units, units);
+                let first = b.select(has_places_left, aligned, at_end);
+
                 let is_claimed = Span::new(b, heap, first, units).claim(b);
                 let pointer = b.unless(is_claimed, null, |b| {
-                    let (word, marked) = (b.mul(first, UNIT / 4), b.xor(units, MARK));
-                    let header = b.word_at(heap, word);
+                    let header = heap.unit_address(b, first);
+                    let marked = b.xor(units, MARK);
                     b.store(access(Order::Relaxed), header, &[marked]);
-                    let address = b.add(header, HEADER);
+                    let address = b.add(header, HEADER_BYTES);
                     addressing.pointer(b, address)
                 });
-                let is_more = b.below(tried, places);
-                (b.select(is_claimed, 0, is_more), vec![pointer, tried])
-            })[0]
+                let goes_on = b.select(is_claimed, 0, has_places_left);
+                (goes_on, vec![pointer, b.add(tried, 1)])
+            });
+            last[0]
         })
     }
 
     pub(super) fn free(&mut self, pointer: Value) {
-        let (heap, done, is_null) = (self.heap(), self.b.f.new_block(), self.b.eq(pointer, 0));
+        let heap = self.heap();
+        let done = self.b.f.new_block();
+        let is_null = self.b.eq(pointer, 0);
         self.b.leave_if(is_null, done);
-        let address = self.plan.addressing.device_address(&mut self.b, pointer);
-        let header = self.b.sub(address, HEADER);
-        let offset = self.b.sub(header, heap);
-        let stray = self.b.and(offset, !(limits::HEAP_BYTES - UNIT));
-        let is_unit = self.b.eq(stray, 0);
+
+        let b = &mut self.b;
+        let address = self.plan.addressing.device_address(b, pointer);
+        let header = b.sub(address, HEADER_BYTES);
+        let offset = b.sub(header, heap.address);
+        let first = b.field(offset, UNIT_SHIFT, 32, false);
+        let unit = heap.unit_address(b, first);
+        let is_at_unit = b.eq(unit, header);
+        let is_inside = b.below(first, heap.units);
+        let is_unit = b.and(is_at_unit, is_inside);
         self.fail_unless(is_unit, FaultKind::BadFree);
 
-        let (zero, b) = (self.b.word(0), &mut self.b);
+        // Wiping the header makes a second `free` fail.
+        let b = &mut self.b;
+        let zero = b.word(0);
         let marked = b.atomic(Atomic::Exchange, access(Order::Relaxed), header, &[zero]);
-        let (units, first) = (b.xor(marked, MARK), b.field(offset, u64::from(UNIT.ilog2()), 32, false));
-        let (fewer, all) = (b.sub(units, 1), b.word(UNITS));
-        let room = b.sub(all, first);
+        let units = b.xor(marked, MARK);
+        let fewer = b.sub(units, 1);
+        let room = b.sub(heap.units, first);
         let is_header = b.below(fewer, room);
         self.fail_unless(is_header, FaultKind::BadFree);
+
         let span = Span::new(&mut self.b, heap, first, units);
         span.release(&mut self.b, span.words, zero);
-        self.b.finish(crate::ir::Exit::jump(done), done);
+        self.b.finish(Exit::jump(done), done);
     }
 }

@@ -7,28 +7,32 @@ use crate::ir::{Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Var
 use crate::printing::{HEADER_WORDS, LOG_WORDS, layout};
 use crate::ptx::{Axis, Instruction, Op, Order};
 
-const CAPACITY: u64 = (LOG_WORDS - HEADER_WORDS) as u64;
-
 #[derive(Clone, Copy)]
 struct Record {
-    /// The next word, and the one before which it may be written: none while the record is measured.
+    /// The next word.
     position: Variable,
+    /// The word before which it may be written: none while the record is measured.
     end: Variable,
+    /// The words that the log has for records.
+    capacity: Value,
 }
 
 struct Walk {
     record: Record,
-    /// The next argument, and how many came before it.
+    /// The next argument.
     argument: Variable,
+    /// How many came before it.
     count: Variable,
 }
 
 /// Whether a byte is one of a set.
 fn is_among(b: &mut Builder, byte: Value, set: &[u8]) -> Value {
     let all: u128 = set.iter().fold(0, |all, member| all | 1 << member);
-    let (is_low, is_ascii, high) =
-        (b.below(byte, 64), b.below(byte, 128), b.constant(Type::I64, (all >> 64) as u64));
-    let (half, index) = (b.select(is_low, all as u64, high), b.and(byte, 63));
+    let is_low = b.below(byte, 64);
+    let is_ascii = b.below(byte, 128);
+    let high = b.constant(Type::I64, (all >> 64) as u64);
+    let half = b.select(is_low, all as u64, high);
+    let index = b.and(byte, 63);
     let shifted = b.shr(half, index);
     let bit = b.and(shifted, 1);
     let is_set = b.ne(bit, 0);
@@ -46,16 +50,29 @@ fn update_header(b: &mut Builder, op: Binary, offset: u64, operand: Value) -> Va
 }
 
 impl Lowering<'_> {
+    fn new_record(&mut self) -> Record {
+        let b = &mut self.b;
+        let words =
+            if self.options.host_limits { b.launch(LaunchValue::LogWords) } else { b.word(LOG_WORDS as u64) };
+        Record {
+            position: b.f.variables.push(Type::I32),
+            end: b.f.variables.push(Type::I32),
+            capacity: b.sub(words, HEADER_WORDS as u64),
+        }
+    }
+
     /// Returns the number of arguments, or -1 if there is no format.
     pub(super) fn print(&mut self, format: Value, arguments: Value) -> Value {
+        let record = self.new_record();
         let b = &mut self.b;
-        let [position, end, count] = [(); 3].map(|()| b.f.variables.push(Type::I32));
-        let walk =
-            Walk { record: Record { position, end }, argument: b.f.variables.push(b.f.ty(arguments)), count };
-        let (has_format, failure) = (b.ne(format, 0), b.word(u64::MAX));
+        let count = b.f.variables.push(Type::I32);
+        let walk = Walk { record, argument: b.f.variables.push(b.f.ty(arguments)), count };
+        let has_format = b.ne(format, 0);
+        let failure = b.word(u64::MAX);
         b.unless(has_format, failure, |b| {
-            b.set(position, 1);
-            b.set(end, 0);
+            // The record starts with its length.
+            b.set(record.position, 1);
+            b.set(record.end, 0);
             let first = b.boolean(true);
             b.repeat(&[first], |b, measures| {
                 b.set(walk.argument, arguments);
@@ -67,9 +84,7 @@ impl Lowering<'_> {
             b.get(count)
         })
     }
-}
 
-impl Lowering<'_> {
     /// Logs an instruction of arithmetic, if the thread is among those that are traced.
     pub(super) fn trace(&mut self, instruction: &Instruction, sources: &[Value], results: &[Value]) {
         use Op::*;
@@ -85,9 +100,11 @@ impl Lowering<'_> {
                 | Pack { .. }
                 | Video(_)
         );
-        let (Some(traced), b) = (self.options.trace.filter(|_| is_arithmetic), &mut self.b) else { return };
-        let (block, thread) =
-            ([Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis)), b.input(Input::ThreadIndex));
+        let Some(traced) = self.options.trace.filter(|_| is_arithmetic) else { return };
+        let record = self.new_record();
+        let b = &mut self.b;
+        let block = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis));
+        let thread = b.input(Input::ThreadIndex);
         let wanted =
             traced.block.into_iter().flatten().zip(block).chain(traced.thread.map(|wanted| (wanted, thread)));
         let mut is_traced = b.boolean(true);
@@ -104,9 +121,7 @@ impl Lowering<'_> {
                 let wide = b.widen(value);
                 words.extend([b.low_word(wide), b.high_word(wide)]);
             }
-            let [position, end] = [(); 2].map(|()| b.f.variables.push(Type::I32));
-            let record = Record { position, end };
-            b.set(position, words.len() as u64 + 1);
+            b.set(record.position, words.len() as u64 + 1);
             record.reserve(b);
             record.put(b, &words);
         });
@@ -131,11 +146,14 @@ impl Record {
 
     /// Takes room for the record that has been measured, and writes its length.
     fn reserve(self, b: &mut Builder) {
-        let (measured, capacity) = (b.get(self.position), b.word(CAPACITY));
-        let length = b.umin(measured, CAPACITY + 1);
+        let capacity = self.capacity;
+        let measured = b.get(self.position);
+        let too_long = b.add(capacity, 1);
+        let length = b.umin(measured, too_long);
         let start = update_header(b, Binary::Add, layout::USED, length);
         let end = b.add(start, length);
-        let (overflows, bounded) = (b.above(end, capacity), b.umin(end, capacity));
+        let overflows = b.above(end, capacity);
+        let bounded = b.umin(end, capacity);
         b.when(overflows, |b| {
             let one = b.word(1);
             update_header(b, Binary::Add, layout::DROPPED, one);

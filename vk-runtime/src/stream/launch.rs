@@ -78,13 +78,13 @@ impl Workspace {
         Ok(self.scratch.insert(Arc::new(scratch)).clone())
     }
 
-    fn log(&mut self, context: &Context) -> Result<Arc<Allocation>> {
+    fn log(&mut self, context: &Context, words: usize) -> Result<Arc<Allocation>> {
         const WORD_BYTES: usize = size_of::<u32>();
-        if let Some(log) = &self.log {
+        let bytes = (WORD_BYTES * words) as u64;
+        if let Some(log) = self.log.as_ref().filter(|log| log.region().bytes >= bytes) {
             return Ok(log.clone());
         }
-        let mut log =
-            context.allocator.allocate(Location::Host, (WORD_BYTES * printing::LOG_WORDS) as u64, ALIGN)?;
+        let mut log = context.allocator.allocate(Location::Host, bytes, ALIGN)?;
         log.mapped()[..WORD_BYTES * printing::HEADER_WORDS].fill(0);
         Ok(self.log.insert(Arc::new(log)).clone())
     }
@@ -136,11 +136,12 @@ impl Stream {
         let workspace = || lock(&self.shared.workspace);
         let scratch_bytes = shape.scratch_bytes(variant.scratch_bytes(shape));
         let scratch = (scratch_bytes > 0).then(|| workspace().scratch(&timeline.context, scratch_bytes));
-        let log = variant.prints.then(|| workspace().log(&timeline.context));
+        let log = variant.prints.then(|| workspace().log(&timeline.context, kernel.resources.log_words));
         let launch = Launch {
             pace: kernel.paces.of(shape, &variant.description.parameters, &parameters),
             data_address: kernel.variables.memory.address(),
             arena_address: kernel.variables.memory.arena_address().unwrap_or(0),
+            heap: kernel.resources.heap.as_ref().map(Buffer::region),
             scratch: scratch.transpose()?,
             log: log.transpose()?,
             variant,

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use ash::vk;
 use ptxvk_translator::description::LaunchValue;
-use ptxvk_translator::fault;
+use ptxvk_translator::{fault, heap};
 use smallvec::SmallVec;
 
 use super::progress::Point;
 use crate::adapter::Limits;
 use crate::error::{Error, Result};
-use crate::memory::{ALIGN, Allocation};
+use crate::memory::{ALIGN, Allocation, Region};
 use crate::pacing::Pace;
 use crate::shape::{Part, Shape};
 use crate::variant::Variant;
@@ -73,6 +73,7 @@ pub struct Launch {
     pub data_address: u64,
     /// Zero for a module with 64-bit addresses.
     pub arena_address: u64,
+    pub heap: Option<Region>,
     pub scratch: Option<Arc<Allocation>>,
     pub log: Option<Arc<Allocation>>,
 }
@@ -133,6 +134,11 @@ impl Launch {
                 LaunchValue::FirstBlockY => first[1].into(),
                 LaunchValue::FirstBlockZ => first[2].into(),
                 LaunchValue::Zero => 0,
+                LaunchValue::HeapAddress => self.heap.map_or(0, |heap| heap.address),
+                LaunchValue::HeapUnits => self.heap.map_or(0, |heap| heap::units(heap.bytes).into()),
+                LaunchValue::LogWords => {
+                    self.log.as_ref().map_or(0, |log| log.region().bytes / size_of::<u32>() as u64)
+                }
                 other => return Err(Error::Unsupported(format!("this runtime cannot supply {other:?}"))),
             };
             let size = constant.value.bytes() as usize;

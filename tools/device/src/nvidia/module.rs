@@ -85,7 +85,10 @@ impl Module for NvidiaModule {
         Err(unsupported(format_args!("texture references, such as `{name}`")))
     }
 
-    fn kernel(&self, name: &str, _options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
+    fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
+        if options.heap.is_some() || options.printf_bytes.is_some() {
+            return Err(Error::Unsupported("NVIDIA's driver keeps its own heap and its own log".to_owned()));
+        }
         let parameters = self.0.source.parameters(name)?;
         let name = terminated(name)?;
         let api = self.0.context.enter()?;

@@ -27,6 +27,8 @@ impl Module for ptxvk_runtime::Module {
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
         let mut own = ptxvk_runtime::KernelOptions::default();
         own.stack_bytes = options.stack_bytes;
+        own.heap = options.heap.as_ref().map(memory::to_buffer).transpose()?;
+        own.printf_bytes = options.printf_bytes;
         Ok(Arc::new(self.kernel_with(name, &own)?))
     }
 }

@@ -1,7 +1,7 @@
 //! What kernels print: the log that they append to, and its reading on the host.
 //!
-//! The log at [`crate::description::LaunchValue::LogAddress`] is [`LOG_WORDS`] words. The first
-//! [`HEADER_WORDS`] are zero to begin with, and again after the host has read the log.
+//! The log at [`crate::description::LaunchValue::LogAddress`] is [`LOG_WORDS`] words, unless the kernel asks
+//! how many. The first [`HEADER_WORDS`] are zero to begin with, and again after the host has read the log.
 
 mod format;
 mod number;
@@ -10,6 +10,8 @@ pub use format::{Argument, Wanted, format};
 
 /// The size of the log. A character takes a word.
 pub const LOG_WORDS: usize = 4 << 20;
+/// The most that a host may give as [`crate::description::LaunchValue::LogWords`].
+pub const MOST_LOG_WORDS: usize = 64 << 20;
 /// The words before the first record.
 pub const HEADER_WORDS: usize = 2;
 
