@@ -33,13 +33,13 @@ impl Trial {
     }
 
     pub fn interpret(&self) -> Outcome {
-        let (mut machine, bytes) = (Interpreter::new(64), bytemuck::cast_slice(&self.data));
+        let mut machine = Interpreter::new(64);
         machine.warp_size = self.options.warp_size.unwrap_or(32);
-        let (program, data) = (
-            machine.load(self.module.typed().clone()).unwrap(),
-            machine.memory.allocate(bytes.len() as u64, 256).unwrap(),
-        );
-        machine.memory.bytes(data, bytes.len()).unwrap().copy_from_slice(bytes);
+        machine.stack_bytes = self.options.stack_bytes;
+        let program = machine.load(self.module.typed().clone()).unwrap();
+        let bytes: &[u8] = bytemuck::cast_slice(&self.data);
+        let data = machine.memory.allocate(bytes.len() as u64, 256).unwrap();
+        machine.memory.write(data, bytes).unwrap();
         if let Some(image) = &self.image {
             machine.create_texture(image, data, Some(program.address_of("image").unwrap())).unwrap();
         }
@@ -48,7 +48,8 @@ impl Trial {
         machine
             .run(&program, "k", shape, &[data.to_le_bytes().to_vec()])
             .map_err(|error| error.to_string())?;
-        let words = bytemuck::pod_collect_to_vec(machine.memory.bytes(data, bytes.len()).unwrap());
+        let mut words = vec![0; self.data.len()];
+        machine.memory.read(data, bytemuck::cast_slice_mut(&mut words)).unwrap();
         Ok((words, String::from_utf8(machine.printed).unwrap()))
     }
 

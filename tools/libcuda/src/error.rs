@@ -115,16 +115,16 @@ impl From<ptxvk_runtime::Error> for Error {
 
 impl From<ptxvk_reference::Error> for Error {
     fn from(error: ptxvk_reference::Error) -> Error {
-        match error {
-            ptxvk_reference::Error::Invalid(why) => INVALID_VALUE.because(why),
-            ptxvk_reference::Error::Fault(why) if why.contains(&FaultKind::Assertion.to_string()) => {
-                ASSERT.because(why)
-            }
-            ptxvk_reference::Error::Fault(why) if why.contains(" are outside ") => {
-                ILLEGAL_ADDRESS.because(why)
-            }
-            ptxvk_reference::Error::Fault(why) => LAUNCH_FAILED.because(why),
-        }
+        let status = match &error {
+            ptxvk_reference::Error::Invalid(_) => INVALID_VALUE,
+            ptxvk_reference::Error::OutOfMemory(_) => OUT_OF_MEMORY,
+            ptxvk_reference::Error::Fault { fault, .. } => match fault.kind {
+                FaultKind::Assertion => ASSERT,
+                FaultKind::WildAccess => ILLEGAL_ADDRESS,
+                _ => LAUNCH_FAILED,
+            },
+        };
+        status.because(error)
     }
 }
 

@@ -1,11 +1,18 @@
 //! `atom`, `red` and `mbarrier`.
+//!
+//! The manual's section is "Parallel Synchronization and Communication Instructions".
 
-use ptxvk_ptx::{Access, AtomicOp, FloatMode, FloatOp, MbarrierOp, Order, Space, Type};
+use ptxvk_ptx::{Access, AtomicOp, Instruction, MbarrierOp, Order, Type};
 
-use crate::access::{Effect, Location};
-use crate::block::Context;
+use crate::access;
+use crate::arithmetic::combine::combine;
+use crate::context::Context;
+use crate::error::Result;
+use crate::location::Location;
 use crate::thread::Thread;
-use crate::{Result, float, from_bytes, low, number, put};
+use crate::words::{Values, low};
+
+const MBARRIER_BYTES: usize = 8;
 
 /// What the 64 bits of an mbarrier hold. The manual leaves their layout open.
 #[derive(Clone, Copy)]
@@ -25,108 +32,77 @@ impl Mbarrier {
     }
 
     fn after_arrival(mut self, count: u64, drops: bool) -> Mbarrier {
-        self.expected = self.expected.wrapping_sub(if drops { count } else { 0 });
+        if drops {
+            self.expected = self.expected.wrapping_sub(count);
+        }
         self.pending = self.pending.wrapping_sub(count);
         if self.pending == 0 && count > 0 {
-            (self.pending, self.parity) = (self.expected, self.parity ^ 1);
+            self.pending = self.expected;
+            self.parity ^= 1;
         }
         self
     }
 }
 
-impl Thread {
-    fn update(
-        &mut self,
-        context: &mut Context,
-        access: Access,
-        base: u64,
-        size: u64,
-        change: impl FnOnce(u64) -> u64,
-    ) -> Result<u64> {
-        let change = |bytes: &mut [u8]| put(bytes, change(from_bytes(bytes)));
-        Ok(from_bytes(&self.access(context, access, base, size as usize, Effect::Update, change)?))
-    }
-
-    /// Returns the old value.
-    pub fn atomic(
-        &mut self,
-        context: &mut Context,
-        (op, ty): (AtomicOp, Type),
-        access: Access,
-        base: u64,
-        operands: &[u64],
-    ) -> Result<u64> {
-        let space = Location::new(context.launch, access, base).space;
-        self.update(context, access, base, ty.bytes(), |old| combine(op, ty, space, old, operands))
-    }
-
-    pub fn mbarrier(
-        &mut self,
-        context: &mut Context,
-        op: MbarrierOp,
-        access: Access,
-        sources: &[u64],
-    ) -> Result<u64> {
-        Ok(match op {
-            MbarrierOp::PendingCount => Mbarrier::decode(sources[0]).pending,
-            MbarrierOp::Initialise => {
-                let fresh = Mbarrier { pending: sources[1], parity: 0, expected: sources[1] };
-                self.store(context, Access { order: Order::Weak, ..access }, sources[0], 8, &[fresh.encode()])
-                    .map(|()| 0)?
-            }
-            MbarrierOp::Arrive { drops } => {
-                let arrive = |bits| Mbarrier::decode(bits).after_arrival(sources[1], drops).encode();
-                low(self.update(context, access, sources[0], 8, arrive)?, 32)
-            }
-            MbarrierOp::Test { by_parity } => {
-                let now =
-                    self.load(context, Access { order: Order::Acquire, ..access }, sources[0], 8, 1)?[0];
-                let awaited = if by_parity { sources[1] & 1 } else { Mbarrier::decode(sources[1]).parity };
-                (Mbarrier::decode(now).parity != awaited).into()
-            }
-        })
-    }
+/// `atom` and `red`. Each element of a vector is atomic by itself.
+pub fn vector(
+    context: &mut Context,
+    thread: &mut Thread,
+    op: AtomicOp,
+    access: Access,
+    instruction: &Instruction,
+    sources: &[u64],
+) -> Result<Values> {
+    let ty = instruction.sources[1].ty;
+    let operands = &sources[1..];
+    let elements = operands.chunks(operands.len() / instruction.results.len());
+    let bases = (0..).map(|index| sources[0].wrapping_add(index * ty.bytes()));
+    bases
+        .zip(elements)
+        .map(|(base, operands)| atomic(context, thread, op, ty, access, base, operands))
+        .collect()
 }
 
-pub fn combine(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64]) -> u64 {
-    let (b, value) = (operands[0], |bits| number(bits, ty.bits(), ty.is_signed()));
-    match op {
-        AtomicOp::Add | AtomicOp::Minimum | AtomicOp::Maximum if ty.format().is_some() => {
-            let op = match op {
-                AtomicOp::Add => FloatOp::Add,
-                AtomicOp::Minimum => FloatOp::Minimum,
-                _ => FloatOp::Maximum,
-            };
-            let mode = FloatMode { flush: ty == Type::F32 && space == Space::Global, ..FloatMode::default() };
-            float::compute(op, mode, ty, &[old, b])
+/// Returns the old value.
+pub fn atomic(
+    context: &mut Context,
+    thread: &mut Thread,
+    op: AtomicOp,
+    ty: Type,
+    access: Access,
+    base: u64,
+    operands: &[u64],
+) -> Result<u64> {
+    let space = Location::new(context.launch, access, base).space;
+    let change = |old| combine(op, ty, space, old, operands);
+    access::update(context, thread, access, base, ty.bytes() as usize, change)
+}
+
+pub fn mbarrier(
+    context: &mut Context,
+    thread: &mut Thread,
+    op: MbarrierOp,
+    access: Access,
+    sources: &[u64],
+) -> Result<u64> {
+    Ok(match op {
+        MbarrierOp::PendingCount => Mbarrier::decode(sources[0]).pending,
+        MbarrierOp::Initialise => {
+            let fresh = Mbarrier { pending: sources[1], parity: 0, expected: sources[1] };
+            let plain = Access { order: Order::Weak, ..access };
+            access::store(context, thread, plain, sources[0], MBARRIER_BYTES, &[fresh.encode()])?;
+            0
         }
-        AtomicOp::Add => old.wrapping_add(b),
-        AtomicOp::Minimum => value(old).min(value(b)) as u64,
-        AtomicOp::Maximum => value(old).max(value(b)) as u64,
-        AtomicOp::Increment => {
-            if old >= b {
-                0
-            } else {
-                old + 1
-            }
+        MbarrierOp::Arrive { drops } => {
+            let arrive = |bits| Mbarrier::decode(bits).after_arrival(sources[1], drops).encode();
+            // The state that it gives is the pending count and the parity.
+            low(access::update(context, thread, access, sources[0], MBARRIER_BYTES, arrive)?, 32)
         }
-        AtomicOp::Decrement => {
-            if old == 0 || old > b {
-                b
-            } else {
-                old - 1
-            }
+        MbarrierOp::Test { by_parity } => {
+            let acquiring = Access { order: Order::Acquire, ..access };
+            let now = access::load_one(context, thread, acquiring, sources[0], MBARRIER_BYTES)?;
+            let awaited = if by_parity { sources[1] & 1 } else { Mbarrier::decode(sources[1]).parity };
+            (Mbarrier::decode(now).parity != awaited).into()
         }
-        AtomicOp::And => old & b,
-        AtomicOp::Or => old | b,
-        AtomicOp::Xor => old ^ b,
-        AtomicOp::Exchange => b,
-        AtomicOp::CompareExchange => {
-            if old == b {
-                operands[1]
-            } else {
-                old
-            }
-        }
-    }
+    })
 }

@@ -6,8 +6,12 @@ use std::sync::Arc;
 use ptxvk_ptx::Module;
 use ptxvk_ptx::{self as ptx, Keyword, Type};
 
+use crate::arithmetic::float;
+use crate::error::Error;
+use crate::interpreter::Interpreter;
+use crate::launch::Shape;
 use crate::real::Format;
-use crate::{Error, Interpreter, Shape, float, join, low};
+use crate::words::{join, low};
 
 /// Threads in a launch; each has a row of three operands.
 pub const ROWS: usize = 1024;
@@ -82,7 +86,9 @@ ld.param.u64 %out, [results]; mad.wide.u32 %out, %r0, 8, %out;\n"
 
     /// Three operands for each row: every pair of edge values, and then random ones.
     pub fn operands(&self, seed: u64) -> Vec<u64> {
-        let (mut random, bits, format) = (Random(seed), self.ty.bits(), float::format(self.ty));
+        let mut random = Random(seed);
+        let bits = self.ty.bits();
+        let format = float::format(self.ty);
         let edges = format.map_or_else(|| integer_edges(bits), float_edges);
         let mut operands = Vec::new();
         for row in 0..ROWS {
@@ -121,11 +127,12 @@ ld.param.u64 %out, [results]; mad.wide.u32 %out, %r0, 8, %out;\n"
             machine.memory.allocate(bytes.len() as u64, 8)?,
             machine.memory.allocate(8 * self.results() as u64, 8)?,
         ];
-        machine.memory.bytes(pointers[0], bytes.len())?.copy_from_slice(&bytes);
+        machine.memory.write(pointers[0], &bytes)?;
         let shape = Shape { grid: [ROWS as u32 / BLOCK, 1, 1], block: [BLOCK, 1, 1], shared_bytes: 0 };
         machine.run(&program, "forms", shape, &pointers.map(|pointer| pointer.to_le_bytes().to_vec()))?;
-        let (results, _) = machine.memory.bytes(pointers[1], 8 * self.results())?.as_chunks();
-        Ok(results.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
+        let mut results = vec![0; 8 * self.results()];
+        machine.memory.read(pointers[1], &mut results)?;
+        Ok(results.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect())
     }
 }
 
@@ -157,7 +164,9 @@ fn integer_edges(bits: u32) -> Vec<u64> {
 }
 
 fn float_edges(format: Format) -> Vec<u64> {
-    let (normal, one, infinity) = (1 << format.fraction_bits, format.one(), format.infinity());
+    let normal = 1 << format.fraction_bits;
+    let one = format.one();
+    let infinity = format.infinity();
     let magnitudes = [
         0,
         1,
@@ -193,7 +202,8 @@ impl Random {
 
     /// Often some random bits, then a one and zeros, give or take one: a tie or a near tie at that place.
     fn pattern(&mut self, bits: u32) -> u64 {
-        let (any, place) = (self.below(u64::MAX), self.below(bits.into()));
+        let any = self.below(u64::MAX);
+        let place = self.below(bits.into());
         low(
             if self.below(3) == 0 {
                 any
@@ -213,10 +223,8 @@ impl Random {
 
     /// Exponents gather where this format or a narrower one has its limits.
     fn float(&mut self, format: Format) -> u64 {
-        let (bias, top) = (
-            (format.one() >> format.fraction_bits) as i64,
-            (format.infinity() >> format.fraction_bits) as i64,
-        );
+        let bias = (format.one() >> format.fraction_bits) as i64;
+        let top = (format.infinity() >> format.fraction_bits) as i64;
         let centres = [0, 0, 0, 4, 8, 16, 31, 63, 127, -8, -16, -24, -126, -140, -bias, -bias / 2, bias];
         let field = bias + centres[self.below(centres.len() as u64) as usize] + self.below(7) as i64 - 3;
         let field = if (-3..top).contains(&field) { field.max(0) as u64 } else { self.below(top as u64) };

@@ -6,19 +6,19 @@ use ptxvk_ptx::{
     Access, Instruction, Order, Outside, Query, Sampling, SurfaceAccess, SurfaceOp, Type, VariableKind,
 };
 
-use crate::access::PLAIN;
-use crate::block::Context;
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::location::PLAIN;
 use crate::real::{F16, F32, NEAREST};
 use crate::texture::{Read, Texture};
-use crate::thread::{Thread, Values};
-use crate::{Error, Result, join, number};
+use crate::thread::Thread;
+use crate::words::{Values, join, number};
+use crate::{access, atomic};
 
 fn texture(context: &Context, handle: u64) -> Result<Texture> {
     context
-        .machine
         .textures
-        .get(&handle)
-        .copied()
+        .get(handle)
         .ok_or_else(|| Error::Invalid("its texture or surface is not bound".to_owned()))
 }
 
@@ -50,7 +50,7 @@ pub fn sample(
     let narrowed = |bits: u32| {
         if ty.lane() == Type::F16 { F16.round(&F32.value(bits.into()), NEAREST, false) } else { bits.into() }
     };
-    let channels = texture.sample(&mut context.machine.memory, &read)?.map(narrowed);
+    let channels = texture.sample(context.memory, &read)?.map(narrowed);
     Ok(channels
         .chunks(ty.lanes() as usize)
         .map(|lanes| join(lanes.iter().copied(), ty.lane().bits()))
@@ -103,63 +103,70 @@ fn array_size(descriptor: Descriptor) -> u32 {
     }
 }
 
-impl Thread {
-    /// `suld`, `sust` and `sured`
-    pub fn surface(
-        &mut self,
-        context: &mut Context,
-        access: SurfaceAccess,
-        instruction: &Instruction,
-        sources: &[u64],
-    ) -> Result<Values> {
-        let SurfaceAccess { op, dimensions, by_sample, outside } = access;
-        let (surface, values) = (texture(context, sources[0])?, &sources[dimensions + 2..]);
-        let (ty, count) = instruction.results.first().map_or_else(
-            || (instruction.sources[dimensions + 2].ty, values.len()),
-            |first| (first.ty, instruction.results.len()),
-        );
-        let is_formatted = by_sample && op == SurfaceOp::Store;
-        let unit = if is_formatted { surface.texel_bytes() } else { ty.bytes() as i64 * count as i64 };
-        let (mut place, mut sizes) = ([0; 4], surface.sizes());
-        (0..dimensions).for_each(|axis| place[axis] = number(sources[1 + axis], 32, true) as i64);
-        (place[0], place[3]) = (
-            place[0].div_euclid(if by_sample { 1 } else { unit }),
-            number(sources[dimensions + 1], 32, true) as i64,
-        );
-        sizes[0] = sizes[0] * surface.texel_bytes() / unit;
-        if outside == Outside::Clamp {
-            (0..4).for_each(|axis| place[axis] = place[axis].min(sizes[axis] - 1).max(0));
-        }
-        if (0..4).any(|axis| !(0..sizes[axis]).contains(&place[axis])) {
-            return if outside == Outside::Trap {
-                Err(FaultKind::OutsideSurface.into())
-            } else {
-                Ok(Values::from_elem(0, count))
-            };
-        }
-        let address = surface.address([place[0] * unit, place[1], place[2], place[3]]);
-        match op {
-            SurfaceOp::Load => return self.load(context, PLAIN, address, ty.bytes() as usize, count),
-            SurfaceOp::Store if is_formatted => {
-                let size = surface.descriptor.element.bytes();
-                for (channel, &value) in (0..surface.descriptor.channels).zip(values) {
-                    self.store(
-                        context,
-                        PLAIN,
-                        address + u64::from(channel * size),
-                        size as usize,
-                        &[surface.encode(value as u32)],
-                    )?;
-                }
-            }
-            SurfaceOp::Store => self.store(context, PLAIN, address, ty.bytes() as usize, values)?,
-            SurfaceOp::Reduce(op) => {
-                let signed = if by_sample { surface.is_signed() } else { ty.is_signed() };
-                let ty = [[Type::U32, Type::S32], [Type::U64, Type::S64]][ty.bits() as usize / 64]
-                    [usize::from(signed)];
-                self.atomic(context, (op, ty), Access { order: Order::Relaxed, ..PLAIN }, address, values)?;
-            }
-        }
-        Ok(Values::new())
+/// `suld`, `sust` and `sured`
+pub fn surface(
+    context: &mut Context,
+    thread: &mut Thread,
+    access: SurfaceAccess,
+    instruction: &Instruction,
+    sources: &[u64],
+) -> Result<Values> {
+    let SurfaceAccess { op, dimensions, by_sample, outside } = access;
+    let (surface, values) = (texture(context, sources[0])?, &sources[dimensions + 2..]);
+    let (ty, count) = instruction.results.first().map_or_else(
+        || (instruction.sources[dimensions + 2].ty, values.len()),
+        |first| (first.ty, instruction.results.len()),
+    );
+    let is_formatted = by_sample && op == SurfaceOp::Store;
+    let unit = if is_formatted { surface.texel_bytes() } else { ty.bytes() as i64 * count as i64 };
+    let (mut place, mut sizes) = ([0; 4], surface.sizes());
+    (0..dimensions).for_each(|axis| place[axis] = number(sources[1 + axis], 32, true) as i64);
+    (place[0], place[3]) = (
+        place[0].div_euclid(if by_sample { 1 } else { unit }),
+        number(sources[dimensions + 1], 32, true) as i64,
+    );
+    sizes[0] = sizes[0] * surface.texel_bytes() / unit;
+    if outside == Outside::Clamp {
+        (0..4).for_each(|axis| place[axis] = place[axis].min(sizes[axis] - 1).max(0));
     }
+    if (0..4).any(|axis| !(0..sizes[axis]).contains(&place[axis])) {
+        return if outside == Outside::Trap {
+            Err(FaultKind::OutsideSurface.into())
+        } else {
+            Ok(Values::from_elem(0, count))
+        };
+    }
+    let address = surface.address([place[0] * unit, place[1], place[2], place[3]]);
+    match op {
+        SurfaceOp::Load => return access::load(context, thread, PLAIN, address, ty.bytes() as usize, count),
+        SurfaceOp::Store if is_formatted => {
+            let size = surface.descriptor.element.bytes();
+            for (channel, &value) in (0..surface.descriptor.channels).zip(values) {
+                access::store(
+                    context,
+                    thread,
+                    PLAIN,
+                    address + u64::from(channel * size),
+                    size as usize,
+                    &[surface.encode(value as u32)],
+                )?;
+            }
+        }
+        SurfaceOp::Store => access::store(context, thread, PLAIN, address, ty.bytes() as usize, values)?,
+        SurfaceOp::Reduce(op) => {
+            let signed = if by_sample { surface.is_signed() } else { ty.is_signed() };
+            let ty = [[Type::U32, Type::S32], [Type::U64, Type::S64]][ty.bits() as usize / 64]
+                [usize::from(signed)];
+            atomic::atomic(
+                context,
+                thread,
+                op,
+                ty,
+                Access { order: Order::Relaxed, ..PLAIN },
+                address,
+                values,
+            )?;
+        }
+    }
+    Ok(Values::new())
 }

@@ -1,12 +1,19 @@
-//! A launch: where its registers and variables live, and its blocks one after another.
+//! What is the same for all threads of a launch: its shape, and where its registers and variables live.
+
+use std::cmp::Reverse;
+use std::time::Duration;
 
 use ptxvk_abi::limits;
-use ptxvk_ptx::{self as ptx, Destination, FunctionId, RegisterId, SourceKind, Space, VariableId};
+use ptxvk_ptx::{
+    Destination, Function, FunctionId, Module, RegisterId, Source, SourceKind, Space, VariableId,
+};
 use rustc_hash::FxHashMap;
 
+use crate::error::{Error, Result};
 use crate::memory::PARAMETERS;
 use crate::order::Order;
-use crate::{Error, Interpreter, Program, Result, block};
+use crate::program::Program;
+use crate::reach;
 
 /// The threads of a launch, and its dynamic shared memory.
 #[derive(Clone, Copy)]
@@ -17,6 +24,28 @@ pub struct Shape {
     pub shared_bytes: u32,
 }
 
+impl Shape {
+    /// Refuses a block that a kernel cannot have.
+    pub fn check(self, kernel: &Function) -> Result<()> {
+        let block = self.block;
+        let threads = block.into_iter().fold(1, u32::saturating_mul);
+        let most = kernel.max_threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS);
+        if (1..=most).contains(&threads) && kernel.required_block.is_none_or(|required| required == block) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!("a block of {block:?} is too large or wrong for `{}`", kernel.name)))
+    }
+}
+
+/// How the interpreter runs it; see [`crate::Interpreter`].
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub warp_size: u32,
+    pub is_reversed: bool,
+    pub stack_bytes: Option<u32>,
+    pub patience: Duration,
+}
+
 /// What one call of a function has to itself.
 #[derive(Clone, Copy, Default)]
 pub struct FrameSize {
@@ -25,84 +54,90 @@ pub struct FrameSize {
     pub align: u64,
 }
 
-/// What is the same for all threads.
 pub struct Launch<'a> {
     pub program: &'a Program,
-    pub module: &'a ptx::Module,
+    pub module: &'a Module,
     pub kernel: FunctionId,
     pub shape: Shape,
+    pub settings: Settings,
     /// By a register's number, its place among those of its frame.
     slots: Vec<Option<usize>>,
     /// By a function's number.
     orders: Vec<Order>,
     /// What is declared outside any function is in the frame of none.
     pub frames: FxHashMap<Option<FunctionId>, FrameSize>,
-    /// A variable's address in its own space, or else its offset in its function's frame.
+    /// A variable's address in its own space.
     pub addresses: FxHashMap<VariableId, u64>,
+    /// For one that has no such address, its offset in its function's frame.
     pub offsets: FxHashMap<VariableId, u64>,
     pub parameter_bytes: u64,
+    /// Static and dynamic.
     pub shared_bytes: u64,
 }
 
-impl Interpreter {
-    /// Runs a kernel to its end. Each argument is the bytes of its parameter.
-    pub fn run(
-        &mut self,
-        program: &Program,
-        kernel: &str,
-        shape: Shape,
-        arguments: &[Vec<u8>],
-    ) -> Result<()> {
+impl<'a> Launch<'a> {
+    pub fn new(program: &'a Program, kernel: &str, shape: Shape, settings: Settings) -> Result<Launch<'a>> {
         let module = &*program.module;
-        let id =
-            crate::reach::find_kernel(module, kernel).map_err(|error| Error::Invalid(error.to_string()))?;
-        let function = &module.functions[id];
-        let parameters = crate::reach::parameters(module, id);
-        let Shape { grid, block, .. } = shape;
-        let threads = block.into_iter().fold(1, u32::saturating_mul);
-        let most = function.max_threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS);
-        if !(1..=most).contains(&threads) || function.required_block.is_some_and(|required| required != block)
-        {
-            return Err(Error::Invalid(format!("a block of {block:?} is too large or wrong for `{kernel}`")));
-        }
-        if !parameters.iter().map(|&id| module.variables[id].size as usize).eq(arguments.iter().map(Vec::len))
-        {
-            return Err(Error::Invalid(format!("the arguments do not fit the parameters of `{kernel}`")));
-        }
-        let (mut bytes, mut addresses) = (Vec::new(), program.addresses.clone());
-        for (&id, argument) in parameters.iter().zip(arguments) {
-            bytes.resize(bytes.len().next_multiple_of(module.variables[id].align as usize), 0);
-            addresses.insert(id, PARAMETERS + bytes.len() as u64);
-            bytes.extend(argument);
-        }
-        let (slots, frames, offsets) =
-            (vec![None; module.registers.len()], Default::default(), Default::default());
-        let parameter_bytes = bytes.len() as u64;
+        let kernel = reach::find_kernel(module, kernel).map_err(|error| Error::Invalid(error.to_string()))?;
         let mut launch = Launch {
             program,
             module,
-            kernel: id,
+            kernel,
             shape,
-            slots,
+            settings,
+            slots: vec![None; module.registers.len()],
             orders: module.functions.values().map(|_| Order::default()).collect(),
-            frames,
-            addresses,
-            offsets,
-            parameter_bytes,
+            frames: FxHashMap::default(),
+            addresses: program.addresses.clone(),
+            offsets: FxHashMap::default(),
+            parameter_bytes: 0,
             shared_bytes: 0,
         };
-        self.memory.set_parameters(bytes);
-        launch.lay_out()?;
-        self.checker.iter_mut().for_each(|checker| checker.start_launch(&launch));
-        let blocks = grid.into_iter().fold(1, |count: usize, size| count.saturating_mul(size as usize));
-        crate::turns(blocks, self.is_reversed).try_for_each(|number| block::run(self, &launch, number))
+        launch.place_parameters();
+        let variables = launch.place_functions();
+        launch.place_variables(variables)?;
+        Ok(launch)
     }
-}
 
-impl Launch<'_> {
+    pub fn name(&self) -> &str {
+        &self.module.functions[self.kernel].name
+    }
+
+    /// The memory of the parameters, from the bytes of each.
+    pub fn lay_out(&self, arguments: &[Vec<u8>]) -> Result<Vec<u8>> {
+        let parameters = reach::parameters(self.module, self.kernel);
+        let sizes = parameters.iter().map(|&id| self.module.variables[id].size as usize);
+        if !sizes.eq(arguments.iter().map(Vec::len)) {
+            let name = self.name();
+            return Err(Error::Invalid(format!("the arguments do not fit the parameters of `{name}`")));
+        }
+        let mut bytes = vec![0; self.padded_parameter_bytes() as usize];
+        for (id, argument) in parameters.iter().zip(arguments) {
+            let offset = self.addresses[id] - PARAMETERS.start;
+            bytes[offset as usize..][..argument.len()].copy_from_slice(argument);
+        }
+        Ok(bytes)
+    }
+
+    /// Compilers read small parameters by whole vectors.
+    pub fn padded_parameter_bytes(&self) -> u64 {
+        self.parameter_bytes.next_multiple_of(16)
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.shape.grid.into_iter().fold(1, |count: usize, size| count.saturating_mul(size as usize))
+    }
+
+    /// The `%ctaid` of a block.
     pub fn block_at(&self, number: usize) -> [u32; 3] {
         let [width, height, _] = self.shape.grid.map(|size| size as usize);
         [number % width, number / width % height, number / width / height].map(|index| index as u32)
+    }
+
+    /// The numbers below `count`, in the order in which they take their turns.
+    pub fn turns(&self, count: usize) -> impl Iterator<Item = usize> + use<> {
+        let is_reversed = self.settings.is_reversed;
+        (0..count).map(move |index| if is_reversed { count - 1 - index } else { index })
     }
 
     pub fn order(&self, function: FunctionId) -> &Order {
@@ -113,53 +148,37 @@ impl Launch<'_> {
         self.slots[id.as_u32() as usize].expect("every register that is reached has a slot")
     }
 
-    fn lay_out(&mut self) -> Result<()> {
-        let (module, mut work, mut variables) = (self.module, vec![self.kernel], Vec::new());
-        self.frames.extend([(None, FrameSize::default()), (Some(self.kernel), FrameSize::default())]);
-        while let Some(id) = work.pop() {
+    fn place_parameters(&mut self) {
+        for id in reach::parameters(self.module, self.kernel) {
+            let variable = &self.module.variables[id];
+            let offset = self.parameter_bytes.next_multiple_of(variable.align);
+            self.addresses.insert(id, PARAMETERS.start + offset);
+            self.parameter_bytes = offset + variable.size;
+        }
+    }
+
+    /// Gives each function that the kernel reaches its order and its registers. Returns the variables that they name.
+    fn place_functions(&mut self) -> Vec<VariableId> {
+        let module = self.module;
+        let mut variables = Vec::new();
+        self.frames.insert(None, FrameSize::default());
+        for id in module.reached_from(self.kernel) {
             let function = &module.functions[id];
+            self.frames.insert(Some(id), FrameSize::default());
             if let Some(body) = &function.body {
                 self.orders[id.as_u32() as usize] = Order::new(body);
             }
-            let formals = function
-                .parameters
-                .iter()
-                .chain(&function.results)
-                .map(|&formal| module.formal(formal).as_source());
-            let operands = function.instructions().iter().flat_map(|instruction| {
-                let results = instruction.results.iter().copied().map(Destination::as_source);
-                instruction.sources.iter().copied().chain(instruction.guard).chain(results)
-            });
-            for operand in formals.chain(operands) {
+            for operand in operands(module, function) {
                 match operand.kind {
                     SourceKind::Register(register) | SourceKind::Negated(register) => {
                         self.place_register(id, register)
                     }
                     SourceKind::Variable(variable, _) => variables.push(variable),
-                    _ => {}
+                    SourceKind::Immediate(_) | SourceKind::Special(_) => {}
                 }
             }
-            for (_, callee) in
-                function.instructions().iter().flat_map(|instruction| module.callees(instruction))
-            {
-                self.frames.entry(Some(callee)).or_insert_with(|| {
-                    work.push(callee);
-                    FrameSize::default()
-                });
-            }
         }
-        // Dynamic arrays come last, all at the address that suits the most aligned.
-        variables.sort_by_key(|&id| {
-            let variable = &module.variables[id];
-            (variable.external, if variable.external { u64::MAX - variable.align } else { 0 }, id.as_u32())
-        });
-        variables.dedup();
-        variables.into_iter().for_each(|id| self.place_variable(id));
-        self.shared_bytes += u64::from(self.shape.shared_bytes);
-        if self.shared_bytes > limits::SHARED_BYTES {
-            return Err(Error::Invalid(format!("{} bytes of shared memory are too many", self.shared_bytes)));
-        }
-        Ok(())
+        variables
     }
 
     fn place_register(&mut self, function: FunctionId, id: RegisterId) {
@@ -169,6 +188,21 @@ impl Launch<'_> {
             frame.registers += 1;
             frame.registers - 1
         });
+    }
+
+    fn place_variables(&mut self, mut variables: Vec<VariableId>) -> Result<()> {
+        // Dynamic arrays come last. They take no room, so all get the address that suits the most aligned.
+        variables.sort_by_key(|&id| {
+            let variable = &self.module.variables[id];
+            (variable.external.then_some(Reverse(variable.align)), id.as_u32())
+        });
+        variables.dedup();
+        variables.into_iter().for_each(|id| self.place_variable(id));
+        self.shared_bytes += u64::from(self.shape.shared_bytes);
+        if self.shared_bytes > limits::SHARED_BYTES {
+            return Err(Error::Invalid(format!("{} bytes of shared memory are too many", self.shared_bytes)));
+        }
+        Ok(())
     }
 
     fn place_variable(&mut self, id: VariableId) {
@@ -187,4 +221,14 @@ impl Launch<'_> {
             places.insert(id, take(&mut frame.bytes));
         }
     }
+}
+
+/// All that a function names: its parameters and results, and the operands of its instructions.
+fn operands(module: &Module, function: &Function) -> impl Iterator<Item = Source> {
+    let formals = function.parameters.iter().chain(&function.results);
+    let of_instructions = function.instructions().iter().flat_map(|instruction| {
+        let results = instruction.results.iter().copied().map(Destination::as_source);
+        instruction.sources.iter().copied().chain(instruction.guard).chain(results)
+    });
+    formals.map(|&formal| module.formal(formal).as_source()).chain(of_instructions)
 }

@@ -1,13 +1,23 @@
 //! Matrices that are spread over a warp, with the manual's formulas for who holds what.
+//!
+//! The manual's section is "Warp Level Matrix Multiply-Accumulate Instructions".
 
-use ptxvk_ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored};
+use ptxvk_ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored, WARP_SIZE};
 use smallvec::smallvec;
 
-use crate::access::{Effect, Location};
-use crate::block::Context;
-use crate::thread::{Thread, Values};
-use crate::warp::Meeting;
-use crate::{Result, join, low, tensor};
+use crate::access;
+use crate::arithmetic::tensor;
+use crate::check::Lines;
+use crate::context::Context;
+use crate::error::Result;
+use crate::location::{Effect, Location};
+use crate::meeting::Meeting;
+use crate::thread::Thread;
+use crate::words::{Values, join, low};
+
+const LANES: usize = WARP_SIZE as usize;
+/// What `ldmatrix` and `stmatrix` move are 8 by 8 matrices of these.
+const HALF_BYTES: usize = 2;
 
 /// The elements of a matrix, by rows. Quad pairs have four matrices, one below the other.
 pub struct Matrix {
@@ -21,7 +31,10 @@ fn per_register(element: MatrixElement) -> usize {
 
 /// The row and the column of a lane's element.
 fn position(fragment: Fragment, lane: usize, i: usize) -> (usize, usize) {
-    let (group, in_group, rows) = (lane / 4, lane % 4, fragment.size()[0] as usize);
+    // The manual's `groupID` and `threadID_in_group`.
+    let group = lane / 4;
+    let in_group = lane % 4;
+    let rows = fragment.size()[0] as usize;
     if let Some(by_columns) = fragment.quad_pairs {
         let high = if lane >= 16 { 4 } else { 0 };
         let (row, column) = match (fragment.role, by_columns) {
@@ -29,35 +42,36 @@ fn position(fragment: Fragment, lane: usize, i: usize) -> (usize, usize) {
             (Role::A, true) => (i + high, in_group),
             (Role::B, false) => (in_group, i + high),
             (Role::B, true) => (i, in_group + high),
-            _ if fragment.element == MatrixElement::F16 => (in_group + high, i),
-            _ => ((lane & 1) + (i & 2) + high, (i & 4) + (lane & 2) + (i & 1)),
+            (Role::Sum, _) if fragment.element == MatrixElement::F16 => (in_group + high, i),
+            (Role::Sum, _) => ((lane & 1) + (i & 2) + high, (i & 4) + (lane & 2) + (i & 1)),
         };
         return (group % 4 * rows + row, column);
     }
     // The matrix is tiles, numbered down and then across. In each, a lane has a run of neighbours.
     let run = if fragment.role == Role::Sum { 2 } else { per_register(fragment.element) };
-    let (tile, along) = (i / run, in_group * run + i % run);
-    let ((height, width), (row, column)) = if fragment.role == Role::B {
-        ((4 * run, 8), (along, group))
-    } else {
-        ((8, 4 * run), (group, along))
-    };
+    let tile = i / run;
+    let along = in_group * run + i % run;
+    let is_b = fragment.role == Role::B;
+    let (height, width) = if is_b { (4 * run, 8) } else { (8, 4 * run) };
+    let (row, column) = if is_b { (along, group) } else { (group, along) };
     let down = rows / height;
     (tile % down * height + row, tile / down * width + column)
 }
 
 impl Matrix {
+    /// From the lanes' sources, starting at their `first`.
     fn gather(fragment: Fragment, meeting: &Meeting, first: usize) -> Matrix {
-        let (count, packed, bits) =
-            (fragment.elements() as usize, per_register(fragment.element), fragment.element.bits());
-        let mut matrix = Matrix { elements: vec![0; 32 * count], columns: fragment.size()[1] as usize };
-        for (lane, i) in (0..32).flat_map(|lane| (0..count).map(move |i| (lane, i))) {
-            let ((row, column), register) =
-                (position(fragment, lane, i), meeting.source(lane, first + i / packed));
-            matrix.elements[row * matrix.columns + column] =
-                low(register >> ((i % packed) as u32 * bits), bits);
+        let count = fragment.elements() as usize;
+        let columns = fragment.size()[1] as usize;
+        let mut elements = vec![0; LANES * count];
+        for lane in 0..LANES {
+            for i in 0..count {
+                let (row, column) = position(fragment, lane, i);
+                elements[row * columns + column] =
+                    unpack(fragment.element, i, |register| meeting.source(lane, first + register));
+            }
         }
-        matrix
+        Matrix { elements, columns }
     }
 
     fn at(&self, row: usize, column: usize) -> u64 {
@@ -69,63 +83,36 @@ impl Matrix {
 pub fn perform(
     context: &mut Context,
     thread: &mut Thread,
-    (op, instruction): (MatrixOp, &Instruction),
+    op: MatrixOp,
+    instruction: &Instruction,
     meeting: &Meeting,
     operands: &mut Option<[Matrix; 3]>,
 ) -> Result<Values> {
-    let lane = (thread.index % context.machine.warp_size) as usize;
-    let (own, count) = (&meeting.sources[lane], instruction.results.len());
-    let mut check_lines = |stored, access, effect| {
-        let address = Location::new(context.launch, access, own[0]).address;
-        context
-            .watch(|checker, launch| checker.matrix_lines(launch, thread, stored, address, own[1], effect));
-    };
+    let lane = (thread.index % context.launch.settings.warp_size) as usize;
+    let own = &meeting.sources[lane];
+    let count = instruction.results.len();
     Ok(match op {
         MatrixOp::Multiply(multiply) => {
-            let Multiply { a, b, c, .. } = multiply;
-            let firsts = [(a, 0), (b, a.registers()), (c, a.registers() + b.registers())];
-            product(
-                multiply,
-                operands.get_or_insert_with(|| {
-                    firsts.map(|(fragment, first)| Matrix::gather(fragment, meeting, first))
-                }),
-                lane,
-            )
+            product(multiply, operands.get_or_insert_with(|| gather_operands(multiply, meeting)), lane)
         }
         MatrixOp::Load(stored, access) => {
-            check_lines(stored, access, Effect::Read);
-            let (bits, mut elements) = (stored.fragment.element.bits(), Vec::new());
-            for bit in bit_offsets(stored, lane, own[1]) {
-                elements.push(
-                    thread.load(
-                        context,
-                        access,
-                        own[0].wrapping_add(bit / 8),
-                        bits.div_ceil(8) as usize,
-                        1,
-                    )?[0]
-                        >> (bit % 8),
-                );
-            }
-            to_registers(stored.fragment.element, &elements).into_iter().cycle().take(count).collect()
+            let registers = load(context, thread, stored, access, lane, own)?;
+            registers.into_iter().cycle().take(count).collect()
         }
         MatrixOp::Store(stored, access) => {
-            check_lines(stored, access, Effect::Write);
-            let (bits, packed) = (stored.fragment.element.bits(), per_register(stored.fragment.element));
-            for (i, bit) in bit_offsets(stored, lane, own[1]).enumerate() {
-                let element = own[2 + i / packed] >> ((i % packed) as u32 * bits);
-                thread.store(context, access, own[0].wrapping_add(bit / 8), bits as usize / 8, &[element])?;
-            }
+            store(context, thread, stored, access, lane, own)?;
             Values::new()
         }
         MatrixOp::LoadRows { transpose, access } => {
             let halves = in_rows(meeting, access, transpose, lane, count)
-                .map(|(access, row)| Ok(thread.load(context, access, row, 2, 1)?[0]));
+                .map(|(access, row)| access::load_one(context, thread, access, row, HALF_BYTES));
             to_registers(MatrixElement::F16, &halves.collect::<Result<Vec<_>>>()?)
         }
         MatrixOp::StoreRows { transpose, access } => {
-            for (i, (access, row)) in in_rows(meeting, access, transpose, lane, own.len() - 1).enumerate() {
-                thread.store(context, access, row, 2, &[own[1 + i / 2] >> (i % 2 * 16)])?;
+            let registers = &own[1..];
+            for (i, (access, row)) in in_rows(meeting, access, transpose, lane, registers.len()).enumerate() {
+                let half = unpack(MatrixElement::F16, i, |register| registers[register]);
+                access::store(context, thread, access, row, HALF_BYTES, &[half])?;
             }
             Values::new()
         }
@@ -137,6 +124,67 @@ pub fn perform(
     })
 }
 
+/// `wmma.load`, whose sources are the address and the stride.
+fn load(
+    context: &mut Context,
+    thread: &mut Thread,
+    stored: Stored,
+    access: Access,
+    lane: usize,
+    sources: &[u64],
+) -> Result<Values> {
+    check_lines(context, thread, stored, access, sources, Effect::Read);
+    let size = stored.fragment.element.bits().div_ceil(8) as usize;
+    let mut elements = Vec::new();
+    for bit in bit_offsets(stored, lane, sources[1]) {
+        let bytes = access::load_one(context, thread, access, sources[0].wrapping_add(bit / 8), size)?;
+        elements.push(bytes >> (bit % 8));
+    }
+    Ok(to_registers(stored.fragment.element, &elements))
+}
+
+/// `wmma.store`, whose sources are the address, the stride and the registers.
+fn store(
+    context: &mut Context,
+    thread: &mut Thread,
+    stored: Stored,
+    access: Access,
+    lane: usize,
+    sources: &[u64],
+) -> Result<()> {
+    check_lines(context, thread, stored, access, sources, Effect::Write);
+    let size = stored.fragment.element.bits() as usize / 8;
+    for (i, bit) in bit_offsets(stored, lane, sources[1]).enumerate() {
+        let element = unpack(stored.fragment.element, i, |register| sources[2 + register]);
+        access::store(context, thread, access, sources[0].wrapping_add(bit / 8), size, &[element])?;
+    }
+    Ok(())
+}
+
+fn check_lines(
+    context: &mut Context,
+    thread: &Thread,
+    stored: Stored,
+    access: Access,
+    sources: &[u64],
+    effect: Effect,
+) {
+    context.watch(|checker, launch| {
+        let address = Location::new(launch, access, sources[0]).address;
+        checker.matrix_lines(
+            launch,
+            thread,
+            Lines { fragment: stored.fragment, address, stride: sources[1], effect },
+        );
+    });
+}
+
+/// Element `i` of a lane, whose registers are asked for by their numbers.
+fn unpack(element: MatrixElement, i: usize, register: impl Fn(usize) -> u64) -> u64 {
+    let packed = per_register(element);
+    low(register(i / packed) >> ((i % packed) as u32 * element.bits()), element.bits())
+}
+
 fn to_registers(element: MatrixElement, elements: &[u64]) -> Values {
     elements
         .chunks(per_register(element))
@@ -144,11 +192,22 @@ fn to_registers(element: MatrixElement, elements: &[u64]) -> Values {
         .collect()
 }
 
+/// A, B and C.
+fn gather_operands(Multiply { a, b, c, .. }: Multiply, meeting: &Meeting) -> [Matrix; 3] {
+    [
+        Matrix::gather(a, meeting, 0),
+        Matrix::gather(b, meeting, a.registers()),
+        Matrix::gather(c, meeting, a.registers() + b.registers()),
+    ]
+}
+
 fn product(multiply: Multiply, [a, b, c]: &[Matrix; 3], lane: usize) -> Values {
-    let (d, shape) = (multiply.d, multiply.d.shape);
+    let d = multiply.d;
+    let depth = d.shape.k as usize;
     let element = |i: usize| {
-        let ((row, column), depth) = (position(d, lane, i), shape.k as usize);
-        let first = row / shape.m as usize * depth;
+        let (row, column) = position(d, lane, i);
+        // Each quad pair has a B of its own.
+        let first = row / d.shape.m as usize * depth;
         let terms: Vec<_> = (0..depth).map(|k| [a.at(row, k), b.at(first + k, column)]).collect();
         tensor::sum(multiply, &terms, c.at(row, column))
     };
@@ -173,11 +232,12 @@ fn in_rows(
     matrices: usize,
 ) -> impl Iterator<Item = (Access, u64)> {
     (0..2 * matrices).map(move |i| {
-        let (group, along) = (lane / 4, lane % 4 * 2 + i % 2);
+        let group = lane / 4;
+        let along = lane % 4 * 2 + i % 2;
         let (row, column) = if transpose { (along, group) } else { (group, along) };
-        (
-            Access { offset: access.offset.wrapping_add(2 * column as i64), ..access },
-            meeting.source(i / 2 * 8 + row, 0),
-        )
+        let offset = access.offset.wrapping_add((HALF_BYTES * column) as i64);
+        // Eight lanes give the addresses of one matrix's rows.
+        let giver = i / 2 * 8 + row;
+        (Access { offset, ..access }, meeting.source(giver, 0))
     })
 }

@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 /// The kernel with this name, or the errors in the text that it reaches.
 pub fn find_kernel(module: &Module, name: &str) -> Result<FunctionId, Error> {
     let kernel = module.kernel(name)?;
-    let mut problems = Vec::new();
-    let functions = check_functions(module, kernel, &mut problems);
+    let functions = module.reached_from(kernel);
+    let mut problems = check_functions(module, &functions);
     if problems.is_empty() {
         problems.extend(
             check_parameters(module, kernel).and_then(|()| check_variables(module, &functions)).err(),
@@ -27,24 +27,20 @@ pub fn parameters(module: &Module, kernel: FunctionId) -> Vec<VariableId> {
     module.functions[kernel].parameters.iter().filter_map(variable).collect()
 }
 
-/// Returns the functions that the kernel reaches.
-fn check_functions(module: &Module, kernel: FunctionId, problems: &mut Vec<Problem>) -> Vec<FunctionId> {
-    let mut reached = Vec::new();
-    let mut seen = FxHashSet::from_iter([kernel]);
-    let mut work = vec![kernel];
-    while let Some(id) = work.pop() {
-        reached.push(id);
-        problems.extend_from_slice(&module.functions[id].errors);
-        for call in module.functions[id].instructions() {
-            for (_, callee) in module.callees(call).into_iter().filter(|&(_, callee)| seen.insert(callee)) {
-                if !module.is_defined(callee) {
+fn check_functions(module: &Module, functions: &[FunctionId]) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let mut reported = FxHashSet::default();
+    for function in functions.iter().map(|&id| &module.functions[id]) {
+        problems.extend_from_slice(&function.errors);
+        for call in function.instructions() {
+            for (_, callee) in module.callees(call) {
+                if !module.is_defined(callee) && reported.insert(callee) {
                     problems.push(undefined(&module.functions[callee].name, call.span));
                 }
-                work.push(callee);
             }
         }
     }
-    reached
+    problems
 }
 
 fn check_parameters(module: &Module, kernel: FunctionId) -> Result<(), Problem> {

@@ -6,7 +6,8 @@ use ptxvk_abi::printing::Step;
 use ptxvk_ptx::Module;
 use ptxvk_ptx::{Instruction, IntegerOp, Op, Type};
 
-use crate::{execute, float, low};
+use crate::arithmetic::{self, float};
+use crate::words::low;
 
 /// An instruction whose result is not PTX's.
 #[allow(missing_docs)]
@@ -21,39 +22,34 @@ pub struct Departure<'a> {
 
 /// The first of the steps that is wrong. One NaN counts as good as another.
 pub fn first_departure<'a>(module: &'a Module, steps: &'a [Step]) -> Option<Departure<'a>> {
-    let functions = module.functions.values();
-    let instructions = functions.flat_map(|function| {
-        function
-            .instructions()
-            .iter()
-            .map(move |instruction| (instruction.span.start, (function, instruction)))
-    });
-    let by_offset: HashMap<_, _> =
-        instructions.filter(|(_, (_, instruction))| !takes_carry(instruction)).collect();
+    let mut by_offset = HashMap::new();
+    for function in module.functions.values() {
+        for instruction in function.instructions().iter().filter(|instruction| !takes_carry(instruction)) {
+            by_offset.insert(instruction.span.start, (function, instruction));
+        }
+    }
     steps.iter().find_map(|step| {
         let &(function, instruction) = by_offset.get(&step.offset)?;
-        let (sources, results) = step.values.split_at_checked(instruction.sources.len())?;
-        let operands: Vec<_> = instruction
-            .sources
-            .iter()
-            .zip(sources)
-            .map(|(source, &bits)| (source.ty, low(bits, source.ty.bits())))
-            .collect();
-        let expected = execute::compute(
-            instruction,
-            &operands.iter().map(|operand| operand.1).collect::<Vec<_>>(),
-            &mut false,
-        )?;
-        let mut pairs = instruction.results.iter().zip(expected.into_iter().zip(results));
-        let (result, expected, got) = pairs.find_map(|(result, (expected, &got))| {
-            let [expected, got] = [expected, got].map(|bits| low(bits, result.ty.bits()));
-            let are_nan = result.ty.lanes() == 1
-                && float::format(result.ty)
-                    .is_some_and(|format| format.is_nan(expected) && format.is_nan(got));
-            (expected != got && !are_nan).then_some((result.ty, expected, got))
-        })?;
-        Some(Departure { step, function: &function.name, operands, result, expected, got })
+        judge(step, &function.name, instruction)
     })
+}
+
+fn judge<'a>(step: &'a Step, function: &'a str, instruction: &Instruction) -> Option<Departure<'a>> {
+    let (sources, results) = step.values.split_at_checked(instruction.sources.len())?;
+    let types = instruction.sources.iter().map(|source| source.ty);
+    let sources: Vec<_> = types.clone().zip(sources).map(|(ty, &bits)| low(bits, ty.bits())).collect();
+    let expected = arithmetic::compute(instruction, &sources, &mut false)?;
+    for ((result, &expected), &got) in instruction.results.iter().zip(&expected).zip(results) {
+        let [expected, got] = [expected, got].map(|bits| low(bits, result.ty.bits()));
+        let is_nan = |bits| {
+            result.ty.lanes() == 1 && float::format(result.ty).is_some_and(|format| format.is_nan(bits))
+        };
+        if expected != got && !(is_nan(expected) && is_nan(got)) {
+            let operands = types.zip(sources).collect();
+            return Some(Departure { step, function, operands, result: result.ty, expected, got });
+        }
+    }
+    None
 }
 
 /// The flag is not traced.

@@ -8,8 +8,10 @@ use ptxvk_abi::texture::{AddressMode, CUBE_FACES, Descriptor, Element, Filter, S
 use ptxvk_ptx::{Level, Sampling, SamplingOperands};
 
 use self::cube::{Face, Projection};
+use crate::error::Result;
+use crate::memory::Memory;
 use crate::real::{F16, F32, NEAREST};
-use crate::{Memory, Result, from_bytes, number, saturate};
+use crate::words::{number, saturate};
 
 const ALPHA: u32 = 3;
 
@@ -76,7 +78,7 @@ impl Texture {
         self.texels + ((layer * depth + z) * height + y) as u64 * self.descriptor.row_bytes() + byte as u64
     }
 
-    pub fn sample(&self, memory: &mut Memory, read: &Read) -> Result<[u32; 4]> {
+    pub fn sample(&self, memory: &Memory, read: &Read) -> Result<[u32; 4]> {
         let projection = read.sampling.is_cube.then(|| Projection::new(&floats(read.operands.coordinates)));
         let point = self.point(read, projection.as_ref());
         let asked = match read.sampling.level {
@@ -126,10 +128,10 @@ impl Texture {
         }
     }
 
-    fn sample_level(&self, memory: &mut Memory, read: &Read, point: &Point) -> Result<[u32; 4]> {
+    fn sample_level(&self, memory: &Memory, read: &Read, point: &Point) -> Result<[u32; 4]> {
         let axes = [0, 1, 2].map(|axis| self.axis(read, point, axis));
         let [across, down, deep] = axes.map(|axis| axis.weight);
-        let mut texel = |channel: u32, steps: [i64; 3]| match self.corner(read, point, axes, steps) {
+        let texel = |channel: u32, steps: [i64; 3]| match self.corner(read, point, axes, steps) {
             Some(place) => self.channel(memory, place, channel),
             None => Ok(self.descriptor.border[channel as usize]),
         };
@@ -141,10 +143,10 @@ impl Texture {
             } else if read.sampling.gathers.is_some() {
                 texel(channel, [[0, 1, 0], [1, 1, 0], [1, 0, 0], [0, 0, 0]][index])?
             } else {
-                let mut row = |y, z| {
+                let row = |y, z| {
                     Result::Ok(blend([texel(channel, [0, y, z])?, texel(channel, [1, y, z])?], across))
                 };
-                let mut slice = |z| Result::Ok(blend([row(0, z)?, row(1, z)?], down));
+                let slice = |z| Result::Ok(blend([row(0, z)?, row(1, z)?], down));
                 blend([slice(0)?, slice(1)?], deep)
             };
         }
@@ -211,10 +213,10 @@ impl Texture {
             .then(|| ((1 << (bits - u32::from(self.is_signed()))) - 1) as f32)
     }
 
-    fn channel(&self, memory: &mut Memory, [x, y, z, layer]: [i64; 4], channel: u32) -> Result<u32> {
+    fn channel(&self, memory: &Memory, [x, y, z, layer]: [i64; 4], channel: u32) -> Result<u32> {
         let size = self.descriptor.element.bytes();
         let address = self.address([x * self.texel_bytes(), y, z, layer]) + u64::from(channel * size);
-        let bits = from_bytes(memory.bytes(address, size as usize)?);
+        let bits = memory.load(address, size as usize)?;
         let integer = number(bits, 8 * size, self.is_signed());
         Ok(match (self.descriptor.element, self.scale()) {
             (Element::F16, _) => F32.round(&F16.value(bits), NEAREST, false) as u32,

@@ -1,47 +1,32 @@
 //! The instructions for which the lanes of a warp meet.
+//!
+//! The manual's section is "Parallel Synchronization and Communication Instructions", and for `shfl` "Data Movement and
+//! Conversion Instructions".
 
-use ptxvk_ptx::{Instruction, Op, ShuffleMode, Space, VoteMode, WarpOp};
+use ptxvk_ptx::{Instruction, Op, Space, VoteMode, WarpOp};
 use smallvec::smallvec;
 
-use crate::block::Context;
-use crate::thread::{State, Thread, Values};
-use crate::{Result, atomic, matrix};
-
-/// The lanes that have met, with the sources that each has brought. Any other lane has none.
-pub struct Meeting {
-    pub lanes: u32,
-    pub sources: Vec<Values>,
-}
-
-impl Meeting {
-    /// What an absent lane has is undefined.
-    pub fn source(&self, lane: usize, index: usize) -> u64 {
-        self.sources.get(lane).and_then(|sources| sources.get(index)).copied().unwrap_or(0)
-    }
-
-    fn those(&self, test: impl Fn(u64) -> bool) -> u32 {
-        members(self.lanes).filter(|&lane| test(self.source(lane, 0))).map(|lane| 1 << lane).sum()
-    }
-}
-
-pub fn members(mask: u32) -> impl Iterator<Item = usize> {
-    (0..32).filter(move |lane| mask >> lane & 1 == 1)
-}
-
-pub fn lanes_where(warp: &[Thread], test: impl Fn(&Thread) -> bool) -> u32 {
-    warp.iter().enumerate().map(|(index, lane)| u32::from(test(lane)) << index).sum()
-}
+use crate::arithmetic::combine::combine;
+use crate::context::Context;
+use crate::error::Result;
+use crate::matrix;
+use crate::meeting::{self, Meeting, lanes_where, members};
+use crate::thread::{State, Thread};
+use crate::words::Values;
 
 /// Lanes meet once all that their mask names wait with the same mask, or have exited.
 pub fn hold_meetings(context: &mut Context, warp: &mut [Thread]) -> Result<()> {
     let mut seen = 0;
     for lane in 0..warp.len() {
-        if let (state @ State::Meeting(mask), 0) = (warp[lane].state, seen >> lane & 1) {
-            let waiting = lanes_where(warp, |other| other.state == state);
-            seen |= waiting;
-            if mask & lanes_where(warp, |other| other.state != State::Exited) & !waiting == 0 {
-                perform(context, warp, waiting)?;
-            }
+        let state @ State::Meeting(mask) = warp[lane].state else { continue };
+        if meeting::contains(seen, lane) {
+            continue;
+        }
+        let waiting = lanes_where(warp, |other| other.state == state);
+        let awaited = mask & lanes_where(warp, |other| other.state != State::Exited);
+        seen |= waiting;
+        if awaited & !waiting == 0 {
+            perform(context, warp, waiting)?;
         }
     }
     Ok(())
@@ -53,20 +38,19 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
     let waiting: Vec<_> =
         members(lanes).filter_map(|lane| Some((lane, warp[lane].instruction(launch)?))).collect();
     let mut meeting = Meeting { lanes, sources: vec![Values::new(); warp.len()] };
-    waiting
-        .iter()
-        .for_each(|&(lane, instruction)| meeting.sources[lane] = warp[lane].sources(context, instruction));
-    let (mut product, width) = (None, context.machine.warp_size);
-    context.watch(|checker, launch| checker.meet(launch, warp, &meeting, width));
+    for &(lane, instruction) in &waiting {
+        meeting.sources[lane] = warp[lane].sources(launch, instruction);
+    }
+    context.watch(|checker, launch| checker.meet(launch, warp, &meeting));
+
+    let mut factors = None;
     for (lane, instruction) in waiting {
         let thread = &mut warp[lane];
         let results = match instruction.op {
-            Op::Warp { op, .. } => compute(op, instruction, &meeting, lane, context.machine.warp_size),
-            Op::Matrix(op) => {
-                let outcome = matrix::perform(context, thread, (op, instruction), &meeting, &mut product);
-                outcome.map_err(|error| thread.blame(context, instruction, error))?
-            }
-            _ => Values::new(),
+            Op::Warp { op, .. } => compute(op, instruction, &meeting, lane, launch.settings.warp_size),
+            Op::Matrix(op) => matrix::perform(context, thread, op, instruction, &meeting, &mut factors)
+                .map_err(|error| thread.blame(launch, instruction, error))?,
+            _ => unreachable!("no other instruction makes a lane wait for a meeting"),
         };
         thread.complete(launch, instruction, &results);
     }
@@ -74,16 +58,17 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
     Ok(())
 }
 
-fn compute(op: WarpOp, instruction: &Instruction, meeting: &Meeting, lane: usize, width: u32) -> Values {
-    let (own, all) = (meeting.source(lane, 0), meeting.lanes);
+fn compute(op: WarpOp, instruction: &Instruction, meeting: &Meeting, lane: usize, warp_size: u32) -> Values {
+    let own = meeting.source(lane, 0);
+    let all = meeting.lanes;
     match op {
         WarpOp::Sync => Values::new(),
         WarpOp::Shuffle(mode) => {
-            let source = shuffle_source(mode, lane, &meeting.sources[lane], width);
+            let source = meeting.shuffle_source(mode, lane, warp_size);
             smallvec![meeting.source(source.unwrap_or(lane), 0), source.is_some().into()]
         }
         WarpOp::Vote(mode) => {
-            let ayes = meeting.those(|holds| holds != 0);
+            let ayes = meeting.lanes_with(|holds| holds != 0);
             smallvec![match mode {
                 VoteMode::Ballot => ayes.into(),
                 VoteMode::All => (ayes == all).into(),
@@ -91,35 +76,21 @@ fn compute(op: WarpOp, instruction: &Instruction, meeting: &Meeting, lane: usize
                 VoteMode::Uniform => (ayes == all || ayes == 0).into(),
             }]
         }
-        WarpOp::MatchAny => smallvec![meeting.those(|value| value == own).into()],
-        WarpOp::MatchAll if meeting.those(|value| value == own) == all => smallvec![all.into(), 1],
+        WarpOp::MatchAny => smallvec![meeting.lanes_with(|value| value == own).into()],
+        WarpOp::MatchAll if meeting.lanes_with(|value| value == own) == all => smallvec![all.into(), 1],
         WarpOp::MatchAll => smallvec![0, 0],
         WarpOp::Reduce(op) => {
-            let (ty, values) =
-                (instruction.sources[0].ty, members(all).map(|other| meeting.source(other, 0)));
+            let ty = instruction.sources[0].ty;
+            let values = members(all).map(|other| meeting.source(other, 0));
+            // As in shared memory, nothing is flushed.
             values
-                .reduce(|total, value| atomic::combine(op, ty, Space::Shared, total, &[value]))
+                .reduce(|total, value| combine(op, ty, Space::Shared, total, &[value]))
                 .into_iter()
                 .collect()
         }
         WarpOp::Elect => {
-            smallvec![all.trailing_zeros().into(), (all.trailing_zeros() as usize == lane).into()]
+            let leader = all.trailing_zeros();
+            smallvec![leader.into(), (leader as usize == lane).into()]
         }
     }
-}
-
-/// The lane that `shfl` reads, if that is in range.
-pub fn shuffle_source(mode: ShuffleMode, lane: usize, sources: &[u64], width: u32) -> Option<usize> {
-    let lane = lane as i64;
-    let [b, clamp, segment] =
-        [sources[1], sources[2], sources[2] >> 8].map(|bits| (bits % u64::from(width)) as i64);
-    let (least, most) = (lane & segment, (lane & segment) | (clamp & !segment));
-    let source = match mode {
-        ShuffleMode::Up => lane - b,
-        ShuffleMode::Down => lane + b,
-        ShuffleMode::Butterfly => lane ^ b,
-        ShuffleMode::Index => least | (b & !segment),
-    };
-    let is_in_range = if mode == ShuffleMode::Up { source >= most } else { source <= most };
-    is_in_range.then_some(source as usize)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ptxvk_abi::fault::FaultKind;
 use ptxvk_ptx::Module;
 use ptxvk_ptx::{self as ptx, Keyword, Type};
 use ptxvk_reference::forms::{Batch, ROWS};
@@ -110,7 +111,9 @@ fn run(target: &str, body: &str) -> Result<u64, Error> {
         ptxvk_reference::Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 },
         &[out.to_le_bytes().to_vec()],
     )?;
-    Ok(u64::from_le_bytes(machine.memory.bytes(out, 8)?.try_into().unwrap()))
+    let mut result = [0; 8];
+    machine.memory.read(out, &mut result)?;
+    Ok(u64::from_le_bytes(result))
 }
 
 #[test]
@@ -146,12 +149,26 @@ fn known_values() {
 }
 
 #[test]
-fn a_bad_access_is_a_fault_that_names_its_line() {
-    for (code, cause) in
-        [("st.b32 [%out+64], 0;", "outside every allocation"), ("st.b32 [%out+2], 0;", "not aligned")]
-    {
-        let message = run("sm_70", code).unwrap_err().to_string();
-        assert!(message.contains("line 6") && message.contains(cause), "{message}");
+fn a_bad_access_is_a_fault_with_its_kind_and_its_line() {
+    for (code, kind) in [
+        ("st.b32 [%out+64], 0;", FaultKind::WildAccess),
+        ("st.b32 [%out+2], 0;", FaultKind::MisalignedAccess),
+    ] {
+        let Err(Error::Fault { kernel, fault }) = run("sm_70", code) else { panic!("no fault in {code}") };
+        assert_eq!(kernel.as_deref(), Some("k"));
+        assert_eq!(fault.kind, kind);
+        assert_eq!(fault.place.unwrap().line, 6);
+    }
+}
+
+#[test]
+fn a_kernel_that_reaches_what_cannot_be_run_is_refused() {
+    for code in [
+        ".extern .global .u32 absent; ld.global.u32 %r, [absent];",
+        ".local .b8 huge[0x100000]; st.local.u8 [huge], 0;",
+        "call absent;",
+    ] {
+        assert!(matches!(run("sm_70", code), Err(Error::Invalid(_))), "{code}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The model of the `.approx` instructions, against the PTX manual.
 
+use approx::{abs_diff_eq, ulps_eq};
 use ptxvk_reference::sfu::{self, FUNCTIONS};
 
 const NAN: u32 = 0x7fff_ffff;
@@ -26,8 +27,15 @@ fn ftz_flushes_operands_and_results() {
 fn divisions_are_within_two_last_places() {
     for (a, b) in operands(4_000_037).flat_map(|a| operands(3_000_017).map(move |b| (a, b))) {
         let rounded = f32::from_bits(a) / f32::from_bits(b);
-        let is_close =
-            |found: u32| if rounded.is_nan() { found == NAN } else { found.abs_diff(rounded.to_bits()) <= 2 };
+        let is_close = |found: u32| {
+            if rounded.is_nan() {
+                return found == NAN;
+            }
+            let found = f32::from_bits(found);
+            // Zeros of opposite signs would count as equal.
+            found.is_sign_negative() == rounded.is_sign_negative()
+                && ulps_eq!(found, rounded, epsilon = 0.0, max_ulps = 2)
+        };
         assert!(is_close(sfu::div_full(a, b, false)), "div.full of {a:08x} and {b:08x}");
         if value(b).abs() <= 2_f64.powi(126) {
             assert!(is_close(sfu::div_approx(a, b, false)), "div.approx of {a:08x} and {b:08x}");
@@ -56,7 +64,7 @@ fn tanh_keeps_the_bound_of_the_manual() {
         if exact.is_nan() {
             assert_eq!(found, NAN);
         } else if f32::from_bits(x).is_normal() {
-            assert!((value(found) / exact - 1.0).abs() <= 2_f64.powi(-11), "tanh of {x:08x}");
+            assert!(abs_diff_eq!(value(found) / exact, 1.0, epsilon = 2_f64.powi(-11)), "tanh of {x:08x}");
             assert!(value(found).abs() <= 1.0, "tanh of {x:08x}");
         } else {
             assert_eq!(found, (exact as f32).to_bits(), "tanh of {x:08x}");

@@ -19,7 +19,7 @@ pub fn check(args: &Suite, common: &Common, report: &mut Report) -> Result<()> {
         let advice = "`check` waits ten times as long as `--timeout` allows";
         let outcome = guard::within(common.timeout_seconds().saturating_mul(10), advice, || session.run());
         let checker = reference.with_interpreter(|interpreter| interpreter.checker.take());
-        let found = checker.map(|checker| checker.findings).unwrap_or_default();
+        let found = checker.map(|checker| checker.into_findings()).unwrap_or_default();
         let has_hung = found.last().is_some_and(|last| {
             matches!(last.kind, Kind::Deadlock | Kind::MaskMismatch | Kind::WaitsForBlock)
         });

@@ -1,76 +1,58 @@
-//! Modules and kernels on the interpreter.
+//! The interpreter's modules.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use ptxvk_reference::Program;
-use ptxvk_runtime::Shape;
-use ptxvk_translator::Options;
-use ptxvk_translator::description::Parameter;
-use ptxvk_translator::texture::Descriptor;
+use ptxvk_translator::description::{Variable, VariableKind};
 
-use super::machine::Machine;
+use super::kernel::{Loaded, ReferenceKernel};
+use super::machine::lock;
+use super::memory::{Lease, Texels};
+use super::stream::ReferenceStream;
 use crate::error::{Error, Result};
 use crate::interface::{Kernel, KernelOptions, Module, Stream, Texture};
 use crate::memory::Memory;
 
-/// Frees a module's variables when it is dropped.
-pub struct Loaded {
-    pub machine: Machine,
-    pub program: Program,
-    pub source: Arc<ptxvk_translator::Module>,
-}
+pub struct ReferenceModule(pub Arc<Loaded>);
 
-impl Drop for Loaded {
-    fn drop(&mut self) {
-        self.machine.lock().unload(&self.program);
+impl ReferenceModule {
+    fn find(&self, name: &str, what: &str, kinds: [VariableKind; 2]) -> Result<&Variable> {
+        let mut variables = self.0.source.data().variables.iter();
+        let found = variables.find(|variable| variable.name == name && kinds.contains(&variable.kind));
+        found.ok_or_else(|| Error::Invalid(format!("the module has no {what} `{name}`")))
     }
 }
 
-/// What a texture is made of.
-pub struct Texels {
-    pub descriptor: Descriptor,
-    pub memory: Memory,
-}
-
-pub struct ReferenceKernel {
-    pub module: Arc<Loaded>,
-    pub name: String,
-    pub parameters: Vec<Parameter>,
-}
-
-impl Module for Arc<Loaded> {
+impl Module for ReferenceModule {
     fn variable(&self, name: &str) -> Result<Memory> {
-        let address = self.program.address_of(name)?;
-        let variables = &self.source.data().variables;
-        let declared = variables.iter().find(|variable| variable.name == name);
-        Ok(Memory::new(self.clone(), address, None, declared.map_or(0, |variable| variable.size)))
+        let variable = self.find(name, "variable", [VariableKind::Global, VariableKind::Const])?;
+        let address = self.0.program.address_of(name)?;
+        let is_mapped = variable.managed && self.0.source.address_bits() == 64;
+        let host = is_mapped.then(|| std::ptr::with_exposed_provenance_mut(address as usize));
+        let loaded = self.0.clone();
+        Ok(Memory::new(Lease::new(&self.0.machine, move |_| drop(loaded)), address, host, variable.size))
     }
 
     fn bind_texture(&self, name: &str, texture: &Texture, stream: &dyn Stream) -> Result<()> {
+        self.find(name, "texture reference", [VariableKind::Texture, VariableKind::Surface])?;
+        let reference = self.0.program.address_of(name)?;
+        let stream: &ReferenceStream =
+            (stream as &dyn Any).downcast_ref().ok_or_else(|| Error::foreign("stream"))?;
         let texels: &Texels = texture.backing.downcast_ref().ok_or_else(|| Error::foreign("texture"))?;
-        let reference = self.program.address_of(name)?;
-        stream.wait()?;
-        self.machine.lock().create_texture(&texels.descriptor, texels.memory.pointer(), Some(reference))?;
-        Ok(())
+        Lease::of(&self.0.machine, &texels.memory)?;
+
+        let descriptor = texels.descriptor;
+        let address = texels.memory.pointer();
+        let loaded = self.0.clone();
+        let texture = texture.clone();
+        stream.queue.push(move |_| {
+            loaded.machine.shared.create_texture(&descriptor, address, Some(reference))?;
+            lock(&loaded.bound_textures).insert(reference, texture);
+            Ok(())
+        })
     }
 
-    fn kernel(&self, name: &str, _options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
-        let parameters = self.source.parameters(name)?;
-        Ok(Arc::new(ReferenceKernel { module: self.clone(), name: name.to_owned(), parameters }))
-    }
-}
-
-impl Kernel for ReferenceKernel {
-    fn static_shared_bytes(&self) -> u32 {
-        let translated = self.module.source.translate(&self.name, &Options::default());
-        translated.map_or(0, |kernel| kernel.description.static_shared_bytes)
-    }
-
-    fn prints(&self) -> bool {
-        true
-    }
-
-    fn prepare(&self, _shape: Shape) -> Result<()> {
-        Ok(())
+    fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
+        Ok(Arc::new(ReferenceKernel::new(&self.0, name, options)?))
     }
 }

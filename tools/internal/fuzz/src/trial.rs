@@ -4,6 +4,8 @@ use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 
+use ptxvk_launch_file::file::{LaunchFile, LaunchSpec, MemorySpec, Value};
+use ptxvk_launch_file::{Class, Element, Number};
 use ptxvk_reference::Interpreter;
 use ptxvk_reference::check::Kind;
 use ptxvk_reference::forms::Random;
@@ -97,7 +99,7 @@ impl Trial {
         let mut machine = Interpreter::new(64);
         machine.checker = Some(Box::default());
         let has_run = self.module().and_then(|module| self.interpret(&mut machine, module)).is_ok();
-        let mut findings = machine.checker.into_iter().flat_map(|checker| checker.findings);
+        let mut findings = machine.checker.into_iter().flat_map(|checker| checker.into_findings());
         has_run && !findings.any(|finding| matches!(finding.kind, Kind::MaskMismatch | Kind::Race))
     }
 
@@ -116,7 +118,9 @@ impl Trial {
             shape,
             &[data.to_le_bytes().into(), (self.seed as u32).to_le_bytes().into()],
         )?;
-        Ok(bytemuck::pod_collect_to_vec(machine.memory.bytes(data, bytes)?))
+        let mut words = vec![0; self.program.words()];
+        machine.memory.read(data, bytemuck::cast_slice_mut(&mut words))?;
+        Ok(words)
     }
 
     fn run(&self, device: &Device, module: Arc<Module>) -> Result<Vec<u32>> {
@@ -168,14 +172,24 @@ impl Trial {
             }
             false => "",
         };
-        let launch = format!(
-            "# ptxvk run launch.toml{form} --target target.json\n{note}module = \"kernel.ptx\"
-launch = [{{ kernel = \"k\", grid = [{BLOCKS}], block = [{}], args = [\"data\", {}] }}]
-buffers.data = {{ type = \"u32\", expect = {:?} }}\n",
-            self.program.threads,
-            self.seed as u32,
-            self.interpret(&mut Interpreter::new(64), self.module()?)?
-        );
-        Ok(std::fs::write(folder.join("launch.toml"), launch)?)
+        let launch = self.launch_file()?.to_toml()?;
+        let text = format!("# ptxvk run launch.toml{form} --target target.json\n{note}{launch}");
+        Ok(std::fs::write(folder.join("launch.toml"), text)?)
+    }
+
+    fn launch_file(&self) -> Result<LaunchFile> {
+        let number = |word: u32| Number::Integer(word.into());
+        let expected = self.interpret(&mut Interpreter::new(64), self.module()?)?;
+        let data = MemorySpec {
+            element: Some(Element { class: Class::Unsigned, bytes: 4 }),
+            expect: Some(Value::List(expected.into_iter().map(number).collect())),
+            ..MemorySpec::default()
+        };
+        let arguments = vec![Value::Text("data".to_owned()), Value::Number(number(self.seed as u32))];
+
+        let mut file = LaunchFile::new("kernel.ptx");
+        file.buffers.insert("data".into(), data);
+        file.launch.push(LaunchSpec::new("k", Shape::linear(BLOCKS, self.program.threads), arguments));
+        Ok(file)
     }
 }

@@ -40,7 +40,8 @@ impl Reference {
 
 impl Engine for Reference {
     fn allocate(&mut self, bytes: u64, is_mapped: bool) -> Result<(u64, Option<u64>)> {
-        let address = self.machine.memory.allocate_unified(bytes).map_err(|_| OUT_OF_MEMORY)?;
+        let address =
+            self.machine.memory.allocate_unified(bytes, 256, is_mapped).map_err(|_| OUT_OF_MEMORY)?;
         Ok((address, is_mapped.then_some(address)))
     }
 
@@ -49,29 +50,21 @@ impl Engine for Reference {
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result {
-        self.machine.memory.bytes(address, bytes.len())?.copy_from_slice(bytes);
-        Ok(())
+        Ok(self.machine.memory.write(address, bytes)?)
     }
 
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result {
-        bytes.copy_from_slice(self.machine.memory.bytes(address, bytes.len())?);
-        Ok(())
+        Ok(self.machine.memory.read(address, bytes)?)
     }
 
     fn copy(&mut self, to: u64, from: u64, bytes: u64) -> Result {
-        let bytes = self.machine.memory.bytes(from, bytes as usize)?.to_vec();
-        self.write(to, &bytes)
+        let mut copied = vec![0; bytes as usize];
+        self.read(from, &mut copied)?;
+        self.write(to, &copied)
     }
 
     fn fill(&mut self, address: u64, bytes: u64, word: u32) -> Result {
-        let pattern = word.to_le_bytes().into_iter().cycle();
-        self.machine
-            .memory
-            .bytes(address, bytes as usize)?
-            .iter_mut()
-            .zip(pattern)
-            .for_each(|(place, byte)| *place = byte);
-        Ok(())
+        Ok(self.machine.memory.fill(address, bytes, word)?)
     }
 
     fn texture(&mut self, descriptor: &Descriptor, texels: u64, _: u64) -> Result<u64> {

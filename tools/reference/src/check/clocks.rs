@@ -9,16 +9,24 @@ use std::sync::Arc;
 use ptxvk_ptx::{Scope, Space};
 use rustc_hash::FxHashMap;
 
-use super::Actor;
-use crate::access::{Effect, Touch};
+use super::findings::Actor;
+use crate::location::{Effect, Touch};
+use crate::thread::BARRIERS;
+
+/// By the number of a block, a time for each of its threads.
+type Rows = BTreeMap<u32, Arc<Vec<u32>>>;
 
 /// For some blocks, the time up to which each of their threads is known of.
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<BTreeMap<u32, Arc<Vec<u32>>>>>);
+pub struct Clock(Option<Arc<Rows>>);
 
 impl Clock {
-    fn rows(&mut self) -> &mut BTreeMap<u32, Arc<Vec<u32>>> {
+    fn rows(&mut self) -> &mut Rows {
         Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.0.is_none()
     }
 
     fn is(&self, other: &Clock) -> bool {
@@ -26,10 +34,11 @@ impl Clock {
     }
 
     fn join(&mut self, other: &Clock) {
-        let (Some(_), Some(rows), false) = (&self.0, &other.0, self.is(other)) else {
-            self.0 = self.0.take().or(other.0.clone());
+        let Some(rows) = &other.0 else { return };
+        if self.is_empty() || self.is(other) {
+            *self = other.clone();
             return;
-        };
+        }
         for (&block, theirs) in rows.iter() {
             let own = self.rows().entry(block).or_insert_with(|| theirs.clone());
             if !Arc::ptr_eq(own, theirs) {
@@ -42,35 +51,51 @@ impl Clock {
     }
 }
 
-/// What has been released to the block that is running, and to all.
+/// What has been released to one block, and to all.
 #[derive(Clone, Default)]
 struct Released {
-    block: (u32, Clock),
-    device: Clock,
+    /// The block that `to_block` is for.
+    block: u32,
+    to_block: Clock,
+    to_device: Clock,
 }
 
 #[derive(Clone, Default)]
 struct Knowledge {
     time: u32,
     known: Clock,
-    /// What its reads have seen, which its next fence acquires, and what its last fences have released.
+    /// What its reads have seen, which its next fence acquires.
     seen: Clock,
+    /// What its last fences have released.
     fenced: Released,
+}
+
+/// A place in shared or in global memory.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Word {
+    is_shared: bool,
+    address: u64,
+}
+
+impl Word {
+    fn of(touch: Touch) -> Word {
+        Word { is_shared: touch.location.space == Space::Shared, address: touch.location.address }
+    }
 }
 
 #[derive(Default)]
 pub struct Clocks {
     block: u32,
     threads: Vec<Knowledge>,
-    /// By whether they are shared, and their addresses.
-    words: FxHashMap<(bool, u64), Released>,
-    pub barriers: [Clock; 16],
+    words: FxHashMap<Word, Released>,
+    pub barriers: [Clock; BARRIERS],
 }
 
 impl Clocks {
     pub fn start_block(&mut self, block: u32, threads: usize) {
-        (self.block, self.threads, self.barriers) =
-            (block, vec![Knowledge { time: 1, ..Knowledge::default() }; threads], Default::default());
+        self.block = block;
+        self.threads = vec![Knowledge { time: 1, ..Knowledge::default() }; threads];
+        self.barriers.fill(Clock::default());
     }
 
     pub fn time(&self, thread: usize) -> u32 {
@@ -80,21 +105,23 @@ impl Clocks {
     /// Whether what an actor did at a time of its own happens before all that a thread does now.
     pub fn precedes(&self, actor: Actor, time: u32, thread: usize) -> bool {
         let row = || self.threads[thread].known.0.as_ref()?.get(&actor.block);
-        (actor.block, usize::from(actor.thread)) == (self.block, thread)
-            || row().is_some_and(|row| row[usize::from(actor.thread)] >= time)
+        let is_itself = actor.block == self.block && usize::from(actor.thread) == thread;
+        is_itself || row().is_some_and(|row| row[usize::from(actor.thread)] >= time)
     }
 
     /// Adds to a clock all that some threads know and have done.
     pub fn publish(&mut self, threads: impl IntoIterator<Item = usize>, into: &mut Clock) {
-        let (count, mut last) = (self.threads.len(), Clock::default());
+        let count = self.threads.len();
+        // After a barrier, neighbours share one clock, which need be joined only once.
+        let mut last = Clock::default();
         for thread in threads {
             let own = &mut self.threads[thread];
             if !own.known.is(&last) {
                 into.join(&own.known);
                 last = own.known.clone();
             }
-            Arc::make_mut(into.rows().entry(self.block).or_insert_with(|| Arc::new(vec![0; count])))
-                [thread] = own.time;
+            let row = into.rows().entry(self.block).or_insert_with(|| Arc::new(vec![0; count]));
+            Arc::make_mut(row)[thread] = own.time;
             own.time += 1;
         }
     }
@@ -107,9 +134,12 @@ impl Clocks {
     fn snapshot(&mut self, thread: usize, scope: Scope) -> Released {
         let mut clock = Clock::default();
         self.publish([thread], &mut clock);
-        let device =
-            if scope == Scope::Device { clock.clone() } else { self.threads[thread].fenced.device.clone() };
-        Released { block: (self.block, clock), device }
+        let to_device = if scope == Scope::Device {
+            clock.clone()
+        } else {
+            self.threads[thread].fenced.to_device.clone()
+        };
+        Released { block: self.block, to_block: clock, to_device }
     }
 
     pub fn fence(&mut self, thread: usize, scope: Scope) {
@@ -120,51 +150,51 @@ impl Clocks {
 
     /// An atomic counts as acquiring without a fence after it, as it does on NVIDIA's hardware.
     pub fn acquire(&mut self, thread: usize, touch: Touch) {
-        let key = (touch.location.space == Space::Shared, touch.location.address);
-        if touch.access.order.is_strong()
-            && touch.effect != Effect::Write
-            && let Some(word) = self.words.get(&key)
-        {
-            let own = &mut self.threads[thread];
-            let into = if touch.access.order.acquires() || touch.effect == Effect::Update {
-                &mut own.known
-            } else {
-                &mut own.seen
-            };
-            if !key.0 || word.block.0 == self.block {
-                into.join(&word.device);
-            }
-            if word.block.0 == self.block {
-                into.join(&word.block.1);
-            }
+        if !touch.access.order.is_strong() || touch.effect == Effect::Write {
+            return;
+        }
+        let word = Word::of(touch);
+        let Some(released) = self.words.get(&word) else { return };
+        let own = &mut self.threads[thread];
+        let acquires = touch.access.order.acquires() || touch.effect == Effect::Update;
+        let into = if acquires { &mut own.known } else { &mut own.seen };
+        let is_of_this_block = released.block == self.block;
+        // What an earlier block has left at a shared address was in other memory.
+        if is_of_this_block || !word.is_shared {
+            into.join(&released.to_device);
+        }
+        if is_of_this_block {
+            into.join(&released.to_block);
         }
     }
 
     /// An update carries on what was released before it, and a store does not.
     pub fn release(&mut self, thread: usize, touch: Touch) {
-        let (key, order) =
-            ((touch.location.space == Space::Shared, touch.location.address), touch.access.order);
-        if touch.effect == Effect::Read || (self.words.is_empty() && !order.is_strong()) {
-            return;
+        let word = Word::of(touch);
+        let order = touch.access.order;
+        if touch.effect == Effect::Write && !self.words.is_empty() {
+            self.words.remove(&word);
         }
-        if touch.effect == Effect::Write {
-            self.words.remove(&key);
+        if touch.effect == Effect::Read || !order.is_strong() {
+            return;
         }
         let own = if order.releases() {
             self.snapshot(thread, touch.access.scope)
         } else {
             self.threads[thread].fenced.clone()
         };
-        if order.is_strong() && own.block.1.0.is_some() {
-            let word = self.words.entry(key).or_default();
-            if word.block.0 != self.block {
-                *word = Released {
-                    block: (self.block, Clock::default()),
-                    device: if key.0 { Clock::default() } else { word.device.clone() },
-                };
-            }
-            word.block.1.join(&own.block.1);
-            word.device.join(&own.device);
+        if own.to_block.is_empty() {
+            return;
         }
+        let released = self.words.entry(word).or_default();
+        if released.block != self.block {
+            released.block = self.block;
+            released.to_block = Clock::default();
+            if word.is_shared {
+                released.to_device = Clock::default();
+            }
+        }
+        released.to_block.join(&own.to_block);
+        released.to_device.join(&own.to_device);
     }
 }

@@ -1,17 +1,22 @@
 //! Follows undefined bits from where they are read to a store to global memory, an address or a branch. They may
 //! be copied, computed with and thrown away without a word.
 
-use ptxvk_ptx::{
-    AtomicOp, BitOp, Destination, DestinationKind, Instruction, Logic, Op, Source, SourceKind, Space, WarpOp,
-};
-use smallvec::SmallVec;
+use std::collections::VecDeque;
+use std::ops::Range;
 
-use super::{Actor, Checker, Kind};
-use crate::access::{Effect, Touch};
+use ptxvk_ptx::{
+    AtomicOp, BitOp, Destination, DestinationKind, Instruction, Logic, Op, Source, SourceKind, Space,
+    VariableId, WarpOp,
+};
+use smallvec::{SmallVec, smallvec};
+
+use super::findings::{Actor, Findings, Kind};
+use crate::arithmetic;
 use crate::launch::Launch;
-use crate::thread::{Thread, Values};
-use crate::warp::{Meeting, members, shuffle_source};
-use crate::{execute, low, number};
+use crate::location::{Effect, Touch};
+use crate::meeting::{self, Meeting, members};
+use crate::thread::Thread;
+use crate::words::{Values, join, low, number};
 
 /// What was read that had no value.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -49,14 +54,16 @@ impl Taint {
     }
 
     fn of_bytes(bytes: &[Taint]) -> Taint {
-        first(bytes).with(crate::join(bytes.iter().take(8).map(|byte| byte.bits), 8))
+        first(bytes).with(join(bytes.iter().take(8).map(|byte| byte.bits), 8))
     }
 }
 
+/// The first that has an undefined bit.
 fn first(taints: &[Taint]) -> Taint {
     taints.iter().copied().find(|taint| taint.bits != 0).unwrap_or_default()
 }
 
+/// The taints of one thread.
 #[derive(Default)]
 struct Own {
     registers: Vec<Taint>,
@@ -64,22 +71,23 @@ struct Own {
 }
 
 #[derive(Default)]
-pub struct Shadows {
+pub struct Definedness {
     threads: Vec<Own>,
     shared: Vec<Taint>,
-    /// Of the instruction that is running: its sources, and the bytes that it has loaded.
+    /// The sources of the instruction that is running.
     sources: SmallVec<[Taint; 4]>,
+    /// The bytes that it has loaded.
     loaded: Vec<Taint>,
     /// The bytes of the arguments or the results of a call.
-    passed: std::collections::VecDeque<Vec<Taint>>,
+    passed: VecDeque<Vec<Taint>>,
 }
 
-impl Shadows {
+impl Definedness {
     pub fn start_block(&mut self, launch: &Launch, threads: &[Thread]) {
-        self.threads.iter_mut().for_each(|own| {
+        for own in &mut self.threads {
             own.registers.clear();
             own.local.clear();
-        });
+        }
         self.threads.resize_with(threads.len(), Own::default);
         self.shared = vec![Taint::unset(Cause::Shared); launch.shared_bytes as usize];
     }
@@ -106,6 +114,169 @@ impl Shadows {
                 taint.with(number(taint.bits, result.ty.bits(), result.ty.is_signed()) as u64);
         }
     }
+
+    /// Before each instruction: notes its sources, and reports those that must be defined.
+    pub fn before(
+        &mut self,
+        findings: &mut Findings,
+        launch: &Launch,
+        thread: &Thread,
+        instruction: &Instruction,
+        runs: bool,
+    ) {
+        let site = instruction.span.start;
+        self.sources =
+            instruction.sources.iter().map(|&source| self.read(launch, thread, source, site)).collect();
+        self.loaded.clear();
+        if let Some(guard) = instruction.guard {
+            report_use(findings, launch, thread, self.read(launch, thread, guard, site), "branches on it");
+        }
+        let (count, role) = match instruction.op {
+            _ if !runs => return,
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => (1, "uses it as an address"),
+            Op::Copy { .. } => (2, "uses it as an address"),
+            Op::BranchIndexed { .. } | Op::CallIndirect => (1, "branches on it"),
+            // Any other instruction may take undefined bits.
+            _ => return,
+        };
+        report_use(findings, launch, thread, first(&self.sources[..count]), role);
+    }
+
+    /// The bytes that the running instruction stores, or none if all are defined.
+    fn stored(&self, instruction: &Instruction) -> SmallVec<[Taint; 8]> {
+        if !matches!(instruction.op, Op::Store(_) | Op::Atomic(..)) || first(&self.sources).bits == 0 {
+            return SmallVec::new();
+        }
+        let values = instruction.sources.iter().zip(&self.sources).skip(1);
+        values.flat_map(|(source, taint)| taint.bytes(source.ty.bytes())).collect()
+    }
+
+    /// After each access.
+    pub fn follow_bytes(&mut self, findings: &mut Findings, launch: &Launch, thread: &Thread, touch: Touch) {
+        let Some(instruction) = thread.instruction(launch) else { return };
+        let site = instruction.span.start;
+        let stored = self.stored(instruction);
+        let memory = match touch.location.space {
+            Space::Shared => &mut self.shared,
+            Space::Local => {
+                self.own(thread);
+                &mut self.threads[thread.index as usize].local
+            }
+            Space::Global | Space::Const | Space::Param => {
+                return report_use(findings, launch, thread, first(&stored), "stores it");
+            }
+        };
+        let bytes = &mut memory[touch.location.address as usize..][..touch.count];
+        self.loaded.extend(bytes.iter().map(|byte| byte.with(low(byte.bits, 8)).read_at(site)));
+        if touch.effect == Effect::Write || matches!(instruction.op, Op::Atomic(AtomicOp::Exchange, _)) {
+            overwrite(bytes, &stored);
+        } else if touch.effect == Effect::Update {
+            bytes.iter_mut().for_each(|byte| *byte = first(&[byte.read_at(site), first(&stored)]));
+        }
+    }
+
+    /// Before the results of an instruction are written, unless it has met other threads.
+    pub fn after(&mut self, launch: &Launch, thread: &Thread, instruction: &Instruction, values: &[u64]) {
+        let origin = first(&self.sources);
+        let masks = (origin.bits != 0).then(|| {
+            let masks: Values = self.sources.iter().map(|taint| taint.bits).collect();
+            spread(instruction, values, &masks)
+                .unwrap_or_else(|| smallvec![u64::MAX; instruction.results.len()])
+        });
+        for (index, &result) in instruction.results.iter().enumerate() {
+            let taint = if let Op::Load(_) | Op::Atomic(..) = instruction.op {
+                let bytes = self.loaded.chunks(result.ty.bytes() as usize).nth(index);
+                bytes.map(Taint::of_bytes).unwrap_or_default()
+            } else {
+                origin.with(masks.as_ref().map_or(0, |masks| masks[index]))
+            };
+            self.write(launch, thread, result, taint);
+        }
+    }
+
+    pub fn define_results(&mut self, launch: &Launch, thread: &Thread) {
+        for &result in thread.instruction(launch).into_iter().flat_map(|instruction| &instruction.results) {
+            self.write(launch, thread, result, Taint::default());
+        }
+    }
+
+    /// Only a shuffle passes undefined bits on. What else lanes compute together counts as defined.
+    pub fn follow_meeting(&mut self, launch: &Launch, warp: &[Thread], meeting: &Meeting) {
+        // All are read before any is written, since a result may be another lane's source.
+        let shuffled: Vec<_> =
+            members(meeting.lanes).map(|lane| self.shuffled(launch, warp, meeting, lane)).collect();
+        for (lane, shuffled) in members(meeting.lanes).zip(shuffled) {
+            self.define_results(launch, &warp[lane]);
+            if let Some((result, taint)) = shuffled {
+                self.write(launch, &warp[lane], result, taint);
+            }
+        }
+        self.sources.clear();
+    }
+
+    /// The result of a lane's instruction and its taint, if that is a shuffle.
+    fn shuffled(
+        &mut self,
+        launch: &Launch,
+        warp: &[Thread],
+        meeting: &Meeting,
+        lane: usize,
+    ) -> Option<(Destination, Taint)> {
+        let instruction = warp[lane].instruction(launch)?;
+        let Op::Warp { op: WarpOp::Shuffle(mode), .. } = instruction.op else { return None };
+        let site = instruction.span.start;
+        let source = meeting.shuffle_source(mode, lane, launch.settings.warp_size).unwrap_or(lane);
+        let taint = if meeting::contains(meeting.lanes, source)
+            && let Some(&shown) = warp[source].instruction(launch).and_then(|theirs| theirs.sources.first())
+        {
+            self.read(launch, &warp[source], shown, site)
+        } else {
+            Taint::unset(Cause::AbsentLane).read_at(site)
+        };
+        Some((instruction.results[0], taint))
+    }
+
+    /// Before the arguments or the results of a call are taken.
+    pub fn start_passing(&mut self) {
+        self.passed.clear();
+    }
+
+    pub fn take(&mut self, launch: &Launch, thread: &Thread, operand: Source) {
+        let bytes = if let SourceKind::Variable(id, _) = operand.kind {
+            self.own(thread).local[local_range(launch, thread, id)].to_vec()
+        } else {
+            let site = Actor::of(launch, thread).site;
+            self.read(launch, thread, operand, site).bytes(operand.ty.bytes()).collect()
+        };
+        self.passed.push_back(bytes);
+    }
+
+    pub fn give(&mut self, launch: &Launch, thread: &Thread, operand: Destination) {
+        let bytes = self.passed.pop_front().unwrap_or_default();
+        if let DestinationKind::Variable(id) = operand.kind {
+            overwrite(&mut self.own(thread).local[local_range(launch, thread, id)], &bytes);
+        }
+        self.write(launch, thread, operand, Taint::of_bytes(&bytes));
+    }
+
+    /// After a return, so that the next call finds nothing left.
+    pub fn leave(&mut self, thread: &Thread) {
+        self.own(thread);
+    }
+}
+
+/// What a `.param` variable has of local memory: nothing, if it is the kernel's.
+fn local_range(launch: &Launch, thread: &Thread, id: VariableId) -> Range<usize> {
+    let start = thread.address_of(launch, id) as usize;
+    let end = start + launch.module.variables[id].size as usize;
+    start.min(thread.local.len())..end.min(thread.local.len())
+}
+
+/// Bytes for which `new` has no taint are defined.
+fn overwrite(bytes: &mut [Taint], new: &[Taint]) {
+    for (index, byte) in bytes.iter_mut().enumerate() {
+        *byte = new.get(index).copied().unwrap_or_default();
+    }
 }
 
 /// The undefined bits of each result, for the instructions that let some bits be defined and others not.
@@ -113,208 +284,42 @@ fn spread(instruction: &Instruction, values: &[u64], masks: &[u64]) -> Option<Va
     // The first sources are moved about, as the others say.
     let moved = |data: usize| {
         let operands: Values = masks[..data].iter().chain(&values[data..]).copied().collect();
-        execute::compute(instruction, &operands, &mut false)
-            .filter(|_| masks[data..].iter().all(|&mask| mask == 0))
+        let is_defined_how = masks[data..].iter().all(|&mask| mask == 0);
+        arithmetic::compute(instruction, &operands, &mut false).filter(|_| is_defined_how)
     };
-    let one = |mask| Some([mask][..].into());
+    let either = masks.iter().fold(0, |all, mask| all | mask);
+    let is_of_integers =
+        || instruction.sources[0].ty.format().or(instruction.results[0].ty.format()).is_none();
     match instruction.op {
         Op::Move => moved(masks.len()),
         Op::Select | Op::Bits(BitOp::Insert | BitOp::Permute(_) | BitOp::Funnel { .. }) => moved(2),
         Op::Bits(BitOp::ShiftLeft | BitOp::ShiftRight | BitOp::Extract) => moved(1),
-        Op::Convert(_)
-            if instruction.sources[0].ty.format().or(instruction.results[0].ty.format()).is_none() =>
-        {
-            one(masks[0])
-        }
+        Op::Convert(_) if is_of_integers() => Some(smallvec![masks[0]]),
+        // A defined zero decides `and`, and a defined one decides `or`.
         Op::Bits(BitOp::Logic(Logic::And)) => {
-            one((masks[0] | masks[1]) & (masks[0] | values[0]) & (masks[1] | values[1]))
+            Some(smallvec![either & (masks[0] | values[0]) & (masks[1] | values[1])])
         }
         Op::Bits(BitOp::Logic(Logic::Or)) => {
-            one((masks[0] | masks[1]) & (masks[0] | !values[0]) & (masks[1] | !values[1]))
+            Some(smallvec![either & (masks[0] | !values[0]) & (masks[1] | !values[1])])
         }
-        Op::Bits(BitOp::Logic(Logic::Xor) | BitOp::Not) => one(masks.iter().fold(0, |all, mask| all | mask)),
+        Op::Bits(BitOp::Logic(Logic::Xor) | BitOp::Not) => Some(smallvec![either]),
+        // Any other result is undefined as a whole.
         _ => None,
     }
 }
 
-impl Checker {
-    fn report_use(&mut self, launch: &Launch, thread: &Thread, taint: Taint, role: &'static str) {
-        if let (1.., Some(site)) = (taint.bits, taint.site) {
-            let (kind, what) = match taint.cause {
-                Cause::Register => (Kind::Uninitialised, "a register is read before it is written"),
-                Cause::Shared => (Kind::Uninitialised, "shared memory is read before it is written"),
-                Cause::Local => (Kind::Uninitialised, "local memory is read before it is written"),
-                Cause::AbsentLane => (Kind::MaskMismatch, "a shuffle reads a lane that does not take part"),
-            };
-            let user = self.actor(launch, thread);
-            if !self.reported.contains(&(kind, site)) {
-                self.report(launch, kind, &[(Actor { site, ..user }, "reads"), (user, role)], || {
-                    format!("{what}, and the value matters")
-                });
-            }
-        }
-    }
-
-    pub(super) fn check_uses(
-        &mut self,
-        launch: &Launch,
-        thread: &Thread,
-        instruction: &Instruction,
-        runs: bool,
-    ) {
-        let (site, shadows) = (instruction.span.start, &mut self.definedness);
-        let guard =
-            instruction.guard.map(|guard| shadows.read(launch, thread, guard, site)).unwrap_or_default();
-        shadows.sources =
-            instruction.sources.iter().map(|&source| shadows.read(launch, thread, source, site)).collect();
-        shadows.loaded.clear();
-        let (count, role) = match instruction.op {
-            _ if !runs => (0, ""),
-            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => (1, "uses it as an address"),
-            Op::Copy { .. } => (2, "uses it as an address"),
-            Op::BranchIndexed { .. } | Op::CallIndirect => (1, "branches on it"),
-            _ => (0, ""),
-        };
-        let used = first(&shadows.sources[..count]);
-        self.report_use(launch, thread, guard, "branches on it");
-        self.report_use(launch, thread, used, role);
-    }
-
-    pub(super) fn follow_bytes(&mut self, launch: &Launch, thread: &Thread, touch: Touch) {
-        let (Some(instruction), shadows) = (thread.instruction(launch), &mut self.definedness) else {
-            return;
-        };
-        let stored = || {
-            instruction
-                .sources
-                .iter()
-                .zip(&shadows.sources)
-                .skip(1)
-                .flat_map(|(source, taint)| taint.bytes(source.ty.bytes()))
-        };
-        let stored: SmallVec<[_; 8]> =
-            if matches!(instruction.op, Op::Store(_) | Op::Atomic(..)) && first(&shadows.sources).bits != 0 {
-                stored().collect()
-            } else {
-                SmallVec::new()
-            };
-        let (range, mut loaded) = (touch.location.address as usize.., std::mem::take(&mut shadows.loaded));
-        let bytes = match touch.location.space {
-            Space::Shared => &mut shadows.shared[range][..touch.count],
-            Space::Local => &mut shadows.own(thread).local[range][..touch.count],
-            _ => return self.report_use(launch, thread, first(&stored), "stores it"),
-        };
-        loaded.extend(bytes.iter().map(|byte| byte.with(low(byte.bits, 8)).read_at(instruction.span.start)));
-        if touch.effect == Effect::Write || matches!(instruction.op, Op::Atomic(AtomicOp::Exchange, _)) {
-            bytes
-                .iter_mut()
-                .enumerate()
-                .for_each(|(index, byte)| *byte = stored.get(index).copied().unwrap_or_default());
-        } else if touch.effect == Effect::Update {
-            bytes
-                .iter_mut()
-                .for_each(|byte| *byte = first(&[byte.read_at(instruction.span.start), first(&stored)]));
-        }
-        shadows.loaded = loaded;
-    }
-
-    /// Before the results of an instruction are written, unless it has met other threads.
-    pub(crate) fn after(
-        &mut self,
-        launch: &Launch,
-        thread: &Thread,
-        instruction: &Instruction,
-        values: &[u64],
-    ) {
-        let (origin, shadows) = (first(&self.definedness.sources), &mut self.definedness);
-        let masks = (origin.bits != 0)
-            .then(|| {
-                spread(
-                    instruction,
-                    values,
-                    &shadows.sources.iter().map(|taint| taint.bits).collect::<Values>(),
-                )
-            })
-            .flatten();
-        for (index, &result) in instruction.results.iter().enumerate() {
-            let taint = match instruction.op {
-                Op::Load(_) | Op::Atomic(..) => shadows
-                    .loaded
-                    .chunks(result.ty.bytes() as usize)
-                    .nth(index)
-                    .map(Taint::of_bytes)
-                    .unwrap_or_default(),
-                _ => origin.with(
-                    masks.as_ref().map_or(if origin.bits == 0 { 0 } else { u64::MAX }, |masks| masks[index]),
-                ),
-            };
-            shadows.write(launch, thread, result, taint);
-        }
-    }
-
-    pub(super) fn define_results(&mut self, launch: &Launch, thread: &Thread) {
-        let results = thread.instruction(launch).into_iter().flat_map(|instruction| &instruction.results);
-        results.for_each(|&result| self.definedness.write(launch, thread, result, Taint::default()));
-    }
-
-    /// Only a shuffle passes undefined bits on. What else lanes compute together counts as defined.
-    pub(super) fn follow_meeting(&mut self, launch: &Launch, warp: &[Thread], meeting: &Meeting, width: u32) {
-        let shuffled = |lane: usize| {
-            let instruction = warp[lane].instruction(launch)?;
-            let (Op::Warp { op: WarpOp::Shuffle(mode), .. }, site) = (instruction.op, instruction.span.start)
-            else {
-                return None;
-            };
-            let source = shuffle_source(mode, lane, &meeting.sources[lane], width).unwrap_or(lane);
-            let shown = (meeting.lanes >> source & 1 == 1)
-                .then(|| warp[source].instruction(launch)?.sources.first().copied())
-                .flatten();
-            let taint = shown.map_or(Taint::unset(Cause::AbsentLane).read_at(site), |shown| {
-                self.definedness.read(launch, &warp[source], shown, site)
-            });
-            Some((lane, instruction.results[0], taint))
-        };
-        let shuffled: Vec<_> = members(meeting.lanes).filter_map(shuffled).collect();
-        members(meeting.lanes).for_each(|lane| self.define_results(launch, &warp[lane]));
-        shuffled
-            .into_iter()
-            .for_each(|(lane, result, taint)| self.definedness.write(launch, &warp[lane], result, taint));
-        self.definedness.sources.clear();
-    }
-
-    pub(crate) fn start_passing(&mut self) {
-        self.definedness.passed.clear();
-    }
-
-    pub(crate) fn take(&mut self, launch: &Launch, thread: &Thread, operand: Source) {
-        let (site, shadows) = (self.actor(launch, thread).site, &mut self.definedness);
-        let bytes = match operand.kind {
-            SourceKind::Variable(id, _) => {
-                let (start, size) =
-                    (thread.address_of(launch, id) as usize, launch.module.variables[id].size as usize);
-                shadows.own(thread).local.iter().skip(start).take(size).copied().collect()
-            }
-            _ => shadows.read(launch, thread, operand, site).bytes(operand.ty.bytes()).collect(),
-        };
-        shadows.passed.push_back(bytes);
-    }
-
-    pub(crate) fn give(&mut self, launch: &Launch, thread: &Thread, operand: Destination) {
-        let (bytes, shadows) =
-            (self.definedness.passed.pop_front().unwrap_or_default(), &mut self.definedness);
-        if let DestinationKind::Variable(id) = operand.kind {
-            let (start, size) =
-                (thread.address_of(launch, id) as usize, launch.module.variables[id].size as usize);
-            let places = shadows.own(thread).local.iter_mut().skip(start).take(size);
-            places
-                .enumerate()
-                .for_each(|(index, place)| *place = bytes.get(index).copied().unwrap_or_default());
-        }
-        shadows.write(launch, thread, operand, Taint::of_bytes(&bytes));
-    }
-
-    /// After a return, so that the next call finds nothing left.
-    pub(crate) fn leave(&mut self, thread: &Thread) {
-        self.definedness.own(thread);
+/// A thread does something with a value that needs it to be defined.
+fn report_use(findings: &mut Findings, launch: &Launch, thread: &Thread, taint: Taint, role: &'static str) {
+    let Some(site) = taint.site.filter(|_| taint.bits != 0) else { return };
+    let (kind, what) = match taint.cause {
+        Cause::Register => (Kind::Uninitialised, "a register is read before it is written"),
+        Cause::Shared => (Kind::Uninitialised, "shared memory is read before it is written"),
+        Cause::Local => (Kind::Uninitialised, "local memory is read before it is written"),
+        Cause::AbsentLane => (Kind::MaskMismatch, "a shuffle reads a lane that does not take part"),
+    };
+    if !findings.has(kind, site) {
+        let user = Actor::of(launch, thread);
+        let actors = [(Actor { site, ..user }, "reads"), (user, role)];
+        findings.report(launch, kind, &actors, || format!("{what}, and the value matters"));
     }
 }

@@ -1,153 +1,152 @@
 //! Watches a kernel for what PTX leaves undefined, and for what only NVIDIA's hardware forgives.
 //!
-//! The interpreter tells the [`Checker`] of each step. A *site* is an instruction, by its offset in the text.
+//! The interpreter tells the [`Checker`] of each step, and that tells the parts which it concerns. A *site* is an
+//! instruction, by its offset in the text.
 
 mod bounds;
 mod clocks;
 mod definedness;
+mod findings;
 mod meetings;
 mod polling;
 mod races;
 
-use std::collections::BTreeMap;
+pub(crate) use bounds::Lines;
+pub use findings::{Finding, Kind};
+use ptxvk_ptx::{Instruction, MatrixOp, Op, Space, WarpOp};
 
-use ptxvk_abi::fault::Place;
-use ptxvk_ptx::{Instruction, Op, Space};
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
-
-use crate::access::Touch;
 use crate::launch::Launch;
-use crate::thread::Thread;
-
-/// What is wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs)]
-pub enum Kind {
-    Race,
-    OutOfBounds,
-    Misaligned,
-    UseAfterFree,
-    Uninitialised,
-    DivergentBarrier,
-    Deadlock,
-    MaskMismatch,
-    Lockstep,
-    WaitsForBlock,
-}
-
-/// Something wrong, with the threads and the instructions that take part. The first of those is to blame.
-#[allow(missing_docs)]
-pub struct Finding {
-    pub kind: Kind,
-    pub kernel: String,
-    pub message: String,
-    /// Each with what happens there.
-    pub places: Vec<(Place, &'static str)>,
-}
-
-/// A thread at a site.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Actor {
-    block: u32,
-    site: u32,
-    thread: u16,
-}
+use crate::location::Touch;
+use crate::meeting::{Meeting, members};
+use crate::memory::Memory;
+use crate::thread::{State, Thread};
 
 /// Gathers findings over any number of launches.
 #[derive(Default)]
 pub struct Checker {
-    /// Once for each kind and site.
-    pub findings: Vec<Finding>,
-    reported: FxHashSet<(Kind, u32)>,
-    block: u32,
+    findings: findings::Findings,
+    pub(crate) bounds: bounds::Bounds,
+    pub(crate) definedness: definedness::Definedness,
     clocks: clocks::Clocks,
-    races: races::Shadows,
-    definedness: definedness::Shadows,
-    meetings: meetings::Absences,
-    polls: FxHashMap<u32, polling::Poll>,
-    /// The size of each allocation that `free` has been given.
-    freed: BTreeMap<u64, u64>,
+    races: races::Races,
+    absences: meetings::Absences,
+    /// Whether the lanes that have just met wrote for each other.
+    stored_together: bool,
+}
+
+fn index(thread: &Thread) -> usize {
+    thread.index as usize
 }
 
 impl Checker {
-    fn actor(&self, launch: &Launch, thread: &Thread) -> Actor {
-        Actor {
-            block: self.block,
-            site: thread.instruction(launch).map_or(0, |instruction| instruction.span.start),
-            thread: thread.index as u16,
-        }
-    }
-
-    fn report(
-        &mut self,
-        launch: &Launch,
-        kind: Kind,
-        actors: &[(Actor, &'static str)],
-        message: impl FnOnce() -> String,
-    ) {
-        // A pair counts as new only if one of its sites is.
-        if actors.iter().fold(false, |is_new, (actor, _)| self.reported.insert((kind, actor.site)) | is_new) {
-            let place = |actor: Actor| {
-                let block = launch.block_at(actor.block as usize);
-                launch.module.place(actor.site, block, actor.thread.into(), launch.shape.block)
-            };
-            let places = actors.iter().map(|&(actor, role)| (place(actor), role)).collect();
-            self.findings.push(Finding {
-                kind,
-                kernel: launch.module.functions[launch.kernel].name.clone(),
-                message: message(),
-                places,
-            });
-        }
+    /// What it has found, once for each kind and site.
+    pub fn into_findings(self) -> Vec<Finding> {
+        self.findings.list
     }
 
     pub(crate) fn start_launch(&mut self, launch: &Launch) {
-        (self.clocks, self.races, self.polls) =
-            (Default::default(), Default::default(), polling::polls(launch));
+        self.clocks = clocks::Clocks::default();
+        self.races = races::Races::new(launch);
     }
 
     pub(crate) fn start_block(&mut self, launch: &Launch, number: usize, threads: &[Thread]) {
-        self.block = number as u32;
-        self.clocks.start_block(self.block, threads.len());
+        self.clocks.start_block(number as u32, threads.len());
         self.races.start_block();
         self.definedness.start_block(launch, threads);
-        self.meetings.start_block(threads.len());
+        self.absences = meetings::Absences::new(threads.len());
     }
 
     /// Before each instruction that a thread comes to; `runs` tells whether its guard holds.
     pub(crate) fn before(&mut self, launch: &Launch, thread: &Thread, instruction: &Instruction, runs: bool) {
-        self.check_uses(launch, thread, instruction, runs);
-        match instruction.op {
-            Op::Fence { scope, .. } if runs => self.clocks.fence(thread.index as usize, scope),
-            Op::Store(_) | Op::Atomic(..) if runs => self.note_store(launch, thread),
-            _ => {}
+        self.definedness.before(&mut self.findings, launch, thread, instruction, runs);
+        if !runs {
+            return;
         }
+        if let Op::Fence { scope, .. } = instruction.op {
+            self.clocks.fence(index(thread), scope);
+        }
+        if let Op::Store(_) | Op::Atomic(..) = instruction.op {
+            self.absences.note_store(&mut self.findings, launch, thread);
+        }
+    }
+
+    /// Before each access. One that is not admitted does nothing, and reads zeros.
+    pub(crate) fn admits(&mut self, launch: &Launch, thread: &Thread, memory: &Memory, touch: Touch) -> bool {
+        self.bounds.admits(&mut self.findings, launch, thread, memory, touch)
+    }
+
+    /// Before `wmma.load` and `wmma.store`.
+    pub(crate) fn matrix_lines(&mut self, launch: &Launch, thread: &Thread, lines: Lines) {
+        bounds::check_lines(&mut self.findings, launch, thread, lines);
     }
 
     /// After each access that was admitted, with a bit for each byte that it has changed.
-    pub(crate) fn access(
-        &mut self,
-        launch: &Launch,
-        thread: &Thread,
-        touch: Touch,
-        changed: u32,
-        width: u32,
-    ) {
-        self.follow_bytes(launch, thread, touch);
+    pub(crate) fn access(&mut self, launch: &Launch, thread: &Thread, touch: Touch, changed: u32) {
+        self.definedness.follow_bytes(&mut self.findings, launch, thread, touch);
         if matches!(touch.location.space, Space::Shared | Space::Global) {
-            self.clocks.acquire(thread.index as usize, touch);
-            self.check_races(launch, thread, touch, changed, width);
-            self.clocks.release(thread.index as usize, touch);
+            self.clocks.acquire(index(thread), touch);
+            self.races.check(&mut self.findings, launch, &self.clocks, thread, touch, changed);
+            self.clocks.release(index(thread), touch);
         }
     }
-}
 
-fn space_name(space: Space) -> &'static str {
-    match space {
-        Space::Shared => "shared",
-        Space::Local => "local",
-        _ => "global",
+    /// A whole warp is at a barrier.
+    pub(crate) fn arrive(&mut self, launch: &Launch, warp: &[Thread], number: usize) {
+        let living = warp.iter().filter(|lane| lane.state != State::Exited);
+        meetings::check_aligned(&mut self.findings, launch, living);
+        let mut clock = std::mem::take(&mut self.clocks.barriers[number]);
+        self.clocks.publish(warp.iter().map(index), &mut clock);
+        self.clocks.barriers[number] = clock;
+    }
+
+    /// A barrier is complete. If it `is_for_all`, a thread that has exited is as good as there.
+    pub(crate) fn release(&mut self, launch: &Launch, threads: &[Thread], number: usize, is_for_all: bool) {
+        let in_state = |state| threads.iter().filter(move |thread| thread.state == state);
+        let waiting = || in_state(State::Arrived(number));
+        let mut clock = std::mem::take(&mut self.clocks.barriers[number]);
+        if is_for_all && let Some(first) = waiting().next() {
+            meetings::check_aligned(&mut self.findings, launch, waiting());
+            self.absences.suspect(Kind::DivergentBarrier, launch, first, threads.iter());
+            self.clocks.publish(in_state(State::Exited).map(index), &mut clock);
+        }
+        self.clocks.learn(waiting().map(index), &clock);
+        waiting().for_each(|thread| self.definedness.define_results(launch, thread));
+    }
+
+    /// Lanes are about to complete a warp instruction.
+    pub(crate) fn meet(&mut self, launch: &Launch, warp: &[Thread], meeting: &Meeting) {
+        let Some(first) = members(meeting.lanes).next().map(|lane| &warp[lane]) else { return };
+        let State::Meeting(mask) = first.state else { return };
+        let op = meetings::op_of(launch, first);
+        meetings::check_masks(&mut self.findings, launch, warp, meeting.lanes, mask);
+        if !matches!(op, Some(Op::Warp { masked: false, .. })) {
+            let named = members(mask).filter_map(|lane| warp.get(lane));
+            self.absences.suspect(Kind::MaskMismatch, launch, first, named);
+        }
+        self.definedness.follow_meeting(launch, warp, meeting);
+        self.stored_together = matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
+        // Shuffles and votes order no memory.
+        if matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_))) {
+            self.synchronise(warp, meeting.lanes);
+        }
+    }
+
+    /// They have completed it.
+    pub(crate) fn part(&mut self, warp: &[Thread], lanes: u32) {
+        if self.stored_together {
+            self.synchronise(warp, lanes);
+        }
+    }
+
+    fn synchronise(&mut self, warp: &[Thread], lanes: u32) {
+        let threads = || members(lanes).map(|lane| index(&warp[lane]));
+        let mut clock = clocks::Clock::default();
+        self.clocks.publish(threads(), &mut clock);
+        self.clocks.learn(threads(), &clock);
+    }
+
+    /// No thread of the block can go on.
+    pub(crate) fn deadlock(&mut self, launch: &Launch, threads: &[Thread]) {
+        meetings::report_deadlock(&mut self.findings, launch, threads);
     }
 }

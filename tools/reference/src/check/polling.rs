@@ -17,11 +17,10 @@ pub fn loops<'m>(launch: &Launch<'m>) -> impl Iterator<Item = &'m [Instruction]>
     let module = launch.module;
     let bodies = launch.frames.keys().filter_map(move |&function| module.functions[function?].body.as_ref());
     bodies.flat_map(|body| {
-        let target = |instruction: &Instruction| {
-            if let Op::Branch(label) = instruction.op { Some(body.labels[label]) } else { None }
-        };
-        body.instructions.iter().enumerate().filter_map(move |(index, last)| {
-            body.instructions.get(target(last).filter(|&first| first <= index)?..=index)
+        body.instructions.iter().enumerate().filter_map(|(last, instruction)| {
+            let Op::Branch(label) = instruction.op else { return None };
+            let first = body.labels[label];
+            (first <= last).then(|| &body.instructions[first..=last])
         })
     })
 }
@@ -30,22 +29,28 @@ pub fn loops<'m>(launch: &Launch<'m>) -> impl Iterator<Item = &'m [Instruction]>
 pub fn polls(launch: &Launch) -> FxHashMap<u32, Poll> {
     let mut polls = FxHashMap::default();
     for body in loops(launch) {
-        let races = |read: &&Instruction| matches!(read.op, Op::Load(access) | Op::Atomic(_, access) if access.order.is_strong());
-        for read in body.iter().filter(races).filter(|read| decides(body, read)) {
-            let writes = |other: &Instruction| {
-                matches!(other.op, Op::Store(_) | Op::Atomic(..) | Op::Call(_)) && !std::ptr::eq(other, read)
-            };
-            let moves = register(&read.sources[0])
-                .is_some_and(|address| body.iter().flat_map(results).any(|result| result == address));
-            // A lock's holder is running, and so gets on.
-            let is_lock = matches!(read.op, Op::Atomic(AtomicOp::CompareExchange | AtomicOp::Exchange, _));
+        for read in body.iter().filter(|read| is_meant_to_race(read) && decides(body, read)) {
             let poll = polls.entry(read.span.start).or_insert(Poll::AmongOtherWork);
-            if !(moves || is_lock || body.iter().any(writes)) {
+            if only_waits(body, read) {
                 *poll = Poll::OnlyWaits;
             }
         }
     }
     polls
+}
+
+fn is_meant_to_race(read: &Instruction) -> bool {
+    matches!(read.op, Op::Load(access) | Op::Atomic(_, access) if access.order.is_strong())
+}
+
+fn only_waits(body: &[Instruction], read: &Instruction) -> bool {
+    let mut others = body.iter().filter(|&other| !std::ptr::eq(other, read));
+    let writes = others.any(|other| matches!(other.op, Op::Store(_) | Op::Atomic(..) | Op::Call(_)));
+    let address = register(&read.sources[0]);
+    let moves = body.iter().flat_map(results).any(|result| Some(result) == address);
+    // A lock's holder is running, and so gets on.
+    let is_lock = matches!(read.op, Op::Atomic(AtomicOp::CompareExchange | AtomicOp::Exchange, _));
+    !writes && !moves && !is_lock
 }
 
 fn register(source: &Source) -> Option<RegisterId> {

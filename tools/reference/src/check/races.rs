@@ -5,14 +5,16 @@
 
 use ptxvk_ptx::{Order, Scope, Space};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::clocks::Clocks;
-use super::polling::Poll;
-use super::{Actor, Checker, Kind, space_name};
-use crate::access::{Effect, Touch};
+use super::findings::{Actor, Findings, Kind, space_name, verb};
+use super::polling::{self, Poll};
 use crate::launch::Launch;
+use crate::location::{Effect, Touch};
 use crate::thread::Thread;
 
+const WORD_BYTES: usize = 4;
 const PAGE_WORDS: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -26,15 +28,18 @@ struct Record {
     is_repeated: bool,
 }
 
+/// What a word or a byte remembers.
 type Cell = [Option<Record>; 3];
 
 #[derive(Default)]
 struct Shadow {
     pages: FxHashMap<u64, Box<[Cell; PAGE_WORDS]>>,
-    split: FxHashMap<u64, [Cell; 4]>,
+    /// The words that have been accessed in parts.
+    split: FxHashMap<u64, [Cell; WORD_BYTES]>,
 }
 
 impl Shadow {
+    /// One cell for a whole word, or else one for each of its bytes.
     fn cells(&mut self, word: u64, is_whole: bool) -> &mut [Cell] {
         let page = self
             .pages
@@ -44,21 +49,17 @@ impl Shadow {
         if is_whole && !self.split.contains_key(&word) {
             std::slice::from_mut(whole)
         } else {
-            self.split.entry(word).or_insert([*whole; 4])
+            self.split.entry(word).or_insert([*whole; WORD_BYTES])
         }
     }
 }
 
 #[derive(Default)]
-pub struct Shadows {
+pub struct Races {
     global: Shadow,
     shared: Shadow,
-}
-
-impl Shadows {
-    pub fn start_block(&mut self) {
-        self.shared = Shadow::default();
-    }
+    /// By the sites of the reads.
+    polls: FxHashMap<u32, Poll>,
 }
 
 impl Record {
@@ -66,8 +67,9 @@ impl Record {
         self.effect != Effect::Read
     }
 
-    fn is_in_warp_of(self, other: Record, width: u32) -> bool {
-        self.actor.block == other.actor.block && u32::from(self.actor.thread ^ other.actor.thread) < width
+    fn is_in_warp_of(self, other: Record, warp_size: u32) -> bool {
+        let warp = |record: Record| u32::from(record.actor.thread) / warp_size;
+        self.actor.block == other.actor.block && warp(self) == warp(other)
     }
 
     /// Whether both are meant to race, at scopes that hold each other's threads.
@@ -79,90 +81,119 @@ impl Record {
     }
 }
 
-/// Returns the earlier accesses that conflict with a new one and do not happen before it.
-fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, clocks: &Clocks, width: u32) -> Cell {
+/// Adds an access to a cell. Returns the earlier ones that conflict with it and do not happen before it.
+///
+/// A store `is_silent` if it has changed nothing.
+fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, clocks: &Clocks, warp_size: u32) -> Cell {
     let precedes = |old: Record| clocks.precedes(old.actor, old.time, new.actor.thread.into());
-    if let Some(write) =
-        cell.iter_mut().flatten().find(|old| is_silent && old.effect == Effect::Write && !precedes(**old))
-    {
-        (write.is_repeated, new.effect) = (true, Effect::Read);
+
+    // One that repeats a concurrent store is no worse than a read.
+    let is_concurrent_store = |old: &&mut Record| old.effect == Effect::Write && !precedes(**old);
+    if is_silent && let Some(repeated) = cell.iter_mut().flatten().find(is_concurrent_store) {
+        repeated.is_repeated = true;
+        new.effect = Effect::Read;
     }
-    let conflicts = |old: &Record| (new.writes() || (old.writes() && !old.is_repeated)) && !precedes(*old);
-    let unordered = cell.map(|old| old.filter(conflicts));
+    let conflicts = |old: &Record| new.writes() || (old.writes() && !old.is_repeated);
+    let unordered = cell.map(|old| old.filter(|old| conflicts(old) && !precedes(*old)));
+
+    // An access is forgotten if whatever races with it would race with the new one too.
     let covers =
         |old: Record| (new.writes() || !old.writes()) && (old.order.is_strong() || !new.order.is_strong());
-    cell.iter_mut().for_each(|old| _ = old.take_if(|old| covers(*old) && precedes(*old)));
-    // What is most like the new access is missed least.
-    let likeness = |old: &&mut Option<Record>| {
-        old.map_or((true, true, true, true), |old| {
-            (false, old.writes() == new.writes(), covers(old), old.is_in_warp_of(new, width))
-        })
-    };
-    cell.iter_mut().max_by_key(likeness).into_iter().for_each(|place| *place = Some(new));
+    for old in cell.iter_mut() {
+        old.take_if(|old| covers(*old) && precedes(*old));
+    }
+    // In a full cell, what is most like the new access is missed least.
+    let likeness =
+        |old: Record| [old.writes() == new.writes(), covers(old), old.is_in_warp_of(new, warp_size)];
+    let place = cell.iter_mut().max_by_key(|old| (old.is_none(), old.map(likeness)));
+    *place.expect("a cell has places") = Some(new);
     unordered
 }
 
-impl Checker {
-    pub(super) fn check_races(
+impl Races {
+    pub fn new(launch: &Launch) -> Races {
+        Races { polls: polling::polls(launch), ..Races::default() }
+    }
+
+    pub fn start_block(&mut self) {
+        self.shared = Shadow::default();
+    }
+
+    /// `changed` has a bit for each byte that the access has changed.
+    pub fn check(
         &mut self,
+        findings: &mut Findings,
         launch: &Launch,
+        clocks: &Clocks,
         thread: &Thread,
         touch: Touch,
         changed: u32,
-        width: u32,
     ) {
         let Touch { location, count, effect, access } = touch;
-        let (actor, time) = (self.actor(launch, thread), self.clocks.time(thread.index as usize));
-        let new =
-            Record { actor, time, effect, order: access.order, scope: access.scope, is_repeated: false };
-        if changed == 0
-            && location.space == Space::Global
-            && access.order.is_strong()
-            && self.polls.get(&actor.site) == Some(&Poll::OnlyWaits)
-        {
-            let mut earlier = self.races.global.cells(location.address / 4, true).iter().flatten().flatten();
-            if let Some(&other) = earlier.find(|old| old.writes() && old.actor.block != actor.block) {
-                let why = || {
-                    "a block waits for another, which no Vulkan device promises to run meanwhile".to_owned()
-                };
-                self.report(launch, Kind::WaitsForBlock, &[(actor, "waits"), (other.actor, "writes")], why);
-            }
+        let new = Record {
+            actor: Actor::of(launch, thread),
+            time: clocks.time(thread.index as usize),
+            effect,
+            order: access.order,
+            scope: access.scope,
+            is_repeated: false,
+        };
+        if changed == 0 && location.space == Space::Global && access.order.is_strong() {
+            self.check_waiting(findings, launch, new.actor, location.address);
         }
-        for start in (0..count).step_by(4) {
-            let (address, bytes) = (location.address + start as u64, count.min(4));
-            let shadow =
-                if location.space == Space::Shared { &mut self.races.shared } else { &mut self.races.global };
+        let bytes = count.min(WORD_BYTES);
+        for start in (0..count).step_by(WORD_BYTES) {
+            let address = location.address + start as u64;
             let is_silent = effect == Effect::Write && (changed >> start) & ((1 << bytes) - 1) == 0;
-            let cells =
-                shadow.cells(address / 4, bytes == 4).iter_mut().skip(address as usize % 4).take(bytes);
-            let unordered: smallvec::SmallVec<[_; 4]> =
-                cells.flat_map(|cell| visit(cell, new, is_silent, &self.clocks, width)).flatten().collect();
+            let shadow = if location.space == Space::Shared { &mut self.shared } else { &mut self.global };
+            let cells = shadow.cells(address / WORD_BYTES as u64, bytes == WORD_BYTES);
+            let touched = cells.iter_mut().skip(address as usize % WORD_BYTES).take(bytes);
+            let warp_size = launch.settings.warp_size;
+            let unordered: SmallVec<[_; 4]> =
+                touched.flat_map(|cell| visit(cell, new, is_silent, clocks, warp_size)).flatten().collect();
             for old in unordered {
-                self.judge(launch, [new, old], touch, width);
+                self.judge(findings, launch, new, old, location.space);
             }
         }
     }
 
-    fn judge(&mut self, launch: &Launch, [new, old]: [Record; 2], touch: Touch, width: u32) {
-        let (actors, space) = (
-            [(new.actor, new.effect.verb()), (old.actor, old.effect.verb())],
-            space_name(touch.location.space),
-        );
+    /// Reports a read that only waits, if another block has written what it waits for.
+    fn check_waiting(&mut self, findings: &mut Findings, launch: &Launch, actor: Actor, address: u64) {
+        if self.polls.get(&actor.site) != Some(&Poll::OnlyWaits) {
+            return;
+        }
+        let mut earlier = self.global.cells(address / WORD_BYTES as u64, true).iter().flatten().flatten();
+        if let Some(other) = earlier.find(|old| old.writes() && old.actor.block != actor.block) {
+            findings.report(
+                launch,
+                Kind::WaitsForBlock,
+                &[(actor, "waits"), (other.actor, "writes")],
+                || "a block waits for another, which no Vulkan device promises to run meanwhile".to_owned(),
+            );
+        }
+    }
+
+    /// Two accesses conflict, and nothing orders them.
+    fn judge(&self, findings: &mut Findings, launch: &Launch, new: Record, old: Record, space: Space) {
+        let is_race = !new.may_race_with(old);
         let is_polled = [new, old].iter().any(|record| self.polls.contains_key(&record.actor.site));
         let are_volatile = [new, old].iter().all(|record| record.order == Order::Volatile);
         // Lanes in lockstep run different instructions, and a load and a store, in a fixed order.
-        let is_in_step =
-            new.is_in_warp_of(old, width) && (new.actor.site != old.actor.site || new.effect != old.effect);
+        let is_in_step = new.is_in_warp_of(old, launch.settings.warp_size)
+            && (new.actor.site != old.actor.site || new.effect != old.effect);
         // From sm_70 on, only shared memory is still used so in practice.
-        let is_customary = touch.location.space == Space::Shared || launch.module.header.architecture < 70;
-        if is_in_step && (are_volatile && !is_polled || (!new.may_race_with(old) && is_customary)) {
-            self.report(launch, Kind::Lockstep, &actors, || {
+        let is_customary = space == Space::Shared || launch.module.header.architecture < 70;
+
+        let actors = [new, old].map(|record| (record.actor, verb(record.effect)));
+        let space = space_name(space);
+        if is_in_step && ((are_volatile && !is_polled) || (is_race && is_customary)) {
+            findings.report(launch, Kind::Lockstep, &actors, || {
                 format!(
                     "two lanes of a warp use the same {space} memory, in an order that only lockstep gives"
                 )
             });
-        } else if !new.may_race_with(old) {
-            self.report(launch, Kind::Race, &actors, || {
+        } else if is_race {
+            findings.report(launch, Kind::Race, &actors, || {
                 format!("two threads use the same {space} memory, and nothing orders them")
             });
         }

@@ -3,8 +3,13 @@
 
 use ptxvk_ptx::{FloatMode, FloatOp, MatrixElement, Multiply, Rounding, Type};
 
+use super::convert::TF32_PADDING;
+use super::{bits, float};
 use crate::real::{BF16, E4M3, E5M2, F16, F32, Format, NEAREST, Real, TF32};
-use crate::{bits, float, number, saturate};
+use crate::words::{number, saturate};
+
+/// That of a normal f32.
+const LEAST_EXPONENT: i32 = f32::MIN_EXP - 1;
 
 /// A float whose exponent is that of its leading bit, or for a subnormal, the least that its format has.
 #[derive(Clone, Copy)]
@@ -16,7 +21,8 @@ struct Term {
 
 impl Term {
     fn new(format: Format, bits: u64) -> Term {
-        let (magnitude, fraction_bits) = (bits & format.nan(), format.fraction_bits as i32);
+        let magnitude = bits & format.nan();
+        let fraction_bits = format.fraction_bits as i32;
         let field = (magnitude >> fraction_bits).max(1);
         let exponent = field as i32 - (format.one() >> fraction_bits) as i32;
         let size = match magnitude {
@@ -28,7 +34,7 @@ impl Term {
     }
 
     fn of(element: MatrixElement, bits: u64) -> Term {
-        Term::new(format(element), if element == MatrixElement::Tf32 { bits >> 13 } else { bits })
+        Term::new(format(element), if element == MatrixElement::Tf32 { bits >> TF32_PADDING } else { bits })
     }
 }
 
@@ -68,35 +74,49 @@ pub fn sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
     }
 }
 
-/// The terms that are added at once, and the bits that each keeps below the greatest exponent among them.
-fn generation(multiply: Multiply) -> (usize, i32) {
-    match (multiply.a.element, multiply.architecture) {
-        (MatrixElement::E4m3 | MatrixElement::E5m2, _) => (16, 13),
-        (MatrixElement::Tf32, ..90) => (4, 24),
-        (MatrixElement::Tf32, _) => (8, 25),
-        (MatrixElement::F16, ..75) => (4, 23),
-        (_, ..90) => (8, 24),
-        _ => (16, 25),
+/// The adder of one generation of tensor cores.
+struct Adder {
+    /// How many it adds at once.
+    terms: usize,
+    /// The bits that each keeps below the greatest exponent among them.
+    kept: i32,
+}
+
+impl Adder {
+    fn of(multiply: Multiply) -> Adder {
+        match (multiply.a.element, multiply.architecture) {
+            (MatrixElement::E4m3 | MatrixElement::E5m2, _) => Adder { terms: 16, kept: 13 },
+            (MatrixElement::Tf32, ..90) => Adder { terms: 4, kept: 24 },
+            (MatrixElement::Tf32, 90..) => Adder { terms: 8, kept: 25 },
+            (MatrixElement::F16, ..75) => Adder { terms: 4, kept: 23 },
+            (_, ..90) => Adder { terms: 8, kept: 24 },
+            (_, 90..) => Adder { terms: 16, kept: 25 },
+        }
     }
 }
 
 fn aligned_sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
-    let ((group, kept), from, to) =
-        (generation(multiply), format(multiply.c.element), format(multiply.d.element));
+    let Adder { terms: group, kept } = Adder::of(multiply);
+    let from = format(multiply.c.element);
+    let to = format(multiply.d.element);
     // The sum so far is an f32, unless it both comes and goes as an f16.
     let carry = |own: Format, bits: u64| match from == to {
         true => Term::new(own, bits),
         false => Term::new(F32, (Term::new(own, bits).value as f32).to_bits().into()),
     };
-    let (mut sum, mut result) = (carry(from, addend), addend);
+    let mut sum = carry(from, addend);
+    let mut result = addend;
     for factors in factors.chunks(group) {
         let product = |&[x, y]: &[u64; 2]| {
             let (x, y) = (Term::of(multiply.a.element, x), Term::of(multiply.b.element, y));
             Term { value: x.value * y.value, exponent: x.exponent + y.exponent }
         };
         let terms: Vec<_> = factors.iter().map(product).chain([sum]).collect();
-        let top =
-            terms.iter().filter(|term| term.value != 0.0).map(|term| term.exponent).fold(-126, i32::max);
+        let top = terms
+            .iter()
+            .filter(|term| term.value != 0.0)
+            .map(|term| term.exponent)
+            .fold(LEAST_EXPONENT, i32::max);
         let units: f64 = terms.iter().map(|term| (term.value * power_of_two(kept - top)).trunc()).sum();
         result = round(units * power_of_two(top - kept), to, kept);
         sum = carry(to, result);

@@ -1,12 +1,16 @@
 //! The video instructions.
+//!
+//! The manual's section is "Video Instructions".
 
 use ptxvk_ptx::{Instruction, Secondary, Video, VideoOp};
 
-use crate::{bits, float, join, low, number, saturate};
+use super::{bits, float};
+use crate::words::{join, low, number, saturate};
 
 pub fn compute(video: &Video, instruction: &Instruction, sources: &[u64]) -> u64 {
     let is_signed = |index: usize| instruction.sources[index].ty.is_signed();
-    let (both, c) = (join([sources[0], sources[1]], 32), sources.get(2).copied().unwrap_or(0));
+    let both = join([sources[0], sources[1]], 32);
+    let c = sources.get(2).copied().unwrap_or(0);
     let mut signed = instruction.results[0].ty.is_signed();
     let mut d = number(c, 32, signed);
     for (parts, place) in video.operands.iter().zip(video.results) {
@@ -29,10 +33,9 @@ pub fn compute(video: &Video, instruction: &Instruction, sources: &[u64]) -> u64
             VideoOp::MultiplyAdd { negate_product, negate_addend, plus_one, shift } => {
                 signed = is_signed(0) || is_signed(1) || negate_product || negate_addend;
                 let sign = |negates| if negates { -1 } else { 1 };
-                (sign(negate_product) * a * b
-                    + sign(negate_addend) * number(c, 32, signed)
-                    + i128::from(plus_one))
-                    >> shift
+                let product = sign(negate_product) * a * b;
+                let addend = sign(negate_addend) * number(c, 32, signed);
+                (product + addend + i128::from(plus_one)) >> shift
             }
         };
         if video.saturate {

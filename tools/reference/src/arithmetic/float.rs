@@ -1,11 +1,16 @@
 //! Floating-point arithmetic, and comparisons of every type.
+//!
+//! The manual's sections are "Floating-Point Instructions" and "Half Precision Floating-Point Instructions", then
+//! "Comparison and Selection Instructions" and "Half Precision Comparison Instructions".
 
 use std::cmp::Ordering;
 
 use ptxvk_ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, Relations, Type};
+use smallvec::smallvec;
 
+use super::{approx, bits};
 use crate::real::{BF16, F16, F32, F64, Format, NEAREST, Real};
-use crate::{approx, bits, join, low, number};
+use crate::words::{Values, join, low, number};
 
 /// The format of a type's lanes.
 pub fn format(ty: Type) -> Option<Format> {
@@ -22,26 +27,20 @@ pub fn format(ty: Type) -> Option<Format> {
 pub fn by_lane(ty: Type, sources: &[u64], mut scalar: impl FnMut(&[u64]) -> u64) -> u64 {
     let bits = ty.lane().bits();
     let lane = |index: u32| {
-        scalar(&sources.iter().map(|source| low(source >> (index * bits), bits)).collect::<Vec<_>>())
+        scalar(&sources.iter().map(|source| low(source >> (index * bits), bits)).collect::<Values>())
     };
     join((0..ty.lanes()).map(lane), bits)
 }
 
 pub fn compute(op: FloatOp, mode: FloatMode, ty: Type, sources: &[u64]) -> u64 {
     let format = format(ty).expect("the type is a float");
-    by_lane(ty, sources, |lane| match op {
-        FloatOp::Approx(op) => approx::compute(op, format, mode.flush, lane),
-        _ => scalar(
-            op,
-            mode,
-            format,
-            &lane.iter().map(|&bits| format.flushed(bits, mode.flush)).collect::<Vec<_>>(),
-        ),
-    })
+    by_lane(ty, sources, |lane| scalar(op, mode, format, lane))
 }
 
-fn scalar(op: FloatOp, mode: FloatMode, format: Format, operands: &[u64]) -> u64 {
-    let (rounding, value) = (mode.rounding.unwrap_or(NEAREST), |index: usize| format.value(operands[index]));
+fn scalar(op: FloatOp, mode: FloatMode, format: Format, given: &[u64]) -> u64 {
+    let operands: &Values = &given.iter().map(|&bits| format.flushed(bits, mode.flush)).collect();
+    let rounding = mode.rounding.unwrap_or(NEAREST);
+    let value = |index: usize| format.value(operands[index]);
     if let Some(result) = on_host(op, format, operands).filter(|_| rounding == NEAREST && !mode.flush) {
         return clamp(mode, format, if result.is_nan() { format.nan() } else { result.to_bits().into() });
     }
@@ -68,7 +67,7 @@ fn scalar(op: FloatOp, mode: FloatMode, format: Format, operands: &[u64]) -> u64
         FloatOp::CopySign => return (operands[0] & format.sign()) | (operands[1] & !format.sign()),
         FloatOp::Minimum => return extreme(Ordering::Less, mode, format, operands[0], operands[1]),
         FloatOp::Maximum => return extreme(Ordering::Greater, mode, format, operands[0], operands[1]),
-        FloatOp::Approx(_) => unreachable!("it has a model of its own"),
+        FloatOp::Approx(op) => return approx::compute(op, format, mode.flush, given),
     };
     let result = if let Real::Nan = exact {
         nan(format, operands)
@@ -87,51 +86,57 @@ fn on_host(op: FloatOp, format: Format, operands: &[u64]) -> Option<f32> {
         FloatOp::Subtract => Some(value(0) - value(1)),
         FloatOp::Multiply => Some(value(0) * value(1)),
         FloatOp::Fma => Some(value(0).mul_add(value(1), value(2))),
+        // Any other is computed exactly.
         _ => None,
     }
+}
+
+pub fn quiet_bit(format: Format) -> u64 {
+    1 << (format.fraction_bits - 1)
 }
 
 /// f64 passes on its first NaN operand, quieted. The narrower formats have one NaN.
 pub fn nan(format: Format, operands: &[u64]) -> u64 {
     match operands.iter().find(|&&bits| format.is_nan(bits)) {
         _ if format != F64 => format.nan(),
-        Some(operand) => operand | 1 << 51,
-        None => 0xfff8 << 48,
+        Some(operand) => operand | quiet_bit(F64),
+        None => F64.sign() | F64.infinity() | quiet_bit(F64),
     }
 }
 
 /// `.sat`, `.relu` and `.satfinite`
 pub fn clamp(mode: FloatMode, format: Format, result: u64) -> u64 {
-    let (is_nan, is_negative) = (format.is_nan(result), result & format.sign() != 0);
-    match result {
-        _ if mode.saturate => {
-            if is_nan || is_negative {
-                0
-            } else {
-                result.min(format.one())
-            }
-        }
-        _ if is_nan => result,
-        _ if mode.relu && is_negative => 0,
-        _ if mode.finite => (result & format.sign()) | (result & !format.sign()).min(format.infinity() - 1),
-        _ => result,
+    let sign = result & format.sign();
+    let magnitude = result & !format.sign();
+    if format.is_nan(result) {
+        if mode.saturate { 0 } else { result }
+    } else if sign != 0 && (mode.saturate || mode.relu) {
+        0
+    } else if mode.saturate {
+        result.min(format.one())
+    } else if mode.finite {
+        sign | magnitude.min(format.infinity() - 1)
+    } else {
+        result
     }
 }
 
+/// `min` and `max`
 fn extreme(wanted: Ordering, mode: FloatMode, format: Format, a: u64, b: u64) -> u64 {
     let sign = if mode.xor_sign { (a ^ b) & format.sign() } else { 0 };
     let [a, b] = [a, b].map(|bits| if mode.xor_sign { bits & !format.sign() } else { bits });
-    sign | match (format.is_nan(a), format.is_nan(b)) {
+    let chosen = match (format.is_nan(a), format.is_nan(b)) {
         (true, true) => return nan(format, &[b]),
-        (true, _) | (_, true) if mode.propagate_nan => return format.nan(),
-        (true, _) => b,
-        (_, true) => a,
-        // Of equal numbers only zeros can differ, and -0 has the greater bits.
-        _ if format.value(a).compare(&format.value(b)).map(|order| order.then(b.cmp(&a))) == Some(wanted) => {
-            a
+        (true, false) | (false, true) if mode.propagate_nan => return format.nan(),
+        (true, false) => b,
+        (false, true) => a,
+        (false, false) => {
+            // Of equal numbers only zeros can differ, and -0 has the greater bits.
+            let order = format.value(a).compare(&format.value(b)).map(|order| order.then(b.cmp(&a)));
+            if order == Some(wanted) { a } else { b }
         }
-        _ => b,
-    }
+    };
+    sign | chosen
 }
 
 /// `testp`
@@ -178,19 +183,19 @@ pub fn set(
     combine: Option<Logic>,
     instruction: &Instruction,
     sources: &[u64],
-) -> Vec<u64> {
-    let (ty, result) = (instruction.sources[0].ty, instruction.results[0].ty);
+) -> Values {
+    let ty = instruction.sources[0].ty;
+    let result = instruction.results[0].ty;
     let lanes =
         by_lane(ty, &sources[..2], |lane| holds(relations, order(ty.lane(), flush, lane[0], lane[1])).into());
-    let outcomes = [lanes & 1, if ty.lanes() == 2 { lanes >> 16 } else { lanes ^ 1 }];
-    let outcomes =
-        outcomes.map(|outcome| combine.map_or(outcome, |logic| bits::logic(logic, outcome, sources[2])));
+    // A second predicate is for the upper half, or else the opposite of the first.
+    let second = if ty.lanes() == 2 { lanes >> 16 } else { lanes ^ 1 };
+    let outcomes = [lanes & 1, second]
+        .map(|outcome| combine.map_or(outcome, |logic| bits::logic(logic, outcome, sources[2])));
     if result == Type::Pred {
-        return outcomes.into();
+        return Values::from_slice(&outcomes);
     }
     let truth = format(result).map_or(u64::MAX, Format::one);
-    vec![join(
-        outcomes[..ty.lanes() as usize].iter().map(|outcome| outcome * truth),
-        result.bits() / ty.lanes(),
-    )]
+    let values = outcomes[..ty.lanes() as usize].iter().map(|outcome| outcome * truth);
+    smallvec![join(values, result.bits() / ty.lanes())]
 }

@@ -1,4 +1,6 @@
 //! The `.approx` instructions in every format, on the model of the special function unit.
+//!
+//! The manual's sections are "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
 
 use ptxvk_ptx::{ApproxOp, Rounding};
 
@@ -42,7 +44,8 @@ fn single(op: ApproxOp, flush: bool, a: u32, b: u32) -> u32 {
 /// `rcp.approx.ftz.f64` and `rsqrt.approx.ftz.f64` read and write the high word alone.
 fn on_high_word(op: ApproxOp, x: f64) -> f64 {
     let cut = |x: f64| f64::from_bits(F64.flushed(x.to_bits() >> 32 << 32, true));
-    let (x, degree) = (cut(x), if op == ApproxOp::Reciprocal { 1 } else { 2 });
+    let x = cut(x);
+    let degree = if op == ApproxOp::Reciprocal { 1 } else { 2 };
     // x is the operand times 2^(degree * power).
     let power = if x.is_normal() { ((x.abs().to_bits() >> 52) as i64 - 1023).div_euclid(degree) } else { 0 };
     let operand = f64::from_bits(x.to_bits().wrapping_add_signed((-degree * power) << 52)) as f32;
@@ -62,6 +65,7 @@ fn refined_rsqrt(x: f64) -> f64 {
     if x.is_nan() || x < 0.0 {
         return on_high_word(ApproxOp::ReciprocalSqrt, f64::NAN);
     }
+    // One step of third order: seed * (1 + error / 2 + 3 * error^2 / 8).
     let seed = on_high_word(ApproxOp::ReciprocalSqrt, x);
     let error = (-x).mul_add(seed * seed, 1.0);
     if x.is_normal() { error.mul_add(0.375, 0.5).mul_add(seed * error, seed) } else { seed }

@@ -1,9 +1,13 @@
 //! Integer arithmetic, on numbers wide enough never to wrap.
+//!
+//! The manual's sections are "Integer Arithmetic Instructions" and "Extended-Precision Integer Arithmetic
+//! Instructions".
 
 use num_bigint::BigInt;
 use ptxvk_ptx::{Instruction, IntegerOp, Overflow, Product, Type};
 
-use crate::{float, low, number, saturate};
+use super::float;
+use crate::words::{low, number, saturate};
 
 pub fn compute(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut bool) -> u64 {
     match instruction.sources[0].ty {
@@ -20,7 +24,8 @@ fn scalar(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut
         number(sources[index] >> shift, bits, type_of(index).is_signed())
     };
     let value = |index: usize| part(index, 0, type_of(index).bits());
-    let (a, result) = (value(0), instruction.results[0].ty.lane());
+    let a = value(0);
+    let result = instruction.results[0].ty.lane();
     let product = |wanted: Product| match wanted {
         Product::Low | Product::Wide => a.wrapping_mul(value(1)),
         Product::High => {
@@ -33,14 +38,10 @@ fn scalar(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut
         IntegerOp::Add(overflow) => sum(a, 1, value(1), result, overflow, carry),
         IntegerOp::Subtract(overflow) => sum(a, -1, value(1), result, overflow, carry),
         IntegerOp::Multiply(wanted) => product(wanted),
-        IntegerOp::MultiplyAdd(wanted, overflow) => sum(
-            number(product(wanted) as u64, result.bits(), result.is_signed()),
-            1,
-            value(2),
-            result,
-            overflow,
-            carry,
-        ),
+        IntegerOp::MultiplyAdd(wanted, overflow) => {
+            let product = number(product(wanted) as u64, result.bits(), result.is_signed());
+            sum(product, 1, value(2), result, overflow, carry)
+        }
         IntegerOp::AbsoluteDifference => value(2) + (a - value(1)).abs(),
         // The manual leaves division by zero open.
         IntegerOp::Divide => a.checked_div(value(1)).unwrap_or(-1),
