@@ -41,9 +41,6 @@ export! {
             return 700;
         }
     }
-    fn cuGetErrorName(status: i32, name: *mut *const c_char) {
-        *name = if status == 218 { c"CUDA_ERROR_INVALID_PTX" } else { c"CUDA_ERROR_ILLEGAL_ADDRESS" }.as_ptr()
-    }
     fn cuModuleLoadDataEx(module: *mut usize, text: *const c_char, count: u32, keys: *const [i32; 2], values: *const [usize; 2]) {
         if CStr::from_ptr(text).to_string_lossy().contains("// unwelcome") {
             let (log, [buffer, size]) = (b"line 1: unwelcome\0", *values);

@@ -4,7 +4,9 @@ use std::ffi::{CString, c_int};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::api::{Api, Handle};
+use ptxvk_cuda_abi::Handle;
+
+use super::api::Api;
 use crate::error::{Error, Result};
 use crate::memory::Memory;
 
@@ -18,7 +20,7 @@ impl Context {
     pub fn retain() -> Result<Context> {
         let api = Api::load()?;
         let mut device = 0;
-        let mut handle = 0;
+        let mut handle = Handle::NULL;
         // SAFETY: the results go to local variables of the right types.
         unsafe {
             api.cuInit(0)?;

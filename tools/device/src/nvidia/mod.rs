@@ -8,11 +8,11 @@ mod context;
 mod module;
 mod stream;
 mod texture;
-mod types;
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use ptxvk_cuda_abi::device::DeviceAttribute;
 use ptxvk_runtime::DeviceKind;
 use ptxvk_translator::texture::Descriptor;
 
@@ -22,11 +22,6 @@ use crate::interface::{Device, Module, Stream, Texture};
 use crate::memory::{Memory, MemoryKind};
 use api::Api;
 use context::{Context, before_zero, unsupported};
-
-const MAX_THREADS_PER_BLOCK: c_int = 1;
-const MULTIPROCESSOR_COUNT: c_int = 16;
-const INTEGRATED: c_int = 18;
-const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 
 /// The first device of NVIDIA's driver.
 pub struct Nvidia {
@@ -52,10 +47,11 @@ impl Nvidia {
 
 fn facts(context: &Context) -> Result<Facts> {
     let api = context.enter()?;
-    let attribute = |attribute| {
+    let attribute = |attribute: DeviceAttribute| {
         let mut value = 0;
         // SAFETY: the result goes to a local variable.
-        unsafe { api.cuDeviceGetAttribute(&mut value, attribute, context.device) }.map(|()| value as u32)
+        unsafe { api.cuDeviceGetAttribute(&mut value, attribute.into(), context.device) }
+            .map(|()| value as u32)
     };
     let mut name = [0; 256];
     let mut uuid = [0; 16];
@@ -70,15 +66,19 @@ fn facts(context: &Context) -> Result<Facts> {
         selector: Nvidia::SELECTOR.to_owned(),
         name: format!("{} (CUDA)", before_zero(&name)),
         uuid,
-        kind: if attribute(INTEGRATED)? == 0 { DeviceKind::Discrete } else { DeviceKind::Integrated },
+        kind: if attribute(DeviceAttribute::Integrated)? == 0 {
+            DeviceKind::Discrete
+        } else {
+            DeviceKind::Integrated
+        },
         pci_address: None,
     };
     Ok(Facts {
         identity,
         memory_bytes: memory_bytes as u64,
-        block_threads: attribute(MAX_THREADS_PER_BLOCK)?,
-        shared_bytes: attribute(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-        multiprocessors: attribute(MULTIPROCESSOR_COUNT)?,
+        block_threads: attribute(DeviceAttribute::MaxThreadsPerBlock)?,
+        shared_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerBlockOptin)?,
+        multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)?,
         is_unified: false,
         imports_host_memory: false,
     })

@@ -4,22 +4,20 @@ use std::ffi::c_int;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 
+use ptxvk_cuda_abi::launch::FunctionAttribute;
+use ptxvk_cuda_abi::module::JitOption;
+use ptxvk_cuda_abi::{Handle, Status};
 use ptxvk_runtime::Shape;
 use ptxvk_translator::description::Parameter;
 
-use super::api::Handle;
 use super::context::{Context, before_zero, terminated, unsupported};
 use crate::error::{Error, Result};
 use crate::interface::{Kernel, KernelOptions, Module, Stream, Texture};
 use crate::memory::Memory;
 use crate::parameters;
 
-const JIT_ERROR_LOG_BUFFER: c_int = 5;
-const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
-const ATTRIBUTE_SHARED_SIZE_BYTES: c_int = 1;
-const ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
-/// An invalid image, no binary for this GPU, invalid PTX, and too new a version of PTX.
-const FAULTS_OF_THE_MODULE: [i32; 4] = [200, 209, 218, 222];
+const FAULTS_OF_THE_MODULE: [Status; 4] =
+    [Status::INVALID_IMAGE, Status::NO_BINARY_FOR_GPU, Status::INVALID_PTX, Status::UNSUPPORTED_PTX_VERSION];
 
 const LOG_BYTES: usize = 16 << 10;
 
@@ -42,10 +40,10 @@ impl NvidiaModule {
         };
         let text = terminated(text.trim_end_matches('\0'))?;
         let mut log = vec![0_u8; LOG_BYTES];
-        let mut keys = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut keys = [JitOption::ErrorLogBuffer.into(), JitOption::ErrorLogBufferSizeBytes.into()];
         let mut values = [log.as_mut_ptr().cast(), without_provenance_mut(log.len())];
         let api = context.enter()?;
-        let mut handle = 0;
+        let mut handle = Handle::NULL;
         // SAFETY: the text is terminated, and the log has the size that is given.
         match unsafe {
             api.cuModuleLoadDataEx(&mut handle, text.as_ptr(), 2, keys.as_mut_ptr(), values.as_mut_ptr())
@@ -53,7 +51,7 @@ impl NvidiaModule {
             Ok(()) => Ok(NvidiaModule(Arc::new(Loaded { context: context.clone(), handle, source }))),
             Err(failure) if FAULTS_OF_THE_MODULE.contains(&failure.status) => {
                 let why =
-                    format!("NVIDIA's driver refuses the module: {}\n{}", failure.name, before_zero(&log));
+                    format!("NVIDIA's driver refuses the module: {}\n{}", failure.name(), before_zero(&log));
                 Err(Error::Invalid(why.trim_end().to_owned()))
             }
             Err(failure) => Err(failure.into()),
@@ -92,12 +90,12 @@ impl Module for NvidiaModule {
         let parameters = self.0.source.parameters(name)?;
         let name = terminated(name)?;
         let api = self.0.context.enter()?;
-        let mut handle = 0;
+        let mut handle = Handle::NULL;
         let mut shared_bytes = 0;
         // SAFETY: the module is loaded, the name is terminated, and the results go to local variables.
         unsafe {
             api.cuModuleGetFunction(&mut handle, self.0.handle, name.as_ptr())?;
-            api.cuFuncGetAttribute(&mut shared_bytes, ATTRIBUTE_SHARED_SIZE_BYTES, handle)?;
+            api.cuFuncGetAttribute(&mut shared_bytes, FunctionAttribute::SharedSizeBytes.into(), handle)?;
         }
         let static_shared_bytes = shared_bytes as u32;
         Ok(Arc::new(NvidiaKernel { module: self.clone(), handle, parameters, static_shared_bytes }))
@@ -118,9 +116,10 @@ impl NvidiaKernel {
         let api = self.module.0.context.enter()?;
         // Without this, a block has at most 48 KiB.
         if shape.shared_bytes > 0 {
+            let attribute = FunctionAttribute::MaxDynamicSharedSizeBytes.into();
             let bytes = shape.shared_bytes.try_into().unwrap_or(c_int::MAX);
             // SAFETY: the module is loaded.
-            unsafe { api.cuFuncSetAttribute(self.handle, ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) }?;
+            unsafe { api.cuFuncSetAttribute(self.handle, attribute, bytes) }?;
         }
         let [grid_x, grid_y, grid_z] = shape.grid;
         let [block_x, block_y, block_z] = shape.block;

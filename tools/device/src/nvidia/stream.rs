@@ -1,22 +1,21 @@
 //! The default stream of NVIDIA's driver, and its events.
 
 use std::any::Any;
-use std::ffi::c_int;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use ptxvk_cuda_abi::{Handle, Status};
 use ptxvk_runtime::Shape;
 use ptxvk_translator::printing::Printed;
 
-use super::api::{Failure, Handle};
+use super::api::Failure;
 use super::context::{Context, unsupported};
 use super::module::NvidiaKernel;
 use crate::error::{Error, Result};
 use crate::interface::{Event, HostFunction, Kernel, Stream, Timing};
 use crate::memory::{Memory, Rows};
 
-const DEFAULT_STREAM: Handle = 0;
-const NOT_READY: c_int = 600;
+const DEFAULT_STREAM: Handle = Handle::NULL;
 
 pub struct NvidiaStream {
     context: Arc<Context>,
@@ -54,7 +53,7 @@ impl Stream for NvidiaStream {
 
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>> {
         let api = self.context.enter()?;
-        let mut handle = 0;
+        let mut handle = Handle::NULL;
         // SAFETY: the result goes to a local variable.
         unsafe { api.cuEventCreate(&mut handle, 0) }?;
         let mark = Arc::new(Mark { context: self.context.clone(), handle });
@@ -89,7 +88,7 @@ impl Stream for NvidiaStream {
 fn is_ready(query: Result<(), Failure>) -> Result<bool> {
     match query {
         Ok(()) => Ok(true),
-        Err(failure) if failure.status == NOT_READY => Ok(false),
+        Err(failure) if failure.status == Status::NOT_READY => Ok(false),
         Err(failure) => Err(failure.into()),
     }
 }

@@ -1,21 +1,20 @@
 //! Texture objects, from the translator's description of a texture.
 
-use std::ffi::c_uint;
 use std::ptr::null;
 use std::sync::Arc;
 
+use ptxvk_cuda_abi::Handle;
+use ptxvk_cuda_abi::textures::array::{ArrayDescription2d, Channels};
+use ptxvk_cuda_abi::textures::format::ArrayFormat;
+use ptxvk_cuda_abi::textures::resource::Resource;
+use ptxvk_cuda_abi::textures::sampling::{self, FilterMode, Sampling, SamplingFlags};
 use ptxvk_translator::texture::{AddressMode, Descriptor, Element, Filter};
 
 use super::context::{Context, unsupported};
-use super::types::{ArrayDescription, ResourceDescription, TextureDescription};
 use crate::error::Result;
 use crate::interface::Texture;
 use crate::memory::Memory;
 
-const RESOURCE_ARRAY: c_uint = 0;
-const RESOURCE_PITCH_2D: c_uint = 3;
-const READ_AS_INTEGER: c_uint = 1;
-const NORMALIZED_COORDINATES: c_uint = 2;
 /// For a texture's address and its pitch. The driver refuses the texture if a device wants more.
 const ALIGNMENT: usize = 512;
 
@@ -42,48 +41,44 @@ pub fn create(context: &Arc<Context>, descriptor: &Descriptor, texels: &Memory) 
     };
     let mut handle = 0;
     // SAFETY: both descriptions have the driver's layout, and the view may be left out.
-    unsafe { context.enter()?.cuTexObjectCreate(&mut handle, &resource, &sampling(descriptor)?, null()) }?;
+    unsafe {
+        context.enter()?.cuTexObjectCreate(&mut handle, &resource.into(), &sampling(descriptor)?, null())
+    }?;
     Ok(Texture { handle, backing: Arc::new(rows) })
 }
 
-fn sampling(descriptor: &Descriptor) -> Result<TextureDescription> {
+fn sampling(descriptor: &Descriptor) -> Result<Sampling> {
     let sampler = descriptor.sampler;
     let is_integer = !matches!(descriptor.element, Element::F16 | Element::F32);
-    let mut flags = 0;
-    if is_integer && !descriptor.normalized_read {
-        flags |= READ_AS_INTEGER;
-    }
-    if descriptor.normalized_coordinates && !sampler.force_unnormalized {
-        flags |= NORMALIZED_COORDINATES;
-    }
+    let is_normalized = descriptor.normalized_coordinates && !sampler.force_unnormalized;
+    let mut flags = SamplingFlags::empty();
+    flags.set(SamplingFlags::READ_AS_INTEGER, is_integer && !descriptor.normalized_read);
+    flags.set(SamplingFlags::NORMALIZED_COORDINATES, is_normalized);
     let [x, y, z] = sampler.address.map(address_mode);
-    let filter = (sampler.filter == Filter::Linear).into();
-    Ok(TextureDescription { address_modes: [x?, y?, z?], filter, flags, ..Default::default() })
+    let filter = if sampler.filter == Filter::Linear { FilterMode::Linear } else { FilterMode::Point };
+    Ok(Sampling {
+        address_modes: [x?, y?, z?].map(Into::into),
+        filter: filter.into(),
+        flags,
+        ..Default::default()
+    })
 }
 
-fn line(context: &Context, descriptor: &Descriptor, texels: &[u8]) -> Result<ResourceDescription> {
-    let description = ArrayDescription {
-        width: descriptor.width as usize,
-        height: 0,
-        format: format(descriptor.element)?,
-        channels: descriptor.channels,
-    };
+fn line(context: &Context, descriptor: &Descriptor, texels: &[u8]) -> Result<Resource> {
+    let description =
+        ArrayDescription2d { width: descriptor.width as usize, height: 0, channels: channels(descriptor)? };
     let api = context.enter()?;
-    let mut array = 0;
+    let mut array = Handle::NULL;
     // SAFETY: the description has the driver's layout, and the driver reads only the slice.
     unsafe {
         api.cuArrayCreate_v2(&mut array, &description)?;
         api.cuMemcpyHtoA_v2(array, 0, texels.as_ptr(), texels.len())?;
     }
-    Ok(ResourceDescription { kind: RESOURCE_ARRAY, address: array as u64, ..Default::default() })
+    Ok(Resource::Array(array))
 }
 
 /// Also gives the memory that holds the rows.
-fn pitched(
-    context: &Arc<Context>,
-    descriptor: &Descriptor,
-    texels: &[u8],
-) -> Result<(ResourceDescription, Memory)> {
+fn pitched(context: &Arc<Context>, descriptor: &Descriptor, texels: &[u8]) -> Result<(Resource, Memory)> {
     let width = descriptor.width as usize;
     let height = descriptor.height as usize;
     let row_bytes = width * (descriptor.channels * descriptor.element.bytes()) as usize;
@@ -94,39 +89,32 @@ fn pitched(
         let offset = address - rows.pointer() + (y * pitch) as u64;
         context.write(&rows.part(offset, row.len() as u64)?, row)?;
     }
-    let resource = ResourceDescription {
-        kind: RESOURCE_PITCH_2D,
-        address,
-        format: format(descriptor.element)?,
-        channels: descriptor.channels,
-        width,
-        height,
-        pitch,
-        ..Default::default()
-    };
+    let resource =
+        Resource::Pitched { pointer: address, channels: channels(descriptor)?, width, height, pitch };
     Ok((resource, rows))
 }
 
-fn address_mode(mode: AddressMode) -> Result<c_uint> {
+fn address_mode(mode: AddressMode) -> Result<sampling::AddressMode> {
     Ok(match mode {
-        AddressMode::Wrap => 0,
-        AddressMode::Clamp => 1,
-        AddressMode::Mirror => 2,
-        AddressMode::Border => 3,
+        AddressMode::Wrap => sampling::AddressMode::Wrap,
+        AddressMode::Clamp => sampling::AddressMode::Clamp,
+        AddressMode::Mirror => sampling::AddressMode::Mirror,
+        AddressMode::Border => sampling::AddressMode::Border,
         other => return Err(unsupported(format_args!("the address mode {other:?}"))),
     })
 }
 
-fn format(element: Element) -> Result<c_uint> {
-    Ok(match element {
-        Element::U8 => 0x01,
-        Element::U16 => 0x02,
-        Element::U32 => 0x03,
-        Element::S8 => 0x08,
-        Element::S16 => 0x09,
-        Element::S32 => 0x0a,
-        Element::F16 => 0x10,
-        Element::F32 => 0x20,
+fn channels(descriptor: &Descriptor) -> Result<Channels> {
+    let format = match descriptor.element {
+        Element::U8 => ArrayFormat::Unsigned8,
+        Element::U16 => ArrayFormat::Unsigned16,
+        Element::U32 => ArrayFormat::Unsigned32,
+        Element::S8 => ArrayFormat::Signed8,
+        Element::S16 => ArrayFormat::Signed16,
+        Element::S32 => ArrayFormat::Signed32,
+        Element::F16 => ArrayFormat::Half,
+        Element::F32 => ArrayFormat::Float,
         other => return Err(unsupported(format_args!("textures of {other:?}"))),
-    })
+    };
+    Ok(Channels { format: format.into(), count: descriptor.channels })
 }
