@@ -28,12 +28,13 @@ pub fn translate_arguments(context: &Context, parameters: &[Parameter], argument
 }
 
 /// Lets copies reach a module's variable, and gives its pointer.
-pub fn add_variable(context: &Context, module: Handle, _variable: &Variable, memory: Memory) -> Result<u64> {
+pub fn add_variable(context: &Context, module: Handle, variable: &Variable, memory: Memory) -> Result<u64> {
     let pointer = memory.pointer();
     let table = Table::of(context.driver());
     // An empty variable may share its address with the next.
     if memory.bytes() > 0 && table.on_device(context.device(), pointer).is_none() {
-        let kind = Kind::Variable { module, is_managed: false };
+        let is_managed = variable.managed && context.facts().is_unified;
+        let kind = Kind::Variable { module, is_managed };
         table.insert(&Allocation::new(kind, context.device(), context.handle(), memory));
     }
     Ok(pointer)

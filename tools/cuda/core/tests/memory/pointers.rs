@@ -7,6 +7,7 @@ use ptxvk_cuda_core::memory::pointers::Value::{Narrow, Wide};
 use ptxvk_cuda_core::memory::pointers::*;
 use ptxvk_cuda_core::memory::set::SetDescription;
 use ptxvk_cuda_core::memory::{allocating, ordered, pool};
+use ptxvk_cuda_core::modules::module::Module;
 
 use super::support::{Host, pointer, upload};
 use crate::support::{Fixture, status};
@@ -126,4 +127,17 @@ fn an_address_that_two_devices_have_is_the_callers_or_is_refused() {
     assert_eq!(attribute(&cuda.driver, DeviceOrdinal, address).unwrap(), Narrow(1));
     cuda.context_on(2);
     assert_eq!(status(attribute(&cuda.driver, DeviceOrdinal, address)), Status::INVALID_VALUE);
+}
+
+#[test]
+fn a_variable_is_memory_that_only_its_module_can_free() {
+    let cuda = Fixture::new();
+    let module = cuda.module(".global .u32 plain; .global .attribute(.managed) .u32 shared = 40;");
+    let [plain, shared] = ["plain", "shared"].map(|name| module.global(name).unwrap().pointer);
+    let describe = |address| attributes(&cuda.driver, &[IsManaged, HostPointer, RangeSize], address).unwrap();
+    assert_eq!(describe(plain), [Narrow(0), Wide(0), Wide(4)]);
+    assert_eq!(describe(shared), [Narrow(1), Wide(shared), Wide(4)]);
+    assert_eq!(status(allocating::free(&cuda.driver, plain)), Status::INVALID_VALUE);
+    Module::unload(module.handle()).unwrap();
+    assert_eq!([plain, shared].map(describe), [[Narrow(0), Wide(0), Wide(0)]; 2]);
 }
