@@ -1,6 +1,6 @@
 //! The simulator's own refusals and reports.
 
-use ptxvk_runtime::{Device, Error, Shape};
+use ptxvk_runtime::{Device, DeviceOptions, Error, Shape};
 use ptxvk_translator::Module;
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction};
@@ -81,7 +81,11 @@ fn a_wild_access_loses_the_device_for_good() {
 #[test]
 fn a_seed_decides_the_interleaving() {
     let gpus = [1, 2, 1].map(|seed| Gpu::new("nvidia").with("SEED", seed));
-    let said = on(gpus, |_, device| {
+    let said = on(gpus, |_, _| {
+        // With a cache, only the first process would run the whole probe, and draw more numbers.
+        let mut options = DeviceOptions::default();
+        options.cache = None;
+        let device = Device::open_with(&options).unwrap();
         let tickets = run(&device, "atom.global.add.u32 %out, [%data + 1000], 1;", Shape::linear(1, 128));
         eprintln!("{:?}", tickets.unwrap());
     });

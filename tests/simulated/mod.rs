@@ -10,6 +10,7 @@ mod matrices;
 mod mutations;
 mod probe;
 mod stored;
+mod streams;
 
 use std::process::Command;
 

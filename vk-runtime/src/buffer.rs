@@ -68,9 +68,10 @@ pub struct Buffer {
 
 impl Buffer {
     pub(crate) fn new(context: &Arc<Context>, storage: Arc<Storage>, bytes: u64) -> Buffer {
+        let is_mapped = storage.region().host_pointer().is_some();
         Buffer {
             context: context.clone(),
-            storage: Arc::new(Retiring::new(&context.retirement, storage)),
+            storage: Arc::new(Retiring::new(&context.retirement, storage, is_mapped)),
             offset: 0,
             bytes,
         }

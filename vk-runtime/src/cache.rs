@@ -36,6 +36,12 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         }
     }
 
+    /// The value, if it has been made. It does not wait for that.
+    pub fn get(&self, key: &K) -> Option<V> {
+        let slot = lock(&self.0).get(key)?.clone();
+        slot.try_lock().ok()?.clone()
+    }
+
     pub fn values(&self) -> Vec<V> {
         lock(&self.0).values().filter_map(|slot| lock(slot).clone()).collect()
     }

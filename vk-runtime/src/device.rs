@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ptxvk_translator::description::ARENA_LIMIT;
 use ptxvk_translator::{self as translator, Target};
 
-use crate::adapter::{Adapter, DeviceInfo, NVIDIA, adapters};
+use crate::adapter::{Adapter, DeviceInfo, DeviceKind, NVIDIA, adapters};
 use crate::buffer::{Buffer, Storage};
 use crate::cache::Cache;
 use crate::context::Context;
@@ -35,6 +35,9 @@ pub struct DeviceOptions {
     /// Where translations and compiled pipelines are kept between processes. By default that is `PTXVK_CACHE`, or
     /// nowhere if it is empty, or else `ptxvk` in the user's cache folder.
     pub cache: Option<PathBuf>,
+    /// Whether to avoid the addresses that other devices with this option have, and where possible those of the host.
+    /// A pointer then tells whose memory it is. It is off by default.
+    pub distinct_addresses: bool,
 }
 
 impl Default for DeviceOptions {
@@ -42,7 +45,12 @@ impl Default for DeviceOptions {
         let cache = std::env::var_os("PTXVK_CACHE")
             .map(PathBuf::from)
             .or_else(|| Some(dirs::cache_dir()?.join("ptxvk")));
-        DeviceOptions { selector: None, low_arena_bytes: 256 << 20, cache: cache.filter(|path| *path != *"") }
+        DeviceOptions {
+            selector: None,
+            low_arena_bytes: 256 << 20,
+            distinct_addresses: false,
+            cache: cache.filter(|path| *path != *""),
+        }
     }
 }
 
@@ -68,7 +76,9 @@ impl Device {
             let (name, missing) = (&adapter.info.name, adapter.info.missing.join(", "));
             return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
         }
-        let gpu = Gpu::new(&adapter, Cache(options.cache.clone()))?;
+        let mut gpu = Gpu::new(&adapter, Cache(options.cache.clone()))?;
+        // A CPU device's addresses are the host's own pointers.
+        gpu.has_distinct_addresses = options.distinct_addresses && adapter.info.kind != DeviceKind::Cpu;
         let context = Arc::new(Context::new(gpu, adapter.info, options.low_arena_bytes.min(ARENA_LIMIT))?);
         let setup = Arc::new(Setup::new(&context));
         let probe = Arc::new(Probe::new(&adapter.target, adapter.vendor == NVIDIA));
@@ -144,10 +154,12 @@ impl Device {
 
     pub(crate) fn allocate_for(&self, address_bits: u32, bytes: u64, align: u64) -> Result<Buffer> {
         self.context.gpu.check_alive()?;
-        let storage = Arc::new(match address_bits {
-            32 => Storage::Low(self.context.arena()?.lease(bytes, align)?),
-            _ => Storage::Own(self.context.allocator.allocate(Location::Device, bytes, align)?),
-        });
+        let allocate = || match address_bits {
+            32 => self.context.arena()?.lease(bytes, align).map(Storage::Low),
+            _ => self.context.allocator.allocate(Location::Device, bytes, align).map(Storage::Own),
+        };
+        // What the program has freed may be held by its zeroing, which it has no way to wait for.
+        let storage = Arc::new(self.setup.timeline.retry_while_it_frees(allocate)?);
         self.setup.zero_later(&storage)?;
         Ok(Buffer::new(&self.context, storage, bytes))
     }

@@ -35,6 +35,8 @@ pub struct Gpu {
     pub memory_objects: u32,
     /// The memory objects that exist.
     pub live_memory_objects: AtomicU32,
+    /// Whether its blocks must keep clear of the addresses of other devices, and of the host's.
+    pub has_distinct_addresses: bool,
     /// Whether any submission has been seen to run.
     pub has_run: AtomicBool,
     /// Why it is lost, if it is.
@@ -136,6 +138,7 @@ impl Gpu {
             buffer_bytes: adapter.info.limits.buffer_bytes,
             memory_objects: adapter.memory_objects,
             live_memory_objects: AtomicU32::new(0),
+            has_distinct_addresses: false,
             has_run: AtomicBool::new(false),
             lost: OnceLock::new(),
         })

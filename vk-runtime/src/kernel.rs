@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator as translator;
-use ptxvk_translator::description::{Description, LaunchValue, constant_id};
+use ptxvk_translator::description::{Description, LaunchValue};
 use ptxvk_translator::limits::SMALL_GRID;
 
 use crate::cache::{Memo, Source};
@@ -15,8 +15,8 @@ use crate::pacing::Paces;
 use crate::pipeline::{Shader, record_dispatch};
 use crate::shape::Part;
 use crate::texture_revisions::OlderKernel;
-use crate::timeline::{Command, Work};
-use crate::variant::Variant;
+use crate::timeline::{Command, Work, exit};
+use crate::variant::{Constants, Variant};
 use crate::{Buffer, Device, DeviceKind, Shape, assumptions};
 
 /// What may differ between two uses of one kernel.
@@ -60,7 +60,8 @@ pub struct Kernel {
 pub(crate) struct Prepared {
     pub shape: Shape,
     pub variant: Arc<Variant>,
-    pub pipeline: vk::Pipeline,
+    /// Absent if compiling is left to the stream; see [`Kernel::compilation`].
+    pub pipeline: Option<vk::Pipeline>,
 }
 
 /// What a translation depends on, of a launch.
@@ -117,7 +118,7 @@ impl Kernel {
     }
 
     /// Translates and compiles it for a launch, which otherwise does that itself. Threads can prepare several kernels, or
-    /// several shapes, at once.
+    /// several shapes, at once. On lavapipe, while launches are unfinished, it only translates.
     pub fn prepare(&self, shape: Shape) -> Result<()> {
         self.prepared(shape).map(drop)
     }
@@ -129,7 +130,9 @@ impl Kernel {
         }
         let variant = self.variant(shape)?;
         let prepared = Prepared { shape, pipeline: self.pipeline(&variant, shape)?, variant };
-        *lock(&self.last_prepared) = Some(prepared.clone());
+        if prepared.pipeline.is_some() {
+            *lock(&self.last_prepared) = Some(prepared.clone());
+        }
         Ok(prepared)
     }
 
@@ -212,35 +215,48 @@ impl Kernel {
             can_fail: description.push_constants.has(LaunchValue::FaultAddress),
             prints: description.push_constants.has(LaunchValue::LogAddress),
             description,
-            shader,
+            shader: Arc::new(shader),
+            keeper: self.is_on_cpu().then(|| device.context.retirement.clone()),
             tables,
             small_grid,
             ready_pipelines: Memo::default(),
         })
     }
 
-    fn pipeline(&self, variant: &Arc<Variant>, shape: Shape) -> Result<vk::Pipeline> {
-        let mut constants = [0; 5];
-        constants[constant_id::INVOCATIONS as usize] = variant.description.invocations(shape.threads());
-        constants[constant_id::DYNAMIC_SHARED_BYTES as usize] = shape.shared_bytes;
-        constant_id::BLOCK.iter().zip(shape.block).for_each(|(&id, size)| constants[id as usize] = size);
-        variant.ready_pipelines.get_or_make(constants, || {
-            self.watch.during(&self.description.kernel, || self.compile(variant, &constants))
-        })
+    fn is_on_cpu(&self) -> bool {
+        self.device.info().kind == DeviceKind::Cpu
     }
 
-    fn compile(&self, variant: &Arc<Variant>, constants: &[u32]) -> Result<vk::Pipeline> {
-        let subgroup_size = variant.description.subgroups.map(|subgroups| subgroups.size);
-        let pipeline = variant.shader.pipeline(constants, subgroup_size)?;
-        // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups. If that would have to wait
-        // for other work, it is left to the first launch.
-        if self.device.info().kind == DeviceKind::Cpu && self.device.context.gpu.queues.are_idle() {
+    fn pipeline(&self, variant: &Arc<Variant>, shape: Shape) -> Result<Option<vk::Pipeline>> {
+        let constants = variant.constants(shape);
+        // lavapipe creates no pipeline while it runs a kernel, and that kernel may be waiting for this thread.
+        if self.is_on_cpu() && self.device.context.retirement.has_unfinished_launches() {
+            return Ok(variant.ready_pipelines.get(&constants));
+        }
+        let compile = || self.watch.during(&self.description.kernel, || self.compile(variant, &constants));
+        variant.ready_pipelines.get_or_make(constants, compile).map(Some)
+    }
+
+    fn compile(&self, variant: &Arc<Variant>, constants: &Constants) -> Result<vk::Pipeline> {
+        let pipeline = variant.pipeline(constants)?;
+        // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups.
+        if self.is_on_cpu() {
             let timeline = self.device.setup.timeline.sibling();
             let position = timeline.push_to_wait(Work::Command(empty_dispatch(variant.clone(), pipeline)))?;
             timeline.wait_until(position)?;
             timeline.take_fault()?;
         }
         Ok(pipeline)
+    }
+
+    /// Work that compiles on a stream's thread, for the launches after it. If it fails, so does their batch.
+    pub(crate) fn compilation(&self, variant: Arc<Variant>, constants: Constants) -> Work {
+        let watch = self.watch;
+        Work::Call(Box::new(move |_| {
+            let _busy = exit::Busy::new();
+            let compile = || watch.during(&variant.description.kernel, || variant.pipeline(&constants));
+            let _ = variant.ready_pipelines.get_or_make(constants, compile);
+        }))
     }
 }
 

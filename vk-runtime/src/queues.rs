@@ -33,10 +33,6 @@ impl Queues {
         self.0.len() == 1
     }
 
-    pub fn are_idle(&self) -> bool {
-        self.0.iter().all(|queue| queue.leases.load(Ordering::Relaxed) == 0)
-    }
-
     /// The first queue of those that the fewest streams use.
     pub fn lease(&self, is_for_setup: bool) -> Arc<Lease> {
         let candidates = match (self.0.len() >= QUEUES_TO_SPARE_ONE, is_for_setup) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use crate::buffer::{Span, Storage};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::memory::{ALIGN, Location, Region};
 use crate::pacing::TRANSFER_BYTES;
 use crate::rows::Rows;
@@ -68,13 +68,9 @@ impl Download<'_> {
 
 /// Staging memory. If the heap is full, earlier copies give theirs back as they end.
 fn stage(timeline: &Timeline, bytes: u64) -> Result<Span> {
-    let mut may_be_freed = true;
-    loop {
-        match timeline.context.allocator.allocate(Location::Staging, bytes, ALIGN) {
-            Err(Error::OutOfMemory(_)) if may_be_freed => may_be_freed = timeline.wait_for_movement(),
-            allocation => return Ok(Span::whole(Arc::new(Storage::Own(allocation?)))),
-        }
-    }
+    let allocate = || timeline.context.allocator.allocate(Location::Staging, bytes, ALIGN);
+    let allocation = timeline.retry_while_it_frees(allocate)?;
+    Ok(Span::whole(Arc::new(Storage::Own(allocation))))
 }
 
 /// Queues a copy of rows between the starts of two spans.

@@ -101,6 +101,12 @@ fn streams_work_from_several_threads() -> Result<(), Error> {
             (0..100).try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 1), &arguments))?;
             assert_eq!(stream.read::<u32>(&word)?, [spun(300)]);
         }
+        // As many again without a wait, so that the host runs ahead of the device.
+        let kernel = device.load_ptx("kernels", KERNELS)?.kernel("spin")?;
+        let (word, mut stream) = (device.allocate(4)?, device.stream()?);
+        let arguments = [(&word).into(), 3_u32.into()];
+        (0..100 * loads).try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 1), &arguments))?;
+        assert_eq!(stream.read::<u32>(&word)?, [spun(300 * loads)]);
         Ok(())
     };
     let round = || {

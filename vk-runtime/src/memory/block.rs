@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
+use super::claims::Claim;
 use super::{PAGE, Region, gap};
 use crate::error::{During, Error, Result};
 use crate::gpu::Gpu;
@@ -30,6 +31,7 @@ pub struct Block {
     memory: vk::DeviceMemory,
     /// Unless it is imported, it starts on a page and ends before the buffer does, so the regions of two blocks never touch.
     pub region: Region,
+    claim: Option<Claim>,
 }
 
 impl Block {
@@ -40,6 +42,46 @@ impl Block {
 
     /// The size must be within the limit.
     pub fn new(gpu: &Arc<Gpu>, location: Location, bytes: u64) -> Result<Block> {
+        Block::at_distinct_addresses(gpu, location, || Block::anywhere(gpu, location, bytes))
+    }
+
+    /// Makes blocks until one has addresses that nothing else in the process has, if the device is to see to that.
+    fn at_distinct_addresses(
+        gpu: &Arc<Gpu>,
+        location: Location,
+        make: impl Fn() -> Result<Block>,
+    ) -> Result<Block> {
+        /// A driver may reserve the host's side of its addresses itself, and then no try would do.
+        const TRIES_TO_AVOID_HOST: usize = 2;
+        let mut block = make()?;
+        if !gpu.has_distinct_addresses {
+            return Ok(block);
+        }
+        // Vulkan lets nobody choose an address. So those that do not serve are kept occupied, in growing steps.
+        let mut occupied = Vec::new();
+        let mut step_bytes = block.region.bytes;
+        let mut host_clashes = 0;
+        loop {
+            if let Some(claim) = Claim::new(block.region.address..block.region.address + block.region.bytes) {
+                if claim.excludes_host() || host_clashes == TRIES_TO_AVOID_HOST {
+                    block.claim = Some(claim);
+                    return Ok(block);
+                }
+                host_clashes += 1;
+            }
+            occupied.push(block);
+            occupied.extend(Block::anywhere(gpu, location, step_bytes).ok());
+            step_bytes = step_bytes.saturating_mul(2).min(gpu.buffer_bytes);
+            block = make().map_err(|error| match error {
+                Error::OutOfMemory(why) => {
+                    Error::OutOfMemory(format!("{why}, at addresses that no other device has"))
+                }
+                other => other,
+            })?;
+        }
+    }
+
+    fn anywhere(gpu: &Arc<Gpu>, location: Location, bytes: u64) -> Result<Block> {
         // Drivers promise little about a buffer's address, so it has a page to spare.
         let mut block = Block::unbound(gpu, vk::BufferCreateInfo::default().size(bytes + PAGE))?;
         block.bind(allocate(gpu, location, block.requirements(), None)?)?;
@@ -59,6 +101,16 @@ impl Block {
     ///
     /// The range must stay valid for as long as the device may use the block.
     pub unsafe fn import(gpu: &Arc<Gpu>, start: *mut u8, bytes: u64) -> Result<Block> {
+        // SAFETY: the caller makes the same promise.
+        Block::at_distinct_addresses(gpu, Location::Host, || unsafe {
+            Block::import_anywhere(gpu, start, bytes)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Block::import`].
+    unsafe fn import_anywhere(gpu: &Arc<Gpu>, start: *mut u8, bytes: u64) -> Result<Block> {
         let Some(host_import) = &gpu.host_import else {
             let why = "the device cannot import host memory, since it lacks VK_EXT_external_memory_host";
             return Err(Error::Unsupported(why.to_owned()));
@@ -106,7 +158,7 @@ impl Block {
             host_address: None,
         };
         let objects = gpu.live_memory_objects.fetch_add(1, Ordering::Relaxed);
-        let mut block = Block { gpu: gpu.clone(), memory: vk::DeviceMemory::null(), region };
+        let mut block = Block { gpu: gpu.clone(), memory: vk::DeviceMemory::null(), region, claim: None };
         if objects >= gpu.memory_objects {
             return Err(Error::OutOfMemory(format!(
                 "the device allows only {} memory objects",
@@ -143,6 +195,8 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        // The driver may hand the addresses out again at once.
+        self.claim = None;
         // SAFETY: the device is done with both, as the owner has seen to. Freeing unmaps, and null handles are ignored.
         unsafe {
             self.gpu.device.destroy_buffer(self.region.buffer, None);

@@ -2,6 +2,7 @@
 
 pub mod arena;
 mod block;
+mod claims;
 mod free_list;
 mod pool;
 

@@ -1,6 +1,6 @@
 //! A stream's launches: their arguments, and the memory that the stream lends them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ptxvk_translator::description::Description;
 use ptxvk_translator::printing;
@@ -15,6 +15,7 @@ use crate::memory::{ALIGN, Allocation, Location};
 use crate::shape::Shape;
 use crate::texture::Texture;
 use crate::timeline::{Launch, Parameters, Work};
+use crate::variant::{Constants, Variant};
 
 /// A kernel's argument: `into` makes one of a number, a buffer, a texture, or the bytes of a struct. Its
 /// size must be the parameter's.
@@ -64,6 +65,8 @@ impl<'a> From<&'a Texture> for Argument<'a> {
 pub(super) struct Workspace {
     scratch: Option<Arc<Allocation>>,
     log: Option<Arc<Allocation>>,
+    /// The compilations that the stream has been given.
+    compiling: Vec<(Weak<Variant>, Constants)>,
 }
 
 impl Workspace {
@@ -133,6 +136,9 @@ impl Stream {
             older.check(&kernel.description, &parameters, bound, &kernel.device.context.textures)?;
         }
         let timeline = self.admit()?;
+        if pipeline.is_none() {
+            self.queue_compilation(kernel, &variant, shape)?;
+        }
         let workspace = || lock(&self.shared.workspace);
         let scratch_bytes = shape.scratch_bytes(variant.scratch_bytes(shape));
         let scratch = (scratch_bytes > 0).then(|| workspace().scratch(&timeline.context, scratch_bytes));
@@ -150,6 +156,18 @@ impl Stream {
             parameters,
         };
         timeline.push(Work::Launch(Arc::new(launch))).map(drop)
+    }
+
+    /// Has a pipeline compiled in the stream's order, unless that has been asked for already.
+    fn queue_compilation(&self, kernel: &Kernel, variant: &Arc<Variant>, shape: Shape) -> Result<()> {
+        let constants = variant.constants(shape);
+        let compiling = &mut lock(&self.shared.workspace).compiling;
+        compiling.retain(|(other, _)| other.strong_count() > 0);
+        if !compiling.iter().any(|(other, its)| other.as_ptr() == Arc::as_ptr(variant) && *its == constants) {
+            self.timeline().push(kernel.compilation(variant.clone(), constants))?;
+            compiling.push((Arc::downgrade(variant), constants));
+        }
+        Ok(())
     }
 
     fn lay_out(&self, kernel: &Description, arguments: &[Argument]) -> Result<Parameters> {

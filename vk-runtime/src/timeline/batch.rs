@@ -147,17 +147,11 @@ impl Batch {
                     let staged = self.stage(launch, staging_offset, index);
                     staging_offset += launch.staging_bytes();
                     let workgroups = launch.push_constants(*part, &staged, &mut push)?;
+                    let pipeline = launch.pipeline()?;
                     let layout = launch.variant.shader.layout;
                     // SAFETY: the commands are being recorded, and the plan keeps the launch's variant.
                     unsafe {
-                        record_dispatch(
-                            &self.gpu.device,
-                            self.commands,
-                            launch.pipeline,
-                            layout,
-                            &push,
-                            workgroups,
-                        )
+                        record_dispatch(&self.gpu.device, self.commands, pipeline, layout, &push, workgroups)
                     };
                 }
                 Step::Command(command) => (command.record)(&self.gpu.device, self.commands),

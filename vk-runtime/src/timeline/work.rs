@@ -65,7 +65,8 @@ impl Command {
 
 pub struct Launch {
     pub variant: Arc<Variant>,
-    pub pipeline: vk::Pipeline,
+    /// Absent if earlier work of the timeline's compiles it.
+    pub pipeline: Option<vk::Pipeline>,
     pub shape: Shape,
     pub parameters: Parameters,
     pub pace: Arc<Pace>,
@@ -85,6 +86,10 @@ pub struct Staged {
 }
 
 impl Launch {
+    pub fn pipeline(&self) -> Result<vk::Pipeline> {
+        self.pipeline.map_or_else(|| self.variant.pipeline(&self.variant.constants(self.shape)), Ok)
+    }
+
     /// The first dispatch of a range of blocks, which must not be empty.
     pub fn first_part(&self, blocks: Range<u64>, limits: &Limits) -> Part {
         let mut parts = self.shape.parts(blocks, limits, self.variant.scratch_bytes(self.shape));

@@ -38,6 +38,7 @@ impl Vulkan {
         let mut wishes = DeviceOptions::default();
         wishes.selector = selector.map(str::to_owned);
         wishes.low_arena_bytes = settings.low_memory.map_or(0, |low| low.bytes);
+        wishes.distinct_addresses = settings.distinct_addresses;
         let device = ptxvk_runtime::Device::open_with(&wishes)?;
         let options = settings.options(Some(device.target()));
 

@@ -3,8 +3,8 @@
 //! Vulkan does not promise that two queues make progress at once. So they take turns, a whole submission each, and only a
 //! queue that a test holds lets others pass.
 //!
-//! The device's clock counts instructions, so timestamps and the watchdog do not depend on the host's speed. The thread
-//! sleeps where it would run ahead of the host's clock.
+//! Within a submission the device's clock counts instructions, so its time and the watchdog do not depend on the host's
+//! speed. A thread sleeps where it would run ahead of the host's clock. Between submissions the two run alike.
 
 use std::collections::BTreeSet;
 use std::fs::OpenOptions;
@@ -109,6 +109,7 @@ struct Executor {
     random: Rng,
     /// The device's clock, at the start of the current submission.
     nanoseconds: u64,
+    idle_since: Instant,
 }
 
 impl Engine {
@@ -118,6 +119,7 @@ impl Engine {
             addresses,
             random: Rng::with_seed(settings.seed),
             nanoseconds: 0,
+            idle_since: Instant::now(),
         };
         Engine { settings: settings.clone(), executor: Mutex::new(executor), is_lost: AtomicBool::new(false) }
     }
@@ -193,6 +195,7 @@ impl Drop for Queue {
 impl Executor {
     fn run(&mut self, commands: Vec<Command>) -> Result {
         let (start, step) = (Instant::now(), self.settings.step_nanoseconds);
+        self.nanoseconds += (start - self.idle_since).as_nanos() as u64;
         let mut machine = Machine {
             global: GlobalMemory::new(&self.addresses),
             random: &mut self.random,
@@ -247,6 +250,7 @@ impl Executor {
         }
         self.nanoseconds += machine.steps * step;
         thread::sleep(Duration::from_nanos(machine.steps * step).saturating_sub(start.elapsed()));
+        self.idle_since = Instant::now();
         Ok(())
     }
 }
