@@ -13,6 +13,7 @@ Times the named kernels, or all, beside their twins in GLSL. Other measures:
   --executed           instructions executed on a simulated GPU; it must come first
   --cuda               times on NVIDIA's driver
   --costs              the costs of launching and of translating
+  --host               how well the host and the device overlap, and what a CUDA launch costs
   --growth             how translation grows with barriers, nesting and live values; --costs ends with this
   --first-launches     the cold runs of the test cases whose names hold a NAME, or of launch files
 
@@ -29,6 +30,7 @@ pub enum Measure {
     Executed,
     Cuda,
     Costs,
+    Host,
     Growth,
     FirstLaunches,
 }
@@ -53,6 +55,7 @@ impl Arguments {
                 "--executed" => parsed.measure = Measure::Executed,
                 "--cuda" => parsed.measure = Measure::Cuda,
                 "--costs" => parsed.measure = Measure::Costs,
+                "--host" => parsed.measure = Measure::Host,
                 "--growth" => parsed.measure = Measure::Growth,
                 "--first-launches" => parsed.measure = Measure::FirstLaunches,
                 "--json" => parsed.json = true,

@@ -10,8 +10,7 @@ use ptxvk_runtime::baseline::Baseline;
 use ptxvk_runtime::translator::{Kernel, Math, Module};
 use ptxvk_runtime::{Device, Shape};
 
-use crate::sides::{self, Launch};
-use crate::{ROUNDS, growth, open_device, scaling};
+use crate::{ROUNDS, growth, open_device, scaling, sides};
 
 pub fn run(workloads: &[&Workload]) -> Result<()> {
     let device = open_device()?;
@@ -26,29 +25,43 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
     growth::run(&[])
 }
 
-/// Batches of 1,000 saxpys of no elements, from recording to completion.
+/// The launches in a batch.
+pub const LAUNCHES: usize = 1000;
+
+/// Batches of saxpys of no elements, from recording to completion.
 fn launching(device: &Device) -> Result<f64> {
     let buffers = vec![device.allocate(16)?; 3];
-    let scalars = [0; 2];
     let kernel = device.load_ptx(SAXPY.name, SAXPY.ptx)?.kernel(SAXPY.name)?;
-    let arguments = sides::arguments(&buffers, &scalars, 0);
+    let arguments = sides::arguments(&buffers, &[0; 2], 0);
+    let mut stream = device.stream()?;
+    over_bare_dispatches(device, || {
+        (0..LAUNCHES).try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 64), &arguments))?;
+        Ok(stream.wait()?)
+    })
+}
+
+/// The time of a batch of empty saxpys that `batch` launches and waits for, over that of the twin's dispatches.
+pub fn over_bare_dispatches(device: &Device, mut batch: impl FnMut() -> Result<()>) -> Result<f64> {
+    let buffers = vec![device.allocate(16)?; 3];
     // The last has the smallest workgroup: 64 invocations.
     let variant = Variant::to_time(&SAXPY, None).pop().ok_or("saxpy has no twin")?;
-    let push_constants = variant.push_constants(&scalars, &[]);
+    let push_constants = variant.push_constants(&[0; 2], &[]);
     let shader = Baseline::new(device, &variant.spirv(&SAXPY, None)?, &buffers, &push_constants)?;
-
-    let translated: &Launch = &|stream| stream.launch(&kernel, Shape::linear(1, 64), &arguments);
-    let twin: &Launch = &|stream| shader.dispatch(stream, [1; 3]);
     let mut stream = device.stream()?;
-    let mut best = [Duration::MAX; 2];
+
+    let mut best_launches = Duration::MAX;
+    let mut best_dispatches = Duration::MAX;
     for _ in 0..ROUNDS {
-        for (side, best) in [translated, twin].iter().zip(&mut best) {
-            let start = Instant::now();
-            (0..1000).try_for_each(|_| side(&mut stream)).and_then(|()| stream.wait())?;
-            *best = start.elapsed().min(*best);
-        }
+        let start = Instant::now();
+        batch()?;
+        best_launches = best_launches.min(start.elapsed());
+
+        let start = Instant::now();
+        (0..LAUNCHES).try_for_each(|_| shader.dispatch(&mut stream, [1; 3]))?;
+        stream.wait()?;
+        best_dispatches = best_dispatches.min(start.elapsed());
     }
-    Ok(best[0].div_duration_f64(best[1]))
+    Ok(best_launches.div_duration_f64(best_dispatches))
 }
 
 /// Each kernel as the runtime would translate it for its block.

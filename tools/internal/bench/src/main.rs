@@ -7,6 +7,7 @@ mod cuda;
 mod executed;
 mod first_launches;
 mod growth;
+mod host;
 mod scaling;
 mod sides;
 mod timing;
@@ -40,6 +41,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         Measure::Growth => growth::run(&arguments.names),
         Measure::FirstLaunches => first_launches::run(&arguments.names),
         Measure::Cuda => cuda::run(&arguments.workloads()?, arguments.json),
+        Measure::Host => host::run(),
         Measure::Costs => costs::run(&arguments.workloads()?),
     }
 }
