@@ -171,6 +171,23 @@ TEST(allocating_freeing_and_queueing_copies_do_not_wait) {
   CHECK(words[1] == 9);
 }
 
+static uint32_t seen_by_host_function;
+
+static void look_at(void *word) { seen_by_host_function = *(uint32_t *)word; }
+
+TEST(freed_pinned_memory_stays_for_a_host_function_that_is_queued) {
+  start();
+  volatile uint32_t *word = pinned_words(1);
+  *word = 5;
+  Gate gate = hold(NULL);
+  OK(cuLaunchHostFunc, NULL, look_at, word);
+  OK(cuMemFreeHost, word);
+  CHECK(pinned_words(1) != word);
+  open_gate(gate);
+  OK(cuCtxSynchronize);
+  CHECK(seen_by_host_function == 5);
+}
+
 TEST(the_twins_use_the_threads_own_stream) {
   start();
   Address word = zeroed(1);
