@@ -1,3 +1,3 @@
 //! `libcublas.so.12`
 
-use ptxvk_cublas as _;
+ptxvk_cublas::export_version!(12, 9);

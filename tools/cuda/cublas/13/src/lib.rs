@@ -1,3 +1,3 @@
 //! `libcublas.so.13`
 
-use ptxvk_cublas as _;
+ptxvk_cublas::export_version!(13, 0);

@@ -1,0 +1,8 @@
+//! The kernels, and the launches that solve a problem with them. Nothing here calls the driver, or checks an argument.
+//!
+//! The order of a sum follows from the problem alone, so that exact arithmetic gives the same bits on every device.
+
+pub mod gemm;
+pub mod launch;
+pub mod operand;
+pub mod scalar;
