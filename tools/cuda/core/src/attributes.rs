@@ -10,6 +10,7 @@ use crate::error::{Error, Result, invalid};
 use crate::launch::{LARGEST_BLOCK, LARGEST_GRID};
 use crate::occupancy::{RESIDENT_BLOCKS, RESIDENT_THREADS, WARP_SIZE};
 use crate::settings::PLAIN_SHARED_BYTES;
+use crate::textures::limits::{ALIGNMENT, LARGEST_PITCH, LINEAR_TEXELS, LONGEST_SIDE, PITCH_ALIGNMENT};
 
 const NO_NUMA_NODE: i32 = -1;
 
@@ -45,9 +46,10 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         HostRegisterSupported => facts.imports_host_memory.into(),
         CanUseHostPointerForRegisteredMem => (facts.is_unified && facts.imports_host_memory).into(),
 
-        TextureAlignment | SurfaceAlignment => 256,
-        TexturePitchAlignment => 32,
-        MaximumTexture1dLinearWidth | MaximumTexture2dLinearPitch => 1 << 27,
+        TextureAlignment | SurfaceAlignment => ALIGNMENT,
+        TexturePitchAlignment => PITCH_ALIGNMENT,
+        MaximumTexture1dLinearWidth => LINEAR_TEXELS,
+        MaximumTexture2dLinearPitch => LARGEST_PITCH,
         MaximumTexture1dWidth
         | MaximumTexture2dWidth
         | MaximumTexture2dHeight
@@ -85,7 +87,7 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         | MaximumTexture2dLinearHeight
         | MaximumTexture2dMipmappedWidth
         | MaximumTexture2dMipmappedHeight
-        | MaximumTexture1dMipmappedWidth => 1 << 17,
+        | MaximumTexture1dMipmappedWidth => LONGEST_SIDE,
 
         // Vulkan tells none of these. Programs divide by them, so they are plausible.
         MaxRegistersPerBlock | MaxRegistersPerMultiprocessor => 64 << 10,

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use abi::context::{CachePreference, ContextFlags};
 use abi::{Handle, Known, Status};
@@ -15,6 +15,7 @@ use crate::driver::Driver;
 use crate::error::{Error, Result, require};
 use crate::handles::{self, Object};
 use crate::limits::Limits;
+use crate::modules::source::Source;
 use crate::printing::Output;
 use crate::queues::Queues;
 use crate::{log, threads};
@@ -33,6 +34,8 @@ pub struct Context {
     failure: OnceLock<Error>,
     /// Cleared once it is destroyed, and while it is a primary context that nobody has retained.
     is_alive: AtomicBool,
+    /// The linked modules, whose files a fault may name.
+    linked_sources: Mutex<Vec<Weak<Source>>>,
     pub(crate) queues: Queues,
     pub(crate) output: Arc<Output>,
     attachments: Attachments,
@@ -70,9 +73,10 @@ impl Context {
             facts: device.facts()?.clone(),
             flags: Mutex::new(flags),
             cache_preference: Mutex::default(),
-            limits: Limits::new(driver.settings().stack_bytes),
+            limits: Limits::new(driver.settings().stack_bytes, backend.facts().memory_bytes),
             failure: OnceLock::new(),
             is_alive: AtomicBool::new(true),
+            linked_sources: Mutex::default(),
             queues: Queues::new(&*backend)?,
             output: Arc::default(),
             attachments: Attachments::default(),
@@ -173,6 +177,18 @@ impl Context {
         if !self.is_alive() {
             return Err(destroyed());
         }
+        self.check_failure()
+    }
+
+    /// Follows a wait that has succeeded. The work may have depended on a stream that has failed, and a device reports a
+    /// fault only there, and only to the thread that asks first.
+    pub(crate) fn after_wait(&self) -> Result {
+        self.show_printed();
+        self.queues.look_for_faults().map_err(|error| self.note(error))?;
+        self.check_failure()
+    }
+
+    fn check_failure(&self) -> Result {
         match self.failure.get().or(self.device.loss().get()) {
             // The call that found it has said so.
             Some(failure) => Err(Error::quiet(failure.status, &failure.message)),
@@ -199,9 +215,19 @@ impl Context {
 
     fn fail_with(&self, kept: &OnceLock<Error>, failure: Error) -> Error {
         self.show_printed();
+        let sources = std::mem::take(&mut *self.linked_sources.lock());
+        sources.iter().filter_map(Weak::upgrade).for_each(|source| source.provide_files());
         // The call that finds a failure may be one that ignores it, such as the end of the context.
         log::warn(&failure.message);
         kept.get_or_init(|| Error::quiet(failure.status, failure.message)).clone()
+    }
+
+    pub(crate) fn remember(&self, source: &Arc<Source>) {
+        if source.is_linked() {
+            let mut sources = self.linked_sources.lock();
+            sources.retain(|source| source.strong_count() > 0);
+            sources.push(Arc::downgrade(source));
+        }
     }
 
     /// Waits for the work of all its streams.
@@ -214,6 +240,7 @@ impl Context {
         }
         self.show_printed();
         outcome?;
+        self.check_failure()?;
         self.queues.retire().map_err(|error| self.note(error))
     }
 

@@ -35,6 +35,13 @@ pub(crate) struct Candidate {
     pub backend: Option<Arc<dyn ptxvk_device::Device>>,
 }
 
+pub(crate) fn open_backend(
+    selector: &str,
+    settings: &Settings,
+) -> ptxvk_device::Result<Arc<dyn ptxvk_device::Device>> {
+    ptxvk_device::open(Some(selector), &settings.device).inspect(|_| (settings.after_opening)())
+}
+
 impl Opened {
     fn new(backend: Arc<dyn ptxvk_device::Device>, settings: &Settings) -> Opened {
         let mut facts = backend.facts().clone();
@@ -100,7 +107,7 @@ impl Device {
 
     fn open(&self) -> Result<&Opened> {
         let opened = self.opened.get_or_init(|| {
-            let open = || ptxvk_device::open(Some(&self.identity.selector), &self.settings.device);
+            let open = || open_backend(&self.identity.selector, &self.settings);
             let backend = log::phase("opening", &self.identity.name, open)
                 .map_err(|error| Error::new(Status::DEVICE_UNAVAILABLE, error))?;
             Ok(Opened::new(backend, &self.settings))

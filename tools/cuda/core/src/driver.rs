@@ -7,7 +7,7 @@ use abi::Status;
 use ptxvk_device::Identity;
 
 use crate::attachments::Attachments;
-use crate::device::{Candidate, Device};
+use crate::device::{Candidate, Device, open_backend};
 use crate::error::{Error, Result};
 use crate::log;
 use crate::settings::Settings;
@@ -70,7 +70,7 @@ impl Driver {
 
 fn candidates(settings: &Settings) -> ptxvk_device::Result<Vec<Candidate>> {
     let open = |selector: &str| {
-        let backend = ptxvk_device::open(Some(selector), &settings.device)?;
+        let backend = open_backend(selector, settings)?;
         Ok(Candidate { identity: backend.facts().identity.clone(), backend: Some(backend) })
     };
     match settings.selector.as_deref() {

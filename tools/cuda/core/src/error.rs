@@ -91,7 +91,8 @@ fn status_of_fault(kind: FaultKind) -> Status {
         FaultKind::Assertion => Status::ASSERT,
         FaultKind::StackOverflow => Status::HARDWARE_STACK_ERROR,
         FaultKind::BadTarget => Status::INVALID_PC,
-        FaultKind::OutsideSurface => Status::ILLEGAL_ADDRESS,
+        FaultKind::WildAccess | FaultKind::OutsideSurface => Status::ILLEGAL_ADDRESS,
+        FaultKind::MisalignedAccess => Status::MISALIGNED_ADDRESS,
         _ => Status::LAUNCH_FAILED,
     }
 }

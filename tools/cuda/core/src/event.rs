@@ -80,6 +80,12 @@ impl Event {
         self.point().map_or(Ok(()), |point| stream.enqueue(|queue| queue.wait_for(&point)))
     }
 
+    /// The same for all of a context's streams.
+    pub fn hold_up_context(&self, context: &Context) -> Result {
+        self.point()
+            .map_or(Ok(()), |point| context.queues.hold_up_all(&point).map_err(|error| context.note(error)))
+    }
+
     /// Whether the work before it is done. An event that was never recorded has none.
     pub fn is_done(&self) -> Result<bool> {
         self.context.check()?;
@@ -93,8 +99,7 @@ impl Event {
             log::phase("waiting", "for an event", || point.wait())
                 .map_err(|error| self.context.note(error))?;
         }
-        self.context.show_printed();
-        Ok(())
+        self.context.after_wait()
     }
 
     /// The milliseconds from another event to this one, which are negative if that came later.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::error::{Result, invalid, unsupported};
 use crate::modules::function::{Function, threads_in};
 use crate::stream::Stream;
-use crate::{log, memory, textures};
+use crate::{launch_files, log, memory, textures, watchdog};
 
 /// The most blocks along each axis of a grid.
 pub const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -62,7 +62,7 @@ impl Launch {
     pub fn prepare(&self) -> Result {
         let kernel = self.function.kernel()?;
         log::phase("compiling", self.function.name(), || kernel.prepare(self.shape))
-            .map_err(|error| self.function.module().explain(error))
+            .map_err(|error| self.function.module().note(error))
     }
 
     /// Queues it on the device.
@@ -77,13 +77,33 @@ impl Launch {
     }
 
     fn run_with(&self, stream: &Stream, parameters: &[u8]) -> Result {
+        let function = &self.function;
+        let settings = stream.context().driver().settings();
+        if settings.timeout.is_some() || log::is_on() {
+            // Both tell compiling from running.
+            self.prepare()?;
+        }
+        if let Some(capture) = &settings.capture {
+            launch_files::write(capture, stream, function, self.shape, parameters)?;
+        }
+        match &settings.timeout {
+            Some(timeout) => {
+                watchdog::watch(timeout, stream, function.name(), || self.queue(stream, parameters))
+            }
+            None => self.queue(stream, parameters),
+        }
+    }
+
+    fn queue(&self, stream: &Stream, parameters: &[u8]) -> Result {
         let module = self.function.module();
         let kernel = self.function.kernel()?;
         if module.has_references() {
             textures::hooks::bind_references(module, stream)?;
         }
-        stream.enqueue(|queue| queue.launch(&kernel, self.shape, parameters))?;
-        if self.function.prints() {
+        stream
+            .enqueue(|queue| queue.launch(&kernel, self.shape, parameters))
+            .map_err(|error| module.explain(error))?;
+        if kernel.prints() {
             stream.context().show_printed();
             stream.collect_printed()?;
         }
@@ -101,7 +121,7 @@ pub fn check_attribute(attribute: &LaunchAttribute) -> Result {
         DeviceUpdatableKernelNode if value.int() != 0 => {
             Err(unsupported("a launch that a kernel can update"))
         }
-        ProgrammaticEvent | LaunchCompletionEvent => Err(unsupported("a launch that records an event")),
+        ProgrammaticEvent | LaunchCompletionEvent => Err(unsupported("an event within a node of a graph")),
         Cooperative | ClusterDimension | DeviceUpdatableKernelNode | Ignore => Ok(()),
         // These are hints, or allow an overlap that need not come about.
         AccessPolicyWindow

@@ -119,7 +119,8 @@ pub fn reset_primary(device: &Arc<Device>) -> Result {
     let mut state = primary.state.lock();
     state.flags = ContextFlags::empty();
     state.is_reset = true;
-    let Some(context) = primary.living() else { return Ok(()) };
+    // On a lost device no context can begin, and the old one goes on saying why.
+    let Some(context) = primary.living().filter(|_| device.loss().get().is_none()) else { return Ok(()) };
     let owned = close(&context);
     let renewed = Context::new(context.driver(), device, primary.handle, state.flags);
     drop(state);

@@ -13,6 +13,9 @@ use crate::threads;
 /// A mistake in a loop would otherwise fill the terminal, and the memory that keeps what has been said.
 const MOST_WARNINGS: usize = 200;
 
+/// A part of a call that is quicker has found its work done already.
+const SHORTEST_PHASE: Duration = Duration::from_micros(50);
+
 static LEVEL: LazyLock<Level> = LazyLock::new(|| match std::env::var("PTXVK_LOG").as_deref() {
     Err(_) | Ok("" | "0" | "off") => Level::Off,
     Ok("time") => Level::Time,
@@ -74,9 +77,14 @@ pub fn warn(message: impl Display) {
     }
 }
 
+/// Whether the user has asked for a log.
+pub fn is_on() -> bool {
+    *LEVEL != Level::Off
+}
+
 /// The time at which something that the log measures begins, if there is a log.
 pub fn begin() -> Option<Instant> {
-    (*LEVEL != Level::Off).then(|| {
+    is_on().then(|| {
         LazyLock::force(&START);
         Instant::now()
     })
@@ -91,7 +99,7 @@ pub fn call(name: &'static str, began: Instant, details: impl Display) {
 pub fn phase<T>(name: &'static str, subject: &str, run: impl FnOnce() -> T) -> T {
     let began = begin();
     let outcome = run();
-    if let Some(began) = began {
+    if let Some(began) = began.filter(|began| began.elapsed() >= SHORTEST_PHASE) {
         note(&PHASES, name, began, format_args!(" {subject}"));
     }
     outcome
@@ -112,7 +120,7 @@ fn note(totals: &Totals, name: &'static str, began: Instant, details: impl Displ
 
 /// Writes the totals, if there is a log.
 pub fn summarise() {
-    if *LEVEL != Level::Off {
+    if is_on() {
         let whole = milliseconds(START.elapsed());
         let tables = CALLS.table("call") + &PHASES.table("within those");
         write(format_args!(

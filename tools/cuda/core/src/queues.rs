@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use abi::Handle;
 use parking_lot::Mutex;
-use ptxvk_device::{Device, Result, Timing};
+use ptxvk_device::{Device, Event, Result, Timing};
 use rustc_hash::FxHashMap;
 
 use crate::attachments::Attachments;
@@ -31,7 +31,9 @@ pub struct Queue {
     pub attachments: Attachments,
     /// How often it has been given work.
     given: AtomicU64,
-    /// How much of that the legacy stream has waited for.
+    /// How much of that has been seen to end without a fault.
+    checked: AtomicU64,
+    /// How much of it the legacy stream has waited for.
     seen_by_legacy: AtomicU64,
     /// How much of the legacy stream's work this has waited for.
     seen_of_legacy: AtomicU64,
@@ -47,6 +49,7 @@ impl Queue {
             backend: device.stream()?,
             attachments: Attachments::default(),
             given: AtomicU64::new(0),
+            checked: AtomicU64::new(0),
             seen_by_legacy: AtomicU64::new(0),
             seen_of_legacy: AtomicU64::new(0),
         }))
@@ -77,6 +80,8 @@ pub struct Queues {
     /// The counts of all blocking streams together, which spare the legacy stream a look at each.
     blocking_given: AtomicU64,
     blocking_seen: AtomicU64,
+    /// Events that all work from now on waits for, in streams that do not exist yet too.
+    barriers: Mutex<Vec<Arc<dyn Event>>>,
 }
 
 impl Queues {
@@ -87,13 +92,27 @@ impl Queues {
             by_thread: Mutex::default(),
             blocking_given: AtomicU64::new(0),
             blocking_seen: AtomicU64::new(0),
+            barriers: Mutex::default(),
         })
     }
 
     pub fn add(&self, device: &dyn Device, handle: Handle, role: Role) -> Result<Arc<Queue>> {
         let queue = Queue::new(device, handle, role)?;
         self.others.lock().push(queue.clone());
+        let barriers = self.barriers.lock().clone();
+        for barrier in &barriers {
+            queue.backend.wait_for(barrier)?;
+        }
         Ok(queue)
+    }
+
+    /// Makes all later work wait for an event.
+    pub fn hold_up_all(&self, event: &Arc<dyn Event>) -> Result<()> {
+        let mut barriers = self.barriers.lock();
+        barriers.retain(|barrier| matches!(barrier.is_done(), Ok(false)));
+        barriers.push(event.clone());
+        drop(barriers);
+        self.all().iter().try_for_each(|queue| queue.backend.wait_for(event))
     }
 
     /// This thread's default stream, if it has used that.
@@ -103,12 +122,8 @@ impl Queues {
 
     pub fn add_for_thread(&self, device: &dyn Device) -> Result<Arc<Queue>> {
         let queue = self.add(device, Handle::PER_THREAD_STREAM, Role::Blocking)?;
-        let mut by_thread = self.by_thread.lock();
-        // A thread that is ending may still make calls, so its stream stays until that has no work.
-        let is_idle = |queue: &Queue| queue.backend.record(Timing::Untimed).and_then(|end| end.is_done());
-        by_thread
-            .retain(|_, entry| entry.thread.strong_count() > 0 || matches!(is_idle(&entry.queue), Ok(false)));
-        by_thread.insert(threads::id(), ThreadQueue { queue: queue.clone(), thread: threads::life() });
+        let entry = ThreadQueue { queue: queue.clone(), thread: threads::life() };
+        self.by_thread.lock().insert(threads::id(), entry);
         Ok(queue)
     }
 
@@ -122,13 +137,47 @@ impl Queues {
         self.others.lock().iter().filter(|queue| queue.role == Role::Blocking).cloned().collect()
     }
 
+    /// Reports the fault of any queue that has come to rest.
+    pub fn look_for_faults(&self) -> Result<()> {
+        let has_news = |queue: &&Arc<Queue>| queue.given.load(SeqCst) > queue.checked.load(SeqCst);
+        let unchecked: Vec<_> =
+            self.others.lock().iter().chain([&self.legacy]).filter(has_news).cloned().collect();
+        for queue in unchecked {
+            let given = queue.given.load(SeqCst);
+            if queue.backend.is_idle()? {
+                queue.checked.fetch_max(given, SeqCst);
+            }
+        }
+        Ok(())
+    }
+
     /// Forgets the queues that nothing can give work to any more, once they are idle. It reports their faults.
     pub fn retire(&self) -> Result<()> {
+        self.forget_ended_threads()?;
         let is_abandoned = |queue: &&Arc<Queue>| Arc::strong_count(queue) == 1;
         let abandoned: Vec<_> = self.others.lock().iter().filter(is_abandoned).cloned().collect();
         for queue in abandoned {
             if queue.backend.is_idle()? {
                 self.others.lock().retain(|other| other.id != queue.id);
+            }
+        }
+        Ok(())
+    }
+
+    /// A thread that is ending may still make calls, so its stream stays its own for as long as that has work.
+    fn forget_ended_threads(&self) -> Result<()> {
+        let ended: Vec<_> = (self.by_thread.lock().iter())
+            .filter(|(_, entry)| entry.thread.strong_count() == 0)
+            .map(|(&thread, entry)| (thread, entry.queue.clone()))
+            .collect();
+        for (thread, queue) in ended {
+            let given = queue.given.load(SeqCst);
+            if queue.backend.is_idle()? {
+                let mut by_thread = self.by_thread.lock();
+                // Besides a call that is using it, only the list, the map and this hold it.
+                if Arc::strong_count(&queue) == 3 && queue.given.load(SeqCst) == given {
+                    by_thread.remove(&thread);
+                }
             }
         }
         Ok(())

@@ -42,13 +42,24 @@ pub struct Settings {
     /// PTX files in which `.extern` names are looked for.
     pub linked: Vec<PathBuf>,
     /// How long a kernel may run.
-    pub timeout: Option<Duration>,
+    pub timeout: Option<Timeout>,
     /// Present if launches are written to launch files.
     pub capture: Option<CaptureSettings>,
     /// Where the PTX that a message points into is written.
     pub sources_folder: PathBuf,
     /// Where `printf` goes.
     pub printer: Printer,
+    /// Is called whenever a Vulkan driver may have started threads, and registered exit handlers.
+    pub after_opening: fn(),
+}
+
+/// What becomes of a kernel that runs for too long.
+#[derive(Clone)]
+pub struct Timeout {
+    /// How long is too long.
+    pub limit: Duration,
+    /// Is told why. Vulkan cannot stop a kernel, so this is where the process ends.
+    pub give_up: fn(&str),
 }
 
 /// Which launches are written to launch files.
@@ -69,7 +80,8 @@ impl Default for Settings {
             visible_devices: None,
             orders_by_pci: false,
             launches_block: false,
-            device: ptxvk_device::Settings::default(),
+            // A copy that names no direction tells the sides apart by their pointers.
+            device: ptxvk_device::Settings { distinct_addresses: true, ..Default::default() },
             architecture: 80,
             shared_bytes: None,
             stack_bytes: None,
@@ -77,6 +89,7 @@ impl Default for Settings {
             timeout: None,
             capture: None,
             sources_folder: dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("ptxvk/modules"),
+            after_opening: || {},
             printer: Arc::new(|bytes| {
                 let mut out = std::io::stdout();
                 let _ = out.write_all(bytes).and_then(|()| out.flush());
@@ -87,17 +100,18 @@ impl Default for Settings {
 
 impl Settings {
     /// Reads the process's environment.
-    pub fn from_environment() -> Result<Settings> {
+    pub fn from_environment(give_up: fn(&str)) -> Result<Settings> {
         let defaults = Settings::default();
         let shared_bytes = |text: &str| number(text).filter(|&bytes| bytes <= MOST_SHARED_BYTES);
         let seconds = read("PTXVK_TIMEOUT", "a number of seconds", number)?;
+        let timeout = |seconds| Timeout { limit: Duration::from_secs(seconds), give_up };
         Ok(Settings {
             selector: text("PTXVK_DEVICE"),
             // Here an empty value has a meaning: it hides every device.
             visible_devices: std::env::var("CUDA_VISIBLE_DEVICES").ok(),
             orders_by_pci: text("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID"),
             launches_block: text("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
-            device: device_settings()?,
+            device: device_settings(defaults.device.clone())?,
             architecture: read("PTXVK_CAPABILITY", "a compute capability", architecture)?
                 .unwrap_or(defaults.architecture),
             shared_bytes: read(
@@ -107,14 +121,14 @@ impl Settings {
             )?,
             stack_bytes: read("PTXVK_STACK", "a number of bytes", number)?,
             linked: variable("PTXVK_LINK").iter().flat_map(std::env::split_paths).collect(),
-            timeout: seconds.filter(|&seconds| seconds > 0).map(Duration::from_secs),
+            timeout: seconds.filter(|&seconds| seconds > 0).map(timeout),
             capture: capture_settings()?,
             ..defaults
         })
     }
 }
 
-fn device_settings() -> Result<ptxvk_device::Settings> {
+fn device_settings(defaults: ptxvk_device::Settings) -> Result<ptxvk_device::Settings> {
     let math = |text: &str| match text {
         "exact" => Some(Math::Exact),
         "fast" => Some(Math::Fast),
@@ -132,7 +146,7 @@ fn device_settings() -> Result<ptxvk_device::Settings> {
         profile: text("PTXVK_TARGET").map(|name| name.parse()).transpose().map_err(invalid)?,
         thread_form: read("PTXVK_THREADS", "`direct`, `packed` or `scheduled`", thread_form)?,
         on_slow_compilation: std::io::stderr().is_terminal().then_some(announce),
-        ..Default::default()
+        ..defaults
     })
 }
 

@@ -155,8 +155,7 @@ impl Stream {
             log::phase("waiting", "for a stream", || queue.backend.wait())
                 .map_err(|error| self.context.note(error))?;
         }
-        self.context.show_printed();
-        Ok(())
+        self.context.after_wait()
     }
 
     /// Whether [`Stream::wait`] would return at once.
@@ -166,8 +165,7 @@ impl Stream {
                 return Ok(false);
             }
         }
-        self.context.show_printed();
-        Ok(true)
+        self.context.after_wait().map(|()| true)
     }
 
     /// A wait for the legacy stream is like work in it, and so comes after that of the blocking streams.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use abi::launch::{LaunchAttribute, LaunchAttributeId};
 use abi::stream::{RecordFlags, WaitFlags};
 use abi::{Handle, Known, Status};
 use ptxvk_device::Timing;
@@ -10,7 +11,7 @@ use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::event::Event;
 use crate::handles::Object;
-use crate::launch::Launch;
+use crate::launch::{Launch, check_attribute};
 use crate::stream::Stream;
 use crate::work::Work;
 use crate::{graphs, memory, threads};
@@ -33,6 +34,22 @@ pub fn launch(stream: &Stream, launch: Launch) -> Result {
     let Some(work) = graphs::hooks::capture(stream, Work::Launch(launch))? else { return Ok(()) };
     work.run(stream)?;
     if stream.context().driver().settings().launches_block { stream.wait() } else { Ok(()) }
+}
+
+/// `cuLaunchKernelEx`
+pub fn launch_with(stream: &Stream, plain: Launch, attributes: &[LaunchAttribute]) -> Result {
+    let mut events = Vec::new();
+    for attribute in attributes {
+        match attribute.id.known()? {
+            // Either may come about as late as the kernel's end.
+            LaunchAttributeId::ProgrammaticEvent | LaunchAttributeId::LaunchCompletionEvent => {
+                events.push(Event::find(attribute.value.event())?);
+            }
+            _ => check_attribute(attribute)?,
+        }
+    }
+    launch(stream, plain)?;
+    events.into_iter().try_for_each(|event| record(stream, event, RecordFlags::empty()))
 }
 
 /// `cuEventRecordWithFlags`
@@ -122,6 +139,14 @@ pub fn record_in_context(context: &Arc<Context>, event: Arc<Event>) -> Result {
         joint.enqueue(|queue| queue.wait_for(&end))?;
     }
     record(&joint, event, RecordFlags::empty())
+}
+
+/// `cuCtxWaitEvent`
+pub fn wait_in_context(context: &Arc<Context>, event: &Event) -> Result {
+    graphs::hooks::before_context_wait(context)?;
+    graphs::hooks::before_event_query(event)
+        .map_err(|error| Error { status: Status::STREAM_CAPTURE_UNSUPPORTED, ..error })?;
+    event.hold_up_context(context)
 }
 
 /// `cuStreamDestroy`. It does not wait, and the stream's work still runs.

@@ -1,8 +1,15 @@
 //! CUDA's rules, on the interpreter and without the C face.
 
+mod contexts;
+mod devices;
+mod events;
+mod faults;
 mod graphs;
+mod launches;
+mod limits;
 mod memory;
+mod modules;
+mod printing;
 mod streams;
-#[allow(dead_code)]
 mod support;
 mod textures;

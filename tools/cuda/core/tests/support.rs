@@ -12,6 +12,7 @@ use ptxvk_cuda_core::error::Result;
 use ptxvk_cuda_core::event::Event;
 use ptxvk_cuda_core::launch::{Launch, Parameters};
 use ptxvk_cuda_core::lifecycle;
+use ptxvk_cuda_core::memory::{allocating, hooks};
 use ptxvk_cuda_core::modules::function::Function;
 use ptxvk_cuda_core::modules::image;
 use ptxvk_cuda_core::modules::module::Module;
@@ -87,7 +88,7 @@ impl Fixture {
         Event::create(&self.context, EventFlags::empty()).unwrap()
     }
 
-    pub fn source(&self, ptx: &str) -> Result<Source> {
+    pub fn source(&self, ptx: &str) -> Result<Arc<Source>> {
         let settings = self.driver.settings();
         Source::parse(image::in_bytes(format!("{HEADER}{ptx}").as_bytes(), settings.architecture)?, settings)
     }
@@ -110,6 +111,23 @@ impl Fixture {
         Work::Launch(Launch { function: function.clone(), shape: Shape::linear(1, 1), parameters })
     }
 
+    /// A word of device memory that is zero.
+    pub fn word(&self) -> u64 {
+        let pointer = allocating::allocate(&self.context, 4).unwrap();
+        let memory = hooks::allocation_at(&self.context, pointer).unwrap();
+        self.legacy_stream().enqueue(|queue| queue.fill(&memory, 0)).unwrap();
+        self.legacy_stream().wait().unwrap();
+        pointer
+    }
+
+    /// What such a word holds now, whatever is queued.
+    pub fn word_at(&self, pointer: u64) -> u32 {
+        let memory = hooks::allocation_at(&self.context, pointer).unwrap();
+        let mut bytes = [0; 4];
+        Stream::internal(&self.context).unwrap().enqueue(|queue| queue.read(&memory, &mut bytes)).unwrap();
+        u32::from_le_bytes(bytes)
+    }
+
     /// What has been shown of the kernels' output since the last call.
     pub fn take_printed(&self) -> String {
         String::from_utf8(std::mem::take(&mut *self.printed.lock())).unwrap()
@@ -127,7 +145,9 @@ impl Gate {
         Gate(sender)
     }
 
-    pub fn open(self) {}
+    pub fn open(self) {
+        drop(self.0);
+    }
 }
 
 /// Work that calls a closure.

@@ -183,6 +183,13 @@ calls!(
         submit::record_in_context(&context, Event::find(event)?)
     }
 
+    #[call(since = 12050)]
+    fn cuCtxWaitEvent(_: Call, context: Handle, event: Handle) -> Result {
+        let context = named_or_current(context)?;
+        context.check()?;
+        submit::wait_in_context(&context, &*Event::find(event)?)
+    }
+
     #[call(since = 5050)]
     fn cuCtxGetStreamPriorityRange(call: Call, least: Out<i32>, greatest: Out<i32>) -> Result {
         call.context()?;

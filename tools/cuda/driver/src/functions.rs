@@ -50,6 +50,7 @@ calls!(
 
     #[call(since = 12030)]
     fn cuFuncGetName(call: Call, name: Out<*const c_char>, function: Handle) -> Result {
+        require(!function.is_null(), "the function is null")?;
         name.fill(|| Ok(find(call, function)?.c_name().as_ptr()))
     }
 

@@ -3,7 +3,7 @@
 use crate::declare::Symbols;
 use crate::{
     contexts, devices, events, functions, graphs, launch, libraries, linking, memory, modules, refused,
-    streams, textures,
+    staged, streams, textures,
 };
 
 /// A section of the manual.
@@ -19,7 +19,7 @@ pub const IMPLEMENTED: &[Group] = &[
         title: "Modules, libraries and linking",
         files: &[modules::CALLS, libraries::CALLS, linking::CALLS],
     },
-    Group { title: "Functions and launches", files: &[functions::CALLS, launch::CALLS] },
+    Group { title: "Functions and launches", files: &[functions::CALLS, launch::CALLS, staged::CALLS] },
     Group { title: "Streams and events", files: &[streams::CALLS, events::CALLS] },
     Group { title: "Memory, copies and sets", files: memory::FILES },
     Group { title: "Arrays, textures and surfaces", files: textures::FILES },

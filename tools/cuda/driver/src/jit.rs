@@ -1,7 +1,7 @@
 //! What loading and linking read from the program: images whose size is not given, and lists of options.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use abi::module::{FatBinaryWrapper, JitOption};
 use cuda::modules::image::{self, Text};
@@ -83,10 +83,30 @@ impl Options {
     pub fn report<T>(self, compile: impl FnOnce() -> Result<T>) -> Result<T> {
         let began = Instant::now();
         let outcome = compile();
-        self.wall_time.offer(began.elapsed().as_secs_f32() * 1e3);
-        self.info_log.write("");
-        self.error_log.write(outcome.as_ref().err().map_or("", |error| &error.message));
+        let mut report = Report::default();
+        report.add(began, &outcome);
+        self.write(&report);
         outcome
+    }
+
+    pub fn write(self, report: &Report) {
+        self.wall_time.offer(report.time.as_secs_f32() * 1e3);
+        self.info_log.write("");
+        self.error_log.write(&report.errors.join("\n"));
+    }
+}
+
+/// What compilations have to tell.
+#[derive(Default)]
+pub struct Report {
+    time: Duration,
+    errors: Vec<String>,
+}
+
+impl Report {
+    pub fn add<T>(&mut self, began: Instant, outcome: &Result<T>) {
+        self.time += began.elapsed();
+        self.errors.extend(outcome.as_ref().err().map(|error| error.message.clone()));
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use abi::launch::{ExtraKey, KernelRequest, LaunchConfiguration};
 use cuda::context::Context;
-use cuda::launch::{Launch, Parameters, check_attribute};
+use cuda::launch::{Launch, Parameters};
 use cuda::modules::function::Function;
 use cuda::modules::library::function_for;
 use cuda::submit;
@@ -30,7 +30,9 @@ calls!(
     ) -> Result {
         let grid = [grid_x, grid_y, grid_z];
         let block = [block_x, block_y, block_z];
-        launch(call, stream, KernelRequest { function, grid, block, shared_bytes, parameters, extra })
+        let stream = call.stream(stream)?;
+        let request = KernelRequest { function, grid, block, shared_bytes, parameters, extra };
+        submit::launch(&stream, read(stream.context(), request)?)
     }
 
     #[call(since = 11060, twin = "_ptsz")]
@@ -43,17 +45,15 @@ calls!(
     ) -> Result {
         let LaunchConfiguration { grid, block, shared_bytes, stream, attributes, attribute_count } =
             configuration.get()?;
-        for index in 0..attribute_count as usize {
-            check_attribute(&attributes.at(index)?)?;
-        }
-        launch(call, stream, KernelRequest { function, grid, block, shared_bytes, parameters, extra })
+        let stream = call.stream(stream)?;
+        let request = KernelRequest { function, grid, block, shared_bytes, parameters, extra };
+        submit::launch_with(
+            &stream,
+            read(stream.context(), request)?,
+            &attributes.to_vec(attribute_count as usize)?,
+        )
     }
 );
-
-fn launch(call: Call, stream: Handle, request: KernelRequest) -> Result {
-    let stream = call.stream(stream)?;
-    submit::launch(&stream, read(stream.context(), request)?)
-}
 
 /// Copies a launch's arguments. Its shape is not checked yet.
 pub fn read(context: &Arc<Context>, request: KernelRequest) -> Result<Launch> {

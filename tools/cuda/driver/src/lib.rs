@@ -18,13 +18,12 @@ mod launch;
 mod libraries;
 mod linking;
 mod lookup;
-mod manual;
+pub mod manual;
 mod memory;
 mod modules;
 mod prelude;
 mod process;
 mod refused;
+mod staged;
 mod streams;
 mod textures;
-
-pub use manual::manual;

@@ -89,6 +89,17 @@ calls!(
     }
 
     #[call(since = 12000)]
+    fn cuLibraryGetManaged(
+        call: Call,
+        pointer: Out<u64>,
+        bytes: Out<u64>,
+        library: Handle,
+        name: In<u8>,
+    ) -> Result {
+        give_global(Library::find(library)?.module(&call.context()?)?.managed(&name.text()?)?, pointer, bytes)
+    }
+
+    #[call(since = 12000)]
     fn cuKernelGetFunction(call: Call, function: Out<Handle>, kernel: Handle) -> Result {
         function.fill(|| Ok(Kernel::find(kernel)?.function(&call.context()?)?.handle()))
     }
@@ -100,6 +111,7 @@ calls!(
 
     #[call(since = 12030)]
     fn cuKernelGetName(_: Call, name: Out<*const c_char>, kernel: Handle) -> Result {
+        require(!kernel.is_null(), "the kernel is null")?;
         name.fill(|| Ok(Kernel::find(kernel)?.c_name().as_ptr()))
     }
 
@@ -124,7 +136,7 @@ calls!(
     ) -> Result {
         let kernel = Kernel::find(kernel)?;
         lifecycle::with_context_on(call.driver(), call.device(device)?, |context| {
-            Ok(value.set(kernel.function(context)?.attribute(attribute.known()?))?)
+            Ok(value.set(kernel.attribute(context, attribute.known()?)?)?)
         })
     }
 

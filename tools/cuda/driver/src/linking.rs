@@ -1,19 +1,34 @@
 //! Linking.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use abi::module::{InputType, JitOption};
 use cuda::handles;
 use cuda::modules::image::{self, Text};
 use cuda::modules::link::Link;
+use parking_lot::Mutex;
 
-use crate::jit::{self, Options};
+use crate::jit::{self, Options, Report};
 use crate::prelude::*;
 
 /// `CUlinkState`. The API has its options outlive it.
 struct LinkState {
     link: Link,
     options: Options,
+    /// The log and the time add up over its calls.
+    report: Mutex<Report>,
+}
+
+impl LinkState {
+    fn step<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        let outcome = step();
+        let mut report = self.report.lock();
+        report.add(began, &outcome);
+        self.options.write(&report);
+        outcome
+    }
 }
 
 impl Object for LinkState {
@@ -29,11 +44,15 @@ calls!(
         values: Out<usize>,
         link: Out<Handle>,
     ) -> Result {
-        call.context()?;
-        let state = LinkState { link: Link::default(), options: Options::read(count, keys, values)? };
+        let context = call.context()?;
+        let state = LinkState {
+            link: Link::default(),
+            options: Options::read(count, keys, values)?,
+            report: Mutex::default(),
+        };
         link.fill(|| {
             let handle = handles::fresh();
-            handles::insert(handle, Handle::NULL, Arc::new(state));
+            handles::insert(handle, context.handle(), Arc::new(state));
             Ok(handle)
         })
     }
@@ -82,7 +101,7 @@ calls!(
     fn cuLinkComplete(call: Call, link: Handle, image: Out<*const u8>, bytes: Out<usize>) -> Result {
         let state = LinkState::find(link)?;
         image.required()?;
-        let linked = state.options.report(|| state.link.complete(call.driver().settings()))?;
+        let linked = state.step(|| state.link.complete(call.driver().settings()))?;
         bytes.offer(linked.len());
         Ok(image.set(linked.as_ptr())?)
     }
@@ -95,7 +114,7 @@ calls!(
 
 fn add(call: Call, link: Handle, kind: Raw<InputType>, texts: impl FnOnce() -> Result<Vec<Text>>) -> Result {
     let state = LinkState::find(link)?;
-    state.options.report(|| match kind.known()? {
+    state.step(|| match kind.known()? {
         // What an earlier link has made passes for a cubin.
         InputType::Cubin | InputType::Ptx | InputType::FatBinary | InputType::Object => {
             state.link.add(texts()?, call.driver().settings())

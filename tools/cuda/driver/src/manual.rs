@@ -10,7 +10,7 @@ symbol, for the per-thread default stream. This page is generated from the code.
 ";
 
 /// The text of `docs/driver-calls.md`.
-pub fn manual() -> String {
+pub fn page() -> String {
     let finding = Group { title: "Finding calls", files: &[lookup::CALLS] };
     IMPLEMENTED.iter().chain([&finding]).fold(HEADING.to_owned(), |page, group| page + &section(group))
 }

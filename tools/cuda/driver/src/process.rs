@@ -1,5 +1,6 @@
 //! The one driver of a process, and what becomes of it at a fork and at exit.
 
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -26,7 +27,8 @@ pub fn initialise() -> Result {
     }
     let _only_starter = STARTING.lock();
     if DRIVER.get().is_none() {
-        let settings = Settings { printer: Arc::new(print), ..Settings::from_environment()? };
+        let asked = Settings::from_environment(give_up)?;
+        let settings = Settings { printer: Arc::new(print), after_opening: guard_exit, ..asked };
         let driver = Driver::start(settings)?;
         DRIVER.get_or_init(|| driver);
         // SAFETY: the handlers are safe functions, and the library is never unloaded.
@@ -34,6 +36,7 @@ pub fn initialise() -> Result {
             libc::pthread_atfork(None, None, Some(in_forked_child));
             libc::atexit(at_exit);
         }
+        guard_exit();
         watch_main_thread();
     }
     Ok(())
@@ -67,6 +70,27 @@ extern "C" fn at_exit() {
     }
 }
 
+/// Mesa's exit handler signals threads that a forked child lacks, and may wait for them for ever. No handler can be
+/// taken back, so such a child ends before it, and without the handlers that are older still.
+fn guard_exit() {
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+
+    extern "C" fn end_forked_child(status: c_int, _: *mut c_void) {
+        if is_forked() {
+            // SAFETY: null stands for all of C's streams, and `_exit` has no precondition.
+            unsafe {
+                libc::fflush(std::ptr::null_mut());
+                libc::_exit(status);
+            }
+        }
+    }
+
+    // SAFETY: the handler is a safe function, and the library is never unloaded.
+    unsafe { on_exit(end_forked_child, std::ptr::null_mut()) };
+}
+
 /// A Vulkan driver may register destructors later than our exit handler, which then run before that, under its own
 /// threads. The main thread's values are destroyed before all of them, and only at exit.
 fn watch_main_thread() {
@@ -91,6 +115,15 @@ fn drain() {
     if let Ok(driver) = driver() {
         lifecycle::drain(driver, *DEADLINE.get_or_init(|| Instant::now() + PATIENCE_AT_EXIT));
     }
+}
+
+/// Without exit handlers, since the Vulkan driver's would wait for the kernel.
+fn give_up(why: &str) {
+    /// As for the commands that run kernels themselves.
+    const DEVICE_FAULT: i32 = 3;
+    log::warn(why);
+    // SAFETY: it has no precondition.
+    unsafe { libc::_exit(DEVICE_FAULT) }
 }
 
 /// Through C's buffer, so that a kernel's output comes after what the program has printed before.

@@ -18,7 +18,7 @@ refused! {
     12040: cuCtxFromGreenCtx cuCtxGetDevResource cuDevResourceGenerateDesc cuDevSmResourceSplitByCount
         cuDeviceGetDevResource cuGreenCtxCreate cuGreenCtxDestroy cuGreenCtxGetDevResource cuGreenCtxRecordEvent
         cuGreenCtxWaitEvent;
-    12050: cuGreenCtxStreamCreate cuCtxWaitEvent;
+    12050: cuGreenCtxStreamCreate;
 
     // Sharing with other APIs and other devices.
     2000: cuGLCtxCreate cuGLInit cuGLMapBufferObject cuGLRegisterBufferObject cuGLUnmapBufferObject
@@ -49,7 +49,5 @@ refused! {
     12090: cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback cuLogsUnregisterCallback;
 
     // What CUDA has deprecated.
-    2000: cuCtxAttach cuCtxDetach cuModuleGetGlobal cuFuncSetBlockShape cuFuncSetSharedSize cuLaunch cuLaunchGrid
-        cuLaunchGridAsync cuParamSetSize cuParamSetf cuParamSeti cuParamSetv;
-    12000: cuLibraryGetManaged;
+    2000: cuCtxAttach cuCtxDetach cuModuleGetGlobal;
 }

@@ -28,6 +28,7 @@ impl Client {
             .current_dir(&folder)
             .env("LIBCUDA", library()?)
             .env("XDG_CACHE_HOME", folder.path());
+        command.env("RELEASED_SYMBOLS", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released-symbols.txt"));
         if is_on_interpreter {
             command.env("PTXVK_DEVICE", "reference");
         }

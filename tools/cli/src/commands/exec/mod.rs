@@ -4,6 +4,7 @@ mod library;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::args::{Common, Exec};
@@ -14,15 +15,24 @@ pub fn exec(args: &Exec, common: &Common) -> Result<()> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
     match device::selector(common).as_deref() {
-        Some("cuda") if args.capture.is_some() => {
-            return Err("`--capture` needs ptxvk's own driver library, not `--device cuda`"
-                .to_owned()
-                .into());
-        }
-        Some("cuda") => {}
+        Some("cuda") => refuse_own_flags(args, common)?,
         _ => put_library_in_place(&mut command, args, common)?,
     }
     Err(format!("cannot run {}: {}", args.command[0].display(), command.exec()).into())
+}
+
+/// NVIDIA's driver would ignore these.
+fn refuse_own_flags(args: &Exec, common: &Common) -> Result<(), String> {
+    let flags = [
+        ("--capture", args.capture.is_some()),
+        ("--link", !common.link.is_empty()),
+        ("--stack", common.stack.is_some()),
+        ("--timeout", common.timeout.is_some_and(|seconds| seconds > 0)),
+    ];
+    match flags.into_iter().find(|&(_, is_given)| is_given) {
+        Some((flag, _)) => Err(format!("`{flag}` needs ptxvk's own driver library, not `--device cuda`")),
+        None => Ok(()),
+    }
 }
 
 fn put_library_in_place(command: &mut Command, args: &Exec, common: &Common) -> Result<(), String> {
@@ -36,12 +46,16 @@ fn put_library_in_place(command: &mut Command, args: &Exec, common: &Common) -> 
         path.map_err(|error| format!("cannot search {}: {error}", folder.display()))?,
     );
 
-    let capture =
-        args.capture.as_ref().map(std::path::absolute).transpose().map_err(|error| error.to_string())?;
-    let settings: [(_, Option<OsString>); 7] = [
+    // The program may change its folder before it starts the driver.
+    let capture = args.capture.as_deref().map(absolute).transpose()?;
+    let settings: [(_, Option<OsString>); _] = [
         ("DEVICE", common.device.clone().map(Into::into)),
         ("MATH", common.math.map(|math| math.to_string().into())),
         ("TARGET", common.target.as_ref().map(|profile| profile.for_child().into())),
+        ("THREADS", common.threads.map(|form| form.to_string().into())),
+        ("STACK", common.stack.map(|bytes| bytes.to_string().into())),
+        ("TIMEOUT", common.timeout.map(|seconds| seconds.to_string().into())),
+        ("LINK", linked_files(&common.link)?),
         ("CAPABILITY", args.capability.clone().map(Into::into)),
         ("CAPTURE", capture.map(Into::into)),
         ("CAPTURE_KERNEL", args.kernel.clone().map(Into::into)),
@@ -58,4 +72,19 @@ fn put_library_in_place(command: &mut Command, args: &Exec, common: &Common) -> 
     ];
     command.envs(for_clients.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()));
     Ok(())
+}
+
+/// As one list, like `PATH`. A file that cannot be read is reported now, and not by a call deep in the program.
+fn linked_files(files: &[PathBuf]) -> Result<Option<OsString>, String> {
+    let mut paths = Vec::new();
+    for file in files {
+        std::fs::File::open(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+        paths.push(absolute(file)?);
+    }
+    let list = std::env::join_paths(paths).map_err(|error| format!("cannot pass on `--link`: {error}"))?;
+    Ok(Some(list).filter(|list| !list.is_empty()))
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, String> {
+    std::path::absolute(path).map_err(|error| format!("cannot find {}: {error}", path.display()))
 }

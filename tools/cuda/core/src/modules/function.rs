@@ -8,11 +8,14 @@ use abi::launch::FunctionAttribute;
 use abi::{Handle, Status};
 use parking_lot::{Mutex, RwLock};
 use ptxvk_device::{Kernel, KernelOptions};
+use ptxvk_ptx::Space;
+use ptxvk_translator::Uses;
 use ptxvk_translator::description::{Parameter, VariableKind};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result, invalid, require, unsupported};
 use crate::handles::{self, Object};
+use crate::limits::are_alike;
 use crate::log;
 use crate::modules::module::Module;
 use crate::settings::{MOST_SHARED_BYTES, PLAIN_SHARED_BYTES};
@@ -34,9 +37,10 @@ pub struct Function {
     most_threads: u32,
     static_shared_bytes: u32,
     most_dynamic_bytes: AtomicU32,
-    prints: bool,
-    /// The attributes that are only wishes, as far as the program has set them.
-    preferences: Mutex<FxHashMap<FunctionAttribute, i32>>,
+    local_bytes: u32,
+    uses: Uses,
+    /// The attributes that the program has set.
+    attributes: Mutex<FxHashMap<FunctionAttribute, Setting>>,
     translation: RwLock<Translation>,
 }
 
@@ -44,10 +48,19 @@ impl Object for Function {
     const NAME: &str = "function";
 }
 
+#[derive(Clone, Copy)]
+struct Setting {
+    value: i32,
+    /// Whether it was set on a library's kernel, and so gives way to what is set on the function.
+    is_inherited: bool,
+}
+
+#[derive(Clone)]
 struct Translation {
     kernel: Arc<dyn Kernel>,
-    /// The version of the context's limits that it is right for.
-    limits: u64,
+    options: KernelOptions,
+    /// The version of the context's limits under which it was last launched.
+    limits: Option<u64>,
 }
 
 /// The functions of a module that have been asked for, by their names.
@@ -70,16 +83,17 @@ impl Function {
 
     fn new(module: &Arc<Module>, name: &str) -> Result<Function> {
         let source = module.source();
-        let mut functions = source.typed().functions.values();
-        let declared = functions.find(|function| function.is_kernel && function.name == name);
-        let declared =
-            declared.filter(|_| source.kernel_names().any(|defined| defined == name)).ok_or_else(|| {
+        let (id, declared) =
+            source.typed().kernels().find(|(_, kernel)| kernel.name == name).ok_or_else(|| {
                 Error::quiet(Status::NOT_FOUND, format_args!("the module has no kernel `{name}`"))
             })?;
-        let parameters = source.parameters(name).map_err(|error| module.explain(error.into()))?;
-        let limits = module.context().limits();
-        let version = limits.version();
-        let kernel = translate(module, name, &limits.options())?;
+        let variables = source.typed().variables.values();
+        let locals =
+            variables.filter(|variable| variable.owner == Some(id) && variable.space == Space::Local);
+        let parameters = source.parameters(name).map_err(|error| module.explain(error))?;
+        let uses = source.uses(name).map_err(|error| module.explain(error))?;
+        let options = module.context().limits().options(uses);
+        let kernel = translate(module, name, &options)?;
         let static_shared_bytes = kernel.static_shared_bytes();
         let own_threads = declared.required_block.map(threads_in).or(declared.max_threads);
         Ok(Function {
@@ -92,9 +106,10 @@ impl Function {
             most_threads: own_threads.unwrap_or(u32::MAX).min(module.context().facts().block_threads),
             static_shared_bytes,
             most_dynamic_bytes: AtomicU32::new(PLAIN_SHARED_BYTES.saturating_sub(static_shared_bytes)),
-            prints: source.typed().functions.values().any(|function| function.name == "vprintf"),
-            preferences: Mutex::default(),
-            translation: RwLock::new(Translation { kernel, limits: version }),
+            local_bytes: locals.map(|variable| variable.size as u32).sum(),
+            uses,
+            attributes: Mutex::default(),
+            translation: RwLock::new(Translation { kernel, options, limits: None }),
         })
     }
 
@@ -154,29 +169,36 @@ impl Function {
         MOST_SHARED_BYTES.max(self.module.context().facts().shared_bytes)
     }
 
-    pub(crate) fn prints(&self) -> bool {
-        self.prints
-    }
-
     /// What to launch, under the context's limits as they are now.
     pub(crate) fn kernel(&self) -> Result<Arc<dyn Kernel>> {
-        let limits = self.module.context().limits();
-        let version = limits.version();
-        {
-            let translation = self.translation.read();
-            if translation.limits == version {
-                return Ok(translation.kernel.clone());
-            }
+        let context = self.module.context();
+        let limits = Some(context.limits().version());
+        let known = self.translation.read();
+        if known.limits == limits {
+            return Ok(known.kernel.clone());
         }
-        let kernel = translate(&self.module, &self.name, &limits.options())?;
-        *self.translation.write() = Translation { kernel: kernel.clone(), limits: version };
+        let earlier = known.clone();
+        drop(known);
+
+        context.limits().fix(self.uses, &**context.backend())?;
+        let options = context.limits().options(self.uses);
+        let kernel = if are_alike(&options, &earlier.options) {
+            earlier.kernel
+        } else {
+            translate(&self.module, &self.name, &options)?
+        };
+        *self.translation.write() = Translation { kernel: kernel.clone(), options, limits };
         Ok(kernel)
     }
 
     /// `cuFuncGetAttribute`
     pub fn attribute(&self, attribute: FunctionAttribute) -> i32 {
+        let setting = self.attributes.lock().get(&attribute).copied();
+        setting.map_or_else(|| self.default_attribute(attribute), |setting| setting.value)
+    }
+
+    pub(crate) fn default_attribute(&self, attribute: FunctionAttribute) -> i32 {
         use FunctionAttribute::*;
-        let preference = |default| self.preferences.lock().get(&attribute).copied().unwrap_or(default);
         let number = match attribute {
             MaxThreadsPerBlock => self.most_threads,
             SharedSizeBytes => self.static_shared_bytes,
@@ -185,23 +207,47 @@ impl Function {
                     self.module.variables().filter(|variable| variable.kind == VariableKind::Const);
                 constants.map(|variable| variable.size as u32).sum()
             }
+            LocalSizeBytes => self.local_bytes,
             NumRegs => REPORTED_REGISTERS,
             PtxVersion => self.module.source().typed().header.architecture,
             BinaryVersion => self.module.context().driver().settings().architecture,
-            MaxDynamicSharedSizeBytes => self.most_dynamic_bytes(),
-            LocalSizeBytes | CacheModeCa | ClusterSizeMustBeSet => 0,
-            PreferredSharedMemoryCarveout => return preference(NO_CARVEOUT),
-            RequiredClusterWidth
+            MaxDynamicSharedSizeBytes => PLAIN_SHARED_BYTES.saturating_sub(self.static_shared_bytes),
+            PreferredSharedMemoryCarveout => return NO_CARVEOUT,
+            CacheModeCa
+            | ClusterSizeMustBeSet
+            | RequiredClusterWidth
             | RequiredClusterHeight
             | RequiredClusterDepth
             | NonPortableClusterSizeAllowed
-            | ClusterSchedulingPolicyPreference => return preference(0),
+            | ClusterSchedulingPolicyPreference => 0,
         };
         number.cast_signed()
     }
 
     /// `cuFuncSetAttribute`
     pub fn set_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
+        self.change_attribute(attribute, Setting { value, is_inherited: false })
+    }
+
+    /// Takes on an attribute of its library's kernel.
+    pub(crate) fn inherit_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
+        self.change_attribute(attribute, Setting { value, is_inherited: true })
+    }
+
+    fn change_attribute(&self, attribute: FunctionAttribute, setting: Setting) -> Result {
+        self.check_attribute(attribute, setting.value)?;
+        let mut attributes = self.attributes.lock();
+        if setting.is_inherited && attributes.get(&attribute).is_some_and(|earlier| !earlier.is_inherited) {
+            return Ok(());
+        }
+        attributes.insert(attribute, setting);
+        if attribute == FunctionAttribute::MaxDynamicSharedSizeBytes {
+            self.most_dynamic_bytes.store(setting.value.cast_unsigned(), Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    fn check_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
         use FunctionAttribute::*;
         let allowed = match attribute {
             MaxDynamicSharedSizeBytes => {
@@ -224,13 +270,7 @@ impl Function {
         require(
             allowed.contains(&value),
             format_args!("{attribute:?} must be in {allowed:?}, and is {value}"),
-        )?;
-        if attribute == MaxDynamicSharedSizeBytes {
-            self.most_dynamic_bytes.store(value.cast_unsigned(), Ordering::Relaxed);
-        } else {
-            self.preferences.lock().insert(attribute, value);
-        }
-        Ok(())
+        )
     }
 }
 
@@ -241,5 +281,5 @@ pub fn threads_in(block: [u32; 3]) -> u32 {
 
 fn translate(module: &Module, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
     log::phase("translating", name, || module.backend().kernel(name, options))
-        .map_err(|error| module.explain(error))
+        .map_err(|error| module.note(error))
 }

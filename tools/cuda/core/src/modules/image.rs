@@ -27,8 +27,11 @@ pub fn in_bytes(image: &[u8], architecture: u32) -> Result<Vec<Text>> {
     for part in parts {
         let decoded = encoding_rs::UTF_8.decode(&part).0;
         let whole = decoded.trim_end_matches('\0');
-        if whole.is_empty() {
-            return Err(Error::new(Status::INVALID_IMAGE, "the image is empty"));
+        if !whole.contains(".version") {
+            return Err(Error::new(
+                Status::INVALID_IMAGE,
+                "the image is neither a fat binary nor PTX, which has a `.version`",
+            ));
         }
         texts.extend(whole.split(SEPARATOR).map(|ptx| Text { path: None, ptx: ptx.to_owned() }));
     }

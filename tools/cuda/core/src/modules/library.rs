@@ -19,7 +19,7 @@ use crate::modules::source::Source;
 /// `CUlibrary`
 pub struct Library {
     handle: Handle,
-    source: Source,
+    source: Arc<Source>,
     /// By the ids of their contexts, with which they end.
     modules: Mutex<FxHashMap<u64, Weak<Module>>>,
     kernels: Mutex<FxHashMap<String, Handle>>,
@@ -65,7 +65,7 @@ pub fn function_for(handle: Handle, context: &Arc<Context>) -> Result<Arc<Functi
 
 impl Library {
     /// `cuLibraryLoadData`
-    pub fn load(source: Source) -> Arc<Library> {
+    pub fn load(source: Arc<Source>) -> Arc<Library> {
         let handle = handles::fresh();
         let library =
             Arc::new(Library { handle, source, modules: Mutex::default(), kernels: Mutex::default() });
@@ -177,7 +177,7 @@ impl Kernel {
         let function = Function::get(&self.library.module(context)?, &self.name)?;
         let attributes = self.attributes.lock();
         for set in attributes.iter().filter(|set| set.ordinal == context.device().ordinal()) {
-            function.set_attribute(set.attribute, set.value)?;
+            function.inherit_attribute(set.attribute, set.value)?;
         }
         let mut functions = self.functions.lock();
         functions.retain(|_, function| function.strong_count() > 0);
@@ -185,16 +185,25 @@ impl Kernel {
         Ok(function)
     }
 
+    /// `cuKernelGetAttribute`, for this context's device. What is set on a function does not show here.
+    pub fn attribute(&self, context: &Arc<Context>, attribute: FunctionAttribute) -> Result<i32> {
+        let default = self.function(context)?.default_attribute(attribute);
+        let ordinal = context.device().ordinal();
+        let attributes = self.attributes.lock();
+        let set = attributes.iter().find(|set| set.ordinal == ordinal && set.attribute == attribute);
+        Ok(set.map_or(default, |set| set.value))
+    }
+
     /// `cuKernelSetAttribute`, for all contexts on this one's device, later ones too.
     pub fn set_attribute(&self, context: &Arc<Context>, attribute: FunctionAttribute, value: i32) -> Result {
-        self.function(context)?.set_attribute(attribute, value)?;
+        self.function(context)?.inherit_attribute(attribute, value)?;
         let ordinal = context.device().ordinal();
         let mut attributes = self.attributes.lock();
         attributes.retain(|set| set.ordinal != ordinal || set.attribute != attribute);
         attributes.push(DeviceAttribute { ordinal, attribute, value });
         for function in self.functions.lock().values().filter_map(Weak::upgrade) {
             if function.module().context().device().ordinal() == ordinal {
-                function.set_attribute(attribute, value)?;
+                function.inherit_attribute(attribute, value)?;
             }
         }
         Ok(())

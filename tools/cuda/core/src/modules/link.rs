@@ -19,7 +19,10 @@ pub struct Link {
 
 impl Link {
     /// `cuLinkAddData`
-    pub fn add(&self, texts: Vec<Text>, _settings: &Settings) -> Result {
+    pub fn add(&self, texts: Vec<Text>, settings: &Settings) -> Result {
+        for text in &texts {
+            Source::check_alone(text, settings)?;
+        }
         self.texts.lock().extend(texts);
         Ok(())
     }

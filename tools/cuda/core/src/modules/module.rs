@@ -8,7 +8,7 @@ use ptxvk_translator::description::{Variable, VariableKind};
 
 use crate::attachments::Attachments;
 use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, unsupported};
 use crate::handles::{self, Object};
 use crate::modules::source::Source;
 use crate::{log, memory};
@@ -17,7 +17,7 @@ use crate::{log, memory};
 pub struct Module {
     handle: Handle,
     context: Arc<Context>,
-    source: Source,
+    source: Arc<Source>,
     backend: Arc<dyn ptxvk_device::Module>,
     /// The library that it is an instance of, if any.
     library: Option<Handle>,
@@ -40,16 +40,17 @@ pub struct Global {
 
 impl Module {
     /// `cuModuleLoad`
-    pub fn load(context: &Arc<Context>, source: Source) -> Result<Arc<Module>> {
+    pub fn load(context: &Arc<Context>, source: Arc<Source>) -> Result<Arc<Module>> {
         Module::instantiate(context, source, None)
     }
 
     pub(crate) fn instantiate(
         context: &Arc<Context>,
-        source: Source,
+        source: Arc<Source>,
         library: Option<Handle>,
     ) -> Result<Arc<Module>> {
         context.show_printed();
+        context.remember(&source);
         let backend = log::phase("loading", "a module", || context.backend().load(source.parsed().clone()))
             .map_err(|error| source.explain(context.note(error)))?;
         let is_reference =
@@ -109,19 +110,19 @@ impl Module {
         self.has_references
     }
 
-    /// The state of higher layers.
-    pub fn attachments(&self) -> &Attachments {
-        &self.attachments
-    }
-
-    /// One such layer's state.
+    /// A higher layer's state.
     pub fn attached<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
         self.attachments.get()
     }
 
-    /// Converts an error that may point into the module's text.
-    pub(crate) fn explain(&self, error: ptxvk_device::Error) -> Error {
-        self.source.explain(self.context.note(error))
+    /// Passes on an error, and sees to it that the text which it points into is in a file.
+    pub(crate) fn explain(&self, error: impl Into<Error>) -> Error {
+        self.source.explain(error)
+    }
+
+    /// The same for an error of the device's, which may also be the end of the context.
+    pub(crate) fn note(&self, error: ptxvk_device::Error) -> Error {
+        self.explain(self.context.note(error))
     }
 
     /// Its `.global` and `.const` variables.
@@ -139,10 +140,21 @@ impl Module {
         })
     }
 
+    /// `cuLibraryGetManaged`
+    pub fn managed(&self, name: &str) -> Result<Global> {
+        if !self.variable(name)?.managed {
+            return Err(Error::quiet(Status::NOT_FOUND, format_args!("`{name}` is not managed")));
+        }
+        if !self.context.facts().is_unified {
+            return Err(unsupported("a managed variable without unified addressing"));
+        }
+        self.global(name)
+    }
+
     /// `cuModuleGetGlobal`
     pub fn global(&self, name: &str) -> Result<Global> {
         let variable = self.variable(name)?;
-        let memory = self.backend.variable(name).map_err(|error| self.explain(error))?;
+        let memory = self.backend.variable(name).map_err(|error| self.note(error))?;
         let pointer = memory::hooks::add_variable(&self.context, self.handle, variable, memory)?;
         Ok(Global { pointer, bytes: variable.size })
     }

@@ -1,7 +1,10 @@
 //! PTX that has been read and linked, before any device has it.
+//!
+//! A message about a text points into a file. Where the program gave none, a copy is written when a message first
+//! needs it.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 
 use abi::Status;
@@ -12,40 +15,52 @@ use crate::log;
 use crate::modules::image::{self, Text};
 use crate::settings::Settings;
 
+/// The parser refuses any later one, and reads a later minor version in the hope that it uses nothing new.
+const LATEST_MAJOR_VERSION: u32 = 9;
+
 /// A parsed module.
-#[derive(Clone)]
 pub struct Source {
     parsed: Arc<ptxvk_translator::Module>,
-    /// For each of its texts that is in no file, the file that messages name. It is written when one first does.
-    copies: Arc<[Option<PathBuf>]>,
+    /// One for each of its texts.
+    files: Vec<File>,
+}
+
+/// What messages call a text.
+struct File {
+    path: String,
+    is_copy: bool,
 }
 
 impl Source {
     /// Reads texts as one module. What is only unsupported costs no other kernel, and is reported when its own is
     /// asked for.
-    pub fn parse(mut texts: Vec<Text>, settings: &Settings) -> Result<Source> {
+    pub fn parse(mut texts: Vec<Text>, settings: &Settings) -> Result<Arc<Source>> {
         if texts.iter().any(|text| text.ptx.contains(".extern")) {
             for path in &settings.linked {
                 texts.extend(image::in_file(path, settings.architecture)?);
             }
         }
-        let copy_of =
-            |text: &Text| text.path.is_none().then(|| settings.sources_folder.join(file_name(&text.ptx)));
-        let copies: Arc<[_]> = texts.iter().map(copy_of).collect();
-        let names: Vec<String> = std::iter::zip(&texts, &*copies)
-            .filter_map(|(text, copy)| {
-                text.path.clone().or_else(|| Some(copy.as_ref()?.display().to_string()))
-            })
-            .collect();
+        let files: Vec<_> = texts.iter().map(|text| File::of(text, settings)).collect();
         let named: Vec<_> =
-            std::iter::zip(&names, &texts).map(|(name, text)| (&**name, &*text.ptx)).collect();
-        match log::phase("parsing", names.first().map_or("", String::as_str), || parse_and_check(&named)) {
-            Ok(parsed) => Ok(Source { parsed: Arc::new(parsed), copies }),
-            Err(error) => {
-                write_copies(&copies, texts.iter().map(|text| text.ptx.as_str()));
-                Err(error)
-            }
-        }
+            std::iter::zip(&files, &texts).map(|(file, text)| (&*file.path, &*text.ptx)).collect();
+        let subject = files.first().map_or("", |file| &file.path);
+        let parsed = log::phase("parsing", subject, || link(&named)).inspect_err(|_| {
+            std::iter::zip(&files, &texts).for_each(|(file, text)| file.provide(&text.ptx));
+        })?;
+        Ok(Arc::new(Source { parsed: Arc::new(parsed), files }))
+    }
+
+    /// Finds the mistakes of one text that linking it with others cannot mend.
+    pub fn check_alone(text: &Text, settings: &Settings) -> Result {
+        let file = File::of(text, settings);
+        let check = || {
+            let module = ptxvk_ptx::Module::parse(&file.path, &text.ptx)
+                .map_err(|error| unreadable(error, [&*text.ptx]))?;
+            let mut problems = module.kernels().flat_map(|(_, kernel)| &kernel.errors);
+            let mistake = problems.find(|problem| problem.kind == DiagnosticKind::Invalid);
+            mistake.map_or(Ok(()), |mistake| Err(module.sources.error([mistake]).into()))
+        };
+        log::phase("parsing", &file.path, check).inspect_err(|_| file.provide(&text.ptx))
     }
 
     /// As the translator has it.
@@ -57,43 +72,74 @@ impl Source {
     pub fn explain(&self, error: impl Into<Error>) -> Error {
         let error = error.into();
         if error.status == Status::INVALID_PTX {
-            write_copies(&self.copies, self.parsed.texts().map(|(_, ptx)| ptx));
+            self.provide_files();
         }
         error
     }
+
+    /// Whether it has several texts, so that a fault in it names the file as well as the line.
+    pub fn is_linked(&self) -> bool {
+        self.files.len() > 1
+    }
+
+    /// Writes the copies of its texts.
+    pub fn provide_files(&self) {
+        for (file, (_, ptx)) in std::iter::zip(&self.files, self.parsed.texts()) {
+            file.provide(ptx);
+        }
+    }
 }
 
-fn parse_and_check(texts: &[(&str, &str)]) -> Result<ptxvk_translator::Module> {
-    let module = ptxvk_translator::Module::link(texts)?;
+fn link(texts: &[(&str, &str)]) -> Result<ptxvk_translator::Module> {
+    let module = ptxvk_translator::Module::link(texts)
+        .map_err(|error| unreadable(error, texts.iter().map(|text| text.1)))?;
     let of_kernels = module
         .kernel_names()
         .filter_map(|name| module.parameters(name).err())
         .flat_map(|error| error.diagnostics);
-    let mut diagnostics = module.diagnostics().into_iter().chain(of_kernels);
-    if let Some(error) = diagnostics.find(|found| found.kind == DiagnosticKind::Invalid) {
-        return Err(Error::new(Status::INVALID_PTX, error));
+    let mistake = module
+        .diagnostics()
+        .into_iter()
+        .chain(of_kernels)
+        .find(|found| found.kind == DiagnosticKind::Invalid);
+    if let Some(mistake) = mistake {
+        return Err(Error::new(Status::INVALID_PTX, mistake));
     }
-    drop(diagnostics);
     if module.address_bits() != 64 {
         return Err(Error::new(Status::INVALID_PTX, "the module has 32-bit addresses, and the program 64"));
     }
     Ok(module)
 }
 
-/// The same for the same text, so that a program which fails again leaves no more files.
-fn file_name(ptx: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    hasher.write(ptx.as_bytes());
-    format!("{:016x}.ptx", hasher.finish())
+/// CUDA has a code of its own for PTX that is too new, on which programs try an older version.
+fn unreadable<'a>(error: ptxvk_translator::Error, texts: impl IntoIterator<Item = &'a str>) -> Error {
+    let major_version =
+        |ptx: &str| ptx.split_once(".version")?.1.split_once('.')?.0.trim().parse::<u32>().ok();
+    let is_too_new = texts.into_iter().filter_map(major_version).any(|major| major > LATEST_MAJOR_VERSION);
+    Error::new(if is_too_new { Status::UNSUPPORTED_PTX_VERSION } else { Status::INVALID_PTX }, error)
 }
 
-fn write_copies<'a>(copies: &[Option<PathBuf>], texts: impl Iterator<Item = &'a str>) {
-    for (copy, ptx) in std::iter::zip(copies, texts) {
-        let Some(path) = copy else { continue };
+impl File {
+    fn of(text: &Text, settings: &Settings) -> File {
+        if let Some(path) = &text.path {
+            return File { path: path.clone(), is_copy: false };
+        }
+        // One name for one text, so that a program which fails again leaves no more files.
+        let mut hasher = DefaultHasher::new();
+        hasher.write(text.ptx.as_bytes());
+        let path = settings.sources_folder.join(format!("{:016x}.ptx", hasher.finish()));
+        File { path: path.display().to_string(), is_copy: true }
+    }
+
+    fn provide(&self, ptx: &str) {
+        if !self.is_copy {
+            return;
+        }
+        let path = Path::new(&self.path);
         let written =
             path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, ptx));
         if let Err(error) = written {
-            log::warn(format_args!("cannot keep a module's text in {}: {error}", path.display()));
+            log::warn(format_args!("cannot keep a module's text in {}: {error}", self.path));
         }
     }
 }

@@ -33,7 +33,7 @@ enum {
 
 #define CHECK(holds) ((holds) ? (void)0 : fail(__FILE__, __LINE__, #holds, ""))
 // The code that a call returns.
-#define CALL(name, ...) call_at(symbol(#name), (uint64_t[12]){__VA_ARGS__})
+#define CALL(name, ...) call_at(symbol(#name), (uint64_t[13]){0, __VA_ARGS__} + 1)
 #define FAILS(code, name, ...) expect(__FILE__, __LINE__, #name, CALL(name, __VA_ARGS__), code)
 #define OK(name, ...) expect(__FILE__, __LINE__, #name, CALL(name, __VA_ARGS__), SUCCESS)
 
@@ -134,7 +134,7 @@ static inline void open_gate(Gate gate) { close(gate.pipe[1]); }
 
 int main(void) {
   // Ends a hang.
-  alarm(120);
+  alarm(60);
   CHECK(chosen);
   chosen();
   return 0;
