@@ -63,6 +63,8 @@ pub fn build_losing_loader(folder: &Folder) {
         "-Werror",
         "-shared",
         "-fPIC",
+        // If it were unloaded, the real loader would answer to its name.
+        "-Wl,-z,nodelete",
         "-o",
         "libvulkan.so.1",
         &format!("-DLOADER={:?}", real.trim()),

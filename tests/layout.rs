@@ -30,7 +30,9 @@ fn the_oracles_are_built_without_what_they_judge() {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    for folder in ["tools/reference", "tools/launch-file", "tools/device"] {
+    for folder in
+        ["tools/reference", "tools/launch-file", "tools/device", "tools/cuda/core", "tools/cuda/driver"]
+    {
         let imports = imports(&tests_folder().join("..").join(folder).join("src"));
         assert!(imports.values().any(|imported| !imported.is_empty()), "no import was found in {folder}");
         assert_eq!(in_circles(imports), Vec::<String>::new(), "in {folder}");

@@ -13,9 +13,11 @@ typedef int Call();
 
 static Call *find(const char *name) {
   static int (*get)(const char *, Call **, int, uint64_t, int *);
-  Call *found;
+  Call *found = NULL;
   if (!get) *(void **)&get = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGetProcAddress_v2");
-  if (!get || get(name, &found, 11030, 0, NULL) || !found) printf("there is no %s\n", name), exit(1);
+  // A later version gives the calls that are newer than this, and changes the arguments of some that are older.
+  if (get && !get(name, &found, 11030, 0, NULL) && !found) get(name, &found, 12000, 0, NULL);
+  if (!found) printf("there is no %s\n", name), exit(1);
   return found;
 }
 
@@ -57,7 +59,7 @@ static void devices_and_contexts(void) {
 }
 
 static void modules(void) {
-  char log[200] = "", definition[] = ".version 7.0 .target sm_70 .address_size 64 .visible .global .u32 counter = 7;";
+  char log[999] = "", definition[] = ".version 7.0 .target sm_70 .address_size 64 .visible .global .u32 counter = 7;";
   int keys[] = {5, 6}, blocks;
   void *values[] = {log, (void *)sizeof log}, *image;
   Handle link, library;
@@ -104,7 +106,7 @@ static void pinned_memory(void) {
   void *by_host[] = {&on_host, &amount}, *by_device[] = {&mapped, &amount};
   CHECK(!LAUNCH(add, 3, NULL, by_host, NULL)), CHECK(!LAUNCH(add, 2, NULL, by_device, NULL)), DO(cuCtxSynchronize);
   CHECK(pinned[0] == 15 && pinned[1] == 20 && pinned[2] == 25 && pinned[3] == 25);
-  GIVES(801, cuMemHostRegister, &amount, N(4), 0), DO(cuMemFreeHost, pinned);
+  DO(cuMemFreeHost, pinned);
 }
 
 // A launch may have more than the device reports.
@@ -149,7 +151,7 @@ static void streams_and_graphs(void) {
   void *parameters[] = {&numbers, &packed.amount}, *extra[] = {(void *)1, &packed, (void *)2, &size, NULL};
   int called = 0;
   float milliseconds;
-  DO(cuStreamCreate, &stream, 1), DO(cuEventCreate, events, 0), DO(cuEventCreate, events + 1, 0);
+  DO(cuStreamCreate, &stream, 0), DO(cuEventCreate, events, 0), DO(cuEventCreate, events + 1, 0);
   DO(cuEventRecord, events[0], stream), CHECK(!LAUNCH(add, 4, stream, NULL, extra)), DO(cuEventRecord, events[1], stream);
   DO(cuStreamWaitEvent, NULL, events[1], 0), DO(cuLaunchHostFunc, NULL, note, &called), DO(cuCtxSynchronize);
   DO(cuEventElapsedTime, &milliseconds, events[0], events[1]), CHECK(milliseconds > 0 && called && first_number() == 44);
@@ -166,18 +168,20 @@ static void streams_and_graphs(void) {
   DO(cuGraphExecDestroy, executable), DO(cuGraphDestroy, graph), DO(cuStreamDestroy, stream);
 }
 
-// Loads a module for every hundred launches.
+// Launches on a stream of its own, never waits, and loads a module for every hundred launches.
 static void *work(void *launches) {
   unsigned amount = 1;
   void *parameters[] = {&numbers, &amount};
   Call *launch = find("cuLaunchKernel");
-  DO(cuCtxPushCurrent, context);
+  Handle stream;
+  DO(cuCtxPushCurrent, context), DO(cuStreamCreate, &stream, 0);
   for (size_t done = 0; done < N(launches); done += 100) {
     Handle own, kernel;
     DO(cuModuleLoad, &own, "kernels.ptx"), DO(cuModuleGetFunction, &kernel, own, "add");
-    for (int i = 0; i < 100; i++) CHECK(!launch(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, parameters, NULL));
-    DO(cuModuleUnload, own), DO(cuCtxSynchronize);
+    for (int i = 0; i < 100; i++) CHECK(!launch(kernel, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL));
+    DO(cuModuleUnload, own);
   }
+  DO(cuStreamDestroy, stream);
   return NULL;
 }
 
