@@ -14,7 +14,8 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn one(width: u64) -> Rows {
+    /// A plain copy.
+    pub fn one(width: u64) -> Rows {
         Rows { width, count: 1, from_pitch: width, to_pitch: width }
     }
 

@@ -1,6 +1,6 @@
 //! What a device is.
 
-use ptxvk_runtime::DeviceKind;
+use ptxvk_runtime::{DeviceKind, PciAddress};
 
 /// What is known of a device before it is opened.
 #[derive(Clone, Debug)]
@@ -15,16 +15,6 @@ pub struct Identity {
     pub kind: DeviceKind,
     /// Where it is plugged in, if it is and its driver tells.
     pub pci_address: Option<PciAddress>,
-}
-
-/// A place on the PCI bus.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs)]
-pub struct PciAddress {
-    pub domain: u32,
-    pub bus: u32,
-    pub device: u32,
-    pub function: u32,
 }
 
 /// What is known of an open device.

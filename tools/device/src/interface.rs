@@ -6,13 +6,13 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ptxvk_runtime::Shape;
+use ptxvk_runtime::{Rows, Shape};
 use ptxvk_translator::printing::Printed;
 use ptxvk_translator::texture::Descriptor;
 
 use crate::error::{Error, Result};
 use crate::facts::Facts;
-use crate::memory::{Memory, MemoryKind, Rows};
+use crate::memory::{Memory, MemoryKind};
 
 /// Something that runs PTX. None of its methods waits for a stream.
 pub trait Device: Send + Sync {
@@ -128,6 +128,19 @@ pub trait Stream: Any + Send + Sync {
 
     /// Waits for the work so far.
     fn wait(&self) -> Result<()>;
+
+    /// Waits for the stream, lets `work` queue something, and gives the time that the device takes for that.
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        self.wait()?;
+        let start = self.record(Timing::Timed)?;
+        work()?;
+        let end = self.record(Timing::Timed)?;
+        self.wait()?;
+        match (start.time(), end.time()) {
+            (Some(start), Some(end)) => Ok(end.saturating_sub(start)),
+            _ => Err(Error::Driver("the device's clock cannot be read".to_owned())),
+        }
+    }
 
     /// What finished launches have printed since the last call.
     fn take_printed(&self) -> Printed;

@@ -10,21 +10,19 @@ mod nvidia;
 mod parameters;
 mod reference;
 mod settings;
-mod timing;
 mod vulkan;
 
 use std::sync::Arc;
 
 pub use error::{Error, Result};
-pub use facts::{Facts, Identity, PciAddress};
+pub use facts::{Facts, Identity};
 pub use interface::{Device, Event, HostFunction, Kernel, KernelOptions, Module, Stream, Texture, Timing};
-pub use memory::{Memory, MemoryKind, Rows};
+pub use memory::{Memory, MemoryKind};
 pub use nvidia::Nvidia;
 pub use parameters::{join_parameters, parameter_bytes};
-pub use ptxvk_runtime::{DeviceKind, Shape};
+pub use ptxvk_runtime::{DeviceKind, PciAddress, Rows, Shape};
 pub use reference::Reference;
 pub use settings::{LowMemory, Settings};
-pub use timing::time;
 pub use vulkan::Vulkan;
 
 /// The Vulkan devices that can be opened, best first.

@@ -75,23 +75,3 @@ impl Memory {
         Ok((backing, self.offset))
     }
 }
-
-/// The shape of a copy of rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rows {
-    /// The bytes of each.
-    pub width: u64,
-    /// How many there are.
-    pub count: u64,
-    /// The bytes from the start of one to the next, in the target.
-    pub to_pitch: u64,
-    /// The same in the source. Zero repeats one row.
-    pub from_pitch: u64,
-}
-
-impl Rows {
-    /// A plain copy.
-    pub fn one(width: u64) -> Rows {
-        Rows { width, count: 1, to_pitch: width, from_pitch: width }
-    }
-}

@@ -127,7 +127,7 @@ impl<'a> Session<'a> {
 
     /// Runs such a launch on the idle device, and gives the time that it takes there.
     pub fn time(&self, launch: &Launch) -> Result<Duration> {
-        Ok(ptxvk_device::time(&*self.stream, || self.queue(launch))?)
+        Ok(self.stream.time(&mut || self.queue(launch))?)
     }
 
     fn queue(&self, launch: &Launch) -> ptxvk_device::Result<()> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use ptxvk_cuda_abi::{Handle, Status};
-use ptxvk_runtime::Shape;
+use ptxvk_runtime::{Rows, Shape};
 use ptxvk_translator::printing::Printed;
 
 use super::api::Failure;
@@ -13,7 +13,7 @@ use super::context::{Context, unsupported};
 use super::module::NvidiaKernel;
 use crate::error::{Error, Result};
 use crate::interface::{Event, HostFunction, Kernel, Stream, Timing};
-use crate::memory::{Memory, Rows};
+use crate::memory::Memory;
 
 const DEFAULT_STREAM: Handle = Handle::NULL;
 

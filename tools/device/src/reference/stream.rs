@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ptxvk_runtime::Shape;
+use ptxvk_runtime::{Rows, Shape};
 use ptxvk_translator::printing::Printed;
 
 use super::kernel::ReferenceKernel;
@@ -13,7 +13,7 @@ use super::memory::Lease;
 use super::queue::Queue;
 use crate::error::{Error, Result};
 use crate::interface::{Event, HostFunction, Kernel, Stream, Timing};
-use crate::memory::{Memory, Rows};
+use crate::memory::Memory;
 use crate::parameters;
 
 pub struct ReferenceStream {

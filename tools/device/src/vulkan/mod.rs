@@ -11,7 +11,7 @@ use ptxvk_translator::Options;
 use ptxvk_translator::texture::Descriptor;
 
 use crate::error::Result;
-use crate::facts::{Facts, Identity, PciAddress};
+use crate::facts::{Facts, Identity};
 use crate::interface::{Device, Module, Stream, Texture};
 use crate::memory::{Memory, MemoryKind};
 use crate::settings::Settings;
@@ -72,9 +72,7 @@ fn identity(info: &DeviceInfo) -> Identity {
         name: info.name.clone(),
         uuid: info.uuid,
         kind: info.kind,
-        pci_address: info.pci_address.map(|ptxvk_runtime::PciAddress { domain, bus, device, function }| {
-            PciAddress { domain, bus, device, function }
-        }),
+        pci_address: info.pci_address,
     }
 }
 

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ptxvk_runtime::Shape;
+use ptxvk_runtime::{Rows, Shape};
 use ptxvk_translator::printing::Printed;
 
 use super::memory::to_buffer;
 use crate::error::{Error, Result};
 use crate::interface::{Event, HostFunction, Kernel, Stream, Timing};
-use crate::memory::{Memory, Rows};
+use crate::memory::Memory;
 
 pub struct VulkanStream(ptxvk_runtime::Stream);
 
@@ -36,8 +36,6 @@ impl Stream for VulkanStream {
     }
 
     fn copy_rows(&self, to: &Memory, from: &Memory, rows: Rows) -> Result<()> {
-        let Rows { width, count, to_pitch, from_pitch } = rows;
-        let rows = ptxvk_runtime::Rows { width, count, from_pitch, to_pitch };
         Ok(self.handle().copy_rows(&to_buffer(from)?, &to_buffer(to)?, rows)?)
     }
 
@@ -76,6 +74,16 @@ impl Stream for VulkanStream {
 
     fn wait(&self) -> Result<()> {
         Ok(self.handle().wait()?)
+    }
+
+    /// Unlike two events, this leaves out the gaps between submissions.
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        let mut queued = Ok(());
+        let time = self.handle().time(|_| {
+            queued = work();
+            Ok(())
+        })?;
+        queued.map(|()| time)
     }
 
     fn take_printed(&self) -> Printed {

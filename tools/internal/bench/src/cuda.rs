@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ptxvk_bench::Result;
 use ptxvk_bench::workloads::{Size, Workload};
-use ptxvk_device::{Device, KernelOptions, MemoryKind, Nvidia, join_parameters, time};
+use ptxvk_device::{Device, KernelOptions, MemoryKind, Nvidia, join_parameters};
 use ptxvk_runtime::translator::Module;
 use serde_json::{Map, json};
 
@@ -48,7 +48,7 @@ fn measure(device: &dyn Device, workload: &Workload) -> Result<f64> {
     arguments.extend(vec![vec![0; size_of::<u64>()]; workload.unused_pointers]);
     let parameters = join_parameters(&source.parameters(workload.name)?, &arguments)?;
 
-    let launch = || time(&*stream, || stream.launch(&kernel, problem.shape, &parameters));
+    let launch = || stream.time(&mut || stream.launch(&kernel, problem.shape, &parameters));
     launch()?;
     stream.read(&output, bytemuck::cast_slice_mut(&mut results))?;
     problem.check(&format!("{} (CUDA)", workload.name), &results)?;
