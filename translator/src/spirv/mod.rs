@@ -10,7 +10,7 @@ mod link;
 mod matrix;
 mod memory;
 mod module;
-mod reduction;
+mod subgroups;
 mod wide_masks;
 
 use std::collections::BTreeSet;

@@ -10,7 +10,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arithmetic::{Attempt, Method};
-use super::grains::Grains;
+use super::multiples::Grains;
 use super::replay::{kind_of, replay};
 use super::{F32, F64, Floats};
 use crate::Workaround;
