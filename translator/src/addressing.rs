@@ -7,6 +7,10 @@ use crate::description::{ARENA_LIMIT, LaunchValue};
 use crate::ir::{Builder, Memory, Type, Value};
 use crate::limits;
 
+/// The top 16 bits of a pointer into the first window. Drivers hand out addresses in which those are all clear or all
+/// set, or, on Arm, hold a tag in the top byte alone.
+const WINDOW_TAG: u64 = 0x5050;
+
 #[derive(Clone, Copy)]
 pub struct Addressing {
     /// The type of a global or generic pointer.
@@ -14,13 +18,13 @@ pub struct Addressing {
 }
 
 impl Addressing {
-    /// Where a window starts. Drivers hand out addresses whose top 16 bits are all clear or all set, or, on
-    /// Arm, hold a tag in the top byte alone.
+    /// Where the window of shared or of local memory starts.
     pub fn window(self, memory: Memory) -> u64 {
         let index = u64::from(memory == Memory::Local);
-        match self.ty {
-            Type::I64 => (0x5050 + index) << 48,
-            _ => ARENA_LIMIT + index * limits::SHARED_BYTES,
+        if self.ty == Type::I64 {
+            (WINDOW_TAG + index) << 48
+        } else {
+            ARENA_LIMIT + index * limits::SHARED_BYTES
         }
     }
 
@@ -39,7 +43,8 @@ impl Addressing {
         if self.ty == Type::I64 {
             return pointer;
         }
-        let (arena, offset) = (b.launch(LaunchValue::ArenaAddress), b.widen(pointer));
+        let arena = b.launch(LaunchValue::ArenaAddress);
+        let offset = b.widen(pointer);
         b.add(arena, offset)
     }
 

@@ -1,14 +1,15 @@
 //! Atomics that a device lacks, as loops around a compare-exchange, and float sums that it may get subtly wrong.
 
 use super::field::Field;
-use crate::ir::{Access, Atomic, Builder, Float, FloatOp, Memory, Type, Value};
+use crate::ir::{Access, Atomic, Builder, Float, FloatBits, FloatOp, Memory, Type, Value};
 use crate::ptx::Format;
 
-/// Returns what the field held.
+/// Makes any atomic by a compare-exchange loop. Returns what the field held.
 pub fn in_loop(b: &mut Builder, op: Atomic, access: Access, field: &Field, values: &[Value]) -> Value {
     field.update(b, |b, old| new_value(b, op, access, old, values))
 }
 
+/// What an atomic stores where it has found `old`.
 fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[Value]) -> Value {
     let operand = values[0];
     match op {
@@ -19,7 +20,8 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
             b.select(is_expected, values[1], old)
         }
         Atomic::Increment => {
-            let (is_below, next) = (b.below(old, operand), b.add(old, 1));
+            let is_below = b.below(old, operand);
+            let next = b.add(old, 1);
             b.bits_if(is_below, Type::I32, next)
         }
         // Zero wraps to the largest number, so one test serves for both cases.
@@ -31,14 +33,14 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
             b.float(Float { packed: true, ..Float::new(op, Format::F16) }, &[old, operand])
         }
         Atomic::Float(op, format) => {
+            // `atom.add.f32` flushes subnormals in global memory, and keeps them in shared memory.
             let flush = format == Format::F32 && access.memory == Memory::Global;
-            let lane = |position: u32| {
-                let args =
-                    [old, operand].map(|packed| b.field(packed, u64::from(position), format.bits(), false));
-                b.float(Float { flush, ..Float::new(op, format) }, &args)
-            };
-            let lanes: Vec<_> =
-                (0..8 * u32::from(access.bytes)).step_by(format.bits() as usize).map(lane).collect();
+            let access_bits = 8 * u64::from(access.bytes);
+            let mut lanes = Vec::new();
+            for position in (0..access_bits).step_by(format.bits() as usize) {
+                let args = [old, operand].map(|packed| b.field(packed, position, format.bits(), false));
+                lanes.push(b.float(Float { flush, ..Float::new(op, format) }, &args));
+            }
             b.pack(&lanes, format.bits())
         }
     }
@@ -50,34 +52,32 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
 /// one. The loop takes the other operands, and puts such a NaN right.
 pub fn exact_sum(b: &mut Builder, format: Format, access: Access, field: &Field, operand: Value) -> Value {
     let add = Atomic::Float(FloatOp::Add, format);
-    let (is_ordinary, nothing) = (outweighs_subnormals(b, format, operand), b.constant(access.ty(), 0));
-    let found = b.unless(is_ordinary, nothing, |b| b.atomic(add, access, field.address, &[operand]));
+    let device_adds = absorbs_subnormals(b, format, operand);
+    let nothing = b.constant(access.ty(), 0);
+    let found = b.unless(device_adds, nothing, |b| b.atomic(add, access, field.address, &[operand]));
 
-    let (is_left, found_nan) = (b.not(is_ordinary), is_nan(b, format, found));
-    let needs_loop = b.or(is_left, found_nan);
+    let loop_adds = b.not(device_adds);
+    let found_nan = format.is_nan(b, found);
+    let needs_loop = b.or(loop_adds, found_nan);
     b.unless(needs_loop, found, |b| {
         let replaced = field.update(b, |b, current| {
-            let old = b.select(is_ordinary, found, current);
+            let old = b.select(device_adds, found, current);
             let sum = new_value(b, add, access, old, &[operand]);
             // Another thread may have stored a number over the device's NaN.
-            let is_still_nan = is_nan(b, format, current);
-            let is_due = b.or(is_left, is_still_nan);
-            b.select(is_due, sum, current)
+            let is_still_nan = format.is_nan(b, current);
+            let must_store = b.or(loop_adds, is_still_nan);
+            b.select(must_store, sum, current)
         });
-        b.select(is_ordinary, found, replaced)
+        b.select(device_adds, found, replaced)
     })
 }
 
 /// Whether a number is finite, and its last place at least eight times the smallest normal number. Then adding a
 /// subnormal leaves it as it is, and no sum with it is subnormal.
-fn outweighs_subnormals(b: &mut Builder, format: Format, value: Value) -> Value {
+fn absorbs_subnormals(b: &mut Builder, format: Format, value: Value) -> Value {
     let least = u64::from(format.fraction_bits() + 4) * format.smallest_normal();
-    let size = b.and(value, !format.sign_bit());
-    let excess = b.sub(size, least);
+    let magnitude = format.magnitude(b, value);
+    // What is below the range wraps around, so one comparison tests both ends.
+    let excess = b.sub(magnitude, least);
     b.below(excess, format.infinity() - least)
-}
-
-fn is_nan(b: &mut Builder, format: Format, value: Value) -> Value {
-    let size = b.and(value, !format.sign_bit());
-    b.above(size, format.infinity())
 }

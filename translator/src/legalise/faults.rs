@@ -1,4 +1,7 @@
-//! A thread notes its fault in variables, and reports it at the kernel's end. The first to do so wins.
+//! Removes [`Op::Fault`].
+//!
+//! A thread notes its fault in variables, and writes the host's record at the kernel's end, so the code for that exists
+//! once. The first thread to set the record's code wins.
 
 use crate::analysis::Cfg;
 use crate::description::LaunchValue;
@@ -7,35 +10,52 @@ use crate::ir::{Access, Atomic, Builder, Exit, Function, Memory, Op, Type, Value
 use crate::passes::ssa;
 use crate::ptx::{Axis, Order};
 
+/// The arguments of an [`Op::Fault`].
+struct Fault<'a> {
+    /// Zero in a thread that has none.
+    code: Value,
+    thread: Value,
+    /// The line and the addresses of the texts, in a kernel that has an assertion.
+    assertion: Option<(Value, &'a [Value])>,
+}
+
 pub fn report_faults(f: &mut Function) {
-    let order = Cfg::new(f).order;
-    let faults = f.code_of(&order).filter(|&value| f.op(value) == Op::Fault);
-    let Some(fullest) = faults.max_by_key(|&fault| f.args(fault).len()) else { return };
-    let types: Vec<_> = f.args(fullest).iter().map(|&arg| f.ty(arg)).collect();
-    let notes: Vec<Variable> = types.into_iter().map(|ty| f.variables.push(ty)).collect();
-    rewrite(f, |b, value| {
-        (b.f.op(value) == Op::Fault).then(|| {
-            notes.iter().zip(b.f.values[value].args.clone()).for_each(|(&note, arg)| b.set(note, arg));
-            Vec::new()
-        })
-    });
+    let Some(variables) = note_in_variables(f) else { return };
     let end = f.join_returns();
     let mut b = Builder::new(f, end);
-    let notes: Vec<_> = notes.into_iter().map(|note| b.get(note)).collect();
-    let has_failed = b.ne(notes[0], 0);
+    let noted: Vec<_> = variables.into_iter().map(|variable| b.get(variable)).collect();
+    let fault = Fault {
+        code: noted[0],
+        thread: noted[1],
+        assertion: noted[2..].split_first().map(|(&line, texts)| (line, texts)),
+    };
+    let has_failed = b.ne(fault.code, 0);
     b.when(has_failed, |b| {
-        let (code, none) = (in_record(b, layout::CODE), b.word(0));
-        let earlier = b.atomic(
-            Atomic::CompareExchange,
-            Access::new(Memory::Global, 4, Order::Relaxed),
-            code,
-            &[none, notes[0]],
-        );
-        let is_first = b.eq(earlier, 0);
-        b.when(is_first, |b| describe(b, &notes));
+        let is_first = claim_record(b, fault.code);
+        b.when(is_first, |b| fill_record(b, &fault));
     });
     b.f.blocks[b.block].exit = Exit::Return;
     ssa::repair(f);
+}
+
+/// Makes each fault set a variable for each of its arguments. Returns those, unless the kernel has no fault.
+fn note_in_variables(f: &mut Function) -> Option<Vec<Variable>> {
+    let order = Cfg::new(f).order;
+    let faults = f.code_of(&order).filter(|&value| f.op(value) == Op::Fault);
+    let longest = faults.max_by_key(|&fault| f.args(fault).len())?;
+    let types: Vec<_> = f.args(longest).iter().map(|&arg| f.ty(arg)).collect();
+    let variables: Vec<_> = types.into_iter().map(|ty| f.variables.push(ty)).collect();
+    rewrite(f, |b, value| {
+        if b.f.op(value) != Op::Fault {
+            return None;
+        }
+        let args = b.f.values[value].args.clone();
+        for (&variable, arg) in variables.iter().zip(args) {
+            b.set(variable, arg);
+        }
+        Some(Vec::new())
+    });
+    Some(variables)
 }
 
 fn in_record(b: &mut Builder, offset: u64) -> Value {
@@ -43,22 +63,51 @@ fn in_record(b: &mut Builder, offset: u64) -> Value {
     b.add(record, offset)
 }
 
-fn describe(b: &mut Builder, notes: &[Value]) {
+/// Sets the record's code unless it has one, and tells whether it had none.
+fn claim_record(b: &mut Builder, code: Value) -> Value {
+    let address = in_record(b, layout::CODE);
+    let none = b.word(0);
+    let access = Access::new(Memory::Global, 4, Order::Relaxed);
+    let earlier = b.atomic(Atomic::CompareExchange, access, address, &[none, code]);
+    b.eq(earlier, 0)
+}
+
+fn fill_record(b: &mut Builder, fault: &Fault) {
     let block = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis));
-    let of_thread = [layout::THREAD, layout::ASSERTION_LINE].into_iter().zip(notes[1..].iter().copied());
-    for (offset, word) in layout::BLOCK.into_iter().zip(block).chain(of_thread) {
-        let address = in_record(b, offset);
-        b.store(Access::new(Memory::Global, 4, Order::Weak), address, &[word]);
+    for (offset, index) in layout::BLOCK.into_iter().zip(block) {
+        write_word(b, offset, index);
     }
-    for (offset, &text) in layout::TEXTS.into_iter().zip(notes.iter().skip(3)) {
-        let (target, byte) = (in_record(b, offset), Access::new(Memory::Global, 1, Order::Weak));
-        let (exists, start, none) = (b.ne(text, 0), b.constant(Type::I64, 0), b.word(0));
-        b.repeat(&[start], |b, at| {
-            let (from, to, next) = (b.add(text, at[0]), b.add(target, at[0]), b.add(at[0], 1));
-            let letter = b.unless(exists, none, |b| b.load(byte, from));
-            b.store(byte, to, &[letter]);
-            let (is_more, has_room) = (b.ne(letter, 0), b.below(next, layout::TEXT_BYTES));
-            (b.and(is_more, has_room), vec![next])
-        });
+    write_word(b, layout::THREAD, fault.thread);
+    if let Some((line, texts)) = fault.assertion {
+        write_word(b, layout::ASSERTION_LINE, line);
+        for (offset, &text) in layout::TEXTS.into_iter().zip(texts) {
+            write_text(b, offset, text);
+        }
     }
+}
+
+fn write_word(b: &mut Builder, offset: u64, word: Value) {
+    let address = in_record(b, offset);
+    b.store(Access::new(Memory::Global, 4, Order::Weak), address, &[word]);
+}
+
+/// Copies a C string, or as much of it as fits. A null pointer counts as an empty one.
+fn write_text(b: &mut Builder, offset: u64, text: Value) {
+    let access = Access::new(Memory::Global, 1, Order::Weak);
+    let destination = in_record(b, offset);
+    let exists = b.ne(text, 0);
+    let start = b.constant(Type::I64, 0);
+    let terminator = b.word(0);
+    b.repeat(&[start], |b, state| {
+        let index = state[0];
+        let from = b.add(text, index);
+        let to = b.add(destination, index);
+        let next = b.add(index, 1);
+        let byte = b.unless(exists, terminator, |b| b.load(access, from));
+        b.store(access, to, &[byte]);
+        let has_more = b.ne(byte, 0);
+        let has_room = b.below(next, layout::TEXT_BYTES);
+        let goes_on = b.and(has_more, has_room);
+        (goes_on, vec![next])
+    });
 }

@@ -1,4 +1,7 @@
 //! Integer operations whose best form depends on the target, or on operands that only simplification shows.
+//!
+//! Afterwards there is no [`Op::Ternary`], no dot product that the target lacks, and no unsigned division of 64 bits by a
+//! variable.
 
 use super::divide::divide;
 use super::permute::permute;
@@ -22,8 +25,8 @@ pub fn integers(f: &mut Function, needs: &mut Needs) {
             (Op::Binary(op @ (Binary::Divide { signed: false } | Binary::Remainder)), &[x, y])
                 if b.f.ty(y) == Type::I64 && b.f.as_constant(y).is_none() =>
             {
-                let (quotient, remainder) = divide(b, x, y);
-                if op == Binary::Remainder { remainder } else { quotient }
+                let division = divide(b, x, y);
+                if op == Binary::Remainder { division.remainder } else { division.quotient }
             }
             (Op::Binary(Binary::Multiply), &[x, y]) => signed_wide_product(b, x, y)?,
             _ => return None,
@@ -32,8 +35,9 @@ pub fn integers(f: &mut Function, needs: &mut Needs) {
     });
 }
 
+/// `shf`: as two shifts of words where neither can be by 32, which is undefined, and else as one of 64 bits.
 fn funnel(b: &mut Builder, left: bool, [low, high]: [Value; 2], amount: Value) -> Value {
-    let rest = match b.f.as_constant(amount) {
+    let complement = match b.f.as_constant(amount) {
         Some(0) => return if left { high } else { low },
         Some(32) => return if left { low } else { high },
         Some(amount) => b.word(32 - amount),
@@ -45,8 +49,8 @@ fn funnel(b: &mut Builder, left: bool, [low, high]: [Value; 2], amount: Value) -
                 _ => amount,
             };
             let width = b.word(32);
-            let rest = b.sub(width, unwrapped);
-            b.and(rest, 31)
+            let complement = b.sub(width, unwrapped);
+            b.and(complement, 31)
         }
         None => {
             let both = b.pack(&[low, high], 32);
@@ -54,18 +58,22 @@ fn funnel(b: &mut Builder, left: bool, [low, high]: [Value; 2], amount: Value) -
             return if left { b.high_word(shifted) } else { b.low_word(shifted) };
         }
     };
-    let (down, up) = if left { (rest, amount) } else { (amount, rest) };
-    let (low, high) = (b.shr(low, down), b.shl(high, up));
+    let (down, up) = if left { (complement, amount) } else { (amount, complement) };
+    let low = b.shr(low, down);
+    let high = b.shl(high, up);
     b.or(low, high)
 }
 
+/// [`Binary::Dot`], a byte at a time.
 fn sum_of_products(b: &mut Builder, words: [Value; 2], signed: [bool; 2]) -> Value {
-    let zero = b.word(0);
-    (0..32).step_by(8).fold(zero, |total, position: u64| {
-        let [x, y] = [0, 1].map(|side| b.field(words[side], position, 8, signed[side]));
+    let mut total = b.word(0);
+    for position in [0_u64, 8, 16, 24] {
+        let x = b.field(words[0], position, 8, signed[0]);
+        let y = b.field(words[1], position, 8, signed[1]);
         let product = b.mul(x, y);
-        b.add(total, product)
-    })
+        total = b.add(total, product);
+    }
+    total
 }
 
 /// Drivers see that a product of zero-extended words takes two multiplications, but spend four on sign-extended ones.
@@ -78,7 +86,9 @@ fn signed_wide_product(b: &mut Builder, x: Value, y: Value) -> Option<Value> {
     if b.f.ty(x) != Type::I64 || !fits_word(x) || !fits_word(y) {
         return None;
     }
-    let (x, y) = (b.low_word(x), b.low_word(y));
-    let words = [b.mul(x, y), b.binary(Binary::MultiplyHigh { signed: true }, x, y)];
-    Some(b.pack(&words, 32))
+    let x = b.low_word(x);
+    let y = b.low_word(y);
+    let low = b.mul(x, y);
+    let high = b.binary(Binary::MultiplyHigh { signed: true }, x, y);
+    Some(b.pack(&[low, high], 32))
 }

@@ -5,10 +5,12 @@
 //! cut out of the whole or merged into it; other threads may be writing its neighbours.
 
 use super::atomics;
-use super::field::{Field, place};
+use super::field::{Field, address_or_index};
 use super::offsets::with_offset_last;
 use crate::analysis::Cfg;
-use crate::ir::{Access, Atomic, Binary, Builder, FloatOp, Function, Memory, Op, Value, rewrite};
+use crate::ir::{
+    Access, Atomic, Binary, Builder, FloatOp, Function, Instruction, Memory, Op, Value, rewrite,
+};
 use crate::ptx::{Format, Order, Scope};
 use crate::target::Needs;
 use crate::{Capability, Math, Target};
@@ -44,47 +46,21 @@ pub fn memory(f: &mut Function, math: Math, needs: &mut Needs) {
     let shared = shared_elements(&accesses, needs);
     let mut legaliser = Legaliser { needs, math, shared, merged_into: Vec::new() };
     for memory in [Memory::Global, Memory::Shared] {
-        let mut writes =
-            accesses.iter().filter(|(op, access)| access.memory == memory && !matches!(op, Op::Load(_)));
-        if writes.any(|&(_, access)| legaliser.unit(access) > access.bytes) {
+        let is_write = |(op, access): &&(Op, Access)| access.memory == memory && !matches!(op, Op::Load(_));
+        if accesses.iter().filter(is_write).any(|&(_, access)| legaliser.unit(access) > access.bytes) {
             legaliser.merged_into.push(memory);
         }
     }
-
-    rewrite(f, |b, value| {
-        let (op, mut access) = (b.f.op(value), b.f.op(value).access()?);
-        let mut args = b.f.values[value].args.clone();
-        args[0] = with_offset_last(b, args[0]);
-        match access.memory {
-            Memory::Local => access.order = Order::Weak,
-            Memory::Shared => access.scope = Scope::Block,
-            _ => {}
-        }
-        Some(match op {
-            Op::Load(_) => legaliser.load(b, access, args[0]),
-            // The address and the stride of a matrix count the elements of its array.
-            Op::Cooperative(_) => {
-                let element =
-                    if legaliser.has_vectors(access.memory) { access } else { Access { count: 1, ..access } };
-                args[0] = place(b, element, args[0]);
-                args[1] = b.shr(args[1], u64::from(element.count.ilog2()));
-                vec![b.emit(op.with_access(element), b.f.ty(value), &args)]
-            }
-            Op::Atomic(atomic, _) => vec![legaliser.atomic(b, atomic, access, args[0], &args[1..])],
-            _ => {
-                legaliser.store(b, access, args[0], &args[1..]);
-                Vec::new()
-            }
-        })
-    });
+    rewrite(f, |b, value| legaliser.instruction(b, value));
 }
 
+/// Notes the 64-bit atomics that the kernel needs, whether or not the target has them: they are never emulated.
 fn require_atomics64(accesses: &[(Op, Access)], needs: &mut Needs) {
     for (_, access) in accesses.iter().filter(|(_, access)| access.bytes == 8 && access.order.is_strong()) {
         let capability = match access.memory {
             Memory::Shared => Capability::SharedAtomics64,
             Memory::Global => Capability::GlobalAtomics64,
-            _ => continue,
+            Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic => continue,
         };
         // A volatile access makes do without.
         if has(needs.target, capability) || access.order != Order::Volatile {
@@ -102,7 +78,8 @@ fn has(target: &Target, capability: Capability) -> bool {
 fn shared_elements(accesses: &[(Op, Access)], needs: &Needs) -> Elements {
     let mut shared =
         accesses.iter().map(|(_, access)| access).filter(|access| access.memory == Memory::Shared);
-    let (target, has_atomics64) = (needs.target, needs.used.contains(&Capability::SharedAtomics64));
+    let target = needs.target;
+    let has_atomics64 = needs.used.contains(&Capability::SharedAtomics64);
     if has(target, Capability::SharedLayout) {
         // An atomic on a word would race with plain accesses to its bytes, so all are narrow or none.
         let has_narrow = shared.all(|access| match access.bytes {
@@ -122,16 +99,57 @@ fn shared_elements(accesses: &[(Op, Access)], needs: &Needs) -> Elements {
 }
 
 impl Legaliser<'_, '_> {
+    fn instruction(&mut self, b: &mut Builder, value: Value) -> Option<Vec<Value>> {
+        let op = b.f.op(value);
+        let mut access = op.access()?;
+        let Instruction { ty, mut args, .. } = b.f.values[value].clone();
+        let address = with_offset_last(b, args[0]);
+        match access.memory {
+            // No other thread can see it.
+            Memory::Local => access.order = Order::Weak,
+            Memory::Shared => access.scope = Scope::Block,
+            Memory::Global | Memory::Control => {}
+            Memory::Parameters | Memory::Generic => unreachable!("earlier passes remove these accesses"),
+        }
+        match op {
+            Op::Load(_) => Some(self.load(b, access, address)),
+            Op::Store(_) => {
+                self.store(b, access, address, &args[1..]);
+                Some(Vec::new())
+            }
+            Op::Atomic(atomic, _) => Some(vec![self.atomic(b, atomic, access, address, &args[1..])]),
+            // The address and the stride of a matrix count the elements of its array.
+            Op::Cooperative(_) => {
+                let element =
+                    if self.has_vectors(access.memory) { access } else { Access { count: 1, ..access } };
+                args[0] = address_or_index(b, element, address);
+                args[1] = b.shr(args[1], u64::from(element.count.ilog2()));
+                Some(vec![b.emit(op.with_access(element), ty, &args)])
+            }
+            Op::Matrix(_) => unreachable!("operations on fragments are removed earlier"),
+            // None of these has an access.
+            Op::Const(_) | Op::Input(_) | Op::Parameter | Op::Alias => None,
+            Op::Get(_) | Op::Set(_) | Op::Restore(_) | Op::Save(_) => None,
+            Op::Unary(_) | Op::Binary(_) | Op::Ternary(_) | Op::Compare(_) | Op::Select => None,
+            Op::Extract(_) | Op::Join | Op::Split | Op::Float(_) | Op::Native(_) | Op::Call(_) => None,
+            Op::Warp(_) | Op::Shuffle | Op::ShuffleXor | Op::Ballot | Op::Reduce(_) => None,
+            Op::Fence(_) | Op::Barrier | Op::SubgroupBarrier | Op::Lockstep => None,
+            Op::KeepRolled | Op::Fault => None,
+        }
+    }
+
     fn has_vectors(&self, memory: Memory) -> bool {
         match memory {
+            Memory::Global => true,
             Memory::Shared => matches!(self.shared, Elements::Vectors | Elements::Views { .. }),
-            _ => memory == Memory::Global,
+            Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic => false,
         }
     }
 
     /// The size of the scalars that an access is made of.
     fn unit(&self, access: Access) -> u8 {
-        let (target, is_plain) = (self.needs.target, !access.order.is_strong());
+        let target = self.needs.target;
+        let is_plain = !access.order.is_strong();
         match (access.memory, access.bytes) {
             (Memory::Global, 1) if is_plain && has(target, Capability::Storage8) => 1,
             (Memory::Global, 2) if is_plain && has(target, Capability::Storage16) => 2,
@@ -140,39 +158,30 @@ impl Legaliser<'_, '_> {
                 Elements::Views { has_narrow: true, .. } if bytes < 4 => bytes,
                 Elements::Views { has_atomics64, .. } if bytes == 8 && (is_plain || has_atomics64) => 8,
                 Elements::DoubleWords => 8,
-                _ => 4,
+                Elements::Words | Elements::Vectors | Elements::Views { .. } => 4,
             },
-            _ => 4,
+            (Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic, _) => 4,
         }
     }
 
-    /// The words of an access that must be made one word at a time.
-    fn parts(
-        &self,
-        b: &mut Builder,
-        access: Access,
-        unit: u8,
-        address: Value,
-    ) -> Option<Vec<(Access, Value)>> {
-        let must_split = access.bytes > unit || (access.count > 1 && !self.has_vectors(access.memory));
-        let words = u64::from(access.bytes * access.count / 4);
-        must_split.then(|| {
-            (0..words)
-                .map(|index| (Access { bytes: 4, count: 1, ..access }, b.add(address, 4 * index)))
-                .collect()
-        })
+    /// Whether an access must be made one word at a time.
+    fn must_split(&self, access: Access) -> bool {
+        access.bytes > self.unit(access) || (access.count > 1 && !self.has_vectors(access.memory))
     }
 
+    /// Gives the words of a vector, or one scalar.
     fn load(&self, b: &mut Builder, access: Access, address: Value) -> Vec<Value> {
-        let unit = self.unit(access);
-        if let Some(parts) = self.parts(b, access, unit, address) {
-            let words: Vec<_> =
-                parts.into_iter().flat_map(|(word, address)| self.load(b, word, address)).collect();
+        if self.must_split(access) {
+            let mut words = Vec::new();
+            for address in word_addresses(b, access, address) {
+                words.extend(self.load(b, one_word(access), address));
+            }
             return if access.count > 1 { words } else { vec![b.pack(&words, 32)] };
         }
+        let unit = self.unit(access);
         if unit == access.bytes {
-            let place = place(b, access, address);
-            let loaded = b.load(access, place);
+            let address = address_or_index(b, access, address);
+            let loaded = b.load(access, address);
             return b.scalars(loaded);
         }
         let mut field = Field::new(b, access, unit, address);
@@ -181,40 +190,42 @@ impl Legaliser<'_, '_> {
             field.unit.order = Order::Relaxed;
         }
         let whole = b.load(field.unit, field.address);
-        vec![field.cut(b, whole)]
+        vec![field.extract(b, whole)]
     }
 
     fn store(&self, b: &mut Builder, access: Access, address: Value, values: &[Value]) {
-        let unit = self.unit(access);
-        if let Some(parts) = self.parts(b, access, unit, address) {
+        if self.must_split(access) {
+            let addresses = word_addresses(b, access, address);
             let words = if access.count > 1 {
                 values.to_vec()
             } else {
                 vec![b.low_word(values[0]), b.high_word(values[0])]
             };
-            return parts
-                .into_iter()
-                .zip(words)
-                .for_each(|((word, at), value)| self.store(b, word, at, &[value]));
+            for (address, word) in addresses.into_iter().zip(words) {
+                self.store(b, one_word(access), address, &[word]);
+            }
+            return;
         }
+        let unit = self.unit(access);
         if unit == access.bytes {
-            let place = place(b, access, address);
-            b.store(access, place, values);
+            let address = address_or_index(b, access, address);
+            b.store(access, address, values);
             return;
         }
         let field = Field::new(b, access, unit, address);
         if access.memory == Memory::Local {
             let old = b.load(field.unit, field.address);
-            let new = field.merge(b, old, values[0]);
+            let new = field.insert(b, old, values[0]);
             b.store(field.unit, field.address, &[new]);
         } else if access.order.is_strong() {
             field.update(b, |_, _| values[0]);
         } else {
-            // Threads that store the same value at once do not disturb each other.
-            let (ty, relaxed) = (field.unit.ty(), Access { order: Order::Relaxed, ..field.unit });
-            for (op, others) in [(Binary::And, u64::MAX), (Binary::Or, 0)] {
-                let others = b.constant(ty, others);
-                let operand = field.merge(b, others, values[0]);
+            // An `and` clears the field's zeros and an `or` sets its ones, so threads that store the same value at once
+            // do not disturb each other.
+            let relaxed = Access { order: Order::Relaxed, ..field.unit };
+            for (op, neutral) in [(Binary::And, u64::MAX), (Binary::Or, 0)] {
+                let neutral = b.constant(field.unit.ty(), neutral);
+                let operand = field.insert(b, neutral, values[0]);
                 b.atomic(Atomic::Integer(op), relaxed, field.address, &[operand]);
             }
         }
@@ -246,7 +257,12 @@ impl Legaliser<'_, '_> {
                 Math::Fast => b.atomic(op, access, field.address, values),
                 Math::Exact => atomics::exact_sum(b, format, access, &field, values[0]),
             },
-            _ => atomics::in_loop(b, op, access, &field, values),
+            Atomic::Integer(_)
+            | Atomic::Exchange
+            | Atomic::CompareExchange
+            | Atomic::Increment
+            | Atomic::Decrement
+            | Atomic::Float(..) => atomics::in_loop(b, op, access, &field, values),
         }
     }
 
@@ -256,7 +272,7 @@ impl Legaliser<'_, '_> {
         let (in_global, in_shared) = match format {
             Format::F32 => (GlobalFloatAdd32, SharedFloatAdd32),
             Format::F64 => (GlobalFloatAdd64, SharedFloatAdd64),
-            _ => return false,
+            Format::E5m2 | Format::E5m3 | Format::Tf32 | Format::F16 | Format::Bf16 => return false,
         };
         let arithmetic: &[_] = match (format, self.math) {
             (Format::F32, Math::Fast) => &[Arithmetic32],
@@ -268,4 +284,13 @@ impl Legaliser<'_, '_> {
         let has_view = matches!(self.shared, Elements::Views { .. }) && has(target, in_shared);
         has(target, in_global) && (memory == Memory::Global || has_view) && self.needs.take(arithmetic)
     }
+}
+
+fn one_word(access: Access) -> Access {
+    Access { bytes: 4, count: 1, ..access }
+}
+
+fn word_addresses(b: &mut Builder, access: Access, address: Value) -> Vec<Value> {
+    let bytes = u64::from(access.bytes * access.count);
+    (0..bytes).step_by(4).map(|offset| b.add(address, offset)).collect()
 }

@@ -1,4 +1,10 @@
 //! Passes that leave only what the target can do.
+//!
+//! Each takes IR whose operations mean what PTX says, and rewrites those of one kind to ones that Vulkan has. A pass that
+//! relies on a capability notes it in [`crate::target::Needs`], and so the module comes to require it.
+//!
+//! Where a match gives operations their meaning, it names them all. Where it only looks for a pattern, it passes over
+//! the rest: whatever no pass removes comes to the match in [`crate::spirv`], which is exhaustive.
 
 mod atomics;
 mod divide;

@@ -1,46 +1,52 @@
-//! Workarounds for drivers. This runs after the last simplification, which would undo them.
+//! Workarounds for drivers: a function for each fault, which names the driver and the symptom.
+//!
+//! None changes what a kernel means. This runs after the last simplification, which would undo them.
 
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::{Cfg, Loops};
 use crate::description::LaunchValue;
 use crate::fault::FaultKind;
 use crate::ir::{
-    Access, Binary, BlockData, Builder, Compare, Edge, Exit, Float, FloatOp, Function, Input, Instruction,
-    Memory, Op, Type, Unary, Value, rewrite,
+    Access, Binary, Block, BlockData, Builder, Compare, Edge, Exit, Float, FloatOp, Function, Input,
+    Instruction, Memory, Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
 use crate::{Capability, Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups: bool) {
-    if target.workarounds.contains(&Workaround::InactiveLoads) {
+    let needs = |workaround| target.workarounds.contains(&workaround);
+    if needs(Workaround::InactiveLoads) {
         make_addresses_look_divergent(f);
     }
-    if target.workarounds.contains(&Workaround::RelaxedAtomics) {
+    if needs(Workaround::RelaxedAtomics) {
         fence_ordered_atomics(f);
     }
-    if target.workarounds.contains(&Workaround::ZeroProducts) {
+    if needs(Workaround::ZeroProducts) {
         restore_signs_of_products(f);
     }
-    if target.workarounds.contains(&Workaround::FalseBarriers) {
+    if needs(Workaround::FalseBarriers) {
         widen_fences(f);
     }
-    if target.workarounds.contains(&Workaround::WideComparisons) {
+    if needs(Workaround::WideComparisons) {
         hide_wide_comparisons(f);
     }
-    if target.workarounds.contains(&Workaround::FloatFolding) {
+    if needs(Workaround::FloatFolding) {
         hide_chosen_constants(f);
     }
-    if target.workarounds.contains(&Workaround::FloatOperands) {
+    if needs(Workaround::FloatOperands) {
         hide_atomic_operands(f);
     }
-    if target.workarounds.contains(&Workaround::TripCounts) {
+    if needs(Workaround::TripCounts) {
         hide_loop_limits(f);
     }
-    if target.workarounds.contains(&Workaround::LoopResults) {
-        give_loops_a_false_exit(f, target, has_full_subgroups);
+    if needs(Workaround::LoopResults) {
+        // One exit at the top of each loop serves against two faults.
+        let absent_lanes = AbsentLanes::new(f, target, has_full_subgroups);
+        give_loops_a_false_exit(f, absent_lanes);
     }
-    if target.workarounds.contains(&Workaround::LoopBudget) {
+    if needs(Workaround::LoopBudget) {
         check_loop_budget(f);
     }
 }
@@ -54,30 +60,33 @@ fn make_addresses_look_divergent(f: &mut Function) {
         for value in std::mem::take(&mut b.f.blocks[block].code) {
             if matches!(b.f.op(value), Op::Load(access) if access.memory == Memory::Global) {
                 b.block = b.f.entry;
-                let zero = *zero.get_or_insert_with(|| {
-                    // In a block of one thread, the driver knows the thread's index.
-                    let may_be_alone = b.f.block.is_none_or(|block| block == [1; 3]);
-                    let varying = if may_be_alone { Input::SubgroupLane } else { Input::ThreadIndex };
-                    let (thread, hidden) = (b.input(varying), b.launch(LaunchValue::Zero));
-                    let zero = b.and(thread, hidden);
-                    b.widen(zero)
-                });
+                let zero = *zero.get_or_insert_with(|| divergent_zero(&mut b));
                 b.block = block;
-                b.f.values[value].args[0] = b.add(b.f.args(value)[0], zero);
+                let address = b.f.args(value)[0];
+                b.f.values[value].args[0] = b.add(address, zero);
             }
             b.f.blocks[block].code.push(value);
         }
     }
 }
 
-/// The driver also makes fences of its own around an atomic that acquires or releases.
+/// A zero of 64 bits that seems to differ from lane to lane.
+fn divergent_zero(b: &mut Builder) -> Value {
+    // In a block of one thread, the driver knows the thread's index.
+    let may_be_alone = b.f.block.is_none_or(|block| block == [1; 3]);
+    let varying = b.input(if may_be_alone { Input::SubgroupLane } else { Input::ThreadIndex });
+    let hidden = b.launch(LaunchValue::Zero);
+    let zero = b.and(varying, hidden);
+    b.widen(zero)
+}
+
+/// lavapipe takes a barrier or a fence of a narrower scope for a workgroup's barrier, but not a fence for the device.
+/// It also makes fences of its own around an atomic that acquires or releases.
 fn widen_fences(f: &mut Function) {
     for Instruction { op, .. } in f.values.values_mut() {
         if matches!(op, Op::SubgroupBarrier | Op::Lockstep | Op::Fence(_)) {
             *op = Op::Fence(Scope::Device);
-        } else if let Some(access) =
-            op.access().filter(|access| access.order.acquires() || access.order.releases())
-        {
+        } else if let Some(access) = op.access().filter(|access| access.order.synchronises()) {
             *op = op.with_access(Access { scope: Scope::Device, ..access });
         }
     }
@@ -87,7 +96,7 @@ fn widen_fences(f: &mut Function) {
 fn fence_ordered_atomics(f: &mut Function) {
     rewrite(f, |b, value| {
         let Instruction { op, ty, args, .. } = b.f.values[value].clone();
-        let access = op.access().filter(|access| access.order.acquires() || access.order.releases())?;
+        let access = op.access().filter(|access| access.order.synchronises())?;
         if access.order.releases() {
             b.emit(Op::Fence(access.scope), Type::Void, &[]);
         }
@@ -99,7 +108,7 @@ fn fence_ordered_atomics(f: &mut Function) {
     });
 }
 
-/// SPIRV-Cross writes a product with `NoContraction` as `fma(a, b, 0.0)`. Metal has no f64.
+/// SPIRV-Cross writes a product with `NoContraction` as `fma(a, b, 0.0)`, which turns -0 into +0. Metal has no f64.
 fn restore_signs_of_products(f: &mut Function) {
     rewrite(f, |b, value| {
         let Instruction { op, ty, args, .. } = b.f.values[value].clone();
@@ -119,33 +128,33 @@ fn hide_wide_comparisons(f: &mut Function) {
     use Binary::{Add, Multiply, ShiftLeft, Subtract};
     rewrite(f, |b, value| {
         let Instruction { op, ty, mut args, .. } = b.f.values[value].clone();
-        let compares =
+        let compares_signed =
             matches!(op, Op::Compare(Compare::Less { signed: true } | Compare::LessOrEqual { signed: true }));
-        let is_harmless = matches!(op, Op::Binary(Add | Subtract | Multiply | ShiftLeft)) || !op.is_pure();
+        let may_test_sign = op.is_pure() && !matches!(op, Op::Binary(Add | Subtract | Multiply | ShiftLeft));
         for arg in &mut args {
             let is_extended = b.f.op(*arg) == Op::Unary(Unary::SignExtend);
-            if b.f.ty(*arg) == Type::I64 && (compares || (is_extended && !is_harmless)) {
+            if b.f.ty(*arg) == Type::I64 && (compares_signed || (is_extended && may_test_sign)) {
                 *arg = b.hide(*arg);
             }
         }
-        (args[..] != *b.f.args(value)).then(|| vec![b.emit(op, ty, &args)])
+        let has_changed = args[..] != *b.f.args(value);
+        has_changed.then(|| vec![b.emit(op, ty, &args)])
     });
 }
 
 /// Mesa 22 takes a choice between the bits of -1.0 and 0.0 for one between -1.0 and -0.0, and likewise with the signs
 /// swapped. It also makes such a choice of a short branch.
 fn hide_chosen_constants(f: &mut Function) {
-    let (cfg, mut hidden) = (Cfg::new(f), FxHashMap::default());
-    let (loops, apart) = (Loops::new(&cfg), f.new_block());
+    let cfg = Cfg::new(f);
+    let loops = Loops::new(&cfg);
+    // Each constant is hidden once, in code that goes to the start of the entry block.
+    let prologue = f.new_block();
+    let mut hidden = FxHashMap::default();
     let mut hide = |f: &mut Function, arg: Value| {
-        let format = if f.ty(arg) == Type::I64 { Format::F64 } else { Format::F32 };
-        let size = f.as_constant(arg).map(|bits| bits & !format.sign_bit());
-        if f.ty(arg).bits() != format.bits()
-            || size.is_none_or(|size| size != 0 && size != format.power_of_two(0))
-        {
+        if !is_float_zero_or_one(f, arg) {
             return arg;
         }
-        *hidden.entry(arg).or_insert_with(|| Builder::new(f, apart).hide(arg))
+        *hidden.entry(arg).or_insert_with(|| Builder::new(f, prologue).hide(arg))
     };
     for block in cfg.order {
         let mut data = std::mem::take(&mut f.blocks[block]);
@@ -153,45 +162,46 @@ fn hide_chosen_constants(f: &mut Function) {
             for index in 0..f.args(value).len() {
                 let arg = f.args(value)[index];
                 // A routine chooses too, but its zeros are modes, which it is specialised for.
-                if f.op(value) == Op::Select
-                    || (matches!(f.op(value), Op::Call(_)) && f.as_constant(arg) != Some(0))
-                {
+                let routine_may_choose = matches!(f.op(value), Op::Call(_)) && f.as_constant(arg) != Some(0);
+                if f.op(value) == Op::Select || routine_may_choose {
                     f.values[value].args[index] = hide(f, arg);
                 }
             }
         }
-        let edges = data.exit.edges_mut().iter_mut().filter(|edge| !loops.is_header(edge.target));
-        edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = hide(f, *arg));
+        for edge in data.exit.edges_mut().iter_mut().filter(|edge| !loops.is_header(edge.target)) {
+            for arg in &mut edge.args {
+                *arg = hide(f, *arg);
+            }
+        }
         f.blocks[block] = data;
     }
-    let start = std::mem::take(&mut f.blocks[apart].code);
-    f.blocks[f.entry].code.splice(0..0, start);
+    let prologue = std::mem::take(&mut f.blocks[prologue].code);
+    f.blocks[f.entry].code.splice(0..0, prologue);
+}
+
+/// Whether a value is a constant with the bits of ±0.0 or ±1.0, as an f32 or an f64.
+fn is_float_zero_or_one(f: &Function, value: Value) -> bool {
+    let Some(bits) = f.as_constant(value) else { return false };
+    let format = if f.ty(value) == Type::I64 { Format::F64 } else { Format::F32 };
+    let magnitude = bits & format.magnitude_mask();
+    f.ty(value).bits() == format.bits() && (magnitude == 0 || magnitude == format.power_of_two(0))
 }
 
 /// lavapipe 22 does not convert an atomic's operands to integers, as an integer instruction does.
 fn hide_atomic_operands(f: &mut Function) {
     rewrite(f, |b, value| {
         let Instruction { op, ty, mut args, .. } = b.f.values[value].clone();
-        matches!(op, Op::Atomic(_, access) if access.memory == Memory::Global).then(|| {
-            args[1..].iter_mut().for_each(|arg| *arg = b.hide(*arg));
-            vec![b.emit(op, ty, &args)]
-        })
+        let Op::Atomic(_, Access { memory: Memory::Global, .. }) = op else { return None };
+        for operand in &mut args[1..] {
+            *operand = b.hide(*operand);
+        }
+        Some(vec![b.emit(op, ty, &args)])
     });
 }
 
 /// Mesa unrolls `do i += 1; while (i < 2)` twice, whatever `i` starts as. From -1 it has three iterations.
 fn hide_loop_limits(f: &mut Function) {
-    let (cfg, mut counters) = (Cfg::new(f), cranelift_entity::EntitySet::new());
-    for header in Loops::new(&cfg).headers {
-        let entries = cfg.predecessors[header].iter().filter(|&&from| !cfg.goes_backwards(from, header));
-        for edge in entries.flat_map(|&from| f.blocks[from].exit.edges()).filter(|edge| edge.target == header)
-        {
-            let starts = f.blocks[header].parameters.iter().zip(&edge.args);
-            counters.extend(
-                starts.filter(|&(_, &start)| f.as_constant(start).is_none()).map(|(&counter, _)| counter),
-            );
-        }
-    }
+    let counters = counters_with_unknown_starts(f);
     rewrite(f, |b, value| {
         let Op::Compare(op @ (Compare::Less { signed: false } | Compare::LessOrEqual { signed: false })) =
             b.f.op(value)
@@ -203,40 +213,86 @@ fn hide_loop_limits(f: &mut Function) {
             matches!(b.f.op(arg), Op::Binary(Binary::Add | Binary::Subtract))
                 && b.f.args(arg).iter().any(|&term| counters.contains(term))
         };
-        let side = args.iter().position(|&arg| counters.contains(arg) || is_stepped(arg))?;
-        args[1 - side] = b.hide(args[1 - side]);
+        let counter_side = args.iter().position(|&arg| counters.contains(arg) || is_stepped(arg))?;
+        let limit_side = 1 - counter_side;
+        args[limit_side] = b.hide(args[limit_side]);
         Some(vec![b.compare(op, args[0], args[1])])
     });
 }
 
+/// The parameters of loop headers that an edge from outside gives something other than a constant.
+fn counters_with_unknown_starts(f: &Function) -> EntitySet<Value> {
+    let cfg = Cfg::new(f);
+    let mut counters = EntitySet::new();
+    for header in Loops::new(&cfg).headers {
+        let outside = cfg.predecessors[header].iter().filter(|&&from| !cfg.goes_backwards(from, header));
+        let entries =
+            outside.flat_map(|&from| f.blocks[from].exit.edges()).filter(|edge| edge.target == header);
+        for edge in entries {
+            for (&counter, &start) in f.blocks[header].parameters.iter().zip(&edge.args) {
+                if f.as_constant(start).is_none() {
+                    counters.insert(counter);
+                }
+            }
+        }
+    }
+    counters
+}
+
 /// lavapipe 22 keeps a value for each lane only in a phi; any other is that of the last iteration that any
 /// lane ran. An exit at the top of a loop, which no thread takes, makes a phi of all that the loop yields.
-///
-/// It also runs loops for the lanes that a last subgroup lacks. They load zeros, may never leave, and then keep the
-/// others from the next barrier. So they do take that exit. In a block of one thread the driver takes every index
-/// for zero, so there the lane's number tells them apart.
-fn give_loops_a_false_exit(f: &mut Function, target: &Target, has_full_subgroups: bool) {
-    const WIDEST_SUBGROUP: u32 = 16;
-    let is_whole = |block: [u32; 3]| block.iter().product::<u32>().is_multiple_of(WIDEST_SUBGROUP);
-    let may_lack_lanes = !has_full_subgroups && !f.block.is_some_and(is_whole);
-    // Only lavapipe is known to put a lone thread in the first lane.
-    let is_alone = f.block == Some([1; 3]) && target.capabilities.contains(&Capability::AlwaysReconverges);
-    let place = if is_alone { Input::SubgroupLane } else { Input::ThreadIndex };
+fn give_loops_a_false_exit(f: &mut Function, absent_lanes: Option<AbsentLanes>) {
     let end = f.new_block();
+    let headers = Loops::new(&Cfg::new(f)).headers;
     // Each has a test of its own, whose outcome the driver cannot infer from an earlier one.
-    for (number, header) in (1_u64..).zip(Loops::new(&Cfg::new(f)).headers) {
-        let data = &mut f.blocks[header];
-        let (code, exit) = (std::mem::take(&mut data.code), std::mem::take(&mut data.exit));
-        let rest = f.blocks.push(BlockData { parameters: Vec::new(), code, exit });
+    for (number, header) in (1_u64..).zip(headers) {
+        let body = move_to_new_block(f, header);
         let mut b = Builder::new(f, header);
         let zero = b.launch(LaunchValue::Zero);
         let mut leaves = b.eq(zero, number);
-        if may_lack_lanes {
-            let (threads, index) = (b.block_threads(), b.input(place));
-            let is_absent = b.compare(Compare::LessOrEqual { signed: false }, threads, index);
+        if let Some(absent_lanes) = absent_lanes {
+            let is_absent = absent_lanes.include_this_one(&mut b);
             leaves = b.or(leaves, is_absent);
         }
-        b.finish(Exit::branch(leaves, end, rest), rest);
+        b.finish(Exit::branch(leaves, end, body), body);
+    }
+}
+
+/// Leaves a block only its parameters. Returns the new block that has its code and its exit.
+fn move_to_new_block(f: &mut Function, block: Block) -> Block {
+    let code = std::mem::take(&mut f.blocks[block].code);
+    let exit = std::mem::take(&mut f.blocks[block].exit);
+    f.blocks.push(BlockData { parameters: Vec::new(), code, exit })
+}
+
+/// lavapipe 22 runs loops for the lanes that a last subgroup lacks. They load zeros, may never leave, and then keep the
+/// others from the next barrier. So they do take the exit of [`give_loops_a_false_exit`].
+#[derive(Clone, Copy)]
+struct AbsentLanes {
+    /// In an absent lane, this is no less than the number of threads.
+    index: Input,
+}
+
+impl AbsentLanes {
+    /// The widest that lavapipe has.
+    const SUBGROUP_SIZE: u32 = 16;
+
+    /// None if every subgroup is full.
+    fn new(f: &Function, target: &Target, has_full_subgroups: bool) -> Option<AbsentLanes> {
+        let threads = f.block.map(|block| block.iter().product::<u32>());
+        if has_full_subgroups || threads.is_some_and(|threads| threads.is_multiple_of(Self::SUBGROUP_SIZE)) {
+            return None;
+        }
+        // In a block of one thread the driver takes every index for zero, so there the lane's number tells them apart.
+        // Only lavapipe is known to put a lone thread in the first lane.
+        let is_alone = threads == Some(1) && target.capabilities.contains(&Capability::AlwaysReconverges);
+        Some(AbsentLanes { index: if is_alone { Input::SubgroupLane } else { Input::ThreadIndex } })
+    }
+
+    fn include_this_one(self, b: &mut Builder) -> Value {
+        let threads = b.block_threads();
+        let index = b.input(self.index);
+        b.compare(Compare::LessOrEqual { signed: false }, threads, index)
     }
 }
 
@@ -249,16 +305,21 @@ fn check_loop_budget(f: &mut Function) {
     if Loops::new(&Cfg::new(f)).headers.is_empty() {
         return;
     }
-    let (start, body, check) = (f.join_returns(), f.new_block(), f.new_block());
+    let start = f.join_returns();
+    let body = f.new_block();
+    let check = f.new_block();
     let count = f.new_parameter(body, Type::I32);
     let mut b = Builder::new(f, start);
-    let (hidden, zero) = (b.launch(LaunchValue::Zero), b.word(0));
+    let hidden = b.launch(LaunchValue::Zero);
+    let zero = b.word(0);
     let length = b.add(hidden, ITERATIONS);
     let repeat_with = |count| Edge { target: body, args: [count][..].into() };
     b.finish(Exit::Jump(repeat_with(zero)), body);
+
     let next = b.add(count, 1);
     let goes_on = b.below(next, length);
     b.finish(Exit::Branch(goes_on, [repeat_with(next), check.into()]), check);
+
     let was_cut = b.ne(next, length);
     b.when(was_cut, |b| b.report(FaultKind::LoopCutShort));
 }

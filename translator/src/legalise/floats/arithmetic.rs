@@ -1,9 +1,12 @@
-//! Correctly rounded arithmetic in f32 and f64 (PTX manual, "Floating-Point Instructions").
+//! Correctly rounded sums, products, quotients and roots in f32 and f64 (PTX ISA 9.3, section 9.7.3, "Floating-Point
+//! Instructions").
+//!
+//! [`Legaliser::method`] picks the cheapest way that the device allows, and [`Legaliser::attempt`] builds it.
 
 use ptxvk_shaders::{Routine, Single};
 
 use super::subnormals::cannot_underflow;
-use super::{F32, F64, Floats, any, call_routine, mode_code, number};
+use super::{F32, F64, Legaliser, any, call_routine, mode_code, number};
 use crate::Capability;
 use crate::ir::{Builder, Callee, Float, FloatBits, FloatOp, Function, Op, Type, Value};
 use crate::ptx::{Format, Rounding};
@@ -31,46 +34,96 @@ pub struct Attempt {
     pub is_hard: Value,
 }
 
-impl Floats<'_, '_> {
+/// The operations that round, and so have a [`Method`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Fma,
+    Divide,
+    Sqrt,
+}
+
+impl Arithmetic {
+    pub fn of(op: FloatOp) -> Option<Arithmetic> {
+        use FloatOp::*;
+        match op {
+            Add => Some(Arithmetic::Add),
+            Subtract => Some(Arithmetic::Subtract),
+            Multiply => Some(Arithmetic::Multiply),
+            Fma => Some(Arithmetic::Fma),
+            Divide => Some(Arithmetic::Divide),
+            Sqrt => Some(Arithmetic::Sqrt),
+            Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise | Compare(_) => None,
+            Approx(_) | Convert { .. } | Integral | FromInteger { .. } | ToInteger { .. } => None,
+        }
+    }
+
+    fn expect(float: Float) -> Arithmetic {
+        Arithmetic::of(float.op).expect("only arithmetic has a method")
+    }
+}
+
+impl Legaliser<'_, '_> {
+    /// The questions to the device come last in each condition, since a yes makes the module require the capability.
     pub(super) fn method(&mut self, f: &Function, float: Float, args: &[Value]) -> Method {
-        let Float { op, format, flush, .. } = float;
-        if !self.is_native(format) {
+        if !self.is_native(float.format) {
             return Method::Software;
         }
         if float.rounding != Rounding::Nearest {
-            let has_error = match op {
-                FloatOp::Add | FloatOp::Subtract => true,
-                // Its factors were bf16.
-                FloatOp::Fma if float.sticky => true,
-                FloatOp::Multiply | FloatOp::Fma => self.fuses(format),
-                _ => false,
-            };
-            return if has_error { Method::Corrected } else { Method::Software };
+            return if self.can_find_error(float) { Method::Corrected } else { Method::Software };
         }
         if self.is_fast {
             return Method::Native;
         }
-        if matches!(op, FloatOp::Divide | FloatOp::Sqrt) {
-            return self.method_of_division(float);
+        match Arithmetic::expect(float) {
+            Arithmetic::Divide | Arithmetic::Sqrt => self.method_of_division(float),
+            Arithmetic::Fma if !self.has_exact_fma(float.format) => Method::Software,
+            Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply | Arithmetic::Fma => {
+                self.method_for_subnormals(f, float, args)
+            }
         }
-        if op == FloatOp::Fma && !self.fuses(format) && !(format == F32 && self.is_native(F64)) {
-            return Method::Software;
-        }
+    }
 
+    /// Whether the device can compute the error of rounding an operation to nearest.
+    fn can_find_error(&mut self, float: Float) -> bool {
+        match Arithmetic::expect(float) {
+            Arithmetic::Add | Arithmetic::Subtract => true,
+            // Its factors were bf16, so their product is exact.
+            Arithmetic::Fma if float.sticky => true,
+            Arithmetic::Multiply | Arithmetic::Fma => self.fuses(float.format),
+            Arithmetic::Divide | Arithmetic::Sqrt => false,
+        }
+    }
+
+    /// Whether the device rounds an `fma` once, by itself or by way of f64.
+    fn has_exact_fma(&mut self, format: Format) -> bool {
+        self.fuses(format) || (format == F32 && self.is_native(F64))
+    }
+
+    /// For a sum or a product that the device gets right, except perhaps for subnormals.
+    fn method_for_subnormals(&mut self, f: &Function, float: Float, args: &[Value]) -> Method {
+        let Float { op, format, flush, .. } = float;
         let is_sum = matches!(op, FloatOp::Add | FloatOp::Subtract);
-        // A large constant term absorbs a subnormal one.
-        let meets_no_subnormal = format == F32
-            && cannot_underflow(f, op, args)
-            && (flush || is_sum || args.iter().all(|&arg| self.is_no_subnormal(f, arg)));
-        match flush {
-            _ if meets_no_subnormal => Method::Native,
+        // A sum that cannot underflow has a large constant term, which absorbs a subnormal one.
+        let operands_are_safe = flush || is_sum || args.iter().all(|&arg| self.is_never_subnormal(f, arg));
+        if format == F32 && operands_are_safe && cannot_underflow(f, op, args) {
+            return Method::Native;
+        }
+        if !flush {
+            return if self.keeps_subnormals(format) { Method::Native } else { Method::Guarded };
+        }
+        if args.iter().all(|&arg| f.as_constant(arg).is_some()) {
             // A compiler that folds constants need not judge tininess as its hardware does.
-            true if args.iter().all(|&arg| f.as_constant(arg).is_some()) => Method::Software,
-            true if self.device_flushes => Method::Native,
+            Method::Software
+        } else if self.device_flushes {
+            Method::Native
+        } else if is_sum || self.keeps_subnormals(format) {
             // A tiny sum is exact, so whether the device has flushed it already makes no difference.
-            true if is_sum || self.keeps_subnormals(format) => Method::FlushedByHand,
-            false if self.keeps_subnormals(format) => Method::Native,
-            _ => Method::Guarded,
+            Method::FlushedByHand
+        } else {
+            Method::Guarded
         }
     }
 
@@ -90,8 +143,11 @@ impl Floats<'_, '_> {
         let Attempt { result, is_hard } = self.attempt(b, method, float, &args);
         let result = b.unless(is_hard, result, |b| self.in_software(b, float, &args));
         match method {
+            // These leave every NaN to a routine, which knows the payload.
             Method::Bracketed | Method::Corrected | Method::Software => result,
-            _ => self.pass_payload(b, float.format, result, &args),
+            Method::Native | Method::FlushedByHand | Method::Guarded => {
+                self.pass_payload(b, float.format, result, &args)
+            }
         }
     }
 
@@ -103,7 +159,8 @@ impl Floats<'_, '_> {
         float: Float,
         args: &[Value],
     ) -> Attempt {
-        let [never, always] = [false, true].map(|holds| b.boolean(holds));
+        let never = b.boolean(false);
+        let always = b.boolean(true);
         match method {
             Method::Native => Attempt { result: self.on_device(b, float, args), is_hard: never },
             Method::FlushedByHand => Attempt { result: self.flushed_by_hand(b, float, args), is_hard: never },
@@ -129,13 +186,14 @@ impl Floats<'_, '_> {
         if float.op != FloatOp::Sqrt || self.has_roots_of_negatives(format) {
             return result;
         }
+        // The sign alone is -0, whose root is itself.
         let is_negative = b.above(args[0], format.sign_bit());
-        b.select(is_negative, format.sign_bit() - 1, result)
+        b.select(is_negative, format.canonical_nan(), result)
     }
 
     /// Vulkan leaves the root of a negative number undefined. The probe has seen a NaN wherever it grants one of these.
     fn has_roots_of_negatives(&mut self, format: Format) -> bool {
-        (format == F32 && self.is_fast && self.is_close(Capability::CloseSqrt32))
+        (format == F32 && self.is_fast && self.keeps_bound(Capability::CloseSqrt32))
             || self.divides_exactly(format)
     }
 
@@ -147,11 +205,13 @@ impl Floats<'_, '_> {
             return self.flush(b, F32, result);
         }
         let mut doubled = args.to_vec();
+        // The second factor, and an addend if there is one.
         for arg in &mut doubled[1..] {
-            *arg = self.plain(b, FloatOp::Add, F32, &[*arg, *arg]);
+            *arg = self.native_op(b, FloatOp::Add, F32, &[*arg, *arg]);
         }
         let twice = self.on_device(b, float, &doubled);
-        let is_tiny = self.is_smaller(b, F32, twice, F32.power_of_two(-125));
+        let twice_smallest_normal = F32.power_of_two(-125);
+        let is_tiny = self.has_magnitude_below(b, F32, twice, twice_smallest_normal);
         let zero = b.and(result, F32.sign_bit());
         b.select(is_tiny, zero, result)
     }
@@ -164,69 +224,90 @@ impl Floats<'_, '_> {
         result: Value,
     ) -> Value {
         let format = float.format;
-        if matches!(float.op, FloatOp::Add | FloatOp::Subtract) {
-            // A subnormal term cannot change a sum if a quarter of its last place is still normal.
-            let safe = format.smallest_normal() * u64::from(format.fraction_bits() + 4);
-            let is_small = self.is_smaller(b, format, result, safe);
-            let either = b.or(args[0], args[1]);
-            let is_nonzero = format.is_nonzero(b, either);
-            return b.and(is_small, is_nonzero);
-        }
-
-        let is_doubtful = |&arg: &Value| !float.flush && (format != F32 || !self.is_no_subnormal(b.f, arg));
-        let doubtful = Vec::from_iter(args.iter().copied().filter(is_doubtful));
-        let has_subnormal = any(b, &doubtful, |b, arg| format.is_subnormal(b, arg));
-        let factors = match float.op {
-            FloatOp::Sqrt => return has_subnormal,
-            FloatOp::Divide => &args[..1],
-            _ => &args[..2],
+        // The operands of which any zero makes the product or the quotient zero, without an underflow.
+        let factors = match Arithmetic::expect(float) {
+            Arithmetic::Add | Arithmetic::Subtract => return self.is_small_sum(b, format, args, result),
+            Arithmetic::Sqrt => return self.has_subnormal_operand(b, float, args),
+            Arithmetic::Divide => &args[..1],
+            Arithmetic::Multiply | Arithmetic::Fma => &args[..2],
         };
+        let has_subnormal = self.has_subnormal_operand(b, float, args);
         let is_zero = any(b, factors, |b, factor| format.is_zero(b, factor));
-        let (is_tiny, is_nonzero) = (format.is_tiny(b, result), b.not(is_zero));
+        let is_tiny = format.is_tiny(b, result);
+        let is_nonzero = b.not(is_zero);
         let underflows = b.and(is_tiny, is_nonzero);
         b.or(has_subnormal, underflows)
     }
 
-    pub(super) fn in_software(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
-        let format = float.format;
-        let mut args = args.to_vec();
-        let is_division = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt);
-        if format == F32 && (!is_division || self.is_native(F32)) {
-            let (routine, mut args) = match float.op {
-                FloatOp::Divide => (Single::Divide, args),
-                FloatOp::Sqrt => (Single::Sqrt, args),
-                _ => (Single::Fma, as_fma(b, float, &args)),
-            };
-            args.push(mode_code(b, float));
-            return b.emit(Op::Call(Callee::Single(routine)), Type::I32, &args);
-        }
-        let routine = match float.op {
-            FloatOp::Subtract => {
-                // A NaN is passed on with the sign that it has.
-                let (is_nan, negated) = (format.is_nan(b, args[1]), b.xor(args[1], format.sign_bit()));
-                args[1] = b.select(is_nan, args[1], negated);
-                Routine::Add
-            }
-            FloatOp::Multiply => Routine::Multiply,
-            FloatOp::Fma if format == F64 => Routine::FmaWide,
-            FloatOp::Fma => Routine::FmaNarrow,
-            FloatOp::Divide => Routine::Divide,
-            FloatOp::Sqrt => Routine::Sqrt,
-            _ => Routine::Add,
-        };
-        call_routine(b, routine, float, &args, &[])
+    /// A subnormal term cannot change a sum if a quarter of its last place is still normal.
+    fn is_small_sum(&mut self, b: &mut Builder, format: Format, terms: &[Value], sum: Value) -> Value {
+        let least_safe = format.smallest_normal() * u64::from(format.fraction_bits() + 4);
+        let is_small = self.has_magnitude_below(b, format, sum, least_safe);
+        let either = b.or(terms[0], terms[1]);
+        let is_nonzero = format.is_nonzero(b, either);
+        b.and(is_small, is_nonzero)
     }
+
+    fn has_subnormal_operand(&self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
+        let Float { format, flush, .. } = float;
+        let needs_test = |&arg: &Value| !flush && (format != F32 || !self.is_never_subnormal(b.f, arg));
+        let tested: Vec<_> = args.iter().copied().filter(needs_test).collect();
+        any(b, &tested, |b, arg| format.is_subnormal(b, arg))
+    }
+
+    pub(super) fn in_software(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
+        // The routines for f32 alone are shorter. Those that divide start from the device's estimate.
+        let is_division = matches!(float.op, FloatOp::Divide | FloatOp::Sqrt);
+        if float.format == F32 && (!is_division || self.is_native(F32)) {
+            call_single_routine(b, float, args)
+        } else {
+            call_general_routine(b, float, args)
+        }
+    }
+}
+
+fn call_single_routine(b: &mut Builder, float: Float, args: &[Value]) -> Value {
+    let routine = match Arithmetic::expect(float) {
+        Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply | Arithmetic::Fma => Single::Fma,
+        Arithmetic::Divide => Single::Divide,
+        Arithmetic::Sqrt => Single::Sqrt,
+    };
+    let mut args = if routine == Single::Fma { as_fma(b, float, args) } else { args.to_vec() };
+    args.push(mode_code(b, float));
+    b.emit(Op::Call(Callee::Single(routine)), Type::I32, &args)
+}
+
+fn call_general_routine(b: &mut Builder, float: Float, args: &[Value]) -> Value {
+    let format = float.format;
+    let mut args = args.to_vec();
+    let routine = match Arithmetic::expect(float) {
+        Arithmetic::Add => Routine::Add,
+        Arithmetic::Subtract => {
+            // A NaN is passed on with the sign that it has.
+            let is_nan = format.is_nan(b, args[1]);
+            let negated = b.xor(args[1], format.sign_bit());
+            args[1] = b.select(is_nan, args[1], negated);
+            Routine::Add
+        }
+        Arithmetic::Multiply => Routine::Multiply,
+        Arithmetic::Fma if format == F64 => Routine::FmaWide,
+        Arithmetic::Fma => Routine::FmaNarrow,
+        Arithmetic::Divide => Routine::Divide,
+        Arithmetic::Sqrt => Routine::Sqrt,
+    };
+    call_routine(b, routine, float, &args, &[])
 }
 
 /// The operands of an `fma` that gives the same as a sum or a product. An f64 difference would pass on another payload.
 pub fn as_fma(b: &mut Builder, float: Float, args: &[Value]) -> Vec<Value> {
     let mut constant = |value| number(b, float.format, value);
-    match float.op {
-        FloatOp::Add => vec![args[0], constant(1.0), args[1]],
-        FloatOp::Subtract => vec![args[1], constant(-1.0), args[0]],
+    match Arithmetic::expect(float) {
+        Arithmetic::Add => vec![args[0], constant(1.0), args[1]],
+        Arithmetic::Subtract => vec![args[1], constant(-1.0), args[0]],
         // The zero that changes the sign of no other.
-        FloatOp::Multiply if float.rounding == Rounding::Down => vec![args[0], args[1], constant(0.0)],
-        FloatOp::Multiply => vec![args[0], args[1], constant(-0.0)],
-        _ => args.to_vec(),
+        Arithmetic::Multiply if float.rounding == Rounding::Down => vec![args[0], args[1], constant(0.0)],
+        Arithmetic::Multiply => vec![args[0], args[1], constant(-0.0)],
+        Arithmetic::Fma => args.to_vec(),
+        Arithmetic::Divide | Arithmetic::Sqrt => unreachable!("no `fma` gives a quotient or a root"),
     }
 }

@@ -4,22 +4,24 @@
 
 use ptxvk_shaders::Routine;
 
-use super::{F32, Floats, number};
+use super::{F32, Legaliser, constant_magnitude, number};
 use crate::Capability::{self, *};
 use crate::ir::{Builder, Float, FloatOp, Type, Value};
 use crate::ptx::ApproxOp;
 
-impl Floats<'_, '_> {
-    pub(super) fn within_bounds(
+impl Legaliser<'_, '_> {
+    pub(super) fn approx_within_bounds(
         &mut self,
         b: &mut Builder,
         float: Float,
         op: ApproxOp,
         args: &[Value],
     ) -> Value {
-        let (x, one) = (args[0], number(b, F32, 1.0));
-        let [divide, root] = [FloatOp::Divide, FloatOp::Sqrt].map(|op| Float::new(op, F32));
-        let close = match op {
+        let x = args[0];
+        let one = number(b, F32, 1.0);
+        let divide = Float::new(FloatOp::Divide, F32);
+        let root = Float::new(FloatOp::Sqrt, F32);
+        let capability = match op {
             ApproxOp::Divide | ApproxOp::DivideFull | ApproxOp::Reciprocal => Some(CloseQuotient32),
             ApproxOp::Sqrt => Some(CloseSqrt32),
             ApproxOp::ReciprocalSqrt => Some(CloseInverseSqrt32),
@@ -28,13 +30,18 @@ impl Floats<'_, '_> {
             ApproxOp::Sin | ApproxOp::Cos => Some(CloseSine),
             ApproxOp::Tanh => None,
         };
-        if close.is_some_and(|close| self.is_close(close)) {
+        if capability.is_some_and(|capability| self.keeps_bound(capability)) {
             return match op {
                 ApproxOp::Divide => self.native(b, divide, args),
                 ApproxOp::DivideFull => self.divide_in_full_range(b, x, args[1]),
                 ApproxOp::Reciprocal => self.native(b, divide, &[one, x]),
                 ApproxOp::Sqrt => self.native(b, root, args),
-                _ => self.native(b, float, args),
+                ApproxOp::ReciprocalSqrt
+                | ApproxOp::Exp2
+                | ApproxOp::Log2
+                | ApproxOp::Sin
+                | ApproxOp::Cos => self.native(b, float, args),
+                ApproxOp::Tanh => unreachable!("no capability vouches for the device's `tanh`"),
             };
         }
         match op {
@@ -57,7 +64,7 @@ impl Floats<'_, '_> {
     }
 
     /// Whether one of the device's own operations keeps its bound.
-    pub(super) fn is_close(&mut self, operation: Capability) -> bool {
+    pub(super) fn keeps_bound(&mut self, operation: Capability) -> bool {
         self.needs.take(&[Arithmetic32, operation])
     }
 
@@ -65,17 +72,19 @@ impl Floats<'_, '_> {
         self.exactly(|this| this.operation(b, float, args))
     }
 
-    /// A GPU takes a divisor past 2^126 for infinite, as `div.approx` does and `div.full` does not.
+    /// A GPU takes a divisor past 2^126 for infinite, as `div.approx` does and `div.full` does not. So both operands are
+    /// then scaled down.
     fn divide_in_full_range(&mut self, b: &mut Builder, x: Value, y: Value) -> Value {
-        let is_usual = self.is_smaller(b, F32, y, F32.power_of_two(126));
+        let is_usual = self.has_magnitude_below(b, F32, y, F32.power_of_two(126));
         let [one, quarter] = [1.0, 0.25].map(|scale| number(b, F32, scale));
         let scale = b.select(is_usual, one, quarter);
-        // The quotient would then be subnormal.
-        let is_small = b.f.as_constant(x).is_some_and(|bits| bits & !F32.sign_bit() <= F32.power_of_two(0));
-        let operands = match is_small || scale == one || self.divides_exactly(F32) {
-            true => [x, y],
-            false => [x, y].map(|operand| self.plain(b, FloatOp::Multiply, F32, &[operand, scale])),
-        };
-        self.plain(b, FloatOp::Divide, F32, &operands)
+        // A dividend of at most 1 needs no scaling: the quotient would be subnormal.
+        let is_small =
+            constant_magnitude(b.f, F32, x).is_some_and(|magnitude| magnitude <= F32.power_of_two(0));
+        if is_small || scale == one || self.divides_exactly(F32) {
+            return self.native_op(b, FloatOp::Divide, F32, &[x, y]);
+        }
+        let scaled = [x, y].map(|operand| self.native_op(b, FloatOp::Multiply, F32, &[operand, scale]));
+        self.native_op(b, FloatOp::Divide, F32, &scaled)
     }
 }

@@ -1,30 +1,62 @@
-//! Conversions between floats, and to and from integers.
+//! Conversions between floats, and to and from integers (PTX ISA 9.3, section 9.7.9.22, `cvt`).
 
 use ptxvk_shaders::Routine;
 
-use super::{F32, F64, Floats, call_routine, number};
+use super::{F32, F64, Legaliser, call_routine, format_code, number};
 use crate::Workaround;
 use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Value, low_bits};
 use crate::ptx::{Format, Rounding};
 
-impl Floats<'_, '_> {
+/// The integers that a conversion saturates to.
+#[derive(Clone, Copy)]
+pub struct IntegerRange {
+    pub signed: bool,
+    pub bits: u32,
+}
+
+impl IntegerRange {
+    /// The bits but for a sign.
+    fn value_bits(self) -> u32 {
+        self.bits - u32::from(self.signed)
+    }
+
+    fn greatest(self) -> u64 {
+        low_bits(self.value_bits())
+    }
+
+    /// With its sign extended.
+    fn least(self) -> u64 {
+        if self.signed { !self.greatest() } else { 0 }
+    }
+
+    /// The float that follows the greatest of them.
+    fn too_large(self, format: Format) -> u64 {
+        format.power_of_two(self.value_bits() as i32)
+    }
+}
+
+impl Legaliser<'_, '_> {
     pub(super) fn convert(&mut self, b: &mut Builder, float: Float, from: Format, x: Value) -> Value {
         let to = float.format;
         // The hardware does not flush an f32 on its way to a narrower format.
         let x = if float.flush && from == F32 && to.bits() >= 32 { self.flush(b, from, x) } else { x };
         if from == to {
-            return match to {
-                F64 => self.pass_payload(b, F64, x, &[x]),
-                _ if self.is_fast => x,
-                _ => self.canonicalise(b, float, x),
+            // Only a NaN can change.
+            return if to == F64 {
+                self.pass_payload(b, F64, x, &[x])
+            } else if self.is_fast {
+                x
+            } else {
+                self.canonicalise(b, float, x)
             };
         }
         let float = Float { flush: float.flush && to == F32, ..float };
         if let Some(result) = self.convert_half(b, float, from, x) {
             return result;
         }
+
         let in_software = |b: &mut Builder| {
-            let source = super::format_code(b, from);
+            let source = format_code(b, from);
             call_routine(b, Routine::Convert, float, &[x], &[source])
         };
         let narrows = to.bits() < from.bits();
@@ -35,16 +67,20 @@ impl Floats<'_, '_> {
         if self.is_fast {
             return result;
         }
-        let (is_nan, nan) = (self.is_nan(b, from, x), converted_nan(b, from, x));
+        let is_nan = self.is_nan(b, from, x);
+        let nan = converted_nan(b, from, x);
         let result = b.select(is_nan, nan, result);
-        let is_right = match narrows {
-            true => !float.flush && self.keeps_subnormals(F32),
-            false => self.is_no_subnormal(b.f, x) || self.keeps_subnormals(F32),
+        let subnormals_are_right = if narrows {
+            !float.flush && self.keeps_subnormals(F32)
+        } else {
+            self.is_never_subnormal(b.f, x) || self.keeps_subnormals(F32)
         };
-        if is_right {
+        if subnormals_are_right {
             return result;
         }
-        let (is_tiny, is_nonzero) = (F32.is_tiny(b, if narrows { result } else { x }), from.is_nonzero(b, x));
+        let single = if narrows { result } else { x };
+        let is_tiny = F32.is_tiny(b, single);
+        let is_nonzero = from.is_nonzero(b, x);
         let underflows = b.and(is_tiny, is_nonzero);
         b.unless(underflows, result, in_software)
     }
@@ -53,7 +89,7 @@ impl Floats<'_, '_> {
     fn round_on_device(&mut self, b: &mut Builder, float: Float, mut x: Value) -> Option<Value> {
         let format = float.format;
         // In f64, lavapipe 26 gets some cases wrong at a vector width of 512.
-        if !self.is_native(format) || (format == F64 && self.has_fault(Workaround::WideMasks)) {
+        if !self.is_native(format) || (format == F64 && self.needs_workaround(Workaround::WideMasks)) {
             return None;
         }
         // Only these can tell a subnormal from zero, and no float control makes them. A tiny normal rounds alike.
@@ -72,104 +108,126 @@ impl Floats<'_, '_> {
             return call_routine(b, Routine::RoundToIntegral, float, &[x], &[]);
         };
         if !self.keeps_special_values_everywhere(format) {
+            // A negative number that rounds to zero gives -0.
             let sign = b.and(x, format.sign_bit());
             rounded = b.or(rounded, sign);
         }
         self.pass_payload(b, format, rounded, &[x])
     }
 
-    /// Drivers that emulate 64-bit integers may round twice.
-    pub(super) fn of_integer(&mut self, b: &mut Builder, float: Float, signed: bool, x: Value) -> Value {
+    pub(super) fn integer_to_float(
+        &mut self,
+        b: &mut Builder,
+        float: Float,
+        signed: bool,
+        x: Value,
+    ) -> Value {
         let is_word = b.f.ty(x) == Type::I32;
         if is_word && float.format == Format::F16 && float.rounding == Rounding::Nearest {
             // An integer that f32 has to round is infinite in f16.
-            let single = self.of_integer(b, Float { format: F32, ..float }, signed, x);
+            let single = self.integer_to_float(b, Float { format: F32, ..float }, signed, x);
             return self.convert(b, Float::new(FloatOp::Convert { from: F32 }, Format::F16), F32, single);
         }
         let is_exact = is_word && float.format == F64;
-        if (is_exact || (float.rounding == Rounding::Nearest && (is_word || self.is_fast)))
-            && self.is_native(float.format)
-        {
+        // Drivers that emulate 64-bit integers may round twice.
+        let rounds_rightly = float.rounding == Rounding::Nearest && (is_word || self.is_fast);
+        if (is_exact || rounds_rightly) && self.is_native(float.format) {
             return self.native(b, float, &[x]);
         }
-        let (wide, signed) = (b.resize(x, Type::I64, signed), b.boolean(signed));
+        let wide = b.resize(x, Type::I64, signed);
+        let signed = b.boolean(signed);
         call_routine(b, Routine::FromInteger, Float { flush: false, ..float }, &[wide], &[signed])
     }
 
-    pub(super) fn integer_of(
+    pub(super) fn float_to_integer(
         &mut self,
         b: &mut Builder,
         float: Float,
-        signed: bool,
-        bits: u32,
+        range: IntegerRange,
         x: Value,
     ) -> Value {
-        let (format, ty) = (float.format, float.result_type());
+        let format = float.format;
         let x = self.operand(b, format, float.flush && format == F32, x);
-        let whole = match float.rounding {
-            _ if bits > 32 => None,
-            Rounding::Zero => self.is_native(format).then_some(x),
-            _ => self.round_on_device(b, float, x),
+        // The device's conversion truncates, so any other rounding comes before it.
+        let rounded = if range.bits > 32 {
+            None
+        } else if float.rounding == Rounding::Zero {
+            self.is_native(format).then_some(x)
+        } else {
+            self.round_on_device(b, float, x)
         };
+
         // Vulkan makes a conversion out of range undefined behaviour.
-        let result = match whole {
-            Some(whole) if format == F32 && self.keeps_special_values_everywhere(F32) => {
-                return self.clamp_and_convert(b, float, signed, bits, whole);
+        let result = match rounded {
+            Some(rounded) if format == F32 && self.keeps_special_values_everywhere(F32) => {
+                return self.clamp_and_convert(b, float, range, rounded);
             }
-            Some(whole) => {
-                let value_bits = bits - u32::from(signed);
-                let (size, too_large) = (
-                    if signed { format.magnitude(b, whole) } else { whole },
-                    format.power_of_two(value_bits as i32),
-                );
-                let fits = b.below(size, too_large);
-                let safe = b.bits_if(fits, b.f.ty(whole), whole);
-                let converted = self.native(b, float, &[safe]);
-                if !signed && format == F32 {
-                    // What is negative or not a number has become zero, as it should.
-                    let excess = b.sub(whole, too_large);
-                    let overflows = b.below(excess, format.infinity() + 1 - too_large);
-                    return b.select(overflows, low_bits(bits), converted);
-                }
-                let (is_positive, least) = (
-                    b.below(whole, format.sign_bit()),
-                    b.word(if signed { !low_bits(value_bits) } else { 0 }),
-                );
-                let limit = b.select(is_positive, low_bits(value_bits), least);
-                b.select(fits, converted, limit)
+            Some(rounded) if format == F32 && !range.signed => {
+                return self.test_and_convert_unsigned(b, float, range, rounded);
             }
+            Some(rounded) => self.test_and_convert(b, float, range, rounded),
             None => {
-                let range = [b.boolean(signed), b.word(bits.into())];
-                call_routine(b, Routine::ToInteger, float, &[x], &range)
+                let signed = b.boolean(range.signed);
+                let bits = b.word(range.bits.into());
+                call_routine(b, Routine::ToInteger, float, &[x], &[signed, bits])
             }
         };
-        let top_bit = if signed { !low_bits(bits - 1) } else { 1 << (bits - 1) };
+
+        // A NaN gives zero, but the top bit alone if either side has 64 bits.
+        let top_bit = if range.signed { range.least() } else { 1 << (range.bits - 1) };
+        let of_nan = if format == F64 || float.result_type() == Type::I64 { top_bit } else { 0 };
         let is_nan = self.is_nan(b, format, x);
-        b.select(is_nan, if format == F64 || ty == Type::I64 { top_bit } else { 0 }, result)
+        b.select(is_nan, of_nan, result)
+    }
+
+    /// The device's conversion of `x` if the condition holds, and else zero.
+    fn convert_if(&mut self, b: &mut Builder, condition: Value, float: Float, x: Value) -> Value {
+        let safe = b.bits_if(condition, b.f.ty(x), x);
+        self.native(b, float, &[safe])
+    }
+
+    /// To at most 32 bits. The result for a NaN is left to the caller.
+    fn test_and_convert(&mut self, b: &mut Builder, float: Float, range: IntegerRange, x: Value) -> Value {
+        let format = float.format;
+        // With its sign, a negative number compares above any limit.
+        let size = if range.signed { format.magnitude(b, x) } else { x };
+        let fits = b.below(size, range.too_large(format));
+        let converted = self.convert_if(b, fits, float, x);
+        let is_positive = b.below(x, format.sign_bit());
+        let least = b.word(range.least());
+        let limit = b.select(is_positive, range.greatest(), least);
+        b.select(fits, converted, limit)
+    }
+
+    /// From f32 to at most 32 unsigned bits. What is negative or not a number becomes zero, as it should.
+    fn test_and_convert_unsigned(
+        &mut self,
+        b: &mut Builder,
+        float: Float,
+        range: IntegerRange,
+        x: Value,
+    ) -> Value {
+        let too_large = range.too_large(F32);
+        let fits = b.below(x, too_large);
+        let converted = self.convert_if(b, fits, float, x);
+        let excess = b.sub(x, too_large);
+        let overflows = b.below(excess, F32.infinity() + 1 - too_large);
+        b.select(overflows, range.greatest(), converted)
     }
 
     /// From f32 to at most 32 bits, on a device whose `NMax` turns a NaN into the lower limit.
-    fn clamp_and_convert(
-        &mut self,
-        b: &mut Builder,
-        float: Float,
-        signed: bool,
-        bits: u32,
-        x: Value,
-    ) -> Value {
-        let value_bits = bits - u32::from(signed);
-        let too_large = F32.power_of_two(value_bits as i32);
-        let lowest = number(b, F32, if signed { -f64::from(value_bits).exp2() } else { 0.0 });
-        let highest = b.word(too_large - 1);
-        let raised = self.plain(b, FloatOp::Maximum, F32, &[x, lowest]);
-        let clamped = self.plain(b, FloatOp::Minimum, F32, &[raised, highest]);
+    fn clamp_and_convert(&mut self, b: &mut Builder, float: Float, range: IntegerRange, x: Value) -> Value {
+        let lowest = number(b, F32, range.least() as i64 as f64);
+        let highest = b.word(range.too_large(F32) - 1);
+        let raised = self.native_op(b, FloatOp::Maximum, F32, &[x, lowest]);
+        let clamped = self.native_op(b, FloatOp::Minimum, F32, &[raised, highest]);
         let mut result = self.native(b, float, &[clamped]);
-        if value_bits > F32.fraction_bits() {
+        if range.value_bits() > F32.fraction_bits() {
             // The greatest integer is no f32.
             let overflows = b.less(highest, raised);
-            result = b.select(overflows, low_bits(value_bits), result);
+            result = b.select(overflows, range.greatest(), result);
         }
-        if signed {
+        if range.signed {
             let is_nan = self.is_nan(b, F32, x);
             result = b.select(is_nan, 0, result);
         }
@@ -179,15 +237,24 @@ impl Floats<'_, '_> {
 
 /// Between f32 and f64, a NaN keeps its sign and the top of its payload, and becomes quiet.
 fn converted_nan(b: &mut Builder, from: Format, x: Value) -> Value {
+    let to = if from == F32 { F64 } else { F32 };
     let extra_bits = u64::from(F64.fraction_bits() - F32.fraction_bits());
-    let (to, sign, payload) = if from == F32 {
+    // Each is `x`, shifted so that this part of it is in place.
+    let sign;
+    let payload;
+    if from == F32 {
         let wide = b.widen(x);
-        (F64, b.shl(wide, 32), b.shl(wide, extra_bits))
+        sign = b.shl(wide, 32);
+        payload = b.shl(wide, extra_bits);
     } else {
-        let payload = b.shr(x, extra_bits);
-        (F32, b.high_word(x), b.low_word(payload))
-    };
-    let (sign, payload) = (b.and(sign, to.sign_bit()), b.and(payload, to.smallest_normal() - 1));
+        let shifted = b.shr(x, extra_bits);
+        sign = b.high_word(x);
+        payload = b.low_word(shifted);
+    }
+    let fraction_mask = to.smallest_normal() - 1;
+    let quiet_bit = to.smallest_normal() >> 1;
+    let sign = b.and(sign, to.sign_bit());
+    let payload = b.and(payload, fraction_mask);
     let signed = b.or(sign, payload);
-    b.or(signed, to.infinity() | to.smallest_normal() >> 1)
+    b.or(signed, to.infinity() | quiet_bit)
 }

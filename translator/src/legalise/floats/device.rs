@@ -3,7 +3,7 @@
 //! A question that is answered with yes makes the module require what it asked about, and may declare a float control.
 //! So each is asked last, when nothing else stands in the way.
 
-use super::{F16, F32, F64, Floats};
+use super::{F16, F32, F64, Legaliser, constant_magnitude};
 use crate::Capability::{self, *};
 use crate::Workaround;
 use crate::ir::{Builder, Float, FloatOp, Function, Op, Value};
@@ -13,8 +13,8 @@ fn of_width(format: Format, single: Capability, double: Capability) -> Capabilit
     if format == F64 { double } else { single }
 }
 
-impl Floats<'_, '_> {
-    pub(super) fn has_fault(&self, workaround: Workaround) -> bool {
+impl Legaliser<'_, '_> {
+    pub(super) fn needs_workaround(&self, workaround: Workaround) -> bool {
         self.needs.target.workarounds.contains(&workaround)
     }
 
@@ -23,29 +23,32 @@ impl Floats<'_, '_> {
         match format {
             F32 => self.needs.take(&[Arithmetic32]),
             F64 => self.needs.take(&[Float64, Arithmetic64]),
-            _ => false,
+            F16 | Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => false,
         }
     }
 
     /// Whether it does so for f16, subnormals included. Those are too common to leave to the device in any mode.
     pub(super) fn has_halves(&mut self) -> bool {
-        !self.has_fault(Workaround::FloatFolding)
-            && !self.has_fault(Workaround::ZeroProducts)
+        !self.needs_workaround(Workaround::FloatFolding)
+            && !self.needs_workaround(Workaround::ZeroProducts)
             && (self.needs.take(&[Float16, PreserveSubnormals16])
                 || self.needs.take(&[Float16, Subnormals16]))
     }
 
     /// Whether what it does with subnormals will do, in sums, products, comparisons and conversions.
     pub(super) fn keeps_subnormals(&mut self, format: Format) -> bool {
-        match format {
-            _ if self.is_fast => true,
-            F16 => self.has_halves(),
-            F32 if self.device_flushes => false,
-            _ => {
-                self.needs.take(&[of_width(format, PreserveSubnormals32, PreserveSubnormals64)])
-                    || self.needs.take(&[of_width(format, Subnormals32, Subnormals64)])
-            }
+        if self.is_fast {
+            return true;
         }
+        if format == F16 {
+            return self.has_halves();
+        }
+        if format == F32 && self.device_flushes {
+            return false;
+        }
+        let promised = of_width(format, PreserveSubnormals32, PreserveSubnormals64);
+        let probed = of_width(format, Subnormals32, Subnormals64);
+        self.needs.take(&[promised]) || self.needs.take(&[probed])
     }
 
     /// The same for division and roots, which no float control covers.
@@ -60,10 +63,10 @@ impl Floats<'_, '_> {
 
     /// Whether the core instructions respect signed zeros, infinities and NaNs.
     pub(super) fn keeps_special_values(&mut self, format: Format) -> bool {
-        match format {
-            F16 => self.has_halves(),
-            _ => self.needs.take(&[of_width(format, SpecialValues32, SpecialValues64)]),
+        if format == F16 {
+            return self.has_halves();
         }
+        self.needs.take(&[of_width(format, SpecialValues32, SpecialValues64)])
     }
 
     /// Whether `FAbs`, `NMin` and the other extended instructions do too.
@@ -73,11 +76,12 @@ impl Floats<'_, '_> {
 
     /// Whether a native `Fma` rounds once.
     pub(super) fn fuses(&mut self, format: Format) -> bool {
-        let (promised, probed) = match format {
-            F16 => (FmaInstruction16, FusedFma16),
-            F32 => (FmaInstruction32, FusedFma32),
-            _ => (FmaInstruction64, FusedFma64),
+        let promised = if format == F16 {
+            FmaInstruction16
+        } else {
+            of_width(format, FmaInstruction32, FmaInstruction64)
         };
+        let probed = if format == F16 { FusedFma16 } else { of_width(format, FusedFma32, FusedFma64) };
         // Only with these controls must `OpFmaKHR` respect special values.
         self.needs.take(&[promised, FloatControls2]) || self.needs.take(&[probed])
     }
@@ -86,11 +90,13 @@ impl Floats<'_, '_> {
     /// infinities is free to.
     pub(super) fn folds(&self, format: Format) -> bool {
         let keeps = if format == F16 { Float16 } else { of_width(format, SpecialValues32, SpecialValues64) };
-        self.has_fault(Workaround::FloatFolding) || !self.needs.target.capabilities.contains(&keeps)
+        self.needs_workaround(Workaround::FloatFolding) || !self.needs.target.capabilities.contains(&keeps)
     }
 
+    /// The device's instruction for an operation. It ignores `.ftz`.
     pub(super) fn native(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         if float.op.is_extended() {
+            // Where the target has these controls, they make this instruction respect special values too.
             self.needs.take(&[FloatControls2]);
         }
         let mut args = self.hide_operands(b, float, args);
@@ -98,15 +104,27 @@ impl Floats<'_, '_> {
         b.emit(Op::Native(Float { flush: false, ..float }), float.result_type(), &args)
     }
 
+    /// Replaces operands by their twins in [`Legaliser::with_modifiers`].
     pub(super) fn use_modifiers(&self, f: &Function, float: Float, args: &mut [Value]) {
-        let reads_alike = |&modified: &Value| matches!(f.op(modified), Op::Native(modifier) if float.reads() == modifier.reads());
         for arg in args {
-            *arg = self.with_modifiers.get(arg).copied().filter(reads_alike).unwrap_or(*arg);
+            // The same bits may be read as floats of another format, whose sign is elsewhere.
+            if let Some(&modified) = self.with_modifiers.get(arg)
+                && let Op::Native(modifier) = f.op(modified)
+                && modifier.reads() == float.reads()
+            {
+                *arg = modified;
+            }
         }
     }
 
     /// One of the device's instructions, rounded to nearest and contracted with no other.
-    pub(super) fn plain(&mut self, b: &mut Builder, op: FloatOp, format: Format, args: &[Value]) -> Value {
+    pub(super) fn native_op(
+        &mut self,
+        b: &mut Builder,
+        op: FloatOp,
+        format: Format,
+        args: &[Value],
+    ) -> Value {
         self.native(b, Float::new(op, format), args)
     }
 
@@ -117,11 +135,12 @@ impl Floats<'_, '_> {
         if self.folds(float.format) {
             self.hide_zeros(b, float, &mut hidden);
             self.hide_cancellation(b, float, args, &mut hidden);
-        } else if float.op == FloatOp::Divide && self.has_fault(Workaround::ConstantOperands) {
+        } else if float.op == FloatOp::Divide && self.needs_workaround(Workaround::ConstantOperands) {
             self.hide_zeros(b, float, &mut hidden);
         }
         let must_fuse = float.op == FloatOp::Fma && !self.is_fast;
-        if must_fuse && hidden[1] == args[1] && self.has_fault(Workaround::ConstantOperands) {
+        let is_factor_visible = must_fuse && hidden[1] == args[1];
+        if is_factor_visible && self.needs_workaround(Workaround::ConstantOperands) {
             hidden[1] = b.hide(args[1]);
         }
         hidden
@@ -130,8 +149,11 @@ impl Floats<'_, '_> {
     /// Fast arithmetic hides only the zeros that it can see itself.
     fn hide_zeros(&self, b: &mut Builder, float: Float, args: &mut [Value]) {
         for arg in args {
-            let is_zero = |bits| bits & !float.format.sign_bit() == 0;
-            if b.f.as_constant(*arg).map_or(!self.is_fast, is_zero) {
+            let must_hide = match constant_magnitude(b.f, float.format, *arg) {
+                Some(magnitude) => magnitude == 0,
+                None => !self.is_fast,
+            };
+            if must_hide {
                 *arg = b.hide(*arg);
             }
         }
@@ -139,11 +161,14 @@ impl Floats<'_, '_> {
 
     /// The second operand is hidden in a way of its own, so that it does not look like the first.
     fn hide_cancellation(&self, b: &mut Builder, float: Float, args: &[Value], hidden: &mut [Value]) {
+        use FloatOp::*;
         let may_cancel = match float.op {
-            FloatOp::Add => !self.is_fast,
+            Add => !self.is_fast,
             // Even fast arithmetic keeps `x - x` and `x / x`, by which programs test for infinities.
-            FloatOp::Subtract | FloatOp::Divide => !self.is_fast || args[0] == args[1],
-            _ => false,
+            Subtract | Divide => !self.is_fast || args[0] == args[1],
+            Multiply | Fma | Sqrt | Approx(_) => false,
+            Absolute | Negate | Minimum | Maximum | Saturate | Canonicalise | Compare(_) => false,
+            Convert { .. } | Integral | FromInteger { .. } | ToInteger { .. } => false,
         };
         if may_cancel && b.f.as_constant(args[1]).is_none() {
             let zero = b.hidden_zero(b.f.ty(args[1]));

@@ -3,9 +3,9 @@
 //! Operations that always take a routine do not mix with those that rarely do, which would then be replayed every time.
 //! So two runs are open at once, and the first goes before the second. What depends on neither goes before both.
 
-use super::arithmetic::Method;
+use super::arithmetic::{Arithmetic, Method};
 use super::runs::{Run, Step};
-use super::{F32, F64, Floats};
+use super::{F32, F64, Legaliser};
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Float, FloatOp, Function, Op, Value};
 use crate::ptx::{Format, Rounding};
@@ -21,7 +21,9 @@ const MOST_INLINED: usize = 32;
 
 #[derive(Default)]
 struct OpenRuns {
+    /// Its steps take a routine only in hard cases.
     rare: Run,
+    /// Its steps always take one.
     software: Run,
 }
 
@@ -29,19 +31,19 @@ fn is_full(run: &Run, most_steps: usize) -> bool {
     run.steps.len() == most_steps || run.code.len() == MOST_INSTRUCTIONS
 }
 
-impl Floats<'_, '_> {
+impl Legaliser<'_, '_> {
     pub(super) fn share_slow_paths(&mut self, f: &mut Function) {
         let blocks = Cfg::new(f).order;
         let is_software = |step: &Step| step.method == Method::Software;
-        let inlined =
-            f.code_of(&blocks).filter_map(|value| self.as_step(f, value)).filter(is_software).count();
+        let steps = f.code_of(&blocks).filter_map(|value| self.as_step(f, value));
+        let inlines_software = steps.filter(is_software).count() <= MOST_INLINED;
         for block in blocks {
             let code = std::mem::take(&mut f.blocks[block].code);
             let exit = std::mem::take(&mut f.blocks[block].exit);
-            let (mut b, mut open) = (Builder::new(f, block), OpenRuns::default());
+            let mut b = Builder::new(f, block);
+            let mut open = OpenRuns::default();
             for value in code {
-                let step =
-                    self.as_step(b.f, value).filter(|step| !is_software(step) || inlined > MOST_INLINED);
+                let step = self.as_step(b.f, value).filter(|step| !(is_software(step) && inlines_software));
                 self.place(&mut b, &mut open, value, step);
             }
             self.end_both(&mut b, &mut open);
@@ -50,14 +52,16 @@ impl Floats<'_, '_> {
         f.resolve_aliases();
     }
 
+    /// Appends an instruction to a run or to the block, after ending the runs that it must follow and cannot join.
     fn place(&mut self, b: &mut Builder, open: &mut OpenRuns, value: Value, step: Option<Step>) {
         let depends_on = |b: &Builder, run: &Run| b.f.args(value).iter().any(|arg| run.code.contains(arg));
         let is_software = step.is_some_and(|step| step.method == Method::Software);
-        let can_join = step.is_some() || is_cheap(b.f, value);
-        let can_join_software = is_software || (step.is_none() && can_join);
+        let is_cheap = step.is_none() && is_cheap(b.f, value);
+        let can_join_rare = step.is_some() || is_cheap;
+        let can_join_software = is_software || is_cheap;
         if b.f.op(value) == Op::Barrier || (depends_on(b, &open.software) && !can_join_software) {
             self.end_both(b, open);
-        } else if depends_on(b, &open.rare) && !can_join {
+        } else if depends_on(b, &open.rare) && !can_join_rare {
             self.end_run(b, std::mem::take(&mut open.rare));
         }
 
@@ -66,10 +70,13 @@ impl Floats<'_, '_> {
         } else if step.is_some() || depends_on(b, &open.rare) {
             &mut open.rare
         } else {
-            return b.f.blocks[b.block].code.push(value);
+            b.f.blocks[b.block].code.push(value);
+            return;
         };
         run.code.push(value);
-        run.steps.extend(step.map(|step| (value, step)));
+        if let Some(step) = step {
+            run.steps.insert(value, step);
+        }
 
         if is_full(&open.software, MOST_SOFTWARE_STEPS) {
             self.end_both(b, open);
@@ -84,14 +91,18 @@ impl Floats<'_, '_> {
         self.end_run(b, software);
     }
 
+    /// None unless the instruction has a slow path.
     fn as_step(&mut self, f: &Function, value: Value) -> Option<Step> {
-        use FloatOp::*;
         let Op::Float(float @ Float { format: F32 | F64, .. }) = f.op(value) else { return None };
         let float = self.in_this_mode(float);
-        let method = match float.op {
-            Add | Subtract | Multiply | Fma | Divide | Sqrt => self.method(f, float, f.args(value)),
-            Approx(op) if !self.is_fast && !self.has_nvidias_bits(op) => Method::Software,
-            _ => return None,
+        let is_modelled =
+            matches!(float.op, FloatOp::Approx(op) if !self.is_fast && !self.has_nvidias_bits(op));
+        let method = if Arithmetic::of(float.op).is_some() {
+            self.method(f, float, f.args(value))
+        } else if is_modelled {
+            Method::Software
+        } else {
+            return None;
         };
         let passes_payloads = float.format == F64 && !self.is_fast;
         (method != Method::Native || passes_payloads).then_some(Step { float, method })

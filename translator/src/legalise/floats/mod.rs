@@ -1,7 +1,10 @@
 //! Turns PTX's floating-point operations into the device's and into calls of integer routines.
 //!
+//! Afterwards there is no [`Op::Float`], only [`Op::Native`] and integer code.
+//!
 //! Exact arithmetic first asks the device for what PTX defines, by its float controls. Where that is not enough, it
-//! runs the device's instruction with a short test, which sends the rare case that may be wrong, a *hard* one, to a routine.
+//! runs the device's instruction with a short test, which sends the rare case that may be wrong, a *hard* one, to a
+//! routine.
 
 mod arithmetic;
 mod bounded;
@@ -25,14 +28,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Math;
 use crate::ir::{Builder, Float, FloatOp, Function, Op, Type, Value, rewrite};
-use crate::ptx::Format;
+use crate::ptx::{Format, Rounding};
 use crate::target::Needs;
+use convert::IntegerRange;
 
 const F16: Format = Format::F16;
 const F32: Format = Format::F32;
 const F64: Format = Format::F64;
 
-struct Floats<'a, 't> {
+struct Legaliser<'a, 't> {
     needs: &'a mut Needs<'t>,
     is_fast: bool,
     /// Whether the module has the device flush f32 subnormals, just as `.ftz` does.
@@ -45,40 +49,38 @@ struct Floats<'a, 't> {
 }
 
 pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
-    let mut floats = Floats {
+    let mut legaliser = Legaliser {
         needs,
         is_fast: math == Math::Fast,
         device_flushes: false,
         never_subnormal: FxHashSet::default(),
         with_modifiers: FxHashMap::default(),
     };
-    floats.widen_bf16_arithmetic(f);
+    legaliser.widen_bf16_arithmetic(f);
     if math == Math::Exact {
-        floats.choose_subnormal_mode(f);
-        floats.canonicalise_nans_where_seen(f);
-        floats.never_subnormal = subnormals::never_subnormal(f);
+        legaliser.choose_subnormal_mode(f);
+        legaliser.canonicalise_nans_where_seen(f);
+        legaliser.never_subnormal = subnormals::never_subnormal(f);
     }
-    floats.share_slow_paths(f);
+    legaliser.share_slow_paths(f);
     rewrite(f, |b, value| {
+        let op = b.f.op(value);
         let mut args = b.f.values[value].args.clone();
-        match b.f.op(value) {
-            Op::Float(float) => {
-                let result = floats.operation(b, float, &args);
-                floats.inherit_facts(value, result);
-                Some(vec![result])
-            }
-            // A step of a run, whose operands had not been legalised when it was.
-            Op::Native(float) => {
-                floats.use_modifiers(b.f, float, &mut args);
-                b.f.values[value].args = args;
-                None
-            }
-            _ => None,
+        if let Op::Float(float) = op {
+            let result = legaliser.operation(b, float, &args);
+            legaliser.inherit_facts(value, result);
+            return Some(vec![result]);
         }
+        // A step of a run, whose operands had not been legalised when it was.
+        if let Op::Native(float) = op {
+            legaliser.use_modifiers(b.f, float, &mut args);
+            b.f.values[value].args = args;
+        }
+        None
     });
 }
 
-impl Floats<'_, '_> {
+impl Legaliser<'_, '_> {
     /// A NaN of f32 or f16 may come out with any payload; see [`nans`].
     fn operation(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         use FloatOp::*;
@@ -86,19 +88,24 @@ impl Floats<'_, '_> {
         match float.op {
             Add | Subtract | Multiply | Fma | Divide | Sqrt => match float.format {
                 F32 | F64 => self.arithmetic(b, float, args),
-                _ => self.half_arithmetic(b, float, args),
+                F16 | Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => {
+                    self.half_arithmetic(b, float, args)
+                }
             },
-            Absolute | Negate => self.sign(b, float, args[0]),
-            Minimum | Maximum => self.extreme(b, float, args),
+            Absolute | Negate => self.abs_or_negate(b, float, args[0]),
+            Minimum | Maximum => self.min_or_max(b, float, args),
             Saturate => self.saturate(b, float, args[0]),
             Canonicalise => self.canonicalise(b, float, args[0]),
             Compare(relations) => self.compare(b, float, relations, args),
-            Approx(op) if self.is_fast => self.within_bounds(b, float, op, args),
-            Approx(op) => self.as_nvidia_does(b, float, op, args),
+            Approx(op) if self.is_fast => self.approx_within_bounds(b, float, op, args),
+            Approx(op) => self.approx_with_nvidias_bits(b, float, op, args),
             Convert { from } => self.convert(b, float, from, args[0]),
             Integral => self.integral(b, float, args[0]),
-            FromInteger { signed } => self.of_integer(b, float, signed, args[0]),
-            ToInteger { signed, bits } => self.integer_of(b, float, signed, bits.into(), args[0]),
+            FromInteger { signed } => self.integer_to_float(b, float, signed, args[0]),
+            ToInteger { signed, bits } => {
+                let range = IntegerRange { signed, bits: bits.into() };
+                self.float_to_integer(b, float, range, args[0])
+            }
         }
     }
 
@@ -122,17 +129,29 @@ impl Floats<'_, '_> {
     }
 }
 
-/// A format, as the routines take it.
+/// A format as the routines take it.
 fn format_code(b: &mut Builder, format: Format) -> Value {
-    b.word((format.exponent_bits() << 8 | format.fraction_bits()).into())
+    let code = (format.exponent_bits() << 8) | format.fraction_bits();
+    b.word(code.into())
 }
 
-/// The rounding and `.ftz`, as the routines take them.
+/// The rounding and `.ftz`, as the routines take them. The numbers are those of `number.wgsl` and `single.wgsl`.
 fn mode_code(b: &mut Builder, float: Float) -> Value {
-    b.word(float.rounding as u64 | u64::from(float.flush) << 2 | u64::from(float.sticky) << 3)
+    const FLUSH: u64 = 4;
+    const STICKY: u64 = 8;
+
+    let rounding = match float.rounding {
+        Rounding::Nearest => 0,
+        Rounding::Zero => 1,
+        Rounding::Down => 2,
+        Rounding::Up => 3,
+    };
+    let flush = if float.flush { FLUSH } else { 0 };
+    let sticky = if float.sticky { STICKY } else { 0 };
+    b.word(rounding | flush | sticky)
 }
 
-/// Calls a routine whose last arguments are a format and a mode.
+/// Calls a routine that takes floats in 64 bits, then any other arguments, and last a format and a mode.
 fn call_routine(
     b: &mut Builder,
     routine: Routine,
@@ -141,24 +160,33 @@ fn call_routine(
     others: &[Value],
 ) -> Value {
     let mut args: Vec<_> = floats.iter().map(|&value| b.widen(value)).collect();
-    args.extend(others.iter().copied().chain([format_code(b, float.format), mode_code(b, float)]));
+    args.extend(others);
+    args.push(format_code(b, float.format));
+    args.push(mode_code(b, float));
     let result = b.call(routine, Type::I64, &args);
     b.resize(result, float.result_type(), false)
 }
 
 /// Whether a test holds for any of the values.
 fn any(b: &mut Builder, values: &[Value], mut test: impl FnMut(&mut Builder, Value) -> Value) -> Value {
-    let never = b.boolean(false);
-    values.iter().fold(never, |so_far, &value| {
+    let mut so_far = b.boolean(false);
+    for &value in values {
         let holds = test(b, value);
-        b.or(so_far, holds)
-    })
+        so_far = b.or(so_far, holds);
+    }
+    so_far
 }
 
 /// A constant of f32 or f64.
 fn number(b: &mut Builder, format: Format, value: f64) -> Value {
-    match format {
-        F64 => b.constant(Type::I64, value.to_bits()),
-        _ => b.word((value as f32).to_bits().into()),
+    if format == F64 {
+        b.constant(Type::I64, value.to_bits())
+    } else {
+        b.word((value as f32).to_bits().into())
     }
+}
+
+/// The bits of a constant without its sign, which order it by magnitude.
+fn constant_magnitude(f: &Function, format: Format, x: Value) -> Option<u64> {
+    f.as_constant(x).map(|bits| bits & !format.sign_bit())
 }

@@ -1,17 +1,21 @@
 //! Follows values through the instructions that only pass them on.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Block, Function, Op, Value, Values};
 
 /// Parameters, choices and shuffles, each with the values that it may be a copy of.
 pub struct Moves {
+    /// For each move, the values that it may copy.
     sources: FxHashMap<Value, Values>,
+    /// The reverse: for each value, the moves that may copy it.
     copies: FxHashMap<Value, Values>,
 }
 
-/// The arguments that an instruction may pass on unchanged.
-pub fn moved_arguments(op: Op) -> std::ops::Range<usize> {
+/// The arguments that an instruction may pass on unchanged. Naming too few only costs speed.
+pub fn moved_arguments(op: Op) -> Range<usize> {
     match op {
         Op::Select => 1..3,
         Op::Shuffle | Op::ShuffleXor => 0..1,
@@ -22,17 +26,24 @@ pub fn moved_arguments(op: Op) -> std::ops::Range<usize> {
 impl Moves {
     /// `also` names further operations that count as passing on all their arguments.
     pub fn new(f: &Function, blocks: &[Block], also: impl Fn(Op) -> bool) -> Moves {
-        let by_code = f.code_of(blocks).flat_map(|value| {
-            let (op, args) = (f.op(value), f.args(value));
-            let moved = if also(op) { args } else { &args[moved_arguments(op)] };
-            moved.iter().map(move |&source| (source, value))
-        });
         let mut moves = Moves { sources: FxHashMap::default(), copies: FxHashMap::default() };
-        for (source, copy) in by_code.chain(f.passed_from(blocks)) {
-            moves.sources.entry(copy).or_default().push(source);
-            moves.copies.entry(source).or_default().push(copy);
+        for value in f.code_of(blocks) {
+            let op = f.op(value);
+            let args = f.args(value);
+            let moved = if also(op) { args } else { &args[moved_arguments(op)] };
+            for &source in moved {
+                moves.add(source, value);
+            }
+        }
+        for (arg, parameter) in f.passed_from(blocks) {
+            moves.add(arg, parameter);
         }
         moves
+    }
+
+    fn add(&mut self, source: Value, copy: Value) {
+        self.sources.entry(copy).or_default().push(source);
+        self.copies.entry(source).or_default().push(copy);
     }
 
     pub fn contains(&self, value: Value) -> bool {

@@ -9,18 +9,20 @@ use ptxvk_shaders::Routine;
 use rustc_hash::FxHashSet;
 
 use super::moves::{Moves, moved_arguments};
-use super::{F16, F32, F64, Floats};
+use super::{F16, F32, F64, Legaliser, format_code};
 use crate::analysis::Cfg;
 use crate::ir::{Block, Builder, Float, FloatBits, FloatOp, Function, Op, Shape, Type, Value};
 use crate::ptx::{ApproxOp, Format, Relations};
 
-impl Floats<'_, '_> {
+impl Legaliser<'_, '_> {
     pub(super) fn canonicalise_nans_where_seen(&mut self, f: &mut Function) {
         let blocks = Cfg::new(f).order;
         for shape in [Shape::scalar(F32), Shape::scalar(F16), Shape::PAIR] {
             let results =
                 f.code_of(&blocks).filter(|&value| self.gives_raw_nans(f.op(value), shape)).collect();
-            Uses::new(f, &blocks, shape, results).into_iter().for_each(|uses| uses.canonicalise(f, &blocks));
+            if let Some(uses) = Uses::new(f, &blocks, shape, results) {
+                uses.canonicalise(f, &blocks);
+            }
         }
     }
 
@@ -40,7 +42,7 @@ impl Floats<'_, '_> {
     pub(super) fn is_nan(&mut self, b: &mut Builder, format: Format, x: Value) -> Value {
         if self.is_native(format) && self.keeps_special_values(format) && !self.folds(format) {
             let differs = Relations { less: true, equal: false, greater: true, unordered: true };
-            return self.plain(b, FloatOp::Compare(differs), format, &[x, x]);
+            return self.native_op(b, FloatOp::Compare(differs), format, &[x, x]);
         }
         format.is_nan(b, x)
     }
@@ -49,11 +51,11 @@ impl Floats<'_, '_> {
         let format = float.format;
         if !float.packed {
             let is_nan = self.is_nan(b, format, x);
-            return b.select(is_nan, format.sign_bit() - 1, x);
+            return b.select(is_nan, format.canonical_nan(), x);
         }
-        // Only a NaN's magnitude carries into the sign's place.
+        // Only a NaN's magnitude carries into the sign's place. That bit less one is then the canonical NaN.
         let in_both = |bits| float.shape().in_each_lane(bits);
-        let magnitudes = b.and(x, in_both(format.sign_bit() - 1));
+        let magnitudes = b.and(x, in_both(format.magnitude_mask()));
         let carried = b.add(magnitudes, in_both(format.smallest_normal() - 1));
         let signs = b.and(carried, in_both(format.sign_bit()));
         let ones = b.shr(signs, u64::from(format.bits() - 1));
@@ -76,8 +78,9 @@ impl Floats<'_, '_> {
         }
         let is_nan = self.is_nan(b, format, result);
         b.unless(is_nan, result, |b| {
+            // The routine takes three operands, so fewer are repeated.
             let [x, y, z] = [0, 1, 2].map(|index| args[index % args.len()]);
-            let format = super::format_code(b, format);
+            let format = format_code(b, format);
             b.call(Routine::NanResult, Type::I64, &[x, y, z, format])
         })
     }
@@ -109,35 +112,44 @@ impl Uses {
         raw.extend(copies.intersection(&may_stay_raw));
 
         let mut uses = Uses { shape, raw, seen: FxHashSet::default() };
-        let seen_directly = f.code_of(blocks).flat_map(|user| {
-            let (uses, args) = (&uses, f.args(user).iter().copied().enumerate());
-            args.filter(move |&(index, _)| uses.reading(f.op(user), index) == Reading::Bits)
-                .map(|(_, arg)| arg)
-        });
-        uses.seen = Moves::new(f, blocks, |op| changes_sign(op, shape)).with_sources(seen_directly);
+        let mut seen_directly = Vec::new();
+        for user in f.code_of(blocks) {
+            for (index, &arg) in f.args(user).iter().enumerate() {
+                if uses.reading(f.op(user), index) == Reading::Bits {
+                    seen_directly.push(arg);
+                }
+            }
+        }
+        let moves_and_sign_changes = Moves::new(f, blocks, |op| changes_sign(op, shape));
+        uses.seen = moves_and_sign_changes.with_sources(seen_directly);
         Some(uses)
     }
 
     fn reading(&self, user: Op, index: usize) -> Reading {
-        match user {
-            _ if moved_arguments(user).contains(&index) || changes_sign(user, self.shape) => Reading::Copy,
-            // A conversion to f64 keeps the payload.
-            Op::Float(float) if float.reads() == Some(self.shape) && float.format != F64 => Reading::Number,
-            _ => Reading::Bits,
+        if moved_arguments(user).contains(&index) || changes_sign(user, self.shape) {
+            return Reading::Copy;
         }
+        let Op::Float(float) = user else { return Reading::Bits };
+        // A conversion to f64 keeps the payload.
+        if float.reads() == Some(self.shape) && float.format != F64 { Reading::Number } else { Reading::Bits }
+    }
+
+    /// What `user` must read in place of `arg`.
+    fn operand(&self, b: &mut Builder, arg: Value, reading: Reading, user: Value) -> Value {
+        let is_seen = match reading {
+            Reading::Number => false,
+            // A raw copy is put right where it is seen itself.
+            Reading::Copy => self.seen.contains(&user) && !self.raw.contains(&user),
+            Reading::Bits => true,
+        };
+        if !is_seen || !self.raw.contains(&arg) {
+            return arg;
+        }
+        let Shape { format, packed } = self.shape;
+        b.float(Float { packed, ..Float::new(FloatOp::Canonicalise, format) }, &[arg])
     }
 
     fn canonicalise(&self, f: &mut Function, blocks: &[Block]) {
-        let canonical = |b: &mut Builder, arg: Value, reading: Reading, user: Value| {
-            let is_seen = match reading {
-                Reading::Number => false,
-                Reading::Copy => self.seen.contains(&user) && !self.raw.contains(&user),
-                Reading::Bits => true,
-            };
-            let float =
-                Float { packed: self.shape.packed, ..Float::new(FloatOp::Canonicalise, self.shape.format) };
-            if is_seen && self.raw.contains(&arg) { b.float(float, &[arg]) } else { arg }
-        };
         for &block in blocks {
             let code = std::mem::take(&mut f.blocks[block].code);
             let mut exit = std::mem::take(&mut f.blocks[block].exit);
@@ -145,15 +157,16 @@ impl Uses {
             for user in code {
                 b.span = b.f.values[user].span;
                 for index in 0..b.f.args(user).len() {
-                    let (arg, reading) = (b.f.args(user)[index], self.reading(b.f.op(user), index));
-                    b.f.values[user].args[index] = canonical(&mut b, arg, reading, user);
+                    let arg = b.f.args(user)[index];
+                    let reading = self.reading(b.f.op(user), index);
+                    b.f.values[user].args[index] = self.operand(&mut b, arg, reading, user);
                 }
                 b.f.blocks[block].code.push(user);
             }
             for edge in exit.edges_mut() {
                 for (index, arg) in edge.args.iter_mut().enumerate() {
                     let parameter = b.f.blocks[edge.target].parameters[index];
-                    *arg = canonical(&mut b, *arg, Reading::Copy, parameter);
+                    *arg = self.operand(&mut b, *arg, Reading::Copy, parameter);
                 }
             }
             f.blocks[block].exit = exit;

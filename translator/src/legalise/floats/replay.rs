@@ -4,20 +4,20 @@
 //! steps, and selects where the result goes. No array is indexed, so no private memory is needed.
 
 use super::F32;
-use super::arithmetic::{Method, as_fma};
+use super::arithmetic::{Arithmetic, Method, as_fma};
 use super::runs::{Run, Step};
 use crate::ir::{Builder, Float, FloatOp, Op, Type, Value};
 
 /// The operation that a step is done as. Where routines are rare, sums and products share the one of `fma`.
 pub fn kind_of(Step { float, method }: Step) -> Float {
-    let is_fma = match float.op {
-        _ if method == Method::Software => false,
-        FloatOp::Add | FloatOp::Multiply => true,
+    let can_be_fma = match Arithmetic::of(float.op) {
+        Some(Arithmetic::Add | Arithmetic::Multiply | Arithmetic::Fma) => true,
         // Negating an f64 would change the payload that it passes on.
-        FloatOp::Subtract => float.format == F32,
-        _ => false,
+        Some(Arithmetic::Subtract) => float.format == F32,
+        Some(Arithmetic::Divide | Arithmetic::Sqrt) | None => false,
     };
-    Float { op: if is_fma { FloatOp::Fma } else { float.op }, loose: false, ..float }
+    let op = if can_be_fma && method != Method::Software { FloatOp::Fma } else { float.op };
+    Float { op, loose: false, ..float }
 }
 
 /// The steps of one kind.
@@ -29,38 +29,66 @@ struct Group {
     operands: Vec<Value>,
 }
 
+/// A step, as one iteration sees it.
+struct Turn {
+    is_current: Value,
+    /// The index of its group.
+    group: usize,
+}
+
+/// The body of the loop.
+struct Iteration {
+    /// The number of the step that it computes.
+    current: Value,
+    groups: Vec<Group>,
+    turns: Vec<Turn>,
+}
+
+impl Iteration {
+    /// Adds the next step of the run, whose operands are selected if it is the current one.
+    fn add_step(&mut self, b: &mut Builder, step: Step, args: &[Value]) {
+        let number = self.turns.len();
+        let is_current = b.eq(self.current, number as u64);
+        let kind = kind_of(step);
+        let operands = if kind.op == FloatOp::Fma { as_fma(b, step.float, args) } else { args.to_vec() };
+
+        let index = self.groups.iter().position(|group| group.kind == kind).unwrap_or(self.groups.len());
+        if index == self.groups.len() {
+            self.groups.push(Group { kind, members: 0, operands: operands.clone() });
+        }
+        let group = &mut self.groups[index];
+        group.members |= 1 << number;
+        for (chosen, operand) in group.operands.iter_mut().zip(operands) {
+            *chosen = b.select(is_current, operand, *chosen);
+        }
+        self.turns.push(Turn { is_current, group: index });
+    }
+
+    /// Computes the current step. Returns the results of all steps, of which the others are as in `known`.
+    fn finish(self, b: &mut Builder, known: &[Value]) -> Vec<Value> {
+        let results = match &self.groups[..] {
+            [only] => vec![b.float(only.kind, &only.operands)],
+            groups => groups.iter().map(|group| compute_if_member(b, group, self.current)).collect(),
+        };
+        let update = |(turn, &old): (&Turn, &Value)| b.select(turn.is_current, results[turn.group], old);
+        self.turns.iter().zip(known).map(update).collect()
+    }
+}
+
 /// Returns what stands for each instruction of the run.
 pub fn replay(b: &mut Builder, run: &Run) -> Vec<Value> {
-    let unknown = Vec::from_iter(run.steps_in_order().map(|(value, _)| b.constant(b.f.ty(value), 0)));
+    let unknown: Vec<_> = run.steps_in_order().map(|(value, _)| b.constant(b.f.ty(value), 0)).collect();
     let count = b.word(unknown.len() as u64);
     let mut copies = None;
     let finished = b.count_to(count, &unknown, |b, current, known| {
         b.emit(Op::KeepRolled, Type::Void, &[]);
-        let mut groups: Vec<Group> = Vec::new();
-        let mut places = Vec::new();
+        let mut iteration = Iteration { current, groups: Vec::new(), turns: Vec::new() };
         copies = Some(run.copy(b, |b, _, step, args| {
-            let index = places.len();
-            let is_current = b.eq(current, index as u64);
-            let kind = kind_of(step);
-            let operands = if kind.op == FloatOp::Fma { as_fma(b, step.float, args) } else { args.to_vec() };
-            let group = groups.iter().position(|group| group.kind == kind).unwrap_or_else(|| {
-                groups.push(Group { kind, members: 0, operands: operands.clone() });
-                groups.len() - 1
-            });
-            groups[group].members |= 1 << index;
-            for (chosen, operand) in groups[group].operands.iter_mut().zip(operands) {
-                *chosen = b.select(is_current, operand, *chosen);
-            }
-            places.push((is_current, group));
-            known[index]
+            let so_far = known[iteration.turns.len()];
+            iteration.add_step(b, step, args);
+            so_far
         }));
-
-        let results = match &groups[..] {
-            [only] => vec![b.float(only.kind, &only.operands)],
-            _ => groups.iter().map(|group| compute_if_member(b, group, current)).collect(),
-        };
-        let updated = places.into_iter().zip(known);
-        updated.map(|((is_current, group), &old)| b.select(is_current, results[group], old)).collect()
+        iteration.finish(b, known)
     });
 
     // The other instructions precede a step, so the last iteration has computed them from finished operands.

@@ -1,13 +1,23 @@
 //! The `.approx` instructions of f32 with the bits of NVIDIA's special function unit, from tables that the host uploads.
+//!
+//! The unit interpolates in a row of a table. The steps around it, which scale operands and results that it would
+//! flush, are built here.
 
 use ptxvk_shaders::Routine;
 use ptxvk_shaders::tables::{Function, ROW_BYTES};
 
-use super::{F32, Floats, number};
+use super::{F32, Legaliser, number};
 use crate::Capability;
 use crate::description::LaunchValue;
 use crate::ir::{Access, Builder, Float, FloatBits, FloatOp, Memory, Type, Value};
 use crate::ptx::{ApproxOp, Order};
+
+/// A position has the number of its table's row from this bit up.
+const ROW_SHIFT: u64 = 17;
+
+/// The powers of two by which a division scales a subnormal divisor, and one whose reciprocal would be subnormal.
+const SCALE_UP: i32 = 24;
+const SCALE_DOWN: i32 = -2;
 
 fn bits(number: f32) -> u64 {
     number.to_bits().into()
@@ -36,10 +46,11 @@ fn model(b: &mut Builder, function: Function, args: &[Value]) -> Value {
         Function::Sine => (Routine::SfuSinePosition, Routine::SfuSine),
     };
     let position = b.call(locate, Type::I32, args);
-    let index = b.shr(position, 17);
+    let index = b.shr(position, ROW_SHIFT);
     let within = b.mul(index, ROW_BYTES);
     let offset = b.add(within, function.offset());
-    let (tables, offset) = (b.launch(LaunchValue::TableAddress), b.widen(offset));
+    let tables = b.launch(LaunchValue::TableAddress);
+    let offset = b.widen(offset);
     let address = b.add(tables, offset);
     let row = b.load(Access::new(Memory::Global, ROW_BYTES as u8, Order::ReadOnly), address);
     let bias = b.word(function.table().bias.into());
@@ -56,38 +67,38 @@ struct Proven {
 }
 
 fn proven(function: Function) -> Option<Proven> {
-    use Capability::*;
-    let (capability, op, range) = match function {
-        Function::Reciprocal => (NvidiaReciprocal, FloatOp::Divide, [-126, 126]),
-        Function::Sqrt => (NvidiaSqrt, FloatOp::Sqrt, [-126, 127]),
+    let (capability, op) = match function {
+        Function::Reciprocal => (Capability::NvidiaReciprocal, FloatOp::Divide),
+        Function::Sqrt => (Capability::NvidiaSqrt, FloatOp::Sqrt),
         Function::ReciprocalSqrt => {
-            (NvidiaInverseSqrt, FloatOp::Approx(ApproxOp::ReciprocalSqrt), [-126, 127])
+            (Capability::NvidiaInverseSqrt, FloatOp::Approx(ApproxOp::ReciprocalSqrt))
         }
-        Function::Exp2 => (NvidiaExp2, FloatOp::Approx(ApproxOp::Exp2), [-126, 6]),
-        Function::Log2 => (NvidiaLog2, FloatOp::Approx(ApproxOp::Log2), [-126, 127]),
+        Function::Exp2 => (Capability::NvidiaExp2, FloatOp::Approx(ApproxOp::Exp2)),
+        Function::Log2 => (Capability::NvidiaLog2, FloatOp::Approx(ApproxOp::Log2)),
         // The unit's angle is a product that is rounded toward zero, which no driver's is.
         Function::Sine => return None,
     };
-    Some(Proven {
-        capability,
-        op,
-        range,
-        takes_negatives: matches!(function, Function::Reciprocal | Function::Exp2),
-    })
+    let highest = match function {
+        Function::Reciprocal => 126,
+        Function::Exp2 => 6,
+        Function::Sqrt | Function::ReciprocalSqrt | Function::Log2 | Function::Sine => 127,
+    };
+    let takes_negatives = matches!(function, Function::Reciprocal | Function::Exp2);
+    Some(Proven { capability, op, range: [-126, highest], takes_negatives })
 }
 
-impl Floats<'_, '_> {
-    pub(super) fn as_nvidia_does(
+impl Legaliser<'_, '_> {
+    pub(super) fn approx_with_nvidias_bits(
         &mut self,
         b: &mut Builder,
         float: Float,
         op: ApproxOp,
         args: &[Value],
     ) -> Value {
-        // The routines flush for less, and to most of them a subnormal is as good as zero anyway.
         let x = args[0];
+        // The routines are shorter where they flush, which changes nothing if no subnormal can go in or come out.
         let results_are_normal = matches!(op, ApproxOp::Sqrt | ApproxOp::ReciprocalSqrt | ApproxOp::Log2);
-        let flush = b.boolean(float.flush || (results_are_normal && self.is_no_subnormal(b.f, x)));
+        let flush = b.boolean(float.flush || (results_are_normal && self.is_never_subnormal(b.f, x)));
         match op {
             ApproxOp::Divide | ApproxOp::DivideFull => self.times_reciprocal(b, float, op, args),
             ApproxOp::Reciprocal => self.look_up(b, Function::Reciprocal, &[x, flush]),
@@ -123,15 +134,16 @@ impl Floats<'_, '_> {
         let Some(Proven { op, range, takes_negatives, .. }) = proven(function).filter(is_available) else {
             return model(b, function, args);
         };
+        let [low, high] = range.map(|power| F32.power_of_two(power));
         let size = if takes_negatives { F32.magnitude(b, args[0]) } else { args[0] };
-        let is_normal = is_between(b, size, F32.power_of_two(range[0]) - 1, F32.power_of_two(range[1]));
-        let own = |b: &mut Builder| {
+        let is_in_range = is_between(b, size, low - 1, high);
+        let on_device = |b: &mut Builder| {
             // A compiler that folds a constant would round correctly, as the unit does not.
             let x = b.hide(args[0]);
             let operands = if op == FloatOp::Divide { vec![number(b, F32, 1.0), x] } else { vec![x] };
-            vec![self.plain(b, op, F32, &operands)]
+            vec![self.native_op(b, op, F32, &operands)]
         };
-        b.if_else(is_normal, own, |b| vec![model(b, function, args)])[0]
+        b.if_else(is_in_range, on_device, |b| vec![model(b, function, args)])[0]
     }
 
     /// The unit's reciprocal, which takes subnormal operands and results as zero.
@@ -149,16 +161,16 @@ impl Floats<'_, '_> {
         // A dividend that vanishes when it is lowered has a quotient of zero in any case.
         let scaled = if self.is_native(F32) && (float.flush || self.keeps_subnormals(F32)) {
             let one = number(b, F32, 1.0);
-            let factor = b.select(lowers, F32.power_of_two(-2), one);
-            let factor = b.select(raises, F32.power_of_two(24), factor);
+            let factor = b.select(lowers, F32.power_of_two(SCALE_DOWN), one);
+            let factor = b.select(raises, F32.power_of_two(SCALE_UP), factor);
             let scale = |&arg: &Value| {
-                if factor == one { arg } else { self.plain(b, FloatOp::Multiply, F32, &[arg, factor]) }
+                if factor == one { arg } else { self.native_op(b, FloatOp::Multiply, F32, &[arg, factor]) }
             };
             args.iter().map(scale).collect()
         } else {
             let scale = |b: &mut Builder| {
-                let down = b.word(u64::from(-2_i32 as u32));
-                let power = b.select(raises, 24, down);
+                let down = b.word(SCALE_DOWN as u64);
+                let power = b.select(raises, SCALE_UP as u64, down);
                 args.iter().map(|&arg| b.call(Routine::SfuScale, Type::I32, &[arg, power])).collect()
             };
             let is_outside = b.or(raises, lowers);
@@ -171,7 +183,9 @@ impl Floats<'_, '_> {
 
     /// A subnormal power is the square of 2^(x/2). From -152 down, that is zero like the unit's own result.
     fn gradual_exp2(&mut self, b: &mut Builder, x: Value) -> Value {
-        let (is_tiny, half) = (is_between(b, x, bits(-126.0), bits(-152.0)), b.sub(x, F32.smallest_normal()));
+        let is_tiny = is_between(b, x, bits(-126.0), bits(-152.0));
+        // One less in the exponent's field.
+        let half = b.sub(x, F32.smallest_normal());
         let exponent = b.select(is_tiny, half, x);
         let power = self.look_up(b, Function::Exp2, &[exponent]);
         if !self.is_native(F32) || !self.fuses(F32) {
@@ -179,8 +193,9 @@ impl Floats<'_, '_> {
             return b.unless(is_tiny, power, |b| self.operation(b, square, &[power, power]));
         }
         // Scaled by 2^126 and added to 1, the square is rounded where a subnormal would be.
-        let (raised, one) = (b.add(power, 63 << F32.fraction_bits()), number(b, F32, 1.0));
-        let sum = self.plain(b, FloatOp::Fma, F32, &[raised, raised, one]);
+        let raised = b.add(power, 63 << F32.fraction_bits());
+        let one = number(b, F32, 1.0);
+        let sum = self.native_op(b, FloatOp::Fma, F32, &[raised, raised, one]);
         let square = b.sub(sum, one);
         b.select(is_tiny, square, power)
     }
@@ -189,20 +204,24 @@ impl Floats<'_, '_> {
     fn tanh(&mut self, b: &mut Builder, x: Value) -> Value {
         // Near zero the difference cancels, and x itself is closer. From 10 on the result rounds to 1.
         let magnitude = F32.magnitude(b, x);
-        let (is_small, size) = (b.below(magnitude, F32.power_of_two(-7)), b.umin(magnitude, bits(10.0)));
-        let [factor, one] = [2.0 * std::f32::consts::LOG2_E, 1.0].map(|number| b.word(bits(number)));
+        let is_small = b.below(magnitude, F32.power_of_two(-7));
+        let size = b.umin(magnitude, bits(10.0));
+        let factor = b.word(bits(2.0 * std::f32::consts::LOG2_E));
+        let one = b.word(bits(1.0));
 
         let exponent = self.on_normals(b, FloatOp::Multiply, &[size, factor]);
         let power = self.look_up(b, Function::Exp2, &[exponent]);
         let sum = self.on_normals(b, FloatOp::Add, &[power, one]);
-        let share = self.flushed_reciprocal(b, sum);
-        let doubled = b.add(share, F32.smallest_normal());
+        let reciprocal = self.flushed_reciprocal(b, sum);
+        // One more in the exponent's field.
+        let doubled = b.add(reciprocal, F32.smallest_normal());
         let result = self.on_normals(b, FloatOp::Subtract, &[one, doubled]);
 
         let sign = b.and(x, F32.sign_bit());
         let signed = b.or(result, sign);
-        let (number, is_nan) = (b.select(is_small, x, signed), F32.is_nan(b, x));
-        b.select(is_nan, F32.sign_bit() - 1, number)
+        let number = b.select(is_small, x, signed);
+        let is_nan = F32.is_nan(b, x);
+        b.select(is_nan, F32.canonical_nan(), number)
     }
 
     /// Arithmetic whose result matters only where it and its operands are normal.

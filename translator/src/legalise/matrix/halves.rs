@@ -8,18 +8,25 @@ use rustc_hash::FxHashSet;
 
 use super::batches::as_product;
 use crate::analysis::Cfg;
-use crate::ir::{Binary, Builder, Function, Op, Type, Value};
+use crate::ir::{Binary, Block, Builder, Function, Op, Type, Value};
 
 const HALF_BITS: u64 = 16;
 const LOW_HALF: u64 = 0xffff;
 
+/// Which parameter a value is.
+#[derive(Clone, Copy)]
+struct Parameter {
+    block: Block,
+    index: usize,
+}
+
 pub fn pass_whole_words(f: &mut Function) {
     let cfg = Cfg::new(f);
-    let mut places = SecondaryMap::new();
+    let mut parameters = SecondaryMap::new();
     for &block in &cfg.order {
-        (0..)
-            .zip(&f.blocks[block].parameters)
-            .for_each(|(index, &value)| places[value] = Some((block, index)));
+        for (index, &value) in f.blocks[block].parameters.iter().enumerate() {
+            parameters[value] = Some(Parameter { block, index });
+        }
     }
     let products = f.code_of(&cfg.order).filter(|&value| as_product(f, value).is_some());
     let words: Vec<_> = products.flat_map(|product| f.args(product).to_vec()).collect();
@@ -27,20 +34,19 @@ pub fn pass_whole_words(f: &mut Function) {
     let mut replaced = FxHashSet::default();
     for word in words {
         let b = Builder::new(f, f.entry);
-        let Some([Some((block, low)), Some((other, high))]) =
-            halves(&b, word).map(|two| two.map(|half| places[half]))
-        else {
-            continue;
-        };
-        if block != other {
+        let Some([low, high]) = halves(&b, word) else { continue };
+        let (Some(low), Some(high)) = (parameters[low], parameters[high]) else { continue };
+        let block = low.block;
+        if high.block != block {
             continue;
         }
-        let passed = |&from: &_| {
+        // Every predecessor must have the whole word, and one edge to pass it on.
+        let whole_from = |&from: &Block| {
             let mut edges = b.f.blocks[from].exit.edges().iter().filter(|edge| edge.target == block);
             let only = edges.next().filter(|_| edges.next().is_none())?;
-            whole(&b, only.args[low], only.args[high])
+            whole(&b, only.args[low.index], only.args[high.index])
         };
-        let Some(args) = cfg.predecessors[block].iter().map(passed).collect::<Option<Vec<_>>>() else {
+        let Some(args) = cfg.predecessors[block].iter().map(whole_from).collect::<Option<Vec<_>>>() else {
             continue;
         };
 

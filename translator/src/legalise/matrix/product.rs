@@ -3,7 +3,7 @@
 //! The lanes show each other their fragments. Each then works out its own elements of the result, in *steps*
 //! that add one group of terms to one element.
 
-use super::layout::{Layout, per_register};
+use super::layout::{COLUMN, Layout, ROW, per_register};
 use super::tensor_sum::TensorSum;
 use super::{meet, own_lane};
 use crate::Math;
@@ -15,7 +15,8 @@ const STEP_WORDS: u32 = 4;
 
 /// Whether a step is many times longer than its multiplications.
 pub fn has_long_steps(product: Product, math: Math) -> bool {
-    math == Math::Exact && product.elements[3] != MatrixElement::S32
+    let [.., result] = product.elements;
+    math == Math::Exact && result != MatrixElement::S32
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,29 +30,12 @@ pub enum Steps {
 
 /// Gives the words of the result.
 pub fn multiply(b: &mut Builder, product: Product, math: Math, steps: Steps, args: &[Value]) -> Vec<Value> {
-    let [a, factor, c, d] = product.fragments();
-    let (arithmetic, layout, lane) = (Arithmetic::new(product, math), Layout::new(d), own_lane(b));
-    let (factors, own_addends) = args.split_at(a.words() + factor.words());
-    let shown = |fragment, meeting, first_word| Shown {
-        fragment,
-        layout: Layout::new(fragment),
-        meeting,
-        first_word,
-        lane,
-    };
-
-    // Only sums of different types in quad pairs have different layouts.
-    let addends = if Layout::new(c) != layout {
-        let addends = shown(c, meet(b, own_addends), 0);
-        let addend = |index: u32| {
-            let index = b.word(index.into());
-            let coordinates = layout.coordinates(b, lane, index);
-            addends.line(b, coordinates, 1, 1)[0]
-        };
-        (0..d.elements()).map(addend).collect()
-    } else {
-        elements(b, c.element, own_addends)
-    };
+    let [left, right, c, d] = product.fragments();
+    let arithmetic = Arithmetic::new(product, math);
+    let layout = Layout::new(d);
+    let lane = own_lane(b);
+    let (factors, addend_words) = args.split_at(left.words() + right.words());
+    let addends = addends(b, c, d, lane, addend_words);
     let mut sums: Vec<_> =
         addends.into_iter().map(|addend| convert(b, c.element, arithmetic.carried, addend)).collect();
 
@@ -59,14 +43,15 @@ pub fn multiply(b: &mut Builder, product: Product, math: Math, steps: Steps, arg
     let only_meeting = (steps != Steps::RolledWithMeetings).then(|| meet(b, factors));
     let step = |b: &mut Builder, number: Value, sums: &[Value]| {
         let meeting = only_meeting.unwrap_or_else(|| meet(b, factors));
-        let (left, right) = (shown(a, meeting, 0), shown(factor, meeting, a.words()));
         let index = b.and(number, u64::from(d.elements() - 1));
         let group = b.shr(number, u64::from(d.elements().ilog2()));
         let [row, column] = layout.coordinates(b, lane, index);
         let k = b.mul(group, u64::from(arithmetic.group));
-        let across = left.line(b, [row, k], 1, arithmetic.group);
-        let down = right.line(b, [k, column], 0, arithmetic.group);
-        [&sums[1..], &[arithmetic.add_group(b, sums[0], &across, &down)]].concat()
+        let across = Exchanged::new(left, meeting, 0, lane).line(b, [row, k], COLUMN, arithmetic.group);
+        let down =
+            Exchanged::new(right, meeting, left.words(), lane).line(b, [k, column], ROW, arithmetic.group);
+        let sum = arithmetic.add_group(b, sums[0], &across, &down);
+        [&sums[1..], &[sum]].concat()
     };
     let count = d.elements() * d.shape.k / arithmetic.group;
     if steps == Steps::Unrolled {
@@ -84,41 +69,59 @@ pub fn multiply(b: &mut Builder, product: Product, math: Math, steps: Steps, arg
 
     let results: Vec<_> =
         sums.into_iter().map(|sum| convert(b, arithmetic.carried, d.element, sum)).collect();
-    match d.element {
-        MatrixElement::F64 => {
-            results.into_iter().flat_map(|sum| [b.low_word(sum), b.high_word(sum)]).collect()
-        }
-        element => {
-            results.chunks(per_register(element) as usize).map(|word| b.pack(word, element.bits())).collect()
-        }
+    words(b, d.element, &results)
+}
+
+/// The elements of C that belong to a lane's elements of the result `d`.
+fn addends(b: &mut Builder, c: Fragment, d: Fragment, lane: Value, words: &[Value]) -> Vec<Value> {
+    let layout = Layout::new(d);
+    // Only sums of different types in quad pairs have different layouts.
+    if Layout::new(c) == layout {
+        return elements(b, c.element, words);
     }
+    let exchanged = Exchanged::new(c, meet(b, words), 0, lane);
+    let addend = |index: u32| {
+        let index = b.word(index.into());
+        let coordinates = layout.coordinates(b, lane, index);
+        exchanged.line(b, coordinates, COLUMN, 1)[0]
+    };
+    (0..d.elements()).map(addend).collect()
 }
 
 /// A fragment that the lanes have shown each other.
-struct Shown {
+struct Exchanged {
     fragment: Fragment,
     layout: Layout,
     meeting: Value,
+    /// Where its words start among those of the meeting.
     first_word: usize,
-    lane: Value,
+    own_lane: Value,
 }
 
-impl Shown {
+impl Exchanged {
+    fn new(fragment: Fragment, meeting: Value, first_word: usize, own_lane: Value) -> Exchanged {
+        Exchanged { fragment, layout: Layout::new(fragment), meeting, first_word, own_lane }
+    }
+
     /// `count` elements from these coordinates on along an axis, packed into words.
     fn line(&self, b: &mut Builder, start: [Value; 2], axis: usize, count: u32) -> Vec<Value> {
         let element = self.fragment.element;
         let together =
             if self.layout.packs_along(axis, element) { per_register(element).min(count) } else { 1 };
         let piece_bits = (together * element.bits()).min(32);
-        let (first_lane, first_index) = self.layout.holder(b, self.lane, start);
+        let first = self.layout.holder(b, self.own_lane, start);
         let mut pieces = Vec::new();
         for distance in (0..count).step_by(together as usize) {
-            let mut offset = [b.word(0); 2];
+            // A layout only moves bits, and the start has none of the distance's. So their holders combine by `or`.
+            let zero = b.word(0);
+            let mut offset = [zero; 2];
             offset[axis] = b.word(distance.into());
-            let (lane, index) = self.layout.holder(b, offset[1 - axis], offset);
-            let (lane, index) = (b.or(first_lane, lane), b.or(first_index, index));
+            let further = self.layout.holder(b, zero, offset);
+            let lane = b.or(first.lane, further.lane);
+            let index = b.or(first.index, further.index);
             let position = b.mul(index, u64::from(element.bits()));
-            let (word, shift) = (b.shr(position, 5), b.and(position, 31));
+            let word = b.shr(position, 5);
+            let shift = b.and(position, 31);
             for part in 0..element.bits().div_ceil(32) {
                 let word = b.add(word, self.first_word as u64 + u64::from(part));
                 let theirs = b.warp(Warp::Peek, &[self.meeting, word, lane]);
@@ -149,35 +152,37 @@ impl Arithmetic {
             Some(tensor_sum) => tensor_sum.group,
             None => STEP_WORDS * 32 / a.bits(),
         };
-        let carried = match d {
-            F16 if c != F16 || tensor_sum.is_none() => F32,
-            _ => d,
-        };
-        Arithmetic { product, tensor_sum, group: group.min(product.size[2].into()), carried }
+        // An f16 sum stays one between steps only as tensor cores round it, and only if the addend is one too.
+        let carried = if d == F16 && (c != F16 || tensor_sum.is_none()) { F32 } else { d };
+        let [_, _, k] = product.size;
+        Arithmetic { product, tensor_sum, group: group.min(k.into()), carried }
     }
 
-    fn add_group(&self, b: &mut Builder, sum: Value, left: &[Value], right: &[Value]) -> Value {
-        let Product { elements: [a, factor, _, d], rounding, .. } = self.product;
+    fn add_group(&self, b: &mut Builder, mut sum: Value, left: &[Value], right: &[Value]) -> Value {
+        let Product { elements: [left_type, right_type, _, result_type], rounding, .. } = self.product;
         if let Some(tensor_sum) = self.tensor_sum {
             let rounded = tensor_sum.add(b, self.carried, sum, left, right);
-            return convert(b, d, self.carried, rounded);
+            return convert(b, result_type, self.carried, rounded);
         }
-        if d == MatrixElement::S32 {
-            return left.iter().zip(right).fold(sum, |sum, (&x, &y)| {
+        if result_type == MatrixElement::S32 {
+            for (&x, &y) in left.iter().zip(right) {
                 let terms = dot(b, self.product, x, y);
-                b.add(sum, terms)
-            });
+                sum = b.add(sum, terms);
+            }
+            return sum;
         }
-        let (left, right) = (elements(b, a, left), elements(b, factor, right));
-        left.into_iter().zip(right).fold(sum, |sum, (x, y)| match d {
-            MatrixElement::F64 => {
+        let left = elements(b, left_type, left);
+        let right = elements(b, right_type, right);
+        for (x, y) in left.into_iter().zip(right) {
+            sum = if result_type == MatrixElement::F64 {
                 b.float(Float { rounding, ..Float::new(FloatOp::Fma, Format::F64) }, &[x, y, sum])
-            }
-            _ => {
-                let args = [to_single(b, a, x), to_single(b, factor, y), sum];
-                b.float(Float { loose: true, ..Float::new(FloatOp::Fma, Format::F32) }, &args)
-            }
-        })
+            } else {
+                let x = to_single(b, left_type, x);
+                let y = to_single(b, right_type, y);
+                b.float(Float { loose: true, ..Float::new(FloatOp::Fma, Format::F32) }, &[x, y, sum])
+            };
+        }
+        sum
     }
 }
 
@@ -207,25 +212,35 @@ fn dot(b: &mut Builder, product: Product, x: Value, y: Value) -> Value {
 
 /// The elements that are packed into these words.
 fn elements(b: &mut Builder, element: MatrixElement, words: &[Value]) -> Vec<Value> {
-    match element.bits() {
-        64 => words.chunks(2).map(|halves| b.pack(halves, 32)).collect(),
-        bits => {
-            let positions = (0..32_u64).step_by(bits as usize);
-            let places =
-                words.iter().flat_map(|&word| positions.clone().map(move |position| (word, position)));
-            places.map(|(word, position)| b.field(word, position, bits, false)).collect()
+    let bits = element.bits();
+    if bits == 64 {
+        return words.chunks(2).map(|halves| b.pack(halves, 32)).collect();
+    }
+    let mut elements = Vec::new();
+    for &word in words {
+        for position in (0..32_u64).step_by(bits as usize) {
+            elements.push(b.field(word, position, bits, false));
         }
     }
+    elements
+}
+
+/// The reverse.
+fn words(b: &mut Builder, element: MatrixElement, elements: &[Value]) -> Vec<Value> {
+    if element.bits() == 64 {
+        return elements.iter().flat_map(|&wide| [b.low_word(wide), b.high_word(wide)]).collect();
+    }
+    elements.chunks(per_register(element) as usize).map(|word| b.pack(word, element.bits())).collect()
 }
 
 /// Between the types of sums.
 fn convert(b: &mut Builder, from: MatrixElement, to: MatrixElement, sum: Value) -> Value {
-    match to {
-        _ if from == to => sum,
-        MatrixElement::F16 => {
-            b.float(Float::new(FloatOp::Convert { from: Format::F32 }, Format::F16), &[sum])
-        }
-        _ => to_single(b, from, sum),
+    if from == to {
+        sum
+    } else if to == MatrixElement::F16 {
+        b.float(Float::new(FloatOp::Convert { from: Format::F32 }, Format::F16), &[sum])
+    } else {
+        to_single(b, from, sum)
     }
 }
 
@@ -236,6 +251,7 @@ fn to_single(b: &mut Builder, element: MatrixElement, bits: Value) -> Value {
     match element {
         MatrixElement::F16 => widen(b, bits),
         MatrixElement::Bf16 => b.shl(bits, 16),
+        // Tensor cores ignore the 13 bits that a tf32 lacks.
         MatrixElement::Tf32 => b.and(bits, u64::MAX << 13),
         MatrixElement::E5m2 => {
             let half = b.shl(bits, 8);
@@ -243,13 +259,25 @@ fn to_single(b: &mut Builder, element: MatrixElement, bits: Value) -> Value {
         }
         MatrixElement::E4m3 => {
             // With its fields in an f16's places, it has a bias that is too large by eight.
-            let (magnitude, sign) = (b.and(bits, 0x7f), b.and(bits, 0x80));
-            let (placed, sign) = (b.shl(magnitude, 7), b.shl(sign, 8));
-            let (number, is_nan) = (b.or(sign, placed), b.eq(magnitude, 0x7f));
-            let half = b.select(is_nan, Format::F16.sign_bit() - 1, number);
+            let magnitude = b.and(bits, 0x7f);
+            let sign = b.and(bits, 0x80);
+            let placed = b.shl(magnitude, 7);
+            let sign = b.shl(sign, 8);
+            let number = b.or(sign, placed);
+            let is_nan = b.eq(magnitude, 0x7f);
+            let half = b.select(is_nan, Format::F16.canonical_nan(), number);
             let args = [widen(b, half), b.word(Format::F32.power_of_two(8))];
             b.float(Float::new(FloatOp::Multiply, Format::F32), &args)
         }
-        _ => bits,
+        MatrixElement::F32 => bits,
+        MatrixElement::F64
+        | MatrixElement::S32
+        | MatrixElement::S8
+        | MatrixElement::U8
+        | MatrixElement::S4
+        | MatrixElement::U4
+        | MatrixElement::B1 => {
+            unreachable!("no product sums these in f32")
+        }
     }
 }

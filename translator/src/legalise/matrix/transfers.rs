@@ -1,8 +1,9 @@
-//! Loads and stores of fragments, as each lane's own accesses.
+//! Loads and stores of fragments, as each lane's own accesses, and the synchronisation that they need.
 
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
-use super::layout::{Layout, per_register};
+use super::layout::{Layout, major_and_minor, per_register};
 use super::{meet, own_lane};
 use crate::analysis::Cfg;
 use crate::ir::{
@@ -16,83 +17,82 @@ struct Places {
     addresses: Vec<Value>,
 }
 
-/// The accesses to global memory that a [`Matrix::Sync`] may have to wait for. Each includes the one before.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Unordered {
-    Nothing,
-    /// A matrix store waits for these too, since it may overwrite what another lane has yet to read.
-    Loads,
-    Writes,
+/// The accesses to global memory that no synchronisation has ordered yet.
+#[derive(Clone, Copy, Default)]
+struct Pending {
+    loads: bool,
+    writes: bool,
 }
 
-impl Unordered {
-    fn of(op: Op) -> Unordered {
-        match op {
-            _ if op.access().is_none_or(|access| access.memory != Memory::Global) => Unordered::Nothing,
-            Op::Load(_) | Op::Matrix(Matrix::Load(..)) => Unordered::Loads,
-            _ => Unordered::Writes,
-        }
+impl Pending {
+    fn of(op: Op) -> Pending {
+        let is_global = op.access().is_some_and(|access| access.memory == Memory::Global);
+        let is_load = matches!(op, Op::Load(_) | Op::Matrix(Matrix::Load(..)));
+        Pending { loads: is_global && is_load, writes: is_global && !is_load }
+    }
+
+    fn union(self, other: Pending) -> Pending {
+        Pending { loads: self.loads || other.loads, writes: self.writes || other.writes }
     }
 }
 
 /// Makes each [`Matrix::Sync`] the warp's, or removes it if there is nothing to wait for.
 pub fn settle_syncs(f: &mut Function) {
     let cfg = Cfg::new(f);
-    let blocks_after = |accesses: Unordered| {
-        let has_them =
-            |block: &&Block| f.code_of(&[**block]).any(|value| Unordered::of(f.op(value)) == accesses);
-        (
-            accesses,
-            cfg.reached_from(
-                cfg.order.iter().filter(has_them).flat_map(|&block| cfg.successors[block].clone()),
-            ),
-        )
-    };
-    let earlier = [Unordered::Writes, Unordered::Loads].map(blocks_after);
-    let (everyone, sync) = (f.constant(Type::I32, u64::MAX), Op::Warp(Warp::Sync(Lanes::Aligned)));
+    let after_loads = blocks_after(f, &cfg, |op| Pending::of(op).loads);
+    let after_writes = blocks_after(f, &cfg, |op| Pending::of(op).writes);
+    let everyone = f.constant(Type::I32, u64::MAX);
+    let sync = Op::Warp(Warp::Sync(Lanes::Aligned));
     for block in cfg.order {
-        let on_entry = earlier.iter().find(|(_, blocks)| blocks.contains(block));
-        let mut unordered = on_entry.map_or(Unordered::Nothing, |found| found.0);
-        let mut code = std::mem::take(&mut f.blocks[block].code);
-        code.retain(|&value| {
+        let mut pending =
+            Pending { loads: after_loads.contains(block), writes: after_writes.contains(block) };
+        for value in std::mem::take(&mut f.blocks[block].code) {
             if let Op::Matrix(Matrix::Sync { before_store }) = f.op(value) {
-                if unordered < if before_store { Unordered::Loads } else { Unordered::Writes } {
-                    return false;
+                // A store waits for loads too, since it may overwrite what another lane has yet to read.
+                let must_wait = pending.writes || (before_store && pending.loads);
+                if !must_wait {
+                    continue;
                 }
                 f.values[value].op = sync;
                 f.values[value].args.push(everyone);
             }
             let op = f.op(value);
-            unordered = if op == sync || op == Op::Barrier {
-                Unordered::Nothing
+            pending = if op == sync || op == Op::Barrier {
+                Pending::default()
             } else {
-                unordered.max(Unordered::of(op))
+                pending.union(Pending::of(op))
             };
-            true
-        });
-        f.blocks[block].code = code;
+            f.blocks[block].code.push(value);
+        }
     }
+}
+
+/// The blocks that may start after an operation of some kind has run.
+fn blocks_after(f: &Function, cfg: &Cfg, is_of_kind: impl Fn(Op) -> bool) -> EntitySet<Block> {
+    let has_one = |block: &Block| f.blocks[*block].code.iter().any(|&value| is_of_kind(f.op(value)));
+    let blocks = cfg.order.iter().copied().filter(has_one);
+    cfg.reached_from(blocks.flat_map(|block| cfg.successors[block].clone()))
 }
 
 /// Inline assembly keeps compilers from seeing that two products load the same factor. Equal words are gathered once.
 pub fn share_equal_loads(f: &mut Function) {
     for block in Cfg::new(f).order {
         let mut loads = FxHashMap::default();
-        let mut code = std::mem::take(&mut f.blocks[block].code);
-        code.retain(|&value| {
+        for value in std::mem::take(&mut f.blocks[block].code) {
             f.resolve_args(value);
-            if f.op(value).has_effect() {
+            let op = f.op(value);
+            if op.has_effect() {
                 loads.clear();
-            } else if f.op(value).access().is_some() || matches!(f.op(value), Op::Extract(_)) {
-                let first = *loads.entry((f.op(value), f.ty(value), f.args(value).to_vec())).or_insert(value);
+            } else if op.access().is_some() || matches!(op, Op::Extract(_)) {
+                let key = (op, f.ty(value), f.args(value).to_vec());
+                let first = *loads.entry(key).or_insert(value);
                 if first != value {
                     f.alias(value, first);
+                    continue;
                 }
-                return first == value;
             }
-            true
-        });
-        f.blocks[block].code = code;
+            f.blocks[block].code.push(value);
+        }
     }
     f.resolve_aliases();
 }
@@ -103,12 +103,18 @@ pub fn expand_transfers(f: &mut Function) {
         let Instruction { ty, args, .. } = b.f.values[value].clone();
         Some(match op {
             Matrix::Load(stored, access) => Places::of_matrix(b, stored, access, &args).load(b),
-            Matrix::Store(stored, access) => Places::of_matrix(b, stored, access, &args).store(b, &args[2..]),
+            Matrix::Store(stored, access) => {
+                Places::of_matrix(b, stored, access, &args).store(b, &args[2..]);
+                Vec::new()
+            }
             Matrix::LoadRows { transpose, access } => {
-                Places::in_rows(b, access, transpose, ty.bits() / 32, args[0]).load(b)
+                let matrices = ty.bits() / 32;
+                Places::in_rows(b, access, transpose, matrices, args[0]).load(b)
             }
             Matrix::StoreRows { transpose, access } => {
-                Places::in_rows(b, access, transpose, args.len() as u32 - 1, args[0]).store(b, &args[1..])
+                let words = &args[1..];
+                Places::in_rows(b, access, transpose, words.len() as u32, args[0]).store(b, words);
+                Vec::new()
             }
             Matrix::Product(_) | Matrix::Sync { .. } => unreachable!("`{op}` is removed earlier"),
         })
@@ -118,16 +124,19 @@ pub fn expand_transfers(f: &mut Function) {
 impl Places {
     /// A lane's registers, or if they are scattered, its elements. `args` start with the address and the stride.
     fn of_matrix(b: &mut Builder, stored: Stored, access: Access, args: &[Value]) -> Places {
-        let (base, stride, element) = (args[0], args[1], stored.element);
+        let base = args[0];
+        let stride = args[1];
+        let element = stored.element;
         let layout = Layout::new(stored.fragment());
-        let minor = usize::from(!stored.by_columns);
+        let [major, minor] = major_and_minor(stored.by_columns);
         let together = if layout.packs_along(minor, element) { per_register(element) } else { 1 };
-        let (lane, ty) = (own_lane(b), b.f.ty(base));
+        let lane = own_lane(b);
+        let ty = b.f.ty(base);
         let address = |index: u32| {
             let index = b.word(index.into());
             let coordinates = layout.coordinates(b, lane, index);
             let [line, within, stride] =
-                [coordinates[1 - minor], coordinates[minor], stride].map(|value| b.resize(value, ty, false));
+                [coordinates[major], coordinates[minor], stride].map(|value| b.resize(value, ty, false));
             let start = b.mul(line, stride);
             let number = b.add(start, within);
             let offset = match element.bits() {
@@ -144,18 +153,25 @@ impl Places {
 
     /// The same for matrices of eight rows, each of which a lane points to.
     fn in_rows(b: &mut Builder, access: Access, transpose: bool, matrices: u32, row: Value) -> Places {
-        let (meeting, lane, first_word) = (meet(b, &[row]), own_lane(b), b.word(0));
-        let (quad, in_quad) = (b.shr(lane, 2), b.and(lane, 3));
+        let meeting = meet(b, &[row]);
+        let lane = own_lane(b);
+        let first_word = b.word(0);
+        let quad = b.shr(lane, 2);
+        let in_quad = b.and(lane, 3);
+        // A lane has two elements of 16 bits from each matrix: neighbours in a row or, transposed, in a column.
         let pair = b.shl(in_quad, 1);
-        let (first_row, column, rows) = if transpose { (pair, quad, 2) } else { (quad, pair, 1) };
+        let (first_row, column) = if transpose { (pair, quad) } else { (quad, pair) };
+        let rows = if transpose { 2 } else { 1 };
         let offset = b.shl(column, 1);
-        let address = |step: u64| {
-            let holder = b.or(first_row, step);
-            let start = b.warp(Warp::Peek, &[meeting, first_word, holder]);
-            b.add(start, offset)
-        };
-        let steps = (0..u64::from(matrices)).flat_map(|matrix| 8 * matrix..8 * matrix + rows);
-        Places { access: Access { bytes: 4 / rows as u8, ..access }, addresses: steps.map(address).collect() }
+        let mut addresses = Vec::new();
+        for matrix in 0..u64::from(matrices) {
+            for next_row in 0..rows {
+                let holder = b.or(first_row, 8 * matrix + next_row);
+                let start = b.warp(Warp::Peek, &[meeting, first_word, holder]);
+                addresses.push(b.add(start, offset));
+            }
+        }
+        Places { access: Access { bytes: 4 / rows as u8, ..access }, addresses }
     }
 
     fn load(&self, b: &mut Builder) -> Vec<Value> {
@@ -166,8 +182,7 @@ impl Places {
         }
     }
 
-    /// Gives the results, which are none.
-    fn store(&self, b: &mut Builder, words: &[Value]) -> Vec<Value> {
+    fn store(&self, b: &mut Builder, words: &[Value]) {
         let bits = 8 * usize::from(self.access.bytes);
         for (position, &address) in (0..).step_by(bits).zip(&self.addresses) {
             let piece = match bits {
@@ -176,6 +191,5 @@ impl Places {
             };
             b.store(self.access, address, &[piece]);
         }
-        Vec::new()
     }
 }

@@ -1,4 +1,7 @@
 //! Which words are the sum of a part that is uniform in a warp and of a known offset for each lane.
+//!
+//! That shows whether the rows of an `ldmatrix` lie at one stride. Around loops the analysis is optimistic: it guesses
+//! that a parameter keeps the offsets of its first argument, and starts again without the wrong guesses.
 
 use std::rc::Rc;
 
@@ -8,7 +11,7 @@ use crate::analysis::{Cfg, Divergence};
 use crate::ir::{Binary, Builder, Function, Input, Matrix, Op, Type, Value, evaluate};
 use crate::ptx::{Axis, WARP_SIZE};
 
-type Lanes = [u32; WARP_SIZE as usize];
+type Offsets = [u32; WARP_SIZE as usize];
 
 const LANE_BITS: u32 = WARP_SIZE.ilog2();
 /// The trailing zeros of a uniform part that is zero.
@@ -16,8 +19,8 @@ const ALL_ZEROS: u32 = 32;
 /// Each attempt may refute a guess about a loop. The bound keeps the time linear.
 const ATTEMPTS: usize = 4;
 
-/// What offsets rest on. Each includes the one before.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What offsets rest on.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Assumption {
     None,
     /// `%ntid.x`, which is not fixed, is a multiple of 32. So a warp's lanes have neighbouring `%tid.x`.
@@ -25,6 +28,15 @@ pub enum Assumption {
 }
 
 impl Assumption {
+    fn implies(self, other: Assumption) -> bool {
+        other == Assumption::None || self == other
+    }
+
+    /// The weakest that implies both.
+    fn and(self, other: Assumption) -> Assumption {
+        if self.implies(other) { self } else { other }
+    }
+
     pub fn holds(self, b: &mut Builder) -> Value {
         if self == Assumption::None {
             return b.boolean(true);
@@ -37,14 +49,14 @@ impl Assumption {
 
 /// A word, as a uniform part and what each lane adds to it.
 struct Parts {
-    offsets: Lanes,
+    offsets: Offsets,
     /// The trailing zeros of the uniform part.
     zeros: u32,
     assumes: Assumption,
 }
 
 impl Parts {
-    fn new(offsets: Lanes, zeros: u32) -> Parts {
+    fn new(offsets: Offsets, zeros: u32) -> Parts {
         Parts { offsets, zeros: zeros.min(ALL_ZEROS), assumes: Assumption::None }
     }
 
@@ -72,17 +84,15 @@ impl LaneOffsets {
         if !f.code_of(&cfg.order).any(|value| matches!(f.op(value), Op::Matrix(Matrix::LoadRows { .. }))) {
             return LaneOffsets::default();
         }
-        let (b, mut refuted) = (Builder::new(f, f.entry), EntitySet::new());
+        let b = Builder::new(f, f.entry);
+        let mut refuted = EntitySet::new();
         for _ in 0..ATTEMPTS {
             let guess = LaneOffsets::guess(&b, cfg, divergence, &refuted);
-            let is_wrong = |&(arg, parameter): &(Value, Value)| match (&guess.0[arg], &guess.0[parameter]) {
-                _ if !divergence.values.contains(parameter) => false,
-                (Some(arg), Some(parameter)) => {
-                    !arg.differs_uniformly_from(parameter) || arg.assumes > parameter.assumes
-                }
-                (_, parameter) => parameter.is_some(),
+            let is_wrong = |&(arg, parameter): &(Value, Value)| {
+                divergence.values.contains(parameter) && !guess.agrees(arg, parameter)
             };
-            let wrong: Vec<_> = b.f.passed_from(&cfg.order).filter(is_wrong).map(|pair| pair.1).collect();
+            let wrong: Vec<_> =
+                b.f.passed_from(&cfg.order).filter(is_wrong).map(|(_, parameter)| parameter).collect();
             if wrong.is_empty() {
                 return guess;
             }
@@ -91,8 +101,15 @@ impl LaneOffsets {
         LaneOffsets::default()
     }
 
-    pub fn of(&self, value: Value) -> Option<(&Lanes, Assumption)> {
+    pub fn of(&self, value: Value) -> Option<(&Offsets, Assumption)> {
         self.0[value].as_deref().map(|parts| (&parts.offsets, parts.assumes))
+    }
+
+    /// Whether what has been guessed of a parameter, if anything, is true of an argument for it.
+    fn agrees(&self, arg: Value, parameter: Value) -> bool {
+        let Some(guessed) = &self.0[parameter] else { return true };
+        let Some(passed) = &self.0[arg] else { return false };
+        passed.differs_uniformly_from(guessed) && guessed.assumes.implies(passed.assumes)
     }
 
     /// Takes each parameter to have the offsets of its first argument.
@@ -103,15 +120,18 @@ impl LaneOffsets {
             known.0[value] = known.compute(b, divergence, value).map(Rc::new);
         }
         for &block in &cfg.order {
-            let (data, predecessors) = (&b.f.blocks[block], &cfg.predecessors[block]);
+            let data = &b.f.blocks[block];
+            let predecessors = &cfg.predecessors[block];
             for value in data.parameters.iter().copied().filter(is_word) {
                 known.0[value] = known.compute(b, divergence, value).map(Rc::new);
             }
-            if !predecessors.is_empty() && predecessors.iter().all(|&from| !divergence.exits.contains(from)) {
+            let has_uniform_entry = predecessors.iter().all(|&from| !divergence.exits.contains(from));
+            if !predecessors.is_empty() && has_uniform_entry {
                 let edges =
                     b.f.blocks[predecessors[0]].exit.edges().iter().filter(|edge| edge.target == block);
                 for (&arg, &parameter) in edges.flat_map(|edge| edge.args.iter().zip(&data.parameters)) {
                     if divergence.values.contains(parameter) && !refuted.contains(parameter) {
+                        // Other arguments may have any uniform part.
                         known.0[parameter] =
                             known.0[arg].as_deref().map(|first| Rc::new(Parts { zeros: 0, ..*first }));
                     }
@@ -125,10 +145,12 @@ impl LaneOffsets {
     }
 
     fn compute(&self, b: &Builder, divergence: &Divergence, value: Value) -> Option<Parts> {
-        let (op, args) = (b.f.op(value), b.f.args(value));
+        let op = b.f.op(value);
+        let args = b.f.args(value);
         let operands: Vec<_> = args.iter().filter_map(|&arg| self.0[arg].as_deref()).collect();
-        let assumes = operands.iter().map(|parts| parts.assumes).max().unwrap_or(Assumption::None);
+        let assumes = operands.iter().map(|parts| parts.assumes).fold(Assumption::None, Assumption::and);
         let uniform = Parts::new([0; _], b.possible_bits(value).trailing_zeros());
+        // That is how `%tid` comes from the thread's index.
         let is_split_by_width = || {
             b.f.op(args[1]) == Op::Input(Input::BlockSize(Axis::X))
                 && operands[0].zeros >= LANE_BITS
@@ -161,6 +183,7 @@ impl LaneOffsets {
     }
 }
 
+/// The parts of a result, if the operation can work on the uniform parts and on the offsets separately.
 fn binary(b: &Builder, op: Binary, args: &[Value], x: &Parts, y: &Parts) -> Option<Parts> {
     let common = x.zeros.min(y.zeros);
     let are_disjoint = b.possible_bits(args[0]) & b.possible_bits(args[1]) == 0;

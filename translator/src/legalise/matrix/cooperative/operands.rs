@@ -13,6 +13,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
+use super::super::layout::major_and_minor;
 use super::lane_offsets::LaneOffsets;
 use super::rows::Rows;
 use super::tiles::{Gather, Tile, scatter};
@@ -41,12 +42,14 @@ pub struct Place {
 
 type Build = Box<dyn FnOnce(&mut Builder) -> Value>;
 
+/// The state of the search. New code is held back until [`Finder::finish`], so that places stay true meanwhile.
 pub struct Finder<'a> {
     pub f: &'a mut Function,
     cfg: Cfg,
     pub divergence: &'a Divergence,
     pub places: SecondaryMap<Value, Place>,
     lane_offsets: LaneOffsets,
+    /// The gathers that are yet to be looked at.
     work: Vec<Gather>,
     found: FxHashMap<(MatrixType, Vec<Option<Value>>), Value>,
     /// The new code that goes before an instruction, with what stands for its result until then.
@@ -83,7 +86,7 @@ pub fn avoid_gathers(
         replaced: EntitySet::new(),
     };
     finder.work.reverse();
-    finder.settle();
+    finder.replace_gathers();
     for value in code {
         if let Op::Matrix(Matrix::Store(stored, access)) = finder.f.op(value)
             && let Some(&ty) = sum_types.iter().find(|ty| ty.element == stored.element)
@@ -91,12 +94,13 @@ pub fn avoid_gathers(
             finder.store(value, stored, access, ty);
         }
     }
-    finder.settle();
+    finder.replace_gathers();
     finder.finish();
 }
 
 fn places(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Place> {
-    let (mut places, mut next) = (SecondaryMap::new(), Place::default());
+    let mut places = SecondaryMap::new();
+    let mut next = Place::default();
     for &block in &cfg.order {
         next.block = Some(block);
         next.epoch += 1;
@@ -110,15 +114,21 @@ fn places(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Place> {
 }
 
 /// The instruction that a word comes from, and which of its words it is.
-pub fn source(f: &Function, word: Value) -> (Value, usize) {
+#[derive(Clone, Copy, PartialEq)]
+pub struct Source {
+    pub instruction: Value,
+    pub index: usize,
+}
+
+pub fn source(f: &Function, word: Value) -> Source {
     match f.op(word) {
-        Op::Extract(index) => (f.args(word)[0], index.into()),
-        _ => (word, 0),
+        Op::Extract(index) => Source { instruction: f.args(word)[0], index: index.into() },
+        _ => Source { instruction: word, index: 0 },
     }
 }
 
 impl Finder<'_> {
-    fn settle(&mut self) {
+    fn replace_gathers(&mut self) {
         while let Some(Gather { value, words }) = self.work.pop() {
             let ty = self.f.ty(value).as_matrix().expect("a gather gives a matrix");
             if let Some(matrix) = self.find(ty, &words) {
@@ -134,8 +144,8 @@ impl Finder<'_> {
         if let Some(&known) = self.found.get(&key) {
             return Some(known);
         }
-        let first = words[0].expect("filler comes last");
-        let origin = source(self.f, first).0;
+        let first = words[0].expect("padding comes last");
+        let origin = source(self.f, first).instruction;
         let matrix = match self.f.op(origin) {
             Op::Const(bits) => self.constant(ty, words, bits),
             Op::Parameter => self.parameter(ty, words, self.places[first].block?),
@@ -151,12 +161,13 @@ impl Finder<'_> {
     /// Whether all lanes have the same value. The words of a product are newer than the analysis.
     pub fn is_uniform(&self, value: Value) -> bool {
         !self.divergence.values.contains(value)
-            && self.f.op(source(self.f, value).0) != Op::Cooperative(Cooperative::Scatter)
+            && self.f.op(source(self.f, value).instruction) != Op::Cooperative(Cooperative::Scatter)
     }
 
     fn constant(&mut self, ty: MatrixType, words: &[Option<Value>], bits: u64) -> Option<Value> {
-        let element = low_bits(ty.element.bits());
-        let repeats = bits == (bits & element) * (low_bits(32) / element);
+        let element_mask = low_bits(ty.element.bits());
+        let one_in_each_element = low_bits(32) / element_mask;
+        let repeats = bits == (bits & element_mask) * one_in_each_element;
         let are_equal = words.iter().flatten().all(|&word| Some(word) == words[0]);
         (repeats && are_equal).then(|| self.f.constant(Type::Matrix(ty), bits))
     }
@@ -164,11 +175,12 @@ impl Finder<'_> {
     fn scattered(&self, ty: MatrixType, words: &[Option<Value>], scatter: Value) -> Option<Value> {
         let matrix = self.f.args(scatter)[0];
         let is_in_place = |(index, word): (usize, &Option<Value>)| {
-            word.is_none_or(|word| source(self.f, word) == (scatter, index))
+            word.is_none_or(|word| source(self.f, word) == Source { instruction: scatter, index })
         };
         (self.f.ty(matrix) == Type::Matrix(ty) && words.iter().enumerate().all(is_in_place)).then_some(matrix)
     }
 
+    /// Adds a parameter for the whole matrix. Its arguments are new gathers, which are looked at in turn.
     fn parameter(&mut self, ty: MatrixType, words: &[Option<Value>], block: Block) -> Option<Value> {
         let predecessors = self.cfg.predecessors[block].clone();
         if predecessors.iter().any(|&from| self.divergence.exits.contains(from)) {
@@ -182,7 +194,7 @@ impl Finder<'_> {
         let indices: Vec<_> = words.iter().map(index_of).collect::<Option<_>>()?;
         // Other factors must be gathered anyway, which is best left until they are needed.
         let is_loaded = |(arg, parameter)| {
-            Some(parameter) == words[0] && matches!(self.f.op(source(self.f, arg).0), Op::Matrix(_))
+            Some(parameter) == words[0] && matches!(self.f.op(source(self.f, arg).instruction), Op::Matrix(_))
         };
         if ty.role != Role::Sum && !self.f.passed_from(&predecessors).any(is_loaded) {
             return None;
@@ -216,20 +228,20 @@ impl Finder<'_> {
     ) -> Option<Value> {
         let sources: Vec<_> = words.iter().map(|word| word.map(|word| source(self.f, word))).collect();
         let is_wanted = |tile: &Tile| {
-            let indices = tile.words_in(stored.fragment());
-            indices
-                .into_iter()
-                .zip(&sources)
-                .all(|(index, &source)| index.map(|index| (load, index)) == source)
+            let in_tile = tile.words_in(stored.fragment()).into_iter();
+            in_tile
+                .map(|index| index.map(|index| Source { instruction: load, index }))
+                .eq(sources.iter().copied())
         };
         let tile = self.tiles_in_memory(load, stored, ty)?.into_iter().find(is_wanted)?;
         Some(self.build_before(load, Type::Matrix(ty), move |b| {
             let args = locate(b, load, stored, tile);
-            let op = Cooperative::Load { by_columns: stored.by_columns, access: of_matrix(access) };
+            let op = Cooperative::Load { by_columns: stored.by_columns, access: matrix_access(access) };
             b.emit(Op::Cooperative(op), Type::Matrix(ty), &args)
         }))
     }
 
+    /// Gives None, and leaves the store as it is, unless each of its tiles is a matrix already.
     fn store(&mut self, store: Value, stored: Stored, access: Access, ty: MatrixType) -> Option<()> {
         let words = self.f.args(store)[2..].to_vec();
         let tiles = self.tiles_in_memory(store, stored, ty)?;
@@ -245,7 +257,7 @@ impl Finder<'_> {
         for (tile, matrix) in tiles.into_iter().zip(matrices) {
             self.build_before(store, Type::Void, move |b| {
                 let [address, stride] = locate(b, store, stored, tile);
-                let op = Cooperative::Store { by_columns: stored.by_columns, access: of_matrix(access) };
+                let op = Cooperative::Store { by_columns: stored.by_columns, access: matrix_access(access) };
                 b.emit(Op::Cooperative(op), Type::Void, &[address, stride, b.f.resolve(matrix)])
             });
         }
@@ -257,7 +269,8 @@ impl Finder<'_> {
     fn tiles_in_memory(&mut self, transfer: Value, stored: Stored, ty: MatrixType) -> Option<Vec<Tile>> {
         let is_same_kind = stored.role == ty.role && stored.element == ty.element;
         let is_covered = (0..2).all(|axis| ty.size[axis] <= stored.size[axis]);
-        let (address, stride) = (self.f.args(transfer)[0], self.f.args(transfer)[1]);
+        let address = self.f.args(transfer)[0];
+        let stride = self.f.args(transfer)[1];
         let b = Builder::new(self.f, self.cfg.order[0]);
         let element_bytes = stored.element.bits().div_ceil(8);
         // PTX asks that every line is aligned to the size of a lane's fragment, but not every kernel obeys.
@@ -283,25 +296,18 @@ impl Finder<'_> {
         ty: Type,
         build: impl FnOnce(&mut Builder) -> Value + 'static,
     ) -> Value {
-        let stand_in = self.f.new_value(Op::Cooperative(Cooperative::Gather(Arrangement::Fragment)), ty, &[]);
-        self.before.entry(instruction).or_default().push((stand_in, Box::new(build)));
-        stand_in
+        // Its operation does not matter: it is in no block, and becomes an alias.
+        let placeholder =
+            self.f.new_value(Op::Cooperative(Cooperative::Gather(Arrangement::Fragment)), ty, &[]);
+        self.before.entry(instruction).or_default().push((placeholder, Box::new(build)));
+        placeholder
     }
 
     fn finish(self) {
         let Finder { f, cfg, places, mut before, sums, replaced, .. } = self;
-        // Any other use of a sum's words takes them from the matrix, so that they are not carried too.
         for (matrix, words) in sums {
             let block = places[matrix].block.expect("a parameter has a block");
-            let mut code = std::mem::take(&mut f.blocks[block].code);
-            for (parameter, word) in words.into_iter().zip(scatter(&mut Builder::new(f, block), matrix)) {
-                if let Some(parameter) = parameter
-                    && f.op(parameter) == Op::Parameter
-                {
-                    f.alias(parameter, word);
-                }
-            }
-            f.blocks[block].code.append(&mut code);
+            scatter_parameter(f, block, matrix, &words);
         }
         let mut kept = EntitySet::new();
         kept.extend(f.values.keys().filter(|&value| f.op(value) == Op::Parameter));
@@ -313,9 +319,9 @@ impl Finder<'_> {
             let mut b = Builder::new(f, block);
             for value in code {
                 b.span = b.f.values[value].span;
-                for (stand_in, build) in before.remove(&value).unwrap_or_default() {
+                for (placeholder, build) in before.remove(&value).unwrap_or_default() {
                     let result = build(&mut b);
-                    b.f.alias(stand_in, result);
+                    b.f.alias(placeholder, result);
                 }
                 if !replaced.contains(value) {
                     b.f.blocks[b.block].code.push(value);
@@ -327,14 +333,31 @@ impl Finder<'_> {
     }
 }
 
+/// Lets any other use of a sum's words take them from the matrix, so that they are not carried too.
+fn scatter_parameter(f: &mut Function, block: Block, matrix: Value, parameters: &[Option<Value>]) {
+    let mut code = std::mem::take(&mut f.blocks[block].code);
+    let words = scatter(&mut Builder::new(f, block), matrix);
+    for (&parameter, word) in parameters.iter().zip(words) {
+        if let Some(parameter) = parameter
+            && f.op(parameter) == Op::Parameter
+        {
+            f.alias(parameter, word);
+        }
+    }
+    f.blocks[block].code.append(&mut code);
+}
+
 /// Whether a number has a constant term that is no multiple of `alignment`, which is a power of two.
 fn seems_misaligned(b: &Builder, number: Value, alignment: u32, depth: u32) -> bool {
     if let Some(constant) = b.f.as_constant(number) {
         return !constant.is_multiple_of(alignment.into());
     }
+    if depth == 0 {
+        return false;
+    }
     let args = b.f.args(number);
+    // The terms, and the zeros that scaling adds below each.
     let (terms, scale_bits) = match (b.f.op(number), b.with_constant(number)) {
-        _ if depth == 0 => return false,
         (_, Some((Binary::Multiply, _, factor))) => (&args[..1], factor.trailing_zeros()),
         (_, Some((Binary::ShiftLeft, _, amount))) => (&args[..1], amount as u32),
         (Op::Binary(Binary::Add | Binary::Subtract | Binary::Or | Binary::Xor), _) => (args, 0),
@@ -347,16 +370,20 @@ fn seems_misaligned(b: &Builder, number: Value, alignment: u32, depth: u32) -> b
 }
 
 /// The access with which a cooperative matrix is loaded or stored.
-pub fn of_matrix(access: Access) -> Access {
+pub fn matrix_access(access: Access) -> Access {
     Access { bytes: 4, count: (ALIGNMENT / 4) as u8, ..access }
 }
 
 /// A tile's address, and its stride in words.
 fn locate(b: &mut Builder, transfer: Value, stored: Stored, tile: Tile) -> [Value; 2] {
-    let (base, stride) = (b.f.args(transfer)[0], b.f.args(transfer)[1]);
-    let (minor, bytes) = (usize::from(!stored.by_columns), stored.element.bits() / 8);
+    let base = b.f.args(transfer)[0];
+    let stride = b.f.args(transfer)[1];
+    let [major, minor] = major_and_minor(stored.by_columns);
+    let element_bytes = stored.element.bits() / 8;
     let wide_stride = b.resize(stride, b.f.ty(base), false);
-    let distance = b.mul(wide_stride, u64::from(tile.origin[1 - minor] * bytes));
+    let distance = b.mul(wide_stride, u64::from(tile.origin[major] * element_bytes));
     let line = b.add(base, distance);
-    [b.add(line, u64::from(tile.origin[minor] * bytes)), b.shr(stride, u64::from((4 / bytes).ilog2()))]
+    let address = b.add(line, u64::from(tile.origin[minor] * element_bytes));
+    let stride_in_words = b.shr(stride, u64::from((4 / element_bytes).ilog2()));
+    [address, stride_in_words]
 }

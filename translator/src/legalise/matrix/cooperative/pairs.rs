@@ -30,58 +30,88 @@ pub fn pair_products(f: &mut Function, wants_partner: impl Fn(Product) -> bool) 
     f.resolve_aliases();
 }
 
+/// A product that has been taken out of its block.
+struct Waiting {
+    product: Value,
+    /// The extractions of its words.
+    extractions: Vec<Value>,
+}
+
+/// A product that has found a partner. The extractions of its words are yet to come.
+struct Joined {
+    product: Value,
+    /// Its half of the wider product's result.
+    words: Vec<Value>,
+}
+
 #[derive(Default)]
 struct Queue {
-    /// The products that wait, each with the extractions of its words.
-    products: Vec<(Value, Vec<Value>)>,
-    /// Those extractions.
+    waiting: Vec<Waiting>,
+    /// The extractions of all that wait.
     words: EntitySet<Value>,
-    /// The latest product to find a partner, and its words.
-    joined: Option<(Value, Vec<Value>)>,
+    latest_joined: Option<Joined>,
 }
 
 impl Queue {
+    /// Whether an instruction needs nothing that waits.
     fn is_ready(&self, f: &Function, value: Value) -> bool {
         !f.args(value).iter().any(|&arg| self.words.contains(arg))
     }
 
-    fn add_product(&mut self, b: &mut Builder, second: Value) {
-        let product = as_product(b.f, second).expect("it is a product");
-        let left_of = |value| product.operands(b.f.args(value))[0].iter().map(|&word| b.f.resolve(word));
-        let is_partner = |&(first, _): &(Value, _)| {
-            b.f.op(first) == b.f.op(second) && left_of(first).eq(left_of(second)) && self.is_ready(b.f, first)
-        };
-        let Some(index) = self.products.iter().position(is_partner).filter(|_| self.is_ready(b.f, second))
-        else {
-            if self.products.len() == MOST_WAITING {
-                self.release(b);
-            }
-            return self.products.push((second, Vec::new()));
-        };
+    fn add_product(&mut self, b: &mut Builder, value: Value) {
+        let product = as_product(b.f, value).expect("it is a product");
+        if let Some(index) = self.find_partner(b.f, product, value) {
+            let first = self.waiting.remove(index);
+            self.join(b, product, first, value);
+            return;
+        }
+        if self.waiting.len() == MOST_WAITING {
+            self.release(b);
+        }
+        self.waiting.push(Waiting { product: value, extractions: Vec::new() });
+    }
 
-        let (first, extractions) = self.products.remove(index);
-        b.f.resolve_args(first);
-        let [[left, first_right, first_sum], [_, right, sum]] =
-            [first, second].map(|value| product.operands(b.f.args(value)));
-        let (args, half) = ([left, first_right, right, first_sum, sum].concat(), sum.len());
+    fn find_partner(&self, f: &Function, product: Product, second: Value) -> Option<usize> {
+        if !self.is_ready(f, second) {
+            return None;
+        }
+        let left_of = |value| product.operands(f.args(value))[0].iter().map(|&word| f.resolve(word));
+        self.waiting.iter().position(|&Waiting { product: first, .. }| {
+            f.op(first) == f.op(second) && left_of(first).eq(left_of(second)) && self.is_ready(f, first)
+        })
+    }
+
+    fn join(&mut self, b: &mut Builder, product: Product, first: Waiting, second: Value) {
+        b.f.resolve_args(first.product);
+        let [left, first_right, first_sum] = product.operands(b.f.args(first.product));
+        let [_, second_right, second_sum] = product.operands(b.f.args(second));
+        let args = [left, first_right, second_right, first_sum, second_sum].concat();
+        let half = second_sum.len();
         let [m, n, k] = product.size;
+        let wider = Product { size: [m, 2 * n, k], ..product };
         b.span = b.f.values[second].span;
-        let words = b.matrix(Matrix::Product(Product { size: [m, 2 * n, k], ..product }), 2 * half, &args);
-        for extraction in extractions {
+        let words = b.matrix(Matrix::Product(wider), 2 * half, &args);
+        for extraction in first.extractions {
             self.words.remove(extraction);
             extract_from(b.f, extraction, &words);
         }
-        self.joined = Some((second, words[half..].to_vec()));
+        self.latest_joined = Some(Joined { product: second, words: words[half..].to_vec() });
     }
 
+    /// The extractions of a product's words directly follow it.
     fn add_other(&mut self, b: &mut Builder, value: Value) {
-        let comes_from = |product: Value| b.f.args(value) == [product];
-        if let Some((_, words)) = self.joined.as_ref().filter(|joined| comes_from(joined.0)) {
-            return extract_from(b.f, value, words);
+        if let Some(joined) = &self.latest_joined
+            && b.f.args(value) == [joined.product]
+        {
+            extract_from(b.f, value, &joined.words);
+            return;
         }
-        if let Some((_, extractions)) = self.products.last_mut().filter(|last| comes_from(last.0)) {
+        if let Some(last) = self.waiting.last_mut()
+            && b.f.args(value) == [last.product]
+        {
             self.words.insert(value);
-            return extractions.push(value);
+            last.extractions.push(value);
+            return;
         }
         // A peek needs its meeting to be the latest, so no product may move past one.
         if !self.is_ready(b.f, value) || matches!(b.f.op(value), Op::Warp(_)) {
@@ -90,9 +120,12 @@ impl Queue {
         b.f.blocks[b.block].code.push(value);
     }
 
+    /// Appends all that wait to the block, as they are.
     fn release(&mut self, b: &mut Builder) {
-        for (product, extractions) in self.products.drain(..) {
-            b.f.blocks[b.block].code.extend([product].into_iter().chain(extractions));
+        let code = &mut b.f.blocks[b.block].code;
+        for Waiting { product, extractions } in self.waiting.drain(..) {
+            code.push(product);
+            code.extend(extractions);
         }
         self.words.clear();
     }

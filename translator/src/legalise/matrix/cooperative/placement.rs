@@ -1,4 +1,4 @@
-//! Moves gathers up and scatters down, out of loops, and shares equal gathers. Neither goes into divergent flow.
+//! Hoists gathers and sinks scatters out of loops, and shares equal gathers. Neither goes into divergent flow.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -26,6 +26,7 @@ struct Placer<'a> {
     dominators: Dominators,
     loops: Loops,
     divergence: &'a Divergence,
+    /// The block that defines each value. Constants and inputs have none.
     homes: SecondaryMap<Value, Option<Block>>,
 }
 
@@ -34,28 +35,30 @@ pub fn move_out_of_loops(f: &mut Function, divergence: &Divergence) {
     let mut homes = SecondaryMap::new();
     for &block in &cfg.order {
         let data = &f.blocks[block];
-        data.parameters.iter().chain(&data.code).for_each(|&value| homes[value] = Some(block));
+        for &value in data.parameters.iter().chain(&data.code) {
+            homes[value] = Some(block);
+        }
     }
     let mut placer =
         Placer { dominators: Dominators::new(&cfg), loops: Loops::new(&cfg), cfg, divergence, homes };
-    placer.raise_gathers(f);
-    placer.lower_scatters(f);
+    placer.hoist_gathers(f);
+    placer.sink_scatters(f);
 }
 
 impl Placer<'_> {
     /// The block itself, and then its dominators.
-    fn upward(&self, block: Block) -> impl Iterator<Item = Block> {
+    fn dominators_of(&self, block: Block) -> impl Iterator<Item = Block> {
         std::iter::successors(Some(block), |&block| self.dominators.parent[block])
     }
 
     /// The first of these blocks that is uniform and in the fewest loops, if those are fewer than around `home`.
-    fn better_than(&self, home: Block, blocks: impl Iterator<Item = Block>) -> Option<Block> {
+    fn less_nested_than(&self, home: Block, blocks: impl Iterator<Item = Block>) -> Option<Block> {
         let depth = |block: &Block| self.loops.around(*block).count();
         let best = blocks.filter(|&block| !self.divergence.blocks.contains(block)).min_by_key(depth);
         best.filter(|best| depth(best) < depth(&home))
     }
 
-    fn raise_gathers(&mut self, f: &mut Function) {
+    fn hoist_gathers(&mut self, f: &mut Function) {
         let mut latest = FxHashMap::default();
         for block in self.dominators.preorder.clone() {
             for value in std::mem::take(&mut f.blocks[block].code) {
@@ -72,7 +75,8 @@ impl Placer<'_> {
                     continue;
                 }
                 let has_words = |above: &Block| f.args(value).iter().all(|&word| is_available(word, *above));
-                let home = self.better_than(block, self.upward(block).take_while(has_words)).unwrap_or(block);
+                let candidates = self.dominators_of(block).take_while(has_words);
+                let home = self.less_nested_than(block, candidates).unwrap_or(block);
                 f.blocks[home].code.push(value);
                 self.homes[value] = Some(home);
                 latest.insert(key, value);
@@ -82,24 +86,25 @@ impl Placer<'_> {
     }
 
     /// A scatter moves with the extractions of its words.
-    fn lower_scatters(&self, f: &mut Function) {
+    fn sink_scatters(&self, f: &mut Function) {
         let is_scatter = |value: &Value| f.op(*value) == Op::Cooperative(Cooperative::Scatter);
         let scatter_behind = |word: Value| f.args(word).first().copied().filter(is_scatter);
         // For each scatter, the last block that dominates all uses of its words.
         let mut needed: SecondaryMap<Value, Option<Block>> = SecondaryMap::new();
         for &block in &self.cfg.order {
             for scatter in f.uses_in(&[block]).filter_map(scatter_behind) {
-                let mut candidates = self.upward(needed[scatter].unwrap_or(block));
+                let mut candidates = self.dominators_of(needed[scatter].unwrap_or(block));
                 needed[scatter] = candidates.find(|&above| self.dominators.dominates(above, block));
             }
         }
 
         let mut arrivals: SecondaryMap<Block, Vec<Value>> = SecondaryMap::new();
-        let (mut destinations, mut moved) = (SecondaryMap::new(), EntitySet::new());
+        let mut destinations = SecondaryMap::new();
+        let mut moved = EntitySet::new();
         for value in f.code_of(&self.cfg.order) {
             if let (Some(home), Some(needed)) = (self.homes[value], needed[value]) {
-                destinations[value] =
-                    self.better_than(home, self.upward(needed).take_while(|&block| block != home));
+                let candidates = self.dominators_of(needed).take_while(|&block| block != home);
+                destinations[value] = self.less_nested_than(home, candidates);
             }
             if let Some(destination) = destinations[scatter_behind(value).unwrap_or(value)] {
                 arrivals[destination].push(value);

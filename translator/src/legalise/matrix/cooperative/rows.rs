@@ -5,9 +5,10 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::super::layout::major_and_minor;
 use super::super::{meet, own_lane};
 use super::lane_offsets::{Assumption, LaneOffsets};
-use super::operands::{ALIGNMENT, Place, of_matrix, source};
+use super::operands::{ALIGNMENT, Place, Source, matrix_access, source};
 use super::tiles::{UNIT_LINES, unit_origin};
 use crate::ir::{
     Access, Arrangement, Binary, Builder, Cooperative, Function, Matrix, MatrixType, Op, Type, Value, Warp,
@@ -31,6 +32,16 @@ pub struct Stride {
     assumes: Assumption,
 }
 
+/// The part of a matrix that one lane copies.
+struct Part {
+    /// The lane that points to its row.
+    lane: Value,
+    /// Which of that lane's addresses does.
+    address_index: Value,
+    /// Where in the row it is.
+    offset: Value,
+}
+
 pub struct Rows {
     ty: MatrixType,
     by_columns: bool,
@@ -50,14 +61,14 @@ impl Rows {
         words: &[Option<Value>],
         places: &SecondaryMap<Value, Place>,
     ) -> Option<Rows> {
-        // Filler repeats the first word.
-        let sources: Vec<_> =
-            words.iter().map(|word| Some(source(f, word.or(words[0])?))).collect::<Option<_>>()?;
-        let last = sources.iter().map(|source| source.0).max_by_key(|&load| places[load].position)?;
+        // Padding repeats the first word.
+        let first = words[0]?;
+        let sources: Vec<_> = words.iter().map(|word| source(f, word.unwrap_or(first))).collect();
+        let loads = || sources.iter().map(|source| source.instruction);
+        let last = loads().max_by_key(|&load| places[load].position)?;
         let Op::Matrix(Matrix::LoadRows { transpose, access }) = f.op(last) else { return None };
-        let are_alike = sources
-            .iter()
-            .all(|&(load, _)| f.op(load) == f.op(last) && places[load].epoch == places[last].epoch);
+        let are_alike =
+            loads().all(|load| f.op(load) == f.op(last) && places[load].epoch == places[last].epoch);
         if !are_alike || ty.role == Role::Sum || (transpose && ty.element.bits() != 16) {
             return None;
         }
@@ -65,11 +76,11 @@ impl Rows {
         let by_columns = (ty.role == Role::B) != transpose;
         let mut order: Vec<_> = (0..words.len()).collect();
         order.sort_by_key(|&word| {
-            let [row, column] = unit_origin(ty.fragment(), word);
-            if by_columns { [column, row] } else { [row, column] }
+            let origin = unit_origin(ty.fragment(), word);
+            major_and_minor(by_columns).map(|axis| origin[axis])
         });
         let unit = |word: usize| {
-            let (load, index) = sources[word];
+            let Source { instruction: load, index } = sources[word];
             Unit { address: f.args(load)[0], first_lane: UNIT_LINES * index as u32 }
         };
         let units = order.into_iter().map(unit).collect();
@@ -79,7 +90,7 @@ impl Rows {
 
     /// None unless it is the same for all lines.
     pub fn stride(&self, b: &Builder, lane_offsets: &LaneOffsets) -> Option<Stride> {
-        let common = without_constant(b, self.units[0].address).0;
+        let (common, _) = without_constant(b, self.units[0].address);
         let (lanes, assumes) = lane_offsets.of(common)?;
         let offset = |unit: &Unit, row: u32| {
             let (base, constant) = without_constant(b, unit.address);
@@ -94,8 +105,8 @@ impl Rows {
                 offset(unit, row) == Some(first.wrapping_add(distance))
             })
         });
-        (is_regular && stride as i32 > 0 && stride % ALIGNMENT == 0)
-            .then_some(Stride { bytes: stride, assumes })
+        let is_usable = is_regular && stride as i32 > 0 && stride % ALIGNMENT == 0;
+        is_usable.then_some(Stride { bytes: stride, assumes })
     }
 
     pub fn load(&self, b: &mut Builder, stride: Option<Stride>) -> Value {
@@ -109,24 +120,29 @@ impl Rows {
         let Unit { address, first_lane } = self.units[0];
         // Apart from their constants, many loads share one peek.
         let (base, constant) = without_constant(b, address);
-        let args = [meet(b, &[base]), b.word(0), b.word(first_lane.into())];
-        let start = b.warp(Warp::Peek, &args);
-        let args = [b.add(start, u64::from(constant)), b.word(u64::from(stride / 4))];
-        let op = Cooperative::Load { by_columns: self.by_columns, access: of_matrix(self.access) };
-        b.emit(Op::Cooperative(op), Type::Matrix(self.ty), &args)
+        let meeting = meet(b, &[base]);
+        let word = b.word(0);
+        let lane = b.word(first_lane.into());
+        let start = b.warp(Warp::Peek, &[meeting, word, lane]);
+        let address = b.add(start, u64::from(constant));
+        let stride_in_words = b.word(u64::from(stride / 4));
+        let op = Cooperative::Load { by_columns: self.by_columns, access: matrix_access(self.access) };
+        b.emit(Op::Cooperative(op), Type::Matrix(self.ty), &[address, stride_in_words])
     }
 
     /// Each lane loads as many neighbouring words as there are units.
     fn copy(&self, b: &mut Builder) -> Value {
-        let constant = u64::from(without_constant(b, self.units[0].address).1);
+        let (_, constant) = without_constant(b, self.units[0].address);
+        let constant = u64::from(constant);
         let mut addresses = Vec::from_iter(self.units.iter().map(|unit| unit.address));
         addresses.sort();
         addresses.dedup();
-        let [word, lane, within] = self.own_part(&mut Builder::new(b.f, b.f.entry), &addresses);
+        // It depends on the lane alone, so it is computed once, on entry.
+        let part = self.own_part(&mut Builder::new(b.f, b.f.entry), &addresses);
         let bases: Vec<_> = addresses.iter().map(|&address| b.sub(address, constant)).collect();
         let meeting = meet(b, &bases);
-        let row = b.warp(Warp::Peek, &[meeting, word, lane]);
-        let start = b.add(row, within);
+        let row = b.warp(Warp::Peek, &[meeting, part.address_index, part.lane]);
+        let start = b.add(row, part.offset);
         let address = b.add(start, constant);
         let loaded = b.load(Access { count: self.units.len() as u8, ..self.access }, address);
         let words = b.scalars(loaded);
@@ -134,8 +150,8 @@ impl Rows {
         b.emit(Op::Cooperative(op), Type::Matrix(self.ty), &words)
     }
 
-    /// Which of these addresses points to a lane's part, in which lane, and where in that row the part is.
-    fn own_part(&self, b: &mut Builder, addresses: &[Value]) -> [Value; 3] {
+    /// `addresses` are those of the units, in order and each once.
+    fn own_part(&self, b: &mut Builder, addresses: &[Value]) -> Part {
         let lane = own_lane(b);
         let offset = b.mul(lane, 4 * self.units.len() as u64);
         let (row, within) = divide(b, offset, ROW_BYTES);
@@ -145,9 +161,9 @@ impl Rows {
         let unit = b.or(first_in_band, column);
 
         let position = |unit: &Unit| addresses.partition_point(|&address| address < unit.address) as u32;
-        let word = look_up(b, self.units.iter().map(position), unit);
+        let address_index = look_up(b, self.units.iter().map(position), unit);
         let first_lane = look_up(b, self.units.iter().map(|unit| unit.first_lane), unit);
-        [word, b.or(first_lane, in_unit), within]
+        Part { lane: b.or(first_lane, in_unit), address_index, offset: within }
     }
 }
 
@@ -165,6 +181,7 @@ fn look_up(b: &mut Builder, bytes: impl DoubleEndedIterator<Item = u32>, index: 
     if b.f.as_constant(table) == Some(0) { table } else { b.field(table, position, 8, false) }
 }
 
+/// An address as a base and a constant.
 fn without_constant(b: &Builder, address: Value) -> (Value, u32) {
     match b.with_constant(address) {
         Some((Binary::Add, base, constant)) => (base, constant as u32),

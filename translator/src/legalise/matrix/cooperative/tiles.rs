@@ -1,7 +1,7 @@
-//! Cuts a product into those that the target has. What is too small for one is filled up.
+//! Cuts a product into those that the target has. What is too small for one is padded.
 
 use super::super::batches::as_product;
-use super::super::layout::per_register;
+use super::super::layout::{COLUMN, ROW, run_length};
 use crate::ir::{Arrangement, Builder, Cooperative, Function, MatrixType, Op, Product, Type, Value, rewrite};
 use crate::ptx::{Fragment, MatrixElement, Role};
 use crate::target::MatrixSums;
@@ -32,7 +32,8 @@ impl Tiling {
         let mut offered =
             Capability::MATRIX_PRODUCTS.iter().filter(|kind| target.capabilities.contains(&kind.capability));
         let kind = offered.find(|kind| kind.sums == sums).filter(|_| product.quad_pairs.is_none())?;
-        let ([m, n, k], [factor, .., sum]) = (kind.size, product.elements);
+        let [m, n, k] = kind.size;
+        let [factor, .., sum] = product.elements;
         let matrix = |role, element, size| MatrixType { role, element, is_signed: factor == S8, size };
         Some(Tiling {
             capability: kind.capability,
@@ -44,7 +45,8 @@ impl Tiling {
 
     /// Whether a second product of this size would fit beside the first.
     pub fn is_half_empty(self, product: Product) -> bool {
-        u16::from(self.sum.size[1]) == 2 * product.size[1]
+        let [_, n, _] = product.size;
+        u16::from(self.sum.size[COLUMN]) == 2 * n
     }
 }
 
@@ -60,16 +62,17 @@ impl Tile {
     /// Those that cover a fragment.
     pub fn all(ty: MatrixType, fragment: Fragment) -> impl Iterator<Item = Tile> {
         let starts = move |axis: usize| (0..fragment.size()[axis]).step_by(ty.size[axis].into());
-        starts(0).flat_map(move |row| starts(1).map(move |column| Tile { ty, origin: [row, column] }))
+        starts(ROW).flat_map(move |row| starts(COLUMN).map(move |column| Tile { ty, origin: [row, column] }))
     }
 
     /// For each of its words, which of the fragment's that is, unless it lies outside.
     pub fn words_in(self, fragment: Fragment) -> Vec<Option<usize>> {
-        let ([height, width], words) = unit(fragment);
+        let Unit { height, width, words } = Unit::of(fragment);
         let [rows, columns] = fragment.size();
         let word = |index: usize| {
             let [row, column] = unit_origin(self.ty.fragment(), index);
-            let (row, column) = (self.origin[0] + row, self.origin[1] + column);
+            let row = self.origin[ROW] + row;
+            let column = self.origin[COLUMN] + column;
             let number = column / width * (rows / height) + row / height;
             (row < rows && column < columns).then_some(number as usize * words + index % words)
         };
@@ -77,21 +80,33 @@ impl Tile {
     }
 }
 
-/// A unit's rows and columns, and the words that a lane holds of it.
-fn unit(fragment: Fragment) -> ([u32; 2], usize) {
-    let run = if fragment.role == Role::Sum { 2 } else { per_register(fragment.element) };
-    let size = if fragment.role == Role::B { [4 * run, UNIT_LINES] } else { [UNIT_LINES, 4 * run] };
-    (size, (run * fragment.element.bits() / 32) as usize)
+/// The size of a unit.
+struct Unit {
+    height: u32,
+    width: u32,
+    /// How many a lane holds of it.
+    words: usize,
+}
+
+impl Unit {
+    fn of(fragment: Fragment) -> Unit {
+        let run = run_length(fragment);
+        // The four lanes of a quad share a line.
+        let line = 4 * run;
+        let (height, width) = if fragment.role == Role::B { (line, UNIT_LINES) } else { (UNIT_LINES, line) };
+        Unit { height, width, words: (run * fragment.element.bits() / 32) as usize }
+    }
 }
 
 /// The first row and column of the unit that a word belongs to. Units are numbered down, and then across.
 pub fn unit_origin(fragment: Fragment, word: usize) -> [u32; 2] {
-    let ([height, width], words) = unit(fragment);
-    let (number, down) = ((word / words) as u32, fragment.size()[0] / height);
-    [number % down * height, number / down * width]
+    let Unit { height, width, words } = Unit::of(fragment);
+    let number = (word / words) as u32;
+    let units_down = fragment.size()[ROW] / height;
+    [number % units_down * height, number / units_down * width]
 }
 
-/// An instruction that gathers a matrix, with its words. One that only fills the matrix up may be anything.
+/// An instruction that gathers a matrix, with its words. One that only pads the matrix is None, and may be anything.
 pub struct Gather {
     pub value: Value,
     pub words: Vec<Option<Value>>,
@@ -118,27 +133,31 @@ pub fn multiply_tiles(f: &mut Function, tiling: impl Fn(Product) -> Option<Tilin
     rewrite(f, |b, value| {
         let product = as_product(b.f, value)?;
         let Tiling { left, right, sum, .. } = tiling(product)?;
-        let (args, fragments) = (b.f.args(value).to_vec(), product.fragments());
-        let (operands, zero) = (product.operands(&args), b.word(0));
-        let mut gather = |b: &mut Builder, operand: usize, tile: Tile| {
-            // Filler in A or B may be multiplied into a wanted sum, if it lies along `k`.
-            let is_too_deep = u16::from(left.size[1]) > product.size[2];
-            let filler = (tile.ty.role != Role::Sum && is_too_deep).then_some(zero);
-            let indices = tile.words_in(fragments[operand]).into_iter();
-            let words = indices.map(|index| index.map(|index| operands[operand][index]).or(filler)).collect();
+        let args = b.f.args(value).to_vec();
+        let [left_words, right_words, addend_words] = product.operands(&args);
+        let [left_fragment, right_fragment, addend_fragment, result_fragment] = product.fragments();
+        let [_, _, depth] = product.size;
+        let tile_depth = left.size[COLUMN];
+        let zero = b.word(0);
+        let mut gather = |b: &mut Builder, fragment: Fragment, words: &[Value], tile: Tile| {
+            // Padding in A or B may be multiplied into a wanted sum, if it lies along `k`.
+            let must_be_zero = tile.ty.role != Role::Sum && u16::from(tile_depth) > depth;
+            let padding = must_be_zero.then_some(zero);
+            let indices = tile.words_in(fragment).into_iter();
+            let words = indices.map(|index| index.map(|index| words[index]).or(padding)).collect();
             gathers.push_mut(Gather::new(b, tile.ty, words)).value
         };
 
-        let mut results = vec![zero; fragments[3].words()];
-        for tile in Tile::all(sum, fragments[3]) {
+        let mut results = vec![zero; result_fragment.words()];
+        for tile in Tile::all(sum, result_fragment) {
             let [row, column] = tile.origin;
-            let mut total = gather(b, 2, tile);
-            for k in (0..product.size[2].into()).step_by(left.size[1].into()) {
-                let x = gather(b, 0, Tile { ty: left, origin: [row, k] });
-                let y = gather(b, 1, Tile { ty: right, origin: [k, column] });
+            let mut total = gather(b, addend_fragment, addend_words, tile);
+            for k in (0..depth.into()).step_by(tile_depth.into()) {
+                let x = gather(b, left_fragment, left_words, Tile { ty: left, origin: [row, k] });
+                let y = gather(b, right_fragment, right_words, Tile { ty: right, origin: [k, column] });
                 total = b.emit(Op::Cooperative(Cooperative::MultiplyAdd), Type::Matrix(sum), &[x, y, total]);
             }
-            for (index, word) in tile.words_in(fragments[3]).into_iter().zip(scatter(b, total)) {
+            for (index, word) in tile.words_in(result_fragment).into_iter().zip(scatter(b, total)) {
                 if let Some(index) = index {
                     results[index] = word;
                 }
