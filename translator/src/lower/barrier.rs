@@ -1,19 +1,27 @@
 //! Fences, and barriers. Those with a thread count or a reduction keep a control word for each barrier's number.
+//!
+//! PTX manual: 9.7.14.1, `bar` and `barrier`, and 9.7.14.4, `membar` and `fence`.
 
 use super::Lowering;
 use super::warp::Group;
 use crate::data;
-use crate::ir::{self, Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Warp};
+use crate::ir::{self, Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Warp, low_bits};
 use crate::ptx::{BarrierOp, Instruction, Op, Order, Scope, SourceKind, Special};
+
+/// A block has this many barriers.
+const NUMBERS: u64 = 16;
+/// A counter has the warps that have arrived in its low bits, and the generation from this one up.
+const GENERATION_SHIFT: u32 = 16;
 
 #[derive(Default)]
 pub struct Barriers {
-    /// As bits, the numbers that any barrier may have, and those that `bar.arrive` may.
+    /// A bit for each number that any barrier may have.
     numbers: u16,
+    /// The same for `bar.arrive` alone.
     arrivals: u16,
-    /// Where the words start. A counter has the generation in its upper half, and the warps that have arrived
-    /// in its lower.
+    /// Where the counters of arrivals start.
     counters: Option<u64>,
+    /// Where the sums of `bar.red` start.
     tallies: Option<u64>,
     /// Whether any `fence.sc` reaches beyond its block.
     has_device_fence: bool,
@@ -34,12 +42,15 @@ impl Barriers {
                     u16::MAX
                 };
                 barriers.numbers |= numbers;
-                barriers.arrivals |= if op == BarrierOp::Arrive { numbers } else { 0 };
+                if op == BarrierOp::Arrive {
+                    barriers.arrivals |= numbers;
+                }
             }
         }
         barriers
     }
 
+    /// Enough for the highest number.
     fn words(&self) -> u64 {
         (u16::BITS - self.numbers.leading_zeros()).into()
     }
@@ -55,40 +66,62 @@ fn add(b: &mut Builder, address: Value, amount: Value) -> Value {
 
 impl Lowering<'_> {
     pub(super) fn barrier(&mut self, op: BarrierOp, counted: bool, sources: &[Value]) -> Vec<Value> {
-        let number = self.b.and(sources[0], 15);
+        let number = self.b.and(sources[0], NUMBERS - 1);
         let threads = self.threads_to_count(number, counted.then(|| sources[1]));
-        if matches!(op, BarrierOp::Sync | BarrierOp::Arrive) {
-            self.arrive(number, threads, op == BarrierOp::Sync);
-            return Vec::new();
+        let predicate = sources[sources.len() - 1];
+        match op {
+            BarrierOp::Sync | BarrierOp::Arrive => {
+                self.arrive(number, threads, op == BarrierOp::Sync);
+                Vec::new()
+            }
+            BarrierOp::Count => {
+                let tally = self.tally(number);
+                vec![self.count(tally, number, threads, predicate)]
+            }
+            BarrierOp::Any => {
+                let tally = self.tally(number);
+                let holding = self.count(tally, number, threads, predicate);
+                vec![self.b.ne(holding, 0)]
+            }
+            BarrierOp::All => {
+                let tally = self.tally(number);
+                let fails = self.b.not(predicate);
+                let failing = self.count(tally, number, threads, fails);
+                vec![self.b.eq(failing, 0)]
+            }
         }
-        // All add to a tally, all read it, and all take back what they added.
-        let (tally, b) = (self.word_of(|barriers| &mut barriers.tallies, number), &mut self.b);
-        let holds = sources[sources.len() - 1];
-        let counts = if op == BarrierOp::All { b.not(holds) } else { holds };
-        let share = b.bits_if(counts, Type::I32, 1);
-        add(b, tally, share);
+    }
+
+    fn tally(&mut self, number: Value) -> Value {
+        self.word_of(|barriers| &mut barriers.tallies, number)
+    }
+
+    /// The threads for which a condition holds. All add to the tally, all read it, and all take back what they added.
+    fn count(&mut self, tally: Value, number: Value, threads: Option<Value>, holds: Value) -> Value {
+        let share = self.b.bits_if(holds, Type::I32, 1);
+        add(&mut self.b, tally, share);
         self.arrive(number, threads, true);
         let total = self.b.load(control(Order::Weak), tally);
         self.arrive(number, threads, true);
-        let (refund, b) = (self.b.negate(share), &mut self.b);
-        add(b, tally, refund);
-        vec![match op {
-            BarrierOp::All => b.eq(total, 0),
-            BarrierOp::Any => b.ne(total, 0),
-            _ => total,
-        }]
+        let negated = self.b.negate(share);
+        add(&mut self.b, tally, negated);
+        total
     }
 
     /// None if the barrier simply waits for the block.
     fn threads_to_count(&mut self, number: Value, count: Option<Value>) -> Option<Value> {
         let numbers = self.b.f.as_constant(number).map_or(u16::MAX, |number| 1 << number);
         if self.barriers.arrivals & numbers != 0 {
-            return count.or(Some(self.b.block_threads()));
+            // A barrier that some threads pass without waiting has to be counted.
+            let all = self.b.block_threads();
+            return Some(count.unwrap_or(all));
         }
         let block = self.plan.threads().map(|threads| threads.next_multiple_of(self.plan.warp_size).into());
-        count.filter(|&count| block.is_none() || self.b.f.as_constant(count) != block)
+        let is_whole_block = |count| block.is_some() && self.b.f.as_constant(count) == block;
+        count.filter(|&count| !is_whole_block(count))
     }
 
+    /// The address of a barrier's word among some, which are reserved at their first use.
     fn word_of(&mut self, words: fn(&mut Barriers) -> &mut Option<u64>, number: Value) -> Value {
         let count = self.barriers.words();
         let start = *words(&mut self.barriers).get_or_insert_with(|| self.b.f.reserve_control(count));
@@ -103,27 +136,34 @@ impl Lowering<'_> {
             self.b.emit(ir::Op::Barrier, Type::Void, &[number]);
             return;
         };
-        let (counter, lane) =
-            (self.word_of(|barriers| &mut barriers.counters, number), self.special(Special::LaneId));
-        let (b, width) = (&mut self.b, u64::from(self.plan.warp_size));
-        let (warp, zero, one) = (Group::whole_warp(b), b.word(0), b.word(1));
+        let counter = self.word_of(|barriers| &mut barriers.counters, number);
+        let lane = self.special(Special::LaneId);
+        let b = &mut self.b;
+        let width = u64::from(self.plan.warp_size);
+        let warp = Group::whole_warp(b);
+        let zero = b.word(0);
+        let one = b.word(1);
         let leader = warp.leader(b);
         let is_leader = b.eq(lane, leader);
         let ticket = b.unless(is_leader, zero, |b| {
             let padded = b.add(threads, width - 1);
             let warps = b.shr(padded, u64::from(width.ilog2()));
-            let (warps, before) =
-                (b.binary(Binary::Maximum { signed: false }, warps, 1), add(b, counter, one));
+            let warps = b.binary(Binary::Maximum { signed: false }, warps, 1);
+            let before = add(b, counter, one);
+            let generation = b.shr(before, u64::from(GENERATION_SHIFT));
+            let earlier = b.and(before, low_bits(GENERATION_SHIFT));
+
             // More warps than are counted may arrive before the generation is advanced.
-            let (generation, earlier) = (b.shr(before, 16), b.and(before, 0xffff));
-            let (ahead, place) = (
-                b.binary(Binary::Divide { signed: false }, earlier, warps),
-                b.binary(Binary::Remainder, earlier, warps),
-            );
-            let (last, unit) = (b.sub(warps, 1), b.word(1 << 16));
-            let (completes, advance) = (b.eq(place, last), b.sub(unit, warps));
+            let generations_ahead = b.binary(Binary::Divide { signed: false }, earlier, warps);
+            let place = b.binary(Binary::Remainder, earlier, warps);
+
+            // The last warp advances it, and takes its own generation's warps off the count.
+            let last = b.sub(warps, 1);
+            let one_generation = b.word(1 << GENERATION_SHIFT);
+            let completes = b.eq(place, last);
+            let advance = b.sub(one_generation, warps);
             b.when(completes, |b| _ = add(b, counter, advance));
-            b.add(generation, ahead)
+            b.add(generation, generations_ahead)
         });
         if waits {
             let ticket = warp.meet(b, &[ticket]).peek(b, 0, leader);
@@ -144,24 +184,28 @@ impl Lowering<'_> {
             let address = *self.barriers.fence_word.get_or_insert_with(|| self.b.f.reserve_control(1));
             (Memory::Control, self.b.word(address))
         };
-        let (access, one) = (Access::new(memory, 4, Order::AcquireRelease), self.b.word(1));
+        let access = Access::new(memory, 4, Order::AcquireRelease);
+        let one = self.b.word(1);
         self.b.atomic(Atomic::Integer(Binary::Add), access, word, &[one]);
         self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
     }
 
     /// Zeroes the words at the start of the kernel.
     pub(super) fn clear_barriers(&mut self) {
-        let (bytes, b) = (u64::from(self.b.f.control.bytes), &mut self.b);
-        if self.barriers.counters.or(self.barriers.tallies).is_some() {
-            let (thread, zero) = (b.input(Input::ThreadIndex), b.word(0));
-            let is_first = b.eq(thread, 0);
-            b.when(is_first, |b| {
-                for address in (0..bytes).step_by(4) {
-                    let address = b.word(address);
-                    b.store(control(Order::Relaxed), address, &[zero]);
-                }
-            });
-            b.barrier();
+        if self.barriers.counters.is_none() && self.barriers.tallies.is_none() {
+            return;
         }
+        let b = &mut self.b;
+        let bytes = u64::from(b.f.control.bytes);
+        let thread = b.input(Input::ThreadIndex);
+        let zero = b.word(0);
+        let is_first = b.eq(thread, 0);
+        b.when(is_first, |b| {
+            for address in (0..bytes).step_by(4) {
+                let address = b.word(address);
+                b.store(control(Order::Relaxed), address, &[zero]);
+            }
+        });
+        b.barrier();
     }
 }

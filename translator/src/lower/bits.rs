@@ -1,7 +1,9 @@
 //! Logic, shifts, bit fields and moves.
+//!
+//! PTX manual: 9.7.8, "Logic and Shift Instructions"; from 9.7.1, `popc` to `bmsk`; and from 9.7.9, `mov` and `prmt`.
 
 use crate::ir::{Binary, Builder, Op, Ternary, Type, Unary, Value, low_bits};
-use crate::ptx::{self, BitOp, Destination, Instruction, Logic, PermuteMode};
+use crate::ptx::{self, BitOp, Instruction, Logic, PermuteMode};
 
 pub fn lower(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) -> Vec<Value> {
     let result = first_result(b, op, ty, sources);
@@ -20,27 +22,31 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
             let is_zero = b.eq(x, 0);
             b.bits_if(is_zero, b.f.ty(x), 1)
         }
-        BitOp::Table { table, .. } => look_up(b, table, &sources[..3]),
+        BitOp::Table { table, .. } => from_truth_table(b, table, &sources[..3]),
         BitOp::ShiftLeft => shift(b, Binary::ShiftLeft, x, sources[1]),
         BitOp::ShiftRight => shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, sources[1]),
         BitOp::Funnel { left, clamp } => {
-            let amount = bounded(b, clamp, sources[2]);
+            let amount = clamp_or_wrap(b, clamp, sources[2]);
             b.emit(Op::Ternary(Ternary::Funnel { left }), Type::I32, &[x, sources[1], amount])
         }
         BitOp::Count => {
             let counts: Vec<_> =
                 words(b, x).into_iter().map(|word| b.unary(Unary::CountOnes, word)).collect();
-            counts[1..].iter().fold(counts[0], |total, &count| b.add(total, count))
+            if let [low, high] = counts[..] { b.add(low, high) } else { counts[0] }
         }
+        // Without a set bit the position is -1, so this is the width.
         BitOp::LeadingZeros => {
-            let (position, top) = (top_bit(b, x), b.word(top));
+            let position = top_bit(b, x);
+            let top = b.word(top);
             b.sub(top, position)
         }
         BitOp::FindTop { shift_amount } => {
+            // In a negative number, it finds the highest zero.
             let sign = if ty.is_signed() { b.sar(x, top) } else { b.constant(b.f.ty(x), 0) };
             let significant = b.xor(x, sign);
             let position = top_bit(b, significant);
-            let (is_none, distance) = (b.less(position, 0), b.xor(position, top));
+            let is_none = b.less(position, 0);
+            let distance = b.xor(position, top);
             if shift_amount { b.select(is_none, position, distance) } else { position }
         }
         BitOp::Reverse => {
@@ -50,10 +56,11 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
         }
         BitOp::Extract => extract(b, ty, x, sources[1], sources[2]),
         BitOp::Insert => {
-            let (position, length) = (field_bound(b, ty, sources[2]), field_bound(b, ty, sources[3]));
+            let position = field_bound(b, ty, sources[2]);
+            let length = field_bound(b, ty, sources[3]);
             let ones = low_ones(b, b.f.ty(x), length);
-            let (mask, field) =
-                (shift(b, Binary::ShiftLeft, ones, position), shift(b, Binary::ShiftLeft, x, position));
+            let mask = shift(b, Binary::ShiftLeft, ones, position);
+            let field = shift(b, Binary::ShiftLeft, x, position);
             blend(b, mask, field, sources[1])
         }
         BitOp::Permute(mode) => {
@@ -62,11 +69,13 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
         }
         BitOp::FindNth => find_nth(b, x, sources[1], sources[2]),
         BitOp::Extend { clamp } => {
-            let (position, length) = (b.word(0), bounded(b, clamp, sources[1]));
+            let position = b.word(0);
+            let length = clamp_or_wrap(b, clamp, sources[1]);
             extract(b, ty, x, position, length)
         }
         BitOp::Mask { clamp } => {
-            let (position, length) = (bounded(b, clamp, x), bounded(b, clamp, sources[1]));
+            let position = clamp_or_wrap(b, clamp, x);
+            let length = clamp_or_wrap(b, clamp, sources[1]);
             let ones = low_ones(b, Type::I32, length);
             shift(b, Binary::ShiftLeft, ones, position)
         }
@@ -82,28 +91,44 @@ pub fn binary(logic: Logic) -> Binary {
 }
 
 /// An amount under `.clamp` or `.wrap`.
-pub fn bounded(b: &mut Builder, clamp: bool, amount: Value) -> Value {
+pub fn clamp_or_wrap(b: &mut Builder, clamp: bool, amount: Value) -> Value {
     if clamp { b.umin(amount, 32) } else { b.and(amount, 31) }
 }
 
-/// Counts set bits from `base`, upwards or downwards, by halving the word five times.
+/// `fns`, which counts set bits from `base`, upwards or downwards.
 fn find_nth(b: &mut Builder, mask: Value, base: Value, offset: Value) -> Value {
-    let (downwards, is_here, base) = (b.less(offset, 0), b.eq(offset, 0), b.and(base, 31));
-    let (reversed, flip, negated) =
-        (b.unary(Unary::Reverse, mask), b.bits_if(downwards, Type::I32, 31), b.negate(offset));
-    let (bits, start, distance) =
-        (b.select(downwards, reversed, mask), b.xor(base, flip), b.select(downwards, negated, offset));
-    let (ahead, all) = (b.shr(bits, start), b.word(u64::MAX));
-    let (considered, mut wanted) = (b.select(is_here, 1, all), b.select(is_here, 1, distance));
+    let downwards = b.less(offset, 0);
+    let is_here = b.eq(offset, 0);
+    let base = b.and(base, 31);
+
+    // Counting downwards is counting upwards in the reversed word, where a position is 31 less its own.
+    let reversed = b.unary(Unary::Reverse, mask);
+    let flip = b.bits_if(downwards, Type::I32, 31);
+    let negated = b.negate(offset);
+    let bits = b.select(downwards, reversed, mask);
+    let start = b.xor(base, flip);
+    let distance = b.select(downwards, negated, offset);
+
+    // An offset of zero asks for the first set bit among one: that at the base.
+    let ahead = b.shr(bits, start);
+    let all = b.word(u64::MAX);
+    let considered = b.select(is_here, 1, all);
+    let mut wanted = b.select(is_here, 1, distance);
     let mut bits = b.and(ahead, considered);
     let total = b.unary(Unary::CountOnes, bits);
-    let (is_missing, mut position) = (b.below(total, wanted), start);
+    let is_missing = b.below(total, wanted);
+
+    // A binary search, which skips the lower half if that has too few.
+    let mut position = start;
     for half in [16, 8, 4, 2, 1] {
         let low = b.and(bits, (1 << half) - 1);
         let count = b.unary(Unary::CountOnes, low);
         let is_higher = b.below(count, wanted);
-        let (step, passed) = (b.bits_if(is_higher, Type::I32, half), b.bits_if(is_higher, Type::I32, count));
-        (bits, position, wanted) = (b.shr(bits, step), b.add(position, step), b.sub(wanted, passed));
+        let step = b.bits_if(is_higher, Type::I32, half);
+        let passed = b.bits_if(is_higher, Type::I32, count);
+        bits = b.shr(bits, step);
+        position = b.add(position, step);
+        wanted = b.sub(wanted, passed);
     }
     let found = b.xor(position, flip);
     b.select(is_missing, all, found)
@@ -111,17 +136,15 @@ fn find_nth(b: &mut Builder, mask: Value, base: Value, offset: Value) -> Value {
 
 /// A mode of `prmt` is four sets of ordinary selectors, of which two bits choose one.
 fn mode_selectors(b: &mut Builder, mode: PermuteMode, control: Value) -> Value {
-    let sets = b.constant(
-        Type::I64,
-        match mode {
-            PermuteMode::Forward => 0x6543_5432_4321_3210,
-            PermuteMode::Backward => 0x0123_7012_6701_5670,
-            PermuteMode::Replicate8 => 0x3333_2222_1111_0000,
-            PermuteMode::ClampLeft => 0x3333_3222_3211_3210,
-            PermuteMode::ClampRight => 0x3210_2210_1110_0000,
-            PermuteMode::Replicate16 => 0x3232_1010_3232_1010,
-        },
-    );
+    let sets = match mode {
+        PermuteMode::Forward => 0x6543_5432_4321_3210,
+        PermuteMode::Backward => 0x0123_7012_6701_5670,
+        PermuteMode::Replicate8 => 0x3333_2222_1111_0000,
+        PermuteMode::ClampLeft => 0x3333_3222_3211_3210,
+        PermuteMode::ClampRight => 0x3210_2210_1110_0000,
+        PermuteMode::Replicate16 => 0x3232_1010_3232_1010,
+    };
+    let sets = b.constant(Type::I64, sets);
     let choice = b.and(control, 3);
     let position = b.shl(choice, 4);
     b.field(sets, position, 16, false)
@@ -134,7 +157,8 @@ fn shift(b: &mut Builder, op: Binary, x: Value, amount: Value) -> Value {
         let amount = b.umin(amount, width - 1);
         return b.sar(x, amount);
     }
-    let (shifted, is_within) = (b.binary(op, x, amount), b.below(amount, width));
+    let shifted = b.binary(op, x, amount);
+    let is_within = b.below(amount, width);
     b.bits_if(is_within, b.f.ty(x), shifted)
 }
 
@@ -147,7 +171,8 @@ fn top_bit(b: &mut Builder, x: Value) -> Value {
     let words = words(b, x);
     let low = b.unary(Unary::TopBit, words[0]);
     let Some(&high_word) = words.get(1) else { return low };
-    let (is_low, within) = (b.eq(high_word, 0), b.unary(Unary::TopBit, high_word));
+    let is_low = b.eq(high_word, 0);
+    let within = b.unary(Unary::TopBit, high_word);
     let high = b.add(within, 32);
     b.select(is_low, low, high)
 }
@@ -159,15 +184,17 @@ pub fn blend(b: &mut Builder, mask: Value, set: Value, clear: Value) -> Value {
     b.xor(clear, changed)
 }
 
-/// Splits the truth table on one source at a time; constants fold away what it does not need.
-fn look_up(b: &mut Builder, table: u8, sources: &[Value]) -> Value {
+/// `lop3`. Splits the truth table on one source at a time; constants fold away what it does not need.
+fn from_truth_table(b: &mut Builder, table: u8, sources: &[Value]) -> Value {
     let Some((&first, rest)) = sources.split_first() else {
         return b.word(u64::from(table & 1).wrapping_neg());
     };
     let rows = 1 << rest.len();
     let all = low_bits(rows) as u8;
-    let (when_set, when_clear) = (table >> rows & all, table & all);
-    let (set, clear) = (look_up(b, when_set, rest), look_up(b, when_clear, rest));
+    let when_set = (table >> rows) & all;
+    let when_clear = table & all;
+    let set = from_truth_table(b, when_set, rest);
+    let clear = from_truth_table(b, when_clear, rest);
     if when_set == when_clear {
         set
     } else if when_set ^ when_clear == all {
@@ -195,11 +222,15 @@ fn field_bound(b: &mut Builder, ty: ptx::Type, value: Value) -> Value {
     if ty.bits() == 32 { b.and(value, 0xff) } else { b.umin(value, 0xff) }
 }
 
+/// `bfe`
 fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Value) -> Value {
-    let (position, length) = (field_bound(b, ty, position), field_bound(b, ty, length));
+    let position = field_bound(b, ty, position);
+    let length = field_bound(b, ty, length);
     let width = u64::from(ty.bits());
-    let known = (b.f.as_constant(position), b.f.as_constant(length));
-    if let (Some(position), Some(length @ 1..)) = known
+    let known_position = b.f.as_constant(position);
+    let known_length = b.f.as_constant(length).filter(|&length| length > 0);
+    if let Some(position) = known_position
+        && let Some(length) = known_length
         && ty.is_signed()
         && position + length <= width
     {
@@ -207,7 +238,7 @@ fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Va
         return b.sar(raised, width - length);
     }
     let shifted = shift(b, Binary::ShiftRight { signed: ty.is_signed() }, x, position);
-    if let (_, Some(length @ 1..)) = known {
+    if let Some(length) = known_length {
         return b.extend_from(shifted, length as u32, ty.is_signed());
     }
     let mask = low_ones(b, b.f.ty(x), length);
@@ -215,49 +246,30 @@ fn extract(b: &mut Builder, ty: ptx::Type, x: Value, position: Value, length: Va
     if !ty.is_signed() {
         return field;
     }
+    // Flipping the field's sign bit and then subtracting it extends the sign.
     let below_sign = b.shr(mask, 1);
     let sign = b.xor(mask, below_sign);
     let biased = b.xor(field, sign);
     b.sub(biased, sign)
 }
 
-/// What `setp` and `set` write, given the outcome in each lane. Each is joined with a third predicate; with one
-/// lane, a second result gets the opposite outcome.
-pub fn outcomes(
-    b: &mut Builder,
-    holds: &[Value],
-    combine: Option<(Logic, Value)>,
-    results: &[Destination],
-) -> Vec<Value> {
-    let mut outcomes = holds.to_vec();
-    if results.len() > holds.len() {
-        outcomes.push(b.not(holds[0]));
-    }
-    if let Some((logic, other)) = combine {
-        outcomes.iter_mut().for_each(|outcome| *outcome = b.binary(binary(logic), *outcome, other));
-    }
-    let ty = results[0].ty;
-    if ty == ptx::Type::Pred {
-        return outcomes;
-    }
-    let truth = ty.format().map_or(u64::MAX, |format| format.power_of_two(0));
-    let lanes: Vec<_> = outcomes.into_iter().map(|outcome| b.bits_if(outcome, Type::I32, truth)).collect();
-    vec![b.pack(&lanes, ty.bits() / holds.len() as u32)]
-}
-
 /// `mov`, which may pack or unpack.
 pub fn regroup(b: &mut Builder, instruction: &Instruction, sources: &[Value]) -> Vec<Value> {
-    let (count, bits) = (instruction.results.len(), instruction.results[0].ty.bits());
-    if sources.len() > count {
-        return sources
-            .chunks(sources.len() / count)
-            .map(|pieces| b.pack(pieces, instruction.sources[0].ty.bits()))
-            .collect();
+    let results = instruction.results.len();
+    if sources.len() > results {
+        let piece_bits = instruction.sources[0].ty.bits();
+        return sources.chunks(sources.len() / results).map(|pieces| b.pack(pieces, piece_bits)).collect();
     }
-    let each = count / sources.len();
-    let piece = |index: usize| match each {
-        1 => sources[index],
-        _ => b.field(sources[index / each], (index % each) as u64 * u64::from(bits), bits, false),
-    };
-    (0..count).map(piece).collect()
+    let pieces_per_source = results / sources.len();
+    if pieces_per_source == 1 {
+        return sources.to_vec();
+    }
+    let piece_bits = instruction.results[0].ty.bits();
+    let mut pieces = Vec::new();
+    for &source in sources {
+        for index in 0..pieces_per_source as u64 {
+            pieces.push(b.field(source, index * u64::from(piece_bits), piece_bits, false));
+        }
+    }
+    pieces
 }

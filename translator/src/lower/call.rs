@@ -2,6 +2,8 @@
 //!
 //! Most calls get a copy of the callee to themselves. Those of a large or recursive function share one, which
 //! returns by the number of the call.
+//!
+//! PTX manual: 9.7.13.5, `call`, and 7.1, "Function Declarations and Definitions".
 
 use rustc_hash::FxHashMap;
 
@@ -36,7 +38,9 @@ pub struct Linkage {
     pub entry: Block,
     /// Set once the body is lowered.
     pub exit: Block,
+    /// The arguments, one after another.
     inbox: Words,
+    /// The results.
     outbox: Words,
     /// The number of the call, on the way in and on the way out.
     pub caller: Variable,
@@ -60,16 +64,37 @@ pub struct Calls {
     pub private: Vec<Variable>,
     /// That of the current frame, unless it is the kernel's.
     current: Option<usize>,
+    /// The linkage of each body that calls share, by its function and its epoch.
     shared: FxHashMap<(FunctionId, usize), usize>,
+    /// The copies that are yet to be lowered, each with its linkage.
     waiting: Vec<(usize, Frame)>,
     epochs: usize,
 }
 
+/// A part of an argument or a result that travels as one value.
+#[derive(Clone, Copy)]
+struct Piece {
+    /// The index of its operand.
+    operand: usize,
+    /// Where it starts in that.
+    offset: u64,
+    bytes: u64,
+    /// Where it starts in the inbox or the outbox.
+    place: u64,
+}
+
 impl Frame {
     pub fn new(f: &mut Function, function: FunctionId, span: Span, epoch: usize) -> Frame {
-        let (registers, parameters) = Default::default();
-        let [stack_mark, base] = [(); 2].map(|()| f.variables.push(Type::I32));
-        Frame { function, entry: f.new_block(), span, epoch, registers, parameters, stack_mark, base }
+        Frame {
+            function,
+            span,
+            epoch,
+            registers: FxHashMap::default(),
+            parameters: FxHashMap::default(),
+            stack_mark: f.variables.push(Type::I32),
+            base: f.variables.push(Type::I32),
+            entry: f.new_block(),
+        }
     }
 
     fn variables(&self) -> Vec<Variable> {
@@ -90,31 +115,36 @@ impl Lowering<'_> {
     /// Tells whether there is another.
     pub(super) fn next_function(&mut self) -> bool {
         let Some((linkage, frame)) = self.calls.waiting.pop() else { return false };
-        (self.calls.current, self.frame) = (Some(linkage), frame);
+        self.calls.current = Some(linkage);
+        self.frame = frame;
         true
     }
 
     /// Lowers the current frame's function.
     pub(super) fn function(&mut self) -> Result<()> {
         let module = &self.module.ptx;
-        let (function, span) = (&module.functions[self.frame.function], self.frame.span);
-        let (start, exit, caller) =
-            (self.b.f.new_block(), self.b.f.new_block(), self.b.f.variables.push(Type::I32));
-        (self.b.block, self.b.span) = (start, span);
+        let function = &module.functions[self.frame.function];
+        let start = self.b.f.new_block();
+        let exit = self.b.f.new_block();
+        // The linkage's number would not outlast a recursive call.
+        let caller = self.b.f.variables.push(Type::I32);
+        self.b.block = start;
+        self.b.span = self.frame.span;
         let uses_stack = self.enter_stack();
         let formals =
             |formals: &[Parameter]| formals.iter().map(|&formal| module.formal(formal)).collect::<Vec<_>>();
-        let (parameters, results) = (formals(&function.parameters), formals(&function.results));
+        let parameters = formals(&function.parameters);
+        let results = formals(&function.results);
+
         if let Some(index) = self.calls.current {
             let number = self.b.get(self.calls.linkages[index].caller);
             self.b.set(caller, number);
             self.receive(&parameters, index, |linkage| &mut linkage.inbox);
         }
-        match (&function.body, module.service(self.frame.function)) {
-            (Some(body), _) => self.body(body, exit)?,
-            (None, service) => {
-                service.into_iter().for_each(|service| self.serve(service, &parameters, &results))
-            }
+        if let Some(body) = &function.body {
+            self.body(body, exit)?;
+        } else if let Some(service) = module.service(self.frame.function) {
+            self.serve(service, &parameters, &results);
         }
         if let Some(index) = self.calls.current {
             let results: Vec<_> = results.iter().map(|result| result.as_source()).collect();
@@ -123,21 +153,28 @@ impl Lowering<'_> {
                 let mark = self.b.get(self.frame.stack_mark);
                 self.b.set(self.stack.top, mark);
             }
-            let (number, linkage) = (self.b.get(caller), &mut self.calls.linkages[index]);
+            let number = self.b.get(caller);
+            let linkage = &mut self.calls.linkages[index];
             self.b.set(linkage.caller, number);
             linkage.exit = self.b.block;
         } else {
             self.b.finish(Exit::jump(self.end), self.end);
         }
-        // Nothing is left over from an earlier call.
+
+        // Only now are its variables known. The entry clears them, so that nothing is left over from an earlier call.
         let variables = self.frame.variables();
         self.b.block = self.frame.entry;
-        variables.iter().filter(|_| !function.is_kernel).for_each(|&variable| self.b.set(variable, 0));
+        if !function.is_kernel {
+            for &variable in &variables {
+                self.b.set(variable, 0);
+            }
+        }
         self.b.finish(Exit::jump(start), start);
         self.calls.private.extend(variables.into_iter().chain([caller]));
         Ok(())
     }
 
+    /// Stands for the body of a function that CUDA provides.
     fn serve(&mut self, service: Service, parameters: &[Destination], results: &[Destination]) {
         let arguments: Vec<_> =
             parameters.iter().map(|formal| self.piece_of(formal.as_source(), None)).collect();
@@ -146,15 +183,19 @@ impl Lowering<'_> {
             Service::Allocate => self.malloc(arguments[0]),
             Service::Free => return self.free(arguments[0]),
             Service::AssertFail => {
-                let texts = [0, 1, 3].map(|index| self.global_or_null(arguments[index]));
-                return self.fail(FaultKind::Assertion, &[&arguments[2..3], &texts].concat());
+                let [message, file, line, function] = [0, 1, 2, 3].map(|index| arguments[index]);
+                let [message, file, function] =
+                    [message, file, function].map(|text| self.global_or_null(text));
+                return self.fail(FaultKind::Assertion, &[line, message, file, function]);
             }
         };
         self.set_piece(results[0], None, result);
     }
 
+    /// An indirect call compares its pointer with each function that it may reach.
     pub(super) fn call(&mut self, call: &Instruction) -> Result<()> {
-        let (callees, done) = (self.module.ptx.callees(call), self.b.f.new_block());
+        let callees = self.module.ptx.callees(call);
+        let done = self.b.f.new_block();
         let pointer = matches!(call.op, Op::CallIndirect).then(|| self.read(call.sources[0]));
         for &(address, callee) in &callees {
             let other = self.b.f.new_block();
@@ -191,7 +232,9 @@ impl Lowering<'_> {
         let index = self.linkage_for(id, call.span);
         self.send(call.arguments(), index, |linkage| &mut linkage.inbox);
         let [before, after, next] = [(); 3].map(|()| self.b.f.new_block());
-        [before, after, next].into_iter().for_each(|block| self.b.finish(Exit::jump(block), block));
+        for block in [before, after, next] {
+            self.b.finish(Exit::jump(block), block);
+        }
         let callees = &self.plan.calls.callees;
         let reenters = callees[id].cycle == callees[self.frame.function].cycle;
         self.calls.linkages[index].sites.push(Site { before, after, span: call.span, reenters });
@@ -199,80 +242,90 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// The linkage of the body that a call shares, or else of a new copy.
     fn linkage_for(&mut self, id: FunctionId, span: Span) -> usize {
-        let (callee, fresh) = (self.plan.calls.callees[id], self.calls.linkages.len());
+        let callee = self.plan.calls.callees[id];
+        let fresh = self.calls.linkages.len();
         let epoch = if callee.has_one_body { 0 } else { self.frame.epoch };
         let index =
             if callee.is_shared { *self.calls.shared.entry((id, epoch)).or_insert(fresh) } else { fresh };
         if index == fresh {
-            let (frame, caller) = (Frame::new(self.b.f, id, span, epoch), self.b.f.variables.push(Type::I32));
-            let (inbox, outbox, sites) = Default::default();
+            let frame = Frame::new(self.b.f, id, span, epoch);
+            let caller = self.b.f.variables.push(Type::I32);
             self.calls.linkages.push(Linkage {
                 entry: frame.entry,
                 exit: frame.entry,
-                inbox,
-                outbox,
+                inbox: Words::default(),
+                outbox: Words::default(),
                 caller,
-                sites,
+                sites: Vec::new(),
             });
             self.calls.waiting.push((index, frame));
         }
         index
     }
 
-    /// How operands travel: for each piece, its operand's index, its offset and size there, and its place in a box.
-    fn pieces(&self, operands: impl Iterator<Item = Source>) -> Vec<(usize, (u64, u64), u64)> {
-        let (mut pieces, mut start) = (Vec::new(), 0);
+    fn pieces(&self, operands: impl Iterator<Item = Source>) -> Vec<Piece> {
+        /// The most that a value holds. Each operand starts at a multiple of that.
+        const WIDEST: u64 = 8;
+
+        let mut pieces = Vec::new();
+        let mut start = 0;
         for (index, operand) in operands.enumerate() {
             let size = self.module.ptx.bits_of(operand).div_ceil(8);
+            // Only a variable in memory has an alignment to respect.
             let align = named_variable(operand)
                 .filter(|(id, _)| self.plan.places.contains_key(id))
-                .map_or(8, |(id, _)| self.module.ptx.variables[id].align);
-            let step = 1 << (size | align | 8).trailing_zeros();
-            pieces.extend(
-                (0..size).step_by(step as usize).map(|offset| (index, (offset, step), start + offset)),
-            );
-            start += size.next_multiple_of(8);
+                .map_or(WIDEST, |(id, _)| self.module.ptx.variables[id].align);
+            // The greatest power of two that divides all three.
+            let bytes = 1 << (size | align | WIDEST).trailing_zeros();
+            for offset in (0..size).step_by(bytes as usize) {
+                pieces.push(Piece { operand: index, offset, bytes, place: start + offset });
+            }
+            start += size.next_multiple_of(WIDEST);
         }
         pieces
     }
 
     fn send(&mut self, operands: &[Source], linkage: usize, to: fn(&mut Linkage) -> &mut Words) {
-        for (index, (offset, bytes), place) in self.pieces(operands.iter().copied()) {
-            let value = self.piece_of(operands[index], Some((offset, bytes)));
-            to(&mut self.calls.linkages[linkage]).write(&mut self.b, place, bytes, value);
+        for piece in self.pieces(operands.iter().copied()) {
+            let value = self.piece_of(operands[piece.operand], Some(piece));
+            to(&mut self.calls.linkages[linkage]).write(&mut self.b, piece.place, piece.bytes, value);
         }
     }
 
     fn receive(&mut self, operands: &[Destination], linkage: usize, from: fn(&mut Linkage) -> &mut Words) {
-        for (index, (offset, bytes), place) in self.pieces(operands.iter().map(|operand| operand.as_source()))
-        {
-            let value = from(&mut self.calls.linkages[linkage]).read(&mut self.b, place, bytes);
-            self.set_piece(operands[index], Some((offset, bytes)), value);
+        for piece in self.pieces(operands.iter().map(|operand| operand.as_source())) {
+            let value = from(&mut self.calls.linkages[linkage]).read(&mut self.b, piece.place, piece.bytes);
+            self.set_piece(operands[piece.operand], Some(piece), value);
         }
     }
 
-    /// The bytes at an offset in an operand, or all of a scalar.
-    fn piece_of(&mut self, operand: Source, piece: Option<(u64, u64)>) -> Value {
+    /// A piece of an operand, or all of a scalar. A predicate travels as a word.
+    fn piece_of(&mut self, operand: Source, piece: Option<Piece>) -> Value {
         let Some((id, _)) = named_variable(operand) else {
             let value = self.read(operand);
             return if operand.ty == ptx::Type::Pred { self.b.bits_if(value, Type::I32, 1) } else { value };
         };
-        let (offset, bytes) = piece.unwrap_or((0, self.module.ptx.variables[id].size));
-        self.read_parameter(id, offset, bytes)
+        match piece {
+            Some(piece) => self.read_parameter(id, piece.offset, piece.bytes),
+            None => self.read_parameter(id, 0, self.module.ptx.variables[id].size),
+        }
     }
 
-    fn set_piece(&mut self, operand: Destination, piece: Option<(u64, u64)>, value: Value) {
+    fn set_piece(&mut self, operand: Destination, piece: Option<Piece>, value: Value) {
         let Some((id, _)) = named_variable(operand.as_source()) else {
             let value = if operand.ty == ptx::Type::Pred { self.b.ne(value, 0) } else { value };
             return self.write(operand, value, None);
         };
-        let (offset, bytes) = piece.unwrap_or((0, self.module.ptx.variables[id].size));
-        self.write_parameter(id, offset, bytes, value);
+        match piece {
+            Some(piece) => self.write_parameter(id, piece.offset, piece.bytes, value),
+            None => self.write_parameter(id, 0, self.module.ptx.variables[id].size, value),
+        }
     }
 
     pub(super) fn read_parameter(&mut self, id: VariableId, offset: u64, bytes: u64) -> Value {
-        let Some(&(memory, _)) = self.plan.places.get(&id) else {
+        let Some(memory) = self.plan.places.get(&id).map(|place| place.memory) else {
             return self.frame.parameters.entry(id).or_default().read(&mut self.b, offset, bytes);
         };
         let start = self.address_of(id);
@@ -299,6 +352,6 @@ impl Lowering<'_> {
             if let Parameter::Variable(id) = formal { self.plan.places.get(id) } else { None }
         };
         let mut places = function.parameters.iter().chain(&function.results).filter_map(place);
-        places.next().map_or(Memory::Parameters, |&(memory, _)| memory)
+        places.next().map_or(Memory::Parameters, |place| place.memory)
     }
 }

@@ -1,12 +1,23 @@
 //! Conversions.
+//!
+//! PTX manual: 9.7.9.22, `cvt`, and 9.7.9.23, `cvt.pack`. The formats of 8 and 19 bits are in 5.2.3, "Alternate
+//! Floating-Point Data Formats".
 
 use super::float::{clamp, with_mode};
-use super::{integer, lane_of};
+use super::integer;
+use super::lanes::{join_lanes, lane_of};
 use crate::ir::{Binary, Builder, Float, FloatBits, FloatOp, Type, Value};
 use crate::ptx::Type::{E4m3x2, E5m2x2, F16, Tf32};
 use crate::ptx::{self, Conversion, FloatMode, Format};
 
 const F32: Format = Format::F32;
+
+/// The parts of a float of 8 bits.
+const BYTE_SIGN: u64 = 0x80;
+const BYTE_MAGNITUDE: u64 = 0x7f;
+/// e4m3 has no infinity, and this one NaN.
+const E4M3_NAN: u64 = 0x7f;
+const E4M3_GREATEST: f32 = 448.0;
 
 pub fn lower(
     b: &mut Builder,
@@ -26,10 +37,8 @@ pub fn lower(
             _ => scalar(b, conversion, to.lane(), from, value),
         }
     };
-    match (0..to.lanes()).map(convert).collect::<Vec<_>>()[..] {
-        [only] => only,
-        ref lanes => b.pack(lanes, to.lane().bits()),
-    }
+    let lanes: Vec<_> = (0..to.lanes()).map(convert).collect();
+    join_lanes(b, to, &lanes)
 }
 
 fn scalar(b: &mut Builder, conversion: Conversion, to: ptx::Type, from: ptx::Type, value: Value) -> Value {
@@ -50,12 +59,15 @@ fn scalar(b: &mut Builder, conversion: Conversion, to: ptx::Type, from: ptx::Typ
 }
 
 fn to_tf32(b: &mut Builder, conversion: Conversion, x: Value) -> Value {
+    /// The fraction bits of an f32 that a tf32 lacks. Its register has zeros there.
     const DROPPED: u64 = 13;
-    let (mode, format) = (conversion.mode, Format::Tf32);
+    let mode = conversion.mode;
+    let format = Format::Tf32;
     let rounded = if conversion.ties_away {
-        let (raised, is_nan) = (b.add(x, 1 << (DROPPED - 1)), F32.is_nan(b, x));
+        let raised = b.add(x, 1 << (DROPPED - 1));
+        let is_nan = F32.is_nan(b, x);
         let cut = b.shr(raised, DROPPED);
-        b.select(is_nan, format.sign_bit() - 1, cut)
+        b.select(is_nan, format.canonical_nan(), cut)
     } else {
         b.float(with_mode(FloatOp::Convert { from: F32 }, format, mode), &[x])
     };
@@ -73,44 +85,50 @@ fn to_byte(b: &mut Builder, mode: FloatMode, to: ptx::Type, from: ptx::Type, x: 
     // An e4m3 number has the low seven bits of the e5m3 number that is 2^8 times smaller.
     const SCALE: u64 = 8 << 23;
     let magnitude = F32.magnitude(b, x);
-    let (finite, vanishes) =
-        (b.umin(magnitude, u64::from(448_f32.to_bits())), b.below(magnitude, F32.power_of_two(-20)));
+    let finite = b.umin(magnitude, u64::from(E4M3_GREATEST.to_bits()));
+    let vanishes = b.below(magnitude, F32.power_of_two(-20));
     let scaled = b.sub(finite, SCALE);
     let scaled = b.select(vanishes, 0, scaled);
-    let (rounded, is_positive) = (
-        b.float(Float::new(FloatOp::Convert { from: F32 }, Format::E5m3), &[scaled]),
-        b.below(x, F32.sign_bit()),
-    );
-    let negative = if mode.relu { b.word(0) } else { b.or(rounded, 0x80) };
-    let (signed, is_nan) = (b.select(is_positive, rounded, negative), F32.is_nan(b, x));
-    b.select(is_nan, 0x7f, signed)
+    let rounded = b.float(Float::new(FloatOp::Convert { from: F32 }, Format::E5m3), &[scaled]);
+    let is_positive = b.below(x, F32.sign_bit());
+    let negative = if mode.relu { b.word(0) } else { b.or(rounded, BYTE_SIGN) };
+    let signed = b.select(is_positive, rounded, negative);
+    let is_nan = F32.is_nan(b, x);
+    b.select(is_nan, E4M3_NAN, signed)
 }
 
+/// To f16.
 pub fn from_byte(b: &mut Builder, mode: FloatMode, from: ptx::Type, byte: Value) -> Value {
-    let (format, magnitude) = (Format::F16, b.and(byte, 0x7f));
-    let (size, is_nan) = if from == E5m2x2 {
-        (b.shl(magnitude, 8), b.above(magnitude, Format::E5m2.infinity()))
-    } else {
-        (widen_e4m3(b, magnitude), b.eq(magnitude, 0x7f))
-    };
-    let sign = b.and(byte, 0x80);
+    let format = Format::F16;
+    let magnitude = b.and(byte, BYTE_MAGNITUDE);
+    // An e5m2 is the upper half of an f16.
+    let widened = if from == E5m2x2 { b.shl(magnitude, 8) } else { widen_e4m3(b, magnitude) };
+    let is_nan =
+        if from == E5m2x2 { b.above(magnitude, Format::E5m2.infinity()) } else { b.eq(magnitude, E4M3_NAN) };
+    let sign = b.and(byte, BYTE_SIGN);
     let sign = b.shl(sign, 8);
-    let signed = b.or(sign, size);
-    let result = b.select(is_nan, format.sign_bit() - 1, signed);
+    let signed = b.or(sign, widened);
+    let result = b.select(is_nan, format.canonical_nan(), signed);
     clamp(b, mode, format, result)
 }
 
 /// From a magnitude of e4m3 to f16, in which all are normal.
 fn widen_e4m3(b: &mut Builder, magnitude: Value) -> Value {
-    const SUBNORMALS: u64 = 8;
-    let placed = b.shl(magnitude, 7);
-    let normal = b.add(placed, (15 - 7) << 10);
+    const FRACTION_BITS: u64 = 3;
+    const F16_FRACTION_BITS: u64 = 10;
+    const F32_FRACTION_BITS: u64 = 23;
+    const BIAS: u64 = 7;
+    const F16_BIAS: u64 = 15;
+    const F32_BIAS: u64 = 127;
+
+    let placed = b.shl(magnitude, F16_FRACTION_BITS - FRACTION_BITS);
+    let normal = b.add(placed, (F16_BIAS - BIAS) << F16_FRACTION_BITS);
     // A subnormal counts units of 2^-9. Zero's exponent comes out negative.
     let units = b.float(Float::new(FloatOp::FromInteger { signed: true }, F32), &[magnitude]);
-    let cut = b.shr(units, 13);
-    let rebiased = b.sub(cut, (127 - 15 + 9) << 10);
+    let truncated = b.shr(units, F32_FRACTION_BITS - F16_FRACTION_BITS);
+    let rebiased = b.sub(truncated, (F32_BIAS - F16_BIAS + 9) << F16_FRACTION_BITS);
     let subnormal = b.binary(Binary::Maximum { signed: true }, rebiased, 0);
-    let is_subnormal = b.below(magnitude, SUBNORMALS);
+    let is_subnormal = b.below(magnitude, 1 << FRACTION_BITS);
     b.select(is_subnormal, subnormal, normal)
 }
 

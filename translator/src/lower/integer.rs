@@ -1,58 +1,77 @@
 //! Integer arithmetic. Sources narrower than 32 bits arrive extended.
+//!
+//! PTX manual: 9.7.1, "Integer Arithmetic Instructions", and 9.7.2, "Extended-Precision Integer Arithmetic Instructions".
+
+use std::ops::RangeInclusive;
 
 use ptxvk_shaders::Routine;
 
+use super::lanes::by_lane;
 use crate::ir::{Binary, Builder, Type, Value, Variable, low_bits};
 use crate::ptx::{self, Instruction, IntegerOp, Overflow, Product};
 
 pub fn lower(
     b: &mut Builder,
     op: IntegerOp,
-    ty: ptx::Type,
     instruction: &Instruction,
     sources: &[Value],
     carry: Variable,
 ) -> Value {
+    by_lane(b, instruction.sources[0].ty, sources, |b, lane| scalar(b, op, instruction, lane, carry))
+}
+
+fn scalar(
+    b: &mut Builder,
+    op: IntegerOp,
+    instruction: &Instruction,
+    sources: &[Value],
+    carry: Variable,
+) -> Value {
+    let ty = instruction.sources[0].ty.lane();
     let signed = ty.is_signed();
     let factor_signs = || [0, 1].map(|index| instruction.sources[index].ty.is_signed());
-    match (op, sources) {
-        (IntegerOp::Add(overflow), &[x, y]) => sum(b, Binary::Add, x, y, overflow, carry),
-        (IntegerOp::Subtract(overflow), &[x, y]) => sum(b, Binary::Subtract, x, y, overflow, carry),
-        (IntegerOp::Multiply(part), &[x, y]) => product(b, part, ty, x, y),
-        (IntegerOp::MultiplyAdd(part, overflow), &[x, y, z]) => {
-            let product = product(b, part, ty, x, y);
-            sum(b, Binary::Add, product, z, overflow, carry)
+    let x = sources[0];
+    match op {
+        IntegerOp::Add(overflow) => sum(b, Binary::Add, x, sources[1], overflow, carry),
+        IntegerOp::Subtract(overflow) => sum(b, Binary::Subtract, x, sources[1], overflow, carry),
+        IntegerOp::Multiply(part) => product(b, part, ty, x, sources[1]),
+        IntegerOp::MultiplyAdd(part, overflow) => {
+            let product = product(b, part, ty, x, sources[1]);
+            sum(b, Binary::Add, product, sources[2], overflow, carry)
         }
-        (IntegerOp::AbsoluteDifference, &[x, y, z]) => {
-            let (high, low) =
-                (b.binary(Binary::Maximum { signed }, x, y), b.binary(Binary::Minimum { signed }, x, y));
+        IntegerOp::AbsoluteDifference => {
+            let high = b.binary(Binary::Maximum { signed }, x, sources[1]);
+            let low = b.binary(Binary::Minimum { signed }, x, sources[1]);
             let difference = b.sub(high, low);
-            b.add(difference, z)
+            b.add(difference, sources[2])
         }
-        (IntegerOp::Divide, &[x, y]) => divide(b, Binary::Divide { signed: false }, signed, x, y),
-        (IntegerOp::Remainder, &[x, y]) => divide(b, Binary::Remainder, signed, x, y),
-        (IntegerOp::Minimum { relu } | IntegerOp::Maximum { relu }, &[x, y]) => {
-            let (least, most) = (Binary::Minimum { signed }, Binary::Maximum { signed });
-            let extreme = b.binary(if op == (IntegerOp::Minimum { relu }) { least } else { most }, x, y);
-            if relu { b.binary(most, extreme, 0) } else { extreme }
+        IntegerOp::Divide => divide(b, Binary::Divide { signed: false }, signed, x, sources[1]),
+        IntegerOp::Remainder => divide(b, Binary::Remainder, signed, x, sources[1]),
+        IntegerOp::Minimum { relu } => min_or_max(b, Binary::Minimum { signed }, relu, x, sources[1]),
+        IntegerOp::Maximum { relu } => min_or_max(b, Binary::Maximum { signed }, relu, x, sources[1]),
+        IntegerOp::Dot4 => {
+            let products = b.dot4(x, sources[1], factor_signs());
+            b.add(products, sources[2])
         }
-        (IntegerOp::Dot4, &[x, y, z]) => {
-            let products = b.dot4(x, y, factor_signs());
-            b.add(products, z)
-        }
-        (IntegerOp::Dot2 { high }, _) => dot2(b, sources, factor_signs(), if high { 16 } else { 0 }),
-        (IntegerOp::Absolute, _) => absolute(b, sources[0]),
-        _ => b.negate(sources[0]),
+        IntegerOp::Dot2 { high } => dot2(b, sources, factor_signs(), if high { 16 } else { 0 }),
+        IntegerOp::Absolute => absolute(b, x),
+        IntegerOp::Negate => b.negate(x),
     }
 }
 
+/// Only signed types have `.relu`.
+fn min_or_max(b: &mut Builder, op: Binary, relu: bool, x: Value, y: Value) -> Value {
+    let result = b.binary(op, x, y);
+    if relu { b.binary(Binary::Maximum { signed: true }, result, 0) } else { result }
+}
+
+/// A sum or a difference, which may saturate, or read and write the carry flag.
 fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carry: Variable) -> Value {
     if overflow.saturate {
         return saturated_sum(b, op, x, y);
     }
-    let wraps = |b: &mut Builder, left, right, result| match op {
-        Binary::Add => b.below(result, left),
-        _ => b.below(left, right),
+    let wraps = |b: &mut Builder, left, right, result| {
+        if op == Binary::Add { b.below(result, left) } else { b.below(left, right) }
     };
     let partial = b.binary(op, x, y);
     if overflow == Overflow::default() {
@@ -69,8 +88,9 @@ fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carr
     let one = b.bits_if(carried, b.f.ty(x), 1);
     let result = b.binary(op, partial, one);
     if overflow.carry_out {
-        let (first, second) = (wraps(b, x, y, partial), wraps(b, partial, one, result));
-        let either = b.or(first, second);
+        let partial_wraps = wraps(b, x, y, partial);
+        let carry_wraps = wraps(b, partial, one, result);
+        let either = b.or(partial_wraps, carry_wraps);
         let flag = invert_borrow(b, either);
         b.set(carry, flag);
     }
@@ -81,31 +101,35 @@ fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carr
 fn saturated_sum(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
     let wrapped = b.binary(op, x, y);
     let signs = overflow_signs(b, op, x, y, wrapped);
-    let (overflows, sign) = (b.less(signs, 0), b.sar(x, 31));
+    let overflows = b.less(signs, 0);
+    let sign = b.sar(x, 31);
     let limit = b.xor(sign, i32::MAX as u64);
     b.select(overflows, limit, wrapped)
 }
 
 /// Sets the sign bit where a signed sum or difference has overflowed, which it does on the side of `x`.
 pub fn overflow_signs(b: &mut Builder, op: Binary, x: Value, y: Value, wrapped: Value) -> Value {
-    let left_x = b.xor(wrapped, x);
-    let could = if op == Binary::Add { b.xor(wrapped, y) } else { b.xor(x, y) };
-    b.and(left_x, could)
+    let sign_changed = b.xor(wrapped, x);
+    // Given that, this has the sign bit where the terms point the same way.
+    let can_overflow = if op == Binary::Add { b.xor(wrapped, y) } else { b.xor(x, y) };
+    b.and(sign_changed, can_overflow)
+}
+
+fn range_of(ty: ptx::Type) -> RangeInclusive<i128> {
+    let count = 1_i128 << ty.bits();
+    if ty.is_signed() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
 }
 
 /// Clamps a value of type `from` to the range of `to`, in the type that holds that.
-pub fn saturate(b: &mut Builder, value: Value, from: ptx::Type, to: ptx::Type) -> Value {
-    let range = |ty: ptx::Type| match ty.is_signed() {
-        true => (-1_i128 << (ty.bits() - 1), (1_i128 << (ty.bits() - 1)) - 1),
-        false => (0, (1_i128 << ty.bits()) - 1),
-    };
-    let (signed, (least, most)) = (from.is_signed(), range(to));
-    let mut value = value;
-    if least > range(from).0 {
-        value = b.binary(Binary::Maximum { signed }, value, least as u64);
+pub fn saturate(b: &mut Builder, mut value: Value, from: ptx::Type, to: ptx::Type) -> Value {
+    let signed = from.is_signed();
+    let possible = range_of(from);
+    let allowed = range_of(to);
+    if allowed.start() > possible.start() {
+        value = b.binary(Binary::Maximum { signed }, value, *allowed.start() as u64);
     }
-    if most < range(from).1 {
-        value = b.binary(Binary::Minimum { signed }, value, most as u64);
+    if allowed.end() < possible.end() {
+        value = b.binary(Binary::Minimum { signed }, value, *allowed.end() as u64);
     }
     b.resize(value, Type::holding(to.bits()), signed)
 }
@@ -122,7 +146,8 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
     match (part, ty.bits()) {
         (Product::Low, _) | (Product::Wide, 16) => b.mul(x, y),
         (Product::Wide, _) => {
-            let (x, y) = (b.resize(x, Type::I64, signed), b.resize(y, Type::I64, signed));
+            let x = b.resize(x, Type::I64, signed);
+            let y = b.resize(y, Type::I64, signed);
             b.mul(x, y)
         }
         (Product::High, 16) => {
@@ -132,8 +157,11 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
         (Product::High, 32) => b.binary(Binary::MultiplyHigh { signed }, x, y),
         (Product::High, _) => {
             let mut high = b.call(Routine::MultiplyHigh, Type::I64, &[x, y]);
+            if !signed {
+                return high;
+            }
             // Read as unsigned, a negative factor is 2^64 too large, which adds the other to the high half.
-            for (factor, other) in [(x, y), (y, x)].into_iter().filter(|_| signed) {
+            for (factor, other) in [(x, y), (y, x)] {
                 let is_negative = b.less(factor, 0);
                 let excess = b.bits_if(is_negative, Type::I64, other);
                 high = b.sub(high, excess);
@@ -141,7 +169,8 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
             high
         }
         (Product::Low24 | Product::High24, _) => {
-            let (x, y) = (b.extend_from(x, 24, signed), b.extend_from(y, 24, signed));
+            let x = b.extend_from(x, 24, signed);
+            let y = b.extend_from(y, 24, signed);
             if part == Product::Low24 {
                 return b.mul(x, y);
             }
@@ -153,10 +182,9 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
 
 /// PTX leaves division by zero open, and Vulkan makes it undefined behaviour. Here it gives all ones.
 fn divide(b: &mut Builder, op: Binary, signed: bool, x: Value, y: Value) -> Value {
-    if signed
-        && op != Binary::Remainder
-        && b.f.as_constant(y).is_some_and(|y| (1..=i32::MAX as u64).contains(&y))
-    {
+    // A positive constant needs no guard.
+    let is_positive = b.f.as_constant(y).is_some_and(|y| (1..=i32::MAX as u64).contains(&y));
+    if signed && op != Binary::Remainder && is_positive {
         return b.binary(Binary::Divide { signed }, x, y);
     }
     let result = if signed { divide_magnitudes(b, op, x, y) } else { divide_by_nonzero(b, op, x, y) };
@@ -172,10 +200,12 @@ fn divide_by_nonzero(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
 /// GPUs divide signed numbers this way themselves. Vulkan's own instructions would need more guards: dividing by -1
 /// may overflow, and `OpSRem` is poison for negative operands.
 fn divide_magnitudes(b: &mut Builder, op: Binary, x: Value, y: Value) -> Value {
-    let (dividend, divisor) = (absolute(b, x), absolute(b, y));
+    let dividend = absolute(b, x);
+    let divisor = absolute(b, y);
     let magnitude = divide_by_nonzero(b, op, dividend, divisor);
     let sign = if op == Binary::Remainder { x } else { b.xor(x, y) };
-    let (is_negative, negated) = (b.less(sign, 0), b.negate(magnitude));
+    let is_negative = b.less(sign, 0);
+    let negated = b.negate(magnitude);
     b.select(is_negative, negated, magnitude)
 }
 
@@ -186,10 +216,12 @@ fn absolute(b: &mut Builder, x: Value) -> Value {
 
 /// Sums the products of the first source's halves and two bytes of the second, from `first_byte_at` up.
 fn dot2(b: &mut Builder, sources: &[Value], signed: [bool; 2], first_byte_at: u64) -> Value {
-    (0..2).fold(sources[2], |total, index: u64| {
+    let mut total = sources[2];
+    for index in [0_u64, 1] {
         let x = b.field(sources[0], 16 * index, 16, signed[0]);
         let y = b.field(sources[1], first_byte_at + 8 * index, 8, signed[1]);
         let product = b.mul(x, y);
-        b.add(total, product)
-    })
+        total = b.add(total, product);
+    }
+    total
 }

@@ -1,6 +1,8 @@
 //! The instructions on matrices that are spread over a warp.
 //!
 //! They become operations on whole fragments, so that [`crate::legalise::matrices`] can choose how to make them.
+//!
+//! PTX manual: 9.7.15, "Warp Level Matrix Multiply-Accumulate Instructions".
 
 use super::warp::Group;
 use super::{Lowering, bits, integer};
@@ -22,7 +24,8 @@ impl Lowering<'_> {
             MatrixOp::Multiply(multiply) => product(&mut self.b, multiply, sources),
             MatrixOp::Load(stored, access) => {
                 let (access, address) = self.locate_matrix(access, sources[0], instruction)?;
-                let (b, fragment) = (&mut self.b, stored.fragment);
+                let b = &mut self.b;
+                let fragment = stored.fragment;
                 if needs_sync(access) {
                     b.matrix(Matrix::Sync { before_store: false }, 0, &[]);
                 }
@@ -68,7 +71,9 @@ impl Lowering<'_> {
         let (access, address) = self.locate(access, base, 4);
         match access.memory {
             Memory::Global | Memory::Shared | Memory::Generic => Ok((access, address)),
-            _ => Err(Problem::invalid(instruction.span, "a matrix must be in global or shared memory")),
+            Memory::Local | Memory::Parameters | Memory::Control => {
+                Err(Problem::invalid(instruction.span, "a matrix must be in global or shared memory"))
+            }
         }
     }
 
@@ -123,12 +128,13 @@ fn product(b: &mut Builder, multiply: Multiply, sources: &[Value]) -> Vec<Value>
     }
 
     // The products alone cannot overflow, so only their sum with C saturates.
-    let (first_addend, zero) = (args.len() - c.words(), b.word(0));
+    let first_addend = args.len() - c.words();
+    let zero = b.word(0);
     let addends = args.split_off(first_addend);
     args.resize(first_addend + c.words(), zero);
     let sums = b.matrix(Matrix::Product(product), d.words(), &args);
-    let add_saturating = |terms: (Value, Value)| {
-        let [sum, addend] = [terms.0, terms.1].map(|term| b.resize(term, Type::I64, true));
+    let add_saturating = |(sum, addend): (Value, Value)| {
+        let [sum, addend] = [sum, addend].map(|term| b.resize(term, Type::I64, true));
         let total = b.add(sum, addend);
         integer::saturate(b, total, ptx::Type::S64, ptx::Type::S32)
     };

@@ -1,4 +1,7 @@
-//! Loads, stores, atomics, fences, and conversions between address spaces.
+//! Loads, stores, atomics, and conversions between address spaces.
+//!
+//! PTX manual: from 9.7.9, "Data Movement and Conversion Instructions", `ld`, `st`, `isspacep` and `cvta`; and 9.7.14.5
+//! and 9.7.14.6, `atom` and `red`.
 
 use super::{Lowering, bits, named_variable};
 use crate::description::LaunchValue;
@@ -16,11 +19,14 @@ struct Pieces {
 impl Pieces {
     /// A vector is aligned to its whole size, so narrow elements travel together in words.
     fn new(mut access: Access, ty: ptx::Type, elements: usize) -> Pieces {
-        let (bytes, total) = (ty.bytes() as usize, ty.bytes() as usize * elements);
-        let scalar = if bytes < 4 { total.min(4) } else { bytes };
-        access.bytes = scalar as u8;
-        access.count = if scalar == 4 && !access.order.is_strong() { (total / 4).min(4) as u8 } else { 1 };
-        Pieces { access, packed: scalar / bytes }
+        let element_bytes = ty.bytes() as usize;
+        let total_bytes = element_bytes * elements;
+        let scalar_bytes = if element_bytes < 4 { total_bytes.min(4) } else { element_bytes };
+        // Only plain accesses to words can be vectors.
+        let is_vector = scalar_bytes == 4 && !access.order.is_strong();
+        access.bytes = scalar_bytes as u8;
+        access.count = if is_vector { (total_bytes / 4).min(4) as u8 } else { 1 };
+        Pieces { access, packed: scalar_bytes / element_bytes }
     }
 
     fn elements(&self) -> usize {
@@ -37,20 +43,21 @@ fn travels_in_words(kind: Access, ty: ptx::Type, count: usize) -> bool {
     kind.memory == Memory::Shared && !kind.order.is_strong() && ty.bits() == 64 && count > 1
 }
 
+/// The bits above each element may be anything.
 pub fn load_elements(b: &mut Builder, kind: Access, start: Value, ty: ptx::Type, count: usize) -> Vec<Value> {
     if travels_in_words(kind, ty, count) {
-        return load_elements(b, kind, start, ptx::Type::B32, 2 * count)
-            .chunks(2)
-            .map(|words| b.pack(words, 32))
-            .collect();
+        let words = load_elements(b, kind, start, ptx::Type::B32, 2 * count);
+        return words.chunks(2).map(|halves| b.pack(halves, 32)).collect();
     }
-    let (pieces, mut elements) = (Pieces::new(kind, ty, count), Vec::new());
+    let pieces = Pieces::new(kind, ty, count);
+    let mut elements = Vec::new();
     for index in 0..(count / pieces.elements()) as u64 {
         let address = b.add(start, index * pieces.stride());
         let piece = b.load(pieces.access, address);
         for scalar in b.scalars(piece) {
-            elements
-                .extend((0..pieces.packed as u64).map(|index| b.shr(scalar, index * u64::from(ty.bits()))));
+            for index in 0..pieces.packed as u64 {
+                elements.push(b.shr(scalar, index * u64::from(ty.bits())));
+            }
         }
     }
     elements
@@ -101,18 +108,20 @@ impl Lowering<'_> {
         let is_pointer = matches!(access.space, None | Some(Space::Global));
         let base = self.b.resize(base, if is_pointer { self.plan.addressing.ty } else { Type::I32 }, false);
         let address = self.b.add(base, access.offset as u64);
-        let (address, order) = match access.space {
-            Some(Space::Global) => (self.plan.addressing.device_address(&mut self.b, address), access.order),
-            Some(Space::Const) => (self.in_data(address), Order::ReadOnly),
-            _ => (address, access.order),
+        let address = match access.space {
+            Some(Space::Global) => self.plan.addressing.device_address(&mut self.b, address),
+            Some(Space::Const) => self.in_data(address),
+            Some(Space::Shared | Space::Local | Space::Param) | None => address,
         };
+        let order = if access.space == Some(Space::Const) { Order::ReadOnly } else { access.order };
         let kind = Access::new(memory, bytes as u8, order);
         (Access { scope: access.scope, is_own: false, ..kind }, address)
     }
 
     /// The device address of an offset into the module's data.
     pub(super) fn in_data(&mut self, offset: Value) -> Value {
-        let (data, offset) = (self.b.launch(LaunchValue::DataAddress), self.b.widen(offset));
+        let data = self.b.launch(LaunchValue::DataAddress);
+        let offset = self.b.widen(offset);
         self.b.add(data, offset)
     }
 
@@ -125,7 +134,8 @@ impl Lowering<'_> {
     ) -> Result<Option<(VariableId, u64)>> {
         let named = named_variable(instruction.sources[0]).filter(|_| access.space == Some(Space::Param));
         let Some((id, offset)) = named else { return Ok(None) };
-        let (variable, offset) = (&self.module.ptx.variables[id], offset.wrapping_add(access.offset) as u64);
+        let variable = &self.module.ptx.variables[id];
+        let offset = offset.wrapping_add(access.offset) as u64;
         // Compilers may read a struct's last bytes together with its padding.
         if offset >= variable.size || offset + bytes > variable.size.next_multiple_of(variable.align.max(4)) {
             return Err(Problem::invalid(
@@ -137,7 +147,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn load(&mut self, access: ptx::Access, instruction: &Instruction) -> Result<Vec<Value>> {
-        let (ty, count) = (instruction.results[0].ty, instruction.results.len());
+        let ty = instruction.results[0].ty;
+        let count = instruction.results.len();
         if let Some((id, offset)) = self.named_parameter(access, instruction, ty.bytes() * count as u64)? {
             let element = |index| self.read_parameter(id, offset + index * ty.bytes(), ty.bytes());
             return Ok((0..count as u64).map(element).collect());
@@ -154,12 +165,12 @@ impl Lowering<'_> {
         if let Some((id, offset)) =
             self.named_parameter(access, instruction, ty.bytes() * values.len() as u64)?
         {
-            if let Some((Memory::Parameters, _)) = self.plan.places.get(&id) {
+            if self.plan.places.get(&id).is_some_and(|place| place.memory == Memory::Parameters) {
                 return read_only();
             }
-            (0..).zip(values).for_each(|(index, value)| {
-                self.write_parameter(id, offset + index * ty.bytes(), ty.bytes(), value)
-            });
+            for (index, value) in (0..).zip(values) {
+                self.write_parameter(id, offset + index * ty.bytes(), ty.bytes(), value);
+            }
             return Ok(());
         }
         let base = self.read(instruction.sources[0]);
@@ -180,20 +191,27 @@ impl Lowering<'_> {
     ) -> Vec<Value> {
         let ty = instruction.sources[1].ty;
         let (kind, start) = self.locate(access, sources[0], ty.bytes());
-        let element = |(index, operands): (u64, &[Value])| {
+        // Each element of a vector has an atomic of its own.
+        let operands = &sources[1..];
+        let operands_per_element = operands.len() / instruction.results.len();
+        let mut results = Vec::new();
+        for (index, operands) in (0..).zip(operands.chunks(operands_per_element)) {
             let address = self.b.add(start, index * ty.bytes());
-            self.b.atomic(atomic(op, ty), kind, address, operands)
-        };
-        (0..).zip(sources[1..].chunks((sources.len() - 1) / instruction.results.len())).map(element).collect()
+            results.push(self.b.atomic(atomic(op, ty), kind, address, operands));
+        }
+        results
     }
 
     /// The device address of a generic pointer, or null if it points to shared or local memory.
     pub(super) fn global_or_null(&mut self, pointer: Value) -> Value {
-        let (b, addressing) = (&mut self.b, self.plan.addressing);
+        let b = &mut self.b;
+        let addressing = self.plan.addressing;
         let [shared, local] =
             [Memory::Shared, Memory::Local].map(|memory| addressing.is_in_window(b, pointer, memory));
-        let (is_in_window, is_null) = (b.or(shared, local), b.eq(pointer, 0));
-        let (has_none, address) = (b.or(is_in_window, is_null), addressing.device_address(b, pointer));
+        let is_in_window = b.or(shared, local);
+        let is_null = b.eq(pointer, 0);
+        let has_none = b.or(is_in_window, is_null);
+        let address = addressing.device_address(b, pointer);
         b.select(has_none, 0, address)
     }
 
@@ -203,19 +221,21 @@ impl Lowering<'_> {
         match space {
             Space::Shared => Ok(self.b.window(Memory::Shared, ty)),
             Space::Const => Ok(self.data_pointer()),
-            Space::Param if self.parameter_memory() == Memory::Parameters => match ty {
-                Type::I64 => Ok(self.b.launch(LaunchValue::ParameterAddress)),
-                _ => Err(Problem::unsupported(
-                    self.b.span,
-                    "a generic pointer to a parameter in a 32-bit module",
-                )),
-            },
-            _ => Ok(self.b.window(Memory::Local, ty)),
+            Space::Param if self.parameter_memory() == Memory::Parameters => {
+                if ty != Type::I64 {
+                    let what = "a generic pointer to a parameter in a 32-bit module";
+                    return Err(Problem::unsupported(self.b.span, what));
+                }
+                Ok(self.b.launch(LaunchValue::ParameterAddress))
+            }
+            Space::Local | Space::Param => Ok(self.b.window(Memory::Local, ty)),
+            Space::Global => unreachable!("a global pointer is a generic one"),
         }
     }
 
     fn check_width(&self, pointer: Value) -> Result<()> {
-        let (bits, expected) = (self.b.f.ty(pointer).bits(), self.plan.addressing.ty.bits());
+        let bits = self.b.f.ty(pointer).bits();
+        let expected = self.plan.addressing.ty.bits();
         if bits != expected {
             return Err(Problem::invalid(
                 self.b.span,
@@ -225,16 +245,19 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// `cvta`
     pub(super) fn generic_pointer(&mut self, space: Space, address: Value) -> Result<Value> {
         self.check_width(address)?;
         if space == Space::Global {
             return Ok(address);
         }
-        let (base, low) = (self.generic_base(space)?, self.b.low_word(address));
+        let base = self.generic_base(space)?;
+        let low = self.b.low_word(address);
         let offset = self.b.resize(low, self.plan.addressing.ty, true);
         Ok(self.b.add(base, offset))
     }
 
+    /// `cvta.to`
     pub(super) fn out_of_generic(&mut self, space: Space, pointer: Value) -> Result<Value> {
         self.check_width(pointer)?;
         if space == Space::Global {
@@ -244,6 +267,7 @@ impl Lowering<'_> {
         Ok(self.b.sub(pointer, base))
     }
 
+    /// `isspacep`
     pub(super) fn is_in_space(&mut self, space: Space, pointer: Value) -> Result<Value> {
         let offset = self.out_of_generic(space, pointer)?;
         let size = match space {

@@ -3,6 +3,10 @@
 //! Registers become variables, which [`crate::passes::ssa::repair`] then removes. An instruction is lowered
 //! in three steps: its sources are read at their types, its family computes values from values, and those
 //! are written at the results' types.
+//!
+//! Nothing here knows the target: each operation of the result means what PTX says, and [`crate::legalise`] fits it to a
+//! device. Each family's file names its sections of the PTX manual, by the numbers of PTX ISA 9.3. Control flow is in
+//! this one (9.7.13, "Control Flow Instructions").
 
 mod approx;
 mod asynchronous;
@@ -10,10 +14,12 @@ mod barrier;
 mod bits;
 mod call;
 mod call_graph;
+mod compare;
 mod convert;
 mod float;
 pub mod heap;
 mod integer;
+mod lanes;
 mod matrix;
 mod memory;
 mod operand;
@@ -46,7 +52,9 @@ struct Lowering<'a> {
     stack: stack::Stack,
     barriers: barrier::Barriers,
     module_registers: FxHashMap<RegisterId, Variable>,
+    /// The flag of `.cc`.
     carry: Variable,
+    /// What `%clock` and its like read.
     clock: Variable,
     /// Ends the thread.
     end: Block,
@@ -54,8 +62,11 @@ struct Lowering<'a> {
 
 pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function> {
     let mut f = Function::new();
-    (f.block, f.small_grid) = (plan.block, options.small_grid);
-    let (entry, end, kernel) = (f.entry, f.new_block(), &module.ptx.functions[plan.kernel]);
+    f.block = plan.block;
+    f.small_grid = options.small_grid;
+    let entry = f.entry;
+    let end = f.new_block();
+    let kernel = &module.ptx.functions[plan.kernel];
     let instructions = || plan.calls.functions.iter().flat_map(|&id| module.ptx.functions[id].instructions());
     let frame = Frame::new(&mut f, plan.kernel, kernel.span, 0);
     let start = frame.entry;
@@ -78,6 +89,8 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
         lowering.function()?;
     }
     lowering.connect_calls();
+
+    // Only now is it known what the kernel must set up before it starts.
     lowering.b.block = entry;
     lowering.size_stack(kernel.span)?;
     lowering.clear_barriers();
@@ -88,6 +101,7 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
 impl Lowering<'_> {
     /// Lowers a body from the current block on. It returns by going to `exit`.
     fn body(&mut self, body: &ptx::Body, exit: Block) -> Result<()> {
+        // The block that starts at each position to which a label points.
         let mut starts = FxHashMap::from_iter([(body.instructions.len(), exit)]);
         for &position in body.labels.values() {
             starts.entry(position).or_insert_with(|| self.b.f.new_block());
@@ -113,6 +127,7 @@ impl Lowering<'_> {
                 }
                 Op::Return => self.leave(guard, exit),
                 Op::Exit => self.leave(guard, self.end),
+                // The match in `compute` names all others.
                 _ => self.guarded(guard, instruction)?,
             }
         }
@@ -121,8 +136,9 @@ impl Lowering<'_> {
     }
 
     fn branch_indexed(&mut self, guard: Option<Value>, index: ptx::Source, targets: &[Block]) {
-        let [taken, next] = [(); 2].map(|()| self.b.f.new_block());
-        self.b.finish(guard.map_or(Exit::jump(taken), |guard| Exit::branch(guard, taken, next)), taken);
+        let taken = self.b.f.new_block();
+        let next = self.b.f.new_block();
+        self.b.finish(exit_under(guard, taken, next), taken);
         let index = self.read(index);
         let is_listed = self.b.below(index, targets.len() as u64);
         self.fail_unless(is_listed, FaultKind::BadTarget);
@@ -147,9 +163,10 @@ impl Lowering<'_> {
         self.b.block = next;
     }
 
+    /// Goes to `target` if the guard holds, and goes on in a new block.
     fn leave(&mut self, guard: Option<Value>, target: Block) {
         let next = self.b.f.new_block();
-        self.b.finish(guard.map_or(Exit::jump(target), |guard| Exit::branch(guard, target, next)), next);
+        self.b.finish(exit_under(guard, target, next), next);
     }
 
     fn guarded(&mut self, guard: Option<Value>, instruction: &Instruction) -> Result<()> {
@@ -159,14 +176,17 @@ impl Lowering<'_> {
         let Some(condition) = guard.filter(|_| !is_cheap) else {
             return self.instruction(instruction, guard);
         };
-        let (taken, after) = (self.b.f.new_block(), self.b.f.new_block());
+        let taken = self.b.f.new_block();
+        let after = self.b.f.new_block();
         self.b.finish(Exit::branch(condition, taken, after), taken);
         self.instruction(instruction, None)?;
         self.b.finish(Exit::jump(after), after);
         Ok(())
     }
 
+    /// Under a guard, it leaves its results as they were unless that holds.
     fn instruction(&mut self, instruction: &Instruction, guard: Option<Value>) -> Result<()> {
+        // Calls, loads and stores may name `.param` variables, which have no value to read.
         let values = match instruction.op {
             Op::Call(_) | Op::CallIndirect => return self.call(instruction),
             Op::Load(access) => self.load(access, instruction)?,
@@ -184,106 +204,85 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// Gives the values of an instruction's results from those of its sources.
     fn compute(&mut self, instruction: &Instruction, sources: &[Value]) -> Result<Vec<Value>> {
         let b = &mut self.b;
         let ty = || instruction.sources[0].ty;
-        Ok(vec![match instruction.op {
-            Op::Integer(op) => by_lane(b, ty(), sources, |b, ty, lane| {
-                integer::lower(b, op, ty, instruction, lane, self.carry)
-            }),
-            Op::Bits(op) => return Ok(bits::lower(b, op, ty(), sources)),
-            Op::Float(op, mode) => float::packed(b, op, mode, ty(), sources).unwrap_or_else(|| {
-                by_lane(b, ty(), sources, |b, ty, lane| float::arithmetic(b, op, mode, ty, lane))
-            }),
-            Op::Test(class) => float::test(b, class, ty(), sources[0]),
-            Op::Convert(conversion) => {
-                convert::lower(b, conversion, instruction.results[0].ty, ty(), sources)
-            }
-            Op::Pack { bits, signed } => convert::pack(b, bits, signed, sources),
-            Op::Video(video) => video::lower(b, &video, instruction, sources),
+        Ok(match instruction.op {
+            Op::Integer(op) => vec![integer::lower(b, op, instruction, sources, self.carry)],
+            Op::Bits(op) => bits::lower(b, op, ty(), sources),
+            Op::Video(video) => vec![video::lower(b, &video, instruction, sources)],
+            Op::Float(op, mode) => vec![float::lower(b, op, mode, ty(), sources)],
+            Op::Test(class) => vec![float::test(b, class, ty(), sources[0])],
             Op::Compare { relations, flush, combine } => {
-                let compare = |index| {
-                    let lane = lane_of(b, ty(), &sources[..2], index);
-                    float::compare(b, relations, flush, ty().lane(), lane[0], lane[1])
-                };
-                let holds: Vec<_> = (0..ty().lanes()).map(compare).collect();
-                return Ok(bits::outcomes(
-                    b,
-                    &holds,
-                    combine.map(|logic| (logic, sources[2])),
-                    &instruction.results,
-                ));
+                let holds = compare::in_each_lane(b, relations, flush, ty(), sources);
+                let combine = combine.map(|logic| (logic, sources[2]));
+                compare::outcomes(b, &holds, combine, &instruction.results)
             }
-            Op::Select => b.select(sources[2], sources[0], sources[1]),
-            Op::SelectBySign { flush } => {
-                let (relations, zero) = (ptx::Relations::AT_LEAST, b.word(0));
-                let holds = float::compare(b, relations, flush, instruction.sources[2].ty, sources[2], zero);
-                b.select(holds, sources[0], sources[1])
+            Op::Select => vec![b.select(sources[2], sources[0], sources[1])],
+            Op::SelectBySign { flush } => vec![compare::select_by_sign(b, flush, instruction, sources)],
+            Op::Convert(conversion) => {
+                vec![convert::lower(b, conversion, instruction.results[0].ty, ty(), sources)]
             }
-            Op::Move => return Ok(bits::regroup(b, instruction, sources)),
-            Op::ToGeneric(space) => self.generic_pointer(space, sources[0])?,
-            Op::FromGeneric(space) => self.out_of_generic(space, sources[0])?,
-            Op::IsSpace(space) => self.is_in_space(space, sources[0])?,
-            Op::Query(query) => self.query(query, sources),
-            Op::Allocate { align } => self.allocate(sources[0], align),
-            Op::StackSave => self.b.get(self.stack.top),
-            _ => return self.act(instruction, sources),
-        }])
-    }
+            Op::Pack { bits, signed } => vec![convert::pack(b, bits, signed, sources)],
+            Op::Move => bits::regroup(b, instruction, sources),
 
-    /// The instructions that involve memory or other threads, with any number of results.
-    fn act(&mut self, instruction: &Instruction, sources: &[Value]) -> Result<Vec<Value>> {
-        match instruction.op {
-            Op::Atomic(op, access) => return Ok(self.atomic(op, access, instruction, sources)),
-            Op::Mbarrier(op, access) => return Ok(self.mbarrier(op, access, sources)),
-            Op::Barrier { op, counted, .. } => return Ok(self.barrier(op, counted, sources)),
-            Op::Warp { op, masked } => return Ok(self.warp(op, masked, instruction, sources)),
-            Op::Matrix(op) => return self.matrix(op, instruction, sources),
-            Op::Texture(sampling) => return Ok(self.sample(sampling, instruction, sources)),
-            Op::Surface(access) => return Ok(self.surface(access, instruction, sources)),
-            Op::Copy { to, from, bytes } => self.copy(to, from, bytes, sources),
-            Op::Fence { scope, sequential } => self.fence(scope, sequential),
-            Op::StackRestore => {
-                let top = self.b.low_word(sources[0]);
-                self.b.set(self.stack.top, top);
+            Op::ToGeneric(space) => vec![self.generic_pointer(space, sources[0])?],
+            Op::FromGeneric(space) => vec![self.out_of_generic(space, sources[0])?],
+            Op::IsSpace(space) => vec![self.is_in_space(space, sources[0])?],
+            Op::Atomic(op, access) => self.atomic(op, access, instruction, sources),
+            Op::Copy { to, from, bytes } => {
+                self.copy(to, from, bytes, sources);
+                Vec::new()
             }
-            Op::Trap => self.fail(FaultKind::Trap, &[]),
-            _ => {}
-        }
-        Ok(Vec::new())
+
+            Op::Fence { scope, sequential } => {
+                self.fence(scope, sequential);
+                Vec::new()
+            }
+            Op::Mbarrier(op, access) => self.mbarrier(op, access, sources),
+            Op::Barrier { op, counted, .. } => self.barrier(op, counted, sources),
+            Op::Warp { op, masked } => self.warp(op, masked, instruction, sources),
+            Op::Matrix(op) => self.matrix(op, instruction, sources)?,
+
+            Op::Texture(sampling) => self.sample(sampling, instruction, sources),
+            Op::Surface(access) => self.surface(access, instruction, sources),
+            Op::Query(query) => vec![self.query(query, sources)],
+
+            Op::Allocate { align } => vec![self.allocate(sources[0], align)],
+            Op::StackSave => vec![b.get(self.stack.top)],
+            Op::StackRestore => {
+                let top = b.low_word(sources[0]);
+                b.set(self.stack.top, top);
+                Vec::new()
+            }
+
+            Op::Trap => {
+                self.fail(FaultKind::Trap, &[]);
+                Vec::new()
+            }
+            Op::Hint => Vec::new(),
+
+            Op::Branch(_) | Op::BranchIndexed { .. } | Op::Return | Op::Exit => {
+                unreachable!("`body` lowers these")
+            }
+            Op::Call(_) | Op::CallIndirect | Op::Load(_) | Op::Store(_) => {
+                unreachable!("`instruction` lowers these")
+            }
+        })
+    }
+}
+
+/// Goes to `taken`, unless there is a guard and it fails.
+fn exit_under(guard: Option<Value>, taken: Block, otherwise: Block) -> Exit {
+    match guard {
+        Some(guard) => Exit::branch(guard, taken, otherwise),
+        None => Exit::jump(taken),
     }
 }
 
 /// The variable that a source names, with the offset from it.
 fn named_variable(source: ptx::Source) -> Option<(VariableId, i64)> {
-    match source.kind {
-        SourceKind::Variable(id, offset) => Some((id, offset)),
-        _ => None,
-    }
-}
-
-/// One of the values that each source packs, extended as its type says.
-fn lane_of(b: &mut Builder, ty: ptx::Type, sources: &[Value], index: u32) -> Vec<Value> {
-    let (bits, signed) = (ty.lane().bits(), ty.lane().is_signed());
-    let lane = |&source: &Value| {
-        if ty.lanes() == 1 { source } else { b.field(source, u64::from(index * bits), bits, signed) }
-    };
-    sources.iter().map(lane).collect()
-}
-
-/// Applies a scalar operation to each lane of a packed type, or once to any other.
-fn by_lane(
-    b: &mut Builder,
-    ty: ptx::Type,
-    sources: &[Value],
-    scalar: impl Fn(&mut Builder, ptx::Type, &[Value]) -> Value,
-) -> Value {
-    let result = |index| {
-        let lane = lane_of(b, ty, sources, index);
-        scalar(b, ty.lane(), &lane)
-    };
-    match (0..ty.lanes()).map(result).collect::<Vec<_>>()[..] {
-        [only] => only,
-        ref lanes => b.pack(lanes, ty.lane().bits()),
-    }
+    let SourceKind::Variable(id, offset) = source.kind else { return None };
+    Some((id, offset))
 }

@@ -2,13 +2,16 @@
 //!
 //! A register's variable holds its bits and zeros above them. A value that is read at a type narrower than
 //! 32 bits is extended as that type says, so that 32-bit operations serve for it.
+//!
+//! PTX manual: 6, "Instruction Operands", and 10, "Special Registers".
 
 use super::Lowering;
+use super::plan::Place;
 use crate::description::LaunchValue;
-use crate::ir::{Binary, Input, Type, Value, Variable};
+use crate::ir::{Binary, Input, Memory, Type, Value, Variable};
 use crate::ptx::{
-    Axis, CLOCK_STEP, Destination, DestinationKind, RegisterId, Source, SourceKind, Space, Special,
-    VariableId,
+    Axis, CLOCK_STEP, Destination, DestinationKind, RegisterId, Relations, Source, SourceKind, Space,
+    Special, VariableId,
 };
 
 impl Lowering<'_> {
@@ -20,7 +23,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn read(&mut self, source: Source) -> Value {
-        let (bits, ty) = (source.ty.bits(), Type::holding(source.ty.bits()));
+        let bits = source.ty.bits();
+        let ty = Type::holding(source.ty.bits());
         let value = match source.kind {
             SourceKind::Register(id) => {
                 let variable = self.register(id);
@@ -45,7 +49,8 @@ impl Lowering<'_> {
     /// Writes a value of which only the low bits of the result's type count, if the guard holds.
     pub(super) fn write(&mut self, result: Destination, value: Value, guard: Option<Value>) {
         let DestinationKind::Register(id) = result.kind else { return };
-        let (variable, width) = (self.register(id), self.module.ptx.registers[id].ty.bits());
+        let variable = self.register(id);
+        let width = self.module.ptx.registers[id].ty.bits();
         let b = &mut self.b;
         let extends_sign = result.ty.is_signed() && width > result.ty.bits();
         let value = b.extend_from(value, result.ty.bits(), extends_sign);
@@ -60,24 +65,25 @@ impl Lowering<'_> {
 
     /// A variable's address in its own space.
     pub(super) fn address_of(&mut self, id: VariableId) -> Value {
-        let offset = self.plan.places.get(&id).map_or(self.module.layout.offsets[id], |&(_, offset)| offset);
+        let place = self.plan.places.get(&id);
+        let offset = place.map_or(self.module.layout.offsets[id], |place| place.offset);
         let variable = &self.module.ptx.variables[id];
-        let is_framed = variable.owner.is_some_and(|owner| self.plan.calls.callees[owner].is_recursive);
-        if is_framed && matches!(variable.space, Space::Local | Space::Param) {
-            let base = self.b.get(self.frame.base);
-            return self.b.add(base, offset);
+        let is_on_stack = variable.owner.is_some_and(|owner| self.plan.calls.callees[owner].is_recursive);
+        match variable.space {
+            Space::Local | Space::Param if is_on_stack => {
+                let base = self.b.get(self.frame.base);
+                self.b.add(base, offset)
+            }
+            Space::Local | Space::Param if matches!(place, Some(Place { memory: Memory::Local, .. })) => {
+                self.b.input(Input::LocalVariable(offset as u32))
+            }
+            Space::Local | Space::Param | Space::Const => self.b.word(offset),
+            Space::Shared => self.b.input(Input::SharedVariable(offset as u32)),
+            Space::Global => {
+                let data = self.data_pointer();
+                self.b.add(data, offset)
+            }
         }
-        if variable.space == Space::Shared {
-            return self.b.input(Input::SharedVariable(offset as u32));
-        }
-        if let Some((crate::ir::Memory::Local, _)) = self.plan.places.get(&id) {
-            return self.b.input(Input::LocalVariable(offset as u32));
-        }
-        if variable.space != Space::Global {
-            return self.b.word(offset);
-        }
-        let data = self.data_pointer();
-        self.b.add(data, offset)
     }
 
     pub(super) fn data_pointer(&mut self) -> Value {
@@ -86,25 +92,17 @@ impl Lowering<'_> {
     }
 
     pub(super) fn special(&mut self, special: Special) -> Value {
-        use LaunchValue::*;
         let index = self.b.input(Input::ThreadIndex);
         match special {
             Special::ThreadId(axis) => self.thread_id(index, axis),
             Special::BlockSize(axis) => self.b.block_size(axis),
             Special::BlockId(axis) => self.b.block_id(axis),
-            Special::GridSize(axis) => self.b.launch([GridX, GridY, GridZ][axis as usize]),
+            Special::GridSize(Axis::X) => self.b.launch(LaunchValue::GridX),
+            Special::GridSize(Axis::Y) => self.b.launch(LaunchValue::GridY),
+            Special::GridSize(Axis::Z) => self.b.launch(LaunchValue::GridZ),
             Special::LaneId => self.b.and(index, u64::from(self.plan.warp_size - 1)),
             Special::WarpId => self.b.shr(index, u64::from(self.plan.warp_size.ilog2())),
-            Special::LaneMask(relations) => {
-                let (lane, one) = (self.special(Special::LaneId), self.b.word(1));
-                let own = self.b.shl(one, lane);
-                let below = self.b.sub(own, 1);
-                let up_to = self.b.or(own, below);
-                let parts =
-                    [(relations.less, below), (relations.equal, own), (relations.greater, self.b.not(up_to))];
-                let zero = self.b.word(0);
-                parts.into_iter().filter(|part| part.0).fold(zero, |mask, part| self.b.or(mask, part.1))
-            }
+            Special::LaneMask(relations) => self.lane_mask(relations),
             Special::DynamicSharedSize => self.b.input(Input::DynamicSharedBytes),
             Special::SharedSize => {
                 let dynamic = self.special(Special::DynamicSharedSize);
@@ -120,24 +118,52 @@ impl Lowering<'_> {
         }
     }
 
+    /// The lanes whose numbers stand in these relations to this one's.
+    fn lane_mask(&mut self, relations: Relations) -> Value {
+        let lane = self.special(Special::LaneId);
+        let b = &mut self.b;
+        let one = b.word(1);
+        let own = b.shl(one, lane);
+        let below = b.sub(own, 1);
+        let up_to = b.or(own, below);
+        let above = b.not(up_to);
+        let mut mask = b.word(0);
+        for (is_wanted, lanes) in
+            [(relations.less, below), (relations.equal, own), (relations.greater, above)]
+        {
+            if is_wanted {
+                mask = b.or(mask, lanes);
+            }
+        }
+        mask
+    }
+
     /// The workgroup is always one-dimensional: lavapipe 22 starts a new subgroup for each row of any other.
     fn thread_id(&mut self, index: Value, axis: Axis) -> Value {
-        let mut id = index;
-        for lower in [Axis::X, Axis::Y].into_iter().filter(|&lower| lower < axis) {
-            let size = self.special(Special::BlockSize(lower));
-            id = self.b.binary(Binary::Divide { signed: false }, id, size);
-        }
+        // The axes that vary faster than this one, and those that vary slower.
+        let (faster, slower): (&[Axis], &[Axis]) = match axis {
+            Axis::X => (&[], &[Axis::Y, Axis::Z]),
+            Axis::Y => (&[Axis::X], &[Axis::Z]),
+            Axis::Z => (&[Axis::X, Axis::Y], &[]),
+        };
         let b = &mut self.b;
-        let (size, one) = (b.block_size(axis), b.word(1));
-        let higher = [Axis::Y, Axis::Z].into_iter().filter(|&higher| higher > axis);
-        let rows = higher.fold(one, |rows, higher| {
-            let size = b.block_size(higher);
-            b.mul(rows, size)
-        });
+        let mut id = index;
+        for &other in faster {
+            let size = b.block_size(other);
+            id = b.binary(Binary::Divide { signed: false }, id, size);
+        }
+        let size = b.block_size(axis);
+        let mut rows = b.word(1);
+        for &other in slower {
+            let size = b.block_size(other);
+            rows = b.mul(rows, size);
+        }
         // The last axis needs no remainder, unless that shows it to be zero. Where the sizes are specialisation
         // constants, it is the driver that decides this.
-        let (is_last, is_used) = (b.eq(rows, 1), b.ne(size, 1));
-        let (is_whole, within) = (b.and(is_last, is_used), b.binary(Binary::Remainder, id, size));
+        let is_last = b.eq(rows, 1);
+        let is_used = b.ne(size, 1);
+        let is_whole = b.and(is_last, is_used);
+        let within = b.binary(Binary::Remainder, id, size);
         b.select(is_whole, id, within)
     }
 }

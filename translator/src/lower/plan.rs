@@ -10,6 +10,13 @@ use crate::ir::{self, Memory};
 use crate::ptx::{self, FunctionId, Keyword, Op, SourceKind, Space, VariableId, VariableKind};
 use crate::{Module, Options, limits};
 
+/// Where a variable starts.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub memory: Memory,
+    pub offset: u64,
+}
+
 pub struct Plan {
     pub kernel: FunctionId,
     pub addressing: Addressing,
@@ -20,7 +27,7 @@ pub struct Plan {
     pub frames: FxHashMap<FunctionId, (u32, u64)>,
     /// For a variable in such a frame, its offset there. A `.param` variable of a call has no place, unless its
     /// address is taken: that puts it in local memory.
-    pub places: FxHashMap<VariableId, (Memory, u64)>,
+    pub places: FxHashMap<VariableId, Place>,
     pub parameters: Vec<Parameter>,
     pub parameter_bytes: u32,
     /// Dynamic shared memory starts here.
@@ -48,8 +55,9 @@ impl Plan {
             local_bytes: 0,
             textures: Vec::new(),
         };
-        let placed = plan.place_parameters(module).and_then(|()| plan.place_variables(module));
-        placed.map(|()| plan).map_err(|problem| vec![problem])
+        plan.place_parameters(module).map_err(|problem| vec![problem])?;
+        plan.place_variables(module).map_err(|problem| vec![problem])?;
+        Ok(plan)
     }
 
     /// The threads of a block, if that is fixed.
@@ -63,7 +71,7 @@ impl Plan {
             let variable = &module.variables[id];
             let VariableKind::Data { element, aggregate, .. } = variable.kind else { continue };
             let offset = reserve(&mut self.parameter_bytes, variable, limits::PARAMETER_BYTES, "parameters")?;
-            self.places.insert(id, (Memory::Parameters, offset.into()));
+            self.places.insert(id, Place { memory: Memory::Parameters, offset: offset.into() });
             let size = variable.size as u32;
             self.parameters.push(Parameter::new(&variable.name, element.name(), aggregate, offset, size));
         }
@@ -75,46 +83,54 @@ impl Plan {
         let mut dynamic = Vec::new();
         for (id, span) in mentioned_variables(module, &self.calls.functions) {
             let variable = &module.variables[id];
-            let place = match variable.space {
-                _ if self.places.contains_key(&id) => continue,
-                Space::Shared if variable.external => {
-                    dynamic.push(id);
-                    continue;
-                }
+            if self.places.contains_key(&id) {
+                continue;
+            }
+            match variable.space {
+                Space::Shared if variable.external => dynamic.push(id),
                 _ if variable.external => return Err(ptx::undefined(&variable.name, span)),
+                // These have their places in the module's data.
                 Space::Global | Space::Const => {
                     if matches!(variable.kind, VariableKind::Texture | VariableKind::Surface) {
                         self.textures.push(variable.name.clone());
                     }
-                    continue;
                 }
-                Space::Shared => (
-                    Memory::Shared,
-                    reserve(&mut self.shared_bytes, variable, limits::SHARED_BYTES, "shared memory")?,
-                ),
+                Space::Shared => {
+                    let offset =
+                        reserve(&mut self.shared_bytes, variable, limits::SHARED_BYTES, "shared memory")?;
+                    self.places.insert(id, Place { memory: Memory::Shared, offset: offset.into() });
+                }
                 Space::Local | Space::Param => {
-                    let used = match variable.owner.filter(|&owner| self.calls.callees[owner].is_recursive) {
-                        Some(owner) => {
-                            let (bytes, align) = self.frames.entry(owner).or_default();
-                            *align = variable.align.max(*align);
-                            bytes
-                        }
-                        None => &mut self.local_bytes,
-                    };
-                    (Memory::Local, reserve(used, variable, limits::LOCAL_BYTES, "local memory")?)
+                    let offset = self.reserve_local(variable)?;
+                    self.places.insert(id, Place { memory: Memory::Local, offset: offset.into() });
                 }
-            };
-            self.places.insert(id, (place.0, place.1.into()));
+            }
         }
         // All dynamic arrays share one address.
         let align = dynamic.iter().map(|&id| module.variables[id].align).max().unwrap_or(1);
         let start = u64::from(self.shared_bytes).next_multiple_of(align);
-        self.places.extend(dynamic.into_iter().map(|id| (id, (Memory::Shared, start))));
+        for id in dynamic {
+            self.places.insert(id, Place { memory: Memory::Shared, offset: start });
+        }
         self.shared_bytes = start as u32;
         Ok(())
     }
+
+    /// In its function's frame if that is recursive, and else in the thread's local memory.
+    fn reserve_local(&mut self, variable: &ptx::Variable) -> Result<u32> {
+        let used = match variable.owner.filter(|&owner| self.calls.callees[owner].is_recursive) {
+            Some(owner) => {
+                let (bytes, align) = self.frames.entry(owner).or_default();
+                *align = variable.align.max(*align);
+                bytes
+            }
+            None => &mut self.local_bytes,
+        };
+        reserve(used, variable, limits::LOCAL_BYTES, "local memory")
+    }
 }
 
+/// Adds a variable to the bytes that are `used`, and returns its offset.
 fn reserve(used: &mut u32, variable: &ptx::Variable, limit: u64, what: &str) -> Result<u32> {
     let offset = u64::from(*used).next_multiple_of(variable.align);
     if offset + variable.size > limit {
@@ -145,10 +161,10 @@ fn mentioned_variables(module: &ptx::Module, functions: &[FunctionId]) -> Vec<(V
     for instruction in functions.iter().flat_map(|&function| module.functions[function].instructions()) {
         for (index, source) in instruction.sources.iter().enumerate() {
             let SourceKind::Variable(id, _) = source.kind else { continue };
-            let is_by_name = matches!(
-                (instruction.op, index),
-                (Op::Call(_) | Op::CallIndirect, _) | (Op::Load(_) | Op::Store(_), 0)
-            );
+            // A `.param` variable that is only passed, loaded and stored by its name needs no address.
+            let is_call = matches!(instruction.op, Op::Call(_) | Op::CallIndirect);
+            let is_accessed = matches!(instruction.op, Op::Load(_) | Op::Store(_)) && index == 0;
+            let is_by_name = is_call || is_accessed;
             if module.variables[id].space != Space::Param || !is_by_name {
                 found.push((id, instruction.span));
             }

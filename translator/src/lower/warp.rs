@@ -1,7 +1,12 @@
 //! Warp instructions, as meetings at which lanes vote or look at each other's words.
+//!
+//! PTX manual: 9.7.9.6, `shfl.sync`; and from 9.7.14, "Parallel Synchronization and Communication Instructions",
+//! `bar.warp.sync`, `vote.sync`, `match.sync`, `activemask`, `redux.sync` and `elect.sync`.
 
-use super::{Lowering, memory};
-use crate::ir::{Atomic, Builder, Combine, Compare, Extent, Lanes, Reduction, Type, Unary, Value, Warp};
+use super::{Lowering, bits, memory};
+use crate::ir::{
+    Atomic, Builder, Combine, Compare, Extent, Lanes, Operand, Reduction, Type, Unary, Value, Warp,
+};
 use crate::ptx::{Instruction, ShuffleMode, Special, VoteMode, WarpOp};
 
 /// The lanes that an instruction names.
@@ -50,7 +55,7 @@ impl Group {
 }
 
 impl Meeting {
-    pub fn peek(self, b: &mut Builder, word: impl crate::ir::Operand, lane: Value) -> Value {
+    pub fn peek(self, b: &mut Builder, word: impl Operand, lane: Value) -> Value {
         let word = word.value(b.f, Type::I32);
         b.warp(Warp::Peek, &[self.0, word, lane])
     }
@@ -64,11 +69,13 @@ impl Lowering<'_> {
         instruction: &Instruction,
         sources: &[Value],
     ) -> Vec<Value> {
-        let (lane, width) = (self.special(Special::LaneId), u64::from(self.plan.warp_size));
+        let lane = self.special(Special::LaneId);
+        let width = u64::from(self.plan.warp_size);
         let b = &mut self.b;
-        let group = match masked {
-            true => Group { lanes: Lanes::Masked, mask: sources[sources.len() - 1] },
-            false => Group { lanes: Lanes::Converged, ..Group::whole_warp(b) },
+        let group = if masked {
+            Group { lanes: Lanes::Masked, mask: sources[sources.len() - 1] }
+        } else {
+            Group { lanes: Lanes::Converged, ..Group::whole_warp(b) }
         };
         match op {
             WarpOp::Sync => {
@@ -76,8 +83,9 @@ impl Lowering<'_> {
                 Vec::new()
             }
             WarpOp::Shuffle(mode) => {
-                let (source, is_inside) = shuffle_source(b, mode, lane, width, sources[1], sources[2]);
-                vec![group.meet(b, &sources[..1]).peek(b, 0, source), is_inside]
+                let source = shuffle_source(b, mode, lane, width, sources[1], sources[2]);
+                let meeting = group.meet(b, &sources[..1]);
+                vec![meeting.peek(b, 0, source.lane), source.is_inside]
             }
             WarpOp::Vote(mode) => vec![vote(b, group, mode, sources[0])],
             WarpOp::Elect => {
@@ -85,13 +93,13 @@ impl Lowering<'_> {
                 vec![leader, b.eq(leader, lane)]
             }
             WarpOp::MatchAny | WarpOp::MatchAll => {
-                let (present, equal) = (group.present(b), equal_lanes(b, group, width, sources[0]));
+                let present = group.present(b);
+                let equal = equal_lanes(b, group, width, sources[0]);
                 let equal = b.and(equal, present);
                 let are_all = b.eq(equal, present);
-                vec![
-                    if op == WarpOp::MatchAll { b.bits_if(are_all, Type::I32, present) } else { equal },
-                    are_all,
-                ]
+                let lanes =
+                    if op == WarpOp::MatchAll { b.bits_if(are_all, Type::I32, present) } else { equal };
+                vec![lanes, are_all]
             }
             WarpOp::Reduce(op) => {
                 let Atomic::Integer(op) = memory::atomic(op, instruction.sources[0].ty) else {
@@ -104,7 +112,13 @@ impl Lowering<'_> {
     }
 }
 
-/// The lane to read, which is this one if the lane that is named is not inside the segment.
+struct ShuffleSource {
+    /// The lane to read, which is this one if the lane that is named is not inside the segment.
+    lane: Value,
+    is_inside: Value,
+}
+
+/// The control has the clamp in its lowest byte, and in the next the mask of the bits that number a segment.
 fn shuffle_source(
     b: &mut Builder,
     mode: ShuffleMode,
@@ -112,11 +126,16 @@ fn shuffle_source(
     width: u64,
     operand: Value,
     control: Value,
-) -> (Value, Value) {
-    let (operand, clamp, above) = (b.and(operand, width - 1), b.and(control, width - 1), b.shr(control, 8));
-    let segment = b.and(above, width - 1);
-    let (first, within) = (b.and(lane, segment), b.not(segment));
+) -> ShuffleSource {
+    let lane_mask = width - 1;
+    let operand = b.and(operand, lane_mask);
+    let clamp = b.and(control, lane_mask);
+    let second_byte = b.shr(control, 8);
+    let segment_mask = b.and(second_byte, lane_mask);
+    let first = b.and(lane, segment_mask);
+    let within = b.not(segment_mask);
     let reach = b.and(clamp, within);
+    // The lowest lane that may be read upwards, and else the highest.
     let bound = b.or(first, reach);
     let named = match mode {
         ShuffleMode::Up => b.sub(lane, operand),
@@ -128,10 +147,13 @@ fn shuffle_source(
         }
     };
     let is_inside = match mode {
+        // The lane that is named may be negative.
         ShuffleMode::Up => b.compare(Compare::LessOrEqual { signed: true }, bound, named),
-        _ => b.compare(Compare::LessOrEqual { signed: false }, named, bound),
+        ShuffleMode::Down | ShuffleMode::Butterfly | ShuffleMode::Index => {
+            b.compare(Compare::LessOrEqual { signed: false }, named, bound)
+        }
     };
-    (b.select(is_inside, named, lane), is_inside)
+    ShuffleSource { lane: b.select(is_inside, named, lane), is_inside }
 }
 
 fn vote(b: &mut Builder, group: Group, mode: VoteMode, holds: Value) -> Value {
@@ -148,7 +170,8 @@ fn vote(b: &mut Builder, group: Group, mode: VoteMode, holds: Value) -> Value {
             b.not(none)
         }
         VoteMode::Uniform => {
-            let (none, all) = (is_absent(holds), is_absent(fails));
+            let none = is_absent(holds);
+            let all = is_absent(fails);
             b.or(none, all)
         }
     }
@@ -156,14 +179,16 @@ fn vote(b: &mut Builder, group: Group, mode: VoteMode, holds: Value) -> Value {
 
 /// Written out for each lane: a loop would spend lavapipe 22's budget.
 fn equal_lanes(b: &mut Builder, group: Group, width: u64, value: Value) -> Value {
-    let words = super::bits::words(b, value);
-    let (meeting, none) = (group.meet(b, &words), b.word(0));
-    (0..width).fold(none, |lanes, other| {
+    let words = bits::words(b, value);
+    let meeting = group.meet(b, &words);
+    let mut lanes = b.word(0);
+    for other in 0..width {
         let other_lane = b.word(other);
         let theirs: Vec<_> = (0..words.len() as u64).map(|word| meeting.peek(b, word, other_lane)).collect();
         let theirs = b.pack(&theirs, 32);
         let is_equal = b.eq(theirs, value);
         let bit = b.bits_if(is_equal, Type::I32, 1 << other);
-        b.or(lanes, bit)
-    })
+        lanes = b.or(lanes, bit);
+    }
+    lanes
 }
