@@ -49,11 +49,8 @@ impl Emitter<'_> {
             Binary::MultiplyHigh { signed } => {
                 let half = self.module.ty(ty);
                 let halves = self.module.share(Spv::TypeStruct, None, ids([half, half]));
-                let product = self.typed_op(
-                    if signed { Spv::SMulExtended } else { Spv::UMulExtended },
-                    halves,
-                    ids(args),
-                );
+                let op = if signed { Spv::SMulExtended } else { Spv::UMulExtended };
+                let product = self.typed_op(op, halves, ids(args));
                 return self.extract(ty, product, 1);
             }
             Binary::Dot { left_signed, right_signed } => {

@@ -45,7 +45,9 @@ fn bytes(ty: Ty) -> u32 {
     match ty {
         Ty::Int(bits) | Ty::Float(bits) => bits / 8,
         Ty::Words(count) => 4 * count,
-        _ => unreachable!("memory holds only numbers and words"),
+        Ty::Void | Ty::Bool | Ty::FloatPair(_) | Ty::Matrix(_) => {
+            unreachable!("memory holds only numbers and words")
+        }
     }
 }
 
@@ -61,13 +63,13 @@ impl Emitter<'_> {
         };
         self.arrays.declared.insert((memory, ty), array);
 
-        let path = match (is_view, memory) {
-            (false, _) => vec![array, index],
-            (true, Memory::Control) => {
-                let start = self.control_start();
-                vec![array, self.module.word(0), self.op(Spv::IAdd, WORD, ids([start, index]))]
-            }
-            (true, _) => vec![array, self.module.word(0), index],
+        let path = if is_view {
+            let start = (memory == Memory::Control).then(|| self.control_start());
+            let member = self.module.word(0);
+            let index = start.map_or(index, |start| self.op(Spv::IAdd, WORD, ids([start, index])));
+            vec![array, member, index]
+        } else {
+            vec![array, index]
         };
         let pointee = self.module.ty(ty);
         let pointer = self.module.pointer(class, pointee);
@@ -78,7 +80,8 @@ impl Emitter<'_> {
         let (name, length) = match memory {
             Memory::Shared => ("shared", self.shared_length(bytes(ty))),
             Memory::Local => ("local", self.module.word(self.f.local_bytes.div_ceil(4).max(1))),
-            _ => ("control", self.control_length()),
+            Memory::Control => ("control", self.control_length()),
+            Memory::Global | Memory::Parameters | Memory::Generic => unreachable!("{memory:?} is no array"),
         };
         let element = self.module.ty(ty);
         let array = self.module.define(Spv::TypeArray, None, ids([element, length]));
@@ -90,15 +93,18 @@ impl Emitter<'_> {
         self.module.capability(spv::Capability::WorkgroupMemoryExplicitLayoutKHR);
         let (name, length) = match memory {
             Memory::Shared => ("shared", self.shared_length(bytes(ty))),
-            _ => {
+            Memory::Control => {
                 let parts = [self.control_start(), self.control_length()];
-                ("control", self.specialise(Spv::IAdd, WORD, &parts))
+                ("control", self.constant_op(Spv::IAdd, WORD, &parts))
+            }
+            Memory::Local | Memory::Global | Memory::Parameters | Memory::Generic => {
+                unreachable!("{memory:?} has no view")
             }
         };
         let element = self.module.ty(ty);
         let array = self.module.define(Spv::TypeArray, None, ids([element, length]));
         self.module.decorate(array, Decoration::ArrayStride, Some(Operand::LiteralBit32(bytes(ty))));
-        let block = self.block_of(array);
+        let block = self.module.block_of(array);
         let view = self.module.variable(StorageClass::Workgroup, block, name);
         self.module.decorate(view, Decoration::Aliased, None);
         view
@@ -106,37 +112,46 @@ impl Emitter<'_> {
 
     /// Enough elements of this size for the static and the dynamic bytes, and at least one.
     fn shared_length(&mut self, element_bytes: u32) -> Word {
-        let dynamic = self.specialised(constant_id::DYNAMIC_SHARED_BYTES, 0);
-        let fixed = self.interface.shared_bytes + element_bytes - 1;
-        let [fixed, size, zero, one] = [fixed, element_bytes, 0, 1].map(|n| self.module.word(n));
-        let bytes = self.specialise(Spv::IAdd, WORD, &[dynamic, fixed]);
-        let length = self.specialise(Spv::UDiv, WORD, &[bytes, size]);
-        let is_empty = self.specialise(Spv::IEqual, Ty::Bool, &[length, zero]);
-        self.specialise(Spv::Select, WORD, &[is_empty, one, length])
+        let dynamic = self.specialisation_constant(constant_id::DYNAMIC_SHARED_BYTES, 0);
+        let static_bytes = self.module.word(self.interface.shared_bytes + element_bytes - 1);
+        let size = self.module.word(element_bytes);
+        let zero = self.module.word(0);
+        let one = self.module.word(1);
+        let bytes = self.constant_op(Spv::IAdd, WORD, &[dynamic, static_bytes]);
+        let length = self.constant_op(Spv::UDiv, WORD, &[bytes, size]);
+        let is_empty = self.constant_op(Spv::IEqual, Ty::Bool, &[length, zero]);
+        self.constant_op(Spv::Select, WORD, &[is_empty, one, length])
     }
 
     /// The word of its view at which control memory starts.
     fn control_start(&mut self) -> Word {
         let factors = [self.shared_length(SHARED_PADDING), self.module.word(SHARED_PADDING / 4)];
-        self.specialise(Spv::IMul, WORD, &factors)
+        self.constant_op(Spv::IMul, WORD, &factors)
     }
 
     /// Only the forms in which an invocation is a thread need any words for each warp.
     fn control_length(&mut self) -> Word {
         let control = self.f.control;
-        if let Some(threads) = self.interface.invocations.or((control.bytes_per_warp == 0).then_some(0)) {
-            return self.module.word(control.total(threads) as u32 / 4);
+        if self.interface.invocations.is_some() || control.bytes_per_warp == 0 {
+            let bytes = control.total(self.interface.invocations.unwrap_or(0));
+            return self.module.word(bytes as u32 / 4);
         }
-        let threads = self.specialised(constant_id::INVOCATIONS, 1);
-        let [spare, warp, each, fixed] =
-            [WARP_SIZE - 1, WARP_SIZE, control.bytes_per_warp / 4, control.bytes / 4]
-                .map(|n| self.module.word(n));
-        let steps = [(Spv::IAdd, spare), (Spv::UDiv, warp), (Spv::IMul, each), (Spv::IAdd, fixed)];
-        steps.into_iter().fold(threads, |so_far, (op, operand)| self.specialise(op, WORD, &[so_far, operand]))
+        let threads = self.specialisation_constant(constant_id::INVOCATIONS, 1);
+        let padding = self.module.word(WARP_SIZE - 1);
+        let warp_size = self.module.word(WARP_SIZE);
+        let words_per_warp = self.module.word(control.bytes_per_warp / 4);
+        let words_per_block = self.module.word(control.bytes / 4);
+        let padded = self.constant_op(Spv::IAdd, WORD, &[threads, padding]);
+        let warps = self.constant_op(Spv::UDiv, WORD, &[padded, warp_size]);
+        let words_of_warps = self.constant_op(Spv::IMul, WORD, &[warps, words_per_warp]);
+        self.constant_op(Spv::IAdd, WORD, &[words_of_warps, words_per_block])
     }
 
-    fn specialise(&mut self, op: Spv, ty: Ty, args: &[Word]) -> Word {
-        let (ty, head) = (self.module.ty(ty), vec![Operand::LiteralSpecConstantOpInteger(op)]);
-        self.module.share(Spv::SpecConstantOp, Some(ty), [head, ids(args.iter().copied())].concat())
+    /// An operation that the driver computes once it knows the specialisation constants.
+    fn constant_op(&mut self, op: Spv, ty: Ty, args: &[Word]) -> Word {
+        let ty = self.module.ty(ty);
+        let mut operands = vec![Operand::LiteralSpecConstantOpInteger(op)];
+        operands.extend(ids(args.iter().copied()));
+        self.module.share(Spv::SpecConstantOp, Some(ty), operands)
     }
 }

@@ -22,12 +22,11 @@ const ACQUIRE_RELEASE: Semantics =
 impl Emitter<'_> {
     /// A kernel runs on one queue, and that scope needs no further feature.
     pub(super) fn scope(&mut self, scope: Scope) -> Operand {
-        let scope = if scope == Scope::Block { spv::Scope::Workgroup } else { spv::Scope::QueueFamily };
+        let scope = match scope {
+            Scope::Block => spv::Scope::Workgroup,
+            Scope::Device => spv::Scope::QueueFamily,
+        };
         Operand::IdScope(self.module.word(scope as u32))
-    }
-
-    fn subgroup_scope(&mut self) -> Operand {
-        Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32))
     }
 
     fn semantics(&mut self, semantics: Semantics) -> Operand {
@@ -41,7 +40,7 @@ impl Emitter<'_> {
             Order::Release => RELEASE | BUFFERS | WORKGROUP,
             Order::AcquireRelease => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
             Order::Volatile => Semantics::VOLATILE,
-            _ => Semantics::empty(),
+            Order::Weak | Order::ReadOnly | Order::Relaxed => Semantics::empty(),
         })
     }
 

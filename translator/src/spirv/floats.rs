@@ -4,39 +4,67 @@ use std::collections::BTreeSet;
 
 use rspirv::spirv::{self as spv, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv, Word};
 
-use super::Emitter;
 use super::arithmetic::Opcode::{self, Core, Extended};
 use super::module::{Module, Ty, ids};
+use super::{Emitter, Typed};
 use crate::Capability::{self, *};
 use crate::ir::{Float, FloatOp, Shape, Value};
 use crate::ptx::{ApproxOp, Format, Relations, Rounding};
 use crate::target::Needs;
 
+/// What a module can ask of the arithmetic of one width.
+#[derive(Clone, Copy)]
+enum Control {
+    SpecialValues,
+    RoundToNearest,
+    PreserveSubnormals,
+    FlushSubnormals,
+}
+
+/// Each control at each width, with the capability by which a target has it.
+const CONTROLS: [(Control, u32, Capability); 10] = [
+    (Control::SpecialValues, 16, Float16),
+    (Control::SpecialValues, 32, SpecialValues32),
+    (Control::SpecialValues, 64, SpecialValues64),
+    (Control::RoundToNearest, 16, Float16),
+    (Control::RoundToNearest, 32, RoundToNearest32),
+    (Control::RoundToNearest, 64, RoundToNearest64),
+    (Control::PreserveSubnormals, 16, PreserveSubnormals16),
+    (Control::PreserveSubnormals, 32, PreserveSubnormals32),
+    (Control::PreserveSubnormals, 64, PreserveSubnormals64),
+    (Control::FlushSubnormals, 32, FlushSubnormals32),
+];
+
+impl Control {
+    fn declare(self, module: &mut Module, main: Word, bits: u32) {
+        use spv::{Capability, ExecutionMode};
+        let (capability, mode) = match self {
+            Control::SpecialValues => {
+                (Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve)
+            }
+            Control::RoundToNearest => (Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+            Control::PreserveSubnormals => (Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+            Control::FlushSubnormals => (Capability::DenormFlushToZero, ExecutionMode::DenormFlushToZero),
+        };
+        module.capability(capability);
+        module.execution_mode(main, mode, &[bits]);
+    }
+}
+
 /// A module has the modes that legalisation relied on, and those that cost nothing.
 pub fn declare_float_controls(module: &mut Module, main: Word, needs: &mut Needs) {
-    let special = (spv::Capability::SignedZeroInfNanPreserve, spv::ExecutionMode::SignedZeroInfNanPreserve);
-    let nearest = (spv::Capability::RoundingModeRTE, spv::ExecutionMode::RoundingModeRTE);
-    let preserve = (spv::Capability::DenormPreserve, spv::ExecutionMode::DenormPreserve);
-    let flush = (spv::Capability::DenormFlushToZero, spv::ExecutionMode::DenormFlushToZero);
-    let relies_on = |capability| needs.used.contains(&capability);
-    // On some devices, f16 and f64 must have the same subnormal mode.
-    let preserves_others = relies_on(PreserveSubnormals16) || relies_on(PreserveSubnormals64);
-    let controls = [
-        (16, Float16, special, true),
-        (32, SpecialValues32, special, true),
-        (64, SpecialValues64, special, true),
-        (16, Float16, nearest, true),
-        (32, RoundToNearest32, nearest, true),
-        (64, RoundToNearest64, nearest, true),
-        (16, PreserveSubnormals16, preserve, preserves_others),
-        (32, PreserveSubnormals32, preserve, relies_on(PreserveSubnormals32)),
-        (64, PreserveSubnormals64, preserve, preserves_others),
-        (32, FlushSubnormals32, flush, relies_on(FlushSubnormals32)),
-    ];
-    for (bits, needed, (capability, mode), is_wanted) in controls {
-        if is_wanted && module.has_float(bits) && needs.take(&[needed]) {
-            module.capability(capability);
-            module.execution_mode(main, mode, &[bits]);
+    for (control, bits, capability) in CONTROLS {
+        let relies_on = |capability| needs.used.contains(&capability);
+        let is_wanted = match control {
+            Control::SpecialValues | Control::RoundToNearest => true,
+            // On some devices, f16 and f64 must have the same subnormal mode.
+            Control::PreserveSubnormals if bits != 32 => {
+                relies_on(PreserveSubnormals16) || relies_on(PreserveSubnormals64)
+            }
+            Control::PreserveSubnormals | Control::FlushSubnormals => relies_on(capability),
+        };
+        if is_wanted && module.has_float(bits) && needs.take(&[capability]) {
+            control.declare(module, main, bits);
         }
     }
 }
@@ -46,19 +74,19 @@ fn type_of(shape: Shape) -> Ty {
 }
 
 impl Emitter<'_> {
-    pub(super) fn native(&mut self, float: Float, args: &[Value]) -> (Word, Ty) {
+    pub(super) fn native(&mut self, float: Float, args: &[Value]) -> Typed {
         let has_halves =
             [PreserveSubnormals16, Subnormals16].iter().any(|keeps| self.relied_on.contains(keeps));
         if float.op == (FloatOp::Convert { from: Format::F16 }) && !has_halves {
+            // This instruction widens an f16 without the capability for that type.
             let args = vec![self.bits(args[0])];
             let pair = self.opcode(Extended(Glsl::UnpackHalf2x16), Ty::FloatPair(32), args);
-            return (self.extract(Ty::Float(32), pair, 0), Ty::Float(32));
+            let single = Ty::Float(32);
+            return Typed { id: self.extract(single, pair, 0), ty: single };
         }
         let from = float.reads().map_or(self.f.ty(args[0]).into(), type_of);
-        let to = match float.op {
-            FloatOp::Compare(_) | FloatOp::ToInteger { .. } => float.result_type().into(),
-            _ => type_of(float.shape()),
-        };
+        let gives_float = !matches!(float.op, FloatOp::Compare(_) | FloatOp::ToInteger { .. });
+        let to = if gives_float { type_of(float.shape()) } else { float.result_type().into() };
         let opcode = opcode(float, &self.relied_on);
         if matches!(opcode, Core(Spv::FmaKHR)) {
             self.module.extension("SPV_KHR_fma");
@@ -76,18 +104,20 @@ impl Emitter<'_> {
             // Conversions need this too: without it, lavapipe 26 drops one to f32 that is followed by one back.
             self.module.decorate(id, Decoration::NoContraction, None);
         }
-        (id, to)
+        Typed { id, ty: to }
     }
 
     /// The same bits as another type. An f16 lies in the low half of a word whose other half is zero.
     pub(super) fn cast(&mut self, mut id: Word, from: Ty, to: Ty) -> Word {
-        let (half, pair) = (Ty::Float(16), Ty::FloatPair(16));
+        let half = Ty::Float(16);
+        let pair = Ty::FloatPair(16);
+        // A bitcast keeps the width, so a lone f16 passes through a pair.
         if from == half {
             let zero = self.module.constant(half, 0);
             id = self.op(Spv::CompositeConstruct, pair, ids([id, zero]));
         }
-        let (whole_from, whole_to) =
-            (if from == half { pair } else { from }, if to == half { pair } else { to });
+        let whole_from = if from == half { pair } else { from };
+        let whole_to = if to == half { pair } else { to };
         if whole_from != whole_to {
             id = self.op(Spv::Bitcast, whole_to, ids([id]));
         }
@@ -96,17 +126,20 @@ impl Emitter<'_> {
 }
 
 fn opcode(float: Float, relied_on: &BTreeSet<Capability>) -> Opcode {
-    let fma_instruction = match float.format {
-        Format::F16 => FmaInstruction16,
-        Format::F32 => FmaInstruction32,
-        _ => FmaInstruction64,
+    let has_fma_instruction = match float.format {
+        Format::F16 => relied_on.contains(&FmaInstruction16),
+        Format::F32 => relied_on.contains(&FmaInstruction32),
+        Format::F64 => relied_on.contains(&FmaInstruction64),
+        Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => {
+            unreachable!("{:?} is never left to the device", float.format)
+        }
     };
     match float.op {
         FloatOp::Add => Core(Spv::FAdd),
         FloatOp::Subtract => Core(Spv::FSub),
         FloatOp::Multiply => Core(Spv::FMul),
         FloatOp::Divide => Core(Spv::FDiv),
-        FloatOp::Fma if relied_on.contains(&fma_instruction) => Core(Spv::FmaKHR),
+        FloatOp::Fma if has_fma_instruction => Core(Spv::FmaKHR),
         FloatOp::Fma => Extended(Glsl::Fma),
         FloatOp::Sqrt => Extended(Glsl::Sqrt),
         FloatOp::Minimum => Extended(Glsl::NMin),
@@ -128,20 +161,25 @@ fn opcode(float: Float, relied_on: &BTreeSet<Capability>) -> Opcode {
             Rounding::Down => Glsl::Floor,
             Rounding::Up => Glsl::Ceil,
         }),
-        FloatOp::Approx(_) | FloatOp::Saturate | FloatOp::Canonicalise => {
+        FloatOp::Approx(
+            ApproxOp::Divide | ApproxOp::DivideFull | ApproxOp::Reciprocal | ApproxOp::Sqrt | ApproxOp::Tanh,
+        )
+        | FloatOp::Saturate
+        | FloatOp::Canonicalise => {
             unreachable!("{:?} is never left to the device", float.op)
         }
     }
 }
 
 fn comparison(relations: Relations) -> Spv {
-    let (ordered, unordered) = match (relations.less, relations.equal, relations.greater) {
-        (true, false, false) => (Spv::FOrdLessThan, Spv::FUnordLessThan),
-        (true, true, _) => (Spv::FOrdLessThanEqual, Spv::FUnordLessThanEqual),
-        (true, false, true) => (Spv::FOrdNotEqual, Spv::FUnordNotEqual),
-        (false, false, _) => (Spv::FOrdGreaterThan, Spv::FUnordGreaterThan),
-        (false, true, true) => (Spv::FOrdGreaterThanEqual, Spv::FUnordGreaterThanEqual),
-        (false, true, false) => (Spv::FOrdEqual, Spv::FUnordEqual),
-    };
-    if relations.unordered { unordered } else { ordered }
+    let either = |ordered, unordered| if relations.unordered { unordered } else { ordered };
+    match (relations.less, relations.equal, relations.greater) {
+        (true, false, false) => either(Spv::FOrdLessThan, Spv::FUnordLessThan),
+        (true, true, false) => either(Spv::FOrdLessThanEqual, Spv::FUnordLessThanEqual),
+        (true, false, true) => either(Spv::FOrdNotEqual, Spv::FUnordNotEqual),
+        (false, false, true) => either(Spv::FOrdGreaterThan, Spv::FUnordGreaterThan),
+        (false, true, true) => either(Spv::FOrdGreaterThanEqual, Spv::FUnordGreaterThanEqual),
+        (false, true, false) => either(Spv::FOrdEqual, Spv::FUnordEqual),
+        (true, true, true) | (false, false, false) => unreachable!("`num` and `nan` become tests for NaNs"),
+    }
 }

@@ -1,63 +1,65 @@
 //! Built-ins, push constants and specialisation constants.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, Op as Spv, StorageClass, Word};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op as Spv, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
-use super::Emitter;
 use super::module::{Ty, WORD, ids};
-use crate::description::constant_id;
+use super::{Emitter, Typed};
+use crate::description::{LaunchValue, constant_id};
 use crate::ir::{Block, Input, Op, Value};
+use crate::ptx::Axis;
 
 /// What is declared at its first use.
 #[derive(Default)]
 pub struct Variables {
+    /// The vector that has been loaded from each.
     built_ins: FxHashMap<BuiltIn, Word>,
-    specialised: FxHashMap<u32, Word>,
+    /// By their `SpecId`.
+    specialisation_constants: FxHashMap<u32, Word>,
+}
+
+/// The place of an axis in a vector.
+fn component_of(axis: Axis) -> u32 {
+    match axis {
+        Axis::X => 0,
+        Axis::Y => 1,
+        Axis::Z => 2,
+    }
 }
 
 impl Emitter<'_> {
     /// Reads every input that is used, at the top of the function.
     pub(super) fn read_inputs(&mut self, blocks: &[Block]) {
-        let mut inputs: Vec<_> = self
-            .f
-            .uses_in(blocks)
-            .filter_map(|used| match self.f.op(used) {
-                Op::Input(input) => Some((input, used)),
-                _ => None,
-            })
-            .collect();
+        let f = self.f;
+        let with_input = |value| if let Op::Input(input) = f.op(value) { Some((input, value)) } else { None };
+        let mut inputs: Vec<_> = f.uses_in(blocks).filter_map(with_input).collect();
+        // Any order would do.
         inputs.sort();
         inputs.dedup();
 
+        // Each with its offset.
         let mut pushed = Vec::new();
         for (input, value) in inputs {
             let id = match input {
                 // `LocalInvocationIndex` is the same number, but costs lavapipe two more divisions a lane.
                 Input::ThreadIndex => self.component(BuiltIn::LocalInvocationId, 0),
-                Input::Workgroup(axis) => self.component(BuiltIn::WorkgroupId, axis as u32),
-                Input::Workgroups(axis) => self.component(BuiltIn::NumWorkgroups, axis as u32),
-                Input::Subgroup | Input::SubgroupLane => {
-                    self.module.capability(rspirv::spirv::Capability::GroupNonUniform);
-                    let is_lane = input == Input::SubgroupLane;
-                    self.built_in(
-                        if is_lane { BuiltIn::SubgroupLocalInvocationId } else { BuiltIn::SubgroupId },
-                        WORD,
-                    )
+                Input::Workgroup(axis) => self.component(BuiltIn::WorkgroupId, component_of(axis)),
+                Input::Workgroups(axis) => self.component(BuiltIn::NumWorkgroups, component_of(axis)),
+                Input::Subgroup => self.subgroup_built_in(BuiltIn::SubgroupId),
+                Input::SubgroupLane => self.subgroup_built_in(BuiltIn::SubgroupLocalInvocationId),
+                Input::BlockSize(axis) => {
+                    self.specialisation_constant(constant_id::BLOCK[component_of(axis) as usize], 1)
                 }
-                Input::BlockSize(axis) => self.specialised(constant_id::BLOCK[axis as usize], 1),
-                Input::DynamicSharedBytes => self.specialised(constant_id::DYNAMIC_SHARED_BYTES, 0),
+                Input::DynamicSharedBytes => {
+                    self.specialisation_constant(constant_id::DYNAMIC_SHARED_BYTES, 0)
+                }
                 Input::ParameterWord(offset) => {
                     pushed.push((offset, value));
                     continue;
                 }
                 Input::Launch(wanted) => {
-                    let mut constants = self.interface.push_constants.values.iter();
-                    pushed.extend(
-                        constants
-                            .find(|constant| constant.value == wanted)
-                            .map(|found| (found.offset, value)),
-                    );
+                    pushed.push((self.offset_of(wanted), value));
                     continue;
                 }
                 Input::SharedVariable(_) | Input::LocalVariable(_) => {
@@ -67,21 +69,30 @@ impl Emitter<'_> {
                     unreachable!("windows become constants when generic accesses are resolved")
                 }
             };
-            self.results[value] = Some((id, WORD));
+            self.results[value] = Some(Typed { id, ty: WORD });
         }
         pushed.sort();
         self.read_push_constants(&pushed);
     }
 
+    fn offset_of(&self, wanted: LaunchValue) -> u32 {
+        let found = self.interface.push_constants.values.iter().find(|constant| constant.value == wanted);
+        found.expect("the push constants hold every launch value that is used").offset
+    }
+
+    /// One of the three words of a built-in.
     pub(super) fn component(&mut self, built_in: BuiltIn, index: u32) -> Word {
-        let vector = self
-            .variables
-            .built_ins
-            .get(&built_in)
-            .copied()
-            .unwrap_or_else(|| self.built_in(built_in, Ty::Words(3)));
+        let vector = match self.variables.built_ins.get(&built_in) {
+            Some(&loaded) => loaded,
+            None => self.built_in(built_in, Ty::Words(3)),
+        };
         self.variables.built_ins.insert(built_in, vector);
         self.extract(WORD, vector, index)
+    }
+
+    fn subgroup_built_in(&mut self, built_in: BuiltIn) -> Word {
+        self.module.capability(Capability::GroupNonUniform);
+        self.built_in(built_in, WORD)
     }
 
     fn built_in(&mut self, built_in: BuiltIn, ty: Ty) -> Word {
@@ -101,17 +112,17 @@ impl Emitter<'_> {
         self.module.decorate(block, Decoration::Block, None);
         let variable = self.module.variable(StorageClass::PushConstant, block, "launch");
         for (index, (&(offset, value), ty)) in (0..).zip(members.iter().zip(types)) {
-            self.decorate_member(block, index, Decoration::Offset, Some(offset));
-            let (pointer, index) =
-                (self.module.pointer(StorageClass::PushConstant, ty), self.module.word(index));
+            self.module.decorate_member(block, index, Decoration::Offset, Some(offset));
+            let pointer = self.module.pointer(StorageClass::PushConstant, ty);
+            let index = self.module.word(index);
             let member = self.typed_op(Spv::AccessChain, pointer, ids([variable, index]));
-            self.results[value] =
-                Some((self.typed_op(Spv::Load, ty, ids([member])), self.f.ty(value).into()));
+            let id = self.typed_op(Spv::Load, ty, ids([member]));
+            self.results[value] = Some(Typed { id, ty: self.f.ty(value).into() });
         }
     }
 
-    pub(super) fn specialised(&mut self, id: u32, default: u32) -> Word {
-        *self.variables.specialised.entry(id).or_insert_with(|| {
+    pub(super) fn specialisation_constant(&mut self, id: u32, default: u32) -> Word {
+        *self.variables.specialisation_constants.entry(id).or_insert_with(|| {
             let word = self.module.ty(WORD);
             let constant =
                 self.module.define(Spv::SpecConstant, Some(word), vec![Operand::LiteralBit32(default)]);
@@ -125,11 +136,9 @@ impl Emitter<'_> {
         let fixed = self.interface.invocations;
         self.module.execution_mode(main, ExecutionMode::LocalSize, &[fixed.unwrap_or(1), 1, 1]);
         if fixed.is_none() {
-            let (threads, one, ty) = (
-                self.specialised(constant_id::INVOCATIONS, 1),
-                self.module.word(1),
-                self.module.ty(Ty::Words(3)),
-            );
+            let threads = self.specialisation_constant(constant_id::INVOCATIONS, 1);
+            let one = self.module.word(1);
+            let ty = self.module.ty(Ty::Words(3));
             let size = self.module.define(Spv::SpecConstantComposite, Some(ty), ids([threads, one, one]));
             self.module.decorate(size, Decoration::BuiltIn, Some(BuiltIn::WorkgroupSize.into()));
         }

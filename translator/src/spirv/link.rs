@@ -9,34 +9,41 @@ use rustc_hash::FxHashMap;
 use super::module::Module;
 use crate::ir::Callee;
 
-#[derive(Default)]
+/// What naga has made of the WGSL, by its ids.
 struct Library {
+    /// Types and constants.
     globals: FxHashMap<Word, Instruction>,
-    functions: FxHashMap<Word, (String, dr::Function)>,
+    functions: FxHashMap<Word, dr::Function>,
+    /// Those of the functions.
+    names: FxHashMap<Word, String>,
     glsl: Option<Word>,
 }
 
-static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-    let module = dr::load_bytes(ptxvk_shaders::LIBRARY).expect("naga wrote the library");
-    let mut library = Library { glsl: module.ext_inst_imports[0].result_id, ..Library::default() };
-    library.globals.extend(
-        module.types_global_values.into_iter().filter_map(|global| Some((global.result_id?, global))),
-    );
-    library.functions.extend(
-        module
-            .functions
-            .into_iter()
-            .filter_map(|function| Some((function.def_id()?, (String::new(), function)))),
-    );
-    for name in module.debug_names {
-        if let [Operand::IdRef(id), Operand::LiteralString(name)] = &name.operands[..]
-            && let Some(function) = library.functions.get_mut(id)
-        {
-            function.0.clone_from(name);
+static LIBRARY: LazyLock<Library> = LazyLock::new(Library::load);
+
+impl Library {
+    fn load() -> Library {
+        let module = dr::load_bytes(ptxvk_shaders::LIBRARY).expect("naga wrote the library");
+        let globals =
+            module.types_global_values.into_iter().filter_map(|global| Some((global.result_id?, global)));
+        let functions =
+            module.functions.into_iter().filter_map(|function| Some((function.def_id()?, function)));
+        let mut library = Library {
+            globals: globals.collect(),
+            functions: functions.collect(),
+            names: FxHashMap::default(),
+            glsl: module.ext_inst_imports[0].result_id,
+        };
+        for name in module.debug_names {
+            if let [Operand::IdRef(id), Operand::LiteralString(name)] = &name.operands[..]
+                && library.functions.contains_key(id)
+            {
+                library.names.insert(*id, name.clone());
+            }
         }
+        library
     }
-    library
-});
+}
 
 /// Maps the library's ids to the module's. It recurses only as deep as the library's own calls and types.
 #[derive(Default)]
@@ -46,10 +53,12 @@ pub struct Linker {
 
 impl Linker {
     pub fn link(&mut self, module: &mut Module, routine: Callee) -> Word {
-        let found = LIBRARY.functions.iter().find(|(_, (name, _))| name == routine.name());
-        self.id(module, *found.expect("the library defines every routine").0)
+        let found = LIBRARY.names.iter().find(|(_, name)| *name == routine.name());
+        let (&id, _) = found.expect("the library defines every routine");
+        self.id(module, id)
     }
 
+    /// The module's id for one of the library's. What that names is copied at its first use.
     fn id(&mut self, module: &mut Module, id: Word) -> Word {
         if let Some(&known) = self.ids.get(&id) {
             return known;
@@ -64,11 +73,13 @@ impl Linker {
             None => module.id(),
         };
         self.ids.insert(id, new);
-        if let Some((name, function)) = LIBRARY.functions.get(&id) {
+        if let Some(function) = LIBRARY.functions.get(&id) {
             let mut copy = function.clone();
-            copy.all_inst_iter_mut().for_each(|instruction| self.renumber(module, instruction));
+            for instruction in copy.all_inst_iter_mut() {
+                self.renumber(module, instruction);
+            }
             module.parts.functions.push(copy);
-            module.name(new, name);
+            module.name(new, LIBRARY.names.get(&id).map_or("", String::as_str));
         }
         new
     }
@@ -79,9 +90,11 @@ impl Linker {
             *id = self.id(module, *id);
         }
         // The routines count on every operation rounding by itself, which WGSL cannot say.
-        if let (Op::FAdd | Op::FSub | Op::FMul | Op::FConvert | Op::ConvertSToF | Op::ConvertUToF, Some(id)) =
-            (instruction.class.opcode, instruction.result_id)
-        {
+        let rounds = matches!(
+            instruction.class.opcode,
+            Op::FAdd | Op::FSub | Op::FMul | Op::FConvert | Op::ConvertSToF | Op::ConvertUToF
+        );
+        if rounds && let Some(id) = instruction.result_id {
             module.decorate(id, Decoration::NoContraction, None);
         }
     }

@@ -1,6 +1,6 @@
 //! Cooperative matrices, of `SPV_KHR_cooperative_matrix`.
 
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Operand;
 use rspirv::spirv::{
     self as spv, CooperativeMatrixLayout, CooperativeMatrixOperands, CooperativeMatrixUse, Decoration,
     MemoryAccess, Op as Spv, StorageClass, Word,
@@ -32,20 +32,19 @@ impl Module {
         if bits == 8 {
             self.capability(spv::Capability::Int8);
         }
-        match matrix.element {
-            MatrixElement::F16 | MatrixElement::F32 => self.ty(Ty::Float(bits)),
-            _ => self.share(
-                Spv::TypeInt,
-                None,
-                [bits, matrix.is_signed.into()].map(Operand::LiteralBit32).into(),
-            ),
+        if matches!(matrix.element, MatrixElement::F16 | MatrixElement::F32) {
+            return self.ty(Ty::Float(bits));
         }
+        // Unlike all other integers of a module, these may be signed.
+        let operands = vec![Operand::LiteralBit32(bits), Operand::LiteralBit32(matrix.is_signed.into())];
+        self.share(Spv::TypeInt, None, operands)
     }
 
     pub(super) fn matrix_constant(&mut self, matrix: MatrixType, bits: u64) -> Word {
         // A narrow signed literal is extended by its sign.
         let literal = if matrix.element == MatrixElement::S8 { bits as i8 as u32 } else { bits as u32 };
-        let (ty, component_type) = (self.matrix_type(matrix), self.component_type(matrix));
+        let ty = self.matrix_type(matrix);
+        let component_type = self.component_type(matrix);
         let component = self.share(Spv::Constant, Some(component_type), vec![Operand::LiteralBit32(literal)]);
         self.share(Spv::ConstantComposite, Some(ty), ids([component]))
     }
@@ -55,12 +54,11 @@ impl Module {
         let known = self.parts.types_global_values.len();
         let array = self.share(Spv::TypeRuntimeArray, None, ids([element]));
         let block = self.share(Spv::TypeStruct, None, ids([array]));
-        if self.parts.types_global_values.len() > known {
+        let is_new = self.parts.types_global_values.len() > known;
+        if is_new {
             self.decorate(array, Decoration::ArrayStride, Some(Operand::LiteralBit32(bytes)));
             self.decorate(block, Decoration::Block, None);
-            let zero = || Operand::LiteralBit32(0);
-            let offset = vec![Operand::IdRef(block), zero(), Decoration::Offset.into(), zero()];
-            self.parts.annotations.push(Instruction::new(Spv::MemberDecorate, None, None, offset));
+            self.decorate_member(block, 0, Decoration::Offset, Some(0));
         }
         self.pointer(StorageClass::PhysicalStorageBuffer, block)
     }
@@ -107,9 +105,10 @@ impl Emitter<'_> {
     /// The pointer, the layout, the stride and the memory operands.
     fn transfer_operands(&mut self, access: Access, by_columns: bool, args: &[Value]) -> Vec<Operand> {
         let address = self.bits(args[0]);
-        let pointer = match access.memory {
-            Memory::Global => self.pointer_into_array(access, address),
-            memory => self.element(memory, access.ty().into(), address),
+        let pointer = if access.memory == Memory::Global {
+            self.pointer_into_array(access, address)
+        } else {
+            self.element(access.memory, access.ty().into(), address)
         };
         let layout = if by_columns {
             CooperativeMatrixLayout::ColumnMajorKHR

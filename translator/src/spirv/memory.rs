@@ -1,6 +1,6 @@
 //! Loads, stores and atomics. PTX's strong accesses are Vulkan's atomics.
 
-use rspirv::dr::{Instruction, Operand};
+use rspirv::dr::Operand;
 use rspirv::spirv::{self as spv, Decoration, MemoryAccess, Op as Spv, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
@@ -45,11 +45,13 @@ fn capability_for(op: Op) -> Option<Capability> {
 
 /// The type that an access finds in memory.
 pub fn accessed_type(op: Op) -> Ty {
-    match (op, op.access()) {
-        (Op::Atomic(Atomic::Float(_, format), _), _) => Ty::Float(format.bits()),
-        (_, Some(Access { count: count @ 2.., .. })) => Ty::Words(count.into()),
-        (_, Some(Access { bytes, .. })) => Ty::Int(8 * u32::from(bytes)),
-        (_, None) => Ty::Void,
+    if let Op::Atomic(Atomic::Float(_, format), _) = op {
+        return Ty::Float(format.bits());
+    }
+    match op.access() {
+        Some(Access { count: count @ 2.., .. }) => Ty::Words(count.into()),
+        Some(Access { bytes, .. }) => Ty::Int(8 * u32::from(bytes)),
+        None => Ty::Void,
     }
 }
 
@@ -60,8 +62,8 @@ impl Emitter<'_> {
             let operands = self.atomic_operands(access, pointer);
             return self.op(Spv::AtomicLoad, stored, operands);
         }
-        let operands =
-            [ids([pointer]), self.access_operands(access, MemoryAccess::MAKE_POINTER_VISIBLE)].concat();
+        let mut operands = ids([pointer]);
+        operands.extend(self.access_operands(access, MemoryAccess::MAKE_POINTER_VISIBLE));
         let mut loaded = self.op(Spv::Load, stored, operands);
         if access.memory == Memory::Global {
             // SPIRV-Cross repeats a load through an address at each use, past stores and barriers. A copy pins it.
@@ -72,18 +74,20 @@ impl Emitter<'_> {
 
     pub(super) fn store(&mut self, access: Access, address: Value, values: &[Value]) {
         let (pointer, stored) = self.pointer(Op::Store(access), address);
-        let value = match access {
-            Access { count: 2.., .. } => self.apply(Spv::CompositeConstruct, stored, values),
-            Access { bytes: ..4, .. } => self.apply(Spv::UConvert, stored, values),
-            _ => self.bits(values[0]),
+        let value = if access.count > 1 {
+            self.apply(Spv::CompositeConstruct, stored, values)
+        } else if access.bytes < 4 {
+            self.apply(Spv::UConvert, stored, values)
+        } else {
+            self.bits(values[0])
         };
         if self.is_atomic(access) {
-            let operands = [self.atomic_operands(access, pointer), ids([value])].concat();
+            let mut operands = self.atomic_operands(access, pointer);
+            operands.push(Operand::IdRef(value));
             return self.effect(Spv::AtomicStore, operands);
         }
-        let operands =
-            [ids([pointer, value]), self.access_operands(access, MemoryAccess::MAKE_POINTER_AVAILABLE)]
-                .concat();
+        let mut operands = ids([pointer, value]);
+        operands.extend(self.access_operands(access, MemoryAccess::MAKE_POINTER_AVAILABLE));
         self.effect(Spv::Store, operands);
     }
 
@@ -91,24 +95,7 @@ impl Emitter<'_> {
         let (pointer, ty) = self.pointer(Op::Atomic(op, access), address);
         let mut operands = self.atomic_operands(access, pointer);
         let opcode = match op {
-            Atomic::Integer(Binary::Add) => Spv::AtomicIAdd,
-            Atomic::Integer(Binary::Minimum { signed }) => {
-                if signed {
-                    Spv::AtomicSMin
-                } else {
-                    Spv::AtomicUMin
-                }
-            }
-            Atomic::Integer(Binary::Maximum { signed }) => {
-                if signed {
-                    Spv::AtomicSMax
-                } else {
-                    Spv::AtomicUMax
-                }
-            }
-            Atomic::Integer(Binary::And) => Spv::AtomicAnd,
-            Atomic::Integer(Binary::Or) => Spv::AtomicOr,
-            Atomic::Integer(Binary::Xor) => Spv::AtomicXor,
+            Atomic::Integer(op) => integer_atomic(op),
             Atomic::Float(FloatOp::Add, format) => {
                 self.declare_float_add(format);
                 operands.push(Operand::IdRef(self.as_type(values[0], ty)));
@@ -118,14 +105,19 @@ impl Emitter<'_> {
             Atomic::Exchange => Spv::AtomicExchange,
             Atomic::CompareExchange => {
                 // A failed exchange writes nothing, so it cannot release.
-                operands.push(self.order(match access.order {
+                let on_failure = match access.order {
                     Order::Release => Order::Relaxed,
                     Order::AcquireRelease => Order::Acquire,
-                    order => order,
-                }));
+                    Order::Weak | Order::ReadOnly | Order::Volatile | Order::Relaxed | Order::Acquire => {
+                        access.order
+                    }
+                };
+                operands.push(self.order(on_failure));
                 Spv::AtomicCompareExchange
             }
-            other => unreachable!("{other:?} becomes a loop"),
+            Atomic::Increment | Atomic::Decrement | Atomic::Float(..) => {
+                unreachable!("{op:?} becomes a loop")
+            }
         };
         // SPIR-V takes the new value before the expected one.
         operands.extend(ids(values.iter().rev().map(|&value| self.bits(value))));
@@ -134,12 +126,14 @@ impl Emitter<'_> {
 
     fn declare_float_add(&mut self, format: Format) {
         self.module.extension("SPV_EXT_shader_atomic_float_add");
-        self.module.capability(match format {
-            Format::F64 => spv::Capability::AtomicFloat64AddEXT,
-            _ => spv::Capability::AtomicFloat32AddEXT,
+        self.module.capability(if format == Format::F64 {
+            spv::Capability::AtomicFloat64AddEXT
+        } else {
+            spv::Capability::AtomicFloat32AddEXT
         });
     }
 
+    /// Without 64-bit atomics, legalisation leaves only volatile accesses of that size, which make do with flags.
     fn is_atomic(&self, access: Access) -> bool {
         let lacks_atomics =
             access.memory == Memory::Global && access.bytes == 8 && !self.accesses.has_global_atomics64;
@@ -153,9 +147,10 @@ impl Emitter<'_> {
         vec![Operand::IdRef(pointer), self.scope(access.scope), self.order(access.order)]
     }
 
-    /// `at_once` is what makes a volatile access that is no atomic reach other threads.
+    /// The memory operands of an access that is no atomic. `at_once` is what makes a volatile one reach other threads.
     pub(super) fn access_operands(&mut self, access: Access, at_once: MemoryAccess) -> Vec<Operand> {
-        let (mut flags, mut operands) = (MemoryAccess::NONE, Vec::new());
+        let mut flags = MemoryAccess::NONE;
+        let mut operands = Vec::new();
         if access.memory == Memory::Global {
             flags |= MemoryAccess::ALIGNED;
             operands.push(Operand::LiteralBit32((access.bytes * access.count).into()));
@@ -166,30 +161,29 @@ impl Emitter<'_> {
         } else if access.order == Order::Weak && self.is_ordered(access.memory) {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
         }
-        (!flags.is_empty()).then_some(flags.into()).into_iter().chain(operands).collect()
+        if !flags.is_empty() {
+            operands.insert(0, flags.into());
+        }
+        operands
     }
 
     fn is_ordered(&self, memory: Memory) -> bool {
         match memory {
             Memory::Local => false,
             Memory::Global => self.ordering.orders_buffers,
-            _ => self.ordering.orders_workgroup_memory,
+            Memory::Shared | Memory::Control => self.ordering.orders_workgroup_memory,
+            Memory::Parameters | Memory::Generic => unreachable!("earlier passes remove these accesses"),
         }
     }
 
     /// A pointer for an access, and the type that it points to.
     fn pointer(&mut self, op: Op, address: Value) -> (Word, Ty) {
         let access = op.access().expect("only an access has a pointer");
-        let (ty, address) = (accessed_type(op), self.bits(address));
+        let ty = accessed_type(op);
+        let address = self.bits(address);
         let is_global = access.memory == Memory::Global;
-        match (access.bytes, is_global) {
-            (1, true) => self.module.capability(spv::Capability::StorageBuffer8BitAccess),
-            (2, true) => self.module.capability(spv::Capability::StorageBuffer16BitAccess),
-            (1, false) => self.module.capability(spv::Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR),
-            (2, false) => {
-                self.module.capability(spv::Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR)
-            }
-            _ => {}
+        if let Some(capability) = narrow_access_capability(access.bytes, is_global) {
+            self.module.capability(capability);
         }
         if !is_global {
             return (self.element(access.memory, ty, address), ty);
@@ -199,7 +193,8 @@ impl Emitter<'_> {
         if access.order != Order::ReadOnly {
             return (self.typed_op(Spv::ConvertUToPtr, pointer, ids([address])), ty);
         }
-        let (to_block, first) = (self.read_only_pointer(ty), self.module.word(0));
+        let to_block = self.read_only_pointer(ty);
+        let first = self.module.word(0);
         let block = self.typed_op(Spv::ConvertUToPtr, to_block, ids([address]));
         (self.typed_op(Spv::AccessChain, pointer, ids([block, first])), ty)
     }
@@ -210,30 +205,41 @@ impl Emitter<'_> {
             return pointer;
         }
         let member = self.module.ty(ty);
-        let block = self.block_of(member);
-        self.decorate_member(block, 0, Decoration::NonWritable, None);
+        let block = self.module.block_of(member);
+        self.module.decorate_member(block, 0, Decoration::NonWritable, None);
         let pointer = self.module.pointer(StorageClass::PhysicalStorageBuffer, block);
         self.accesses.read_only.insert(ty, pointer);
         pointer
     }
+}
 
-    /// A new block type with one member.
-    pub(super) fn block_of(&mut self, member: Word) -> Word {
-        let block = self.module.define(Spv::TypeStruct, None, ids([member]));
-        self.module.decorate(block, Decoration::Block, None);
-        self.decorate_member(block, 0, Decoration::Offset, Some(0));
-        block
+fn narrow_access_capability(bytes: u8, is_global: bool) -> Option<spv::Capability> {
+    match (bytes, is_global) {
+        (1, true) => Some(spv::Capability::StorageBuffer8BitAccess),
+        (2, true) => Some(spv::Capability::StorageBuffer16BitAccess),
+        (1, false) => Some(spv::Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR),
+        (2, false) => Some(spv::Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR),
+        _ => None,
     }
+}
 
-    pub(super) fn decorate_member(
-        &mut self,
-        block: Word,
-        index: u32,
-        decoration: Decoration,
-        literal: Option<u32>,
-    ) {
-        let mut operands = vec![Operand::IdRef(block), Operand::LiteralBit32(index), decoration.into()];
-        operands.extend(literal.map(Operand::LiteralBit32));
-        self.module.parts.annotations.push(Instruction::new(Spv::MemberDecorate, None, None, operands));
+fn integer_atomic(op: Binary) -> Spv {
+    match op {
+        Binary::Add => Spv::AtomicIAdd,
+        Binary::Minimum { signed: true } => Spv::AtomicSMin,
+        Binary::Minimum { signed: false } => Spv::AtomicUMin,
+        Binary::Maximum { signed: true } => Spv::AtomicSMax,
+        Binary::Maximum { signed: false } => Spv::AtomicUMax,
+        Binary::And => Spv::AtomicAnd,
+        Binary::Or => Spv::AtomicOr,
+        Binary::Xor => Spv::AtomicXor,
+        Binary::Subtract
+        | Binary::Multiply
+        | Binary::MultiplyHigh { .. }
+        | Binary::Dot { .. }
+        | Binary::Divide { .. }
+        | Binary::Remainder
+        | Binary::ShiftLeft
+        | Binary::ShiftRight { .. } => unreachable!("no atomic combines words by {op:?}"),
     }
 }

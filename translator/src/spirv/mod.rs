@@ -1,4 +1,8 @@
-//! Writes a structured, legal function as a SPIR-V module.
+//! Writes a structured, legal function as a SPIR-V 1.5 module for Vulkan.
+//!
+//! It takes IR after [`crate::legalise`] and [`crate::passes::structure`], and makes an instruction or a few of each
+//! operation. It optimises nothing. Every type, capability and extension is declared at its first use, so a module asks
+//! for no more than its code needs.
 
 mod arithmetic;
 mod arrays;
@@ -42,6 +46,13 @@ pub struct Interface<'a> {
     pub reconvergence: Reconvergence,
 }
 
+/// An id with its SPIR-V type.
+#[derive(Clone, Copy)]
+struct Typed {
+    id: Word,
+    ty: Ty,
+}
+
 struct Emitter<'a> {
     f: &'a Function,
     interface: &'a Interface<'a>,
@@ -53,8 +64,8 @@ struct Emitter<'a> {
     accesses: memory::Accesses,
     /// The instructions of the block that is being written.
     code: Vec<dr::Instruction>,
-    /// Each value's id, and the type that it has there. A float stays one until its bits are asked for.
-    results: SecondaryMap<Value, Option<(Word, Ty)>>,
+    /// What stands for each value. A float stays one until its bits are asked for.
+    results: SecondaryMap<Value, Option<Typed>>,
     /// The casts that the current block has made.
     casts: FxHashMap<(Value, Ty), Word>,
     arrays: arrays::Arrays,
@@ -80,7 +91,9 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     let main = emitter.main(structure);
     emitter.declare_workgroup_size(main);
     let mut module = emitter.module;
-    bias.into_iter().for_each(|bias| wide_masks::hide_masks(&mut module, bias));
+    if let Some(bias) = bias {
+        wide_masks::hide_masks(&mut module, bias);
+    }
     module.name(main, interface.name);
     floats::declare_float_controls(&mut module, main, needs);
     declare_reconvergence(&mut module, main, interface.reconvergence, needs);
@@ -108,11 +121,12 @@ fn declare_reconvergence(module: &mut Module, main: Word, needed: Reconvergence,
 impl Emitter<'_> {
     fn main(&mut self, structure: &Structure) -> Word {
         let f = self.f;
+        // Edges may go backwards, so labels and phis get their ids first.
         let mut labels = SecondaryMap::new();
         for &block in &structure.order {
             labels[block] = self.module.id();
             for &parameter in &f.blocks[block].parameters {
-                self.results[parameter] = Some((self.module.id(), Ty::from(f.ty(parameter))));
+                self.results[parameter] = Some(Typed { id: self.module.id(), ty: f.ty(parameter).into() });
             }
         }
         self.read_inputs(&structure.order);
@@ -121,7 +135,9 @@ impl Emitter<'_> {
         let mut incoming: SecondaryMap<Value, Vec<Operand>> = SecondaryMap::new();
         let mut blocks = Vec::new();
         for &block in &structure.order {
-            f.blocks[block].code.iter().for_each(|&value| self.instruction(value));
+            for &value in &f.blocks[block].code {
+                self.results[value] = self.instruction(value);
+            }
             for edge in f.blocks[block].exit.edges() {
                 for (&arg, &parameter) in edge.args.iter().zip(&f.blocks[edge.target].parameters) {
                     incoming[parameter].extend(ids([self.bits(arg), labels[block]]));
@@ -133,35 +149,32 @@ impl Emitter<'_> {
             self.casts.clear();
         }
         for (written, &block) in blocks.iter_mut().zip(&structure.order) {
-            let phi = |&parameter: &Value| {
-                let (id, ty) = self.results[parameter]?;
-                Some(dr::Instruction::new(
-                    Spv::Phi,
-                    Some(self.module.ty(ty)),
-                    Some(id),
-                    std::mem::take(&mut incoming[parameter]),
-                ))
-            };
-            written.instructions.splice(0..0, f.blocks[block].parameters.iter().filter_map(phi));
+            let phi = |&parameter: &Value| self.phi(parameter, std::mem::take(&mut incoming[parameter]));
+            written.instructions.splice(0..0, f.blocks[block].parameters.iter().map(phi));
         }
         self.module.main_function(blocks)
     }
 
+    fn phi(&mut self, parameter: Value, incoming: Vec<Operand>) -> dr::Instruction {
+        let Typed { id, ty } = self.results[parameter].expect("parameters get their ids first");
+        dr::Instruction::new(Spv::Phi, Some(self.module.ty(ty)), Some(id), incoming)
+    }
+
     fn exit(&mut self, block: Block, merge: Option<Merge>, labels: &SecondaryMap<Block, Word>) {
         let exit = &self.f.blocks[block].exit;
+        // A merge instruction must directly precede the branch, so any cast comes before it.
         let condition = exit.condition().map(|condition| self.bits(condition));
         match merge {
             Some(Merge::Selection(merge)) => {
-                self.effect(
-                    Spv::SelectionMerge,
-                    vec![Operand::IdRef(labels[merge]), spv::SelectionControl::NONE.into()],
-                );
+                let operands = vec![Operand::IdRef(labels[merge]), spv::SelectionControl::NONE.into()];
+                self.effect(Spv::SelectionMerge, operands);
             }
             Some(Merge::Loop { merge, latch, is_kept_rolled }) => {
                 let control =
                     if is_kept_rolled { spv::LoopControl::DONT_UNROLL } else { spv::LoopControl::NONE };
-                let operands = [ids([labels[merge], labels[latch]]), vec![control.into()]];
-                self.effect(Spv::LoopMerge, operands.concat());
+                let operands =
+                    vec![Operand::IdRef(labels[merge]), Operand::IdRef(labels[latch]), control.into()];
+                self.effect(Spv::LoopMerge, operands);
             }
             None => {}
         }
@@ -170,17 +183,16 @@ impl Emitter<'_> {
             Exit::Branch(..) => Spv::BranchConditional,
             Exit::Return => Spv::Return,
         };
-        self.effect(
-            op,
-            ids(condition.into_iter().chain(exit.edges().iter().map(|edge| labels[edge.target]))),
-        );
+        let targets = exit.edges().iter().map(|edge| labels[edge.target]);
+        self.effect(op, ids(condition.into_iter().chain(targets)));
     }
 
-    fn instruction(&mut self, value: Value) {
-        let (args, ty) = (self.f.args(value), Ty::from(self.f.ty(value)));
-        let id = match self.f.op(value) {
-            Op::Native(float) => return self.results[value] = Some(self.native(float, args)),
-            Op::Reduce(reduction) => return self.results[value] = Some(self.reduce(reduction, args[0])),
+    /// Writes an instruction, and gives its result if it has one.
+    fn instruction(&mut self, value: Value) -> Option<Typed> {
+        let op = self.f.op(value);
+        let args = self.f.args(value);
+        let ty = Ty::from(self.f.ty(value));
+        let id = match op {
             Op::Unary(op) => self.unary(op, ty, args[0]),
             Op::Binary(op) => self.binary(op, ty, args[0], args[1]),
             Op::Compare(op) => self.compare(op, args[0], args[1]),
@@ -189,53 +201,62 @@ impl Emitter<'_> {
                 let vector = self.bits(args[0]);
                 self.extract(ty, vector, index.into())
             }
-            Op::Call(routine) => {
-                let function = self.linker.link(&mut self.module, routine);
-                let args: Vec<_> = args.iter().map(|&arg| self.bits(arg)).collect();
-                self.op(Spv::FunctionCall, ty, ids([function].into_iter().chain(args)))
-            }
-            Op::Load(access) => self.load(access, args[0]),
-            Op::Atomic(op, access) => self.atomic(op, access, args[0], &args[1..]),
-            Op::Store(access) => return self.store(access, args[0], &args[1..]),
-            Op::Cooperative(op) => {
-                return self.results[value] = self.cooperative(op, ty, args).map(|id| (id, ty));
-            }
-            Op::Fence(scope) => return self.fence(scope),
-            Op::Barrier => return self.barrier(value),
-            Op::Lockstep => return self.lockstep(),
-            Op::SubgroupBarrier => return self.subgroup_barrier(value),
-            Op::Shuffle => self.in_subgroup(
-                spv::Capability::GroupNonUniformShuffle,
-                Spv::GroupNonUniformShuffle,
-                ty,
-                args,
-            ),
-            Op::ShuffleXor => self.in_subgroup(
-                spv::Capability::GroupNonUniformShuffle,
-                Spv::GroupNonUniformShuffleXor,
-                ty,
-                args,
-            ),
             Op::Split => self.apply(Spv::Bitcast, ty, args),
             Op::Join => {
                 let words = self.apply(Spv::CompositeConstruct, Ty::Words(2), args);
                 self.op(Spv::Bitcast, ty, ids([words]))
             }
-            Op::Ballot => {
-                self.in_subgroup(spv::Capability::GroupNonUniformBallot, Spv::GroupNonUniformBallot, ty, args)
+            Op::Native(float) => return Some(self.native(float, args)),
+            Op::Call(routine) => {
+                let function = self.linker.link(&mut self.module, routine);
+                let args: Vec<_> = args.iter().map(|&arg| self.bits(arg)).collect();
+                self.op(Spv::FunctionCall, ty, ids([function].into_iter().chain(args)))
             }
-            other => unreachable!("`{other}` does not survive legalisation"),
+
+            Op::Load(access) => self.load(access, args[0]),
+            Op::Atomic(op, access) => self.atomic(op, access, args[0], &args[1..]),
+            Op::Store(access) => {
+                self.store(access, args[0], &args[1..]);
+                return None;
+            }
+            Op::Cooperative(op) => self.cooperative(op, ty, args)?,
+
+            Op::Shuffle => self.shuffle(Spv::GroupNonUniformShuffle, ty, args),
+            Op::ShuffleXor => self.shuffle(Spv::GroupNonUniformShuffleXor, ty, args),
+            Op::Ballot => self.ballot(ty, args),
+            Op::Reduce(reduction) => return Some(self.reduce(reduction, args[0])),
+
+            Op::Fence(scope) => {
+                self.fence(scope);
+                return None;
+            }
+            Op::Barrier => {
+                self.barrier(value);
+                return None;
+            }
+            Op::SubgroupBarrier => {
+                self.subgroup_barrier(value);
+                return None;
+            }
+            Op::Lockstep => {
+                self.lockstep();
+                return None;
+            }
+
+            Op::Const(_) | Op::Input(_) | Op::Parameter => unreachable!("`{op}` is in no block's code"),
+            Op::Alias | Op::Get(_) | Op::Set(_) => unreachable!("`{op}` does not outlast a pass"),
+            Op::Restore(_) | Op::Save(_) | Op::KeepRolled => {
+                unreachable!("`{op}` does not survive structuring")
+            }
+            Op::Warp(_) => unreachable!("`{op}` does not survive the thread form"),
+            Op::Ternary(_) | Op::Float(_) | Op::Matrix(_) | Op::Fault => {
+                unreachable!("`{op}` does not survive legalisation")
+            }
         };
-        self.results[value] = Some((id, ty));
+        Some(Typed { id, ty })
     }
 
-    fn in_subgroup(&mut self, capability: spv::Capability, op: Spv, ty: Ty, args: &[Value]) -> Word {
-        self.module.capability(capability);
-        let scope = Operand::IdScope(self.module.word(spv::Scope::Subgroup as u32));
-        let args = ids(args.iter().map(|&arg| self.bits(arg)));
-        self.op(op, ty, [vec![scope], args].concat())
-    }
-
+    /// Writes an instruction that has a result.
     fn op(&mut self, op: Spv, ty: Ty, operands: Vec<Operand>) -> Word {
         let ty = self.module.ty(ty);
         self.typed_op(op, ty, operands)
@@ -247,6 +268,7 @@ impl Emitter<'_> {
         id
     }
 
+    /// Writes one that has none.
     fn effect(&mut self, op: Spv, operands: Vec<Operand>) {
         self.code.push(dr::Instruction::new(op, None, None, operands));
     }
@@ -261,19 +283,23 @@ impl Emitter<'_> {
         self.op(Spv::CompositeExtract, ty, vec![Operand::IdRef(composite), Operand::LiteralBit32(index)])
     }
 
+    /// A value at the type that the IR gives it.
     fn bits(&mut self, value: Value) -> Word {
         self.as_type(value, self.f.ty(value).into())
     }
 
     fn as_type(&mut self, value: Value, ty: Ty) -> Word {
-        let (id, own) = match (self.f.op(value), self.results[value]) {
-            (Op::Const(bits), _) => return self.module.constant(ty, bits),
-            (_, result) => result.expect("a value is written before its uses"),
-        };
-        if let Some(&known) = (own == ty).then_some(&id).or(self.casts.get(&(value, ty))) {
-            return known;
+        if let Op::Const(bits) = self.f.op(value) {
+            return self.module.constant(ty, bits);
         }
-        let cast = self.cast(id, own, ty);
+        let result = self.results[value].expect("a value is written before its uses");
+        if result.ty == ty {
+            return result.id;
+        }
+        if let Some(&cast) = self.casts.get(&(value, ty)) {
+            return cast;
+        }
+        let cast = self.cast(result.id, result.ty, ty);
         self.casts.insert((value, ty), cast);
         cast
     }

@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::ir;
 
+/// In characters. Names are for people, and an instruction's length is limited.
+const LONGEST_NAME: usize = 1024;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Ty {
     Void,
@@ -45,6 +48,7 @@ pub struct Module {
     last_id: Word,
     /// Types and constants by their definitions, which rspirv does not share.
     shared: FxHashMap<(Op, Option<Word>, Vec<Operand>), Word>,
+    /// The entry point lists them all.
     variables: Vec<Word>,
 }
 
@@ -57,12 +61,9 @@ impl Module {
             shared: FxHashMap::default(),
             variables: Vec::new(),
         };
-        module.parts.ext_inst_imports.push(Instruction::new(
-            Op::ExtInstImport,
-            None,
-            Some(module.glsl),
-            vec!["GLSL.std.450".into()],
-        ));
+        let import =
+            Instruction::new(Op::ExtInstImport, None, Some(module.glsl), vec!["GLSL.std.450".into()]);
+        module.parts.ext_inst_imports.push(import);
         let model =
             vec![spv::AddressingModel::PhysicalStorageBuffer64.into(), spv::MemoryModel::Vulkan.into()];
         module.parts.memory_model = Some(Instruction::new(Op::MemoryModel, None, None, model));
@@ -77,6 +78,7 @@ impl Module {
         module
     }
 
+    /// A new one.
     pub fn id(&mut self) -> Word {
         self.last_id += 1;
         self.last_id
@@ -109,7 +111,8 @@ impl Module {
         if let Some(&id) = self.shared.get(&key) {
             return id;
         }
-        let id = self.define(op, ty, key.2.clone());
+        let (_, _, operands) = &key;
+        let id = self.define(op, ty, operands.clone());
         self.shared.insert(key, id);
         id
     }
@@ -142,6 +145,7 @@ impl Module {
         let (op, operands) = match ty {
             Ty::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Vec::new()),
             Ty::Matrix(matrix) => return self.matrix_constant(matrix, bits),
+            // The IR has no such constant but zero.
             Ty::Words(_) => (Op::ConstantNull, Vec::new()),
             Ty::Int(64) | Ty::Float(64) => (Op::Constant, vec![Operand::LiteralBit64(bits)]),
             Ty::FloatPair(width) => {
@@ -149,7 +153,8 @@ impl Module {
                 (Op::ConstantComposite, ids(lanes))
             }
             Ty::Float(16) => (Op::Constant, vec![Operand::LiteralBit32((bits as u16).into())]),
-            _ => (Op::Constant, vec![Operand::LiteralBit32(bits as u32)]),
+            Ty::Int(_) | Ty::Float(_) => (Op::Constant, vec![Operand::LiteralBit32(bits as u32)]),
+            Ty::Void => unreachable!("a constant has a value"),
         };
         let ty = self.ty(ty);
         self.share(op, Some(ty), operands)
@@ -167,15 +172,10 @@ impl Module {
         id
     }
 
-    /// Names are for people, and an instruction's length is limited.
     pub fn name(&mut self, id: Word, name: &str) {
-        let name: String = name.chars().take(1024).collect();
-        self.parts.debug_names.push(Instruction::new(
-            Op::Name,
-            None,
-            None,
-            vec![Operand::IdRef(id), name.into()],
-        ));
+        let name: String = name.chars().take(LONGEST_NAME).collect();
+        let operands = vec![Operand::IdRef(id), name.into()];
+        self.parts.debug_names.push(Instruction::new(Op::Name, None, None, operands));
     }
 
     pub fn decorate(&mut self, id: Word, decoration: spv::Decoration, argument: Option<Operand>) {
@@ -183,15 +183,35 @@ impl Module {
         self.parts.annotations.push(Instruction::new(Op::Decorate, None, None, operands));
     }
 
+    pub fn decorate_member(
+        &mut self,
+        block: Word,
+        index: u32,
+        decoration: spv::Decoration,
+        literal: Option<u32>,
+    ) {
+        let mut operands = vec![Operand::IdRef(block), Operand::LiteralBit32(index), decoration.into()];
+        operands.extend(literal.map(Operand::LiteralBit32));
+        self.parts.annotations.push(Instruction::new(Op::MemberDecorate, None, None, operands));
+    }
+
+    /// A new block type with one member.
+    pub fn block_of(&mut self, member: Word) -> Word {
+        let block = self.define(Op::TypeStruct, None, ids([member]));
+        self.decorate(block, spv::Decoration::Block, None);
+        self.decorate_member(block, 0, spv::Decoration::Offset, Some(0));
+        block
+    }
+
     pub fn execution_mode(&mut self, main: Word, mode: spv::ExecutionMode, literals: &[u32]) {
-        let operands = [Operand::IdRef(main), mode.into()]
-            .into_iter()
-            .chain(literals.iter().map(|&n| Operand::LiteralBit32(n)));
-        self.parts.execution_modes.push(Instruction::new(Op::ExecutionMode, None, None, operands.collect()));
+        let mut operands = vec![Operand::IdRef(main), mode.into()];
+        operands.extend(literals.iter().copied().map(Operand::LiteralBit32));
+        self.parts.execution_modes.push(Instruction::new(Op::ExecutionMode, None, None, operands));
     }
 
     pub fn main_function(&mut self, blocks: Vec<dr::Block>) -> Word {
-        let (id, void) = (self.id(), self.ty(Ty::Void));
+        let id = self.id();
+        let void = self.ty(Ty::Void);
         let signature = self.share(Op::TypeFunction, None, ids([void]));
         let operands = vec![spv::FunctionControl::NONE.into(), Operand::IdRef(signature)];
         let def = Some(Instruction::new(Op::Function, Some(void), Some(id), operands));
@@ -206,11 +226,9 @@ impl Module {
                 self.capability(capability);
             }
         }
-        let operands = [
-            vec![spv::ExecutionModel::GLCompute.into(), Operand::IdRef(main), name.into()],
-            ids(self.variables),
-        ];
-        self.parts.entry_points.push(Instruction::new(Op::EntryPoint, None, None, operands.concat()));
+        let mut operands = vec![spv::ExecutionModel::GLCompute.into(), Operand::IdRef(main), name.into()];
+        operands.extend(ids(self.variables));
+        self.parts.entry_points.push(Instruction::new(Op::EntryPoint, None, None, operands));
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
         header.set_version(1, 5);
         self.parts.header = Some(header);

@@ -14,17 +14,16 @@ const BIAS: u64 = 0x2d5b_c3a7;
 impl Emitter<'_> {
     /// A variable that holds the negative of [`BIAS`], which the driver cannot see and every function can read.
     pub(super) fn hidden_bias(&mut self) -> Word {
-        let (groups, [zero, bias]) = (
-            self.component(BuiltIn::NumWorkgroups, 0),
-            [0, BIAS.wrapping_neg()].map(|bits| self.module.word(bits as u32)),
-        );
-        let (never, ty) = (self.op(Spv::IEqual, Ty::Bool, ids([groups, zero])), self.module.ty(WIDE));
+        // No dispatch has zero workgroups, but the driver does not use that.
+        let groups = self.component(BuiltIn::NumWorkgroups, 0);
+        let zero = self.module.word(0);
+        let bias = self.module.word(BIAS.wrapping_neg() as u32);
+        let never = self.op(Spv::IEqual, Ty::Bool, ids([groups, zero]));
+        let ty = self.module.ty(WIDE);
         // None of these is an instruction whose operands are hidden.
         let word = self.op(Spv::Select, WORD, ids([never, zero, bias]));
-        let (hidden, variable) = (
-            self.op(Spv::SConvert, WIDE, ids([word])),
-            self.module.variable(StorageClass::Private, ty, "bias"),
-        );
+        let hidden = self.op(Spv::SConvert, WIDE, ids([word]));
+        let variable = self.module.variable(StorageClass::Private, ty, "bias");
         self.effect(Spv::Store, ids([variable, hidden]));
         variable
     }
@@ -32,10 +31,12 @@ impl Emitter<'_> {
 
 /// Hides the operands of each 64-bit instruction that the driver might find to be a constant mask.
 pub fn hide_masks(module: &mut Module, variable: Word) {
-    let ([wide, narrow], mut functions) =
-        ([WIDE, WORD].map(|ty| Some(module.ty(ty))), std::mem::take(&mut module.parts.functions));
+    let wide = Some(module.ty(WIDE));
+    let narrow = Some(module.ty(WORD));
+    let mut functions = std::mem::take(&mut module.parts.functions);
     for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
         for mut instruction in std::mem::take(&mut block.instructions) {
+            // The operands to hide.
             let visible = match instruction.class.opcode {
                 _ if instruction.result_type != wide => 0..0,
                 Spv::BitwiseAnd | Spv::BitwiseOr | Spv::BitwiseXor | Spv::UMod => 0..2,
