@@ -5,6 +5,7 @@
 use std::f64::consts::{PI, TAU};
 use std::fmt::Write;
 
+use approx::abs_diff_eq;
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::Shape;
 use ptxvk_translator::Capability::{self, *};
@@ -225,13 +226,16 @@ pub fn check_fast_bounds() {
         for without in [&[][..], &close] {
             let results = apply(&format!("{name}.approx.f32 %r0, %r1"), &operands, Math::Fast, without);
             for (&[x, _], got) in operands.iter().zip(results) {
-                let (exact, got) = (function(x.into()), f64::from(got));
-                let is_right = match exact {
-                    _ if exact.is_nan() => got.is_nan(),
-                    _ if exact.is_infinite() || (exact == 0.0 && x != 1.0) => {
-                        got.to_bits() == exact.to_bits()
-                    }
-                    _ => (got - exact).abs() <= bound(exact),
+                let exact = function(x.into());
+                let got = f64::from(got);
+                // The logarithm of 1 is zero too, but only within the bound.
+                let is_special = exact.is_infinite() || (exact == 0.0 && x != 1.0);
+                let is_right = if exact.is_nan() {
+                    got.is_nan()
+                } else if is_special {
+                    got.to_bits() == exact.to_bits()
+                } else {
+                    abs_diff_eq!(got, exact, epsilon = bound(exact))
                 };
                 assert!(is_right, "{name} of {x:e} is {got:e}, not {exact:e}, without {without:?}");
             }
