@@ -279,7 +279,7 @@ impl AbsentLanes {
 
     /// None if every subgroup is full.
     fn new(f: &Function, target: &Target, has_full_subgroups: bool) -> Option<AbsentLanes> {
-        let threads = f.block.map(|block| block.iter().product::<u32>());
+        let threads = f.threads();
         if has_full_subgroups || threads.is_some_and(|threads| threads.is_multiple_of(Self::SUBGROUP_SIZE)) {
             return None;
         }

@@ -5,7 +5,7 @@
 
 use super::{Lowering, bits, memory};
 use crate::ir::{
-    Atomic, Builder, Combine, Compare, Extent, Lanes, Operand, Reduction, Type, Unary, Value, Warp,
+    ALL_LANES, Atomic, Builder, Combine, Compare, Extent, Lanes, Operand, Reduction, Type, Unary, Value, Warp,
 };
 use crate::ptx::{Instruction, ShuffleMode, Special, VoteMode, WarpOp};
 
@@ -23,7 +23,7 @@ pub struct Meeting(Value);
 impl Group {
     /// For an instruction that is `.aligned`, or whose kernel is always scheduled.
     pub fn whole_warp(b: &mut Builder) -> Group {
-        Group { lanes: Lanes::Aligned, mask: b.word(u64::MAX) }
+        Group { lanes: Lanes::Aligned, mask: b.word(ALL_LANES) }
     }
 
     pub fn sync(self, b: &mut Builder) {

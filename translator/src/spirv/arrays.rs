@@ -32,7 +32,7 @@ impl Arrays {
         let shared = ops.filter(|op| op.access().is_some_and(|access| access.memory == Memory::Shared));
         let types: Vec<_> = shared.map(accessed_type).collect();
         // Only a view is sure to start at a multiple of 16 bytes, as a matrix must.
-        let has_matrices = f.code_of(blocks).any(|value| matches!(f.op(value), Op::Cooperative(_)));
+        let has_matrices = f.any_in(blocks, |op| matches!(op, Op::Cooperative(_)));
         let has_views = types.iter().any(|&ty| ty != types[0] || bytes(ty) < 4 || has_matrices);
         if has_views {
             needs.used.insert(Capability::SharedLayout);

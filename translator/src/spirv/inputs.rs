@@ -8,7 +8,6 @@ use super::module::{Ty, WORD, ids};
 use super::{Emitter, Typed};
 use crate::description::{LaunchValue, constant_id};
 use crate::ir::{Block, Input, Op, Value};
-use crate::ptx::Axis;
 
 /// What is declared at its first use.
 #[derive(Default)]
@@ -17,15 +16,6 @@ pub struct Variables {
     built_ins: FxHashMap<BuiltIn, Word>,
     /// By their `SpecId`.
     specialisation_constants: FxHashMap<u32, Word>,
-}
-
-/// The place of an axis in a vector.
-fn component_of(axis: Axis) -> u32 {
-    match axis {
-        Axis::X => 0,
-        Axis::Y => 1,
-        Axis::Z => 2,
-    }
 }
 
 impl Emitter<'_> {
@@ -44,13 +34,11 @@ impl Emitter<'_> {
             let id = match input {
                 // `LocalInvocationIndex` is the same number, but costs lavapipe two more divisions a lane.
                 Input::ThreadIndex => self.component(BuiltIn::LocalInvocationId, 0),
-                Input::Workgroup(axis) => self.component(BuiltIn::WorkgroupId, component_of(axis)),
-                Input::Workgroups(axis) => self.component(BuiltIn::NumWorkgroups, component_of(axis)),
+                Input::Workgroup(axis) => self.component(BuiltIn::WorkgroupId, axis.index() as u32),
+                Input::Workgroups(axis) => self.component(BuiltIn::NumWorkgroups, axis.index() as u32),
                 Input::Subgroup => self.subgroup_built_in(BuiltIn::SubgroupId),
                 Input::SubgroupLane => self.subgroup_built_in(BuiltIn::SubgroupLocalInvocationId),
-                Input::BlockSize(axis) => {
-                    self.specialisation_constant(constant_id::BLOCK[component_of(axis) as usize], 1)
-                }
+                Input::BlockSize(axis) => self.specialisation_constant(constant_id::BLOCK[axis.index()], 1),
                 Input::DynamicSharedBytes => {
                     self.specialisation_constant(constant_id::DYNAMIC_SHARED_BYTES, 0)
                 }

@@ -97,7 +97,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
     module.name(main, interface.name);
     floats::declare_float_controls(&mut module, main, needs);
     declare_reconvergence(&mut module, main, interface.reconvergence, needs);
-    if f.code_of(&structure.order).any(|value| matches!(f.op(value), Op::Reduce(_))) {
+    if f.any_in(&structure.order, |op| matches!(op, Op::Reduce(_))) {
         needs.used.insert(Capability::SubgroupArithmetic);
     }
     module.finish(main, ENTRY_POINT)

@@ -21,8 +21,8 @@ const MOST_TABLE_BYTES: u32 = 4 << 10;
 
 pub fn expand_products(f: &mut Function, math: Math, subgroup_size: Option<u32>) {
     let order = Cfg::new(f).order;
-    let is_local = |value| f.op(value).access().is_some_and(|access| access.memory == Memory::Local);
-    if !f.code_of(&order).any(is_local) {
+    let is_local = |op: Op| op.access().is_some_and(|access| access.memory == Memory::Local);
+    if !f.any_in(&order, is_local) {
         // All of it has been promoted to values, so the table can take its place.
         f.local_bytes = 0;
     }
@@ -101,7 +101,7 @@ impl Batch {
         let op = b.f.op(value);
         let depends = self.holds_any(b.f.args(value));
         // A peek needs its meeting to be the latest, so no product may move past one.
-        if matches!(op, Op::Warp(_)) || (depends && !op.is_pure()) {
+        if op.is_warp() || (depends && !op.is_pure()) {
             self.emit(b);
         } else if depends {
             self.waiting.insert(value);

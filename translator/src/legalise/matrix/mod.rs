@@ -12,7 +12,7 @@ mod tensor_sum;
 mod transfers;
 
 use crate::Math;
-use crate::ir::{Builder, Function, Input, Lanes, Value, Warp};
+use crate::ir::{ALL_LANES, Builder, Function, Input, Lanes, Value, Warp};
 use crate::passes::simplify;
 use crate::ptx::WARP_SIZE;
 pub use cooperative::{cooperate, stage_matrices};
@@ -38,6 +38,6 @@ fn own_lane(b: &mut Builder) -> Value {
 
 /// Shows words to the whole warp. Gives the token for [`Warp::Peek`].
 fn meet(b: &mut Builder, words: &[Value]) -> Value {
-    let everyone = b.word(u64::MAX);
+    let everyone = b.word(ALL_LANES);
     b.warp(Warp::Meet(Lanes::Aligned), &[&[everyone], words].concat())
 }

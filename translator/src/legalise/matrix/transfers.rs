@@ -7,8 +7,8 @@ use super::layout::{Layout, major_and_minor, per_register};
 use super::{meet, own_lane};
 use crate::analysis::Cfg;
 use crate::ir::{
-    Access, Block, Builder, Function, Instruction, Lanes, Matrix, Memory, Op, Stored, Type, Value, Warp,
-    rewrite,
+    ALL_LANES, Access, Block, Builder, Function, Instruction, Lanes, Matrix, Memory, Op, Stored, Type, Value,
+    Warp, rewrite,
 };
 
 /// Where a lane's part of a matrix is, in pieces of equal size.
@@ -41,7 +41,7 @@ pub fn settle_syncs(f: &mut Function) {
     let cfg = Cfg::new(f);
     let after_loads = blocks_after(f, &cfg, |op| Pending::of(op).loads);
     let after_writes = blocks_after(f, &cfg, |op| Pending::of(op).writes);
-    let everyone = f.constant(Type::I32, u64::MAX);
+    let everyone = f.constant(Type::I32, ALL_LANES);
     let sync = Op::Warp(Warp::Sync(Lanes::Aligned));
     for block in cfg.order {
         let mut pending =

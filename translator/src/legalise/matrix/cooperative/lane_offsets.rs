@@ -81,7 +81,7 @@ pub struct LaneOffsets(SecondaryMap<Value, Option<Rc<Parts>>>);
 impl LaneOffsets {
     /// Only `ldmatrix` has a use for them.
     pub fn new(f: &mut Function, cfg: &Cfg, divergence: &Divergence) -> LaneOffsets {
-        if !f.code_of(&cfg.order).any(|value| matches!(f.op(value), Op::Matrix(Matrix::LoadRows { .. }))) {
+        if !f.any_in(&cfg.order, |op| matches!(op, Op::Matrix(Matrix::LoadRows { .. }))) {
             return LaneOffsets::default();
         }
         let b = Builder::new(f, f.entry);

@@ -41,10 +41,10 @@ pub fn cooperate(
     let order = Cfg::new(f).order;
     let products = f.code_of(&order).filter_map(|value| as_product(f, value));
     let tilings: Vec<_> = products.filter_map(tiling).collect();
-    let has_partial_warp = f.block.is_some_and(|block| block.iter().product::<u32>() % WARP_SIZE != 0);
-    let is_able = target.subgroup_size == Some(WARP_SIZE)
+    let has_partial_warp = f.threads().is_some_and(|threads| !threads.is_multiple_of(WARP_SIZE));
+    let target_is_able = target.subgroup_size == Some(WARP_SIZE)
         && NEEDED.iter().all(|needed| target.capabilities.contains(needed));
-    if tilings.is_empty() || !is_able || has_partial_warp {
+    if tilings.is_empty() || !target_is_able || has_partial_warp {
         return Err(Declined("no product fits the cooperative matrices of the target"));
     }
 

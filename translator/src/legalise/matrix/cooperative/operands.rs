@@ -104,7 +104,7 @@ fn places(f: &Function, cfg: &Cfg) -> SecondaryMap<Value, Place> {
     for &block in &cfg.order {
         next.block = Some(block);
         next.epoch += 1;
-        for &value in f.blocks[block].parameters.iter().chain(&f.blocks[block].code) {
+        for value in f.defined_in(block) {
             next.position += 1;
             next.epoch += u32::from(f.op(value).has_effect());
             places[value] = next;

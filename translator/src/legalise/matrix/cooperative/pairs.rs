@@ -114,7 +114,7 @@ impl Queue {
             return;
         }
         // A peek needs its meeting to be the latest, so no product may move past one.
-        if !self.is_ready(b.f, value) || matches!(b.f.op(value), Op::Warp(_)) {
+        if !self.is_ready(b.f, value) || b.f.op(value).is_warp() {
             self.release(b);
         }
         b.f.blocks[b.block].code.push(value);

@@ -34,8 +34,7 @@ pub fn move_out_of_loops(f: &mut Function, divergence: &Divergence) {
     let cfg = Cfg::new(f);
     let mut homes = SecondaryMap::new();
     for &block in &cfg.order {
-        let data = &f.blocks[block];
-        for &value in data.parameters.iter().chain(&data.code) {
+        for value in f.defined_in(block) {
             homes[value] = Some(block);
         }
     }
