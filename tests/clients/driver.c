@@ -168,7 +168,7 @@ static void streams_and_graphs(void) {
   DO(cuGraphExecDestroy, executable), DO(cuGraphDestroy, graph), DO(cuStreamDestroy, stream);
 }
 
-// Launches on a stream of its own, never waits, and loads a module for every hundred launches.
+// Launches on a stream of its own, and loads a module for every hundred launches.
 static void *work(void *launches) {
   unsigned amount = 1;
   void *parameters[] = {&numbers, &amount};
@@ -179,7 +179,7 @@ static void *work(void *launches) {
     Handle own, kernel;
     DO(cuModuleLoad, &own, "kernels.ptx"), DO(cuModuleGetFunction, &kernel, own, "add");
     for (int i = 0; i < 100; i++) CHECK(!launch(kernel, 1, 1, 1, 1, 1, 1, 0, stream, parameters, NULL));
-    DO(cuModuleUnload, own);
+    DO(cuModuleUnload, own), DO(cuStreamSynchronize, stream);
   }
   DO(cuStreamDestroy, stream);
   return NULL;

@@ -106,7 +106,12 @@ impl Context {
         if handle.is_null() {
             return Err(Error::quiet(Status::INVALID_CONTEXT, "no context is current in this thread"));
         }
-        Context::look_up(handle).filter(|context| context.is_alive()).ok_or_else(destroyed)
+        Context::look_up(handle).ok_or_else(destroyed)?.if_alive()
+    }
+
+    /// Refuses a primary context that nobody has retained.
+    pub fn if_alive(self: Arc<Self>) -> Result<Arc<Context>> {
+        if self.is_alive() { Ok(self) } else { Err(destroyed()) }
     }
 
     /// What no other context has, or this one after a reset.

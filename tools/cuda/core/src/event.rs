@@ -77,7 +77,12 @@ impl Event {
 
     /// Makes a stream's later work wait for the point that the event names now.
     pub fn hold_up(&self, stream: &Stream) -> Result {
-        self.point().map_or(Ok(()), |point| stream.enqueue(|queue| queue.wait_for(&point)))
+        let Some(point) = self.point() else { return Ok(()) };
+        stream.enqueue(|queue| queue.wait_for(&point))?;
+        if Arc::ptr_eq(&self.context, stream.context()) {
+            self.context.queues.note_join(point);
+        }
+        Ok(())
     }
 
     /// The same for all of a context's streams.

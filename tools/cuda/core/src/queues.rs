@@ -4,6 +4,7 @@
 //! Each queue counts its work, so that the rule costs an event only where the other side has had some since it was
 //! last waited for. Two threads may both add the same wait, which does no harm, and needs no lock.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
@@ -54,16 +55,6 @@ impl Queue {
             seen_of_legacy: AtomicU64::new(0),
         }))
     }
-
-    /// Makes later work wait for another queue's, unless `seen` says that it does already.
-    fn follow(&self, other: &Queue, seen: &AtomicU64) -> Result<()> {
-        let given = other.given.load(SeqCst);
-        if given > seen.load(SeqCst) {
-            self.backend.wait_for(&other.backend.record(Timing::Untimed)?)?;
-            seen.fetch_max(given, SeqCst);
-        }
-        Ok(())
-    }
 }
 
 /// A thread's default stream.
@@ -82,6 +73,8 @@ pub struct Queues {
     blocking_seen: AtomicU64,
     /// Events that all work from now on waits for, in streams that do not exist yet too.
     barriers: Mutex<Vec<Arc<dyn Event>>>,
+    /// Events that one queue waits for in another, and that have not been seen to pass without a fault.
+    joins: Mutex<VecDeque<Arc<dyn Event>>>,
 }
 
 impl Queues {
@@ -93,6 +86,7 @@ impl Queues {
             blocking_given: AtomicU64::new(0),
             blocking_seen: AtomicU64::new(0),
             barriers: Mutex::default(),
+            joins: Mutex::default(),
         })
     }
 
@@ -137,8 +131,22 @@ impl Queues {
         self.others.lock().iter().filter(|queue| queue.role == Role::Blocking).cloned().collect()
     }
 
-    /// Reports the fault of any queue that has come to rest.
+    /// Notes that a queue waits for an event of another, whose fault is then its concern too.
+    pub fn note_join(&self, event: Arc<dyn Event>) {
+        let mut joins = self.joins.lock();
+        while joins.front().is_some_and(|oldest| matches!(oldest.is_done(), Ok(true))) {
+            joins.pop_front();
+        }
+        joins.push_back(event);
+    }
+
+    /// Reports a fault before any point that a queue has waited for, or in any queue that has come to rest.
     pub fn look_for_faults(&self) -> Result<()> {
+        let mut joins = self.joins.lock();
+        joins.retain(|event| !matches!(event.is_done(), Ok(true)));
+        joins.iter().try_for_each(|event| event.is_done().map(drop))?;
+        drop(joins);
+
         let has_news = |queue: &&Arc<Queue>| queue.given.load(SeqCst) > queue.checked.load(SeqCst);
         let unchecked: Vec<_> =
             self.others.lock().iter().chain([&self.legacy]).filter(has_news).cloned().collect();
@@ -187,18 +195,30 @@ impl Queues {
     pub fn before_work(&self, queue: &Queue) -> Result<()> {
         match queue.role {
             Role::NonBlocking => Ok(()),
-            Role::Blocking => queue.follow(&self.legacy, &queue.seen_of_legacy),
+            Role::Blocking => self.follow(queue, &self.legacy, &queue.seen_of_legacy),
             Role::Legacy => {
                 let given = self.blocking_given.load(SeqCst);
                 if given > self.blocking_seen.load(SeqCst) {
                     for other in self.blocking() {
-                        queue.follow(&other, &other.seen_by_legacy)?;
+                        self.follow(queue, &other, &other.seen_by_legacy)?;
                     }
                     self.blocking_seen.fetch_max(given, SeqCst);
                 }
                 Ok(())
             }
         }
+    }
+
+    /// Makes a queue's later work wait for another's, unless `seen` says that it does already.
+    fn follow(&self, queue: &Queue, other: &Queue, seen: &AtomicU64) -> Result<()> {
+        let given = other.given.load(SeqCst);
+        if given > seen.load(SeqCst) {
+            let end = other.backend.record(Timing::Untimed)?;
+            queue.backend.wait_for(&end)?;
+            self.note_join(end);
+            seen.fetch_max(given, SeqCst);
+        }
+        Ok(())
     }
 
     pub fn after_work(&self, queue: &Queue) {

@@ -46,7 +46,11 @@ fn a_stream_that_has_waited_for_a_failed_one_fails() {
     submit(&failing, cuda.launch(&cuda.function(TRAP, "fail"), &[])).unwrap();
     event.record(&failing).unwrap();
     submit::wait_for(&waiting, event, WaitFlags::empty()).unwrap();
-    let _later = Gate::hold(&failing);
+    // This keeps the failed stream busy, and unlike a host function is not told of the fault.
+    let (elsewhere, never) = (cuda.non_blocking_stream(), cuda.event());
+    let _later = Gate::hold(&elsewhere);
+    never.record(&elsewhere).unwrap();
+    never.hold_up(&failing).unwrap();
     gate.open();
     assert_eq!(status(synchronize_stream(&waiting)), Status::LAUNCH_FAILED);
 }

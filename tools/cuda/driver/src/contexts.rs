@@ -253,5 +253,5 @@ calls!(
 );
 
 fn named_or_current(context: Handle) -> Result<Arc<Context>> {
-    if context.is_null() { Context::current_even_if_failed() } else { Context::find(context) }
+    if context.is_null() { Context::current_even_if_failed() } else { Context::find(context)?.if_alive() }
 }

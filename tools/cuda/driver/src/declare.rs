@@ -7,8 +7,14 @@ pub struct Symbol {
     /// The first version of CUDA in which its name, without the `_v2` or the like, means this.
     pub since: i32,
     pub address: *const (),
-    /// The twin to which the null stream is the thread's own, if it has one.
-    pub per_thread: Option<*const ()>,
+    pub per_thread: Option<Twin>,
+}
+
+/// The same call, to which the null stream is the thread's own.
+#[derive(Clone, Copy)]
+pub struct Twin {
+    pub name: &'static str,
+    pub address: *const (),
 }
 
 /// The symbols that one file declares.
@@ -64,7 +70,10 @@ macro_rules! export {
     ($body:path, $name:ident, $since:literal, [$suffix:literal], $parameters:tt) => {
         $crate::declare::export!(@function $body, legacy, Legacy, stringify!($name), $parameters);
         $crate::declare::export!(@function $body, per_thread, PerThread, concat!(stringify!($name), $suffix), $parameters);
-        $crate::declare::export!(@symbol $name, $since, Some(per_thread as *const ()));
+        $crate::declare::export!(@symbol $name, $since, Some($crate::declare::Twin {
+            name: concat!(stringify!($name), $suffix),
+            address: per_thread as *const (),
+        }));
     };
     (@function $body:path, $function:ident, $stream:ident, $symbol:expr, ($($parameter:ident: $type:ty),*)) => {
         #[unsafe(export_name = $symbol)]

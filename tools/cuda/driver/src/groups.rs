@@ -2,8 +2,8 @@
 
 use crate::declare::Symbols;
 use crate::{
-    contexts, devices, events, functions, graphs, launch, libraries, linking, memory, modules, refused,
-    staged, streams, textures,
+    contexts, devices, events, export_tables, functions, graphs, launch, libraries, linking, memory, modules,
+    refused, staged, streams, textures,
 };
 
 /// A section of the manual.
@@ -26,5 +26,10 @@ pub const IMPLEMENTED: &[Group] = &[
     Group { title: "Graphs and capture", files: graphs::FILES },
 ];
 
-pub const REFUSED: &[Symbols] =
-    &[refused::CALLS, memory::refused::CALLS, textures::refused::CALLS, graphs::refused::CALLS];
+pub const REFUSED: &[Symbols] = &[
+    refused::CALLS,
+    export_tables::CALLS,
+    memory::refused::CALLS,
+    textures::refused::CALLS,
+    graphs::refused::CALLS,
+];

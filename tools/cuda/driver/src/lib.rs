@@ -10,6 +10,7 @@ mod contexts;
 mod declare;
 mod devices;
 mod events;
+mod export_tables;
 mod functions;
 mod graphs;
 mod groups;

@@ -59,7 +59,7 @@ fn find(name: &str, address: Out<*const ()>, version: i32, flags: LookupFlags) -
         });
     };
     let twin = symbol.per_thread.filter(|_| flags.contains(LookupFlags::PER_THREAD_STREAM));
-    address.set(twin.unwrap_or(symbol.address))?;
+    address.set(twin.map_or(symbol.address, |twin| twin.address))?;
     Ok(LookupResult::Found)
 }
 

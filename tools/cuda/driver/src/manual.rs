@@ -1,4 +1,4 @@
-//! The manual's page that lists the calls.
+//! The calls that are implemented, as a list and as the manual's page.
 
 use crate::groups::{Group, IMPLEMENTED};
 use crate::lookup;
@@ -9,10 +9,21 @@ The calls that [the driver library](cuda-programs.md) implements. A star marks o
 symbol, for the per-thread default stream. This page is generated from the code.
 ";
 
+const FINDING: Group = Group { title: "Finding calls", files: &[lookup::CALLS] };
+
+/// The names of the symbols that are not refused.
+pub fn implemented() -> impl Iterator<Item = &'static str> {
+    let symbols = groups().flat_map(|group| group.files).copied().flatten();
+    symbols.flat_map(|symbol| std::iter::once(symbol.name).chain(symbol.per_thread.map(|twin| twin.name)))
+}
+
 /// The text of `docs/driver-calls.md`.
 pub fn page() -> String {
-    let finding = Group { title: "Finding calls", files: &[lookup::CALLS] };
-    IMPLEMENTED.iter().chain([&finding]).fold(HEADING.to_owned(), |page, group| page + &section(group))
+    groups().fold(HEADING.to_owned(), |page, group| page + &section(group))
+}
+
+fn groups() -> impl Iterator<Item = &'static Group> {
+    IMPLEMENTED.iter().chain([&FINDING])
 }
 
 fn section(group: &Group) -> String {

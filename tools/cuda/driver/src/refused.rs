@@ -3,9 +3,6 @@
 use crate::prelude::*;
 
 refused! {
-    // What NVIDIA's runtime library needs, and nothing documents.
-    3000: cuGetExportTable;
-
     // Vulkan promises no blocks that run at once, and has no clusters.
     9000 "_ptsz": cuLaunchCooperativeKernel;
     9000: cuLaunchCooperativeKernelMultiDevice;
@@ -27,13 +24,19 @@ refused! {
     3000: cuGraphicsGLRegisterBuffer cuGraphicsGLRegisterImage cuGraphicsResourceGetMappedPointer
         cuGraphicsResourceSetMapFlags cuGraphicsSubResourceGetMappedArray cuGraphicsUnregisterResource;
     3000 "_ptsz": cuGraphicsMapResources cuGraphicsUnmapResources;
-    3020: cuGLCtxCreate_v2 cuGraphicsResourceGetMappedPointer_v2;
+    3010: cuGraphicsVDPAURegisterOutputSurface cuGraphicsVDPAURegisterVideoSurface cuVDPAUGetDevice;
+    3020: cuVDPAUCtxCreate_v2 cuGLCtxCreate_v2 cuGraphicsResourceGetMappedPointer_v2;
     3020 "_ptds": cuGLMapBufferObject_v2;
     3020 "_ptsz": cuGLMapBufferObjectAsync_v2;
     4010: cuGLGetDevices;
     5000: cuGraphicsResourceGetMappedMipmappedArray;
     6050: cuGLGetDevices_v2 cuGraphicsResourceSetMapFlags_v2;
-    7000: cuGraphicsResourceGetMappedEglFrame;
+    7000: cuEGLStreamConsumerAcquireFrame cuEGLStreamConsumerConnect cuEGLStreamConsumerDisconnect
+        cuEGLStreamConsumerReleaseFrame cuEGLStreamProducerConnect cuEGLStreamProducerDisconnect
+        cuEGLStreamProducerPresentFrame cuEGLStreamProducerReturnFrame cuGraphicsEGLRegisterImage
+        cuGraphicsResourceGetMappedEglFrame;
+    8000: cuEGLStreamConsumerConnectWithFlags;
+    9000: cuEventCreateFromEGLSync;
     10000: cuDestroyExternalMemory cuDestroyExternalSemaphore cuDeviceGetLuid cuExternalMemoryGetMappedBuffer
         cuExternalMemoryGetMappedMipmappedArray cuImportExternalMemory cuImportExternalSemaphore;
     10000 "_ptsz": cuSignalExternalSemaphoresAsync cuWaitExternalSemaphoresAsync;
