@@ -3,6 +3,8 @@
 fn main() {
     let package = env!("CARGO_PKG_NAME").trim_start_matches("ptxvk-");
     let (library, major) = package.rsplit_once('-').expect("the package's name ends with a major version");
+    println!("cargo::rustc-check-cfg=cfg(cuda12, cuda13)");
+    println!("cargo::rustc-cfg=cuda{major}");
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
         println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,lib{library}.so.{major}");
         // Programs ask for each symbol with the library's name as its version. Only GNU's linker has this option.

@@ -16,7 +16,9 @@ crate::loading::functions! {
     fn cuDeviceGet(device: Out<i32>, ordinal: i32);
     fn cuDeviceGetName(name: Out<u8>, room: i32, device: i32);
     fn cuDeviceGetUuid_v2(uuid: Out<[u8; 16]>, device: i32);
+    fn cuDeviceGetUuid(uuid: Out<[u8; 16]>, device: i32);
     fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32);
+    fn cuDeviceTotalMem(bytes: Out<u32>, device: i32);
     fn cuDeviceGetAttribute(value: Out<i32>, attribute: Raw<DeviceAttribute>, device: i32);
     fn cuDeviceComputeCapability(major: Out<i32>, minor: Out<i32>, device: i32);
     fn cuDeviceGetProperties(properties: Out<DeviceProperties>, device: i32);
@@ -25,8 +27,11 @@ crate::loading::functions! {
     fn cuDeviceGetExecAffinitySupport(is_supported: Out<i32>, kind: Raw<Affinity>, device: i32);
     fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32);
     fn cuDevicePrimaryCtxRelease_v2(device: i32);
+    fn cuDevicePrimaryCtxRelease(device: i32);
     fn cuDevicePrimaryCtxReset_v2(device: i32);
+    fn cuDevicePrimaryCtxReset(device: i32);
     fn cuDevicePrimaryCtxSetFlags_v2(device: i32, flags: ContextFlags);
+    fn cuDevicePrimaryCtxSetFlags(device: i32, flags: ContextFlags);
     fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<ContextFlags>, is_active: Out<i32>);
     fn cuCtxCreate_v4(
         context: Out<Handle>,
@@ -36,9 +41,13 @@ crate::loading::functions! {
     );
     fn cuCtxCreate_v3(context: Out<Handle>, affinities: In<u8>, count: i32, flags: ContextFlags, device: i32);
     fn cuCtxCreate_v2(context: Out<Handle>, flags: ContextFlags, device: i32);
+    fn cuCtxCreate(context: Out<Handle>, flags: ContextFlags, device: i32);
     fn cuCtxDestroy_v2(context: Handle);
+    fn cuCtxDestroy(context: Handle);
     fn cuCtxPushCurrent_v2(context: Handle);
+    fn cuCtxPushCurrent(context: Handle);
     fn cuCtxPopCurrent_v2(context: Out<Handle>);
+    fn cuCtxPopCurrent(context: Out<Handle>);
     fn cuCtxSetCurrent(context: Handle);
     fn cuCtxGetCurrent(context: Out<Handle>);
     fn cuCtxGetDevice(device: Out<i32>);
@@ -65,4 +74,5 @@ crate::loading::functions! {
         flags: LookupFlags,
         result: Out<Raw<LookupResult>>,
     );
+    fn cuGetProcAddress(name: In<u8>, address: Out<*const ()>, version: i32, flags: LookupFlags);
 }

@@ -61,7 +61,9 @@ crate::loading::functions! {
     fn cuKernelGetAttribute(value: Out<i32>, attribute: Raw<FunctionAttribute>, kernel: Handle, device: i32);
     fn cuKernelSetAttribute(attribute: Raw<FunctionAttribute>, value: i32, kernel: Handle, device: i32);
     fn cuKernelSetCacheConfig(kernel: Handle, preference: Raw<CachePreference>, device: i32);
+    fn cuLibraryGetManaged(pointer: Out<u64>, bytes: Out<u64>, library: Handle, name: In<u8>);
     fn cuLinkCreate_v2(count: u32, keys: In<Raw<JitOption>>, values: Out<usize>, link: Out<Handle>);
+    fn cuLinkCreate(count: u32, keys: In<Raw<JitOption>>, values: Out<usize>, link: Out<Handle>);
     fn cuLinkAddData_v2(
         link: Handle,
         kind: Raw<InputType>,
@@ -72,6 +74,18 @@ crate::loading::functions! {
         keys: In<Raw<JitOption>>,
         values: Out<usize>,
     );
+    fn cuLinkAddData(
+        link: Handle,
+        kind: Raw<InputType>,
+        data: In<u8>,
+        bytes: usize,
+        name: In<u8>,
+        count: u32,
+        keys: In<Raw<JitOption>>,
+        values: Out<usize>,
+    );
+    fn cuLinkAddFile_v2(link: Handle, kind: Raw<InputType>, path: In<u8>);
+    fn cuLinkAddFile(link: Handle, kind: Raw<InputType>, path: In<u8>);
     fn cuLinkComplete(link: Handle, image: Out<*const u8>, bytes: Out<usize>);
     fn cuLinkDestroy(link: Handle);
     fn cuFuncGetAttribute(value: Out<i32>, attribute: Raw<FunctionAttribute>, function: Handle);
@@ -141,6 +155,7 @@ crate::loading::functions! {
     fn cuStreamCreate(stream: Out<Handle>, flags: StreamFlags);
     fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: StreamFlags, priority: i32);
     fn cuStreamDestroy_v2(stream: Handle);
+    fn cuStreamDestroy(stream: Handle);
     fn cuStreamSynchronize(stream: Handle);
     fn cuStreamQuery(stream: Handle);
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: WaitFlags);
@@ -151,15 +166,18 @@ crate::loading::functions! {
     fn cuStreamGetDevice(stream: Handle, device: Out<i32>);
     fn cuStreamGetId(stream: Handle, id: Out<u64>);
     fn cuStreamGetCtx_v2(stream: Handle, context: Out<Handle>, green_context: Out<Handle>);
+    fn cuStreamGetCtx(stream: Handle, context: Out<Handle>);
     fn cuStreamGetGreenCtx(stream: Handle, green_context: Out<Handle>);
     fn cuStreamGetAttribute(stream: Handle, id: Raw<LaunchAttributeId>, value: Out<LaunchAttributeValue>);
     fn cuStreamSetAttribute(stream: Handle, id: Raw<LaunchAttributeId>, value: In<LaunchAttributeValue>);
     fn cuStreamCopyAttributes(to: Handle, from: Handle);
     fn cuEventCreate(event: Out<Handle>, flags: EventFlags);
     fn cuEventDestroy_v2(event: Handle);
+    fn cuEventDestroy(event: Handle);
     fn cuEventRecord(event: Handle, stream: Handle);
     fn cuEventRecordWithFlags(event: Handle, stream: Handle, flags: RecordFlags);
     fn cuEventSynchronize(event: Handle);
     fn cuEventQuery(event: Handle);
     fn cuEventElapsedTime_v2(milliseconds: Out<f32>, start: Handle, end: Handle);
+    fn cuEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle);
 }

@@ -1,15 +1,22 @@
 //! Graphs and capture.
 
 use abi::graphs::capture::{CaptureMode, CaptureStatus, DependencyUpdate};
-use abi::graphs::executable::{InstantiateFlags, InstantiateParameters, UpdateReport};
+use abi::graphs::executable::{InstantiateFlags, InstantiateParameters, UpdateReport, UpdateResult};
 use abi::graphs::graph::{EdgeData, GraphMemoryAttribute, RetainFlags, UserObjectFlags};
 use abi::graphs::node::{AllocationNode, KernelNode, Memset, NodeParameters, NodeType, ValuesNode};
-use abi::launch::{LaunchAttributeId, LaunchAttributeValue};
+use abi::launch::{KernelRequest, LaunchAttributeId, LaunchAttributeValue};
 use abi::memory::copy::Memcpy3d;
 use abi::stream::{Callback, HostFunction};
 use abi::{Handle, In, Out, Raw};
 
 crate::loading::functions! {
+    fn cuGraphAddKernelNode(
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        parameters: In<KernelRequest>,
+    );
     fn cuGraphAddKernelNode_v2(
         node: Out<Handle>,
         graph: Handle,
@@ -77,6 +84,13 @@ crate::loading::functions! {
         parameters: In<AllocationNode>,
     );
     fn cuGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, address: u64);
+    fn cuGraphAddNode(
+        node: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        parameters: In<NodeParameters>,
+    );
     fn cuGraphAddNode_v2(
         node: Out<Handle>,
         graph: Handle,
@@ -85,6 +99,7 @@ crate::loading::functions! {
         count: usize,
         parameters: In<NodeParameters>,
     );
+    fn cuStreamBeginCapture(stream: Handle);
     fn cuStreamBeginCapture_v2(stream: Handle, mode: Raw<CaptureMode>);
     fn cuStreamBeginCaptureToGraph(
         stream: Handle,
@@ -96,6 +111,7 @@ crate::loading::functions! {
     );
     fn cuStreamEndCapture(stream: Handle, graph: Out<Handle>);
     fn cuStreamIsCapturing(stream: Handle, status: Out<Raw<CaptureStatus>>);
+    fn cuStreamGetCaptureInfo(stream: Handle, status: Out<Raw<CaptureStatus>>, id: Out<u64>);
     fn cuStreamGetCaptureInfo_v2(
         stream: Handle,
         status: Out<Raw<CaptureStatus>>,
@@ -113,6 +129,12 @@ crate::loading::functions! {
         data: Out<In<EdgeData>>,
         count: Out<usize>,
     );
+    fn cuStreamUpdateCaptureDependencies(
+        stream: Handle,
+        nodes: In<Handle>,
+        count: usize,
+        how: Raw<DependencyUpdate>,
+    );
     fn cuStreamUpdateCaptureDependencies_v2(
         stream: Handle,
         nodes: In<Handle>,
@@ -121,6 +143,13 @@ crate::loading::functions! {
         how: Raw<DependencyUpdate>,
     );
     fn cuThreadExchangeStreamCaptureMode(mode: Out<Raw<CaptureMode>>);
+    fn cuGraphInstantiate(
+        executable: Out<Handle>,
+        graph: Handle,
+        culprit: Out<Handle>,
+        log: Out<u8>,
+        log_bytes: usize,
+    );
     fn cuGraphInstantiate_v2(
         executable: Out<Handle>,
         graph: Handle,
@@ -142,9 +171,16 @@ crate::loading::functions! {
     fn cuGraphExecGetFlags(executable: Handle, flags: Out<InstantiateFlags>);
     fn cuGraphUpload(executable: Handle, stream: Handle);
     fn cuGraphLaunch(executable: Handle, stream: Handle);
+    fn cuGraphExecUpdate(
+        executable: Handle,
+        graph: Handle,
+        culprit: Out<Handle>,
+        result: Out<Raw<UpdateResult>>,
+    );
     fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, out: Out<UpdateReport>);
     fn cuGraphExecDestroy(executable: Handle);
     fn cuGraphNodeGetType(node: Handle, kind: Out<Raw<NodeType>>);
+    fn cuGraphKernelNodeGetParams(node: Handle, out: Out<KernelRequest>);
     fn cuGraphKernelNodeGetParams_v2(node: Handle, out: Out<KernelNode>);
     fn cuGraphKernelNodeGetAttribute(
         node: Handle,
@@ -175,6 +211,8 @@ crate::loading::functions! {
     fn cuDeviceGetGraphMemAttribute(device: i32, attribute: Raw<GraphMemoryAttribute>, value: Out<u64>);
     fn cuDeviceSetGraphMemAttribute(device: i32, attribute: Raw<GraphMemoryAttribute>, value: In<u64>);
     fn cuDeviceGraphMemTrim(device: i32);
+    fn cuGraphKernelNodeSetParams(node: Handle, parameters: In<KernelRequest>);
+    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, parameters: In<KernelRequest>);
     fn cuGraphKernelNodeSetParams_v2(node: Handle, parameters: In<KernelNode>);
     fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, parameters: In<KernelNode>);
     fn cuGraphMemcpyNodeSetParams(node: Handle, parameters: In<Memcpy3d>);
@@ -216,6 +254,7 @@ crate::loading::functions! {
     fn cuGraphNodeFindInClone(found: Out<Handle>, original: Handle, clone: Handle);
     fn cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>);
     fn cuGraphGetRootNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>);
+    fn cuGraphGetEdges(graph: Handle, from: Out<Handle>, to: Out<Handle>, count: Out<usize>);
     fn cuGraphGetEdges_v2(
         graph: Handle,
         from: Out<Handle>,
@@ -223,18 +262,21 @@ crate::loading::functions! {
         data: Out<EdgeData>,
         count: Out<usize>,
     );
+    fn cuGraphNodeGetDependencies(node: Handle, nodes: Out<Handle>, count: Out<usize>);
     fn cuGraphNodeGetDependencies_v2(
         node: Handle,
         nodes: Out<Handle>,
         data: Out<EdgeData>,
         count: Out<usize>,
     );
+    fn cuGraphNodeGetDependentNodes(node: Handle, nodes: Out<Handle>, count: Out<usize>);
     fn cuGraphNodeGetDependentNodes_v2(
         node: Handle,
         nodes: Out<Handle>,
         data: Out<EdgeData>,
         count: Out<usize>,
     );
+    fn cuGraphAddDependencies(graph: Handle, from: In<Handle>, to: In<Handle>, count: usize);
     fn cuGraphAddDependencies_v2(
         graph: Handle,
         from: In<Handle>,
@@ -242,6 +284,7 @@ crate::loading::functions! {
         data: In<EdgeData>,
         count: usize,
     );
+    fn cuGraphRemoveDependencies(graph: Handle, from: In<Handle>, to: In<Handle>, count: usize);
     fn cuGraphRemoveDependencies_v2(
         graph: Handle,
         from: In<Handle>,

@@ -17,6 +17,7 @@ crate::loading::functions! {
     fn cuMemHostAlloc(pointer: Out<u64>, bytes: u64, flags: HostAllocFlags);
     fn cuMemAllocHost_v2(pointer: Out<u64>, bytes: u64);
     fn cuMemFreeHost(pointer: u64);
+    fn cuMemHostRegister(start: u64, bytes: u64, flags: RegisterFlags);
     fn cuMemHostRegister_v2(start: u64, bytes: u64, flags: RegisterFlags);
     fn cuMemHostUnregister(start: u64);
     fn cuMemcpy(to: u64, from: u64, bytes: u64);
@@ -97,7 +98,9 @@ crate::loading::functions! {
         pointer: u64,
     );
     fn cuPointerSetAttribute(value: In<u32>, attribute: Raw<PointerAttribute>, pointer: u64);
+    fn cuMemAdvise(pointer: u64, bytes: u64, advice: Raw<Advice>, device: i32);
     fn cuMemAdvise_v2(pointer: u64, bytes: u64, advice: Raw<Advice>, location: Location);
+    fn cuMemPrefetchAsync(pointer: u64, bytes: u64, device: i32, stream: Handle);
     fn cuMemPrefetchAsync_v2(pointer: u64, bytes: u64, location: Location, flags: u32, stream: Handle);
     fn cuStreamAttachMemAsync(stream: Handle, pointer: u64, bytes: u64, attachment: Raw<Attachment>);
     fn cuMemRangeGetAttribute(
@@ -146,9 +149,14 @@ crate::loading::functions! {
     fn cuMemsetD2D32_v2(to: u64, pitch: u64, value: u32, width: u64, height: u64);
     fn cuMemsetD2D32_v2_ptds(to: u64, pitch: u64, value: u32, width: u64, height: u64);
     fn cuMemsetD2D32Async(to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle);
+    fn cuStreamWaitValue32(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
+    fn cuStreamWaitValue64(stream: Handle, address: u64, value: u64, flags: u32);
     fn cuStreamWaitValue64_v2(stream: Handle, address: u64, value: u64, flags: u32);
+    fn cuStreamWriteValue32(stream: Handle, address: u64, value: u32, flags: u32);
     fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
+    fn cuStreamWriteValue64(stream: Handle, address: u64, value: u64, flags: u32);
     fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, flags: u32);
+    fn cuStreamBatchMemOp(stream: Handle, count: u32, operations: In<ValueOperation>, flags: u32);
     fn cuStreamBatchMemOp_v2(stream: Handle, count: u32, operations: In<ValueOperation>, flags: u32);
 }

@@ -1,3 +1,0 @@
-//! `libcudart.so.13`
-
-use ptxvk_cudart as _;
