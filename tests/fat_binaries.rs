@@ -5,12 +5,12 @@ use std::process::Command;
 use crate::support::folder::{Folder, HEADER, STORE};
 use crate::support::succeed;
 
-const PTX: u64 = 1;
-const CUBIN: u64 = 2;
+pub const PTX: u64 = 1;
+pub const CUBIN: u64 = 2;
 const LZ4: u64 = 0x2000;
-const ZSTD: u64 = 0x8000;
+pub const ZSTD: u64 = 0x8000;
 
-fn entry(kind: u64, architecture: u64, packing: u64, kernel: &str) -> Vec<u8> {
+pub fn entry(kind: u64, architecture: u64, packing: u64, kernel: &str) -> Vec<u8> {
     let text = format!("{HEADER}{}\0", STORE.replace("store", kernel)).into_bytes();
     let mut payload = match packing {
         LZ4 => lz4_flex::block::compress(&text),
@@ -32,7 +32,7 @@ fn entry(kind: u64, architecture: u64, packing: u64, kernel: &str) -> Vec<u8> {
     [bytemuck::cast_slice(&header), &payload[..]].concat()
 }
 
-fn fat_binary(entries: &[Vec<u8>]) -> Vec<u8> {
+pub fn fat_binary(entries: &[Vec<u8>]) -> Vec<u8> {
     let entries = entries.concat();
     [bytemuck::cast_slice(&[0x0010_0001_ba55_ed50, entries.len() as u64]), &entries[..]].concat()
 }

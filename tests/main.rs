@@ -14,6 +14,7 @@ mod layout;
 mod matrices;
 mod optimisations;
 mod other_host;
+mod prebuilt;
 mod programs;
 mod simulated;
 mod support;

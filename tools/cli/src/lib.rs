@@ -9,6 +9,8 @@ mod files;
 mod guard;
 mod listing;
 pub mod parsers;
+#[cfg(target_os = "linux")]
+mod program;
 mod report;
 mod suite;
 mod target;

@@ -11,6 +11,9 @@ use crate::array::Array;
 use crate::error::Result;
 use crate::image;
 
+/// Of several in a fat binary, the PTX for this is taken, since ptxvk covers it best.
+pub const ARCHITECTURE: u32 = 89;
+
 /// The most PTX that the translator takes. A program that embeds PTX may be larger.
 const LONGEST_TEXT: u64 = 256 << 20;
 const LARGEST_PROGRAM: u64 = 2 << 30;
@@ -26,7 +29,7 @@ pub fn display(path: &Path) -> String {
 }
 
 /// A file, or for `-` standard input. An endless stream is refused too.
-fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     let read = || {
         let mut input: Box<dyn Read> =
             if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
@@ -52,27 +55,50 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     read(path).map(|bytes| decode(&bytes))
 }
 
-/// The PTX of a text file, or of each module in a fat binary or a program, with a name for messages.
-fn read_ptx(path: &Path) -> Result<Vec<(String, String)>, String> {
-    /// The architecture that ptxvk covers best.
-    const PREFERRED: u32 = 89;
-    let (bytes, name) = (read(path)?, display(path));
-    if !fatbin::is_binary(&bytes) {
-        return Ok(vec![(name, decode(&bytes))]);
-    }
-    let modules = fatbin::modules(&bytes, PREFERRED).map_err(|error| cannot_read(path, error))?;
-    Ok((0..).zip(modules).map(|(index, text)| (format!("{name}[{index}]"), decode(&text))).collect())
+/// A PTX text, with its name for messages.
+struct Text {
+    name: String,
+    ptx: String,
 }
 
-/// The modules of a file, each linked with the other files.
-pub fn read_modules(path: &Path, linked: &[PathBuf]) -> Result<Vec<Module>> {
-    let linked = linked.iter().map(|path| read_ptx(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let link = |own: (String, String)| {
-        Ok(Module::link(
-            &[&own].into_iter().chain(&linked).map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>(),
-        )?)
+/// The PTX of a text file, or of each module in a fat binary or a program. Of those, one in which a kernel's name does
+/// not occur is left out, so that one kernel of a large library costs little.
+fn texts_in(path: &Path, file: &[u8], kernel: Option<&str>) -> Result<Vec<Text>, String> {
+    if !fatbin::is_binary(file) {
+        return Ok(vec![Text { name: display(path), ptx: decode(file) }]);
+    }
+    let blame = |error| cannot_read(path, error);
+    let entries = fatbin::best_entries(file, ARCHITECTURE).map_err(blame)?;
+    let mut texts = Vec::new();
+    let mut room = fatbin::LARGEST_TEXT;
+    for (index, entry) in entries.iter().enumerate() {
+        let ptx = decode(&entry.unpack().map_err(blame)?);
+        if entries.len() == 1 || kernel.is_none_or(|kernel| ptx.contains(kernel)) {
+            room = room.checked_sub(ptx.len() as u64).ok_or_else(|| blame(fatbin::Error::TooLarge))?;
+            texts.push(Text { name: format!("{}[{index}]", display(path)), ptx });
+        }
+    }
+    match kernel {
+        Some(kernel) if texts.is_empty() => {
+            Err(format!("there is no kernel `{kernel}` in {}", display(path)))
+        }
+        _ => Ok(texts),
+    }
+}
+
+/// The modules in a file that has been [`read`], each linked with the other files. If a kernel is named, those that cannot
+/// have it may be left out.
+pub fn modules_in(path: &Path, file: &[u8], linked: &[PathBuf], kernel: Option<&str>) -> Result<Vec<Module>> {
+    let mut others = Vec::new();
+    for path in linked {
+        others.extend(texts_in(path, &read(path)?, None)?);
+    }
+    let link = |own: Text| {
+        let texts: Vec<_> = [&own].into_iter().chain(&others).map(|text| (&*text.name, &*text.ptx)).collect();
+        Ok(Module::link(&texts)?)
     };
-    read_ptx(path)?.into_iter().map(link).collect()
+    let kernel = kernel.filter(|kernel| !others.iter().any(|text| text.ptx.contains(kernel)));
+    texts_in(path, file, kernel)?.into_iter().map(link).collect()
 }
 
 /// A `.npy` file or a PNG.

@@ -84,7 +84,8 @@ impl Job {
     /// One that does nothing yet, with the module of a file. An error outside the module's functions costs no kernel that
     /// does without what it declares, so it does not stop a job.
     pub fn for_module(path: &Path, linked: &[PathBuf]) -> Result<Job> {
-        let Ok([module]) = <[_; 1]>::try_from(input::read_modules(path, linked)?) else {
+        let modules = input::modules_in(path, &input::read(path)?, linked, None)?;
+        let Ok([module]) = <[_; 1]>::try_from(modules) else {
             return Err(format!("{} holds several modules, and a launch takes one", path.display()).into());
         };
         Ok(Job::new(module))

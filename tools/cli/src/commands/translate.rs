@@ -15,8 +15,9 @@ use crate::report::{Report, Result};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = input::display(&args.input);
-    let modules = input::read_modules(&args.input, &common.link)?;
-    let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
+    let modules =
+        input::modules_in(&args.input, &input::read(&args.input)?, &common.link, args.kernel.as_deref())?;
+    let kernels = super::chosen::chosen_kernels(&modules, args.kernel.as_deref(), report);
     let is_one_file = names_a_file(&args.output);
     if kernels.is_empty() {
         return Err(format!("{name} has no kernel").into());

@@ -1,4 +1,4 @@
-//! `ptxvk inspect`
+//! What a module holds, and what each kernel needs of a device.
 
 use ptxvk_launch_file::input;
 use ptxvk_translator::description::{Description, Parameter};
@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::starter;
 use crate::args::{Common, Inspect};
+use crate::commands::chosen::chosen_kernels;
 use crate::device;
 use crate::report::{Report, Result};
 
 /// The profile that lacks nothing, against which the others are measured.
 const FULLEST: &str = "rdna3";
 
-pub fn inspect(args: &Inspect, common: &Common, report: &mut Report) -> Result<()> {
-    let modules = input::read_modules(&args.input, &common.link)?;
-    let kernels = super::chosen_kernels(&modules, args.kernel.as_deref(), report);
+pub fn describe_all(modules: &[Module], args: &Inspect, common: &Common, report: &mut Report) -> Result<()> {
+    let kernels = chosen_kernels(modules, args.kernel.as_deref(), report);
     if kernels.is_empty() || (args.starter.is_some() && kernels.len() > 1) {
         let why =
             if kernels.is_empty() { "has no kernel" } else { "has several kernels; choose one with `-k`" };
