@@ -58,8 +58,8 @@ impl Trial {
         options.thread_form = Some(form);
         let module = DEVICE.load(self.module.clone(), options).unwrap();
         let kernel = module.kernel("k").unwrap_or_else(|error| panic!("{error}"));
-        let (data, mut stream) =
-            (DEVICE.allocate(4 * self.data.len() as u64).unwrap(), DEVICE.stream().unwrap());
+        let data = DEVICE.allocate(4 * self.data.len() as u64).unwrap();
+        let mut stream = DEVICE.stream().unwrap();
         if let Some(image) = &self.image {
             module.bind_texture("image", &Texture::new(&DEVICE, &data, image).unwrap()).unwrap();
         }

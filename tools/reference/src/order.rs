@@ -71,7 +71,38 @@ fn successors(body: &Body, index: usize) -> Instructions {
             (first.as_u32()..).take(count).map(|label| body.labels[Label::from_u32(label)]).collect()
         }
         Op::Return | Op::Exit | Op::Trap => Instructions::new(),
-        _ => [index + 1].into_iter().collect(),
+        Op::Call(_)
+        | Op::CallIndirect
+        | Op::Allocate { .. }
+        | Op::StackSave
+        | Op::StackRestore
+        | Op::Integer(_)
+        | Op::Bits(_)
+        | Op::Float(..)
+        | Op::Compare { .. }
+        | Op::Select
+        | Op::SelectBySign { .. }
+        | Op::Test(_)
+        | Op::Convert(_)
+        | Op::Pack { .. }
+        | Op::Video(_)
+        | Op::Move
+        | Op::ToGeneric(_)
+        | Op::FromGeneric(_)
+        | Op::IsSpace(_)
+        | Op::Load(_)
+        | Op::Store(_)
+        | Op::Atomic(..)
+        | Op::Fence { .. }
+        | Op::Copy { .. }
+        | Op::Mbarrier(..)
+        | Op::Barrier { .. }
+        | Op::Warp { .. }
+        | Op::Matrix(_)
+        | Op::Texture(_)
+        | Op::Surface(_)
+        | Op::Query(_)
+        | Op::Hint => [index + 1].into_iter().collect(),
     };
     if instruction.guard.is_some() {
         targets.push(index + 1);

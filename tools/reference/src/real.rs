@@ -123,7 +123,8 @@ impl Real {
         if exponent >= unit {
             return Finite { negative, size: size << (exponent - unit), exponent: unit };
         }
-        let (kept, one) = (size >> (unit - exponent), BigUint::from(1_u32));
+        let kept = size >> (unit - exponent);
+        let one = BigUint::from(1_u32);
         let rest = size - (&kept << (unit - exponent));
         let goes_up = rest != BigUint::ZERO
             && match (rounding, rest.cmp(&(one << (unit - exponent - 1)))) {
@@ -215,7 +216,8 @@ impl Format {
 
     /// What the bits stand for.
     pub fn value(self, bits: u64) -> Real {
-        let (negative, magnitude) = (bits & self.sign() != 0, bits & self.nan());
+        let negative = bits & self.sign() != 0;
+        let magnitude = bits & self.nan();
         let field = magnitude >> self.fraction_bits;
         match magnitude {
             _ if self.is_nan(bits) => Nan,
@@ -234,8 +236,8 @@ impl Format {
         let Finite { size, exponent, negative } = real else {
             return if let Nan = real { self.nan() } else { sign | self.infinity() };
         };
-        let (fraction, least_unit) =
-            (i64::from(self.fraction_bits), 1 - self.bias() - i64::from(self.fraction_bits));
+        let fraction = i64::from(self.fraction_bits);
+        let least_unit = 1 - self.bias() - i64::from(self.fraction_bits);
         let own_unit = size.bits() as i64 + exponent - 1 - fraction;
         let unit = if flush { own_unit } else { own_unit.max(least_unit) };
         let Finite { size, .. } = real.rounded_to(unit, rounding) else { unreachable!("it is finite") };

@@ -17,7 +17,9 @@ pub fn serve(context: &mut Context, thread: &mut Thread, service: Service, argum
         (Service::Print, NULL) => Ok(u64::MAX),
         (Service::Print, format) => print(context, thread, format, arguments[1]),
         (Service::AssertFail, condition) => {
-            let (file, line, function) = (arguments[1], arguments[2], arguments[3]);
+            let file = arguments[1];
+            let line = arguments[2];
+            let function = arguments[3];
             // The assertion is the fault to report, even if one of its texts cannot be read.
             let [condition, file, function] =
                 [condition, file, function].map(|pointer| text(context, thread, pointer).unwrap_or_default());

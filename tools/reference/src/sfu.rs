@@ -168,7 +168,8 @@ fn sine(radians: f32, quadrants: u32) -> f32 {
 fn interpolate(function: Function, position: u32) -> i64 {
     static SQUARES: LazyLock<Vec<u16>> = LazyLock::new(|| (0..1 << 17).map(inexact_square).collect());
 
-    let (table, k) = (function.table(), position % (1 << 17));
+    let table = function.table();
+    let k = position % (1 << 17);
     let row = table.rows[position as usize >> 17];
     (i64::from(row.constant) << 13)
         + i64::from(table.bias)

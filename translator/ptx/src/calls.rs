@@ -28,7 +28,8 @@ impl FunctionId {
 
 impl Module {
     pub fn service(&self, id: FunctionId) -> Option<Service> {
-        let (function, pointer) = (&self.functions[id], u64::from(self.address_bits));
+        let function = &self.functions[id];
+        let pointer = u64::from(self.address_bits);
         let (service, parameters, results): (_, &[u64], &[u64]) = match function.name.as_str() {
             _ if function.body.is_some() => return None,
             "vprintf" => (Service::Print, &[pointer, pointer], &[32]),

@@ -59,7 +59,8 @@ fn written(instruction: &Instruction) -> impl Iterator<Item = RegisterId> {
 
 /// The registers that some block reads without having written them.
 fn read_on_entry(body: &Body, blocks: &[std::ops::Range<usize>]) -> FxHashSet<RegisterId> {
-    let (mut found, mut last_written_in) = (FxHashSet::default(), FxHashMap::default());
+    let mut found = FxHashSet::default();
+    let mut last_written_in = FxHashMap::default();
     for (number, block) in blocks.iter().enumerate() {
         for instruction in &body.instructions[block.clone()] {
             found.extend(
@@ -119,14 +120,16 @@ fn fuse(code: &mut [Instruction], product: usize, sums: &[usize], registers: &mu
     if sums.is_empty() || sums.iter().any(|&sum| code[sum].sources.len() != 2) {
         return;
     }
-    let (ty, result) = (code[product].results[0].ty, written(&code[product]).next());
+    let ty = code[product].results[0].ty;
+    let result = written(&code[product]).next();
     let factors = [(); 2].map(|()| registers.push(Register { ty, module_scope: false }));
     code[product].op = Op::Move;
     code[product].results =
         factors.iter().map(|&id| Destination { ty, kind: DestinationKind::Register(id) }).collect();
     for &sum in sums {
         let Instruction { op: Op::Float(op, _), sources, .. } = &mut code[sum] else { continue };
-        let (subtracts, is_first) = (*op == FloatOp::Subtract, register(&sources[0]) == result);
+        let subtracts = *op == FloatOp::Subtract;
+        let is_first = register(&sources[0]) == result;
         *op = FloatOp::Contracted {
             negate_product: subtracts && !is_first,
             negate_addend: subtracts && is_first,

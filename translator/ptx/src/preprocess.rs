@@ -21,8 +21,13 @@ pub fn preprocess(text: &str, tokens: Vec<Token>) -> Result<Vec<Token>> {
     let Some((&end, rest)) = tokens.split_last().filter(|_| tokens.iter().any(is_directive)) else {
         return Ok(tokens);
     };
-    let (macros, conditions, output) = Default::default();
-    let mut preprocessor = Preprocessor { text, macros, conditions, output, expanded: 0 };
+    let mut preprocessor = Preprocessor {
+        text,
+        macros: FxHashMap::default(),
+        conditions: Vec::new(),
+        output: Vec::new(),
+        expanded: 0,
+    };
     for line in rest.chunk_by(|last, next| !next.starts_line || &text[last.span.range()] == "\\") {
         if is_directive(&line[0]) {
             preprocessor.directive(&line[1..])?;
@@ -44,7 +49,9 @@ impl<'a> Preprocessor<'a> {
 
     fn directive(&mut self, line: &'a [Token]) -> Result<()> {
         let word = |index: usize| line.get(index).map_or("", |token| &self.text[token.span.range()]);
-        let (directive, name, is_active) = (word(0), word(1), self.is_active());
+        let directive = word(0);
+        let name = word(1);
+        let is_active = self.is_active();
         let refuse = |what: String| {
             let help = "run the file through a C preprocessor, such as `cpp -P`, first";
             Err(Problem::unsupported(line[0].span, what).help(help))
@@ -77,7 +84,9 @@ impl<'a> Preprocessor<'a> {
 
     /// A macro is not expanded within itself.
     fn expand(&mut self, line: &'a [Token]) -> Result<()> {
-        let (mut open, mut names, first) = (vec![("", line.iter())], FxHashSet::default(), self.output.len());
+        let mut open = vec![("", line.iter())];
+        let mut names = FxHashSet::default();
+        let first = self.output.len();
         while let Some((name, rest)) = open.last_mut() {
             let Some(&token) = rest.next() else {
                 names.remove(name);

@@ -43,13 +43,14 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     let mut b = Builder::new(f, f.entry);
     let first = b.start_anew();
     let bases = bases(&mut b, moves_shared.then_some(demand.static_bytes));
-    let local_base = moves_local.then(|| local_base(&mut b, bases[1], before_local, subgroups));
+    let local_base = moves_local.then(|| local_base(&mut b, bases.control, before_local, subgroups));
     b.finish(Exit::jump(first), first);
     rewrite(f, |b, value| {
-        let (op, access) = (b.f.op(value), b.f.op(value).access()?);
+        let op = b.f.op(value);
+        let access = b.f.op(value).access()?;
         let base = match access.memory {
-            Memory::Shared if moves_shared => bases[0],
-            Memory::Control if b.f.control.in_scratch => bases[1],
+            Memory::Shared if moves_shared => bases.shared,
+            Memory::Control if b.f.control.in_scratch => bases.control,
             Memory::Local => local_base?,
             _ => return None,
         };
@@ -87,7 +88,8 @@ fn local_base(
     // Numbered as the threads are, the invocations that pad a block come last, and need no room.
     let invocation = match subgroups {
         Some(subgroups) => {
-            let (subgroup, lane) = (b.input(Input::Subgroup), b.input(Input::SubgroupLane));
+            let subgroup = b.input(Input::Subgroup);
+            let lane = b.input(Input::SubgroupLane);
             let first = b.mul(subgroup, u64::from(subgroups.size));
             b.add(first, lane)
         }
@@ -101,27 +103,36 @@ fn local_base(
     b.add(control_base, offset)
 }
 
-/// Where this block's shared and control memory start.
-fn bases(b: &mut Builder, static_bytes: Option<u32>) -> [Value; 2] {
+/// Where a block's parts of the scratch start.
+struct Bases {
+    shared: Value,
+    control: Value,
+}
+
+/// `static_bytes` is absent if shared memory stays where it is.
+fn bases(b: &mut Builder, static_bytes: Option<u32>) -> Bases {
     let padded = |b: &mut Builder, bytes: Value, more: u32| {
         let raised = b.add(bytes, u64::from(more) + 15);
         let rounded = b.and(raised, !15);
         b.widen(rounded)
     };
-    let (none, dynamic, reserved) =
-        (b.constant(crate::ir::Type::I64, 0), b.input(Input::DynamicSharedBytes), b.f.control);
+    let none = b.constant(crate::ir::Type::I64, 0);
+    let dynamic = b.input(Input::DynamicSharedBytes);
+    let reserved = b.f.control;
     let shared = static_bytes.map_or(none, |bytes| padded(b, dynamic, bytes));
     let of_warps = bytes_of_warps(b, reserved);
     let control = if reserved.in_scratch { padded(b, of_warps, reserved.bytes) } else { none };
     let zero = b.word(0);
     let block = [Axis::Z, Axis::Y, Axis::X].into_iter().fold(zero, |above, axis| {
-        let (count, own) = (b.input(Input::Workgroups(axis)), b.input(Input::Workgroup(axis)));
+        let count = b.input(Input::Workgroups(axis));
+        let own = b.input(Input::Workgroup(axis));
         let first = b.mul(above, count);
         b.add(first, own)
     });
-    let (block, stride, scratch) =
-        (b.widen(block), b.add(shared, control), b.launch(LaunchValue::ScratchAddress));
+    let block = b.widen(block);
+    let stride = b.add(shared, control);
+    let scratch = b.launch(LaunchValue::ScratchAddress);
     let offset = b.mul(block, stride);
     let start = b.add(scratch, offset);
-    [start, b.add(start, shared)]
+    Bases { shared: start, control: b.add(start, shared) }
 }

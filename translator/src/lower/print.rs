@@ -130,7 +130,8 @@ impl Lowering<'_> {
 
 impl Record {
     fn put(self, b: &mut Builder, words: &[Value]) {
-        let (position, end) = (b.get(self.position), b.get(self.end));
+        let position = b.get(self.position);
+        let end = b.get(self.end);
         let next = b.add(position, words.len() as u64);
         let has_room = b.compare(crate::ir::Compare::LessOrEqual { signed: false }, next, end);
         b.when(has_room, |b| {
@@ -171,19 +172,23 @@ impl Walk {
     fn format(&self, b: &mut Builder, format: Value) {
         let first = [format, b.boolean(false), b.word(0)];
         b.repeat(&first, |b, state| {
-            let (byte, is_inside, longs) = (read(b, state[0], 1), state[1], state[2]);
-            let (goes_on, is_percent) = (b.ne(byte, 0), b.eq(byte, u64::from(b'%')));
+            let byte = read(b, state[0], 1);
+            let is_inside = state[1];
+            let longs = state[2];
+            let goes_on = b.ne(byte, 0);
+            let is_percent = b.eq(byte, u64::from(b'%'));
             b.when(goes_on, |b| self.record.put(b, &[byte]));
             let takers = [layout::INTEGERS, layout::FLOATS, b"*ps"].concat();
-            let (is_taker, is_within) =
-                (is_among(b, byte, &takers), is_among(b, byte, layout::WITHIN_SPECIFICATION));
+            let is_taker = is_among(b, byte, &takers);
+            let is_within = is_among(b, byte, layout::WITHIN_SPECIFICATION);
             let takes = b.and(is_inside, is_taker);
             b.when(takes, |b| self.argument(b, byte, longs));
             let [long, longest] = [layout::LONG, b"j"].map(|set| {
                 let is_long = is_among(b, byte, set);
                 b.bits_if(is_long, Type::I32, 1)
             });
-            let (more, stays) = (b.add(long, longest), b.select(is_inside, is_within, is_percent));
+            let more = b.add(long, longest);
+            let stays = b.select(is_inside, is_within, is_percent);
             let longs = b.add(longs, more);
             (goes_on, vec![b.add(state[0], 1), stays, b.bits_if(stays, Type::I32, longs)])
         });
@@ -191,26 +196,32 @@ impl Walk {
 
     /// Each argument is aligned to its size.
     fn argument(&self, b: &mut Builder, letter: Value, longs: Value) {
-        let (next, count) = (b.get(self.argument), b.get(self.count));
+        let next = b.get(self.argument);
+        let count = b.get(self.count);
         let ty = b.f.ty(next);
         let (wide, least_longs) = if ty == Type::I64 {
             ([layout::FLOATS, b"ps"].concat(), 1)
         } else {
             (layout::FLOATS.to_vec(), 2)
         };
-        let (is_integer, is_long) = (is_among(b, letter, layout::INTEGERS), b.above(longs, least_longs - 1));
+        let is_integer = is_among(b, letter, layout::INTEGERS);
+        let is_long = b.above(longs, least_longs - 1);
         let is_always_wide = is_among(b, letter, &wide);
         let is_wide = b.select(is_integer, is_long, is_always_wide);
-        let (padding, one) = (b.bits_if(is_wide, ty, 4), b.add(count, 1));
+        let padding = b.bits_if(is_wide, ty, 4);
+        let one = b.add(count, 1);
         let misalignment = b.and(next, padding);
         let low_at = b.add(next, misalignment);
         let high_at = b.add(low_at, padding);
-        let (low, high, after) = (read(b, low_at, 4), read(b, high_at, 4), b.add(high_at, 4));
+        let low = read(b, low_at, 4);
+        let high = read(b, high_at, 4);
+        let after = b.add(high_at, 4);
         b.set(self.argument, after);
         b.set(self.count, one);
 
         let pointer = if ty == Type::I64 { b.pack(&[low, high], 32) } else { low };
-        let (is_string, is_present) = (b.eq(letter, u64::from(b's')), b.ne(pointer, 0));
+        let is_string = b.eq(letter, u64::from(b's'));
+        let is_present = b.ne(pointer, 0);
         let is_text = b.and(is_string, is_present);
         let text = |b: &mut Builder| {
             b.repeat(&[pointer], |b, at| {

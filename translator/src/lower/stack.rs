@@ -19,8 +19,9 @@ const FEW_CALLS: usize = 16;
 pub struct Stack {
     pub top: Variable,
     limit: Variable,
-    /// The most that any function, and any call, puts on it.
+    /// The most that any function's variables take of it.
     largest_frame: u64,
+    /// The most that any call saves on it.
     largest_save: u64,
     has_alloca: bool,
 }
@@ -35,11 +36,15 @@ impl Stack {
 impl Lowering<'_> {
     /// Returns where the room starts. The top stays a multiple of 4.
     fn push(&mut self, bytes: Value, align: u64) -> Value {
-        let (b, stack) = (&mut self.b, &self.stack);
-        let (top, limit, slack) =
-            (b.get(stack.top), b.get(stack.limit), if align > 4 { align - 1 } else { 0 });
-        let (raised, padded) = (b.add(top, slack), b.add(bytes, 3));
-        let (start, words) = (b.and(raised, !slack), b.and(padded, !3));
+        let b = &mut self.b;
+        let stack = &self.stack;
+        let top = b.get(stack.top);
+        let limit = b.get(stack.limit);
+        let slack = if align > 4 { align - 1 } else { 0 };
+        let raised = b.add(top, slack);
+        let padded = b.add(bytes, 3);
+        let start = b.and(raised, !slack);
+        let words = b.and(padded, !3);
         let end = b.add(start, words);
         b.set(stack.top, end);
         let fits = b.compare(ir::Compare::LessOrEqual { signed: false }, end, limit);
@@ -132,7 +137,8 @@ impl Lowering<'_> {
         live: &[Variable],
         slots: &mut FxHashMap<(Type, usize), Variable>,
     ) {
-        let (b, mut taken) = (&mut self.b, FxHashMap::default());
+        let b = &mut self.b;
+        let mut taken = FxHashMap::default();
         for &variable in live {
             let ty = b.f.variables[variable];
             let index = *taken.entry(ty).and_modify(|count| *count += 1).or_insert(0);
@@ -153,7 +159,8 @@ impl Lowering<'_> {
         let size = self.b.word(bytes);
         let mut address = self.push(size, 4);
         for &variable in live {
-            let (value, ty) = (self.b.get(variable), self.b.f.variables[variable]);
+            let value = self.b.get(variable);
+            let ty = self.b.f.variables[variable];
             let value = if ty == Type::Bool { self.b.bits_if(value, Type::I32, 1) } else { value };
             self.b.store(access(ty), address, &[value]);
             address = self.b.add(address, u64::from(access(ty).bytes));

@@ -41,7 +41,8 @@ pub struct Specification {
 
 /// The text that a format gives. What is no conversion stays as it is written.
 pub fn format(pattern: &[u8], mut fetch: impl FnMut(Wanted) -> Argument) -> Vec<u8> {
-    let (mut output, mut rest) = (Vec::new(), pattern);
+    let mut output = Vec::new();
+    let mut rest = pattern;
     while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
         output.extend(&rest[..start]);
         let inside = rest[start + 1..].iter().take_while(|byte| WITHIN_SPECIFICATION.contains(byte)).count();

@@ -105,7 +105,9 @@ impl Printed {
                 .collect();
             return self.steps.push(Step { offset, block: [x, y, z], thread, values });
         }
-        let (mut pattern, mut arguments, mut text) = (Vec::new(), Vec::new(), Vec::new());
+        let mut pattern = Vec::new();
+        let mut arguments = Vec::new();
+        let mut text = Vec::new();
         let mut words = record.iter().map(|&word| u64::from(word));
         while let Some(word) = words.next() {
             match word & !0xff {

@@ -10,7 +10,8 @@ fn sign(specification: &Specification, is_negative: bool) -> String {
 /// Of the low `width` bits.
 pub fn integer(specification: &Specification, letter: u8, bits: u64, width: u32) -> (String, String) {
     let raised = bits << (64 - width);
-    let (signed, unsigned) = (raised as i64 >> (64 - width), raised >> (64 - width));
+    let signed = raised as i64 >> (64 - width);
+    let unsigned = raised >> (64 - width);
     let shows_base = specification.has(b'#');
     let (prefix, digits) = match letter {
         b'd' | b'i' => (sign(specification, signed < 0), signed.unsigned_abs().to_string()),
@@ -25,8 +26,10 @@ pub fn integer(specification: &Specification, letter: u8, bits: u64, width: u32)
 }
 
 pub fn float(specification: &Specification, letter: u8, value: f64) -> (String, String) {
-    let (mut prefix, size) = (sign(specification, value.is_sign_negative()), value.abs());
-    let (precision, keeps_point) = (specification.precision.unwrap_or(6), specification.has(b'#'));
+    let mut prefix = sign(specification, value.is_sign_negative());
+    let size = value.abs();
+    let precision = specification.precision.unwrap_or(6);
+    let keeps_point = specification.has(b'#');
     let (mut digits, exponent) = match letter {
         _ if !size.is_finite() => return (prefix, size.to_string().to_lowercase()),
         b'f' => (format!("{size:.precision$}"), String::new()),
@@ -61,7 +64,8 @@ fn scientific(size: f64, precision: usize) -> (String, String) {
 }
 
 fn hexadecimal(size: f64, precision: usize) -> (String, String) {
-    let (field, kept) = (size.to_bits() >> 52, precision.min(13));
+    let field = size.to_bits() >> 52;
+    let kept = precision.min(13);
     let significand = size.to_bits() - (field.saturating_sub(1) << 52);
     let rounded = (significand as f64 / 16_f64.powi(13 - kept as i32)).round_ties_even() as u64;
     let mut digits = format!("{:0<1$}", format!("{rounded:00$x}", kept + 1), precision + 1);

@@ -23,7 +23,8 @@ pub fn cp(d: &mut Decoder) -> Result<Op> {
     if d.flag("mbarrier") && d.flag("arrive") {
         return arrive_after_copies(d);
     }
-    let (to, from) = (Qualifiers::take(d, &[Order::Weak]), Qualifiers::take(d, &[Order::Weak]));
+    let to = Qualifiers::take(d, &[Order::Weak]);
+    let from = Qualifiers::take(d, &[Order::Weak]);
     if (to.space, from.space) != (Some(Space::Shared), Some(Space::Global)) {
         return Err(d.missing("`.shared.global`"));
     }
@@ -47,7 +48,9 @@ pub fn cp(d: &mut Decoder) -> Result<Op> {
 
 /// Without `.noinc` the pending count is raised first, so the arrival only publishes the copies.
 fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
-    let (counts, space, ty) = (d.flag("noinc"), d.keyword(), d.ty(&[B64])?);
+    let counts = d.flag("noinc");
+    let space = d.keyword();
+    let ty = d.ty(&[B64])?;
     d.results.push(Destination { ty, kind: DestinationKind::Sink });
     let (space, offset) = d.address(space)?;
     d.constant(U32, counts.into());

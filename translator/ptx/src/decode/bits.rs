@@ -16,7 +16,8 @@ pub fn logic(d: &mut Decoder, op: BitOp, arity: usize) -> Result<Op> {
 }
 
 pub fn lop3(d: &mut Decoder) -> Result<Op> {
-    let (ty, combine) = (d.ty(&[B32])?, d.one_of(&[("and", Logic::And), ("or", Logic::Or)]));
+    let ty = d.ty(&[B32])?;
+    let combine = d.one_of(&[("and", Logic::And), ("or", Logic::Or)]);
     let results = d.next()?;
     match (&results.kind, combine) {
         (OperandKind::Pair(both), Some(_)) => {
@@ -48,8 +49,8 @@ pub fn shr(d: &mut Decoder) -> Result<Op> {
 
 pub fn shf(d: &mut Decoder) -> Result<Op> {
     let ty = d.ty(&[B32])?;
-    let (left, clamp) =
-        (d.one_of(&[("l", true), ("r", false)]), d.one_of(&[("clamp", true), ("wrap", false)]));
+    let left = d.one_of(&[("l", true), ("r", false)]);
+    let clamp = d.one_of(&[("clamp", true), ("wrap", false)]);
     let (left, clamp) = left.zip(clamp).ok_or_else(|| d.missing("`.l` or `.r`, and `.clamp` or `.wrap`"))?;
     d.signature(ty, &[ty, ty, U32])?;
     Ok(Op::Bits(BitOp::Funnel { left, clamp }))
@@ -63,7 +64,8 @@ pub fn count(d: &mut Decoder, op: BitOp) -> Result<Op> {
 }
 
 pub fn bfind(d: &mut Decoder) -> Result<Op> {
-    let (ty, shift_amount) = (d.ty(&WORDS)?, d.flag("shiftamt"));
+    let ty = d.ty(&WORDS)?;
+    let shift_amount = d.flag("shiftamt");
     d.signature(U32, &[ty])?;
     Ok(Op::Bits(BitOp::FindTop { shift_amount }))
 }
@@ -87,7 +89,8 @@ pub fn bfi(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn prmt(d: &mut Decoder) -> Result<Op> {
-    let (ty, mode) = (d.ty(&[B32])?, d.keyword());
+    let ty = d.ty(&[B32])?;
+    let mode = d.keyword();
     d.signature(ty, &[ty, ty, ty])?;
     Ok(Op::Bits(BitOp::Permute(mode)))
 }
@@ -99,13 +102,15 @@ pub fn fns(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn szext(d: &mut Decoder) -> Result<Op> {
-    let (ty, clamp) = (d.ty(&[U32, S32])?, d.clamp()?);
+    let ty = d.ty(&[U32, S32])?;
+    let clamp = d.clamp()?;
     d.signature(ty, &[ty, U32])?;
     Ok(Op::Bits(BitOp::Extend { clamp }))
 }
 
 pub fn bmsk(d: &mut Decoder) -> Result<Op> {
-    let (ty, clamp) = (d.ty(&[B32])?, d.clamp()?);
+    let ty = d.ty(&[B32])?;
+    let clamp = d.clamp()?;
     d.signature(ty, &[ty, ty])?;
     Ok(Op::Bits(BitOp::Mask { clamp }))
 }

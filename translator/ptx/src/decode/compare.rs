@@ -36,7 +36,8 @@ pub fn set(d: &mut Decoder) -> Result<Op> {
 
 fn comparison(d: &mut Decoder) -> Result<(Type, Op)> {
     let ty = d.ty(&[&SCALARS[..], &[F16, Bf16, F16x2, Bf16x2]].concat())?;
-    let (flush, combine) = (d.flush(ty), d.keyword());
+    let flush = d.flush(ty);
+    let combine = d.keyword();
     let found = d.take(|name| Some((Relations::from_name(name)?, matches!(name, "lo" | "ls" | "hi" | "hs"))));
     let (relations, is_unsigned) = found.ok_or_else(|| d.missing("a comparison, such as `.eq`"))?;
     let is_for_floats = relations.unordered || (relations.less && relations.equal && relations.greater);
@@ -70,7 +71,8 @@ pub fn selp(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn slct(d: &mut Decoder) -> Result<Op> {
-    let (ty, selector) = (d.ty(&SCALARS)?, d.ty(&[S32, F32])?);
+    let ty = d.ty(&SCALARS)?;
+    let selector = d.ty(&[S32, F32])?;
     let flush = d.flush(selector);
     d.signature(ty, &[ty, ty, selector])?;
     Ok(Op::SelectBySign { flush })

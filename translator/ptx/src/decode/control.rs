@@ -27,7 +27,8 @@ pub fn brx(d: &mut Decoder) -> Result<Op> {
     d.flag("uni");
     d.one_of(&[("idx", ())]).ok_or_else(|| d.missing("`.idx`"))?;
     d.source(Type::U32)?;
-    let (targets, first) = (d.next()?, Label::new(d.label_mentions.len()));
+    let targets = d.next()?;
+    let first = Label::new(d.label_mentions.len());
     let OperandKind::List(labels) = &targets.kind else {
         return Err(d.expected(&targets, "a `.branchtargets` list"));
     };
@@ -66,8 +67,9 @@ pub fn call(d: &mut Decoder) -> Result<Op> {
         None => (own(&results)?, own(&arguments)?),
     };
     if (results.len(), arguments.len()) != (formal_results.len(), formals.len()) {
-        let (name, takes, gives) =
-            (callee.map_or("", |callee| &callee.name), formals.len(), formal_results.len());
+        let name = callee.map_or("", |callee| &callee.name);
+        let takes = formals.len();
+        let gives = formal_results.len();
         return Err(Problem::invalid(
             target.span,
             format!("`{name}` takes {takes} arguments and has {gives} results"),

@@ -11,7 +11,8 @@ pub fn mov(d: &mut Decoder) -> Result<Op> {
     let ty =
         d.ty(&[Pred, B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64])?;
     let lanes = d.one_of(&[("v2", 2), ("v4", 4)]).unwrap_or(1);
-    let (results, sources) = (d.next()?, d.next()?);
+    let results = d.next()?;
+    let sources = d.next()?;
     let (items, item_type) = d.lanes(&results, ty, lanes)?;
     items.iter().try_for_each(|item| d.push_result(item, item_type))?;
     let (items, item_type) = d.lanes(&sources, ty, lanes)?;
@@ -28,7 +29,8 @@ pub fn cvt(d: &mut Decoder) -> Result<Op> {
     }
     let types =
         [U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, F16x2, Bf16x2, Tf32, E4m3x2, E5m2x2];
-    let (to, from) = (d.ty(&types)?, d.ty(&types)?);
+    let to = d.ty(&types)?;
+    let from = d.ty(&types)?;
     d.wide_registers = true;
     let is_special = |ty: Type| ty.lanes() == 2 || ty == Tf32;
     let conversion =
@@ -38,7 +40,8 @@ pub fn cvt(d: &mut Decoder) -> Result<Op> {
 }
 
 fn scalar(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
-    let (from_float, to_float) = (from.format().is_some(), to.format().is_some());
+    let from_float = from.format().is_some();
+    let to_float = to.format().is_some();
     let to_whole =
         [("rni", Rounding::Nearest), ("rzi", Rounding::Zero), ("rmi", Rounding::Down), ("rpi", Rounding::Up)];
     let integral = if from_float && (!to_float || to == from) { d.one_of(&to_whole) } else { None };

@@ -26,7 +26,8 @@ pub fn add(d: &mut Decoder) -> Result<Op> {
 
 /// `mul`, `mad`, `madc`, `mul24` and `mad24`
 pub fn multiply(d: &mut Decoder) -> Result<Op> {
-    let (adds, is_short) = (d.opcode().starts_with("mad"), d.opcode().ends_with("24"));
+    let adds = d.opcode().starts_with("mad");
+    let is_short = d.opcode().ends_with("24");
     let mut overflow = if adds && !is_short { carries(d) } else { Overflow::default() };
     let is_plain = overflow == Overflow::default();
     let ty = d.ty(if is_short { &[U32, S32] } else { types_for(overflow) })?;

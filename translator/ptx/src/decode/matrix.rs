@@ -47,7 +47,8 @@ fn written_registers(d: &Decoder, fragment: Fragment) -> usize {
 
 /// `mma` and `wmma.mma`
 pub fn multiply(d: &mut Decoder) -> Result<Op> {
-    let (size, is_wmma) = (shape(d)?, d.opcode() == "wmma");
+    let size = shape(d)?;
+    let is_wmma = d.opcode() == "wmma";
     let by_columns = [is_by_columns(d)?, is_by_columns(d)?];
     let elements = match std::iter::from_fn(|| d.keyword()).collect::<Vec<MatrixElement>>()[..] {
         [sum, addend] if is_wmma => [F16, F16, addend, sum],
@@ -97,7 +98,9 @@ pub fn wmma(d: &mut Decoder) -> Result<Op> {
         None => return Err(d.missing("`.load`, `.mma` or `.store`")),
     };
     let role = d.one_of(roles).ok_or_else(|| d.missing("the name of a matrix"))?;
-    let (size, by_columns, qualifiers) = (shape(d)?, is_by_columns(d)?, Qualifiers::take(d, &[Order::Weak]));
+    let size = shape(d)?;
+    let by_columns = is_by_columns(d)?;
+    let qualifiers = Qualifiers::take(d, &[Order::Weak]);
     let element: MatrixElement = d.keyword().ok_or_else(|| d.missing("a type"))?;
     let exists = FAMILIES.iter().any(|&(factors, sums, _, shapes)| {
         if role == Role::Sum { sums } else { factors }.contains(&element) && shapes.contains(&size)
@@ -106,7 +109,8 @@ pub fn wmma(d: &mut Decoder) -> Result<Op> {
         return Err(d.unsupported());
     }
     let shape = Shape { m: size[0], n: size[1], k: size[2] };
-    let (fragment, is_store) = (Fragment { role, shape, element, quad_pairs: None }, roles.len() == 1);
+    let fragment = Fragment { role, shape, element, quad_pairs: None };
+    let is_store = roles.len() == 1;
     if !is_store {
         d.results(element.register(), written_registers(d, fragment), false)?;
     }

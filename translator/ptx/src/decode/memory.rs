@@ -37,7 +37,8 @@ impl Qualifiers {
         let order = if order == Order::Relaxed && d.flag("mmio") { Order::Volatile } else { order };
         let scope = if order.is_strong() { d.keyword() } else { None };
         d.modifiers.retain(|modifier| !HINTS.contains(&modifier.name));
-        let (space, has_cache_policy) = (d.keyword(), d.flag("L2::cache_hint"));
+        let space = d.keyword();
+        let has_cache_policy = d.flag("L2::cache_hint");
         Qualifiers { space, order, scope: scope.unwrap_or(Scope::Device), has_cache_policy }
     }
 
@@ -69,7 +70,8 @@ fn refuse_wide_atomic(d: &Decoder, ty: Type, order: Order) -> Result<()> {
 
 /// `ld` and `ldu`
 pub fn load(d: &mut Decoder) -> Result<Op> {
-    let (ty, lanes) = (d.ty(&TYPES)?, lanes(d));
+    let ty = d.ty(&TYPES)?;
+    let lanes = lanes(d);
     let orders = [Order::Weak, Order::ReadOnly, Order::Volatile, Order::Relaxed, Order::Acquire];
     let qualifiers = Qualifiers::take(d, &orders);
     refuse_wide_atomic(d, ty, qualifiers.order)?;
@@ -83,7 +85,8 @@ pub fn load(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn store(d: &mut Decoder) -> Result<Op> {
-    let (ty, lanes) = (d.ty(&TYPES)?, lanes(d));
+    let ty = d.ty(&TYPES)?;
+    let lanes = lanes(d);
     let qualifiers = Qualifiers::take(d, &[Order::Weak, Order::Volatile, Order::Relaxed, Order::Release]);
     refuse_wide_atomic(d, ty, qualifiers.order)?;
     let access = qualifiers.address(d)?;
@@ -102,7 +105,8 @@ pub fn store(d: &mut Decoder) -> Result<Op> {
 pub fn atomic(d: &mut Decoder) -> Result<Op> {
     let qualifiers =
         Qualifiers::take(d, &[Order::Relaxed, Order::Acquire, Order::Release, Order::AcquireRelease]);
-    let (lanes, keeps_subnormals) = (lanes(d), d.flag("noftz"));
+    let lanes = lanes(d);
+    let keeps_subnormals = d.flag("noftz");
     let op = d.keyword().ok_or_else(|| d.missing("an operation, such as `.add`"))?;
     let ty = d.ty(match op {
         AtomicOp::Add | AtomicOp::Minimum | AtomicOp::Maximum if keeps_subnormals => {
@@ -170,7 +174,8 @@ pub fn stack(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn cvta(d: &mut Decoder) -> Result<Op> {
-    let (ty, to_space) = (d.ty(&[U32, U64])?, d.flag("to"));
+    let ty = d.ty(&[U32, U64])?;
+    let to_space = d.flag("to");
     let space = d.keyword().ok_or_else(|| d.missing("a state space"))?;
     d.signature(ty, &[ty])?;
     Ok(if to_space { Op::FromGeneric(space) } else { Op::ToGeneric(space) })

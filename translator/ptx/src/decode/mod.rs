@@ -68,7 +68,9 @@ impl<'a> Decoder<'a> {
         operands: Vec<Operand>,
         label_mentions: &'a mut Vec<Span>,
     ) -> Self {
-        let (operands, results, sources) = (operands.into_iter(), SmallVec::new(), SmallVec::new());
+        let operands = operands.into_iter();
+        let results = SmallVec::new();
+        let sources = SmallVec::new();
         Decoder {
             module,
             text,
@@ -166,7 +168,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn misplaced(&self, modifier: &Modifier) -> Problem {
-        let (name, spelling) = (modifier.name, self.spelling());
+        let name = modifier.name;
+        let spelling = self.spelling();
         if table::UNSUPPORTED_MODIFIERS.contains(&name) || table::is_for_later_devices(name) {
             table::refuse(modifier.span, name, format_args!("`.{name}` in `{spelling}`"))
         } else {

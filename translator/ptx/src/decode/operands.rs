@@ -120,7 +120,8 @@ impl Decoder<'_> {
         if declared.bits() == ty.bits() || is_wider {
             return Ok(register);
         }
-        let (name, spelling) = (&self.text[span.range()], self.spelling());
+        let name = &self.text[span.range()];
+        let spelling = self.spelling();
         let message =
             format!("`{name}` is `.{}`, but `{spelling}` needs `.{}` here", declared.name(), ty.name());
         Err(Problem::invalid(span, message))
@@ -158,7 +159,8 @@ impl Decoder<'_> {
         let OperandKind::Variable(id, _) = base.kind else { return Ok((space, offset)) };
         let variable = &self.module.variables[id];
         if space.is_some_and(|space| space != variable.space) {
-            let (name, home) = (&variable.name, variable.space.name());
+            let name = &variable.name;
+            let home = variable.space.name();
             let message = format!("`{name}` is in `.{home}`, which `{}` does not access", self.spelling());
             return Err(Problem::invalid(base.span, message));
         }

@@ -26,10 +26,13 @@ pub fn decode(d: &mut Decoder, lanes: u8) -> Result<Op> {
         if name == "vmad" { None } else { d.one_of(&secondaries[..if lanes == 1 { 3 } else { 1 }]) };
     let saturate = name != "vset" && (lanes == 1 || secondary.is_none()) && d.flag("sat");
 
-    let (destination, a, b) = (next(d)?, next(d)?, next(d)?);
+    let destination = next(d)?;
+    let a = next(d)?;
+    let b = next(d)?;
     let merges = destination.selector.is_some();
     let c = (lanes > 1 || secondary.is_some() || merges || name == "vmad").then(|| next(d)).transpose()?;
-    let (negates_product, negates_addend) = (a.negated != b.negated, c.as_ref().is_some_and(|c| c.negated));
+    let negates_product = a.negated != b.negated;
+    let negates_addend = c.as_ref().is_some_and(|c| c.negated);
     let has_minus = a.negated || b.negated || negates_addend;
     let is_sound = match &mut op {
         VideoOp::MultiplyAdd { negate_product, negate_addend, plus_one, .. } => {
@@ -51,7 +54,8 @@ pub fn decode(d: &mut Decoder, lanes: u8) -> Result<Op> {
         .zip(types)
         .try_for_each(|(source, ty)| d.push_source(&source.operand, ty))?;
 
-    let (first, second) = (operand_parts(d, &a, lanes, 0)?, operand_parts(d, &b, lanes, 1)?);
+    let first = operand_parts(d, &a, lanes, 0)?;
+    let second = operand_parts(d, &b, lanes, 1)?;
     let operands = std::array::from_fn(|lane| [first[lane % first.len()], second[lane % second.len()]]);
     Ok(Op::Video(Video {
         op,
@@ -79,7 +83,8 @@ fn operation(d: &mut Decoder, name: &str) -> Result<VideoOp> {
             VideoOp::Set(d.take(relation).ok_or_else(|| d.missing("a comparison, such as `.eq`"))?)
         }
         _ => {
-            let (plus_one, shift) = (d.flag("po"), d.one_of(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0));
+            let plus_one = d.flag("po");
+            let shift = d.one_of(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
             VideoOp::MultiplyAdd { negate_product: false, negate_addend: false, plus_one, shift }
         }
     })

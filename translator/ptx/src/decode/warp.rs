@@ -76,7 +76,8 @@ pub fn activemask(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn matching(d: &mut Decoder) -> Result<Op> {
-    let (ty, op) = (d.ty(&[B32, B64])?, d.one_of(&[("any", WarpOp::MatchAny), ("all", WarpOp::MatchAll)]));
+    let ty = d.ty(&[B32, B64])?;
+    let op = d.one_of(&[("any", WarpOp::MatchAny), ("all", WarpOp::MatchAll)]);
     let op = op.ok_or_else(|| d.missing("`.any` or `.all`"))?;
     finish(d, op, |d| d.results(B32, 1, op == WarpOp::MatchAll).and_then(|()| d.source(ty)))
 }
@@ -87,7 +88,8 @@ pub fn redux(d: &mut Decoder) -> Result<Op> {
         return Err(d.unsupported());
     }
     let ops = [("add", Add), ("min", Minimum), ("max", Maximum), ("and", And), ("or", Or), ("xor", Xor)];
-    let (ty, op) = (d.ty(&[U32, S32, B32])?, d.one_of(&ops));
+    let ty = d.ty(&[U32, S32, B32])?;
+    let op = d.one_of(&ops);
     let op = op.ok_or_else(|| d.missing("an operation, such as `.add`"))?;
     finish(d, WarpOp::Reduce(op), |d| d.signature(ty, &[ty]))
 }

@@ -65,7 +65,9 @@ impl<'a> Parser<'a> {
             cursor.expect("]")?;
         }
 
-        let (mut kind, mut lanes, mut align) = (None, 1, 1);
+        let mut kind = None;
+        let mut lanes = 1;
+        let mut align = 1;
         let mut describes_pointee = false;
         loop {
             managed |= self.attribute()?;
@@ -231,7 +233,8 @@ impl<'a> Parser<'a> {
             }
             Err(format!("is larger than {} GiB", limits::DATA_BYTES >> 30))
         };
-        let (name, span) = (variable.name.clone(), variable.span);
+        let name = variable.name.clone();
+        let span = variable.span;
         let too_large = |why| Problem::limit(span, format!("`{name}` {why}"));
         size(dimensions.get(1..).unwrap_or_default()).map_err(too_large)?;
         if self.cursor.eat("=") {

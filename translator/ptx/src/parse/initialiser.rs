@@ -61,7 +61,8 @@ impl Parser<'_> {
     }
 
     fn initial_value(&mut self, filling: &mut Filling, at: u64) -> Result<()> {
-        let (start, bytes) = (self.cursor.span(), filling.element.bytes());
+        let start = self.cursor.span();
+        let bytes = filling.element.bytes();
         if at.saturating_add(self.initialised_bytes) >= limits::INITIALISED_BYTES {
             let message = format!("initialisers cover more than {} MiB", limits::INITIALISED_BYTES >> 20);
             return Err(Problem::limit(start, message));
@@ -84,7 +85,8 @@ impl Parser<'_> {
 
     /// Reads `0xff00(value)`. Compilers spell a pointer in a packed struct so, a byte at a time, lowest first.
     fn masked_byte(&mut self, filling: &mut Filling, at: u64) -> Result<u64> {
-        let (start, mask) = (self.cursor.span(), self.cursor.integer()? as u64);
+        let start = self.cursor.span();
+        let mask = self.cursor.integer()? as u64;
         let index = u64::from(mask.trailing_zeros() / 8);
         if mask == 0 || mask != 0xff << (8 * index) {
             return Err(Problem::invalid(start, "a mask selects one byte"));

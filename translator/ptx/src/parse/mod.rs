@@ -76,7 +76,8 @@ impl Parser<'_> {
     fn header(&mut self) -> Result<()> {
         while self.skip_annotation() {}
         let cursor = &mut self.cursor;
-        let (first, start) = (cursor.position, cursor.span());
+        let first = cursor.position;
+        let start = cursor.span();
         while cursor.peek() != ".version" {
             if cursor.at_end() || cursor.at_function() {
                 let place = (start.start > 0 && !self.module.functions.is_empty()).then_some(start);
@@ -120,7 +121,8 @@ impl Parser<'_> {
     }
 
     fn target(&mut self) -> Result<()> {
-        let (cursor, header) = (&mut self.cursor, &mut self.module.header);
+        let cursor = &mut self.cursor;
+        let header = &mut self.module.header;
         let start = cursor.span();
         cursor.expect(".target")?;
         loop {
@@ -188,7 +190,8 @@ impl Parser<'_> {
     /// an error, which the function before it shares: a `}` too many may have cut that short.
     fn stray_text(&mut self, just_closed: Option<FunctionId>) -> Result<()> {
         let cursor = &mut self.cursor;
-        let (start, problem) = (cursor.span(), cursor.unexpected("a declaration or a function"));
+        let start = cursor.span();
+        let problem = cursor.unexpected("a declaration or a function");
         // A comment that is never closed may have swallowed kernels.
         let is_code = |cursor: &Cursor| {
             cursor.at_function()
