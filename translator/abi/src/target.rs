@@ -215,7 +215,7 @@ pub enum Workaround {
     /// lavapipe 22 crashes on compiling a global atomic whose operand is the bits of a float. None looks like one.
     FloatOperands,
     /// With `LP_NATIVE_VECTOR_WIDTH=512`, lavapipe 26 crashes on compiling a 64-bit mask of which one half is
-    /// trivial. No such mask looks constant. This one is too dear for [`Target::portable`].
+    /// trivial. No such mask looks constant. This one is too expensive for [`Target::portable`].
     WideMasks,
     /// SPIRV-Cross, and so MoltenVK, makes every atomic relaxed. Fences stand beside those that acquire or release.
     RelaxedAtomics,
@@ -230,6 +230,9 @@ pub enum Workaround {
     /// NVK compiles subgroup arithmetic twice, the second time for lanes that are absent. Trees of shuffles stay as
     /// they are. A kernel is right without this one too.
     SlowReductions,
+    /// ANV refuses to compile for an Arc a private array of 60 KiB. Such local memory goes to scratch. Wherever a kernel
+    /// compiles without this one, it is right.
+    HugeLocals,
 }
 
 impl Workaround {
@@ -243,6 +246,7 @@ impl Workaround {
             LoopBudget | InactiveLoads | FloatFolding | LoopResults | WideComparisons => 1,
             FalseBarriers | TripCounts | FloatOperands | WideMasks => 1,
             RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
+            HugeLocals => 2,
         }
     }
 }

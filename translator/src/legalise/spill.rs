@@ -1,5 +1,5 @@
 //! Moves to global scratch the shared and control memory that the target has no room for, and local memory that it is
-//! slow to compile.
+//! slow or unable to compile.
 //!
 //! Each block of a dispatch has a part of the scratch, laid out as
 //! [`crate::description::Description::scratch_bytes`] counts it: its shared memory, and then its control memory.
@@ -10,10 +10,12 @@ use crate::description::{LaunchValue, Reserved, Subgroups};
 use crate::ir::{Access, Builder, Exit, Function, Input, Memory, Op, Value, rewrite};
 use crate::ptx::{Axis, WARP_SIZE};
 use crate::target::Needs;
-use crate::{Capability, Workaround};
+use crate::{Capability, Target, Workaround};
 
 /// Under [`Workaround::LargeLocals`], the most that an invocation keeps in a private array.
-const PRIVATE_BYTES: u32 = 4 << 10;
+const LARGE_LOCAL_BYTES: u32 = 4 << 10;
+/// Likewise under [`Workaround::HugeLocals`]. ANV takes nearly 32 KiB, and needs some of that for its own spills.
+const HUGE_LOCAL_BYTES: u32 = 30 << 10;
 
 /// The most that a launch may ask for.
 pub struct Demand {
@@ -27,8 +29,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     let room = u64::from(needs.target.shared_bytes);
     let shared = (u64::from(demand.static_bytes) + u64::from(demand.dynamic_bytes)).next_multiple_of(16);
     let control = f.control.total(demand.threads).next_multiple_of(16);
-    let moves_local =
-        needs.target.workarounds.contains(&Workaround::LargeLocals) && has_large_local_memory(f);
+    let moves_local = must_move_local_memory(f, needs.target);
     f.control.in_scratch = control > room || moves_local;
     let before_local = f.control;
     if moves_local {
@@ -47,7 +48,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     b.finish(Exit::jump(first), first);
     rewrite(f, |b, value| {
         let op = b.f.op(value);
-        let access = b.f.op(value).access()?;
+        let access = op.access()?;
         let base = match access.memory {
             Memory::Shared if moves_shared => bases.shared,
             Memory::Control if b.f.control.in_scratch => bases.control,
@@ -66,9 +67,19 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     moves_shared
 }
 
-fn has_large_local_memory(f: &Function) -> bool {
-    let is_local = |value| f.op(value).access().is_some_and(|access| access.memory == Memory::Local);
-    f.local_bytes > PRIVATE_BYTES && f.code_of(&Cfg::new(f).order).any(is_local)
+fn must_move_local_memory(f: &Function, target: &Target) -> bool {
+    let limits = [(Workaround::LargeLocals, LARGE_LOCAL_BYTES), (Workaround::HugeLocals, HUGE_LOCAL_BYTES)];
+    if !limits
+        .iter()
+        .any(|(workaround, most)| target.workarounds.contains(workaround) && f.local_bytes > *most)
+    {
+        return false;
+    }
+    let order = Cfg::new(f).order;
+    let ops = || f.code_of(&order).map(|value| f.op(value));
+    let uses_it = ops().any(|op| op.access().is_some_and(|access| access.memory == Memory::Local));
+    // Control memory would move with it, and cooperative matrices are staged there.
+    uses_it && !ops().any(|op| matches!(op, Op::Cooperative(_)))
 }
 
 fn bytes_of_warps(b: &mut Builder, reserved: Reserved) -> Value {

@@ -67,7 +67,7 @@ pub fn named(name: &str) -> Option<Target> {
         },
         "intel" => Profile {
             capabilities: &[DESKTOP, NARROW_STORAGE, SHARED_LAYOUT, RECONVERGENCE],
-            workarounds: &[],
+            workarounds: &[Workaround::HugeLocals],
             push_constant_bytes: 256,
             shared_kib: 32,
             subgroup_size: Some(32),
@@ -149,7 +149,7 @@ pub fn named(name: &str) -> Option<Target> {
                 &[MatrixF32M8n8k16, MatrixI32M8n8k32],
                 RECONVERGENCE,
             ],
-            workarounds: &[],
+            workarounds: &[Workaround::HugeLocals],
             push_constant_bytes: 256,
             shared_kib: 48,
             subgroup_size: Some(32),
