@@ -26,6 +26,7 @@ fn the_worst_arithmetic_is_granted_only_sums_and_products() {
         let by_name = match gpu.profile {
             "apple" => Some(Workaround::RelaxedAtomics),
             "nvk" => Some(Workaround::SlowReductions),
+            "arc" | "intel" => Some(Workaround::HugeLocals),
             _ => None,
         };
         assert_eq!(target.workarounds, by_name.into_iter().collect());

@@ -297,6 +297,9 @@ impl Report {
         if self.properties12.driver_id == vk::DriverId::MESA_NVK {
             target.workarounds.insert(Workaround::SlowReductions);
         }
+        if self.properties12.driver_id == vk::DriverId::INTEL_OPEN_SOURCE_MESA {
+            target.workarounds.insert(Workaround::HugeLocals);
+        }
         if self.properties12.driver_id == vk::DriverId::MOLTENVK {
             target.workarounds.insert(Workaround::RelaxedAtomics);
         }
