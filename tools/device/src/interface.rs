@@ -82,6 +82,11 @@ pub trait Kernel: Any + Send + Sync {
     /// Whether a launch of it may print.
     fn prints(&self) -> bool;
 
+    /// Whether it is known to multiply on the device's cooperative matrices.
+    fn uses_matrix_units(&self) -> bool {
+        false
+    }
+
     /// Checks a shape and compiles for it, which a launch otherwise does itself.
     fn prepare(&self, shape: Shape) -> Result<()>;
 }

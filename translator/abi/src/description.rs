@@ -85,6 +85,11 @@ fn first_revision() -> u32 {
 }
 
 impl Description {
+    /// Whether any of the kernel's products is one of cooperative matrices.
+    pub fn uses_cooperative_matrices(&self) -> bool {
+        Capability::MATRIX_PRODUCTS.iter().any(|product| self.requires.contains(&product.capability))
+    }
+
     /// A kernel of 64-bit addresses that takes nothing and needs nothing, for a translator to fill in.
     pub fn new(kernel: &str, entry_point: &str) -> Description {
         Description {

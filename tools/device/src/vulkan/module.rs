@@ -42,6 +42,10 @@ impl Kernel for ptxvk_runtime::Kernel {
         self.description().push_constants.has(LaunchValue::LogAddress)
     }
 
+    fn uses_matrix_units(&self) -> bool {
+        self.description().uses_cooperative_matrices()
+    }
+
     fn prepare(&self, shape: Shape) -> Result<()> {
         Ok(self.prepare(shape)?)
     }

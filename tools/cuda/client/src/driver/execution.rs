@@ -133,6 +133,7 @@ crate::loading::functions! {
         most_threads: i32,
         flags: OccupancyFlags,
     );
+    fn ptxvk_uses_matrix_units(answer: Out<i32>, function: Handle);
     fn cuLaunchKernel(
         function: Handle,
         grid_x: u32,

@@ -229,6 +229,11 @@ impl Function {
         self.change_attribute(attribute, Setting { value, is_inherited: false })
     }
 
+    /// Whether it multiplies on the device's cooperative matrices.
+    pub fn uses_matrix_units(&self) -> bool {
+        self.translation.read().kernel.uses_matrix_units()
+    }
+
     /// Takes on an attribute of its library's kernel.
     pub(crate) fn inherit_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result {
         self.change_attribute(attribute, Setting { value, is_inherited: true })
