@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use abi::{Handle, In};
 use client::ask;
-use client::driver::{cuLaunchKernel, cuLibraryGetKernel, cuLibraryLoadData};
+use client::driver::{cuLaunchKernel, cuLibraryGetKernel, cuLibraryLoadData, ptxvk_uses_matrix_units};
 
 use crate::kernels::launch::{Kernel, Launch};
 use crate::status::Result;
@@ -16,6 +16,12 @@ pub fn launch<K: Kernel>(launch: &Launch<K>, stream: Handle) -> Result {
     // SAFETY: the driver reads at most a word through each, and only during the call.
     let pointers = Vec::from_iter(arguments.iter().map(|word| unsafe { In::new(word) }.cast::<u8>()));
     Ok(cuLaunchKernel(loaded(kernel)?, x, y, z, kernel.threads(), 1, 1, 0, stream, &pointers[..], In::NULL)?)
+}
+
+/// In the current context.
+pub fn uses_matrix_units(kernel: impl Kernel) -> Result<bool> {
+    let kernel = loaded(kernel)?;
+    Ok(ask::<i32>(|answer| ptxvk_uses_matrix_units(answer, kernel))? != 0)
 }
 
 fn loaded<K: Kernel>(kernel: K) -> Result<Handle> {

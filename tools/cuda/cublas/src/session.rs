@@ -1,15 +1,16 @@
 //! What a `cublasHandle_t` stands for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use abi::{Handle, In, Raw};
+use abi::{Handle, In};
 
-use crate::kernels::gemm::MatrixUnits;
 use crate::kernels::launch::{Kernel, Launch};
+use crate::kernels::probe::Probe;
 use crate::kernels::scalar::Scalar;
 use crate::loading;
+use crate::own_memory::OwnMemory;
 use crate::ptx::Type;
 use crate::status::{Error, Result, Status};
 use crate::types::{AtomicsMode, EmulationStrategy, MATH_FLAGS, MathMode, PointerMode};
@@ -22,15 +23,17 @@ pub struct Session {
     /// A [`MathMode`] with flags.
     pub math_mode: i32,
     /// The program's, if it has given one since it last set the stream.
-    pub workspace: Option<Workspace>,
+    pub workspace: Workspace,
+    pub own_memory: OwnMemory,
     // Each of the next three allows what no routine does, so it is only kept.
     pub atomics_mode: AtomicsMode,
     pub emulation: EmulationStrategy,
     pub multiprocessors: i32,
-    units: MatrixUnits,
+    /// For the types of factors that the driver has been asked about.
+    has_matrix_units: HashMap<Type, bool>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Workspace {
     pub address: u64,
     pub bytes: u64,
@@ -45,11 +48,12 @@ impl Session {
             stream: Handle::NULL,
             pointer_mode: PointerMode::Host,
             math_mode: MathMode::Default as i32,
-            workspace: None,
+            workspace: Workspace::default(),
+            own_memory: OwnMemory::default(),
             atomics_mode: AtomicsMode::NotAllowed,
             emulation: EmulationStrategy::Default,
             multiprocessors: 0,
-            units: MatrixUnits::default(),
+            has_matrix_units: HashMap::new(),
         };
         let handle = Handle(NEXT.fetch_add(1, Ordering::Relaxed));
         lock(&SESSIONS).insert(handle, Arc::new(Mutex::new(session)));
@@ -57,7 +61,8 @@ impl Session {
     }
 
     pub fn destroy(handle: Handle) -> Result {
-        lock(&SESSIONS).remove(&handle).map(drop).ok_or_else(no_such_handle)
+        let removed = lock(&SESSIONS).remove(&handle);
+        removed.map(drop).ok_or_else(no_such_handle)
     }
 
     /// Threads that share a handle take turns.
@@ -66,10 +71,18 @@ impl Session {
         body(&mut lock(&session))
     }
 
-    /// Those that the math mode allows.
-    pub fn units(&self) -> MatrixUnits {
-        let mode = Raw::<MathMode>::new(self.math_mode & !MATH_FLAGS);
-        if mode == MathMode::Pedantic.into() { MatrixUnits::default() } else { self.units }
+    /// Whether the device has them for factors of a type, and the math mode allows them.
+    pub fn may_use_matrix_units(&mut self, ty: Type) -> Result<bool> {
+        if self.math_mode & !MATH_FLAGS == MathMode::Pedantic as i32 {
+            return Ok(false);
+        }
+        if let Some(&known) = self.has_matrix_units.get(&ty) {
+            return Ok(known);
+        }
+        client::context::current()?;
+        let has_them = loading::uses_matrix_units(Probe(ty))?;
+        self.has_matrix_units.insert(ty, has_them);
+        Ok(has_them)
     }
 
     /// Reads a scalar now, if it is on the host.

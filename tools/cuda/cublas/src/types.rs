@@ -15,6 +15,30 @@ named! {
 }
 
 named! {
+    /// `cublasSideMode_t`
+    pub enum Side {
+        Left = 0,
+        Right = 1,
+    }
+}
+
+named! {
+    /// Those of `cublasFillMode_t` that name a triangle.
+    pub enum Fill {
+        Lower = 0,
+        Upper = 1,
+    }
+}
+
+named! {
+    /// `cublasDiagType_t`
+    pub enum Diagonal {
+        NonUnit = 0,
+        Unit = 1,
+    }
+}
+
+named! {
     /// `cublasPointerMode_t`: where scalars and scalar results lie.
     pub enum PointerMode {
         Host = 0,

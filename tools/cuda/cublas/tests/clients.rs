@@ -60,7 +60,7 @@ impl Client {
         let folder = tempfile::tempdir()?;
         let mut command = Command::new(&self.program);
         command.arg(test).current_dir(&folder).env("XDG_CACHE_HOME", folder.path());
-        command.env("LIBCUDA", library("cuda_driver")?);
+        command.env("LIBCUDA", library("libcuda")?);
         command.env("LIBCUBLAS_12", library("cublas_12")?).env("LIBCUBLAS_13", library("cublas_13")?);
         match device {
             Device::Interpreter => command.env("PTXVK_DEVICE", "reference").env("PTXVK_MATH", "exact"),

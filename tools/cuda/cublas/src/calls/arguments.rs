@@ -6,7 +6,7 @@ use crate::declare::Int;
 use crate::kernels::operand::{Batch, Matrix, Vector};
 use crate::ptx::Type;
 use crate::status::{Result, invalid, unsupported};
-use crate::types::Operation;
+use crate::types::{DataType, Operation, element};
 
 /// A side of a matrix, or the size of a batch.
 pub fn size(name: &str, size: Int) -> Result<u32> {
@@ -16,6 +16,30 @@ pub fn size(name: &str, size: Int) -> Result<u32> {
     i32::try_from(size)
         .map(i32::cast_unsigned)
         .map_err(|_| unsupported(format_args!("`{name}` of 2^31 or more")))
+}
+
+pub fn nonzero(name: &str, increment: Int) -> Result<Int> {
+    if increment == 0 { Err(invalid(format_args!("`{name}` is zero"))) } else { Ok(increment) }
+}
+
+/// The one type that some arguments must have.
+pub fn same_type(types: &[Raw<DataType>]) -> Result<Type> {
+    if types.iter().any(|&ty| ty != types[0]) {
+        return Err(unsupported(format_args!("mixing the types {types:?}")));
+    }
+    element(types[0])
+}
+
+/// The one type of the arguments that are `stored`. Those that are `computed` must have the type of its arithmetic.
+pub fn float_type(stored: &[Raw<DataType>], computed: &[Raw<DataType>]) -> Result<Type> {
+    let ty = same_type(stored)?;
+    if !ty.is_float() {
+        return Err(unsupported(format_args!("a vector of {ty}")));
+    }
+    match computed.iter().find(|&&other| element(other).ok() != Some(ty.arithmetic())) {
+        Some(other) => Err(unsupported(format_args!("computing in {other:?} with a vector of {ty}"))),
+        None => Ok(ty),
+    }
 }
 
 /// Matrices or vectors, as a program gives them.
@@ -61,9 +85,10 @@ impl Data {
     }
 
     /// With a negative increment, a vector starts at its highest address.
-    pub fn vector(self, length: u64, increment: Int) -> Vector {
+    pub fn vector(self, length: u32, increment: Int) -> Vector {
         let step = bytes(self.ty, increment);
-        let span = if increment < 0 { length.saturating_sub(1).wrapping_mul(step.wrapping_neg()) } else { 0 };
+        let span =
+            if increment < 0 { step.wrapping_neg().wrapping_mul(length.saturating_sub(1).into()) } else { 0 };
         Vector { ty: self.ty, batch: self.batch.moved(span), step }
     }
 }

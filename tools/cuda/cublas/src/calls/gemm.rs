@@ -1,7 +1,8 @@
 //! Products of matrices.
 
 use super::prelude::*;
-use crate::kernels::gemm::{Gemm, MatrixUnits};
+use crate::kernels::gemm::Gemm;
+use crate::multiplying::multiply;
 
 calls! {
     #[export_with_64(cublasSgemm_v2[F32], cublasDgemm_v2[F64], cublasHgemm[F16])]
@@ -146,8 +147,7 @@ impl Product {
             if alpha.is_zero() && beta.is_one() {
                 return Ok(());
             }
-            let units = if sums.is_pedantic { MatrixUnits::default() } else { session.units() };
-            session.launch(Gemm { m, n, k, count, alpha, a, b, beta, c }.launches(units))
+            multiply(session, Gemm { m, n, k, count, alpha, a, b, beta, c }, sums.is_pedantic)
         })
     }
 

@@ -21,7 +21,7 @@ calls! {
     fn set_stream(handle: Handle, stream: Handle) -> Result {
         Session::with(handle, |session| {
             session.stream = stream;
-            session.workspace = None;
+            session.workspace = Workspace::default();
             Ok(())
         })
     }
@@ -37,7 +37,7 @@ calls! {
             if !address.is_multiple_of(WORKSPACE_ALIGNMENT) {
                 return Err(invalid(format_args!("a workspace must be aligned to {WORKSPACE_ALIGNMENT} bytes")));
             }
-            session.workspace = (address != 0).then_some(Workspace { address, bytes });
+            session.workspace = Workspace { address, bytes: if address == 0 { 0 } else { bytes } };
             Ok(())
         })
     }

@@ -29,18 +29,21 @@ extern "C" fn status_string(status: Raw<Status>) -> *const c_char {
 }
 
 /// The release of CUDA whose cuBLAS a library stands for.
-#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Version {
+    /// 12 in 12.9.
     pub major: i32,
+    /// 9 in 12.9.
     pub minor: i32,
 }
 
 impl Version {
+    /// `cublasGetVersion_v2`
     pub fn get(self, version: Out<i32>) -> i32 {
         run("cublasGetVersion_v2", &|| Ok(version.set(self.major * 10000 + self.minor * 100)?)) as i32
     }
 
+    /// `cublasGetProperty`
     pub fn get_property(self, property: i32, value: Out<i32>) -> i32 {
         let number = || {
             Ok(match Raw::new(property).known()? {
@@ -52,6 +55,7 @@ impl Version {
         run("cublasGetProperty", &|| value.fill(number)) as i32
     }
 
+    /// `cublasGetCudartVersion`
     pub fn of_runtime(self) -> usize {
         (self.major * 1000 + self.minor * 10) as usize
     }

@@ -2,7 +2,7 @@
 
 pub use abi::{Handle, In, Out, Raw};
 
-pub use super::arguments::{Data, size};
+pub use super::arguments::{Data, float_type, nonzero, same_type, size};
 pub(crate) use crate::declare::{Int, calls};
 pub use crate::kernels::scalar::Scalar;
 pub use crate::ptx::Type::{self, *};

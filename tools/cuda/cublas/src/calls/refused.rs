@@ -10,24 +10,13 @@ crate::declare::refused! {
         cublasSetFixedPointEmulationMaxMantissaBitCount cublasSetLoggerCallback cublasXerbla;
 
     // Other routines on real numbers.
-    export_with_64: cublasAsumEx cublasAxpyEx cublasCopyEx cublasDasum_v2 cublasDaxpy_v2 cublasDcopy_v2 cublasDdgmm
-        cublasDdot_v2 cublasDgbmv_v2 cublasDgeam cublasDgemmGroupedBatched cublasDgemvBatched
-        cublasDgemvStridedBatched cublasDgemv_v2 cublasDger_v2 cublasDnrm2_v2 cublasDotEx cublasDrot_v2 cublasDrotm_v2
-        cublasDsbmv_v2 cublasDscal_v2 cublasDspmv_v2 cublasDspr2_v2 cublasDspr_v2 cublasDswap_v2 cublasDsymm_v2
-        cublasDsymv_v2 cublasDsyr2_v2 cublasDsyr2k_v2 cublasDsyr_v2 cublasDsyrk_v2 cublasDsyrkx cublasDtbmv_v2
-        cublasDtbsv_v2 cublasDtpmv_v2 cublasDtpsv_v2 cublasDtrmm_v2 cublasDtrmv_v2 cublasDtrsmBatched cublasDtrsm_v2
-        cublasDtrsv_v2 cublasGemmGroupedBatchedEx cublasGetMatrix cublasGetMatrixAsync cublasGetVector
-        cublasGetVectorAsync cublasHSHgemvBatched cublasHSHgemvStridedBatched cublasHSSgemvBatched
-        cublasHSSgemvStridedBatched cublasIamaxEx cublasIaminEx cublasIdamax_v2 cublasIdamin_v2 cublasIsamax_v2
-        cublasIsamin_v2 cublasNrm2Ex cublasRotEx cublasRotmEx cublasSasum_v2 cublasSaxpy_v2 cublasScalEx
-        cublasScopy_v2 cublasSdgmm cublasSdot_v2 cublasSetMatrix cublasSetMatrixAsync cublasSetVector
-        cublasSetVectorAsync cublasSgbmv_v2 cublasSgeam cublasSgemmGroupedBatched cublasSgemvBatched
-        cublasSgemvStridedBatched cublasSgemv_v2 cublasSger_v2 cublasSnrm2_v2 cublasSrot_v2 cublasSrotm_v2
-        cublasSsbmv_v2 cublasSscal_v2 cublasSspmv_v2 cublasSspr2_v2 cublasSspr_v2 cublasSswap_v2 cublasSsymm_v2
-        cublasSsymv_v2 cublasSsyr2_v2 cublasSsyr2k_v2 cublasSsyr_v2 cublasSsyrk_v2 cublasSsyrkx cublasStbmv_v2
-        cublasStbsv_v2 cublasStpmv_v2 cublasStpsv_v2 cublasStrmm_v2 cublasStrmv_v2 cublasStrsmBatched cublasStrsm_v2
-        cublasStrsv_v2 cublasSwapEx cublasTSSgemvBatched cublasTSSgemvStridedBatched cublasTSTgemvBatched
-        cublasTSTgemvStridedBatched;
+    export_with_64: cublasDgbmv_v2 cublasDgemmGroupedBatched cublasDrotm_v2 cublasDsbmv_v2 cublasDspmv_v2
+        cublasDspr2_v2 cublasDspr_v2 cublasDsymm_v2 cublasDsymv_v2 cublasDsyr2_v2 cublasDsyr2k_v2 cublasDsyr_v2
+        cublasDsyrk_v2 cublasDsyrkx cublasDtbmv_v2 cublasDtbsv_v2 cublasDtpmv_v2 cublasDtpsv_v2 cublasDtrmm_v2
+        cublasDtrmv_v2 cublasDtrsv_v2 cublasGemmGroupedBatchedEx cublasRotmEx cublasSgbmv_v2 cublasSgemmGroupedBatched
+        cublasSrotm_v2 cublasSsbmv_v2 cublasSspmv_v2 cublasSspr2_v2 cublasSspr_v2 cublasSsymm_v2 cublasSsymv_v2
+        cublasSsyr2_v2 cublasSsyr2k_v2 cublasSsyr_v2 cublasSsyrk_v2 cublasSsyrkx cublasStbmv_v2 cublasStbsv_v2
+        cublasStpmv_v2 cublasStpsv_v2 cublasStrmm_v2 cublasStrmv_v2 cublasStrsv_v2;
     export: cublasDgelsBatched cublasDgeqrfBatched cublasDgetrfBatched cublasDgetriBatched cublasDgetrsBatched
         cublasDmatinvBatched cublasDrotg_v2 cublasDrotmg_v2 cublasDtpttr cublasDtrttp cublasRotgEx cublasRotmgEx
         cublasSgelsBatched cublasSgeqrfBatched cublasSgetrfBatched cublasSgetriBatched cublasSgetrsBatched
@@ -42,7 +31,7 @@ crate::declare::refused! {
         cublasChpr2_v2 cublasChpr_v2 cublasCrot_v2 cublasCscal_v2 cublasCsrot_v2 cublasCsscal_v2 cublasCswap_v2
         cublasCsymm_v2 cublasCsymv_v2 cublasCsyr2_v2 cublasCsyr2k_v2 cublasCsyr_v2 cublasCsyrk3mEx cublasCsyrkEx
         cublasCsyrk_v2 cublasCsyrkx cublasCtbmv_v2 cublasCtbsv_v2 cublasCtpmv_v2 cublasCtpsv_v2 cublasCtrmm_v2
-        cublasCtrmv_v2 cublasCtrsmBatched cublasCtrsm_v2 cublasCtrsv_v2 cublasDotcEx cublasDzasum_v2 cublasDznrm2_v2
+        cublasCtrmv_v2 cublasCtrsmBatched cublasCtrsm_v2 cublasCtrsv_v2 cublasDzasum_v2 cublasDznrm2_v2
         cublasIcamax_v2 cublasIcamin_v2 cublasIzamax_v2 cublasIzamin_v2 cublasScasum_v2 cublasScnrm2_v2 cublasZaxpy_v2
         cublasZcopy_v2 cublasZdgmm cublasZdotc_v2 cublasZdotu_v2 cublasZdrot_v2 cublasZdscal_v2 cublasZgbmv_v2
         cublasZgeam cublasZgemm3m cublasZgemmBatched cublasZgemmStridedBatched cublasZgemm_v2 cublasZgemvBatched

@@ -2,7 +2,16 @@
 //!
 //! The order of a sum follows from the problem alone, so that exact arithmetic gives the same bits on every device.
 
+pub mod elementwise;
 pub mod gemm;
+pub mod gemv;
 pub mod launch;
+pub mod measure;
 pub mod operand;
+pub mod probe;
+pub mod reduction;
 pub mod scalar;
+pub mod trsm;
+
+mod fold;
+mod wmma;

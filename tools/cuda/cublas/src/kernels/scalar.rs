@@ -27,9 +27,8 @@ pub enum Source {
 
 impl Scalar {
     pub fn of_bits(ty: Type, bits: u64) -> Scalar {
-        let negative_zero = if ty.is_float() { 1 << (8 * ty.bytes() - 1) } else { 0 };
         let source = match bits {
-            _ if bits == 0 || bits == negative_zero => Source::Zero,
+            _ if bits == 0 || ty.is_float() && bits == ty.sign_bit() => Source::Zero,
             _ if bits == ty.one() => Source::One,
             _ => Source::Argument,
         };
@@ -46,6 +45,11 @@ impl Scalar {
 
     pub fn one(ty: Type) -> Scalar {
         Scalar::of_bits(ty, ty.one())
+    }
+
+    /// Of a float type.
+    pub fn minus_one(ty: Type) -> Scalar {
+        Scalar::of_bits(ty, ty.sign_bit() | ty.one())
     }
 
     /// Whether the host can tell that it is.

@@ -40,6 +40,10 @@ impl Type {
         }
     }
 
+    pub(crate) fn sign_bit(self) -> u64 {
+        1 << (8 * self.bytes() - 1)
+    }
+
     /// The bits of the number one.
     pub(crate) fn one(self) -> u64 {
         match self {

@@ -118,7 +118,7 @@ static inline Array new_array(Type type, size_t count) {
 
 static inline Array upload(Array array) {
   size_t bytes = bytes_of(array.type);
-  char data[array.count * bytes + 1];
+  char *data = malloc(array.count * bytes + 1);
   for (size_t i = 0; i < array.count; i++) memcpy(data + i * bytes, (Number[]){encode(array.type, array.values[i])}, bytes);
   OK(cuMemcpyHtoD_v2, array.address, data, array.count * bytes);
   OK(cuCtxSynchronize);
@@ -156,7 +156,7 @@ static inline bool is_close(double found, double wanted, double error) {
 
 static inline void verify(const char *file, int line, Array array) {
   size_t bytes = bytes_of(array.type);
-  unsigned char data[array.count * bytes + 1];
+  unsigned char *data = malloc(array.count * bytes + 1);
   OK(cuCtxSynchronize);
   OK(cuMemcpyDtoH_v2, data, array.address, array.count * bytes);
   for (size_t i = 0; i < array.count; i++) {
@@ -173,7 +173,6 @@ static inline void verify(const char *file, int line, Array array) {
   uint64_t digest = 0;
   for (size_t i = 0; i < array.count * bytes; i++) digest = digest * 0x100000001b3 + data[i];
   printf("line %d: %016lx\n", line, digest);
-  fflush(stdout);
 }
 
 // Capture

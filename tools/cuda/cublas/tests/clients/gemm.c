@@ -117,14 +117,35 @@ TEST(aligned_matrices) {
   check((Case){32, 32, 16, N, T, 1, 0, .offset = 3});
 }
 
-TEST(types) {
+TEST(one_row_or_column) {
+  start_blas();
+  check((Case){37, 1, 40, N, T, 0.5, 2, .padding = 1});
+  check((Case){1, 9, 40, N, N, 1, 0, HALVES, .padding = 3, .count = 2});
+}
+
+// Enough tiles for the largest kind, and then more members than a grid has room for.
+TEST(large_problems) {
+  start_blas();
+  check((Case){130, 129, 3, T, N, 0.5, 2, .count = 128});
+  check((Case){1, 1, 2, N, N, 1, 0, .count = 65537});
+}
+
+TEST(doubles) {
   start_blas();
   check((Case){13, 7, 21, T, N, 0.3, 0.7, DOUBLES, .padding = 1});
   check((Case){12, 8, 4, N, T, 1, 0, DOUBLES});
+}
+
+TEST(narrow_floats) {
+  start_blas();
   check((Case){13, 7, 21, N, T, 0.5, -2, HALVES});
   check((Case){12, 7, 24, T, N, 1, 0, HALVES, .compute = COMPUTE_16F});
   check((Case){13, 7, 21, T, N, 0.5, 2, HALVES_TO_SINGLES});
   check((Case){12, 8, 20, N, N, 0.5, 2, BF16, BF16, F32, COMPUTE_32F});
+}
+
+TEST(other_types) {
+  start_blas();
   check((Case){13, 7, 21, T, T, 1, 0, BF16, F32, F32, COMPUTE_32F});
   check((Case){13, 7, 21, N, N, 1, 0, .compute = COMPUTE_32F_FAST_TF32});
   check((Case){12, 7, 20, T, N, 3, -2, BYTES});

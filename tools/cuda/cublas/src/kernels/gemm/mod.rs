@@ -8,4 +8,5 @@ mod staging;
 mod tensor_sums;
 mod variant;
 
-pub use plan::{Gemm, MatrixUnits};
+pub use plan::Gemm;
+pub use variant::Method;

@@ -2,6 +2,7 @@
 
 use super::variant::{Arguments, Layout, Method, Tile, Variant};
 use super::{scalar_sums, tensor_sums};
+use crate::kernels::gemv::Gemv;
 use crate::kernels::launch::{Launch, MOST_BLOCKS, parts};
 use crate::kernels::operand::Matrix;
 use crate::kernels::scalar::Scalar;
@@ -10,7 +11,7 @@ use crate::ptx::Type;
 /// Large tiles read half as much for each result, but a GPU wants about so many blocks to be busy.
 const ENOUGH_BLOCKS: u64 = 128;
 
-/// `C = alpha A B + beta C`, where A is m by k and C is m by n and not transposed. The scalars' type decides that of the sums.
+/// `C = alpha A B + beta C`, where A is m by k and C is m by n. The scalars' type decides that of the sums.
 #[derive(Clone, Copy, Debug)]
 pub struct Gemm {
     pub m: u32,
@@ -24,18 +25,30 @@ pub struct Gemm {
     pub c: Matrix,
 }
 
-/// The factors whose `wmma` the device runs on cooperative matrices.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct MatrixUnits {
-    /// f16, summed in f32.
-    pub halves: bool,
-    /// s8, summed in s32.
-    pub bytes: bool,
-}
-
 impl Gemm {
-    pub fn launches(self, units: MatrixUnits) -> impl Iterator<Item = Launch<Variant>> {
-        let kernel = self.variant(units);
+    pub fn launches(self, method: Method) -> impl Iterator<Item = Launch<Variant>> {
+        if self.c.is_transposed { self.transposed() } else { self }.launches_by_columns(method)
+    }
+
+    /// Whether [`Method::Tensor`] takes its types. Cooperative matrices serve no others.
+    pub fn suits_tensors(&self) -> bool {
+        matches!((self.a.ty, self.alpha.form.ty.arithmetic()), (Type::F16, Type::F32) | (Type::S8, Type::S32))
+    }
+
+    /// The same work, if C has only one row or one column. Tiles would then be nearly empty.
+    pub fn as_gemv(self) -> Option<Gemv> {
+        let Gemm { m, n, k, count, alpha, a, b, beta, c } =
+            if self.n == 1 { self } else { self.transposed() };
+        (n == 1).then(|| Gemv { m, k, count, alpha, a, x: b.first_column(), beta, y: c.first_column() })
+    }
+
+    fn transposed(self) -> Gemm {
+        let [a, b, c] = [self.b, self.a, self.c].map(Matrix::transposed);
+        Gemm { m: self.n, n: self.m, a, b, c, ..self }
+    }
+
+    fn launches_by_columns(self, method: Method) -> impl Iterator<Item = Launch<Variant>> {
+        let kernel = self.variant(method);
         let rows = self.m.div_ceil(kernel.tile.rows);
         let columns = self.n.div_ceil(kernel.tile.columns);
         let [x, y] = if kernel.is_wide { [columns, rows] } else { [rows, columns] };
@@ -60,12 +73,7 @@ impl Gemm {
         })
     }
 
-    fn variant(&self, units: MatrixUnits) -> Variant {
-        let method = match (self.a.ty, self.alpha.form.ty.arithmetic()) {
-            (Type::F16, Type::F32) if units.halves => Method::Tensor,
-            (Type::S8, Type::S32) if units.bytes => Method::Tensor,
-            _ => Method::Scalar,
-        };
+    fn variant(&self, method: Method) -> Variant {
         let (tile, factor_width) = match method {
             Method::Scalar => (scalar_sums::tile(self.m, self.n, self.is_large()), scalar_sums::QUAD),
             Method::Tensor => (tensor_sums::tile(self.is_large()), tensor_sums::width(self.a.ty)),

@@ -5,15 +5,10 @@
 use super::output::Output;
 use super::scalar_sums::{LARGE_SIDE, QUAD};
 use super::staging::{Panel, Piece, Slices, Stage};
-use super::variant::Tile;
-use crate::ptx::{Type, Value, Writer, braces};
+use super::variant::{Layout, Tile};
+use crate::kernels::wmma::{self, FRAGMENT, Factor, Fragment, Order, SUM_WORDS, WARP};
+use crate::ptx::{Type, Value, Writer};
 
-const WARP: u32 = 32;
-/// The side of a fragment.
-const FRAGMENT: u32 = 16;
-const SHAPE: &str = "m16n16k16";
-/// The registers of a fragment of sums.
-const SUM_WORDS: u32 = 8;
 /// Each warp makes half of a tile's rows, in so many columns.
 const WARP_COLUMNS: u32 = 32;
 const DEPTH: u32 = 32;
@@ -51,22 +46,18 @@ pub fn write<'w>(w: &'w Writer, slices: &Slices<'w>, output: &Output<'w>) {
         sums.extend(fragments(warp_rows).map(|row| Sums { row, column, words: w.zeros(ty, SUM_WORDS) }));
     }
 
-    let a_order = if variant.a.is_transposed { "row" } else { "col" };
-    let b_order = if variant.b.is_transposed { "col" } else { "row" };
-    let types = if ty == Type::S32 { "s32.s8.s8.s32" } else { "f32.f32" };
     slices.for_each(&stages, || {
         for term in fragments(DEPTH) {
-            let of_a = |row| stages[0].fragment("a", a_order, top + row, term);
-            let of_b = |column| stages[1].fragment("b", b_order, left + column, term);
+            let of_a = |row| stages[0].fragment(Factor::A, top + row, term);
+            let of_b = |column| stages[1].fragment(Factor::B, left + column, term);
             let lefts = Vec::from_iter(fragments(warp_rows).map(of_a));
             let rights = Vec::from_iter(fragments(WARP_COLUMNS).map(of_b));
             for Sums { row, column, words } in &sums {
-                let a = braces(&lefts[(row / FRAGMENT) as usize]);
-                let b = braces(&rights[(column / FRAGMENT) as usize]);
-                let c = braces(words);
-                w.statement(format!(
-                    "wmma.mma.sync.aligned.{a_order}.{b_order}.{SHAPE}.{types} {c}, {a}, {b}, {c}"
-                ));
+                wmma::multiply(
+                    &lefts[(row / FRAGMENT) as usize],
+                    &rights[(column / FRAGMENT) as usize],
+                    words,
+                );
             }
         }
     });
@@ -76,7 +67,7 @@ pub fn write<'w>(w: &'w Writer, slices: &Slices<'w>, output: &Output<'w>) {
         let stride = (output.pitch / ty.bytes()).to(Type::U32);
         for Sums { row, column, words } in &sums {
             let results = Vec::from_iter(words.iter().map(|&sum| output.alpha.times(sum)));
-            store(output.beside(corner, *row, *column).address, &results, stride);
+            wmma::store(output.beside(corner, *row, *column).address, &results, stride);
         }
     } else {
         put_by_threads(output, &sums, top, left);
@@ -95,7 +86,7 @@ fn put_by_threads<'w>(output: &Output<'w>, sums: &[Sums<'w>], top: Value<'w>, le
     let lanes_in_column = FRAGMENT / SUM_WORDS;
     let corner = output.place(top + lane % lanes_in_column * SUM_WORDS, left + lane / lanes_in_column);
     for Sums { row, column, words } in sums {
-        store(fragment, words, lane.like(FRAGMENT));
+        wmma::store(fragment, words, lane.like(FRAGMENT));
         w.barrier();
         let taken = own.load_vector(ty, 2 * QUAD);
         w.barrier();
@@ -106,14 +97,6 @@ fn put_by_threads<'w>(output: &Output<'w>, sums: &[Sums<'w>], top: Value<'w>, le
 /// The starts of the fragments along a side.
 fn fragments(side: u32) -> impl Iterator<Item = u32> {
     (0..side).step_by(FRAGMENT as usize)
-}
-
-/// The stride is in elements.
-fn store(address: Value, words: &[Value], stride: Value) {
-    let form = format!("col.{SHAPE}.{}.{}", address.space(), words[0].ty);
-    address
-        .writer
-        .statement(format!("wmma.store.d.sync.aligned.{form} [{address}], {}, {stride}", braces(words)));
 }
 
 /// A slice in shared memory, in the order and the type that it has in global memory.
@@ -139,15 +122,11 @@ impl<'w> Slice<'w> {
         self.start + run * (self.stride * bytes) + offset * bytes
     }
 
-    fn fragment(&self, factor: &str, order: &str, line: Value<'w>, term: u32) -> Vec<Value<'w>> {
-        let w = line.writer;
-        let ty = self.panel.layout.ty;
-        let count = if ty == Type::S8 { 2 } else { 8 };
-        let words = Vec::from_iter((0..count).map(|_| w.register(Type::U32)));
-        let address = self.address(line, line.like(term));
-        let operands = format!("{}, [{address}], {}", braces(&words), self.stride);
-        w.statement(format!("wmma.load.{factor}.sync.aligned.{order}.{SHAPE}.shared.{ty} {operands}"));
-        words
+    fn fragment(&self, factor: Factor, line: Value<'w>, term: u32) -> Fragment<'w> {
+        let Layout { ty, is_transposed, .. } = self.panel.layout;
+        // B's layout is that of its transpose.
+        let order = if is_transposed == (factor == Factor::A) { Order::Rows } else { Order::Columns };
+        wmma::load(factor, ty, order, self.address(line, line.like(term)), line.like(self.stride))
     }
 }
 
