@@ -8,7 +8,8 @@ use ptxvk_bench::workloads::{self, Workload};
 const USAGE: &str = "\
 usage: tools/dev bench [MEASURE] [FLAG...] [NAME...]
 
-Times the named kernels, or all, beside their twins in GLSL. Other measures:
+Times the named kernels, or all, beside their twins in GLSL. The name `cublas` stands for cuBLAS's products.
+Other measures:
   --instructions       machine instructions on real GPU compilers; it must come first, and has a --help of its own
   --executed           instructions executed on a simulated GPU; it must come first
   --cuda               times on NVIDIA's driver
@@ -75,11 +76,14 @@ impl Arguments {
 
     /// Those that are named, or all if none is.
     pub fn workloads(&self) -> Result<Vec<&'static Workload>> {
+        if self.names == ["cublas"] {
+            return Ok(workloads::CUBLAS.iter().collect());
+        }
         if self.names.is_empty() {
             return Ok(workloads::ALL.iter().collect());
         }
         let find = |name: &String| {
-            let found = workloads::ALL.iter().find(|workload| workload.name == name);
+            let found = workloads::ALL.iter().chain(workloads::CUBLAS).find(|workload| workload.name == name);
             found.ok_or_else(|| format!("there is no workload `{name}`").into())
         };
         self.names.iter().map(find).collect()

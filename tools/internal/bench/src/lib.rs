@@ -1,5 +1,6 @@
 //! The benchmark's kernels and their twins in GLSL, which `ptxvk-compilers` uses too.
 
+pub mod cublas;
 pub mod table;
 pub mod twins;
 pub mod workloads;

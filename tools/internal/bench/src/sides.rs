@@ -4,10 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ptxvk_bench::Result;
+use ptxvk_bench::cublas::{self, Chosen};
 use ptxvk_bench::twins::{Addressing, Variant};
-use ptxvk_bench::workloads::{Problem, Size, Workload};
+use ptxvk_bench::workloads::{Factors, Problem, Size, Workload};
 use ptxvk_runtime::baseline::Baseline;
-use ptxvk_runtime::translator::{Math, Module};
+use ptxvk_runtime::translator::{Math, Module, Options};
 use ptxvk_runtime::{Argument, Buffer, Device, Stream};
 
 pub type Launch<'a> = dyn Fn(&mut Stream) -> ptxvk_runtime::Result<()> + 'a;
@@ -44,6 +45,9 @@ impl<'a> Uploaded<'a> {
         let Workload { name, ptx, unused_pointers, .. } = *self.workload;
         let mut options = self.device.options();
         options.math = math;
+        if let Some(factors) = self.workload.cublas {
+            return self.by_cublas(factors, options);
+        }
         let kernel = self.device.load(Arc::new(Module::parse(name, ptx)?), options)?.kernel(name)?;
         let (output, buffers) = self.buffers()?;
         let scalars = self.problem.scalars.clone();
@@ -52,6 +56,24 @@ impl<'a> Uploaded<'a> {
             stream.launch(&kernel, shape, &arguments(&buffers, &scalars, unused_pointers))
         });
         Ok(Side { name: format!("{name} ({math})"), output, launch })
+    }
+
+    fn by_cublas(&self, factors: Factors, options: Options) -> Result<Side> {
+        let side_name = format!("{} ({})", self.workload.name, options.math);
+        let (output, buffers) = self.buffers()?;
+        let addresses = std::array::from_fn(|index| buffers[index].address());
+        let Chosen { module, name, shape, arguments } =
+            cublas::choose(factors, &self.problem, addresses, &options)?;
+        let sizes = Vec::from_iter(module.parameters(&name)?.iter().map(|parameter| parameter.size));
+        let kernel = self.device.load(module, options)?.kernel(&name)?;
+        let launch = Box::new(move |stream: &mut Stream| {
+            let argument = |(&bits, &size): (&u64, &u32)| match size {
+                4 => Argument::from(bits as u32),
+                _ => Argument::from(bits),
+            };
+            stream.launch(&kernel, shape, &Vec::from_iter(arguments.iter().zip(&sizes).map(argument)))
+        });
+        Ok(Side { name: side_name, output, launch })
     }
 
     pub fn twin(&self, variant: Variant, precompiled: Option<&Path>) -> Result<Side> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use ptxvk_bench::cublas::{self, Chosen};
 use ptxvk_bench::twins::Variant;
 use ptxvk_bench::workloads::{self, Problem, Size, Workload};
 use ptxvk_device::Shape;
@@ -25,6 +26,17 @@ pub struct Kernel {
     pub twin: Option<Twin>,
 }
 
+impl Kernel {
+    /// What is translated, and its launch. cuBLAS writes a kernel to suit the target and the arithmetic.
+    pub fn code(&self, options: &Options) -> Result<(Arc<Module>, Launch)> {
+        if let Some(Twin { workload: Workload { cublas: Some(factors), .. }, problem, .. }) = &self.twin {
+            let Chosen { module, name, shape, .. } = cublas::choose(*factors, problem, [0; 3], options)?;
+            return Ok((module, Launch { kernel: name, shape }));
+        }
+        Ok((self.module.clone(), self.launch.clone()))
+    }
+}
+
 /// The same algorithm in GLSL.
 pub struct Twin {
     pub workload: &'static Workload,
@@ -33,6 +45,7 @@ pub struct Twin {
     pub spirv: Mutex<HashMap<Variant, Vec<u8>>>,
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub kernel: String,
     pub shape: Shape,
@@ -47,6 +60,9 @@ pub fn chosen(arguments: &Arguments) -> Result<Vec<Kernel>> {
     }
     if arguments.ptx.is_empty() {
         kernels = workloads::ALL.iter().map(of_workload).collect::<Result<_>>()?;
+        if arguments.kernels.iter().any(|text| text.starts_with("cublas")) {
+            kernels.extend(workloads::CUBLAS.iter().map(of_workload).collect::<Result<Vec<_>>>()?);
+        }
         if !arguments.bench {
             kernels.extend(of_cases()?);
         }

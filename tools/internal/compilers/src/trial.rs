@@ -61,8 +61,14 @@ fn translated(
     installation: &Installation,
     arguments: &Arguments,
 ) -> Result<Outcome> {
-    let options = options(job, math, arguments.any_launch)?;
-    let kernel = job.kernel.module.translate(&job.kernel.launch.kernel, &options)?;
+    let mut options = options(job, math)?;
+    let (source, launch) = job.kernel.code(&options)?;
+    options.dynamic_shared_bytes = launch.shape.shared_bytes;
+    if !arguments.any_launch {
+        options.block = Some(launch.shape.block);
+        options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
+    }
+    let kernel = source.translate(&launch.kernel, &options)?;
     match kernel.description.requires.difference(&options.target.capabilities).next() {
         None => {}
         // These alone are never emulated.
@@ -89,7 +95,7 @@ fn translated(
             Ok(Outcome::Accepted)
         }
         Kind::Driver(driver) => {
-            let mut pipeline = pipeline(&module, &kernel.description, &job.kernel.launch);
+            let mut pipeline = pipeline(&module, &kernel.description, &launch);
             if arguments.bench {
                 // Counts at different widths cannot be compared, so the driver does not get to choose.
                 pipeline.subgroup_size = pipeline.subgroup_size.or(options.target.subgroup_size);
@@ -109,19 +115,13 @@ pub fn listing(module: &Path, arguments: &Arguments) -> Option<PathBuf> {
     arguments.keep.is_some().then(|| module.with_extension("txt"))
 }
 
-fn options(job: &Job, math: Math, any_launch: bool) -> Result<Options> {
-    let launch = &job.kernel.launch;
+fn options(job: &Job, math: Math) -> Result<Options> {
     let mut options = Options::default();
     options.target = job.profile.parse()?;
     if let Some(reported) = job.reported {
         profiles::take_newer(&mut options.target, reported);
     }
     options.math = math;
-    options.dynamic_shared_bytes = launch.shape.shared_bytes;
-    if !any_launch {
-        options.block = Some(launch.shape.block);
-        options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
-    }
     Ok(options)
 }
 

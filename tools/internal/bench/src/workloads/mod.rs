@@ -21,6 +21,8 @@ pub struct Workload {
     pub unused_pointers: usize,
     /// Makes the inputs, and computes the expected results.
     pub problem: fn(Size) -> Problem,
+    /// Present if what is measured is cuBLAS's kernel for the problem, and not the module's.
+    pub cublas: Option<Factors>,
 }
 
 impl Workload {
@@ -28,6 +30,15 @@ impl Workload {
     pub fn is_float_tensor(&self) -> bool {
         self.feature == Some(Feature::Matrices)
     }
+}
+
+/// The type of the matrices that cuBLAS multiplies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Factors {
+    /// f32
+    Singles,
+    /// f16
+    Halves,
 }
 
 /// Something that not every device has.
@@ -95,6 +106,7 @@ macro_rules! workload {
             feature: None,
             unused_pointers: 0,
             problem: $family::$name,
+            cublas: None,
         }
     };
 }
@@ -135,6 +147,30 @@ pub const ALL: &[Workload] = &[
     Workload { feature: MATRICES, ..workload!(products::mma in kernels) },
     Workload { feature: MATRICES, ..workload!(products::tensor_tiles) },
     Workload { feature: MATRICES, ..workload!(products::wmma) },
+];
+
+/// cuBLAS beside the best twins of products. They are measured only when they are named, and count in no mean of the others.
+pub const CUBLAS: &[Workload] = &[
+    Workload {
+        name: "cublas_sgemm",
+        problem: products::cublas_sgemm,
+        cublas: Some(Factors::Singles),
+        ..workload!(products::matmul_blocked in kernels)
+    },
+    Workload {
+        name: "cublas_f16_tiles",
+        feature: MATRICES,
+        problem: products::cublas_f16_tiles,
+        cublas: Some(Factors::Halves),
+        ..workload!(products::tensor_tiles)
+    },
+    Workload {
+        name: "cublas_f16_wmma",
+        feature: MATRICES,
+        problem: products::cublas_f16_wmma,
+        cublas: Some(Factors::Halves),
+        ..workload!(products::wmma)
+    },
 ];
 
 /// Words whose high bits are random, and the same on every run.

@@ -58,11 +58,28 @@ pub fn tensor_tiles(size: Size) -> Problem {
 }
 
 pub fn wmma(size: Size) -> Problem {
+    scaled(tensor_tiles(size))
+}
+
+fn scaled(mut problem: Problem) -> Problem {
     let scale = 0.75_f32;
-    let mut problem = tensor_tiles(size);
     problem.scalars.push(scale.to_bits());
     problem.expected.iter_mut().for_each(|result| *result *= f64::from(scale));
     problem
+}
+
+pub fn cublas_sgemm(size: Size) -> Problem {
+    let n = size.pick(512, 128);
+    of_singles(n, tiled(n, [64, 64], [256, 1, 1]))
+}
+
+pub fn cublas_f16_tiles(size: Size) -> Problem {
+    let n = size.pick(512, 128);
+    of_halves(n, [64, 64], |row, column| row * n + column)
+}
+
+pub fn cublas_f16_wmma(size: Size) -> Problem {
+    scaled(cublas_f16_tiles(size))
 }
 
 pub fn sparse(size: Size) -> Problem {
