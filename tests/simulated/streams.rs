@@ -208,6 +208,26 @@ fn streams_are_cheap_and_work_on_a_full_heap() {
 }
 
 #[test]
+fn writes_that_use_up_the_staging_memory_leave_the_device_alive() {
+    with_holds([Gpu::new("mali").with("HEAP_MIB", 128)], |device| {
+        let (slow, total) = (kernel(&device, "slow"), device.allocate(4).unwrap());
+        let buffer = device.allocate(64 << 10).unwrap();
+        let mut streams = [(); 8].map(|()| device.stream().unwrap());
+        let _rest: Vec<_> = std::iter::from_fn(|| device.allocate_mapped(64 << 10).ok()).collect();
+        let hold = Hold::new("slow");
+        add(&mut streams[0], &slow, 1, &total);
+        let refusal = (0..).find_map(|_| streams[0].write(&buffer, &[1_u8; 64 << 10]).err());
+        assert!(matches!(refusal, Some(Error::OutOfMemory(_))), "{refusal:?}");
+
+        // Each needs a batch, and there is no memory for one.
+        streams[1..].iter_mut().for_each(|stream| add(stream, &slow, 1, &total));
+        drop(hold);
+        streams.iter_mut().for_each(|stream| stream.wait().unwrap());
+        assert_eq!(read(&mut streams[0], &total), 8);
+    });
+}
+
+#[test]
 fn devices_have_places_and_addresses_of_their_own() {
     on(["nvidia", "amd"].map(|profile| Gpu::new(profile).with("DEVICES", 2)), |_, _| {
         let devices = [0, 1].map(|index| {

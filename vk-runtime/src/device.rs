@@ -80,7 +80,7 @@ impl Device {
         // A CPU device's addresses are the host's own pointers.
         gpu.has_distinct_addresses = options.distinct_addresses && adapter.info.kind != DeviceKind::Cpu;
         let context = Arc::new(Context::new(gpu, adapter.info, options.low_arena_bytes.min(ARENA_LIMIT))?);
-        let setup = Arc::new(Setup::new(&context));
+        let setup = Arc::new(Setup::new(&context)?);
         let probe = Arc::new(Probe::new(&adapter.target, adapter.vendor == NVIDIA));
         let mut device = Device { context, target: adapter.target, probe, setup };
         device.target = device.probe.run(&device)?;

@@ -27,8 +27,8 @@
 //!
 //! A stream's work starts at once, and runs while the host goes on. [`Event`]s join streams.
 //!
-//! Handles may be dropped in any order: memory outlives the work that was queued before its drop. What a
-//! kernel does with its pointers is not checked, and on a CPU driver a wild access hits this process.
+//! Handles may be dropped in any order: memory outlives the work that was queued between its allocation and its
+//! drop. What a kernel does with its pointers is not checked, and on a CPU driver a wild access hits this process.
 
 mod adapter;
 mod assumptions;

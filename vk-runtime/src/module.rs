@@ -210,12 +210,7 @@ impl Variables {
                 let field = bytes.iter_mut().skip((relocation.offset - range.start) as usize);
                 add_to(field.take(relocation.bytes as usize), base);
             }
-            let place = memory.slice(range)?;
-            match place.host_pointer().filter(|_| is_mapped) {
-                // SAFETY: the place is mapped and of this size, and nothing else knows of it yet.
-                Some(start) => unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
-                None => device.setup.write(&place, &bytes)?,
-            }
+            device.setup.write(&memory.slice(range)?, &bytes)?;
         }
         Ok(Arc::new(Variables {
             layout: layout.clone(),

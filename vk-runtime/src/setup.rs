@@ -38,8 +38,8 @@ struct Run {
 }
 
 impl Setup {
-    pub fn new(context: &Arc<Context>) -> Setup {
-        Setup { timeline: Owner::for_setup(context), state: Mutex::default() }
+    pub fn new(context: &Arc<Context>) -> Result<Setup> {
+        Ok(Setup { timeline: Owner::for_setup(context)?, state: Mutex::default() })
     }
 
     pub fn zero_later(&self, storage: &Arc<Storage>) -> Result<()> {
@@ -51,6 +51,12 @@ impl Setup {
     /// Writes to the start of a buffer, before any work that is queued from now on.
     pub fn write(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
         let span = buffer.slice(..bytes.len() as u64)?.span();
+        // An idle stream writes to mapped memory at once, and would overtake a write that is queued here.
+        if let Some(mapped) = buffer.host_pointer() {
+            // SAFETY: the buffer is mapped and this large, and no caller writes to what work may be using.
+            unsafe { mapped.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            return Ok(());
+        }
         self.flush()?;
         let written = transfer::write(&self.timeline, &span, bytes);
         let mut state = lock(&self.state);

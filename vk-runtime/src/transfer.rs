@@ -25,6 +25,7 @@ const LEAST_ROW_BYTES: u64 = 1024;
 pub fn write(timeline: &Arc<Timeline>, to: &Span, bytes: &[u8]) -> Result<()> {
     for (index, piece) in bytes.chunks(STAGING_BYTES).enumerate() {
         let size = piece.len() as u64;
+        timeline.make_room();
         let staging = stage(timeline, size)?;
         // SAFETY: the staging memory is new, mapped and this large.
         unsafe { staging.mapped().copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };

@@ -244,3 +244,15 @@ fn many_small_allocations_keep_apart_and_large_ones_start_on_a_page() -> Result<
     }
     Ok(())
 }
+
+/// Programs count on these, and a private field can take them away.
+#[test]
+fn handles_keep_their_auto_traits() {
+    use std::panic::{RefUnwindSafe, UnwindSafe};
+
+    use ptxvk_runtime::{Argument, Buffer, DeviceInfo, Event, Kernel, Module, Stream, Texture};
+
+    fn has_them<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe>() {}
+    has_them::<(Device, DeviceInfo, DeviceOptions, Error, Shape)>();
+    has_them::<(Argument, Buffer, Event, Kernel, Module, Stream, Texture)>();
+}

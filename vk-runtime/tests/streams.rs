@@ -1,7 +1,7 @@
 //! Streams, events and host functions, on the default device. A blocked host function keeps work unfinished.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::sync::{LazyLock, mpsc};
+use std::sync::{LazyLock, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use ptxvk_runtime::translator::fault::FaultKind;
@@ -171,6 +171,13 @@ fn a_host_function_runs_in_its_turn_on_another_thread() -> Result<()> {
     stream.launch(&step, one(), &[(&state).into(), 0_u32.into()])?;
     assert_eq!(stream.read::<u32>(&state)?, [2 * 69069]);
     Ok(())
+}
+
+#[test]
+fn a_host_function_has_the_stack_of_a_c_thread() -> Result<()> {
+    let mut stream = DEVICE.stream()?;
+    stream.call(|_| assert_eq!(std::hint::black_box(&mut [1_u8; 3 << 20]).last(), Some(&1)))?;
+    stream.wait()
 }
 
 #[test]
@@ -348,6 +355,28 @@ fn a_texture_is_bound_in_stream_order() -> Result<()> {
     Ok(())
 }
 
+/// A module with a managed variable keeps its references in mapped memory, if the device is unified.
+#[test]
+fn the_last_binding_holds_whichever_call_made_it() -> Result<()> {
+    let module =
+        DEVICE.load_ptx("streams.ptx", &format!("{KERNELS} .global .attribute(.managed) .u32 managed;"))?;
+    let (fetch, out, mut stream) = (module.kernel("fetch")?, DEVICE.allocate(4)?, DEVICE.stream()?);
+    let mut texture = |texel| {
+        let texels = DEVICE.allocate(4)?;
+        stream.fill(&texels, texel)?;
+        Texture::new(&DEVICE, &texels, &Descriptor::new(1, 1, 1, Element::U32))
+    };
+    let (first, last) = (texture(1)?, texture(2)?);
+    for _ in 0..20 {
+        stream.wait()?;
+        module.bind_texture("image", &first)?;
+        module.bind_texture_on(&mut stream, "image", &last)?;
+        stream.launch(&fetch, one(), &[(&out).into()])?;
+        assert_eq!(stream.read::<u32>(&out)?, [2]);
+    }
+    Ok(())
+}
+
 #[test]
 fn a_kernel_has_a_stack_of_its_own() -> Result<()> {
     let (module, mut stream) = (DEVICE.load_ptx("streams.ptx", KERNELS)?, DEVICE.stream()?);
@@ -394,23 +423,58 @@ fn a_running_kernel_talks_to_the_host() -> Result<()> {
     Ok(())
 }
 
+/// What a child process leaves with.
+const STATUS: i32 = 42;
+
+/// Runs a test again in a child, and gives what that has printed. In the child it gives nothing.
+fn output_of_child(test: &str) -> Option<String> {
+    const CHILD: &str = "PTXVK_TEST_EXITS";
+    if std::env::var_os(CHILD).is_some() {
+        return None;
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", "--nocapture", test]).env(CHILD, "");
+    // The validation layer's own destructors have run before the test's exit handler does.
+    let output = child.env_remove("VK_INSTANCE_LAYERS").output().unwrap();
+    assert_eq!(output.status.code(), Some(STATUS), "{output:?}");
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The handler stands for the destructors of a driver that only the second device has brought to life.
+#[test]
+fn work_stops_before_the_exit_handlers_of_any_device_run() -> Result<()> {
+    static HELD: Mutex<Option<(Gate, Buffer)>> = Mutex::new(None);
+    extern "C" fn at_exit() {
+        let (gate, mapped) = HELD.lock().unwrap().take().unwrap();
+        drop(gate);
+        std::thread::sleep(Duration::from_millis(100));
+        println!("at exit: {}", word(&mapped, 0).load(SeqCst));
+    }
+    if let Some(output) = output_of_child("work_stops_before_the_exit_handlers_of_any_device_run") {
+        assert!(output.contains("at exit: 0"), "{output}");
+        return Ok(());
+    }
+    LazyLock::force(&DEVICE);
+    // SAFETY: the handler takes no arguments.
+    assert_eq!(unsafe { libc::atexit(at_exit) }, 0);
+    let device = Device::open()?;
+    let (mapped, mut stream) = (device.allocate_mapped(4)?, device.stream()?);
+    let gate = hold(&mut stream);
+    stream.fill(&mapped, 1)?;
+    *HELD.lock().unwrap() = Some((gate, mapped));
+    std::process::exit(STATUS)
+}
+
 /// The child leaves with one stream held and another busy, and then uses a third from an exit handler.
 #[test]
 fn a_process_exits_with_work_in_flight() -> Result<()> {
-    const CHILD: &str = "PTXVK_TEST_EXITS";
-    const STATUS: i32 = 42;
     extern "C" fn at_exit() {
         let (total, mut stream) = (DEVICE.allocate(4).unwrap(), DEVICE.stream().unwrap());
         stream.fill(&total, 7).unwrap();
         println!("at exit: {:?}", stream.read::<u32>(&total).unwrap());
     }
-    if std::env::var_os(CHILD).is_none() {
-        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-        child.args(["--exact", "--nocapture", "a_process_exits_with_work_in_flight"]).env(CHILD, "");
-        // The validation layer's own destructors have run before that handler does.
-        let output = child.env_remove("VK_INSTANCE_LAYERS").output().unwrap();
-        assert_eq!(output.status.code(), Some(STATUS), "{output:?}");
-        assert!(String::from_utf8_lossy(&output.stdout).contains("at exit: [7]"), "{output:?}");
+    if let Some(output) = output_of_child("a_process_exits_with_work_in_flight") {
+        assert!(output.contains("at exit: [7]"), "{output}");
         return Ok(());
     }
     // SAFETY: the handler takes no arguments.

@@ -32,11 +32,16 @@ const END: u32 = 1;
 const SPARE_BATCHES: usize = 32;
 
 /// The batches of a device that no stream is using.
-#[derive(Default)]
 pub struct SpareBatches(Mutex<Vec<Batch>>);
 
 impl SpareBatches {
+    /// A device has one batch from the start, so a stream that can make no other always has one to wait for.
+    pub fn new(gpu: &Arc<Gpu>, allocator: &Arc<Allocator>) -> Result<SpareBatches> {
+        Ok(SpareBatches(Mutex::new(vec![Batch::new(gpu, allocator)?])))
+    }
+
     pub fn take(&self, gpu: &Arc<Gpu>, allocator: &Arc<Allocator>) -> Result<Batch> {
+        gpu.check_alive()?;
         let spare = lock(&self.0).pop();
         spare.map_or_else(|| Batch::new(gpu, allocator), Ok)
     }

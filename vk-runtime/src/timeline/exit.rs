@@ -27,11 +27,11 @@ thread_local! {
     static HAS_PAUSED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Handlers run last first, so this must follow the loading of the driver, and its first compilation.
+/// Handlers run last first, so this must follow the loading of a driver, and its first compilation. Each device that is
+/// opened may have brought another.
 pub fn register() {
-    if PROCESS.swap(std::process::id(), SeqCst) != std::process::id() {
-        register_handler();
-    }
+    PROCESS.store(std::process::id(), SeqCst);
+    register_handler();
 }
 
 fn register_handler() {
@@ -40,7 +40,7 @@ fn register_handler() {
 }
 
 extern "C" fn pause() {
-    if PROCESS.load(SeqCst) != std::process::id() {
+    if PROCESS.load(SeqCst) != std::process::id() || IS_PAUSED.load(SeqCst) {
         return;
     }
     HAS_PAUSED.set(true);

@@ -40,7 +40,7 @@ impl Flight {
     /// `is_measured` asks for the device's own time, even where pacing has no need of that.
     pub fn submit(
         context: &Context,
-        spare: &SpareBatches,
+        batch: Result<Batch>,
         plan: Plan,
         queue: Arc<Lease>,
         is_measured: bool,
@@ -50,10 +50,7 @@ impl Flight {
         let is_paced_by_device = plan.has_launches() && context.info.kind != DeviceKind::Cpu;
         let is_timed = is_measured || is_paced_by_device || plan.ends_with_timestamp;
         let submitted_at = Instant::now();
-        let batch = context.gpu.check_alive().and_then(|()| {
-            let mut batch = spare.take(&context.gpu, &context.allocator)?;
-            batch.submit(&plan, is_timed, &queue).map(|()| batch)
-        });
+        let batch = batch.and_then(|mut batch| batch.submit(&plan, is_timed, &queue).map(|()| batch));
         let batch = batch.map_err(|error| context.gpu.lose(error));
         Flight { plan, batch, submitted_at, _queue: queue, _busy: busy }
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use ptxvk_translator::printing::Printed;
 
-use super::backlog::Backlog;
+use super::backlog::{Backlog, Plan};
 use super::batch::SpareBatches;
 use super::flight::Flight;
 use super::progress::Progress;
@@ -32,6 +32,8 @@ pub struct Timeline {
 #[derive(Default)]
 pub struct State {
     pub backlog: Backlog,
+    /// What has left the backlog, and has found no batch yet.
+    pub postponed: Option<Plan>,
     /// Oldest first, without those that a thread is submitting or landing.
     pub flights: VecDeque<Flight>,
     pub is_submitting: bool,
@@ -75,7 +77,7 @@ impl State {
 
     /// Whether all that has left the backlog is done.
     pub fn is_drained(&self) -> bool {
-        self.batches_in_flight() == 0 && !self.is_calling
+        self.batches_in_flight() == 0 && self.postponed.is_none() && !self.is_calling
     }
 
     pub fn is_idle(&self) -> bool {

@@ -3,10 +3,12 @@
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::backlog::Plan;
 use super::exit;
 use super::flight::Flight;
 use super::progress::Follower;
 use super::state::{Locked, Outcome, State, Timeline};
+use crate::error::Error;
 use crate::gpu::lock;
 
 /// The batches in flight: one that runs, one that follows without a gap, and one in case that is very short.
@@ -15,20 +17,27 @@ const RING: usize = 3;
 impl Timeline {
     /// Submits what is ready, as far as the ring has room.
     pub(super) fn submit<'a>(&'a self, mut state: Locked<'a>) -> Locked<'a> {
-        while !state.is_submitting
-            && !state.is_calling
-            && state.batches_in_flight() < RING
-            && !exit::is_paused()
-        {
-            let Some(plan) = state.backlog.plan(&self.context.info) else { break };
+        while !state.is_submitting && !state.is_calling && state.batches_in_flight() < RING {
+            // In this order, either the exit waits for this submission, or the submission sees the exit.
+            let _busy = exit::Busy::new();
+            if exit::is_paused() {
+                break;
+            }
+            let Some(plan) = state.postponed.take().or_else(|| state.backlog.plan(&self.context.info)) else {
+                break;
+            };
             let queue = state.queue.upgrade().unwrap_or_else(|| self.context.gpu.queues.lease(self.is_setup));
             state.queue = Arc::downgrade(&queue);
             state.is_submitting = true;
             let is_measured = state.measurers > 0;
             drop(state);
 
+            let batch = self.spare_batches.take(&self.context.gpu, &self.context.allocator);
+            if matches!(batch, Err(Error::OutOfMemory(_))) {
+                return self.postpone(plan);
+            }
             let end = plan.end;
-            let flight = Flight::submit(&self.context, &self.spare_batches, plan, queue, is_measured);
+            let flight = Flight::submit(&self.context, batch, plan, queue, is_measured);
             self.progress.announce_submitted(end);
 
             state = lock(&self.state);
@@ -36,6 +45,16 @@ impl Timeline {
             state.flights.push_back(flight);
             self.wake_thread(&mut state);
         }
+        state
+    }
+
+    /// Keeps a plan for which the heap has no batch. It is tried again when one of this timeline's lands, or when the
+    /// thread next looks for work.
+    fn postpone(&self, plan: Plan) -> Locked<'_> {
+        let mut state = lock(&self.state);
+        state.is_submitting = false;
+        state.postponed = Some(plan);
+        self.wake_thread(&mut state);
         state
     }
 

@@ -16,6 +16,9 @@ use crate::gpu::lock;
 /// How long a timeline keeps its thread without work.
 const LINGER: Duration = Duration::from_secs(1);
 
+/// Host functions and the driver's compiler run on it, and count on as much as a C program's threads have.
+const STACK_BYTES: usize = 8 << 20;
+
 impl Timeline {
     pub(super) fn spawn(self: &Arc<Self>) -> Result<JoinHandle<()>> {
         let timeline = self.clone();
@@ -25,7 +28,8 @@ impl Timeline {
             let _busy = exit::Busy::new();
             if exit::is_paused() { std::mem::forget(timeline) } else { drop(timeline) }
         };
-        let spawned = thread::Builder::new().name("ptxvk stream".to_owned()).spawn(serve);
+        let spawned =
+            thread::Builder::new().name("ptxvk stream".to_owned()).stack_size(STACK_BYTES).spawn(serve);
         spawned.map_err(|error| Error::OutOfMemory(format!("cannot start a stream's thread: {error}")))
     }
 
@@ -86,8 +90,9 @@ pub struct Owner(Arc<Timeline>);
 
 impl Owner {
     /// A device's first timeline, which prepares memory for all others.
-    pub fn for_setup(context: &Arc<Context>) -> Owner {
-        Owner::new(context, &Arc::default(), true)
+    pub fn for_setup(context: &Arc<Context>) -> Result<Owner> {
+        let spare_batches = Arc::new(SpareBatches::new(&context.gpu, &context.allocator)?);
+        Ok(Owner::new(context, &spare_batches, true))
     }
 
     /// It has no thread, no batch and no memory until it is given work.
