@@ -81,4 +81,15 @@ pub struct FatBinaryWrapper {
 
 impl FatBinaryWrapper {
     pub const MAGIC: [u8; 4] = 0x4662_43b1_u32.to_le_bytes();
+    /// The version of a [`LinkedWrapper`].
+    pub const LINKED: u32 = 2;
+}
+
+/// The wrapper of what was compiled separately and then linked.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct LinkedWrapper {
+    pub linked: FatBinaryWrapper,
+    /// The fat binaries that were linked, up to a null.
+    pub parts: crate::pointer::In<crate::pointer::In<u8>>,
 }

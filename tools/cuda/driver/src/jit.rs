@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use abi::module::{FatBinaryWrapper, JitOption};
+use abi::module::{FatBinaryWrapper, JitOption, LinkedWrapper};
 use cuda::modules::image::{self, Text};
 use ptxvk_fatbin as fatbin;
 
@@ -13,10 +13,36 @@ use crate::prelude::*;
 const FULL_OPTIMISATION: u32 = 4;
 
 /// The texts of the image at a pointer.
-pub fn texts_at(call: Call, mut image: In<u8>) -> Result<Vec<Text>> {
-    if starts_with(image, FatBinaryWrapper::MAGIC) {
-        image = image.cast::<FatBinaryWrapper>().get()?.image;
+pub fn texts_at(call: Call, image: In<u8>) -> Result<Vec<Text>> {
+    if !starts_with(image, FatBinaryWrapper::MAGIC) {
+        return unwrapped_texts(call, image);
     }
+    let wrapper = image.cast::<FatBinaryWrapper>().get()?;
+    match unwrapped_texts(call, wrapper.image) {
+        // A link leaves machine code, and the PTX stays in its parts.
+        Err(error)
+            if error.status == Status::NO_BINARY_FOR_GPU && wrapper.version == FatBinaryWrapper::LINKED =>
+        {
+            let texts = texts_of_parts(call, image.cast::<LinkedWrapper>().get()?.parts)?;
+            if texts.is_empty() { Err(error) } else { Ok(texts) }
+        }
+        texts => texts,
+    }
+}
+
+/// A part without PTX is left out. A kernel that needs something of it is refused when it is asked for.
+fn texts_of_parts(call: Call, parts: In<In<u8>>) -> Result<Vec<Text>> {
+    let mut texts = Vec::new();
+    for part in (0..).map_while(|index| parts.at(index).and_then(In::required).ok()) {
+        match texts_at(call, part) {
+            Err(error) if error.status == Status::NO_BINARY_FOR_GPU => {}
+            found => texts.extend(found?),
+        }
+    }
+    Ok(texts)
+}
+
+fn unwrapped_texts(call: Call, image: In<u8>) -> Result<Vec<Text>> {
     let bytes = if starts_with(image, fatbin::ELF_MAGIC) {
         return Err(fatbin::Error::OnlyMachineCode.into());
     } else if starts_with(image, fatbin::MAGIC) {
