@@ -216,6 +216,9 @@ pub fn kernel(function: Handle) -> Result<Handle> {
 }
 
 fn unregistered_kernel(function: Handle) -> Result<Handle> {
+    if function.is_null() {
+        return Err(Error::new(codes::INVALID_FUNCTION, "the kernel is null"));
+    }
     match cuFuncGetName(&mut std::ptr::null(), function) {
         Ok(()) => Ok(function),
         Err(Status::INVALID_HANDLE) => {
