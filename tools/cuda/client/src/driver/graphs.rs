@@ -1,22 +1,15 @@
 //! Graphs and capture.
 
 use abi::graphs::capture::{CaptureMode, CaptureStatus, DependencyUpdate};
-use abi::graphs::executable::{InstantiateFlags, InstantiateParameters, UpdateReport, UpdateResult};
+use abi::graphs::executable::{InstantiateFlags, InstantiateParameters, UpdateReport};
 use abi::graphs::graph::{EdgeData, GraphMemoryAttribute, RetainFlags, UserObjectFlags};
-use abi::graphs::node::{AllocationNode, KernelNode, Memset, NodeParameters, NodeType, ValuesNode};
+use abi::graphs::node::{AllocationNode, KernelNode, Memset, NodeParameters, NodeType};
 use abi::launch::{KernelRequest, LaunchAttributeId, LaunchAttributeValue};
 use abi::memory::copy::Memcpy3d;
 use abi::stream::{Callback, HostFunction};
 use abi::{Handle, In, Out, Raw};
 
 crate::loading::functions! {
-    fn cuGraphAddKernelNode(
-        node: Out<Handle>,
-        graph: Handle,
-        after: In<Handle>,
-        count: usize,
-        parameters: In<KernelRequest>,
-    );
     fn cuGraphAddKernelNode_v2(
         node: Out<Handle>,
         graph: Handle,
@@ -68,13 +61,6 @@ crate::loading::functions! {
         count: usize,
         event: Handle,
     );
-    fn cuGraphAddBatchMemOpNode(
-        node: Out<Handle>,
-        graph: Handle,
-        after: In<Handle>,
-        count: usize,
-        parameters: In<ValuesNode>,
-    );
     fn cuGraphAddEmptyNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize);
     fn cuGraphAddMemAllocNode(
         node: Out<Handle>,
@@ -84,13 +70,6 @@ crate::loading::functions! {
         parameters: In<AllocationNode>,
     );
     fn cuGraphAddMemFreeNode(node: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, address: u64);
-    fn cuGraphAddNode(
-        node: Out<Handle>,
-        graph: Handle,
-        after: In<Handle>,
-        count: usize,
-        parameters: In<NodeParameters>,
-    );
     fn cuGraphAddNode_v2(
         node: Out<Handle>,
         graph: Handle,
@@ -99,7 +78,6 @@ crate::loading::functions! {
         count: usize,
         parameters: In<NodeParameters>,
     );
-    fn cuStreamBeginCapture(stream: Handle);
     fn cuStreamBeginCapture_v2(stream: Handle, mode: Raw<CaptureMode>);
     fn cuStreamBeginCaptureToGraph(
         stream: Handle,
@@ -143,20 +121,6 @@ crate::loading::functions! {
         how: Raw<DependencyUpdate>,
     );
     fn cuThreadExchangeStreamCaptureMode(mode: Out<Raw<CaptureMode>>);
-    fn cuGraphInstantiate(
-        executable: Out<Handle>,
-        graph: Handle,
-        culprit: Out<Handle>,
-        log: Out<u8>,
-        log_bytes: usize,
-    );
-    fn cuGraphInstantiate_v2(
-        executable: Out<Handle>,
-        graph: Handle,
-        culprit: Out<Handle>,
-        log: Out<u8>,
-        log_bytes: usize,
-    );
     fn cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: InstantiateFlags);
     fn cuGraphInstantiateWithParams(
         executable: Out<Handle>,
@@ -171,17 +135,10 @@ crate::loading::functions! {
     fn cuGraphExecGetFlags(executable: Handle, flags: Out<InstantiateFlags>);
     fn cuGraphUpload(executable: Handle, stream: Handle);
     fn cuGraphLaunch(executable: Handle, stream: Handle);
-    fn cuGraphExecUpdate(
-        executable: Handle,
-        graph: Handle,
-        culprit: Out<Handle>,
-        result: Out<Raw<UpdateResult>>,
-    );
     fn cuGraphExecUpdate_v2(executable: Handle, graph: Handle, out: Out<UpdateReport>);
     fn cuGraphExecDestroy(executable: Handle);
     fn cuGraphNodeGetType(node: Handle, kind: Out<Raw<NodeType>>);
     fn cuGraphKernelNodeGetParams(node: Handle, out: Out<KernelRequest>);
-    fn cuGraphKernelNodeGetParams_v2(node: Handle, out: Out<KernelNode>);
     fn cuGraphKernelNodeGetAttribute(
         node: Handle,
         id: Raw<LaunchAttributeId>,
@@ -195,7 +152,6 @@ crate::loading::functions! {
     fn cuGraphEventWaitNodeGetEvent(node: Handle, out: Out<Handle>);
     fn cuGraphMemAllocNodeGetParams(node: Handle, out: Out<AllocationNode>);
     fn cuGraphMemFreeNodeGetParams(node: Handle, out: Out<u64>);
-    fn cuGraphBatchMemOpNodeGetParams(node: Handle, out: Out<ValuesNode>);
     fn cuGraphNodeGetEnabled(executable: Handle, node: Handle, out: Out<u32>);
     fn cuUserObjectCreate(
         object: Out<Handle>,
@@ -211,8 +167,6 @@ crate::loading::functions! {
     fn cuDeviceGetGraphMemAttribute(device: i32, attribute: Raw<GraphMemoryAttribute>, value: Out<u64>);
     fn cuDeviceSetGraphMemAttribute(device: i32, attribute: Raw<GraphMemoryAttribute>, value: In<u64>);
     fn cuDeviceGraphMemTrim(device: i32);
-    fn cuGraphKernelNodeSetParams(node: Handle, parameters: In<KernelRequest>);
-    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, parameters: In<KernelRequest>);
     fn cuGraphKernelNodeSetParams_v2(node: Handle, parameters: In<KernelNode>);
     fn cuGraphExecKernelNodeSetParams_v2(executable: Handle, node: Handle, parameters: In<KernelNode>);
     fn cuGraphMemcpyNodeSetParams(node: Handle, parameters: In<Memcpy3d>);
@@ -236,8 +190,6 @@ crate::loading::functions! {
     fn cuGraphExecEventRecordNodeSetEvent(executable: Handle, node: Handle, event: Handle);
     fn cuGraphEventWaitNodeSetEvent(node: Handle, event: Handle);
     fn cuGraphExecEventWaitNodeSetEvent(executable: Handle, node: Handle, event: Handle);
-    fn cuGraphBatchMemOpNodeSetParams(node: Handle, parameters: In<ValuesNode>);
-    fn cuGraphExecBatchMemOpNodeSetParams(executable: Handle, node: Handle, parameters: In<ValuesNode>);
     fn cuGraphNodeSetParams(node: Handle, parameters: In<NodeParameters>);
     fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, parameters: In<NodeParameters>);
     fn cuGraphKernelNodeSetAttribute(

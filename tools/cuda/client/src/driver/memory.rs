@@ -1,11 +1,10 @@
 //! Memory, copies and sets.
 
 use abi::memory::allocation::{HostAllocFlags, PeerAttribute, RegisterFlags};
-use abi::memory::copy::{BatchCopy3d, CopyAttributes, Memcpy2d, Memcpy3d};
+use abi::memory::copy::{BatchCopy3d, CopyAttributes, Memcpy3d};
 use abi::memory::managed::{Advice, Attachment, RangeAttribute};
 use abi::memory::pointer::{Location, PointerAttribute};
 use abi::memory::pool::{Access, AccessDescription, PoolAttribute, PoolProperties};
-use abi::memory::values::ValueOperation;
 use abi::{Handle, In, Out, Raw};
 
 crate::loading::functions! {
@@ -15,53 +14,13 @@ crate::loading::functions! {
     fn cuMemAllocManaged(pointer: Out<u64>, bytes: u64, attachment: Raw<Attachment>);
     fn cuMemFree_v2(pointer: u64);
     fn cuMemHostAlloc(pointer: Out<u64>, bytes: u64, flags: HostAllocFlags);
-    fn cuMemAllocHost_v2(pointer: Out<u64>, bytes: u64);
     fn cuMemFreeHost(pointer: u64);
-    fn cuMemHostRegister(start: u64, bytes: u64, flags: RegisterFlags);
     fn cuMemHostRegister_v2(start: u64, bytes: u64, flags: RegisterFlags);
     fn cuMemHostUnregister(start: u64);
-    fn cuMemcpy(to: u64, from: u64, bytes: u64);
-    fn cuMemcpy_ptds(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyAsync(to: u64, from: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyHtoD_v2(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyHtoD_v2_ptds(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyHtoDAsync_v2(to: u64, from: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyDtoH_v2(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyDtoH_v2_ptds(to: u64, from: u64, bytes: u64);
     fn cuMemcpyDtoHAsync_v2(to: u64, from: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyDtoD_v2(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyDtoD_v2_ptds(to: u64, from: u64, bytes: u64);
-    fn cuMemcpyDtoDAsync_v2(to: u64, from: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyHtoA_v2(to: Handle, offset: u64, from: u64, bytes: u64);
-    fn cuMemcpyHtoA_v2_ptds(to: Handle, offset: u64, from: u64, bytes: u64);
-    fn cuMemcpyHtoAAsync_v2(to: Handle, offset: u64, from: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyAtoH_v2(to: u64, from: Handle, offset: u64, bytes: u64);
-    fn cuMemcpyAtoH_v2_ptds(to: u64, from: Handle, offset: u64, bytes: u64);
-    fn cuMemcpyAtoHAsync_v2(to: u64, from: Handle, offset: u64, bytes: u64, stream: Handle);
-    fn cuMemcpyDtoA_v2(to: Handle, offset: u64, from: u64, bytes: u64);
-    fn cuMemcpyDtoA_v2_ptds(to: Handle, offset: u64, from: u64, bytes: u64);
-    fn cuMemcpyAtoD_v2(to: u64, from: Handle, offset: u64, bytes: u64);
-    fn cuMemcpyAtoD_v2_ptds(to: u64, from: Handle, offset: u64, bytes: u64);
-    fn cuMemcpyAtoA_v2(to: Handle, to_offset: u64, from: Handle, from_offset: u64, bytes: u64);
-    fn cuMemcpyAtoA_v2_ptds(to: Handle, to_offset: u64, from: Handle, from_offset: u64, bytes: u64);
-    fn cuMemcpy2D_v2(description: In<Memcpy2d>);
-    fn cuMemcpy2D_v2_ptds(description: In<Memcpy2d>);
-    fn cuMemcpy2DAsync_v2(description: In<Memcpy2d>, stream: Handle);
-    fn cuMemcpy2DUnaligned_v2(description: In<Memcpy2d>);
-    fn cuMemcpy2DUnaligned_v2_ptds(description: In<Memcpy2d>);
     fn cuMemcpy3D_v2(description: In<Memcpy3d>);
     fn cuMemcpy3D_v2_ptds(description: In<Memcpy3d>);
     fn cuMemcpy3DAsync_v2(description: In<Memcpy3d>, stream: Handle);
-    fn cuMemcpyPeer(to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: u64);
-    fn cuMemcpyPeer_ptds(to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: u64);
-    fn cuMemcpyPeerAsync(
-        to: u64,
-        to_context: Handle,
-        from: u64,
-        from_context: Handle,
-        bytes: u64,
-        stream: Handle,
-    );
     fn cuMemcpy3DPeer(description: In<Memcpy3d>);
     fn cuMemcpy3DPeer_ptds(description: In<Memcpy3d>);
     fn cuMemcpy3DPeerAsync(description: In<Memcpy3d>, stream: Handle);
@@ -87,17 +46,14 @@ crate::loading::functions! {
     fn cuDeviceGetP2PAttribute(value: Out<i32>, attribute: Raw<PeerAttribute>, device: i32, peer: i32);
     fn cuCtxEnablePeerAccess(peer: Handle, flags: u32);
     fn cuCtxDisablePeerAccess(peer: Handle);
-    fn cuMemGetAddressRange_v2(start: Out<u64>, bytes: Out<u64>, pointer: u64);
     fn cuMemHostGetDevicePointer_v2(address: Out<u64>, pointer: u64, flags: u32);
     fn cuMemHostGetFlags(flags: Out<HostAllocFlags>, pointer: u64);
-    fn cuPointerGetAttribute(value: Out<u8>, attribute: Raw<PointerAttribute>, pointer: u64);
     fn cuPointerGetAttributes(
         count: u32,
         attributes: In<Raw<PointerAttribute>>,
         places: In<Out<u8>>,
         pointer: u64,
     );
-    fn cuPointerSetAttribute(value: In<u32>, attribute: Raw<PointerAttribute>, pointer: u64);
     fn cuMemAdvise(pointer: u64, bytes: u64, advice: Raw<Advice>, device: i32);
     fn cuMemAdvise_v2(pointer: u64, bytes: u64, advice: Raw<Advice>, location: Location);
     fn cuMemPrefetchAsync(pointer: u64, bytes: u64, device: i32, stream: Handle);
@@ -131,32 +87,7 @@ crate::loading::functions! {
     fn cuMemPoolSetAttribute(pool: Handle, attribute: Raw<PoolAttribute>, place: In<u64>);
     fn cuMemPoolGetAccess(access: Out<Raw<Access>>, pool: Handle, location: In<Location>);
     fn cuMemPoolSetAccess(pool: Handle, descriptions: In<AccessDescription>, count: usize);
-    fn cuMemsetD8_v2(to: u64, value: u8, count: u64);
-    fn cuMemsetD8_v2_ptds(to: u64, value: u8, count: u64);
-    fn cuMemsetD8Async(to: u64, value: u8, count: u64, stream: Handle);
-    fn cuMemsetD16_v2(to: u64, value: u16, count: u64);
-    fn cuMemsetD16_v2_ptds(to: u64, value: u16, count: u64);
-    fn cuMemsetD16Async(to: u64, value: u16, count: u64, stream: Handle);
-    fn cuMemsetD32_v2(to: u64, value: u32, count: u64);
-    fn cuMemsetD32_v2_ptds(to: u64, value: u32, count: u64);
-    fn cuMemsetD32Async(to: u64, value: u32, count: u64, stream: Handle);
     fn cuMemsetD2D8_v2(to: u64, pitch: u64, value: u8, width: u64, height: u64);
     fn cuMemsetD2D8_v2_ptds(to: u64, pitch: u64, value: u8, width: u64, height: u64);
     fn cuMemsetD2D8Async(to: u64, pitch: u64, value: u8, width: u64, height: u64, stream: Handle);
-    fn cuMemsetD2D16_v2(to: u64, pitch: u64, value: u16, width: u64, height: u64);
-    fn cuMemsetD2D16_v2_ptds(to: u64, pitch: u64, value: u16, width: u64, height: u64);
-    fn cuMemsetD2D16Async(to: u64, pitch: u64, value: u16, width: u64, height: u64, stream: Handle);
-    fn cuMemsetD2D32_v2(to: u64, pitch: u64, value: u32, width: u64, height: u64);
-    fn cuMemsetD2D32_v2_ptds(to: u64, pitch: u64, value: u32, width: u64, height: u64);
-    fn cuMemsetD2D32Async(to: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle);
-    fn cuStreamWaitValue32(stream: Handle, address: u64, value: u32, flags: u32);
-    fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
-    fn cuStreamWaitValue64(stream: Handle, address: u64, value: u64, flags: u32);
-    fn cuStreamWaitValue64_v2(stream: Handle, address: u64, value: u64, flags: u32);
-    fn cuStreamWriteValue32(stream: Handle, address: u64, value: u32, flags: u32);
-    fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32);
-    fn cuStreamWriteValue64(stream: Handle, address: u64, value: u64, flags: u32);
-    fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, flags: u32);
-    fn cuStreamBatchMemOp(stream: Handle, count: u32, operations: In<ValueOperation>, flags: u32);
-    fn cuStreamBatchMemOp_v2(stream: Handle, count: u32, operations: In<ValueOperation>, flags: u32);
 }

@@ -1,4 +1,4 @@
-//! The driver's functions, by their symbols. An address on the host or the device is a `u64`.
+//! The driver's functions that the libraries use, by their symbols. An address on the host or the device is a `u64`.
 //!
 //! A call that takes a stream needs no `_ptsz` twin here, since it can be given `Handle::PER_THREAD_STREAM`.
 

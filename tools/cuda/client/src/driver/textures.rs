@@ -1,25 +1,18 @@
 //! Arrays, textures and surfaces.
 
-use abi::textures::array::{ArrayDescription, ArrayDescription2d};
+use abi::textures::array::ArrayDescription;
 use abi::textures::format::ArrayFormat;
 use abi::textures::resource::{ResourceDescription, View};
 use abi::textures::sampling::Sampling;
 use abi::{Handle, In, Out, Raw};
 
 crate::loading::functions! {
-    fn cuArrayCreate_v2(array: Out<Handle>, description: In<ArrayDescription2d>);
     fn cuArray3DCreate_v2(array: Out<Handle>, description: In<ArrayDescription>);
-    fn cuArrayGetDescriptor_v2(description: Out<ArrayDescription2d>, array: Handle);
     fn cuArray3DGetDescriptor_v2(description: Out<ArrayDescription>, array: Handle);
     fn cuArrayDestroy(array: Handle);
     fn cuMipmappedArrayCreate(array: Out<Handle>, description: In<ArrayDescription>, levels: u32);
     fn cuMipmappedArrayGetLevel(found: Out<Handle>, array: Handle, level: u32);
     fn cuMipmappedArrayDestroy(array: Handle);
-    fn cuArrayGetPlane(plane: Out<Handle>, array: Handle, index: u32);
-    fn cuArrayGetSparseProperties(properties: Out<u8>, array: Handle);
-    fn cuMipmappedArrayGetSparseProperties(properties: Out<u8>, array: Handle);
-    fn cuArrayGetMemoryRequirements(needs: Out<u8>, array: Handle, device: i32);
-    fn cuMipmappedArrayGetMemoryRequirements(needs: Out<u8>, array: Handle, device: i32);
     fn cuTexObjectCreate(
         texture: Out<u64>,
         resource: In<ResourceDescription>,
