@@ -32,6 +32,20 @@ fn exited_and_absent_lanes_are_not_waited_for() {
     check(32, "setp.lt.u32 %p0, %t, 3; @%p0 exit; elect.sync %out|%p1, -1;", |t| if t < 3 { 0 } else { 3 });
 }
 
+/// The last thread has the first ticket, and the loop that waits shares its header with the one that counts.
+#[test]
+fn threads_take_turns_by_tickets() {
+    let body = "
+        st.shared.u32 [s], 0; bar.sync 0;
+        sub.u32 %r0, 39, %t;
+    again:
+        add.u32 %r1, %r0, 1; atom.shared.cas.b32 %r2, [s], %r0, %r1;
+        setp.ne.u32 %p0, %r2, %r0; @%p0 bra again;
+        add.u32 %r0, %r0, 40; setp.lt.u32 %p0, %r0, 80; @%p0 bra again;
+        mov.u32 %out, %r2;";
+    check(40, body, |t| 79 - t);
+}
+
 #[test]
 fn lanes_meet_again_after_a_cycle_with_two_entries_inside_a_loop() {
     let body = "

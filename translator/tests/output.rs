@@ -85,12 +85,42 @@ fn a_loop_is_scheduled_only_if_it_may_wait() {
         (exchange, "selp.u32 %r0, %t, %r1, %p; setp.lt.u32 %p, %r0, %t; @%p bra l;", false),
         (exchange, "@%p bra m; mov.u32 %r0, %r1; setp.lt.u32 %p, %r0, %t; @%p bra l; m:", false),
         (exchange, "mov.u32 %r0, %r1; setp.ne.u32 %p, %r0, 7; @%p bra l;", true),
+        (exchange, "@%p add.u32 %n, %n, 1; mov.u32 %r0, %r1; setp.lt.u32 %p, %n, 9; @%p bra l;", false),
+        (exchange, "@%p bra m; ld.global.u32 %r0, [%a]; bra l; m:", false),
+        // These expect a ticket, and not what they have seen.
+        (exchange, "@!%p bra l; add.u32 %r0, %r0, 64; setp.lt.u32 %p, %r0, %n; @%p bra l;", true),
+        (exchange, "@%p add.u32 %r0, %r0, 64; setp.lt.u32 %p, %r0, %n; @%p bra l;", true),
+        (exchange, "@%p bra m; ld.global.u32 %r0, [%a+4]; bra l; m:", true),
         (read_back, "setp.ne.u32 %p, %r1, %r0; @%p bra l;", false),
         (read_back, "setp.eq.u32 %p, %r1, %r0; @%p bra l;", true),
         (read_back, "setp.ne.u32 %p, %r1, 7; @%p bra l;", true),
     ] {
         let description = translate_for(70, &format!("{start} {end}"), &Options::default()).description;
         assert_eq!(description.thread_form == ThreadForm::Scheduled, waits, "{start} {end}");
+    }
+}
+
+/// The function is too long to copy to so many calls.
+#[test]
+fn a_loop_that_waits_by_atomics_in_a_shared_body_is_scheduled() {
+    let filler = "mad.lo.u32 %v, %v, %v, %ticket;".repeat(100);
+    let calls = "call (%t), wait, (%a, %t);".repeat(60);
+    for poll in ["atom.global.add.u32 %v, [%q], 0;", "atom.global.cas.b32 %v, [%q], %ticket, 0;"] {
+        let text = format!(
+            ".version 7.0\n.target sm_70\n.address_size 64
+            .func (.reg .b32 %v) wait(.reg .b64 %q, .reg .b32 %ticket) {{
+                .reg .pred %p;
+                l: {poll} setp.ne.u32 %p, %v, %ticket; @%p bra l;
+                {filler}
+            }}
+            .entry k(.param .u64 p) {{
+                .reg .b32 %t; .reg .b64 %a;
+                ld.param.u64 %a, [p]; mov.u32 %t, %tid.x;
+                {calls}
+            }}"
+        );
+        let kernel = Module::parse("k.ptx", &text).unwrap().translate("k", &Options::default()).unwrap();
+        assert_eq!(kernel.description.thread_form, ThreadForm::Scheduled, "{poll}");
     }
 }
 

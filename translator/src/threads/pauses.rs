@@ -1,14 +1,18 @@
 //! Finds the points, besides barriers, at which the scheduled form must let other lanes run.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::retry;
 use crate::analysis::{Cfg, Divergence, Dominators, Loops, Source};
 use crate::ir::{
-    ALL_LANES, Access, Atomic, Block, Builder, Compare, Edge, Exit, Function, Lanes, Memory, Op, Value, Warp,
+    ALL_LANES, Access, Atomic, Block, Builder, Compare, Edge, Exit, Function, Lanes, Memory, Op, Value,
+    Values, Warp,
 };
 use crate::ptx::Order;
+
+/// How many values are looked at for where an expected one comes from, which keeps the time linear.
+const MOST_SOURCES: usize = 64;
 
 /// The loops that may spin until another thread writes something: they read what is meant to be raced
 /// for, and go on or not by what they read.
@@ -35,12 +39,16 @@ pub fn polling_loops(f: &Function) -> Vec<Block> {
             innermost[value] = loops.around(block).next();
         }
     }
+    let mut received: FxHashMap<Value, Values> = FxHashMap::default();
+    for (arg, parameter) in f.passed_from(&cfg.order) {
+        received.entry(parameter).or_default().push(arg);
+    }
     // What such a read may decide spreads just as divergence does.
     let influence = Divergence::new(f, cfg, loops, |value| match f.op(value) {
         _ if reads_what_is_raced_for(value) && innermost[value].is_some() => Source::Divergent,
         // Unoptimised code passes what it reads through its stack.
         Op::Load(access) if access.memory == Memory::Local => Source::Divergent,
-        Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost) => {
+        Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost, &received) => {
             Source::AlwaysUniform
         }
         _ => Source::AsOperands,
@@ -68,18 +76,47 @@ pub fn poll_atomically(f: &mut Function, polling: &[Block]) {
 
 /// Whether a comparison asks if a compare-exchange succeeded, whose expected value its loop renews. Such a
 /// loop repeats only when another thread has got ahead, so it never waits.
-fn is_retry_test(f: &Function, comparison: Value, innermost: &SecondaryMap<Value, Option<Block>>) -> bool {
+fn is_retry_test(
+    f: &Function,
+    comparison: Value,
+    innermost: &SecondaryMap<Value, Option<Block>>,
+    received: &FxHashMap<Value, Values>,
+) -> bool {
     let tests = |seen: Value, expected: Value| {
-        let is_renewed = match f.op(expected) {
-            Op::Parameter | Op::Load(_) => innermost[expected] == innermost[seen],
-            _ => false,
-        };
         matches!(f.op(seen), Op::Atomic(Atomic::CompareExchange, _))
             && f.args(seen)[1] == expected
-            && is_renewed
+            && is_renewed(f, seen, innermost, received)
     };
     let args = f.args(comparison);
     tests(args[0], args[1]) || tests(args[1], args[0])
+}
+
+/// Whether a compare-exchange may expect what its loop has found at the same address. One that expects anything else,
+/// such as a ticket that the loop counts up, waits for another thread to write that.
+fn is_renewed(
+    f: &Function,
+    exchange: Value,
+    innermost: &SecondaryMap<Value, Option<Block>>,
+    received: &FxHashMap<Value, Values>,
+) -> bool {
+    let address = f.args(exchange)[0];
+    let expected = f.args(exchange)[1];
+    let mut visited = FxHashSet::default();
+    let mut work = vec![expected];
+    while let Some(value) = work.pop() {
+        if innermost[value] != innermost[exchange] || visited.len() == MOST_SOURCES || !visited.insert(value)
+        {
+            continue;
+        }
+        match f.op(value) {
+            _ if value == exchange => return true,
+            Op::Load(_) if f.args(value) == [address] => return true,
+            Op::Parameter => work.extend(received.get(&value).into_iter().flatten().take(MOST_SOURCES)),
+            Op::Select => work.extend(&f.args(value)[1..]),
+            _ => continue,
+        }
+    }
+    false
 }
 
 /// Pauses on the back edges of polling loops, and of loops that hold a pause: lanes that skip it would
