@@ -1,9 +1,13 @@
 //! Calls, memory, device services and the quirks of real files.
 
+use std::fs;
+
 use crate::support::both::{DEVICE, FORMS, Trial, kernel};
+use crate::support::tests_folder;
 use ptxvk_runtime::Shape;
-use ptxvk_translator::Target;
+use ptxvk_translator::description::Description;
 use ptxvk_translator::description::ThreadForm::Direct;
+use ptxvk_translator::{Kernel, Module, Options, Target};
 
 #[track_caller]
 fn check(declarations: &str, body: &str, expected: u32) {
@@ -217,4 +221,29 @@ fn an_atomic_takes_the_bits_of_a_float() {
     let body = "cvt.rn.f32.u32 %r0, %t; red.global.max.s32 [%data+128], %r0;";
     let words = Trial::new(&[&kernel("", body)], 32, vec![0; 33]).agreed(&FORMS, body).unwrap().0;
     assert_eq!(words[32], 31_f32.to_bits());
+}
+
+/// Each block takes over half of the heap, so the second is had only if the first was freed.
+#[test]
+fn kernels_that_the_first_release_stored_allocate_and_print_beside_new_ones() {
+    let folder = tests_folder().join("formats/1/services");
+    let stored = |name: &str| {
+        let path = folder.join(name);
+        let spirv = bytemuck::pod_collect_to_vec(&fs::read(path.with_extension("spv")).unwrap());
+        let json = fs::read_to_string(path.with_extension("json")).unwrap();
+        Kernel::new(spirv, Description::from_json(&json).unwrap())
+    };
+    let text = fs::read_to_string(folder.join("services.ptx")).unwrap();
+    let source = Module::parse("services.ptx", &text).unwrap();
+    let new_show = source.translate("show", &Options::default()).unwrap();
+    for show in [stored("show"), new_show] {
+        let module = DEVICE.load_translated(vec![stored("keep"), show]).unwrap();
+        let mut stream = DEVICE.stream().unwrap();
+        for number in [7_u32, 42] {
+            stream.launch(&module.kernel("keep").unwrap(), Shape::linear(1, 1), &[number.into()]).unwrap();
+            stream.launch(&module.kernel("show").unwrap(), Shape::linear(1, 1), &[]).unwrap();
+        }
+        stream.wait().unwrap();
+        assert_eq!(stream.take_printed().bytes, b"7\n42\n");
+    }
 }

@@ -15,7 +15,8 @@ use crate::ptx::Order;
 /// It keeps the caller's bytes aligned as CUDA promises.
 const HEADER_BYTES: u64 = 16;
 /// Mixed into a header, which tells it from other data. It is above any number of units, so zeros are no header.
-const MARK: u64 = 0xdea1_0000;
+/// Stored kernels have it too, and may share a heap with new ones.
+const MARK: u64 = 0x5ea1_0000;
 const UNIT_SHIFT: u64 = UNIT_BYTES.ilog2() as u64;
 /// The units whose bits share a word.
 const WORD_UNITS: u64 = 32;
