@@ -2,7 +2,8 @@
 //!
 //! It is handed its chunks, and calls no device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use ptxvk_device::{Event, Memory};
@@ -36,6 +37,45 @@ struct FreeRange {
     pending: Option<PendingFree>,
 }
 
+/// The free ranges, in two orders.
+#[derive(Default)]
+struct FreeRanges {
+    by_start: BTreeMap<u64, FreeRange>,
+    /// The size and then the start of each.
+    by_size: BTreeSet<(u64, u64)>,
+}
+
+impl FreeRanges {
+    fn insert(&mut self, start: u64, range: FreeRange) {
+        self.by_size.insert((range.end - start, start));
+        self.by_start.insert(start, range);
+    }
+
+    fn remove(&mut self, start: u64) {
+        if let Some(range) = self.by_start.remove(&start) {
+            self.by_size.remove(&(range.end - start, start));
+        }
+    }
+
+    /// Removes those that start among some addresses and are chosen.
+    fn extract(
+        &mut self,
+        addresses: impl RangeBounds<u64>,
+        chooses: impl Fn(&FreeRange) -> bool,
+    ) -> Vec<(u64, FreeRange)> {
+        let extracted: Vec<_> = self.by_start.extract_if(addresses, |_, range| chooses(range)).collect();
+        for (start, range) in &extracted {
+            self.by_size.remove(&(range.end - start, *start));
+        }
+        extracted
+    }
+
+    /// Those of so many bytes or more, smallest first.
+    fn at_least(&self, bytes: u64) -> impl Iterator<Item = (u64, &FreeRange)> {
+        self.by_size.range((bytes, 0)..).map(|&(_, start)| (start, &self.by_start[&start]))
+    }
+}
+
 /// A range that has been handed out.
 pub(crate) struct Taken {
     pub memory: Memory,
@@ -47,7 +87,7 @@ pub(crate) struct Taken {
 #[derive(Default)]
 pub(crate) struct Arena {
     chunks: BTreeMap<u64, Chunk>,
-    free: BTreeMap<u64, FreeRange>,
+    free: FreeRanges,
     reserved_bytes: u64,
 }
 
@@ -57,7 +97,7 @@ impl Arena {
     }
 
     pub fn has_free_ranges(&self) -> bool {
-        !self.free.is_empty()
+        !self.free.by_start.is_empty()
     }
 
     /// Adds a chunk, whose size is a multiple of a page.
@@ -73,19 +113,18 @@ impl Arena {
     pub fn take(&mut self, bytes: u64, accepts: impl Fn(&PendingFree) -> bool) -> Option<Taken> {
         let alignment = if bytes >= LARGE_BYTES { LARGE_ALIGNMENT } else { ALIGNMENT };
         let room = bytes.checked_next_multiple_of(ALIGNMENT)?;
-        let (&range_start, range) = self
+        let (range_start, range) = self
             .free
-            .iter()
+            .at_least(room)
             .filter(|(start, range)| range.end.saturating_sub(start.next_multiple_of(alignment)) >= room)
-            .filter(|(_, range)| range.pending.as_ref().is_none_or(&accepts))
-            .min_by_key(|&(start, range)| range.end - start)?;
+            .find(|(_, range)| range.pending.as_ref().is_none_or(&accepts))?;
         let range = range.clone();
         let start = range_start.next_multiple_of(alignment);
         let chunk = self.chunks.get_mut(&range.chunk)?;
         let memory = chunk.memory.part(start - range.chunk, bytes).ok()?;
 
         chunk.taken += 1;
-        self.free.remove(&range_start);
+        self.free.remove(range_start);
         if range_start < start {
             self.free.insert(range_start, FreeRange { end: start, ..range.clone() });
         }
@@ -104,15 +143,16 @@ impl Arena {
     }
 
     fn insert_joined(&mut self, mut start: u64, mut range: FreeRange) {
-        if let Some((&before_start, before)) = self.free.range(..start).next_back()
+        if let Some((&before_start, before)) = self.free.by_start.range(..start).next_back()
             && before.end == start
             && let Some(joined) = join(before, &range)
         {
+            self.free.remove(before_start);
             start = before_start;
             range = joined;
         }
-        if let Some(joined) = self.free.get(&range.end).and_then(|after| join(&range, after)) {
-            self.free.remove(&range.end);
+        if let Some(joined) = self.free.by_start.get(&range.end).and_then(|after| join(&range, after)) {
+            self.free.remove(range.end);
             range = joined;
         }
         self.free.insert(start, range);
@@ -120,8 +160,7 @@ impl Arena {
 
     /// Opens to all streams the ranges whose frees have been reached.
     pub fn settle(&mut self, is_reached: impl Fn(&PendingFree) -> bool) {
-        let reached: Vec<_> =
-            self.free.extract_if(.., |_, range| range.pending.as_ref().is_some_and(&is_reached)).collect();
+        let reached = self.free.extract(.., |range| range.pending.as_ref().is_some_and(&is_reached));
         for (start, range) in reached {
             self.insert_joined(start, FreeRange { pending: None, ..range });
         }
@@ -137,10 +176,10 @@ impl Arena {
             let addresses = start..start + bytes;
             let goes = chunk.taken == 0
                 && (takes_pending
-                    || self.free.range(addresses.clone()).all(|(_, free)| free.pending.is_none()))
+                    || self.free.by_start.range(addresses.clone()).all(|(_, free)| free.pending.is_none()))
                 && chooses(self.reserved_bytes, bytes);
             if goes {
-                self.free.extract_if(addresses, |_, _| true).for_each(drop);
+                self.free.extract(addresses, |_| true);
                 self.reserved_bytes -= bytes;
                 released.push(chunk.memory.clone());
             }
@@ -161,4 +200,33 @@ fn join(low: &FreeRange, high: &FreeRange) -> Option<FreeRange> {
         chunk: low.chunk,
         pending: pending.cloned(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use ptxvk_device::{Device, MemoryKind, Reference, Settings};
+
+    use super::*;
+
+    #[test]
+    fn taking_does_not_look_at_every_hole() {
+        const PIECES: u64 = 1000;
+        let device = Reference::open(&Settings::default());
+        let mut arena = Arena::default();
+        arena.add(device.allocate(PIECES * ALIGNMENT, MemoryKind::Device).unwrap());
+        let starts: Vec<_> = (0..PIECES).map(|_| arena.take(1, |_| true).unwrap().memory.pointer()).collect();
+        for (serial, &start) in (0..).zip(starts.iter().step_by(2)) {
+            arena.give_back(start, 1, Some(PendingFree { stream: 1, serial, event: None }));
+        }
+
+        let looks = Cell::new(0);
+        let accepts = |_: &PendingFree| {
+            looks.set(looks.get() + 1);
+            true
+        };
+        assert_eq!(arena.take(1, accepts).unwrap().memory.pointer(), starts[0]);
+        assert_eq!(looks.get(), 1);
+    }
 }
