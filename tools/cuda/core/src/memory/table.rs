@@ -176,3 +176,37 @@ pub fn find(context: &Context, pointer: u64, bytes: u64) -> Result<Span> {
     let span = Table::of(context.driver()).anywhere(Some(context.device()), pointer)?;
     span.ok_or_else(|| invalid(format!("{pointer:#x} is in no allocation")))?.part(0, bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use abi::Handle;
+    use ptxvk_device::MemoryKind;
+
+    use super::*;
+    use crate::memory::allocation::Kind;
+    use crate::settings::Settings;
+
+    #[test]
+    fn a_number_that_is_both_kinds_of_pointer_is_refused() {
+        let settings = Settings { selector: Some("reference".to_owned()), ..Settings::default() };
+        let driver = Driver::start(settings).unwrap();
+        let device = &driver.devices()[0];
+        let table = Table::default();
+        let allocate = |kind| {
+            let memory = device.backend().unwrap().allocate(256, MemoryKind::Device).unwrap();
+            let allocation = Allocation::new(kind, device, Handle::NULL, memory);
+            table.insert(&allocation);
+            allocation
+        };
+        let plain = allocate(Kind::Device);
+        let pinned = allocate(Kind::Registered);
+        // The host has this where the device has the second half of the other.
+        let host = plain.address() + 128;
+        table.0.write().host.0.insert(host, pinned.clone());
+
+        assert!(table.anywhere(Some(device), host).is_err());
+        assert!(table.translate(device, host).is_err());
+        assert_eq!(table.anywhere(Some(device), host - 1).unwrap().unwrap().allocation.id(), plain.id());
+        assert_eq!(table.translate(device, host - 1).unwrap(), None);
+    }
+}
