@@ -64,7 +64,7 @@ impl Bindings {
             let texels = texels_of(&references, name)?;
             let contents = match &texels {
                 Some(texels) => {
-                    let address = texels.span.memory_on(context.device())?.pointer();
+                    let address = texels.memory(context)?.pointer();
                     Contents::Texels { descriptor: texels.descriptor, address }
                 }
                 None => Contents::Unbound,

@@ -66,7 +66,7 @@ impl TextureObject {
     /// `cuTexObjectDestroy`. Launches that have been queued can still read it.
     pub fn destroy(context: &Context, number: u64) -> Result {
         let removed = context.attached::<Objects>().textures.lock().remove(&number);
-        removed.map(drop).ok_or_else(|| absent("texture", number))
+        check_destroyed(removed.is_some(), "texture", number)
     }
 
     /// `cuTexObjectGetResourceViewDesc`
@@ -95,7 +95,7 @@ impl SurfaceObject {
     /// `cuSurfObjectDestroy`. Launches that have been queued can still use it.
     pub fn destroy(context: &Context, number: u64) -> Result {
         let removed = context.attached::<Objects>().surfaces.lock().remove(&number);
-        removed.map(drop).ok_or_else(|| absent("surface", number))
+        check_destroyed(removed.is_some(), "surface", number)
     }
 }
 
@@ -103,6 +103,11 @@ pub(super) fn exists(context: &Context, number: u64) -> bool {
     let objects = context.attached::<Objects>();
     let is_texture = objects.textures.lock().contains_key(&number);
     is_texture || objects.surfaces.lock().contains_key(&number)
+}
+
+/// Like a null pointer, 0 may be freed: destructors do so for an object that was never made.
+fn check_destroyed(was_there: bool, kind: &str, number: u64) -> Result {
+    if was_there || number == 0 { Ok(()) } else { Err(absent(kind, number)) }
 }
 
 fn absent(kind: &str, number: u64) -> Error {

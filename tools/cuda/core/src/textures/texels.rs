@@ -2,7 +2,7 @@
 
 use abi::textures::array::Channels;
 use abi::textures::resource::Resource;
-use ptxvk_device::Texture;
+use ptxvk_device::{Memory, Texture};
 use ptxvk_translator::texture::Descriptor;
 
 use super::array::{self, Array, MipmappedArray};
@@ -11,7 +11,7 @@ use super::limits::{ALIGNMENT, LARGEST_PITCH, LINEAR_TEXELS, LONGEST_SIDE, PITCH
 use crate::context::Context;
 use crate::error::{Result, invalid, require};
 use crate::memory::allocation::Span;
-use crate::memory::table;
+use crate::memory::table::{self, Table};
 
 #[derive(Clone)]
 pub struct Texels {
@@ -34,13 +34,11 @@ impl Texels {
             Resource::Array(handle) => Ok(Texels::of_array(&*array::argument(handle)?)),
             Resource::MipmappedArray(handle) => Ok(Texels::of_mipmaps(&*array::argument(handle)?)),
             Resource::Linear { pointer, channels, bytes } => {
-                check_alignment(pointer)?;
-                Texels::linear(table::find(context, pointer, bytes as u64)?, channels)
+                Texels::linear(find_aligned(context, pointer, bytes as u64)?, channels)
             }
             Resource::Pitched { pointer, channels, width, height, pitch } => {
-                check_alignment(pointer)?;
                 let descriptor = pitched(channels, [width, height], pitch)?;
-                let span = table::find(context, pointer, descriptor.bytes().map_err(invalid)?)?;
+                let span = find_aligned(context, pointer, descriptor.bytes().map_err(invalid)?)?;
                 Ok(Texels { descriptor, span, source: Source::Pitched })
             }
         }
@@ -71,17 +69,26 @@ impl Texels {
         self
     }
 
+    /// Their bytes as a context's kernels reach them.
+    pub fn memory(&self, context: &Context) -> Result<Memory> {
+        Table::of(context.driver()).map(&self.span, context.device())
+    }
+
     pub fn texture(&self, context: &Context) -> Result<Texture> {
-        let memory = self.span.memory_on(context.device())?;
+        let memory = self.memory(context)?;
         context.backend().texture(&self.descriptor, &memory).map_err(|error| context.note(error))
     }
 }
 
-fn check_alignment(pointer: u64) -> Result {
+fn find_aligned(context: &Context, pointer: u64, bytes: u64) -> Result<Span> {
+    let span = table::find(context, pointer, bytes)?;
+    // The host's pointer to pinned memory may be less aligned than the device's, and the program cannot help that.
+    let on_device = span.allocation.address() + span.offset;
     require(
-        pointer.is_multiple_of(ALIGNMENT.into()),
+        [pointer, on_device].iter().any(|address| address.is_multiple_of(ALIGNMENT.into())),
         format_args!("a texture's address is a multiple of {ALIGNMENT}, which {pointer:#x} is not"),
-    )
+    )?;
+    Ok(span)
 }
 
 fn pitched(channels: Channels, sides: [usize; 2], pitch: usize) -> Result<Descriptor> {

@@ -165,6 +165,13 @@ fn mistakes_are_invalid_values() {
 }
 
 #[test]
+fn the_null_object_can_be_destroyed() {
+    let cuda = Fixture::new();
+    assert_eq!(status(TextureObject::destroy(&cuda.context, 0)), Status::SUCCESS);
+    assert_eq!(status(SurfaceObject::destroy(&cuda.context, 0)), Status::SUCCESS);
+}
+
+#[test]
 fn a_queued_launch_outlives_its_texture_and_its_array() {
     let cuda = Fixture::new();
     let reader = read_2d(&cuda);
