@@ -67,7 +67,7 @@ pub struct Options {
     /// Promises one dispatch for the grid, of at most [`limits::SMALL_GRID`] blocks each way. The description does
     /// not record that, so it suits only a host that translates for each launch.
     pub small_grid: bool,
-    /// Lanes in a warp in place of 32, a smaller power of two. That is not PTX any more: it lets a device with narrow
+    /// Lanes in a warp in place of 32: 2, 4, 8 or 16. That is not PTX any more: it lets a device with narrow
     /// subgroups test the code that wide ones get.
     pub warp_size: Option<u32>,
     /// Threads that write each arithmetic instruction to the log; see [`printing::Printed::steps`].
@@ -100,7 +100,7 @@ impl Module {
     }
 
     /// Reads several texts, each after its name, as one module. What one declares `.extern`, another may
-    /// define `.visible` or `.weak`. It fails if two of them define one name, and neither is `.weak`.
+    /// define `.visible` or `.weak`. A name that two of them define, neither as `.weak`, costs only what uses it.
     pub fn link(texts: &[(&str, &str)]) -> Result<Module, Error> {
         let ptx = Arc::new(ptx::Module::link(texts)?);
         let layout = data::Layout::new(&ptx).map_err(|problem| ptx.sources.error([&problem]))?;
@@ -115,6 +115,11 @@ impl Module {
     /// Warnings, and errors in the text outside functions.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         self.ptx.sources.error(&self.ptx.problems).diagnostics
+    }
+
+    /// The first name that two linked texts both define, for a host that refuses such a link as a whole.
+    pub fn link_conflict(&self) -> Option<Diagnostic> {
+        self.ptx.sources.error(&self.ptx.conflict).diagnostics.pop()
     }
 
     /// The kernels that the module defines, in order, those with errors too.

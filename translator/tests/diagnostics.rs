@@ -136,6 +136,30 @@ fn input_past_a_limit_is_refused() {
     check(&format!("{HEADER}#define M0 ret;\n{doubling} .entry k() {{ M39 }}"), Limit, "macros");
 }
 
+#[test]
+fn a_function_that_two_linked_texts_define_costs_only_its_callers() {
+    let text = |kernel: &str, body: &str| {
+        format!("{HEADER}.visible .func twice() {{ ret; }} .entry {kernel}() {{ {body} }}")
+    };
+    let module =
+        Module::link(&[("a.ptx", &text("caller", "call twice;")), ("b.ptx", &text("other", "ret;"))])
+            .unwrap();
+    assert!(module.translate("other", &Options::default()).is_ok());
+    assert!(module.translate("caller", &Options::default()).is_err());
+    assert!(module.link_conflict().unwrap().message.contains("`twice`"));
+}
+
+#[test]
+fn a_warp_size_that_no_form_can_have_is_refused() {
+    let module = Module::parse("k.ptx", &kernel("shfl.sync.bfly.b32 %r1, %r1, 1, 31, -1;")).unwrap();
+    for size in [0, 1, 3, 64] {
+        let mut options = Options::default();
+        options.warp_size = Some(size);
+        let error = module.translate("k", &options).unwrap_err();
+        assert!(error.to_string().contains("a warp has"), "{error}");
+    }
+}
+
 /// Whatever is cut off or struck out, the answer is a kernel or an error of the user's.
 #[test]
 fn damaged_text_never_panics() {

@@ -72,6 +72,8 @@ pub struct Module {
     pub addressed: BTreeSet<FunctionId>,
     /// Warnings, and errors outside any function.
     pub problems: Vec<Problem>,
+    /// The first name that two linked texts both define. What uses it has an error of its own.
+    pub conflict: Option<Problem>,
     /// The texts that spans point into.
     pub sources: Sources,
 }

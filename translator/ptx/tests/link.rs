@@ -1,4 +1,4 @@
-//! Which of several definitions stands, and which pairs cannot be linked.
+//! Which of several definitions stands, and which pairs conflict.
 
 use ptxvk_ptx::Module;
 use ptxvk_ptx::diagnostic::{DiagnosticKind, Error};
@@ -13,10 +13,11 @@ fn link(first: &str, second: &str) -> Result<Module, Error> {
 }
 
 #[test]
-fn two_strong_definitions_fail_the_link_at_the_second() {
+fn two_strong_definitions_conflict_at_the_second() {
     for first in [VARIABLE, FUNCTION, KERNEL] {
         for second in [VARIABLE, FUNCTION, KERNEL] {
-            let error = link(&format!(".visible {first}"), &format!(".visible {second}")).err().unwrap();
+            let module = link(&format!(".visible {first}"), &format!(".visible {second}")).unwrap();
+            let error = module.sources.error(&module.conflict);
             assert_eq!(error.diagnostics[0].kind, DiagnosticKind::Invalid);
             let report = error.to_string();
             assert!(report.contains("`twice`") && report.contains("b.ptx:4"), "{report}");
@@ -32,7 +33,7 @@ fn a_weak_or_a_private_definition_is_no_conflict() {
         {
             let [first, second] = linkages.map(|linkage| format!("{linkage} {definition}"));
             let module = link(&first, &second).unwrap();
-            assert!(module.problems.is_empty(), "{first} and {second}");
+            assert!(module.problems.is_empty() && module.conflict.is_none(), "{first} and {second}");
             assert!(
                 module.functions.values().all(|function| function.errors.is_empty()),
                 "{first} and {second}"
@@ -45,7 +46,8 @@ fn a_weak_or_a_private_definition_is_no_conflict() {
 fn a_declaration_is_no_definition() {
     let definition = format!(".visible {FUNCTION}");
     for declaration in [".extern .func twice();", ".visible .func twice();"] {
-        assert!(link(declaration, &definition).is_ok() && link(&definition, declaration).is_ok());
+        assert!(link(declaration, &definition).unwrap().conflict.is_none());
+        assert!(link(&definition, declaration).unwrap().conflict.is_none());
     }
 }
 
@@ -54,6 +56,7 @@ fn a_name_that_one_text_defines_twice_costs_only_itself() {
     let module = link(&format!(".visible {KERNEL} .visible {KERNEL}"), ".entry other() { ret; }").unwrap();
     let errors = |name| module.functions[module.kernel(name).unwrap()].errors.len();
     assert_eq!([errors("twice"), errors("other")], [1, 0]);
+    assert!(module.conflict.is_none());
 }
 
 #[test]

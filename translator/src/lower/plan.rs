@@ -45,7 +45,7 @@ impl Plan {
             kernel,
             addressing: Addressing { ty: ir::Type::holding(module.address_bits) },
             calls: CallGraph::new(module, kernel)?,
-            warp_size: options.warp_size.unwrap_or(ptx::WARP_SIZE),
+            warp_size: warp_size(options.warp_size).map_err(|problem| vec![problem])?,
             frames: FxHashMap::default(),
             block: fixed_block(&module.functions[kernel], options.block).map_err(|problem| vec![problem])?,
             places: FxHashMap::default(),
@@ -141,6 +141,13 @@ fn reserve(used: &mut u32, variable: &ptx::Variable, limit: u64, what: &str) -> 
     }
     *used = (offset + variable.size) as u32;
     Ok(offset as u32)
+}
+
+fn warp_size(asked: Option<u32>) -> Result<u32> {
+    match asked.unwrap_or(ptx::WARP_SIZE) {
+        size @ (2 | 4 | 8 | 16 | 32) => Ok(size),
+        size => Err(Problem::invalid(None, format!("a warp has 2, 4, 8, 16 or 32 lanes, and not {size}"))),
+    }
 }
 
 fn fixed_block(kernel: &ptx::Function, asked: Option<[u32; 3]>) -> Result<Option<[u32; 3]>> {

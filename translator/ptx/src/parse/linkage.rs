@@ -34,7 +34,7 @@ pub struct Exports<'a> {
     names: FxHashMap<&'a str, Export>,
     /// Where the text that is being read starts.
     pub text_start: u32,
-    /// The first name on which two texts disagree. No link can be made of those.
+    /// The first name on which two texts disagree.
     pub conflict: Option<Problem>,
 }
 

@@ -1,8 +1,8 @@
 //! The grammar of a module.
 //!
 //! The parser recovers at the next statement and keeps each error with the function that holds it, so that
-//! one broken kernel does not cost the others. Only a missing or broken header, a preprocessor directive
-//! that could change any later line, or a name that two linked texts both define, costs the whole module.
+//! one broken kernel does not cost the others. Only a missing or broken header, or a preprocessor
+//! directive that could change any later line, costs the whole module.
 
 mod body;
 mod cursor;
@@ -57,10 +57,8 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
         parser.statements();
         headers.push(parser.module.header);
     }
-    if let Some(conflict) = parser.exports.conflict {
-        return Err(conflict);
-    }
     let mut module = parser.module;
+    module.conflict = parser.exports.conflict;
     if module.functions.values().filter(|function| function.is_kernel).count() > limits::KERNELS {
         return Err(Problem::limit(None, format!("the module has more than {} kernels", limits::KERNELS)));
     }
