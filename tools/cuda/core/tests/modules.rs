@@ -97,6 +97,16 @@ fn a_link_gives_an_image_that_loads() {
 }
 
 #[test]
+fn a_link_fails_on_a_second_definition_that_no_kernel_uses() {
+    let cuda = Fixture::new();
+    let settings = cuda.driver.settings();
+    let link = Link::default();
+    link.add(texts(CALLEE), settings).unwrap();
+    link.add(texts(CALLEE), settings).unwrap();
+    assert_eq!(status(link.complete(settings)), Status::INVALID_PTX);
+}
+
+#[test]
 fn the_users_files_define_what_a_module_lacks() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("{HEADER}{CALLEE}")).unwrap();

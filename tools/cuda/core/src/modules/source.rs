@@ -98,8 +98,9 @@ fn link(texts: &[(&str, &str)]) -> Result<ptxvk_translator::Module> {
         .filter_map(|name| module.parameters(name).err())
         .flat_map(|error| error.diagnostics);
     let mistake = module
-        .diagnostics()
+        .link_conflict()
         .into_iter()
+        .chain(module.diagnostics())
         .chain(of_kernels)
         .find(|found| found.kind == DiagnosticKind::Invalid);
     if let Some(mistake) = mistake {
