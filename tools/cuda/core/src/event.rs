@@ -87,17 +87,26 @@ impl Event {
 
     /// The same for all of a context's streams.
     pub fn hold_up_context(&self, context: &Context) -> Result {
-        self.point()
-            .map_or(Ok(()), |point| context.queues.hold_up_all(&point).map_err(|error| context.note(error)))
+        let Some(point) = self.point() else { return Ok(()) };
+        context.queues.hold_up_all(&point).map_err(|error| context.note(error))?;
+        if self.context.id() == context.id() {
+            context.queues.note_join(point);
+        }
+        Ok(())
     }
 
-    /// Whether the work before it is done. An event that was never recorded has none.
+    /// Whether [`Event::wait`] would return at once. An event that was never recorded has no work before it.
     pub fn is_done(&self) -> Result<bool> {
         self.context.check()?;
-        self.point().map_or(Ok(true), |point| point.is_done().map_err(|error| self.context.note(error)))
+        if let Some(point) = self.point()
+            && !point.is_done().map_err(|error| self.context.note(error))?
+        {
+            return Ok(false);
+        }
+        self.context.after_wait().map(|()| true)
     }
 
-    /// Waits until it is.
+    /// Waits for the work before it.
     pub fn wait(&self) -> Result {
         self.context.check()?;
         if let Some(point) = self.point() {

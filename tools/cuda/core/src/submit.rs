@@ -132,11 +132,13 @@ pub fn elapsed_milliseconds(start: &Event, end: &Event) -> Result<f32> {
 /// `cuCtxRecordEvent`: the event comes after all work so far in the context's streams.
 pub fn record_in_context(context: &Arc<Context>, event: Arc<Event>) -> Result {
     graphs::hooks::before_context_wait(context)?;
-    let streams = Stream::all(context);
+    let queues = context.queues.all();
     let joint = Stream::internal(context)?;
-    for stream in streams {
-        let end = stream.enqueue(|queue| queue.record(Timing::Untimed))?;
-        joint.enqueue(|queue| queue.wait_for(&end))?;
+    for queue in queues {
+        // This is no work of theirs: in the legacy stream, that would make all blocking streams wait for each other.
+        let end = queue.backend.record(Timing::Untimed).map_err(|error| context.note(error))?;
+        joint.enqueue(|joint| joint.wait_for(&end))?;
+        context.queues.note_join(end);
     }
     record(&joint, event, RecordFlags::empty())
 }

@@ -6,7 +6,7 @@ use ptxvk_cuda_core::event::Event;
 use ptxvk_cuda_core::stream::Stream;
 use ptxvk_cuda_core::submit::{self, elapsed_milliseconds, query_event, query_stream, synchronize_stream};
 
-use crate::support::{Fixture, Gate, host, status};
+use crate::support::{Fixture, Gate, PATIENCE, host, status};
 
 #[test]
 fn an_event_that_was_never_recorded_holds_up_nothing() {
@@ -83,4 +83,15 @@ fn a_whole_context_records_and_waits() {
     }
     gate.open();
     submit::synchronize_context(&other).unwrap();
+}
+
+#[test]
+fn recording_a_whole_context_does_not_join_its_streams() {
+    let cuda = Fixture::new();
+    let (held, free) = (cuda.stream(), cuda.stream());
+    let _gate = Gate::hold(&held);
+    submit::record_in_context(&cuda.context, cuda.event()).unwrap();
+    let (sender, has_run) = std::sync::mpsc::channel();
+    submit::submit(&free, host(move || _ = sender.send(()))).unwrap();
+    has_run.recv_timeout(PATIENCE).unwrap();
 }

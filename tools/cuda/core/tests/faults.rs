@@ -10,7 +10,7 @@ use ptxvk_cuda_core::memory::allocating::allocate;
 use ptxvk_cuda_core::stream::{DefaultStream, Stream};
 use ptxvk_cuda_core::submit::{self, submit, synchronize_context, synchronize_stream};
 
-use crate::support::{ADD_ONE, Fixture, Gate, host, status};
+use crate::support::{ADD_ONE, Fixture, Gate, host, poll, status};
 
 const TRAP: &str = ".visible .entry fail() { trap; }";
 
@@ -53,6 +53,17 @@ fn a_stream_that_has_waited_for_a_failed_one_fails() {
     never.hold_up(&failing).unwrap();
     gate.open();
     assert_eq!(status(synchronize_stream(&waiting)), Status::LAUNCH_FAILED);
+}
+
+#[test]
+fn an_event_that_is_polled_reports_a_fault_in_the_work_that_it_follows() {
+    let cuda = Fixture::new();
+    let (failing, event) = (cuda.stream(), cuda.event());
+    let gate = Gate::hold(&failing);
+    submit(&failing, cuda.launch(&cuda.function(TRAP, "fail"), &[])).unwrap();
+    event.record(&cuda.legacy_stream()).unwrap();
+    gate.open();
+    assert_eq!(poll(&event), Status::LAUNCH_FAILED);
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! When, and in what order, kernels' output is shown.
 
+use abi::Status;
 use abi::stream::WaitFlags;
 use ptxvk_cuda_core::lifecycle;
 use ptxvk_cuda_core::submit::{self, submit};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, poll};
 
 /// Prints its argument as a number.
 pub const SAY: &str = "
@@ -23,7 +24,7 @@ pub const SAY: &str = "
 
 #[test]
 fn output_is_shown_by_each_call_that_waits() {
-    let waits: [fn(&Fixture); 4] = [
+    let waits: [fn(&Fixture); 5] = [
         |cuda| submit::synchronize_stream(&cuda.legacy_stream()).unwrap(),
         |cuda| submit::synchronize_context(&cuda.context).unwrap(),
         |cuda| lifecycle::destroy(cuda.context.handle()).unwrap(),
@@ -31,6 +32,11 @@ fn output_is_shown_by_each_call_that_waits() {
             let event = cuda.event();
             event.record(&cuda.legacy_stream()).unwrap();
             submit::synchronize_event(&event).unwrap();
+        },
+        |cuda| {
+            let event = cuda.event();
+            event.record(&cuda.legacy_stream()).unwrap();
+            assert_eq!(poll(&event), Status::SUCCESS);
         },
     ];
     for wait in waits {

@@ -1,6 +1,7 @@
 //! A driver for each test, and a way to keep a stream's work unfinished.
 
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use abi::Status;
 use abi::context::ContextFlags;
@@ -19,11 +20,15 @@ use ptxvk_cuda_core::modules::module::Module;
 use ptxvk_cuda_core::modules::source::Source;
 use ptxvk_cuda_core::settings::Settings;
 use ptxvk_cuda_core::stream::Stream;
+use ptxvk_cuda_core::submit;
 use ptxvk_cuda_core::work::{HostCall, Work};
 use ptxvk_device::Shape;
 
 /// What [`Fixture::module`] puts before a text.
 pub const HEADER: &str = ".version 7.0\n.target sm_70\n.address_size 64\n";
+
+/// Ends a test that would otherwise hang.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Adds one to the word that its argument points to.
 pub const ADD_ONE: &str = "
@@ -153,6 +158,16 @@ impl Gate {
 /// Work that calls a closure.
 pub fn host(function: impl Fn() + Send + Sync + 'static) -> Work {
     Work::Host(HostCall::Own(Arc::new(function)))
+}
+
+/// Asks about an event until its work is over, and gives the last answer.
+pub fn poll(event: &Event) -> Status {
+    loop {
+        match status(submit::query_event(event)) {
+            Status::NOT_READY => std::thread::sleep(Duration::from_millis(1)),
+            answer => return answer,
+        }
+    }
 }
 
 /// The code that a call would return.
