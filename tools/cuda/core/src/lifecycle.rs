@@ -30,6 +30,10 @@ struct PrimaryState {
     flags: ContextFlags,
 }
 
+/// The users of a context besides the one that has created it.
+#[derive(Default)]
+struct Attachers(Mutex<u64>);
+
 /// What `cuDevicePrimaryCtxGetState` tells.
 #[derive(Debug, PartialEq)]
 pub struct PrimaryStatus {
@@ -76,6 +80,29 @@ pub fn destroy(handle: Handle) -> Result {
         threads::with_contexts(|stack| stack.pop());
     }
     Ok(())
+}
+
+/// `cuCtxAttach`
+pub fn attach() -> Result<Handle> {
+    let context = Context::current_even_if_failed()?;
+    *context.attached::<Attachers>().0.lock() += 1;
+    Ok(context.handle())
+}
+
+/// `cuCtxDetach`. The last user destroys the context.
+pub fn detach(handle: Handle) -> Result {
+    let context = Context::current_even_if_failed()?;
+    if context.handle() != handle {
+        return Err(Error::new(Status::INVALID_CONTEXT, "only the current context can be detached"));
+    }
+    let attachers = context.attached::<Attachers>();
+    let mut count = attachers.0.lock();
+    if *count > 0 {
+        *count -= 1;
+        return Ok(());
+    }
+    drop(count);
+    destroy(handle)
 }
 
 /// `cuDevicePrimaryCtxRetain`

@@ -119,3 +119,16 @@ fn flags_are_checked() {
         assert_eq!(status(cuda.context.set_flags(flags)), Status::INVALID_VALUE);
     }
 }
+
+#[test]
+fn the_last_to_detach_destroys_the_context() {
+    let cuda = Fixture::new();
+    let handle = cuda.context_on(0).handle();
+    assert_eq!(status(lifecycle::detach(cuda.context.handle())), Status::INVALID_CONTEXT);
+    assert_eq!(lifecycle::attach().unwrap(), handle);
+    lifecycle::detach(handle).unwrap();
+    assert_eq!(Context::current().unwrap().handle(), handle);
+    lifecycle::detach(handle).unwrap();
+    assert_eq!(status(Context::find(handle)), Status::INVALID_CONTEXT);
+    assert_eq!(current_context(), cuda.context.handle());
+}

@@ -113,6 +113,17 @@ calls!(
         cuCtxDestroy_v2(call, context)
     }
 
+    #[call(since = 2000)]
+    fn cuCtxAttach(_: Call, context: Out<Handle>, flags: u32) -> Result {
+        require(flags == 0, "the flags must be zero")?;
+        context.fill(lifecycle::attach)
+    }
+
+    #[call(since = 2000)]
+    fn cuCtxDetach(_: Call, context: Handle) -> Result {
+        lifecycle::detach(context)
+    }
+
     #[call(since = 4000)]
     fn cuCtxPushCurrent_v2(_: Call, context: Handle) -> Result {
         lifecycle::push(context)

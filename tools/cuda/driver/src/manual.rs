@@ -5,7 +5,7 @@ use crate::lookup;
 
 const HEADING: &str = "# Driver calls
 
-The calls that [the driver library](cuda-programs.md) implements. A star marks one that also has a `_ptsz` or `_ptds`
+The calls that [the driver library](driver.md) implements. A star marks one that also has a `_ptsz` or `_ptds`
 symbol, for the per-thread default stream. This page is generated from the code.
 ";
 

@@ -52,5 +52,5 @@ refused! {
     12090: cuLogsCurrent cuLogsDumpToFile cuLogsDumpToMemory cuLogsRegisterCallback cuLogsUnregisterCallback;
 
     // What CUDA has deprecated.
-    2000: cuCtxAttach cuCtxDetach cuModuleGetGlobal;
+    2000: cuModuleGetGlobal;
 }
