@@ -23,6 +23,8 @@ pub fn plain_name(path: &str) -> Option<String> {
     let (stem, versions) = file.split_once(".so")?;
     let stem = stem.split('-').next().filter(|stem| stem.starts_with("libcu"))?;
     Some(match versions.split('.').nth(1) {
+        // The file of NVIDIA's driver has the number of its release, which is no major version.
+        Some(_) if stem == "libcuda" => "libcuda.so.1".to_owned(),
         Some(major) => format!("{stem}.so.{major}"),
         None => format!("{stem}.so{versions}"),
     })
@@ -61,6 +63,7 @@ mod tests {
         assert_eq!(plain_name("libcudart.so.12").unwrap(), "libcudart.so.12");
         assert_eq!(plain_name("/a.so/libcudart-9a8b.so.12.9.79").unwrap(), "libcudart.so.12");
         assert_eq!(plain_name("libcuda.so").unwrap(), "libcuda.so");
+        assert_eq!(plain_name("/usr/lib/libcuda.so.570.86.15").unwrap(), "libcuda.so.1");
         assert_eq!(plain_name("/libcuda.so/libm.so.6"), None);
     }
 }
