@@ -156,8 +156,10 @@ fn capture_settings() -> Result<Option<CaptureSettings>> {
     Ok(variable("PTXVK_CAPTURE").map(|folder| CaptureSettings { folder: folder.into(), pattern, count }))
 }
 
+/// Of `7.5`, or of `75`.
 fn architecture(capability: &str) -> Option<u32> {
-    number(&capability.replace('.', ""))
+    let has_one_minor_digit = capability.split_once('.').is_none_or(|(_, minor)| minor.len() == 1);
+    number(&capability.replace('.', "")).filter(|&architecture| architecture >= 10 && has_one_minor_digit)
 }
 
 fn number<T: FromStr>(text: &str) -> Option<T> {

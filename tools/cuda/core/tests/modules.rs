@@ -63,6 +63,11 @@ fn each_kind_of_bad_image_has_its_code() {
 }
 
 #[test]
+fn a_text_ends_at_its_first_zero() {
+    Fixture::new().function(&format!("{ADD_ONE}\0what the buffer held before"), "add_one");
+}
+
+#[test]
 fn names_are_found_once_and_end_with_their_module() {
     let cuda = Fixture::new();
     let module = cuda.module(&format!(".global .u32 table[3];\n{CALLEE}{ADD_ONE}"));

@@ -26,7 +26,8 @@ pub fn in_bytes(image: &[u8], architecture: u32) -> Result<Vec<Text>> {
     let mut texts = Vec::new();
     for part in parts {
         let decoded = encoding_rs::UTF_8.decode(&part).0;
-        let whole = decoded.trim_end_matches('\0');
+        // The size that a program gives may be that of its whole buffer.
+        let whole = decoded.split('\0').next().unwrap_or_default();
         if !whole.contains(".version") {
             return Err(Error::new(
                 Status::INVALID_IMAGE,

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::handles::{self, Object};
+use crate::log;
 use crate::modules::function::Function;
 use crate::modules::module::Module;
 use crate::modules::source::Source;
@@ -104,6 +105,9 @@ impl Library {
         modules.retain(|_, module| module.strong_count() > 0);
         let earlier = modules.get(&context.id()).and_then(Weak::upgrade);
         let Some(earlier) = earlier else {
+            if !modules.is_empty() {
+                warn_of_managed_copies(&fresh);
+            }
             modules.insert(context.id(), Arc::downgrade(&fresh));
             return Ok(fresh);
         };
@@ -138,6 +142,16 @@ impl Library {
             handle
         });
         Kernel::find(handle)
+    }
+}
+
+/// In CUDA all contexts share a library's managed variables. Here they lie in each module's block of data.
+fn warn_of_managed_copies(module: &Module) {
+    if let Some(variable) = module.variables().find(|variable| variable.managed) {
+        let name = &variable.name;
+        log::warn(format_args!(
+            "two contexts use the managed variable `{name}`, and each has a copy of its own"
+        ));
     }
 }
 

@@ -155,3 +155,33 @@ TEST(devices_can_be_hidden) {
   OK(cuDeviceGetCount, &count);
   CHECK(count == 1);
 }
+
+TEST(the_capability_has_a_major_and_a_minor_number) {
+  enum { MAJOR = 75, MINOR };
+  setenv("PTXVK_CAPABILITY", "8", 1);
+  FAILS(INVALID_VALUE, cuInit, 0);
+  setenv("PTXVK_CAPABILITY", "7.50", 1);
+  FAILS(INVALID_VALUE, cuInit, 0);
+  setenv("PTXVK_CAPABILITY", "12.1", 1);
+  OK(cuInit, 0);
+  CHECK(attribute(MAJOR) == 12 && attribute(MINOR) == 1);
+}
+
+static int contexts_to_use;
+
+static void use_managed_variable(void) {
+  Handle library, module;
+  OK(cuInit, 0);
+  OK(cuLibraryLoadData, &library, HEADER ".global .attribute(.managed) .u32 shared;", NULL, NULL, 0, NULL, NULL, 0);
+  for (int i = 0; i < contexts_to_use; i++) {
+    OK(cuCtxCreate_v2, &context, 0, 0);
+    OK(cuLibraryGetModule, &module, library);
+  }
+}
+
+TEST(a_second_copy_of_a_managed_variable_gets_a_warning) {
+  contexts_to_use = 1;
+  CHECK(!strstr(output_of(use_managed_variable, STDERR_FILENO, 0), "`shared`"));
+  contexts_to_use = 2;
+  CHECK(strstr(output_of(use_managed_variable, STDERR_FILENO, 0), "`shared`"));
+}
