@@ -23,6 +23,10 @@ pub fn submit(stream: &Stream, work: Work) -> Result {
 
 /// `cuLaunchKernel`
 pub fn launch(stream: &Stream, launch: Launch) -> Result {
+    submit_launch(stream, &launch, &[])
+}
+
+fn submit_launch(stream: &Stream, launch: &Launch, attributes: &[LaunchAttribute]) -> Result {
     launch.check()?;
     if !Arc::ptr_eq(launch.function.module().context(), stream.context()) {
         let name = launch.function.name();
@@ -31,8 +35,10 @@ pub fn launch(stream: &Stream, launch: Launch) -> Result {
             format_args!("`{name}` is loaded in another context"),
         ));
     }
-    let Some(work) = graphs::hooks::capture(stream, Work::Launch(launch))? else { return Ok(()) };
-    work.run(stream)?;
+    if graphs::hooks::capture_launch(stream, launch, attributes)? {
+        return Ok(());
+    }
+    launch.run(stream)?;
     if stream.context().driver().settings().launches_block { stream.wait() } else { Ok(()) }
 }
 
@@ -48,7 +54,7 @@ pub fn launch_with(stream: &Stream, plain: Launch, attributes: &[LaunchAttribute
             _ => check_attribute(attribute)?,
         }
     }
-    launch(stream, plain)?;
+    submit_launch(stream, &plain, attributes)?;
     events.into_iter().try_for_each(|event| record(stream, event, RecordFlags::empty()))
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use abi::Status;
+use abi::launch::LaunchAttribute;
 use abi::memory::pool::PoolProperties;
 
 use crate::context::Context;
@@ -11,8 +12,11 @@ use crate::event::Event;
 use crate::graphs::capture::forbids_unsafe_calls;
 use crate::graphs::captures::{self, Capture, if_captured};
 use crate::graphs::heap::{self, Allocation, Block, Request};
+use crate::graphs::kernel::Kernel;
 use crate::graphs::mark::Mark;
+use crate::graphs::replay;
 use crate::graphs::task::Task;
+use crate::launch::Launch;
 use crate::stream::Stream;
 use crate::work::Work;
 
@@ -32,7 +36,15 @@ pub fn capture(stream: &Stream, work: Work) -> Result<Option<Work>> {
     Ok((!is_captured).then_some(work))
 }
 
-/// The same for an event that is to be a node.
+/// The same for a launch, whose node keeps its attributes. False if the stream has no capture.
+pub fn capture_launch(stream: &Stream, launch: &Launch, attributes: &[LaunchAttribute]) -> Result<bool> {
+    let captured = if_captured(stream, |capture| {
+        append(capture, stream, Task::Kernel(Kernel::captured(launch.clone(), attributes)?))
+    })?;
+    Ok(captured.is_some())
+}
+
+/// Like [`capture`], for an event that is to be a node.
 pub fn capture_external(stream: &Stream, work: Work) -> Result<Option<Work>> {
     let captured = if_captured(stream, |capture| {
         append(capture, stream, work.clone().into())?;
@@ -66,13 +78,18 @@ fn wait(stream: &Stream, event: &Event) -> Result<bool> {
     if mark.is_none() && !captures::is_any_open(driver) {
         return Ok(false);
     }
-    captures::with_open(driver, |open| {
+    let mut has_outlived_capture = false;
+    let is_captured = captures::with_open(driver, |open| {
         let own = captures::taker(open, stream)?.map(|capture| capture.id);
         let is_open = |mark: &Mark| open.iter().any(|capture| capture.id == mark.capture);
         match mark {
             Some(mark) if is_open(&mark) => join(open, stream, own, &mark).map(|()| true),
+            Some(Mark { is_external: false, .. }) if own.is_some() => {
+                Err(invalid("the event was last recorded in another capture, which has ended"))
+            }
             Some(Mark { is_external: false, .. }) => {
-                Err(invalid("the event was last recorded in a capture, which has ended"))
+                has_outlived_capture = true;
+                Ok(false)
             }
             // An event that was never recorded stands for no work, and so ties the capture to none.
             _ if !event.is_recorded() => Ok(own.is_some()),
@@ -83,7 +100,17 @@ fn wait(stream: &Stream, event: &Event) -> Result<bool> {
                 captures::forbid(open, is_own, Status::STREAM_CAPTURE_ISOLATION, why).map(|()| false)
             }
         }
-    })
+    })?;
+    if has_outlived_capture {
+        follow_all(stream, event.context())?;
+    }
+    Ok(is_captured)
+}
+
+/// An event's nodes may by now have been launched in any stream, so a wait for them is one for all work so far.
+fn follow_all(stream: &Stream, context: &Arc<Context>) -> Result {
+    let mut others = Stream::all(context).into_iter().filter(|other| other.id() != stream.id());
+    others.try_for_each(|other| replay::wait_for(stream, &replay::end_of(&other)?))
 }
 
 /// `own` is the capture that the stream is part of already.

@@ -38,6 +38,18 @@ impl Kernel {
         Kernel { launch, passing, attributes: Attributes::default() }
     }
 
+    /// A checked launch, with those of its attributes that a node can have.
+    pub(super) fn captured(launch: Launch, attributes: &[LaunchAttribute]) -> Result<Kernel> {
+        let mut kernel = Kernel::checked(launch, Passing::Pointers);
+        for attribute in attributes {
+            let id = attribute.id.known()?;
+            if value_words(id).is_ok() {
+                kernel.attributes.set(id, attribute.value)?;
+            }
+        }
+        Ok(kernel)
+    }
+
     /// What it launches.
     pub fn launch(&self) -> &Launch {
         &self.launch

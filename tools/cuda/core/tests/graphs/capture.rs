@@ -3,6 +3,7 @@
 use abi::Status;
 use abi::graphs::capture::{CaptureMode, CaptureStatus, DependencyUpdate};
 use abi::graphs::node::NodeType;
+use abi::launch::{LaunchAttribute, LaunchAttributeId, LaunchAttributeValue};
 use abi::stream::{RecordFlags, WaitFlags};
 use ptxvk_cuda_core::error::Result;
 use ptxvk_cuda_core::graphs::graph::Graph;
@@ -13,9 +14,10 @@ use ptxvk_cuda_core::handles::Object;
 use ptxvk_cuda_core::lifecycle;
 use ptxvk_cuda_core::stream::Stream;
 use ptxvk_cuda_core::submit::{self, submit};
+use ptxvk_cuda_core::work::Work;
 
 use super::helpers::*;
-use crate::support::{Fixture, host, status};
+use crate::support::{ADD_ONE, Fixture, Gate, host, status};
 
 fn nothing(stream: &Stream) -> Result {
     submit(stream, host(|| ()))
@@ -178,9 +180,42 @@ fn a_captured_event_cannot_be_asked_until_it_is_recorded_again() {
     assert_eq!(status(wait_for(&cuda.stream(), &event)), Status::STREAM_CAPTURE_INVALIDATED);
     assert_invalidated(&stream);
     assert_eq!(status(submit::synchronize_event(&event)), Status::CAPTURED_EVENT);
-    assert_eq!(status(wait_for(&stream, &event)), Status::INVALID_VALUE);
     submit::record(&stream, event.clone(), RecordFlags::empty()).unwrap();
     submit::synchronize_event(&event).unwrap();
+}
+
+#[test]
+fn after_its_capture_an_event_stands_for_all_work_so_far_but_not_to_another_capture() {
+    let cuda = Fixture::new();
+    let trace = Trace::default();
+    let (waiter, runner) = (cuda.non_blocking_stream(), cuda.non_blocking_stream());
+    let origin = capturing(&cuda);
+    submit(&origin, trace.work('a')).unwrap();
+    let event = recorded(&cuda, &origin);
+    let executable = instantiate(&capture::end(&origin).unwrap());
+
+    let gate = Gate::hold(&runner);
+    executable.launch(&runner).unwrap();
+    wait_for(&waiter, &event).unwrap();
+    assert_eq!(status(submit::query_stream(&waiter)), Status::NOT_READY);
+    submit(&waiter, trace.work('b')).unwrap();
+    gate.open();
+    waiter.wait().unwrap();
+    assert_eq!(trace.take(), "ab");
+    assert_eq!(status(wait_for(&capturing(&cuda), &event)), Status::INVALID_VALUE);
+}
+
+#[test]
+fn a_captured_launch_keeps_the_attributes_that_a_node_can_have() {
+    use LaunchAttributeId::{Priority, ProgrammaticStreamSerialization};
+    let cuda = Fixture::new();
+    let Work::Launch(launch) = cuda.launch(&cuda.function(ADD_ONE, "add_one"), &[0]) else { unreachable!() };
+    let attributes = [(ProgrammaticStreamSerialization, 1), (Priority, -2)]
+        .map(|(id, value)| LaunchAttribute { id: id.into(), value: LaunchAttributeValue::from_int(value) });
+    let stream = capturing(&cuda);
+    submit::launch_with(&stream, launch, &attributes).unwrap();
+    let node = Node::find(capture::end(&stream).unwrap().nodes()[0]).unwrap();
+    assert_eq!(node.attribute(Priority).unwrap().int(), -2);
 }
 
 #[test]
