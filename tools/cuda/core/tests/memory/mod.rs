@@ -4,5 +4,6 @@ mod managed;
 mod pointers;
 mod pools;
 mod sets;
+mod simulated;
 mod support;
 mod values;
