@@ -113,7 +113,7 @@ impl Kernel for Variant {
                 self.batch.start(arguments.a, arguments.a_distance) + row_step * row + term_step * team.rank;
             let x = self.batch.start(arguments.x, arguments.x_distance) + x_step * team.rank;
             w.repeat(team.rank, alpha.terms(arguments.k.read(U32)), row.like(team.size), |_| {
-                let [left, right] = [a, x].map(|address| address.load(self.input).to(sum.ty));
+                let [left, right] = [a, x].map(|address| address.load_read_only(self.input, 1)[0].to(sum.ty));
                 sum.set(left.mul_add(right, sum));
                 a.set(a + term_step * team.size);
                 x.set(x + x_step * team.size);

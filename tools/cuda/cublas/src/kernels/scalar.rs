@@ -85,6 +85,11 @@ impl<'w> Factor<'w> {
         if self.source == Source::One { value } else { self.value * value }
     }
 
+    /// The same by [`Value::loose_mul`].
+    pub fn times_loosely(self, value: Value<'w>) -> Value<'w> {
+        if self.source == Source::One { value } else { self.value.loose_mul(value) }
+    }
+
     /// For the reading of what it multiplies: that may be uninitialised, or at no address at all, if it is zero.
     pub fn unless_zero(self, body: impl FnOnce()) {
         match self.source {

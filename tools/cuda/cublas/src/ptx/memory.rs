@@ -16,18 +16,29 @@ impl<'w> Value<'w> {
 
     /// The address must be aligned to their size, or to 16 bytes.
     pub fn load_vector(self, ty: Type, count: u32) -> Vec<Self> {
-        let values = Vec::from_iter((0..count).map(|_| self.writer.register(ty)));
-        self.access(&values, |form, address, data| format!("ld{form} {data}, {address}"));
-        values
+        self.load_with("", ty, count)
+    }
+
+    /// The same, of global memory that the kernel does not write.
+    pub fn load_read_only(self, ty: Type, count: u32) -> Vec<Self> {
+        self.load_with(".nc", ty, count)
     }
 
     /// The address must be aligned as for a load.
     pub fn store_vector(self, values: &[Value]) {
-        self.access(values, |form, address, data| format!("st{form} {address}, {data}"));
+        self.access(values, |form, address, data| format!("st.{}{form} {address}, {data}", self.space()));
     }
 
     pub fn space(self) -> &'static str {
         if self.ty == Type::U32 { "shared" } else { "global" }
+    }
+
+    fn load_with(self, qualifier: &str, ty: Type, count: u32) -> Vec<Self> {
+        let values = Vec::from_iter((0..count).map(|_| self.writer.register(ty)));
+        self.access(&values, |form, address, data| {
+            format!("ld.{}{qualifier}{form} {data}, {address}", self.space())
+        });
+        values
     }
 
     fn access(self, values: &[Value], instruction: impl Fn(String, String, String) -> String) {
@@ -39,7 +50,7 @@ impl<'w> Value<'w> {
                 [value] => (String::new(), value.to_string()),
                 _ => (format!(".v{}", part.len()), braces(part)),
             };
-            let form = format!(".{}{vector}.{}", self.space(), ty.in_memory());
+            let form = format!("{vector}.{}", ty.in_memory());
             self.writer.statement(instruction(form, format!("[{self}+{offset}]"), data));
         }
     }

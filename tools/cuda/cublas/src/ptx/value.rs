@@ -1,4 +1,4 @@
-//! Registers, and arithmetic on them. Every float operation names its rounding, so none is contracted.
+//! Registers, and arithmetic on them. The operators name their rounding, so they are never contracted.
 
 use std::fmt;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Rem, Sub};
@@ -60,6 +60,11 @@ impl<'w> Value<'w> {
     pub fn mul_add(self, factor: Value, term: Value) -> Self {
         let opcode = if self.ty.is_float() { "fma.rn" } else { "mad.lo" };
         self.writer.compute(self.ty, format!("{opcode}.{}", self.ty), format!("{self}, {factor}, {term}"))
+    }
+
+    /// A product that names no rounding. Only such a one can be taken of a whole cooperative matrix.
+    pub fn loose_mul(self, factor: Value<'w>) -> Self {
+        if self.ty.is_float() { self.binary("mul", factor) } else { self * factor }
     }
 
     pub fn abs(self) -> Self {

@@ -186,11 +186,13 @@ static inline Handle begin_capture(void) {
   return stream;
 }
 
-// Gives the executable graph.
+static Handle captured;
+
+// Gives the executable of the graph that is then `captured`.
 static inline Handle end_capture(Handle stream) {
-  Handle graph, executable;
-  OK(cuStreamEndCapture, stream, &graph);
-  OK(cuGraphInstantiateWithFlags, &executable, graph, 0);
+  Handle executable;
+  OK(cuStreamEndCapture, stream, &captured);
+  OK(cuGraphInstantiateWithFlags, &executable, captured, 0);
   BLAS("SetStream_v2", blas, NULL);
   return executable;
 }

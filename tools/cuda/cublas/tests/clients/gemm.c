@@ -2,7 +2,7 @@
 #include "blas.h"
 
 enum { COMPUTE_16F = 64, COMPUTE_32F = 68, COMPUTE_64F = 70, COMPUTE_32I = 72, COMPUTE_32F_FAST_TF32 = 77 };
-enum { DEFAULT_ALGORITHM = -1 };
+enum { DEFAULT_ALGORITHM = -1, PEDANTIC_MATH = 2 };
 
 typedef struct {
   int m, n, k, transa, transb;
@@ -178,6 +178,14 @@ TEST(in_a_capture) {
   check((Case){9, 6, 7, N, N, 0.5, 2, HALVES, .is_captured = true});
 }
 
+TEST(a_leading_dimension_past_32_bits) {
+  start_blas();
+  Array a = random_array(F32, 2), b = random_array(F32, 2), out = upload(new_array(F32, 4));
+  BLAS("Sgemm_v2_64", blas, N, N, 2, 2, 1, scalar(F32, 1), a.address, 1L << 32, b.address, 1, scalar(F32, 0), out.address, 2);
+  for (int i = 0; i < 4; i++) out.values[i] = rounded(F32, a.values[i % 2] * b.values[i / 2]);
+  VERIFY(out);
+}
+
 TEST(arguments) {
   start_blas();
   Address one = scalar(F32, 1), none = 0;
@@ -195,18 +203,36 @@ TEST(arguments) {
   BLAS_FAILS(UNSUPPORTED, "GemmEx", blas, N, N, 4, 4, 4, one, none, F32, 4, none, F32, 4, one, none, F32, 4, COMPUTE_64F, -1);
 }
 
+// Whether the one kernel of the last capture has `wmma`.
+static bool was_on_matrix_units(void) {
+  Handle node, parameters[16];
+  const char *name;
+  OK(cuGraphGetNodes, captured, &node, &(size_t){1});
+  OK(cuGraphKernelNodeGetParams_v2, node, parameters);
+  OK(cuFuncGetName, &name, parameters[0]);
+  return strstr(name, "wmma");
+}
+
+// Only the simulated GPUs have fast arithmetic here, and only they have matrix units.
+static bool has_matrix_units(void) { return !strcmp(getenv("PTXVK_MATH"), "fast"); }
+
 // On matrix units, a tile is 64 by 64 and 32 deep.
 TEST(matrix_units_on_halves) {
   start_blas();
-  check((Case){64, 64, 64, N, N, 0.5, 0, HALVES_TO_SINGLES});
+  check((Case){64, 64, 64, N, N, 0.5, 0, HALVES_TO_SINGLES, .is_captured = true});
+  CHECK(was_on_matrix_units() == has_matrix_units());
   check((Case){72, 19, 40, T, N, 1, 0, HALVES, .compute = COMPUTE_16F});
   check((Case){21, 67, 35, N, T, 0.5, 2, HALVES_TO_SINGLES, .padding = 1});
   check((Case){16, 24, 8, T, T, 0.5, 2, HALVES, .count = 2, .is_listed = true});
+  BLAS("SetMathMode", blas, PEDANTIC_MATH);
+  check((Case){4, 4, 4, N, N, 1, 0, HALVES, .is_captured = true});
+  CHECK(!was_on_matrix_units());
 }
 
 TEST(matrix_units_on_bytes) {
   start_blas();
-  check((Case){64, 64, 32, T, N, 1, 0, BYTES});
+  check((Case){64, 64, 32, T, N, 1, 0, BYTES, .is_captured = true});
+  CHECK(was_on_matrix_units() == has_matrix_units());
   check((Case){32, 48, 37, N, T, 3, -2, BYTES});
   check((Case){21, 7, 35, N, N, 3, -2, BYTES, .padding = 1});
 }

@@ -12,7 +12,8 @@ impl Kernel for Variant {
     fn name(&self) -> String {
         let a = if self.a.is_transposed { 't' } else { 'n' };
         let b = if self.b.is_transposed { 'n' } else { 't' };
-        format!("cublas_gemm_{}_{}_{a}{b}", self.a.ty, self.c.ty)
+        let method = if self.method == Method::Tensor { "_wmma" } else { "" };
+        format!("cublas_gemm_{}_{}_{a}{b}{method}", self.a.ty, self.c.ty)
     }
 
     fn threads(&self) -> u32 {
@@ -31,7 +32,7 @@ impl Kernel for Variant {
         let a = Panel {
             layout: self.a,
             start: self.batch.start(arguments.a, arguments.a_distance),
-            pitch: arguments.a_pitch.read(U64),
+            pitch: arguments.a_pitch.read(self.pitch_type).to(U64),
             first_line: top,
             lines_left: rows,
             lines: self.tile.rows,
@@ -39,7 +40,7 @@ impl Kernel for Variant {
         let b = Panel {
             layout: self.b,
             start: self.batch.start(arguments.b, arguments.b_distance),
-            pitch: arguments.b_pitch.read(U64),
+            pitch: arguments.b_pitch.read(self.pitch_type).to(U64),
             first_line: left,
             lines_left: columns,
             lines: self.tile.columns,
@@ -48,7 +49,7 @@ impl Kernel for Variant {
         let output = Output {
             variant: self,
             start: self.batch.start(arguments.c, arguments.c_distance),
-            pitch: arguments.c_pitch.read(U64),
+            pitch: arguments.c_pitch.read(self.pitch_type).to(U64),
             top,
             left,
             rows,

@@ -78,12 +78,15 @@ impl Gemm {
             Method::Scalar => (scalar_sums::tile(self.m, self.n, self.is_large()), scalar_sums::QUAD),
             Method::Tensor => (tensor_sums::tile(self.is_large()), tensor_sums::width(self.a.ty)),
         };
+        let has_short_pitches =
+            [self.a, self.b, self.c].iter().all(|matrix| u32::try_from(matrix.pitch).is_ok());
         Variant {
             method,
             tile,
             is_whole: self.is_covered_by(tile),
             is_wide: self.n.div_ceil(tile.columns) > MOST_BLOCKS,
             stores_fragments: method == Method::Tensor && self.is_covered_by(tile) && self.takes_fragments(),
+            pitch_type: if has_short_pitches { Type::U32 } else { Type::U64 },
             batch: self.c.batch.form(self.count),
             a: layout(self.a, self.m, self.k, factor_width),
             b: layout(self.b.transposed(), self.n, self.k, factor_width),

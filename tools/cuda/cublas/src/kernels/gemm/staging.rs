@@ -118,7 +118,7 @@ impl<'w> Reader<'w> {
         let values = w.zeros(unit, count);
         let is_inside = (!self.variant.is_whole).then(|| line.lt(lines_left) & term.lt(terms_left));
         w.when_any(is_inside, || {
-            let loaded = (self.address + pitch * skipped_runs).load_vector(unit, count);
+            let loaded = (self.address + pitch * skipped_runs).load_read_only(unit, count);
             values.iter().zip(loaded).for_each(|(value, loaded)| value.set(loaded));
         });
         Piece { line, term, values }

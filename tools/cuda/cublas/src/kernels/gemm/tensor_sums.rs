@@ -66,7 +66,7 @@ pub fn write<'w>(w: &'w Writer, slices: &Slices<'w>, output: &Output<'w>) {
         let corner = output.place(top, left);
         let stride = (output.pitch / ty.bytes()).to(Type::U32);
         for Sums { row, column, words } in &sums {
-            let results = Vec::from_iter(words.iter().map(|&sum| output.alpha.times(sum)));
+            let results = Vec::from_iter(words.iter().map(|&sum| output.alpha.times_loosely(sum)));
             wmma::store(output.beside(corner, *row, *column).address, &results, stride);
         }
     } else {

@@ -17,6 +17,8 @@ pub struct Variant {
     pub is_wide: bool,
     /// Whether `wmma` can store its results straight to C.
     pub stores_fragments: bool,
+    /// That of the pitches: u32 if they all fit, which makes products with them cheaper.
+    pub pitch_type: Type,
     pub batch: BatchForm,
     pub a: Layout,
     /// Of B's transpose, so that both factors have a line for each row or column of C, and a column for each term.
