@@ -1,7 +1,8 @@
 //! The kernels of `tests/cases` and of the benchmark, or of the user's files, each with a launch.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ptxvk_bench::cublas::{self, Chosen};
