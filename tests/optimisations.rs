@@ -145,6 +145,25 @@ fn a_signed_index_that_overflows_keeps_its_constant() {
     }
 }
 
+/// The runtime translates for the block's size, which bounds `%tid`. A value that wraps to the negative is still tested.
+#[test]
+fn tests_of_the_threads_index_hold_at_their_bounds() {
+    let mut body = "mov.u32 %out, 0;".to_owned();
+    for value in ["mov.u32 %r0, %t", "add.u32 %r0, %t, 128", "shl.b32 %r0, %t, 25"] {
+        for test in ["lt.s32", "le.s32", "gt.s32", "ge.s32", "lt.u32", "ge.u32"] {
+            for limit in [-1, 0, 127, 128, 255, 256] {
+                body += &format!(
+                    "{value}; setp.{test} %p0, %r0, {limit}; selp.u32 %r1, 1, 0, %p0; mad.lo.u32 %out, %out, 3, %r1;"
+                );
+            }
+        }
+    }
+    for threads in [100, 128, 129] {
+        let trial = Trial::new(&[&kernel("", &body)], threads, vec![0; threads as usize]);
+        trial.agreed(&FORMS, &format!("{threads} threads")).unwrap();
+    }
+}
+
 /// A stored module learns its block's shape from specialisation constants.
 #[test]
 fn threads_are_numbered_in_blocks_of_any_shape() {

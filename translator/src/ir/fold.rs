@@ -7,6 +7,8 @@ use super::*;
 
 /// How far a rule looks into the expression behind a value.
 const DEPTH: u32 = 6;
+/// The most lanes that Vulkan allows in a subgroup.
+const WIDEST_SUBGROUP: u32 = 128;
 
 impl Builder<'_> {
     /// A simpler value that equals the operation, if one is known.
@@ -217,7 +219,11 @@ impl Builder<'_> {
         match op {
             Op::Const(bits) => bits,
             Op::Load(access) => low_bits(8 * u32::from(access.bytes)),
-            Op::Input(Input::ThreadIndex) => u64::from(crate::limits::BLOCK_THREADS - 1),
+            Op::Input(Input::ThreadIndex) => {
+                // The lanes that pad a block to whole subgroups have indices too.
+                let threads = self.f.threads().unwrap_or(crate::limits::BLOCK_THREADS);
+                up_to(u64::from(threads.max(WIDEST_SUBGROUP) - 1))
+            }
             Op::Input(Input::Workgroup(_)) if self.f.small_grid => u64::from(crate::limits::SMALL_GRID - 1),
             _ if depth == 0 => all,
             Op::Unary(Unary::ZeroExtend | Unary::Truncate) => of(0) & all,
@@ -263,14 +269,21 @@ impl Builder<'_> {
         match (op, self.f.as_constant(a), self.f.as_constant(b)) {
             _ if a == b => Some(matches!(op, Compare::Equal | Compare::LessOrEqual { .. })),
             (_, Some(a), Some(b)) => Some(op.holds(ty, a, b)),
-            (Compare::LessOrEqual { signed: false }, _, Some(limit)) => {
-                (self.possible_bits(a) <= limit).then_some(true)
+            // An unrolled loop over a tile tests `%tid + constant` against the tile's size in each copy.
+            (Compare::Less { signed } | Compare::LessOrEqual { signed }, _, Some(limit)) => {
+                op.holds(ty, self.greatest(a, signed)?, limit).then_some(true)
             }
-            (Compare::Less { signed: false }, _, Some(limit)) => {
-                (self.possible_bits(a) < limit).then_some(true)
+            (Compare::Less { signed } | Compare::LessOrEqual { signed }, Some(limit), _) => {
+                (!op.holds(ty, limit, self.greatest(b, signed)?)).then_some(false)
             }
             _ => None,
         }
+    }
+
+    /// A bound from above, unless the value may be negative.
+    fn greatest(&self, value: Value, signed: bool) -> Option<u64> {
+        let possible = self.possible_bits(value);
+        (!signed || possible >> (self.f.ty(value).bits() - 1) == 0).then_some(possible)
     }
 
     fn fold_select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
