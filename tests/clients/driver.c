@@ -114,7 +114,7 @@ static void shared_memory(void) {
   unsigned plain, opted, whole, blocks, bytes = 100 << 10;
   Handle relay;
   DO(cuDeviceGetAttribute, &plain, 8, 0), DO(cuDeviceGetAttribute, &opted, 97, 0), DO(cuDeviceGetAttribute, &whole, 81, 0);
-  CHECK(plain == (opted < 48 << 10 ? opted : 48 << 10) && whole == opted);
+  CHECK(plain == 48 << 10 && opted >= plain && whole == opted);
   printf("%u bytes of shared memory\n", opted);
   DO(cuModuleGetFunction, &relay, module, "relay"), DO(cuFuncSetAttribute, relay, 8, bytes);
   DO(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, relay, 32, N(whole / 4)), CHECK(blocks == 4);

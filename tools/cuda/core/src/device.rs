@@ -9,7 +9,7 @@ use ptxvk_device::{Facts, Identity};
 use crate::attachments::Attachments;
 use crate::error::{Error, Result};
 use crate::log;
-use crate::settings::Settings;
+use crate::settings::{PLAIN_SHARED_BYTES, Settings};
 
 /// `CUdevice`
 pub struct Device {
@@ -45,7 +45,8 @@ pub(crate) fn open_backend(
 impl Opened {
     fn new(backend: Arc<dyn ptxvk_device::Device>, settings: &Settings) -> Opened {
         let mut facts = backend.facts().clone();
-        facts.shared_bytes = settings.shared_bytes.unwrap_or(facts.shared_bytes);
+        // No GPU of NVIDIA's has less, so programs have no kernels for less. What the device lacks is emulated.
+        facts.shared_bytes = settings.shared_bytes.unwrap_or(facts.shared_bytes.max(PLAIN_SHARED_BYTES));
         Opened { backend, facts }
     }
 }

@@ -31,7 +31,7 @@ pub fn resident_blocks(function: &Function, threads: i32, dynamic_bytes: usize) 
     }
     let by_threads = RESIDENT_THREADS / threads.next_multiple_of(WARP_SIZE);
     // A block whose shared memory is emulated still runs.
-    let by_shared = native_shared_bytes(function).checked_div(shared_bytes).unwrap_or(u32::MAX).max(1);
+    let by_shared = reported_shared_bytes(function).checked_div(shared_bytes).unwrap_or(u32::MAX).max(1);
     Ok(by_threads.min(by_shared).min(RESIDENT_BLOCKS))
 }
 
@@ -40,7 +40,7 @@ pub fn available_dynamic_bytes(function: &Function, blocks: i32, threads: i32) -
     let most = resident_blocks(function, threads, 0)?;
     let blocks = blocks.cast_unsigned();
     require((1..=most).contains(&blocks), format_args!("from 1 to {most} such blocks fit a multiprocessor"))?;
-    let left = (native_shared_bytes(function) / blocks).saturating_sub(function.static_shared_bytes());
+    let left = (reported_shared_bytes(function) / blocks).saturating_sub(function.static_shared_bytes());
     Ok(left.min(function.most_dynamic_bytes()))
 }
 
@@ -74,6 +74,11 @@ fn shared_bytes(function: &Function, dynamic_bytes: usize) -> u32 {
     u32::try_from(dynamic_bytes).unwrap_or(u32::MAX).saturating_add(function.static_shared_bytes())
 }
 
-fn native_shared_bytes(function: &Function) -> u32 {
+fn reported_shared_bytes(function: &Function) -> u32 {
     function.module().context().facts().shared_bytes
+}
+
+/// The part of that which is not emulated.
+fn native_shared_bytes(function: &Function) -> u32 {
+    reported_shared_bytes(function).min(function.module().context().backend().facts().shared_bytes)
 }
