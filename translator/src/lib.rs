@@ -102,7 +102,18 @@ impl Module {
     /// Reads several texts, each after its name, as one module. What one declares `.extern`, another may
     /// define `.visible` or `.weak`. A name that two of them define, neither as `.weak`, costs only what uses it.
     pub fn link(texts: &[(&str, &str)]) -> Result<Module, Error> {
-        let ptx = Arc::new(ptx::Module::link(texts)?);
+        Module::new(ptx::Module::link(texts)?)
+    }
+
+    /// Reads a text that is cut from a larger one. Its faults give its name with the line.
+    pub fn parse_excerpt(name: &str, text: &str) -> Result<Module, Error> {
+        let mut ptx = ptx::Module::parse(name, text)?;
+        ptx.sources.is_excerpt = true;
+        Module::new(ptx)
+    }
+
+    fn new(ptx: ptx::Module) -> Result<Module, Error> {
+        let ptx = Arc::new(ptx);
         let layout = data::Layout::new(&ptx).map_err(|problem| ptx.sources.error([&problem]))?;
         Ok(Module { ptx, layout })
     }
@@ -154,6 +165,13 @@ impl Module {
 
     fn plan(&self, kernel: &str) -> Result<lower::Plan, Error> {
         lower::Plan::new(self, self.ptx.kernel(kernel)?, &Options::default())
+            .map_err(|problems| self.ptx.sources.error(&problems))
+    }
+
+    /// Finds every error that translating a kernel would, in a fraction of the time, and describes its interface: the
+    /// parameters, the limits on its block, its static shared memory, its textures and the module's data.
+    pub fn check(&self, kernel: &str, options: &Options) -> Result<Description, Error> {
+        pipeline::check(self, self.ptx.kernel(kernel)?, options)
             .map_err(|problems| self.ptx.sources.error(&problems))
     }
 

@@ -20,6 +20,7 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
     Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
+   
 };
 use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
@@ -100,29 +101,45 @@ fn translate_observed(
     };
     let spirv = spirv::emit(&function, &structure, &interface, &mut needs);
 
-    let mut description = Description::new(&kernel.name, spirv::ENTRY_POINT);
-    description.math = options.math;
-    description.address_bits = module.ptx.address_bits;
+    let mut description = describe_interface(module, plan, options);
     description.thread_form = threads.form;
     description.thread_form_reason = threads.reason.to_owned();
     description.requires = needs.used;
-    description.workarounds = options.target.workarounds.clone();
-    description.block = plan.block;
-    description.max_threads = kernel.max_threads;
-    description.static_shared_bytes = plan.shared_bytes;
     description.shared_in_scratch = shared_in_scratch;
     description.reserved = function.control;
     description.subgroups = threads.subgroups;
-    description.sources = module.ptx.sources.linked().to_vec();
-    description.parameters = plan.parameters;
-    description.parameter_bytes = plan.parameter_bytes;
     if push_constants.has(description::LaunchValue::TableAddress) {
         description.tables = ptxvk_shaders::tables::packed();
     }
     description.push_constants = push_constants;
+    Ok(Kernel { spirv, description })
+}
+
+/// Only lowering refuses a kernel; the passes after it take any.
+pub fn check(module: &Module, id: ptx::FunctionId, options: &Options) -> Result<Description, Vec<Problem>> {
+    let plan = lower::Plan::new(module, id, options)?;
+    lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
+    let mut description = describe_interface(module, plan, options);
+    description.thread_form_reason = "it has not been translated".to_owned();
+    Ok(description)
+}
+
+/// What is known of a kernel before any pass.
+fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> Description {
+    let kernel = &module.ptx.functions[plan.kernel];
+    let mut description = Description::new(&kernel.name, spirv::ENTRY_POINT);
+    description.math = options.math;
+    description.address_bits = module.ptx.address_bits;
+    description.workarounds = options.target.workarounds.clone();
+    description.block = plan.block;
+    description.max_threads = kernel.max_threads;
+    description.static_shared_bytes = plan.shared_bytes;
+    description.sources = module.ptx.sources.linked().to_vec();
+    description.parameters = plan.parameters;
+    description.parameter_bytes = plan.parameter_bytes;
     description.textures = plan.textures;
     description.data = module.data_for(options).clone();
-    Ok(Kernel { spirv, description })
+    description
 }
 
 /// Cooperative matrices are right only in the direct form on subgroups, and whether a kernel can have that form depends

@@ -92,29 +92,41 @@ pub struct Source {
 }
 
 impl Source {
-    /// An entry is the description, a zero, and the SPIR-V.
+    pub fn new(module: Arc<translator::Module>, options: Options, cache: Cache) -> Source {
+        let key = key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
+        Source { module, options, cache, key }
+    }
+
     pub fn translate(&self, kernel: &str, options: &Options) -> Result<translator::Kernel> {
-        let key = key([&self.key, kernel.as_bytes(), format!("{options:?}").as_bytes()]);
+        self.cached("translation", kernel, options, || self.module.translate(kernel, options))
+    }
+
+    /// See [`translator::Module::check`].
+    pub fn check(&self, kernel: &str) -> Result<Description> {
+        let check = || Ok(translator::Kernel::new(Vec::new(), self.module.check(kernel, &self.options)?));
+        Ok(self.cached("interface", kernel, &self.options, check)?.description)
+    }
+
+    /// An entry is the description, a zero, and the SPIR-V.
+    fn cached(
+        &self,
+        kind: &str,
+        kernel: &str,
+        options: &Options,
+        make: impl FnOnce() -> std::result::Result<translator::Kernel, translator::Error>,
+    ) -> Result<translator::Kernel> {
+        let key = key([&self.key, kind.as_bytes(), kernel.as_bytes(), format!("{options:?}").as_bytes()]);
         let stored = self.cache.read(key).and_then(|entry| {
             let (json, spirv) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
             let description = Description::from_json(str::from_utf8(json).ok()?).ok()?;
             Some(translator::Kernel::new(bytemuck::pod_collect_to_vec(&spirv[1..]), description))
         });
-        stored.map_or_else(
-            || {
-                let translated = self.module.translate(kernel, options)?;
-                self.cache.write(
-                    key,
-                    &[
-                        translated.description.to_json().as_bytes(),
-                        &[0],
-                        bytemuck::cast_slice(&translated.spirv),
-                    ]
-                    .concat(),
-                );
-                Ok(translated)
-            },
-            Ok,
-        )
+        if let Some(stored) = stored {
+            return Ok(stored);
+        }
+        let made = make()?;
+        let json = made.description.to_json();
+        self.cache.write(key, &[json.as_bytes(), &[0], bytemuck::cast_slice(&made.spirv)].concat());
+        Ok(made)
     }
 }

@@ -31,12 +31,18 @@ pub struct KernelOptions {
     /// The characters that a launch may print, if more than [`translator::printing::LOG_WORDS`]. Beyond
     /// [`translator::printing::MOST_LOG_WORDS`], it is that.
     pub printf_bytes: Option<u64>,
+    /// Where the kernel's text is, if the module was loaded without it. It must declare the same variables.
+    pub excerpt: Option<Arc<translator::Module>>,
+    /// Spares the translation for a block of any size, which no launch uses. Errors are found all the same, but
+    /// [`Kernel::description`] has only what [`translator::Module::check`] gives.
+    pub defers_translation: bool,
 }
 
 /// What a kernel's launches are given, of the things whose sizes [`KernelOptions`] sets.
 pub(crate) struct Resources {
     /// Absent if the kernel asks for none.
     pub heap: Option<Buffer>,
+    pub prints: bool,
     pub log_words: usize,
 }
 
@@ -112,6 +118,11 @@ impl Kernel {
         &self.description
     }
 
+    /// Whether a launch of it may print.
+    pub fn prints(&self) -> bool {
+        self.resources.prints
+    }
+
     /// How it is translated for a launch.
     pub fn description_for(&self, shape: Shape) -> Result<Description> {
         Ok(self.variant(shape)?.description.clone())
@@ -159,8 +170,9 @@ impl Kernel {
         // Most launches share the first translation or the last, whose shared memory is in scratch. If only what the
         // translator reserves is in the way, it may do with less once it knows the size.
         let own_bytes = u64::from(self.description.static_shared_bytes) + u64::from(shape.shared_bytes);
-        let exact = (own_bytes <= room.into()).then_some(shape.shared_bytes);
-        for dynamic_shared_bytes in [Some(0), exact, Some(u32::MAX)].into_iter().flatten() {
+        let sizes: &[u32] =
+            if own_bytes <= room.into() { &[0, shape.shared_bytes, u32::MAX] } else { &[u32::MAX] };
+        for &dynamic_shared_bytes in sizes {
             let key = VariantKey { block: shape.block, small_grid, dynamic_shared_bytes };
             let variant = self.variants.get_or_make(key, || self.translate(key).map(Arc::new))?;
             needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use ptxvk_translator::description::{Data, Description, LaunchValue, VariableKind};
+use ptxvk_translator::description::{Data, LaunchValue, VariableKind};
 use ptxvk_translator::{self as translator, heap, limits, printing};
 
-use crate::cache::{self, Source};
+use crate::cache::Source;
 use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::kernel::{KernelOptions, Origin, Resources};
@@ -70,8 +70,7 @@ impl Module {
     ) -> Result<Module> {
         options.host_limits = true;
         let variables = Variables::new(device, module.data_for(&options), module.address_bits())?;
-        let key = cache::key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
-        let source = Source { module, options, cache: device.context.gpu.cache.clone(), key };
+        let source = Source::new(module, options, device.context.gpu.cache.clone());
         Ok(Module { device: device.clone(), code: Code::Source(source), variables, watch: Watch::default() })
     }
 
@@ -112,15 +111,21 @@ impl Module {
     /// The same with options of its own. It shares the module's variables with the other kernels.
     pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<Kernel> {
         self.device.context.gpu.check_alive()?;
+        let mut uses = None;
         let (description, origin) = match &self.code {
             Code::Source(source) => {
-                let mut source = source.clone();
-                source.options.stack_bytes = options.stack_bytes.or(source.options.stack_bytes);
-                let translated = self.watch.during(name, || source.translate(name, &source.options))?;
-                (translated.description, Origin::Source(source))
+                let source = self.source_with(source, options)?;
+                let description = if options.defers_translation {
+                    uses = Some(source.module.uses(name)?);
+                    source.check(name)?
+                } else {
+                    self.watch.during(name, || source.translate(name, &source.options))?.description
+                };
+                (description, Origin::Source(source))
             }
             Code::Translated(_)
                 if options.stack_bytes.is_some()
+                    || options.excerpt.is_some()
                     || options.heap.is_some()
                     || options.printf_bytes.is_some() =>
             {
@@ -134,25 +139,40 @@ impl Module {
                 (stored.description.clone(), Origin::Stored(stored.spirv.clone()))
             }
         };
-        let resources = self.resources(&description, options)?;
+        let asks = |value| description.push_constants.has(value);
+        let asks_for_heap = asks(LaunchValue::HeapAddress) || asks(LaunchValue::HeapUnits);
+        let needs_heap = uses.map_or(asks_for_heap, |uses| uses.heap);
+        let characters = options.printf_bytes.unwrap_or(0).min(printing::MOST_LOG_WORDS as u64) as usize;
+        let resources = Resources {
+            heap: needs_heap.then(|| self.heap(options)).transpose()?,
+            prints: uses.map_or(asks(LaunchValue::LogAddress), |uses| uses.printf),
+            log_words: characters.max(printing::LOG_WORDS),
+        };
         Kernel::new(&self.device, description, origin, self.variables.clone(), resources, self.watch)
     }
 
-    fn resources(&self, description: &Description, options: &KernelOptions) -> Result<Resources> {
-        let asks = |value| description.push_constants.has(value);
-        let heap = match &options.heap {
-            _ if !asks(LaunchValue::HeapAddress) && !asks(LaunchValue::HeapUnits) => None,
-            Some(heap) => {
-                self.device.context.check_owns(&heap.context, "heap")?;
-                if !heap.pointer(self.address_bits())?.is_multiple_of(ALIGN) {
-                    return Err(Error::Invalid(format!("a heap must be aligned to {ALIGN} bytes")));
-                }
-                Some(heap.clone())
-            }
-            None => Some(self.variables.own_heap(&self.device)?),
+    fn source_with(&self, own: &Source, options: &KernelOptions) -> Result<Source> {
+        let mut source = match &options.excerpt {
+            None => own.clone(),
+            Some(excerpt) => Source::new(excerpt.clone(), own.options.clone(), own.cache.clone()),
         };
-        let characters = options.printf_bytes.unwrap_or(0).min(printing::MOST_LOG_WORDS as u64) as usize;
-        Ok(Resources { heap, log_words: characters.max(printing::LOG_WORDS) })
+        let module = &source.module;
+        if module.address_bits() != self.address_bits()
+            || *module.data_for(&own.options) != self.variables.layout
+        {
+            return Err(Error::Invalid("an excerpt must have the variables of its module".to_owned()));
+        }
+        source.options.stack_bytes = options.stack_bytes.or(source.options.stack_bytes);
+        Ok(source)
+    }
+
+    fn heap(&self, options: &KernelOptions) -> Result<Buffer> {
+        let Some(heap) = &options.heap else { return self.variables.own_heap(&self.device) };
+        self.device.context.check_owns(&heap.context, "heap")?;
+        if !heap.pointer(self.address_bits())?.is_multiple_of(ALIGN) {
+            return Err(Error::Invalid(format!("a heap must be aligned to {ALIGN} bytes")));
+        }
+        Ok(heap.clone())
     }
 
     /// The memory of a `.global` or `.const` variable, to read or write on a stream. On a device that

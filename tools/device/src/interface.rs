@@ -29,6 +29,11 @@ pub trait Device: Send + Sync {
         true
     }
 
+    /// Whether a module may be loaded without its kernels, each of which then comes in a text of its own.
+    fn takes_excerpts(&self) -> bool {
+        false
+    }
+
     /// Zeroed memory, aligned to 256 bytes, and from 64 KiB on to 4 KiB.
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Memory>;
 
@@ -58,7 +63,7 @@ pub trait Module: Send + Sync {
     /// Binds a `.texref` or a `.surfref`, for the launches that `stream` is given from now on.
     fn bind_texture(&self, name: &str, texture: &Texture, stream: &dyn Stream) -> Result<()>;
 
-    /// Translates a kernel; keep the result.
+    /// Checks a kernel, which is translated when its shape is known; keep the result.
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>>;
 }
 
@@ -72,6 +77,8 @@ pub struct KernelOptions {
     pub heap: Option<Memory>,
     /// The characters that a launch may print, if more than the default.
     pub printf_bytes: Option<u64>,
+    /// Where the kernel's text is, if the module was loaded without it; see [`Device::takes_excerpts`].
+    pub excerpt: Option<Arc<ptxvk_translator::Module>>,
 }
 
 /// A kernel on a device.

@@ -78,7 +78,7 @@ fn scan(first: char, text: &str) -> (Option<Kind>, usize) {
     }
 }
 
-fn word_length(text: &str) -> usize {
+pub fn word_length(text: &str) -> usize {
     text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$').count()
 }
 

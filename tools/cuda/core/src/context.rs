@@ -228,7 +228,7 @@ impl Context {
     }
 
     pub(crate) fn remember(&self, source: &Arc<Source>) {
-        if source.is_linked() {
+        if source.faults_name_files() {
             let mut sources = self.linked_sources.lock();
             sources.retain(|source| source.strong_count() > 0);
             sources.push(Arc::downgrade(source));

@@ -79,7 +79,7 @@ impl Snapshot<'_> {
     }
 
     fn describe(&mut self, function: &Function, shape: Shape, parameters: &[u8]) -> Result<LaunchFile> {
-        let mut file = self.texts(function.module());
+        let mut file = self.texts(function);
         let arguments = function
             .parameters()
             .iter()
@@ -99,9 +99,9 @@ impl Snapshot<'_> {
         Ok(file)
     }
 
-    fn texts(&mut self, module: &Module) -> LaunchFile {
+    fn texts(&mut self, function: &Function) -> LaunchFile {
         let mut file = LaunchFile::new("module0.ptx");
-        for (index, (_, ptx)) in module.source().texts().enumerate() {
+        for (index, (_, ptx)) in function.source().texts().enumerate() {
             let name = format!("module{index}.ptx");
             self.add_file(&name, ptx.into());
             if index > 0 {
@@ -112,7 +112,7 @@ impl Snapshot<'_> {
     }
 
     fn variables(&mut self, module: &Module, file: &mut LaunchFile) -> Result {
-        let relocations = &module.source().data().relocations;
+        let relocations = &module.data().relocations;
         for (index, variable) in module.variables().enumerate() {
             // One that starts with an address keeps that, since a launch file cannot point to a variable.
             let range = variable.offset..variable.offset + variable.size;

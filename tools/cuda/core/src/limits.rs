@@ -116,6 +116,7 @@ impl Limits {
             stack_bytes: values.stack_bytes.filter(|_| uses.stack),
             printf_bytes: values.printf_bytes.filter(|_| uses.printf),
             heap: values.heap.clone().filter(|_| uses.heap),
+            excerpt: None,
         }
     }
 

@@ -6,6 +6,7 @@ mod events;
 mod faults;
 mod graphs;
 mod launches;
+mod lazy_loading;
 mod limits;
 mod memory;
 mod modules;

@@ -7,6 +7,7 @@
 use std::ffi::CStr;
 use std::sync::{Arc, OnceLock};
 
+use abi::module::LibraryOption;
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -158,9 +159,9 @@ impl Binary {
     fn library(&self) -> Result<Handle> {
         let outcome = *self.library.get_or_init(|| {
             unload_retired();
-            ask(|library| {
-                cuLibraryLoadData(library, self.wrapper, In::NULL, Out::NULL, 0, In::NULL, In::NULL, 0)
-            })
+            // The binary stays mapped for as long as its kernels are registered, so the driver needs no copy.
+            let key = Raw::from(LibraryOption::BinaryIsPreserved);
+            ask(|library| cuLibraryLoadData(library, self.wrapper, In::NULL, Out::NULL, 0, &key, &1_usize, 1))
         });
         outcome.map_err(|status| match status {
             Status::NO_BINARY_FOR_GPU => {

@@ -30,6 +30,23 @@ pub fn texts_at(call: Call, image: In<u8>) -> Result<Vec<Text>> {
     }
 }
 
+/// The fat binary at a pointer, unless the image is anything else, or linked from parts. It must not be kept past the
+/// call, unless the program has allowed that.
+pub fn fat_binary_at<'a>(mut image: In<u8>) -> Result<Option<&'a [u8]>> {
+    if starts_with(image, FatBinaryWrapper::MAGIC) {
+        let wrapper = image.cast::<FatBinaryWrapper>().get()?;
+        if wrapper.version == FatBinaryWrapper::LINKED {
+            return Ok(None);
+        }
+        image = wrapper.image;
+    }
+    starts_with(image, fatbin::MAGIC).then(|| whole_fat_binary(image)).transpose()
+}
+
+fn whole_fat_binary<'a>(image: In<u8>) -> Result<&'a [u8]> {
+    Ok(image.slice(fatbin::size(image.slice(fatbin::HEADER_BYTES)?)? as usize)?)
+}
+
 /// A part without PTX is left out. A kernel that needs something of it is refused when it is asked for.
 fn texts_of_parts(call: Call, parts: In<In<u8>>) -> Result<Vec<Text>> {
     let mut texts = Vec::new();
@@ -46,7 +63,7 @@ fn unwrapped_texts(call: Call, image: In<u8>) -> Result<Vec<Text>> {
     let bytes = if starts_with(image, fatbin::ELF_MAGIC) {
         return Err(fatbin::Error::OnlyMachineCode.into());
     } else if starts_with(image, fatbin::MAGIC) {
-        image.slice(fatbin::size(image.slice(fatbin::HEADER_BYTES)?)? as usize)?
+        whole_fat_binary(image)?
     } else {
         image.until_zero()?
     };

@@ -1,12 +1,13 @@
 //! Libraries and their kernels.
 
+use std::borrow::Cow;
 use std::ffi::c_char;
+use std::sync::Arc;
 
 use abi::context::CachePreference;
 use abi::launch::FunctionAttribute;
 use abi::module::{JitOption, LibraryOption};
 use cuda::lifecycle;
-use cuda::modules::image::Text;
 use cuda::modules::library::{Kernel, Library};
 use cuda::modules::source::Source;
 
@@ -25,11 +26,11 @@ calls!(
         jit_values: Out<usize>,
         jit_count: u32,
         keys: In<Raw<LibraryOption>>,
-        _values: In<usize>,
+        values: In<usize>,
         count: u32,
     ) -> Result {
-        check_options(keys, count)?;
-        load(call, library, Options::read(jit_count, jit_keys, jit_values)?, || jit::texts_at(call, image))
+        let is_preserved = is_preserved(keys, values, count)?;
+        load(library, Options::read(jit_count, jit_keys, jit_values)?, || parse(call, image, is_preserved))
     }
 
     #[call(since = 12000)]
@@ -41,11 +42,12 @@ calls!(
         jit_values: Out<usize>,
         jit_count: u32,
         keys: In<Raw<LibraryOption>>,
-        _values: In<usize>,
+        values: In<usize>,
         count: u32,
     ) -> Result {
-        check_options(keys, count)?;
-        load(call, library, Options::read(jit_count, jit_keys, jit_values)?, || jit::texts_in(call, path))
+        is_preserved(keys, values, count)?;
+        let parse = || Source::parse(jit::texts_in(call, path)?, call.driver().settings());
+        load(library, Options::read(jit_count, jit_keys, jit_values)?, parse)
     }
 
     #[call(since = 12000)]
@@ -60,13 +62,13 @@ calls!(
 
     #[call(since = 12040)]
     fn cuLibraryGetKernelCount(_: Call, count: Out<u32>, library: Handle) -> Result {
-        count.fill(|| Ok(Library::find(library)?.source().kernel_names().count() as u32))
+        count.fill(|| Ok(Library::find(library)?.source().kernel_names()?.len() as u32))
     }
 
     #[call(since = 12040)]
     fn cuLibraryEnumerateKernels(_: Call, kernels: Out<Handle>, room: u32, library: Handle) -> Result {
         let library = Library::find(library)?;
-        for (index, name) in library.source().kernel_names().take(room as usize).enumerate() {
+        for (index, name) in library.source().kernel_names()?.iter().take(room as usize).enumerate() {
             kernels.set_at(index, library.kernel(name)?.handle())?;
         }
         Ok(())
@@ -169,20 +171,28 @@ calls!(
     }
 );
 
-/// They tell what the driver may spare itself, which changes nothing here.
-fn check_options(keys: In<Raw<LibraryOption>>, count: u32) -> Result {
-    for key in keys.to_vec(count as usize)? {
-        key.known()?;
+/// Whether the program has promised to keep the image. The other option changes nothing here.
+fn is_preserved(keys: In<Raw<LibraryOption>>, values: In<usize>, count: u32) -> Result<bool> {
+    let mut is_preserved = false;
+    for (index, key) in keys.to_vec(count as usize)?.into_iter().enumerate() {
+        is_preserved |= key.known()? == LibraryOption::BinaryIsPreserved
+            && values.at(index).is_ok_and(|value| value != 0);
     }
-    Ok(())
+    Ok(is_preserved)
 }
 
-fn load(
-    call: Call,
-    library: Out<Handle>,
-    options: Options,
-    texts: impl FnOnce() -> Result<Vec<Text>>,
-) -> Result {
-    let parse = || Source::parse(texts()?, call.driver().settings());
+/// Text is checked whole. A fat binary is a compiler's work and may hold thousands of kernels, so those wait.
+fn parse(call: Call, image: In<u8>, is_preserved: bool) -> Result<Arc<Source>> {
+    let settings = call.driver().settings();
+    let Some(bytes) = jit::fat_binary_at(image)? else {
+        return Source::parse(jit::texts_at(call, image)?, settings);
+    };
+    Source::parse_lazily(
+        if is_preserved { Cow::Borrowed(bytes) } else { Cow::Owned(bytes.to_vec()) },
+        settings,
+    )
+}
+
+fn load(library: Out<Handle>, options: Options, parse: impl FnOnce() -> Result<Arc<Source>>) -> Result {
     library.fill(|| Ok(Library::load(options.report(parse)?).handle()))
 }

@@ -49,13 +49,13 @@ calls!(
 
     #[call(since = 12040)]
     fn cuModuleGetFunctionCount(_: Call, count: Out<u32>, module: Handle) -> Result {
-        count.fill(|| Ok(Module::find(module)?.source().kernel_names().count() as u32))
+        count.fill(|| Ok(Module::find(module)?.source().kernel_names()?.len() as u32))
     }
 
     #[call(since = 12040)]
     fn cuModuleEnumerateFunctions(_: Call, functions: Out<Handle>, room: u32, module: Handle) -> Result {
         let module = Module::find(module)?;
-        for (index, name) in module.source().kernel_names().take(room as usize).enumerate() {
+        for (index, name) in module.source().kernel_names()?.iter().take(room as usize).enumerate() {
             functions.set_at(index, Function::get(&module, name)?.handle())?;
         }
         Ok(())
@@ -72,7 +72,7 @@ calls!(
         give_global(Module::find(module)?.global(&name.text()?)?, pointer, bytes)
     }
 
-    /// A kernel is translated when it is first asked for.
+    /// A kernel is translated when it is first launched.
     #[call(since = 11070)]
     fn cuModuleGetLoadingMode(_: Call, mode: Out<LoadingMode>) -> Result {
         Ok(mode.set(LoadingMode::Lazy)?)

@@ -81,6 +81,10 @@ impl Device for Vulkan {
         &self.facts
     }
 
+    fn takes_excerpts(&self) -> bool {
+        true
+    }
+
     fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Memory> {
         match kind {
             MemoryKind::Device => memory::from_buffer(self.device.allocate(bytes)?, 64),

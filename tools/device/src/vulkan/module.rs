@@ -4,7 +4,6 @@ use std::any::Any;
 use std::sync::Arc;
 
 use ptxvk_runtime::Shape;
-use ptxvk_translator::description::LaunchValue;
 
 use super::memory;
 use super::stream::VulkanStream;
@@ -29,6 +28,8 @@ impl Module for ptxvk_runtime::Module {
         own.stack_bytes = options.stack_bytes;
         own.heap = options.heap.as_ref().map(memory::to_buffer).transpose()?;
         own.printf_bytes = options.printf_bytes;
+        own.excerpt = options.excerpt.clone();
+        own.defers_translation = true;
         Ok(Arc::new(self.kernel_with(name, &own)?))
     }
 }
@@ -39,7 +40,7 @@ impl Kernel for ptxvk_runtime::Kernel {
     }
 
     fn prints(&self) -> bool {
-        self.description().push_constants.has(LaunchValue::LogAddress)
+        self.prints()
     }
 
     fn uses_matrix_units(&self) -> bool {

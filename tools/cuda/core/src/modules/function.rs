@@ -29,6 +29,8 @@ const NO_CARVEOUT: i32 = -1;
 pub struct Function {
     handle: Handle,
     module: Arc<Module>,
+    /// The module's PTX, or an excerpt of it.
+    source: Arc<ptxvk_translator::Module>,
     name: String,
     c_name: CString,
     parameters: Vec<Parameter>,
@@ -68,7 +70,7 @@ struct Translation {
 struct Known(Mutex<FxHashMap<String, Arc<Function>>>);
 
 impl Function {
-    /// `cuModuleGetFunction`. The first call translates, and so reports what is unsupported.
+    /// `cuModuleGetFunction`. The first call reports what is unsupported, and leaves translating to the first launch.
     pub fn get(module: &Arc<Module>, name: &str) -> Result<Arc<Function>> {
         let known = module.attached::<Known>();
         if let Some(function) = known.0.lock().get(name) {
@@ -82,23 +84,23 @@ impl Function {
     }
 
     fn new(module: &Arc<Module>, name: &str) -> Result<Function> {
-        let source = module.source();
-        let (id, declared) =
-            source.typed().kernels().find(|(_, kernel)| kernel.name == name).ok_or_else(|| {
-                Error::quiet(Status::NOT_FOUND, format_args!("the module has no kernel `{name}`"))
-            })?;
+        let absent = || Error::quiet(Status::NOT_FOUND, format_args!("the module has no kernel `{name}`"));
+        let source = module.source().holding(name)?.ok_or_else(absent)?;
+        let id = source.typed().kernel(name)?;
+        let declared = &source.typed().functions[id];
         let variables = source.typed().variables.values();
         let locals =
             variables.filter(|variable| variable.owner == Some(id) && variable.space == Space::Local);
         let parameters = source.parameters(name).map_err(|error| module.explain(error))?;
         let uses = source.uses(name).map_err(|error| module.explain(error))?;
         let options = module.context().limits().options(uses);
-        let kernel = translate(module, name, &options)?;
+        let kernel = on_device(module, &source, name, &options)?;
         let static_shared_bytes = kernel.static_shared_bytes();
         let own_threads = declared.required_block.map(threads_in).or(declared.max_threads);
         Ok(Function {
             handle: handles::fresh(),
             module: module.clone(),
+            source: source.clone(),
             name: name.to_owned(),
             c_name: CString::new(name).unwrap_or_default(),
             parameters,
@@ -121,6 +123,11 @@ impl Function {
     /// The module that it is in.
     pub fn module(&self) -> &Arc<Module> {
         &self.module
+    }
+
+    /// PTX that holds it, and all that it needs.
+    pub fn source(&self) -> &ptxvk_translator::Module {
+        &self.source
     }
 
     /// Its name in PTX.
@@ -185,7 +192,7 @@ impl Function {
         let kernel = if are_alike(&options, &earlier.options) {
             earlier.kernel
         } else {
-            translate(&self.module, &self.name, &options)?
+            on_device(&self.module, &self.source, &self.name, &options)?
         };
         *self.translation.write() = Translation { kernel: kernel.clone(), options, limits };
         Ok(kernel)
@@ -209,7 +216,7 @@ impl Function {
             }
             LocalSizeBytes => self.local_bytes,
             NumRegs => REPORTED_REGISTERS,
-            PtxVersion => self.module.source().typed().header.architecture,
+            PtxVersion => self.source.typed().header.architecture,
             BinaryVersion => self.module.context().driver().settings().architecture,
             MaxDynamicSharedSizeBytes => PLAIN_SHARED_BYTES.saturating_sub(self.static_shared_bytes),
             PreferredSharedMemoryCarveout => return NO_CARVEOUT,
@@ -284,7 +291,14 @@ pub fn threads_in(block: [u32; 3]) -> u32 {
     block.into_iter().fold(1, u32::saturating_mul)
 }
 
-fn translate(module: &Module, name: &str, options: &KernelOptions) -> Result<Arc<dyn Kernel>> {
-    log::phase("translating", name, || module.backend().kernel(name, options))
+fn on_device(
+    module: &Module,
+    source: &Arc<ptxvk_translator::Module>,
+    name: &str,
+    options: &KernelOptions,
+) -> Result<Arc<dyn Kernel>> {
+    let is_excerpt = !Arc::ptr_eq(source, module.source().parsed());
+    let options = KernelOptions { excerpt: is_excerpt.then(|| source.clone()), ..options.clone() };
+    log::phase("checking", name, || module.backend().kernel(name, &options))
         .map_err(|error| module.note(error))
 }

@@ -91,8 +91,8 @@ impl Library {
     }
 
     /// Its PTX.
-    pub fn source(&self) -> &Arc<ptxvk_translator::Module> {
-        self.source.parsed()
+    pub fn source(&self) -> &Source {
+        &self.source
     }
 
     /// `cuLibraryGetModule`
@@ -119,14 +119,13 @@ impl Library {
 
     /// `cuLibraryGetKernel`
     pub fn kernel(self: &Arc<Self>, name: &str) -> Result<Arc<Kernel>> {
-        if !self.source().kernel_names().any(|defined| defined == name) {
-            return Err(Error::quiet(Status::NOT_FOUND, format_args!("the library has no kernel `{name}`")));
-        }
         let known = self.kernels.lock().get(name).copied();
         if let Some(handle) = known {
             return Kernel::find(handle);
         }
-        let parameters = self.source().parameters(name).map_err(|error| self.source.explain(error))?;
+        let absent = || Error::quiet(Status::NOT_FOUND, format_args!("the library has no kernel `{name}`"));
+        let source = self.source.holding(name)?.ok_or_else(absent)?;
+        let parameters = source.parameters(name).map_err(|error| self.source.explain(error))?;
         let handle = *self.kernels.lock().entry(name.to_owned()).or_insert_with(|| {
             let kernel = Kernel {
                 handle: handles::fresh(),

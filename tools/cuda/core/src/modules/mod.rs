@@ -5,4 +5,5 @@ pub mod image;
 pub mod library;
 pub mod link;
 pub mod module;
+pub mod packed;
 pub mod source;

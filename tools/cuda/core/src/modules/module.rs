@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use abi::{Handle, Status};
-use ptxvk_translator::description::{Variable, VariableKind};
+use ptxvk_translator::description::{Data, Variable, VariableKind};
 
 use crate::attachments::Attachments;
 use crate::context::Context;
@@ -50,6 +50,7 @@ impl Module {
         library: Option<Handle>,
     ) -> Result<Arc<Module>> {
         context.show_printed();
+        let source = if context.backend().takes_excerpts() { source } else { source.whole()? };
         context.remember(&source);
         let backend = log::phase("loading", "a module", || context.backend().load(source.parsed().clone()))
             .map_err(|error| source.explain(context.note(error)))?;
@@ -96,8 +97,13 @@ impl Module {
     }
 
     /// Its PTX.
-    pub fn source(&self) -> &Arc<ptxvk_translator::Module> {
-        self.source.parsed()
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// The layout of all its variables.
+    pub fn data(&self) -> &Data {
+        self.source.parsed().data()
     }
 
     /// The same on the device.
@@ -129,7 +135,7 @@ impl Module {
     pub fn variables(&self) -> impl Iterator<Item = &Variable> {
         let is_data =
             |variable: &&Variable| matches!(variable.kind, VariableKind::Global | VariableKind::Const);
-        self.source().data().variables.iter().filter(is_data).filter(|variable| variable.size > 0)
+        self.data().variables.iter().filter(is_data).filter(|variable| variable.size > 0)
     }
 
     /// One of those by its name.

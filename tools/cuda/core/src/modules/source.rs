@@ -4,25 +4,37 @@
 //! needs it.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use abi::Status;
+use parking_lot::Mutex;
 use ptxvk_translator::DiagnosticKind;
 
 use crate::error::{Error, Result};
 use crate::log;
 use crate::modules::image::{self, Text};
+use crate::modules::packed::{FatBinary, Packed};
 use crate::settings::Settings;
 
 /// The parser refuses any later one, and reads a later minor version in the hope that it uses nothing new.
 const LATEST_MAJOR_VERSION: u32 = 9;
+/// The excerpts of a small module may repeat this much.
+const MOST_REPEATED_BYTES: usize = 1 << 20;
 
-/// A parsed module.
+/// A parsed module, or the part of one that lies outside its kernels.
 pub struct Source {
     parsed: Arc<ptxvk_translator::Module>,
     /// One for each of its texts.
     files: Vec<File>,
+    deferred: Option<Deferred>,
+}
+
+/// The kernels that are parsed only when they are asked for, each in an excerpt.
+struct Deferred {
+    packed: Packed,
+    sources_folder: PathBuf,
+    excerpts: Mutex<Vec<Arc<Source>>>,
 }
 
 /// What messages call a text.
@@ -40,19 +52,89 @@ impl Source {
                 texts.extend(image::in_file(path, settings.architecture)?);
             }
         }
-        let files: Vec<_> = texts.iter().map(|text| File::of(text, settings)).collect();
+        let files: Vec<_> = texts.iter().map(|text| File::of(text, &settings.sources_folder)).collect();
         let named: Vec<_> =
             std::iter::zip(&files, &texts).map(|(file, text)| (&*file.path, &*text.ptx)).collect();
         let subject = files.first().map_or("", |file| &file.path);
-        let parsed = log::phase("parsing", subject, || link(&named)).inspect_err(|_| {
+        let link = || checked(ptxvk_translator::Module::link(&named), &texts);
+        let parsed = log::phase("parsing", subject, link).inspect_err(|_| {
             std::iter::zip(&files, &texts).for_each(|(file, text)| file.provide(&text.ptx));
         })?;
-        Ok(Arc::new(Source { parsed: Arc::new(parsed), files }))
+        Ok(Arc::new(Source { parsed: Arc::new(parsed), files, deferred: None }))
+    }
+
+    /// Reads a fat binary but for its kernels. A mistake in one of those is reported when it is asked for, as under
+    /// CUDA's lazy loading.
+    pub fn parse_lazily(binary: FatBinary, settings: &Settings) -> Result<Arc<Source>> {
+        let unpack = || image::in_bytes(&binary, settings.architecture);
+        let texts = log::phase("unpacking", "a fat binary", unpack)?;
+        if let [text] = &texts[..]
+            && settings.linked.is_empty()
+            && let Some((packed, common)) = Packed::new(binary, settings.architecture, text)
+            // What lies outside the kernels may name one.
+            && let Ok(source) = Source::parse_excerpt(&common, &settings.sources_folder)
+        {
+            let sources_folder = settings.sources_folder.clone();
+            let deferred = Deferred { packed, sources_folder, excerpts: Mutex::default() };
+            return Ok(Arc::new(Source { deferred: Some(deferred), ..source }));
+        }
+        Source::parse(texts, settings)
+    }
+
+    fn parse_excerpt(text: &Text, sources_folder: &Path) -> Result<Source> {
+        let file = File::of(text, sources_folder);
+        let parse = || {
+            checked(
+                ptxvk_translator::Module::parse_excerpt(&file.path, &text.ptx),
+                std::slice::from_ref(text),
+            )
+        };
+        let parsed = log::phase("parsing", &file.path, parse).inspect_err(|_| file.provide(&text.ptx))?;
+        Ok(Source { parsed: Arc::new(parsed), files: vec![file], deferred: None })
+    }
+
+    /// The names of its kernels.
+    pub fn kernel_names(&self) -> Result<Vec<String>> {
+        let mut names: Vec<_> = self.parsed.kernel_names().map(str::to_owned).collect();
+        if let Some(deferred) = &self.deferred {
+            names.extend(deferred.packed.kernel_names()?);
+        }
+        Ok(names)
+    }
+
+    /// The parsed module that has a kernel: this one, or an excerpt.
+    pub fn holding(&self, kernel: &str) -> Result<Option<Arc<ptxvk_translator::Module>>> {
+        let holds = |source: &Source| source.parsed.kernel_names().any(|name| name == kernel);
+        let Some(deferred) = self.deferred.as_ref().filter(|_| !holds(self)) else {
+            return Ok(holds(self).then(|| self.parsed.clone()));
+        };
+        let excerpts = deferred.excerpts.lock().clone();
+        if let Some(known) = excerpts.iter().find(|excerpt| holds(excerpt)) {
+            return Ok(Some(known.parsed.clone()));
+        }
+        // Each excerpt repeats what lies outside the kernels. Once those repeats outweigh the text, all is read at once.
+        let repeated_bytes = excerpts.len() * self.parsed.texts().map(|(_, text)| text.len()).sum::<usize>();
+        let reads_all = repeated_bytes > deferred.packed.text_bytes.max(MOST_REPEATED_BYTES);
+        let Some(text) = deferred.packed.excerpt(|name| reads_all || name == kernel)? else {
+            return Ok(None);
+        };
+        let excerpt = Arc::new(Source::parse_excerpt(&text, &deferred.sources_folder)?);
+        deferred.excerpts.lock().push(excerpt.clone());
+        Ok(holds(&excerpt).then(|| excerpt.parsed.clone()))
+    }
+
+    /// The same module with all its kernels.
+    pub fn whole(self: Arc<Self>) -> Result<Arc<Source>> {
+        let Some(deferred) = &self.deferred else { return Ok(self) };
+        match deferred.packed.excerpt(|_| true)? {
+            Some(text) => Source::parse_excerpt(&text, &deferred.sources_folder).map(Arc::new),
+            None => Ok(self),
+        }
     }
 
     /// Finds the mistakes of one text that linking it with others cannot mend.
     pub fn check_alone(text: &Text, settings: &Settings) -> Result {
-        let file = File::of(text, settings);
+        let file = File::of(text, &settings.sources_folder);
         let check = || {
             let module = ptxvk_ptx::Module::parse(&file.path, &text.ptx)
                 .map_err(|error| unreadable(error, [&*text.ptx]))?;
@@ -77,9 +159,9 @@ impl Source {
         error
     }
 
-    /// Whether it has several texts, so that a fault in it names the file as well as the line.
-    pub fn is_linked(&self) -> bool {
-        self.files.len() > 1
+    /// Whether a fault in it names the file as well as the line.
+    pub fn faults_name_files(&self) -> bool {
+        !self.parsed.typed().sources.linked().is_empty()
     }
 
     /// Writes the copies of its texts.
@@ -87,12 +169,18 @@ impl Source {
         for (file, (_, ptx)) in std::iter::zip(&self.files, self.parsed.texts()) {
             file.provide(ptx);
         }
+        if let Some(deferred) = &self.deferred {
+            deferred.excerpts.lock().iter().for_each(|excerpt| excerpt.provide_files());
+        }
     }
 }
 
-fn link(texts: &[(&str, &str)]) -> Result<ptxvk_translator::Module> {
-    let module = ptxvk_translator::Module::link(texts)
-        .map_err(|error| unreadable(error, texts.iter().map(|text| text.1)))?;
+/// Refuses what the parser has made of some texts, if any part of it is invalid.
+fn checked(
+    parsed: std::result::Result<ptxvk_translator::Module, ptxvk_translator::Error>,
+    texts: &[Text],
+) -> Result<ptxvk_translator::Module> {
+    let module = parsed.map_err(|error| unreadable(error, texts.iter().map(|text| &*text.ptx)))?;
     let of_kernels = module
         .kernel_names()
         .filter_map(|name| module.parameters(name).err())
@@ -121,14 +209,14 @@ fn unreadable<'a>(error: ptxvk_translator::Error, texts: impl IntoIterator<Item 
 }
 
 impl File {
-    fn of(text: &Text, settings: &Settings) -> File {
+    fn of(text: &Text, sources_folder: &Path) -> File {
         if let Some(path) = &text.path {
             return File { path: path.clone(), is_copy: false };
         }
         // One name for one text, so that a program which fails again leaves no more files.
         let mut hasher = DefaultHasher::new();
         hasher.write(text.ptx.as_bytes());
-        let path = settings.sources_folder.join(format!("{:016x}.ptx", hasher.finish()));
+        let path = sources_folder.join(format!("{:016x}.ptx", hasher.finish()));
         File { path: path.display().to_string(), is_copy: true }
     }
 

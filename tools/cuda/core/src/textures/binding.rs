@@ -60,7 +60,7 @@ impl Bindings {
         let is_reference =
             |variable: &&Variable| matches!(variable.kind, VariableKind::Texture | VariableKind::Surface);
         let mut changes = Vec::new();
-        for Variable { name, .. } in module.source().data().variables.iter().filter(is_reference) {
+        for Variable { name, .. } in module.data().variables.iter().filter(is_reference) {
             let texels = texels_of(&references, name)?;
             let contents = match &texels {
                 Some(texels) => {

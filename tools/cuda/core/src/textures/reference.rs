@@ -342,8 +342,7 @@ impl SurfaceReference {
 }
 
 fn check_declared<T: Object>(module: &Module, name: &str, kind: VariableKind) -> Result {
-    if module.source().data().variables.iter().any(|variable| variable.name == name && variable.kind == kind)
-    {
+    if module.data().variables.iter().any(|variable| variable.name == name && variable.kind == kind) {
         return Ok(());
     }
     Err(Error::quiet(Status::NOT_FOUND, format_args!("the module has no {} `{name}`", T::NAME)))
