@@ -121,6 +121,20 @@ fn check_unscheduled(threads: u32, body: &str, expected: impl Fn(u32) -> u32) {
 }
 
 #[test]
+fn warps_meet_at_one_barrier_from_different_arms() {
+    // The second warp reads what the first has written, and after another barrier the first reads the answer.
+    let there_and_back = "mov.u32 %r0, s; mad.lo.u32 %r0, %lane, 4, %r0; setp.lt.u32 %p0, %t, 32; @%p0 bra first;
+        bar.sync 0; ld.shared.u32 %out, [%r0]; add.u32 %r1, %out, 100; st.shared.u32 [%r0+128], %r1; bar.sync 0; bra done;
+        first: shfl.sync.bfly.b32 %r2, %t, 1, 31, -1; st.shared.u32 [%r0], %r2; bar.sync 0;
+        bar.sync 0; ld.shared.u32 %r3, [%r0+128]; add.u32 %out, %r2, %r3; done:";
+    check_unscheduled(64, there_and_back, |t| if t < 32 { 2 * (t ^ 1) + 100 } else { (t - 32) ^ 1 });
+    // One arm's barrier is in a loop, and the other's are written out.
+    let rolled = "setp.lt.u32 %p0, %t, 32; @%p0 bra again; bar.sync 0; bar.sync 0; ld.shared.u32 %out, [s]; bra done;
+        again: add.u32 %out, %out, 1; st.shared.u32 [s], %out; bar.sync 0; setp.lt.u32 %p1, %out, 2; @%p1 bra again; done:";
+    check(64, rolled, |_| 2);
+}
+
+#[test]
 fn converged_lanes_meet_in_divergent_code() {
     // Each lane keeps what the vote gave in its own last iteration.
     let leave_in_turn = "again: activemask.b32 %r0; redux.sync.add.u32 %out, %lane, %r0;

@@ -20,7 +20,7 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
     Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
-   
+    twin_barriers,
 };
 use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
@@ -66,6 +66,7 @@ fn translate_observed(
     passes.run(Pass::Parameters, |f| legalise::read_parameters(f, plan.parameter_bytes));
     passes.run(Pass::Simplify, simplify::simplify);
     passes.run(Pass::Reducible, reducible::make_reducible);
+    passes.run(Pass::TwinBarriers, twin_barriers::join_twin_barriers);
 
     let threads = if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
         matrices_and_thread_form(&mut passes, &circumstances, &demand, &mut needs)

@@ -76,6 +76,11 @@ fn each_target_gives_a_kernel_the_fastest_form_that_is_right() {
         ("plain and large", filler(500), [Direct; 5]),
         ("a barrier", "bar.sync 0;".to_owned(), without_warps),
         ("a barrier after an exit", format!("{SOME_THREADS} @%p ret; bar.sync 0;"), without_warps),
+        (
+            "a barrier in each arm",
+            format!("{SOME_THREADS} @%p bra other; bar.sync 0; bra done; other: barrier.sync 0; done:"),
+            without_warps,
+        ),
         ("a shuffle", SHUFFLE.to_owned(), with_warps),
         ("a shuffle after an exit", format!("{SOME_THREADS} @%p ret; {SHUFFLE}"), with_warps),
         ("a shuffle that some skip", format!("{SOME_THREADS} @%p {SHUFFLE} bar.sync 0;"), with_warps),

@@ -32,6 +32,7 @@ passes! {
     Locals = "locals",
     Parameters = "parameters",
     Reducible = "reducible",
+    TwinBarriers = "twin_barriers",
 
     // Matrices.
     Fragments = "fragments",

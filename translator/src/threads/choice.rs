@@ -172,10 +172,11 @@ const PREFERENCES: [Preference; 7] = [
     Preference::InPlace,
     Preference::Subgroups(Convergent::All, SizeLimit::FirstChoice),
     Preference::Invocations(Convergent::All),
-    Preference::Subgroups(Convergent::All, SizeLimit::LastResort),
-    // These if-convert the divergent code around warp instructions.
+    // These two if-convert the divergent code around warp instructions.
     Preference::Subgroups(Convergent::Barriers, SizeLimit::FirstChoice),
     Preference::Invocations(Convergent::Barriers),
+    // A copy of so much code for each slot takes a driver minutes to compile.
+    Preference::Subgroups(Convergent::All, SizeLimit::LastResort),
     Preference::Subgroups(Convergent::Barriers, SizeLimit::LastResort),
 ];
 

@@ -25,6 +25,7 @@ pub mod scheduled;
 mod scheduler;
 mod sizes;
 mod subgroup_ops;
+pub mod twin_barriers;
 mod uniformity;
 mod vote;
 

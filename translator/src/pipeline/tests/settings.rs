@@ -14,7 +14,9 @@ use crate::target::Needs;
 use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::reductions::{self, Reductions};
-use crate::threads::{Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, scheduled};
+use crate::threads::{
+    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, scheduled, twin_barriers,
+};
 use crate::{Math, Target, legalise, limits, ptx};
 
 /// `translator/tests/passes/README.md` lists them.
@@ -109,6 +111,7 @@ impl Settings {
             Pass::Narrow => narrow::narrow(f),
             Pass::Locals => locals::promote_locals(f),
             Pass::Parameters => legalise::read_parameters(f, parameter_bytes),
+            Pass::TwinBarriers => twin_barriers::join_twin_barriers(f),
             Pass::Reducible => reducible::make_reducible(f),
 
             Pass::Fragments => legalise::prepare_matrices(f),
