@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 HERE = Path(__file__).resolve().parent
 LIBRARIES = ["libopenblas", "libgomp", "libstdcxx", "openssl"]
@@ -17,7 +18,9 @@ PEER = "llama.cpp=9222=cpu_mkl_h261e0c4_0"
 
 def run(*command: str | Path, **environment: str) -> None:
     print("installing:", *command, file=sys.stderr, flush=True)
-    subprocess.run(command, check=True, env=os.environ | environment, stdout=sys.stderr)
+    done = subprocess.run(command, check=False, env=os.environ | environment, stdout=PIPE, stderr=STDOUT)
+    if done.returncode != 0:
+        sys.exit(done.stdout.decode(errors="replace"))
 
 
 def conda(action: str, prefix: Path, *arguments: str, cuda: str = "") -> None:
