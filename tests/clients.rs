@@ -31,12 +31,12 @@ fn every_group_of_calls_works_on_vulkan_and_on_the_interpreter() {
 }
 
 #[test]
-fn the_shared_memory_is_the_devices_unless_the_user_says_otherwise() {
+fn the_shared_memory_is_the_devices_or_48_kib_unless_the_user_says_otherwise() {
     let folder = with_client();
     let reported =
         |setting| succeed(folder.command("exec -- ./driver").env("PTXVK_SHARED_BYTES", setting)).stdout;
     let own = crate::support::both::DEVICE.info().limits.shared_bytes;
-    assert!(reported("").starts_with(&format!("{own} bytes")));
+    assert!(reported("").starts_with(&format!("{} bytes", own.max(48 << 10))));
     assert!(reported("166912").starts_with("166912 bytes"));
     let outcome = finish(folder.command("exec -- ./driver").env("PTXVK_SHARED_BYTES", "plenty"));
     assert!(outcome.status == Some(1) && outcome.stderr.contains("PTXVK_SHARED_BYTES"), "{}", outcome.stderr);
