@@ -187,6 +187,14 @@ calls!(
         submit::synchronize_context(&call.context()?)
     }
 
+    /// This one is ptxvk's own, for the libraries' calls that wait implicitly. It leaves the context's captures alone.
+    #[call(since = 2000)]
+    fn ptxvk_wait_for_context(_: Call, context: Handle) -> Result {
+        let context = named_or_current(context)?;
+        context.check()?;
+        context.wait()
+    }
+
     #[call(since = 12050)]
     fn cuCtxRecordEvent(_: Call, context: Handle, event: Handle) -> Result {
         let context = named_or_current(context)?;
