@@ -1,8 +1,10 @@
 //! The context that a library works in: the thread's current one, or else the primary context of a device.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
+use abi::context::ContextFlags;
 use abi::{Handle, Status};
 
 use crate::driver::*;
@@ -29,7 +31,41 @@ pub fn bound() -> Result<Option<Handle>> {
 /// The thread's context. A thread that has none is given the default device's primary context.
 #[inline]
 pub fn current() -> Result<Handle> {
-    bound()?.map_or_else(|| choose(DEFAULT_DEVICE), Ok)
+    thread_local! {
+        static LAST_SEEN: Cell<Handle> = const { Cell::new(Handle::NULL) };
+    }
+    let Some(context) = bound()? else { return choose(DEFAULT_DEVICE) };
+    if LAST_SEEN.get() != context {
+        share_primary()?;
+        LAST_SEEN.set(context);
+    }
+    Ok(context)
+}
+
+/// The current context may be a primary one that the program has retained. Its release must not end what is made here.
+#[cold]
+fn share_primary() -> Result {
+    let device = ask(|device| cuCtxGetDevice(device))?;
+    if is_active(device)? {
+        primary(device)?;
+    }
+    Ok(())
+}
+
+fn is_active(device: i32) -> Result<bool> {
+    let mut flags = ContextFlags::empty();
+    Ok(ask::<i32>(|is_active| cuDevicePrimaryCtxGetState(device, &mut flags, is_active))? != 0)
+}
+
+/// Empties a device's primary context. The library goes on using it, so one that was active stays so.
+pub fn reset(device: i32) -> Result {
+    let was_active = is_active(device)?;
+    cuDevicePrimaryCtxReset_v2(device)?;
+    if was_active {
+        ask::<Handle>(|context| cuDevicePrimaryCtxRetain(context, device))?;
+        cuDevicePrimaryCtxRelease_v2(device)?;
+    }
+    Ok(())
 }
 
 /// What tells the thread's context from all others, and from itself before a reset. A module is loaded once for each.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use abi::{Handle, In};
+use client::driver::ptxvk_wait_for_context;
 
 use crate::kernels::launch::{Kernel, Launch};
 use crate::kernels::probe::Probe;
@@ -60,9 +61,12 @@ impl Session {
         Ok(handle)
     }
 
+    /// It waits for the device, as cuBLAS's manual says, and programs read managed results next.
     pub fn destroy(handle: Handle) -> Result {
-        let removed = lock(&SESSIONS).remove(&handle);
-        removed.map(drop).ok_or_else(no_such_handle)
+        let _removed = lock(&SESSIONS).remove(&handle).ok_or_else(no_such_handle)?;
+        // The handle is gone in any case. A fault stays with its context, whose next call reports it.
+        let _ = client::context::current().and_then(ptxvk_wait_for_context);
+        Ok(())
     }
 
     /// Threads that share a handle take turns.

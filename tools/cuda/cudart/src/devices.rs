@@ -96,7 +96,7 @@ calls!(
     }
 
     fn cudaDeviceReset(_: DeviceCall) -> Result {
-        cuDevicePrimaryCtxReset_v2(current_device()?)?;
+        context::reset(current_device()?)?;
         error::take_last();
         registry::bind_managed_again()
     }

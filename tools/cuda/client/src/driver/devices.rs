@@ -27,6 +27,7 @@ crate::loading::functions! {
     fn cuCtxGetFlags(flags: Out<ContextFlags>);
     fn cuCtxGetId(context: Handle, id: Out<u64>);
     fn cuCtxSynchronize();
+    fn ptxvk_wait_for_context(context: Handle);
     fn cuCtxGetStreamPriorityRange(least: Out<i32>, greatest: Out<i32>);
     fn cuCtxGetLimit(value: Out<u64>, limit: Raw<Limit>);
     fn cuCtxSetLimit(limit: Raw<Limit>, value: u64);

@@ -61,6 +61,16 @@ TEST(another_thread_and_a_reset) {
   CHECK(sums[0] == 3 && sums[1] == 3);
 }
 
+TEST(destroying_a_handle_waits) {
+  start_blas();
+  Handle stream;
+  OK(cuStreamCreate, &stream, 0);
+  // The pause only makes sure that a call which does not wait is caught.
+  OK(cuLaunchHostFunc, stream, usleep, 20000);
+  BLAS("Destroy_v2", blas);
+  OK(cuStreamQuery, stream);
+}
+
 TEST(copies) {
   start_blas();
   Address device = zeroed(16);

@@ -1,4 +1,7 @@
 //! Allocating and freeing, and asking about pointers and variables.
+//!
+//! Freeing waits for the device, which the driver's calls do not. Programs rely on that: they read pinned or managed
+//! results next, or have host functions queued that use the memory.
 
 use abi::memory::allocation::{HostAllocFlags, RegisterFlags};
 use abi::memory::copy::Extent;
@@ -39,8 +42,6 @@ struct Rows {
 }
 
 forwarded! {
-    cudaFree = cuMemFree_v2(pointer: u64);
-    cudaFreeHost = cuMemFreeHost(pointer: u64);
     cudaMemGetInfo = cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>);
     cudaHostRegister = cuMemHostRegister_v2(start: u64, bytes: u64, flags: RegisterFlags);
     cudaHostUnregister = cuMemHostUnregister(start: u64);
@@ -81,6 +82,22 @@ calls!(
             }
             Ok(rows)
         })
+    }
+
+    /// Memory of pools and of graphs has no context, and CUDA frees it without waiting.
+    fn cudaFree(_: Call, pointer: u64) -> Result {
+        let owner = Handle(pointer_attribute(PointerAttribute::Context, pointer)? as usize);
+        if !owner.is_null() {
+            ptxvk_wait_for_context(owner)?;
+        }
+        Ok(cuMemFree_v2(pointer)?)
+    }
+
+    fn cudaFreeHost(call: Call, pointer: u64) -> Result {
+        if pointer != 0 {
+            ptxvk_wait_for_context(call.context)?;
+        }
+        Ok(cuMemFreeHost(pointer)?)
     }
 
     fn cudaGetSymbolAddress(_: Call, address: Out<u64>, symbol: usize) -> Result {

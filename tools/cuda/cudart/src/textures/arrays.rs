@@ -57,12 +57,21 @@ calls!(
         Ok(cuMipmappedArrayCreate(array, &describe(format, extent, flags)?, levels)?)
     }
 
-    fn cudaFreeArray(_: Call, array: Handle) -> Result {
-        if array.is_null() { Ok(()) } else { Ok(cuArrayDestroy(array)?) }
+    /// This and the next wait, as `cudaFree` does.
+    fn cudaFreeArray(call: Call, array: Handle) -> Result {
+        if array.is_null() {
+            return Ok(());
+        }
+        ptxvk_wait_for_context(call.context)?;
+        Ok(cuArrayDestroy(array)?)
     }
 
-    fn cudaFreeMipmappedArray(_: Call, array: Handle) -> Result {
-        if array.is_null() { Ok(()) } else { Ok(cuMipmappedArrayDestroy(array)?) }
+    fn cudaFreeMipmappedArray(call: Call, array: Handle) -> Result {
+        if array.is_null() {
+            return Ok(());
+        }
+        ptxvk_wait_for_context(call.context)?;
+        Ok(cuMipmappedArrayDestroy(array)?)
     }
 
     fn cudaArrayGetInfo(

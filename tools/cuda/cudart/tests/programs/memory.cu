@@ -198,3 +198,70 @@ TEST(pools_allocate_in_stream_order) {
   CHECK(used == 0);
   OK(cudaMemPoolDestroy, pool);
 }
+
+TEST(freeing_waits_for_every_stream) {
+  static int *result, rounds;
+  static Handle stream = new_stream(NON_BLOCKING);
+  OK(cudaMallocHost, &result, 4);
+  void *plain = zeroed(), *pinned;
+  Handle array, mipmapped;
+  const Channels channels = {32, 0, 0, 0, FLOAT};
+  OK(cudaMallocHost, &pinned, 4);
+  OK(cudaMallocArray, &array, &channels, 4, 4, 0);
+  OK(cudaMallocMipmappedArray, &mipmapped, &channels, Extent{4, 4, 0}, 2, 0);
+
+  // The pause only makes sure that a call which does not wait is caught.
+  auto queue_work = [] {
+    OK(cudaLaunchHostFunc, stream, usleep, 20000);
+    OK(cudaMemsetAsync, result, ++rounds, 4, stream);
+  };
+  auto is_done = [] { return *result == rounds * 0x01010101; };
+  queue_work();
+  OK(cudaFree, plain);
+  CHECK(is_done());
+  queue_work();
+  OK(cudaFreeHost, pinned);
+  CHECK(is_done());
+  queue_work();
+  OK(cudaFreeArray, array);
+  CHECK(is_done());
+  queue_work();
+  OK(cudaFreeMipmappedArray, mipmapped);
+  CHECK(is_done());
+}
+
+TEST(freeing_null_or_a_pools_memory_does_not_wait) {
+  Handle stream = new_stream();
+  void *pooled;
+  OK(cudaMallocAsync, &pooled, 4, stream);
+  OK(cudaStreamSynchronize, stream);
+  Gate gate(stream);
+  OK(cudaFree, pooled);
+  OK(cudaFree, nullptr);
+  OK(cudaFreeHost, nullptr);
+  OK(cudaFreeArray, nullptr);
+  CHECK(CALL(cudaStreamQuery, stream) == NOT_READY);
+  gate.open();
+}
+
+TEST(freeing_spoils_only_a_capture_whose_mode_forbids_it) {
+  const int GLOBAL = 0, THREAD_LOCAL = 1, RELAXED = 2;
+  static int *spare = zeroed();
+  int *word = zeroed(), *other = zeroed();
+  Handle stream = new_stream(), graph, executable;
+  OK(cudaStreamBeginCapture, stream, THREAD_LOCAL);
+  in_another_thread([] { OK(cudaFree, spare); });
+  OK(cudaStreamEndCapture, stream, &graph);
+
+  OK(cudaStreamBeginCapture, stream, RELAXED);
+  add<<<1, 1, 0, stream>>>(word, 7);
+  OK(cudaFree, other);
+  OK(cudaStreamEndCapture, stream, &graph);
+  OK(cudaGraphInstantiate, &executable, graph, 0);
+  OK(cudaGraphLaunch, executable, stream);
+  CHECK(fetch(word) == 7);
+
+  OK(cudaStreamBeginCapture, stream, GLOBAL);
+  FAILS(CAPTURE_UNSUPPORTED, cudaFree, word);
+  FAILS(CAPTURE_INVALIDATED, cudaStreamEndCapture, stream, &graph);
+}

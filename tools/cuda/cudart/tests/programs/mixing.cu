@@ -51,6 +51,30 @@ TEST(the_runtime_works_in_a_context_of_the_programs) {
   CHECK(fetch(out) == 2);
 }
 
+TEST(the_runtimes_memory_outlasts_the_programs_release_of_the_primary_context) {
+  Handle primary;
+  OK(cuInit, 0);
+  OK(cuDevicePrimaryCtxRetain, &primary, 0);
+  OK(cuCtxSetCurrent, primary);
+  int *word = zeroed();
+  OK(cuDevicePrimaryCtxRelease_v2, 0);
+  add<<<1, 1>>>(word, 3);
+  CHECK(fetch(word) == 3);
+}
+
+TEST(the_primary_context_is_active_when_it_is_used_after_a_reset) {
+  unsigned flags;
+  int is_active;
+  OK(cudaDeviceReset);
+  OK(cuDevicePrimaryCtxGetState, 0, &flags, &is_active);
+  CHECK(!is_active);
+  zeroed();
+  OK(cudaDeviceReset);
+  zeroed();
+  OK(cuDevicePrimaryCtxGetState, 0, &flags, &is_active);
+  CHECK(is_active);
+}
+
 TEST(the_drivers_functions_are_found) {
   const int FOUND = 0, ABSENT = 1;
   void *found, *expected;
