@@ -89,9 +89,9 @@ pub trait Kernel: Any + Send + Sync {
     /// Whether a launch of it may print.
     fn prints(&self) -> bool;
 
-    /// Whether it is known to multiply on the device's cooperative matrices.
-    fn uses_matrix_units(&self) -> bool {
-        false
+    /// Whether a launch of this shape is known to multiply on the device's cooperative matrices.
+    fn uses_matrix_units(&self, _shape: Shape) -> Result<bool> {
+        Ok(false)
     }
 
     /// Checks a shape and compiles for it, which a launch otherwise does itself.

@@ -84,7 +84,7 @@ calls!(
     /// This one is ptxvk's own. Without cooperative matrices `mma` is emulated, so a library does better to avoid it.
     #[call(since = 2000)]
     fn ptxvk_uses_matrix_units(call: Call, answer: Out<i32>, function: Handle) -> Result {
-        answer.fill(|| Ok(find(call, function)?.uses_matrix_units().into()))
+        answer.fill(|| Ok(find(call, function)?.uses_matrix_units()?.into()))
     }
 
     #[call(since = 6050)]

@@ -43,8 +43,8 @@ impl Kernel for ptxvk_runtime::Kernel {
         self.prints()
     }
 
-    fn uses_matrix_units(&self) -> bool {
-        self.description().uses_cooperative_matrices()
+    fn uses_matrix_units(&self, shape: Shape) -> Result<bool> {
+        Ok(self.description_for(shape)?.uses_cooperative_matrices())
     }
 
     fn prepare(&self, shape: Shape) -> Result<()> {

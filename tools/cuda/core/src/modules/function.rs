@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use abi::launch::FunctionAttribute;
 use abi::{Handle, Status};
 use parking_lot::{Mutex, RwLock};
-use ptxvk_device::{Kernel, KernelOptions};
+use ptxvk_device::{Kernel, KernelOptions, Shape};
 use ptxvk_ptx::Space;
 use ptxvk_translator::Uses;
 use ptxvk_translator::description::{Parameter, VariableKind};
@@ -18,6 +18,7 @@ use crate::handles::{self, Object};
 use crate::limits::are_alike;
 use crate::log;
 use crate::modules::module::Module;
+use crate::occupancy::WARP_SIZE;
 use crate::settings::{MOST_SHARED_BYTES, PLAIN_SHARED_BYTES};
 
 /// Vulkan does not tell how many registers a shader has. This many never limit a block.
@@ -236,9 +237,12 @@ impl Function {
         self.change_attribute(attribute, Setting { value, is_inherited: false })
     }
 
-    /// Whether it multiplies on the device's cooperative matrices.
-    pub fn uses_matrix_units(&self) -> bool {
-        self.translation.read().kernel.uses_matrix_units()
+    /// Whether it multiplies on the device's cooperative matrices, in the block that it requires or else in one warp.
+    /// Only a translation can tell, so this makes one.
+    pub fn uses_matrix_units(&self) -> Result<bool> {
+        let block = self.required_block.unwrap_or([WARP_SIZE, 1, 1]);
+        let kernel = self.translation.read().kernel.clone();
+        kernel.uses_matrix_units(Shape::new([1; 3], block)).map_err(|error| self.module.note(error))
     }
 
     /// Takes on an attribute of its library's kernel.
