@@ -17,6 +17,8 @@ const INDIRECT_CALLS: [&str; 2] = ["callprototype", "calltargets"];
 pub struct Outline<'a> {
     text: &'a str,
     kernels: Vec<Kernel<'a>>,
+    /// The end of the last declaration. The parser ignores stray text after it, but not before a kernel.
+    end: usize,
 }
 
 struct Kernel<'a> {
@@ -28,9 +30,9 @@ impl<'a> Outline<'a> {
     /// Gives `None` for a text that can only be read whole, or whose braces do not match.
     pub fn of(text: &'a str) -> Option<Outline<'a>> {
         let mut scanner =
-            Scanner { text, position: 0, depth: 0, linkage: None, open: None, kernels: Vec::new() };
+            Scanner { text, position: 0, depth: 0, linkage: None, open: None, kernels: Vec::new(), end: 0 };
         scanner.run()?;
-        Some(Outline { text, kernels: scanner.kernels })
+        Some(Outline { text, kernels: scanner.kernels, end: scanner.end })
     }
 
     /// The kernels that an excerpt can leave out, in order. Any others are in every excerpt.
@@ -46,11 +48,11 @@ impl<'a> Outline<'a> {
             excerpt += &self.text[copied..kernel.range.start];
             copied = kernel.range.end;
         }
-        excerpt += &self.text[copied..];
+        excerpt += &self.text[copied..self.end];
         for kernel in self.kernels.iter().filter(|kernel| is_wanted(kernel.name)) {
             excerpt.extend(["\n", &self.text[kernel.range.clone()]]);
         }
-        excerpt
+        excerpt + &self.text[self.end..]
     }
 }
 
@@ -65,6 +67,8 @@ struct Scanner<'a> {
     /// The kernel that is being passed, if it may still be left out.
     open: Option<Kernel<'a>>,
     kernels: Vec<Kernel<'a>>,
+    /// The end of the last declaration so far.
+    end: usize,
 }
 
 impl Scanner<'_> {
@@ -75,8 +79,11 @@ impl Scanner<'_> {
             match byte {
                 b'{' => self.depth += 1,
                 b'}' => self.close_brace()?,
-                // A kernel that is only declared.
-                b';' if self.depth == 0 => self.open = None,
+                b';' if self.depth == 0 => {
+                    // A kernel that ends so is only declared.
+                    self.open = None;
+                    self.end = self.position;
+                }
                 b'"' => self.skip_past(self.rest().find(['"', '\n'])?, 1),
                 b'/' if self.rest().starts_with('/') => {
                     self.skip_past(self.rest().find(['\n', '\r']).unwrap_or(self.rest().len()), 0);
@@ -107,6 +114,7 @@ impl Scanner<'_> {
 
     fn close_brace(&mut self) -> Option<()> {
         self.depth = self.depth.checked_sub(1)?;
+        self.end = self.position;
         if self.depth == 0
             && let Some(mut kernel) = self.open.take()
         {

@@ -66,6 +66,13 @@ fn a_kernel_is_not_parsed_until_it_is_asked_for() {
 }
 
 #[test]
+fn what_follows_the_module_is_ignored_in_an_excerpt_too() {
+    let cuda = on_vulkan();
+    launch(&cuda, &library(&cuda, " the end"), "add", &[]);
+    synchronize_context(&cuda.context).unwrap();
+}
+
+#[test]
 fn a_fault_points_into_the_excerpt() {
     let cuda = on_vulkan();
     launch(&cuda, &library(&cuda, ""), "fail", &[]);
