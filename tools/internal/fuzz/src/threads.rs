@@ -18,14 +18,26 @@ impl Generator {
                 // Reads another thread's bytes while none are written.
                 let ((space, stride), (ty, bytes, registers)) =
                     (self.pick(&[("shared", 16), ("global", 32)]), self.data());
+                let first =
+                    if number == 2 { self.twin_barriers(number) } else { format!("bar.sync {number};") };
                 format!(
                     "rem.u32 %a0, {}, %ntid.x; sub.s32 %a0, %a0, %t; mad.wide.s32 %q0, %a0, {stride}, %{space};{} \
-                     bar.sync {number}; ld.{space}.{ty} {registers}, [%q0]; bar.sync {number};",
+                     {first} ld.{space}.{ty} {registers}, [%q0]; bar.sync {number};",
                     self.any('r'),
                     self.offset(bytes)
                 )
             }
         }
+    }
+
+    /// Even and odd warps come to one barrier by different instructions, and a value crosses it in each arm.
+    fn twin_barriers(&mut self, number: u64) -> String {
+        let label = self.label();
+        format!(
+            "and.b32 %a0, %t, 32; setp.eq.u32 %c0, %a0, 0; @%c0 bra else{label}; \
+             mul.lo.u32 %a1, %sum, 3; bar.sync {number}; add.u32 %sum, %a1, %t; bra end{label}; \
+             else{label}: add.u32 %a1, %sum, 5; bar.sync {number}; xor.b32 %sum, %a1, %t; end{label}:"
+        )
     }
 
     /// Reads other threads' global bytes between barriers in a loop, and then overwrites its own.
