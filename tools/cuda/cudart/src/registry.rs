@@ -235,7 +235,7 @@ pub fn stub_of(function: Handle) -> Result<Option<Handle>> {
     cuFuncGetName(&mut name, function)?;
     // SAFETY: the driver keeps the name for as long as the function is loaded.
     let name = unsafe { CStr::from_ptr(name) }.to_bytes();
-    // Asking for a kernel's function translates it, so only those of the right name are asked.
+    // Asking for a kernel's function loads its module, so only those of the right name are asked.
     let namesake = |(&stub, instances): (&usize, &Instances<Kernel>)| {
         let kernel = &instances.first()?.item;
         let handle = *kernel.handle.get()?;

@@ -70,7 +70,7 @@ calls!(
         give_parameter(find(call, function)?.parameters(), index, offset, size)
     }
 
-    /// A function is translated before it has a handle.
+    /// All that can be done without the shape of a launch is done before a function has a handle.
     #[call(since = 12040)]
     fn cuFuncIsLoaded(call: Call, state: Out<LoadingState>, function: Handle) -> Result {
         state.fill(|| find(call, function).map(|_| LoadingState::Loaded))
