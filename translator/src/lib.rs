@@ -105,10 +105,10 @@ impl Module {
         Module::new(ptx::Module::link(texts)?)
     }
 
-    /// Reads a text that is cut from a larger one. Its faults give its name with the line.
-    pub fn parse_excerpt(name: &str, text: &str) -> Result<Module, Error> {
-        let mut ptx = ptx::Module::parse(name, text)?;
-        ptx.sources.is_excerpt = true;
+    /// Like [`Module::link`], but a fault names its text even if there is only one. That serves a host of many modules.
+    pub fn link_keeping_names(texts: &[(&str, &str)]) -> Result<Module, Error> {
+        let mut ptx = ptx::Module::link(texts)?;
+        ptx.sources.keeps_lone_name = true;
         Module::new(ptx)
     }
 

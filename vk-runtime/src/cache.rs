@@ -93,7 +93,10 @@ pub struct Source {
 
 impl Source {
     pub fn new(module: Arc<translator::Module>, options: Options, cache: Cache) -> Source {
-        let key = key(module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]));
+        let texts = module.texts().flat_map(|(name, text)| [name.as_bytes(), text.as_bytes()]);
+        // It decides what a description says of the texts.
+        let keeps_lone_name = [u8::from(module.typed().sources.keeps_lone_name)];
+        let key = key(texts.chain([&keeps_lone_name[..]]));
         Source { module, options, cache, key }
     }
 

@@ -1,6 +1,6 @@
 //! What can go wrong, on any kind of device.
 
-use ptxvk_translator::fault::FaultKind;
+use ptxvk_translator::fault::{Fault, FaultKind};
 
 /// The result of a call to a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,6 +28,8 @@ pub enum Error {
     Fault {
         /// What happened.
         kind: FaultKind,
+        /// The name of the PTX text, if the message gives one.
+        file: Option<String>,
         /// That in words, with the kernel and the place.
         message: String,
     },
@@ -43,6 +45,11 @@ impl Error {
     pub(crate) fn foreign(what: &str) -> Error {
         Error::Invalid(format!("the {what} belongs to another device"))
     }
+
+    pub(crate) fn fault(fault: &Fault, message: String) -> Error {
+        let file = fault.place.as_ref().and_then(|place| place.file.clone());
+        Error::Fault { kind: fault.kind, file, message }
+    }
 }
 
 impl From<ptxvk_runtime::Error> for Error {
@@ -55,7 +62,7 @@ impl From<ptxvk_runtime::Error> for Error {
             Runtime::Translation(error) => Error::Translation(error),
             Runtime::Invalid(_) => Error::Invalid(message),
             Runtime::OutOfMemory(_) => Error::OutOfMemory(message),
-            Runtime::Fault { fault, .. } => Error::Fault { kind: fault.kind, message },
+            Runtime::Fault { fault, .. } => Error::fault(&fault, message),
             Runtime::DeviceLost(_) => Error::Lost(message),
             _ => Error::Driver(message),
         }

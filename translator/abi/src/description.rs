@@ -73,7 +73,7 @@ pub struct Description {
     pub texture_revision: u32,
     /// The module's variables.
     pub data: Arc<Data>,
-    /// The texts that were linked; empty if there was only one.
+    /// The texts that were linked. It may be empty if there was only one.
     pub sources: Vec<Source>,
     /// What the kernel reads at [`LaunchValue::TableAddress`]. Empty unless it uses that.
     #[serde(with = "hex")]

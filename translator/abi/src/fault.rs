@@ -100,7 +100,7 @@ impl fmt::Display for FaultKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Place {
-    /// The name of the PTX text, if several were linked.
+    /// The name of the PTX text. It may be absent if the module has only one.
     pub file: Option<String>,
     /// The line in it.
     pub line: u32,

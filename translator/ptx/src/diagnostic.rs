@@ -121,8 +121,8 @@ pub struct Sources {
     /// Each with the offset at which it starts.
     files: Vec<(usize, SimpleFile<String, String>)>,
     lines: Vec<Source>,
-    /// Whether the text is cut from a larger one, so that its lines mean nothing without its name.
-    pub is_excerpt: bool,
+    /// Whether a fault names its text even if there is only one.
+    pub keeps_lone_name: bool,
 }
 
 impl Sources {
@@ -136,9 +136,9 @@ impl Sources {
         self.files.push((start, SimpleFile::new(name.to_owned(), text.to_owned())));
     }
 
-    /// The texts, if there are several or an excerpt; see [`ptxvk_abi::description::Description::sources`].
+    /// The texts, if faults name them; see [`ptxvk_abi::description::Description::sources`].
     pub fn linked(&self) -> &[Source] {
-        if self.lines.len() > 1 || self.is_excerpt { &self.lines } else { &[] }
+        if self.lines.len() > 1 || self.keeps_lone_name { &self.lines } else { &[] }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {

@@ -34,8 +34,8 @@ pub struct Context {
     failure: OnceLock<Error>,
     /// Cleared once it is destroyed, and while it is a primary context that nobody has retained.
     is_alive: AtomicBool,
-    /// The linked modules, whose files a fault may name.
-    linked_sources: Mutex<Vec<Weak<Source>>>,
+    /// Those of its modules, whose files a fault may name.
+    sources: Mutex<Vec<Weak<Source>>>,
     pub(crate) queues: Queues,
     pub(crate) output: Arc<Output>,
     attachments: Attachments,
@@ -76,7 +76,7 @@ impl Context {
             limits: Limits::new(driver.settings().stack_bytes, backend.facts().memory_bytes),
             failure: OnceLock::new(),
             is_alive: AtomicBool::new(true),
-            linked_sources: Mutex::default(),
+            sources: Mutex::default(),
             queues: Queues::new(&*backend)?,
             output: Arc::default(),
             attachments: Attachments::default(),
@@ -203,6 +203,9 @@ impl Context {
 
     /// Converts an error of the device's. If it is a kernel's fault, all later work is refused with it.
     pub fn note(&self, error: ptxvk_device::Error) -> Error {
+        if let ptxvk_device::Error::Fault { file: Some(path), .. } = &error {
+            self.provide_file(path);
+        }
         let kept = match error {
             ptxvk_device::Error::Fault { .. } => &self.failure,
             ptxvk_device::Error::Lost(_) => self.device.loss(),
@@ -220,19 +223,26 @@ impl Context {
 
     fn fail_with(&self, kept: &OnceLock<Error>, failure: Error) -> Error {
         self.show_printed();
-        let sources = std::mem::take(&mut *self.linked_sources.lock());
-        sources.iter().filter_map(Weak::upgrade).for_each(|source| source.provide_files());
         // The call that finds a failure may be one that ignores it, such as the end of the context.
         log::warn(&failure.message);
         kept.get_or_init(|| Error::quiet(failure.status, failure.message)).clone()
     }
 
-    pub(crate) fn remember(&self, source: &Arc<Source>) {
-        if source.faults_name_files() {
-            let mut sources = self.linked_sources.lock();
-            sources.retain(|source| source.strong_count() > 0);
-            sources.push(Arc::downgrade(source));
+    /// Sees to it that the file which a fault names exists.
+    fn provide_file(&self, path: &str) {
+        let sources = self.sources.lock().clone();
+        for source in sources.iter().filter_map(Weak::upgrade) {
+            source.provide_files(&|own| own == path);
         }
+    }
+
+    pub(crate) fn remember(&self, source: &Arc<Source>) {
+        let mut sources = self.sources.lock();
+        // A program may load thousands of modules, so the list is swept only before it would grow.
+        if sources.len() == sources.capacity() {
+            sources.retain(|source| source.strong_count() > 0);
+        }
+        sources.push(Arc::downgrade(source));
     }
 
     /// Waits for the work of all its streams.

@@ -10,7 +10,7 @@ use ptxvk_cuda_core::memory::allocating::allocate;
 use ptxvk_cuda_core::stream::{DefaultStream, Stream};
 use ptxvk_cuda_core::submit::{self, submit, synchronize_context, synchronize_stream};
 
-use crate::support::{ADD_ONE, Fixture, Gate, host, poll, status};
+use crate::support::{ADD_ONE, Fixture, Gate, host, line_of_fault, poll, status};
 
 const TRAP: &str = ".visible .entry fail() { trap; }";
 
@@ -26,6 +26,16 @@ fn a_fault_sticks_to_its_context_alone() {
         assert_eq!(status(submit::query_event(&event)), Status::LAUNCH_FAILED);
     }
     synchronize_context(&cuda.context_on(0)).unwrap();
+}
+
+#[test]
+fn a_fault_points_into_a_copy_of_its_module_and_no_other_is_copied() {
+    for cuda in [Fixture::new(), Fixture::with(|settings| settings.selector = None)] {
+        cuda.module(ADD_ONE);
+        submit(&cuda.stream(), cuda.launch(&cuda.function(TRAP, "fail"), &[])).unwrap();
+        assert_eq!(line_of_fault(&synchronize_context(&cuda.context).unwrap_err()), TRAP);
+        assert_eq!(std::fs::read_dir(&cuda.driver.settings().sources_folder).unwrap().count(), 1);
+    }
 }
 
 #[test]

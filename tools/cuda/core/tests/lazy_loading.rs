@@ -7,7 +7,7 @@ use ptxvk_cuda_core::modules::library::Library;
 use ptxvk_cuda_core::modules::source::Source;
 use ptxvk_cuda_core::submit::{submit, synchronize_context};
 
-use crate::support::{Fixture, HEADER, status};
+use crate::support::{Fixture, HEADER, line_of_fault, status};
 
 const KERNELS: &str = "
     .global .u32 total = 5;
@@ -76,9 +76,5 @@ fn what_follows_the_module_is_ignored_in_an_excerpt_too() {
 fn a_fault_points_into_the_excerpt() {
     let cuda = on_vulkan();
     launch(&cuda, &library(&cuda, ""), "fail", &[]);
-    let message = synchronize_context(&cuda.context).unwrap_err().message;
-    let place = message.split_once("on line ").and_then(|(_, rest)| rest.split_once(", thread"));
-    let (line, path) = place.and_then(|(place, _)| place.split_once(" of ")).expect(&message);
-    let text = std::fs::read_to_string(path).unwrap();
-    assert_eq!(text.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().trim(), "trap;");
+    assert_eq!(line_of_fault(&synchronize_context(&cuda.context).unwrap_err()), "trap;");
 }

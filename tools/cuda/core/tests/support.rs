@@ -9,7 +9,7 @@ use abi::stream::{EventFlags, StreamFlags};
 use parking_lot::Mutex;
 use ptxvk_cuda_core::context::Context;
 use ptxvk_cuda_core::driver::Driver;
-use ptxvk_cuda_core::error::Result;
+use ptxvk_cuda_core::error::{Error, Result};
 use ptxvk_cuda_core::event::Event;
 use ptxvk_cuda_core::launch::{Launch, Parameters};
 use ptxvk_cuda_core::lifecycle;
@@ -173,4 +173,12 @@ pub fn poll(event: &Event) -> Status {
 /// The code that a call would return.
 pub fn status<T>(result: Result<T>) -> Status {
     result.map_or_else(|error| error.status, |_| Status::SUCCESS)
+}
+
+/// The line that a fault points to, from the file that it names.
+pub fn line_of_fault(error: &Error) -> String {
+    let place = error.message.split_once("on line ").and_then(|(_, rest)| rest.split_once(", thread"));
+    let (line, path) = place.and_then(|(place, _)| place.split_once(" of ")).expect(&error.message);
+    let text = std::fs::read_to_string(path).unwrap();
+    text.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().trim().to_owned()
 }

@@ -1,5 +1,6 @@
 //! From what a program calls an image to functions that can be launched.
 
+mod file;
 pub mod function;
 pub mod image;
 pub mod library;

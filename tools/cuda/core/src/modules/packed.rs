@@ -32,12 +32,17 @@ impl Packed {
         self.read(|outline| outline.kernel_names().map(str::to_owned).collect())
     }
 
-    /// An excerpt with those of them that are wanted, if any is.
-    pub fn excerpt(&self, is_wanted: impl Fn(&str) -> bool) -> Result<Option<Text>> {
+    /// An excerpt with a kernel, alone or with all the others, if it is one of those.
+    pub fn excerpt_for(&self, kernel: &str, with_others: bool) -> Result<Option<Text>> {
         self.read(|outline| {
-            let is_there = outline.kernel_names().any(&is_wanted);
-            is_there.then(|| Text { path: None, ptx: outline.excerpt(&is_wanted) })
+            let is_there = outline.kernel_names().any(|name| name == kernel);
+            is_there.then(|| Text { path: None, ptx: outline.excerpt(|name| with_others || name == kernel) })
         })
+    }
+
+    /// The excerpt with every kernel.
+    pub fn whole(&self) -> Result<Text> {
+        self.read(|outline| Text { path: None, ptx: outline.excerpt(|_| true) })
     }
 
     fn read<T>(&self, read: impl FnOnce(Outline) -> T) -> Result<T> {

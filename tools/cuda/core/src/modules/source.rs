@@ -1,9 +1,5 @@
 //! PTX that has been read and linked, before any device has it.
-//!
-//! A message about a text points into a file. Where the program gave none, a copy is written when a message first
-//! needs it.
 
-use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +9,7 @@ use ptxvk_translator::DiagnosticKind;
 
 use crate::error::{Error, Result};
 use crate::log;
+use crate::modules::file::File;
 use crate::modules::image::{self, Text};
 use crate::modules::packed::{FatBinary, Packed};
 use crate::settings::Settings;
@@ -37,12 +34,6 @@ struct Deferred {
     excerpts: Mutex<Vec<Arc<Source>>>,
 }
 
-/// What messages call a text.
-struct File {
-    path: String,
-    is_copy: bool,
-}
-
 impl Source {
     /// Reads texts as one module. What is only unsupported costs no other kernel, and is reported when its own is
     /// asked for.
@@ -52,15 +43,7 @@ impl Source {
                 texts.extend(image::in_file(path, settings.architecture)?);
             }
         }
-        let files: Vec<_> = texts.iter().map(|text| File::of(text, &settings.sources_folder)).collect();
-        let named: Vec<_> =
-            std::iter::zip(&files, &texts).map(|(file, text)| (&*file.path, &*text.ptx)).collect();
-        let subject = files.first().map_or("", |file| &file.path);
-        let link = || checked(ptxvk_translator::Module::link(&named), &texts);
-        let parsed = log::phase("parsing", subject, link).inspect_err(|_| {
-            std::iter::zip(&files, &texts).for_each(|(file, text)| file.provide(&text.ptx));
-        })?;
-        Ok(Arc::new(Source { parsed: Arc::new(parsed), files, deferred: None }))
+        Source::read(&texts, &settings.sources_folder).map(Arc::new)
     }
 
     /// Reads a fat binary but for its kernels. A mistake in one of those is reported when it is asked for, as under
@@ -72,7 +55,7 @@ impl Source {
             && settings.linked.is_empty()
             && let Some((packed, common)) = Packed::new(binary, settings.architecture, text)
             // What lies outside the kernels may name one.
-            && let Ok(source) = Source::parse_excerpt(&common, &settings.sources_folder)
+            && let Ok(source) = Source::read(&[common], &settings.sources_folder)
         {
             let sources_folder = settings.sources_folder.clone();
             let deferred = Deferred { packed, sources_folder, excerpts: Mutex::default() };
@@ -81,16 +64,16 @@ impl Source {
         Source::parse(texts, settings)
     }
 
-    fn parse_excerpt(text: &Text, sources_folder: &Path) -> Result<Source> {
-        let file = File::of(text, sources_folder);
-        let parse = || {
-            checked(
-                ptxvk_translator::Module::parse_excerpt(&file.path, &text.ptx),
-                std::slice::from_ref(text),
-            )
-        };
-        let parsed = log::phase("parsing", &file.path, parse).inspect_err(|_| file.provide(&text.ptx))?;
-        Ok(Source { parsed: Arc::new(parsed), files: vec![file], deferred: None })
+    fn read(texts: &[Text], sources_folder: &Path) -> Result<Source> {
+        let files: Vec<_> = texts.iter().map(|text| File::of(text, sources_folder)).collect();
+        let named: Vec<_> =
+            std::iter::zip(&files, texts).map(|(file, text)| (&*file.path, &*text.ptx)).collect();
+        let subject = files.first().map_or("", |file| &file.path);
+        let link = || checked(ptxvk_translator::Module::link_keeping_names(&named), texts);
+        let parsed = log::phase("parsing", subject, link).inspect_err(|_| {
+            std::iter::zip(&files, texts).for_each(|(file, text)| file.provide(&text.ptx));
+        })?;
+        Ok(Source { parsed: Arc::new(parsed), files, deferred: None })
     }
 
     /// The names of its kernels.
@@ -115,10 +98,10 @@ impl Source {
         // Each excerpt repeats what lies outside the kernels. Once those repeats outweigh the text, all is read at once.
         let repeated_bytes = excerpts.len() * self.parsed.texts().map(|(_, text)| text.len()).sum::<usize>();
         let reads_all = repeated_bytes > deferred.packed.text_bytes.max(MOST_REPEATED_BYTES);
-        let Some(text) = deferred.packed.excerpt(|name| reads_all || name == kernel)? else {
+        let Some(text) = deferred.packed.excerpt_for(kernel, reads_all)? else {
             return Ok(None);
         };
-        let excerpt = Arc::new(Source::parse_excerpt(&text, &deferred.sources_folder)?);
+        let excerpt = Arc::new(Source::read(&[text], &deferred.sources_folder)?);
         deferred.excerpts.lock().push(excerpt.clone());
         Ok(holds(&excerpt).then(|| excerpt.parsed.clone()))
     }
@@ -126,10 +109,7 @@ impl Source {
     /// The same module with all its kernels.
     pub fn whole(self: Arc<Self>) -> Result<Arc<Source>> {
         let Some(deferred) = &self.deferred else { return Ok(self) };
-        match deferred.packed.excerpt(|_| true)? {
-            Some(text) => Source::parse_excerpt(&text, &deferred.sources_folder).map(Arc::new),
-            None => Ok(self),
-        }
+        Source::read(&[deferred.packed.whole()?], &deferred.sources_folder).map(Arc::new)
     }
 
     /// Finds the mistakes of one text that linking it with others cannot mend.
@@ -154,23 +134,20 @@ impl Source {
     pub fn explain(&self, error: impl Into<Error>) -> Error {
         let error = error.into();
         if error.status == Status::INVALID_PTX {
-            self.provide_files();
+            self.provide_files(&|_| true);
         }
         error
     }
 
-    /// Whether a fault in it names the file as well as the line.
-    pub fn faults_name_files(&self) -> bool {
-        !self.parsed.typed().sources.linked().is_empty()
-    }
-
-    /// Writes the copies of its texts.
-    pub fn provide_files(&self) {
+    /// Writes the copies of those of its texts whose paths are wanted.
+    pub(crate) fn provide_files(&self, is_wanted: &dyn Fn(&str) -> bool) {
         for (file, (_, ptx)) in std::iter::zip(&self.files, self.parsed.texts()) {
-            file.provide(ptx);
+            if is_wanted(&file.path) {
+                file.provide(ptx);
+            }
         }
         if let Some(deferred) = &self.deferred {
-            deferred.excerpts.lock().iter().for_each(|excerpt| excerpt.provide_files());
+            deferred.excerpts.lock().iter().for_each(|excerpt| excerpt.provide_files(is_wanted));
         }
     }
 }
@@ -206,29 +183,4 @@ fn unreadable<'a>(error: ptxvk_translator::Error, texts: impl IntoIterator<Item 
         |ptx: &str| ptx.split_once(".version")?.1.split_once('.')?.0.trim().parse::<u32>().ok();
     let is_too_new = texts.into_iter().filter_map(major_version).any(|major| major > LATEST_MAJOR_VERSION);
     Error::new(if is_too_new { Status::UNSUPPORTED_PTX_VERSION } else { Status::INVALID_PTX }, error)
-}
-
-impl File {
-    fn of(text: &Text, sources_folder: &Path) -> File {
-        if let Some(path) = &text.path {
-            return File { path: path.clone(), is_copy: false };
-        }
-        // One name for one text, so that a program which fails again leaves no more files.
-        let mut hasher = DefaultHasher::new();
-        hasher.write(text.ptx.as_bytes());
-        let path = sources_folder.join(format!("{:016x}.ptx", hasher.finish()));
-        File { path: path.display().to_string(), is_copy: true }
-    }
-
-    fn provide(&self, ptx: &str) {
-        if !self.is_copy {
-            return;
-        }
-        let path = Path::new(&self.path);
-        let written =
-            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, ptx));
-        if let Err(error) = written {
-            log::warn(format_args!("cannot keep a module's text in {}: {error}", self.path));
-        }
-    }
 }
