@@ -19,7 +19,12 @@ fn compile(folder: &Folder, source: &str, output: &str, flags: &[&str]) {
 
 /// A library with NVIDIA's name and symbol version, whose calls all return -1.
 fn impostor(folder: &Folder, soname: &str, calls: &[&str]) {
-    folder.write("versions", format!("{soname} {{ global: *; }};"));
+    bundled_impostor(folder, soname, soname, calls);
+}
+
+/// The same under another name, as a Python package brings it.
+fn bundled_impostor(folder: &Folder, soname: &str, version: &str, calls: &[&str]) {
+    folder.write("versions", format!("{version} {{ global: *; }};"));
     let source: String = calls.iter().map(|call| format!("int {call}() {{ return -1; }}\n")).collect();
     compile(
         folder,
@@ -48,7 +53,7 @@ fn our_runtime_wins_over_an_rpath_and_a_whole_path() {
         let folder = Folder::with("");
         let soname = format!("libcudart.so.{major}");
         impostor(&folder, &soname, &["cudaRuntimeGetVersion"]);
-        let bundled = format!("libcudart-0a1b.so.{major}.0.1");
+        let bundled = format!("libcudart-0a1b2c3d.so.{major}.0.1");
         folder.write(&bundled, folder.read(&soname));
         let source = format!(
             r#"#include <dlfcn.h>
@@ -68,6 +73,25 @@ fn our_runtime_wins_over_an_rpath_and_a_whole_path() {
         let outcome = exec(&folder);
         assert_eq!((outcome.stdout, outcome.stderr), (format!("{major} {major}"), String::new()));
     }
+}
+
+#[test]
+fn two_packages_may_each_bring_a_runtime() {
+    let folder = Folder::with("");
+    let source =
+        "int cudaRuntimeGetVersion(); int major() { int v = 0; cudaRuntimeGetVersion(&v); return v / 1000; }";
+    for (package, hash) in [("first.so", "0a1b2c3d"), ("second.so", "4e5f6a7b")] {
+        let bundled = format!("libcudart-{hash}.so.12.0.1");
+        bundled_impostor(&folder, &bundled, "libcudart.so.12", &["cudaRuntimeGetVersion"]);
+        compile(&folder, source, package, &["-shared", &bundled]);
+    }
+    let source = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        int major_of(char *package) { return ((int (*)())dlsym(dlopen(package, RTLD_NOW), "major"))(); }
+        int main() { printf("%d %d", major_of("./first.so"), major_of("./second.so")); }"#;
+    compile(&folder, source, "program", &["-ldl"]);
+    let outcome = exec(&folder);
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("12 12", ""));
 }
 
 #[test]
@@ -152,6 +176,17 @@ fn what_keeps_a_program_from_running_is_named_with_its_remedy() {
     impostor(&folder, "libcudart.so.11.0", &[]);
     compile(&folder, "int main() {}", "program", &["libcudart.so.11.0"]);
     assert!(obstacles(&folder, 0).contains("libcudart.so.11.0, which ptxvk lacks"));
+}
+
+#[test]
+fn the_verdict_allows_for_a_library_that_is_not_found() {
+    let folder = Folder::with("");
+    impostor(&folder, "libcudart.so.12", &[]);
+    impostor(&folder, "libgone.so.1", &[]);
+    compile(&folder, "int main() {}", "program", &["libcudart.so.12", "libgone.so.1"]);
+    std::fs::remove_file(folder.0.join("libgone.so.1")).unwrap();
+    let said = finish(ptxvk().current_dir(&folder.0).args(["inspect", "program"])).stdout;
+    assert!(said.ends_with("it can run under `ptxvk exec`, if the loader finds libgone.so.1\n"), "{said}");
 }
 
 #[test]

@@ -105,6 +105,17 @@ named! {
 }
 
 impl Compute {
+    /// Before CUDA 11 the parameter was a `cudaDataType`. The header converts one for C++, but C passes it on.
+    pub fn of(argument: Raw<Compute>) -> Result<Compute> {
+        Ok(match Raw::<DataType>::new(argument.number()).known() {
+            Ok(DataType::F16) => Compute::F16,
+            Ok(DataType::F32) => Compute::F32,
+            Ok(DataType::F64) => Compute::F64,
+            Ok(DataType::S32) => Compute::I32,
+            Ok(DataType::S8 | DataType::BF16) | Err(_) => argument.known()?,
+        })
+    }
+
     /// That of `alpha` and `beta`.
     pub fn scale_type(self) -> Type {
         use Compute::*;

@@ -125,12 +125,14 @@ impl Survey {
             }
         }
 
-        let is_every_library_ours = self.obstacles.is_empty();
+        // A library that has not been read may define any name.
+        let has_read_all = program.not_found.is_empty()
+            && self.libraries.iter().all(|library| library.support != Support::Absent);
         let own: HashSet<_> = program.parts.iter().flat_map(|part| exports(&part.bytes)).collect();
         let imports = program.parts.iter().flat_map(|part| &part.needs.imports);
         for name in imports.filter(|&name| is_cuda_call(name) && !own.contains(name)).collect::<BTreeSet<_>>()
         {
-            if !exported.contains(name) && is_every_library_ours && program.not_found.is_empty() {
+            if !exported.contains(name) && has_read_all {
                 self.obstacles.push(format!("it imports `{name}`, which ptxvk's libraries do not export"));
             } else if exported.contains(name) && !implemented.contains(name) {
                 self.refused_calls.insert(name.clone());
@@ -186,20 +188,33 @@ impl Survey {
             report.say(format_args!("library {name}: not found, and so not inspected"));
         }
         if !self.refused_calls.is_empty() {
-            let names = Vec::from_iter(self.refused_calls.iter().map(String::as_str)).join(", ");
-            report.say(format_args!("calls that are not supported: {names}"));
+            report.say(format_args!("calls that are not supported: {}", listed(&self.refused_calls)));
         }
         for obstacle in &self.obstacles {
             report.say(format_args!("cannot run: {obstacle}"));
         }
         if self.obstacles.is_empty() {
-            let unless = if self.refused_calls.is_empty() { "" } else { ", unless it makes those calls" };
-            report.say(format_args!("it can run under `ptxvk exec`{unless}"));
+            report.say(format_args!("it can run under `ptxvk exec`{}", self.provisos()));
         }
         let mut entry = json!(self);
         entry["can_run"] = self.obstacles.is_empty().into();
         report.set("program", entry);
     }
+
+    fn provisos(&self) -> String {
+        let mut provisos = String::new();
+        if !self.libraries_not_found.is_empty() {
+            provisos += &format!(", if the loader finds {}", listed(&self.libraries_not_found));
+        }
+        if !self.refused_calls.is_empty() {
+            provisos += ", unless it makes those calls";
+        }
+        provisos
+    }
+}
+
+fn listed(names: &BTreeSet<String>) -> String {
+    Vec::from_iter(names.iter().map(String::as_str)).join(", ")
 }
 
 impl std::fmt::Display for Code {

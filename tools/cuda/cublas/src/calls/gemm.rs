@@ -106,7 +106,7 @@ impl Sums {
         if !matches!(algorithm, -1..=23 | 99..=115 | 999) {
             return Err(invalid(format_args!("{algorithm} is no known algorithm")));
         }
-        let compute = compute.known()?;
+        let compute = Compute::of(compute)?;
         Ok(Sums { scale: compute.scale_type(), is_pedantic: compute.is_pedantic() })
     }
 }

@@ -44,7 +44,10 @@ calls! {
 
     #[export(cublasSetPointerMode_v2)]
     fn set_pointer_mode(handle: Handle, mode: Raw<PointerMode>) -> Result {
-        Session::with(handle, |session| Ok(mode.known().map(|mode| session.pointer_mode = mode)?))
+        Session::with(handle, |session| {
+            session.pointer_mode = mode.known()?;
+            Ok(())
+        })
     }
 
     #[export(cublasGetPointerMode_v2)]
@@ -54,8 +57,11 @@ calls! {
 
     #[export(cublasSetMathMode)]
     fn set_math_mode(handle: Handle, mode: i32) -> Result {
-        let plain = Raw::<MathMode>::new(mode & !MATH_FLAGS);
-        Session::with(handle, |session| Ok(plain.known().map(|_| session.math_mode = mode)?))
+        Session::with(handle, |session| {
+            Raw::<MathMode>::new(mode & !MATH_FLAGS).known()?;
+            session.math_mode = mode;
+            Ok(())
+        })
     }
 
     #[export(cublasGetMathMode)]
@@ -65,7 +71,10 @@ calls! {
 
     #[export(cublasSetAtomicsMode)]
     fn set_atomics_mode(handle: Handle, mode: Raw<AtomicsMode>) -> Result {
-        Session::with(handle, |session| Ok(mode.known().map(|mode| session.atomics_mode = mode)?))
+        Session::with(handle, |session| {
+            session.atomics_mode = mode.known()?;
+            Ok(())
+        })
     }
 
     #[export(cublasGetAtomicsMode)]
@@ -75,7 +84,10 @@ calls! {
 
     #[export(cublasSetEmulationStrategy)]
     fn set_emulation_strategy(handle: Handle, strategy: Raw<EmulationStrategy>) -> Result {
-        Session::with(handle, |session| Ok(strategy.known().map(|strategy| session.emulation = strategy)?))
+        Session::with(handle, |session| {
+            session.emulation = strategy.known()?;
+            Ok(())
+        })
     }
 
     #[export(cublasGetEmulationStrategy)]
@@ -85,7 +97,11 @@ calls! {
 
     #[export(cublasSetSmCountTarget)]
     fn set_multiprocessors(handle: Handle, count: i32) -> Result {
-        Session::with(handle, |session| size("smCountTarget", count.into()).map(|_| session.multiprocessors = count))
+        Session::with(handle, |session| {
+            size("smCountTarget", count.into())?;
+            session.multiprocessors = count;
+            Ok(())
+        })
     }
 
     #[export(cublasGetSmCountTarget)]

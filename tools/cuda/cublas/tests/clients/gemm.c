@@ -152,6 +152,16 @@ TEST(other_types) {
   check((Case){13, 7, 21, N, N, 0.5, 0, S8, F32, F32, COMPUTE_32F});
 }
 
+TEST(a_data_type_as_the_compute_type) {
+  start_blas();
+  check((Case){5, 6, 7, N, T, 0.5, 2, HALVES, .compute = F16});
+  check((Case){5, 6, 7, N, T, 0.5, 2, DOUBLES, .compute = F64});
+  check((Case){5, 6, 7, N, T, 3, -2, S8, S32, S32, .compute = S32});
+  Address one = scalar(F32, 1), none = 0;
+  BLAS("GemmEx", blas, N, N, 0, 4, 4, one, none, F16, 1, none, F16, 4, one, none, F32, 1, F32, -1);
+  BLAS_FAILS(INVALID, "GemmEx", blas, N, N, 0, 4, 4, one, none, S8, 1, none, S8, 4, one, none, S32, 1, S8, -1);
+}
+
 TEST(batches) {
   start_blas();
   check((Case){5, 6, 7, N, T, 2, 0.5, .padding = 1, .count = 3});
