@@ -45,6 +45,7 @@ fn perform(
         Op::Integer(_)
         | Op::Bits(_)
         | Op::Float(..)
+        | Op::Mixed(..)
         | Op::Compare { .. }
         | Op::Select
         | Op::SelectBySign { .. }

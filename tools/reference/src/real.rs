@@ -33,7 +33,7 @@ impl Real {
         Finite { negative: integer < 0, size: integer.unsigned_abs().into(), exponent: 0 }
     }
 
-    fn is_negative(&self) -> bool {
+    pub(crate) fn is_negative(&self) -> bool {
         matches!(self, Infinite { negative: true } | Finite { negative: true, .. })
     }
 

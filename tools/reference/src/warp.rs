@@ -3,14 +3,18 @@
 //! The manual's section is "Parallel Synchronization and Communication Instructions", and for `shfl` "Data Movement and
 //! Conversion Instructions".
 
-use ptxvk_ptx::{Instruction, Op, Space, VoteMode, WarpOp};
+use std::cmp::Ordering;
+
+use ptxvk_ptx::{FloatMode, Instruction, Op, Space, VoteMode, WarpOp};
 use smallvec::smallvec;
 
 use crate::arithmetic::combine::combine;
+use crate::arithmetic::float;
 use crate::context::Context;
 use crate::error::Result;
 use crate::matrix;
 use crate::meeting::{self, Meeting, lanes_where, members};
+use crate::real::F32;
 use crate::thread::{State, Thread};
 use crate::words::Values;
 
@@ -87,6 +91,13 @@ fn compute(op: WarpOp, instruction: &Instruction, meeting: &Meeting, lane: usize
                 .reduce(|total, value| combine(op, ty, Space::Shared, total, &[value]))
                 .into_iter()
                 .collect()
+        }
+        WarpOp::FloatExtreme { is_maximum, absolute, propagate_nan } => {
+            let wanted = if is_maximum { Ordering::Greater } else { Ordering::Less };
+            let mode = FloatMode { absolute, propagate_nan, ..FloatMode::default() };
+            // The lane's own value comes twice, so that the modifiers apply even if it is alone.
+            let values: Values = members(all).map(|other| meeting.source(other, 0)).chain([own]).collect();
+            smallvec![float::extreme(wanted, mode, F32, &values)]
         }
         WarpOp::Elect => {
             let leader = all.trailing_zeros();

@@ -60,6 +60,8 @@ pub enum Op {
     Integer(IntegerOp),
     Bits(BitOp),
     Float(FloatOp, FloatMode),
+    /// `add`, `sub`, `mul` and `fma` on operands that differ in their formats, or have narrow ones.
+    Mixed(FloatOp, FloatMode),
     /// `setp` and `set`. With `combine`, a third source is joined to the outcome.
     Compare {
         relations: Relations,
@@ -165,6 +167,10 @@ pub enum IntegerOp {
     },
     Maximum {
         relu: bool,
+    },
+    /// `clmad`
+    CarrylessMultiplyAdd {
+        high: bool,
     },
     /// `dp4a`
     Dot4,
@@ -305,8 +311,12 @@ pub struct FloatMode {
     pub finite: bool,
     /// `.NaN`
     pub propagate_nan: bool,
-    /// `.xorsign.abs`
+    /// `.xorsign`
     pub xor_sign: bool,
+    /// `.abs`: `min` and `max` compare magnitudes.
+    pub absolute: bool,
+    /// `.pzo`
+    pub positive_zero: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -316,6 +326,19 @@ pub struct Conversion {
     pub integral: bool,
     /// `.rna`
     pub ties_away: bool,
+    /// What the last source is, if it is not converted.
+    pub control: Option<ConversionControl>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ConversionControl {
+    /// `.rs`: each half has the random bits of one lane.
+    RandomBits,
+    /// `.scaled::n1::ue8m0`: a divisor for both lanes. Subnormal sources are flushed.
+    OneScale,
+    /// `.scaled::n2::ue8m0`: a byte for each lane, which divides on the way to a narrow format and multiplies on the
+    /// way back.
+    TwoScales,
 }
 
 /// A comparison, as the set of outcomes for which it is true.
@@ -359,5 +382,6 @@ keywords! {
     AtomicOp {
         Add = "add", Minimum = "min", Maximum = "max", Increment = "inc", Decrement = "dec",
         And = "and", Or = "or", Xor = "xor", Exchange = "exch", CompareExchange = "cas",
+        AddKeepingSubnormals = "add.noftz",
     }
 }

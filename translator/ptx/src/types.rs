@@ -35,9 +35,13 @@ keywords! {
         B8 = "b8", B16 = "b16", B32 = "b32", B64 = "b64", B128 = "b128",
         U8 = "u8", U16 = "u16", U32 = "u32", U64 = "u64",
         S8 = "s8", S16 = "s16", S32 = "s32", S64 = "s64",
-        U16x2 = "u16x2", S16x2 = "s16x2",
+        U16x2 = "u16x2", S16x2 = "s16x2", U8x4 = "u8x4", S8x4 = "s8x4",
         F16 = "f16", F16x2 = "f16x2", Bf16 = "bf16", Bf16x2 = "bf16x2", F32 = "f32", F64 = "f64",
-        Tf32 = "tf32", E4m3x2 = "e4m3x2", E5m2x2 = "e5m2x2",
+        F32x2 = "f32x2", Tf32 = "tf32",
+        E4m3x2 = "e4m3x2", E5m2x2 = "e5m2x2", E3m2x2 = "e3m2x2", E2m3x2 = "e2m3x2", E2m1x2 = "e2m1x2",
+        Ue8m0x2 = "ue8m0x2", Ue5m3x2 = "ue5m3x2", S2f6x2 = "s2f6x2",
+        E4m3x4 = "e4m3x4", E5m2x4 = "e5m2x4", E3m2x4 = "e3m2x4", E2m3x4 = "e2m3x4", E2m1x4 = "e2m1x4",
+        E2m1p4x4 = "e2m1p4x4", Ue8m0x4 = "ue8m0x4",
     }
 }
 
@@ -46,10 +50,12 @@ impl Type {
         use Type::*;
         match self {
             Pred => 1,
-            B8 | U8 | S8 => 8,
-            B16 | U16 | S16 | F16 | Bf16 | E4m3x2 | E5m2x2 => 16,
-            B32 | U32 | S32 | U16x2 | S16x2 | F16x2 | Bf16x2 | F32 | Tf32 => 32,
-            B64 | U64 | S64 | F64 => 64,
+            B8 | U8 | S8 | E2m1x2 => 8,
+            B16 | U16 | S16 | F16 | Bf16 => 16,
+            E4m3x2 | E5m2x2 | E3m2x2 | E2m3x2 | Ue8m0x2 | Ue5m3x2 | S2f6x2 | E2m1x4 => 16,
+            B32 | U32 | S32 | U16x2 | S16x2 | U8x4 | S8x4 | F16x2 | Bf16x2 | F32 | Tf32 => 32,
+            E4m3x4 | E5m2x4 | E3m2x4 | E2m3x4 | E2m1p4x4 | Ue8m0x4 => 32,
+            B64 | U64 | S64 | F64 | F32x2 => 64,
             B128 => 128,
         }
     }
@@ -67,26 +73,33 @@ impl Type {
         match self {
             Type::F16 | Type::F16x2 => Some(Format::F16),
             Type::Bf16 | Type::Bf16x2 => Some(Format::Bf16),
-            Type::F32 => Some(Format::F32),
+            Type::F32 | Type::F32x2 => Some(Format::F32),
             Type::F64 => Some(Format::F64),
             _ => None,
         }
     }
 
-    /// The type of one of the values that this type packs, which is itself if it packs none.
+    /// The type of one of the values that this type packs, which is itself if it packs none. Narrow floats are bytes.
     pub fn lane(self) -> Type {
         match self {
             Type::U16x2 => Type::U16,
             Type::S16x2 => Type::S16,
             Type::F16x2 => Type::F16,
             Type::Bf16x2 => Type::Bf16,
-            Type::E4m3x2 | Type::E5m2x2 => Type::B8,
+            Type::F32x2 => Type::F32,
+            Type::U8x4 => Type::U8,
+            Type::S8x4 => Type::S8,
+            _ if self.narrow().is_some() => Type::B8,
             other => other,
         }
     }
 
     pub fn lanes(self) -> u32 {
-        self.bits() / self.lane().bits()
+        self.bits() / self.lane_bits()
+    }
+
+    pub fn lane_bits(self) -> u32 {
+        if matches!(self, Type::E2m1x2 | Type::E2m1x4) { 4 } else { self.lane().bits() }
     }
 
     /// The untyped type of a width.
@@ -109,9 +122,6 @@ impl Type {
 /// A binary floating-point format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {
-    E5m2,
-    /// The way to e4m3, which has no infinity: with a wider exponent, its largest numbers are ordinary.
-    E5m3,
     /// Without the 13 zeros below it.
     Tf32,
     F16,
@@ -123,8 +133,6 @@ pub enum Format {
 impl Format {
     pub fn fraction_bits(self) -> u32 {
         match self {
-            Format::E5m2 => 2,
-            Format::E5m3 => 3,
             Format::F16 | Format::Tf32 => 10,
             Format::Bf16 => 7,
             Format::F32 => 23,
@@ -134,7 +142,7 @@ impl Format {
 
     pub fn exponent_bits(self) -> u32 {
         match self {
-            Format::E5m2 | Format::E5m3 | Format::F16 => 5,
+            Format::F16 => 5,
             Format::Bf16 | Format::Tf32 | Format::F32 => 8,
             Format::F64 => 11,
         }

@@ -16,6 +16,12 @@ pub enum WarpOp {
     MatchAll,
     /// `redux`
     Reduce(AtomicOp),
+    /// `redux` on f32
+    FloatExtreme {
+        is_maximum: bool,
+        absolute: bool,
+        propagate_nan: bool,
+    },
     Elect,
     /// `bar.warp.sync`
     Sync,

@@ -382,6 +382,8 @@ pub enum Atomic {
     Decrement,
     /// Add, minimum or maximum, on each of the floats that the access holds.
     Float(FloatOp, Format),
+    /// The sum of f32 that flushes nothing in global memory either.
+    AddKeepingSubnormals,
 }
 
 /// What the lanes of a warp do together. The first four meet other lanes, and their first argument is a mask.

@@ -29,6 +29,7 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
             let previous = b.sub(old, 1);
             b.umin(previous, operand)
         }
+        Atomic::AddKeepingSubnormals => b.float(Float::new(FloatOp::Add, Format::F32), &[old, operand]),
         Atomic::Float(op, Format::F16) if access.bytes == 4 => {
             b.float(Float { packed: true, ..Float::new(op, Format::F16) }, &[old, operand])
         }
@@ -50,7 +51,14 @@ fn new_value(b: &mut Builder, op: Atomic, access: Access, old: Value, values: &[
 ///
 /// The device adds any finite operand that is too large for a subnormal to matter. That gives a NaN only if it found
 /// one. The loop takes the other operands, and puts such a NaN right.
-pub fn exact_sum(b: &mut Builder, format: Format, access: Access, field: &Field, operand: Value) -> Value {
+pub fn exact_sum(
+    b: &mut Builder,
+    op: Atomic,
+    format: Format,
+    access: Access,
+    field: &Field,
+    operand: Value,
+) -> Value {
     let add = Atomic::Float(FloatOp::Add, format);
     let device_adds = absorbs_subnormals(b, format, operand);
     let nothing = b.constant(access.ty(), 0);
@@ -62,7 +70,7 @@ pub fn exact_sum(b: &mut Builder, format: Format, access: Access, field: &Field,
     b.unless(needs_loop, found, |b| {
         let replaced = field.update(b, |b, current| {
             let old = b.select(device_adds, found, current);
-            let sum = new_value(b, add, access, old, &[operand]);
+            let sum = new_value(b, op, access, old, &[operand]);
             // Another thread may have stored a number over the device's NaN.
             let is_still_nan = format.is_nan(b, current);
             let must_store = b.or(loop_adds, is_still_nan);

@@ -252,17 +252,35 @@ impl Legaliser<'_, '_> {
                 let step = b.word(if op == Atomic::Increment { 1 } else { u64::MAX });
                 b.atomic(Atomic::Integer(Binary::Add), access, field.address, &[step])
             }
-            Atomic::Float(FloatOp::Add, format) if self.adds_floats(format, access.memory) => match self.math
-            {
-                Math::Fast => b.atomic(op, access, field.address, values),
-                Math::Exact => atomics::exact_sum(b, format, access, &field, values[0]),
-            },
+            Atomic::Float(FloatOp::Add, format) if self.adds_floats(format, access.memory) => {
+                self.float_sum(b, op, format, access, &field, values[0])
+            }
+            Atomic::AddKeepingSubnormals if self.adds_floats(Format::F32, access.memory) => {
+                self.float_sum(b, op, Format::F32, access, &field, values[0])
+            }
             Atomic::Integer(_)
             | Atomic::Exchange
             | Atomic::CompareExchange
             | Atomic::Increment
             | Atomic::Decrement
+            | Atomic::AddKeepingSubnormals
             | Atomic::Float(..) => atomics::in_loop(b, op, access, &field, values),
+        }
+    }
+
+    /// An atomic sum of floats, by way of the device's own.
+    fn float_sum(
+        &self,
+        b: &mut Builder,
+        op: Atomic,
+        format: Format,
+        access: Access,
+        field: &Field,
+        operand: Value,
+    ) -> Value {
+        match self.math {
+            Math::Fast => b.atomic(Atomic::Float(FloatOp::Add, format), access, field.address, &[operand]),
+            Math::Exact => atomics::exact_sum(b, op, format, access, field, operand),
         }
     }
 
@@ -272,7 +290,7 @@ impl Legaliser<'_, '_> {
         let (in_global, in_shared) = match format {
             Format::F32 => (GlobalFloatAdd32, SharedFloatAdd32),
             Format::F64 => (GlobalFloatAdd64, SharedFloatAdd64),
-            Format::E5m2 | Format::E5m3 | Format::Tf32 | Format::F16 | Format::Bf16 => return false,
+            Format::Tf32 | Format::F16 | Format::Bf16 => return false,
         };
         let arithmetic: &[_] = match (format, self.math) {
             (Format::F32, Math::Fast) => &[Arithmetic32],

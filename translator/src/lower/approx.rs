@@ -28,7 +28,7 @@ pub fn lower(b: &mut Builder, op: ApproxOp, format: Format, flush: bool, sources
         F64 if flush => on_high_word(b, op, sources[0]),
         F64 => refined_reciprocal_sqrt(b, sources[0]),
         Format::F16 | Format::Bf16 => through_single(b, op, format, flush, sources),
-        Format::Tf32 | Format::E5m2 | Format::E5m3 => unreachable!("only conversions have these formats"),
+        Format::Tf32 => unreachable!("only conversions have this format"),
     }
 }
 

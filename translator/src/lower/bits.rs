@@ -49,11 +49,7 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
             let distance = b.xor(position, top);
             if shift_amount { b.select(is_none, position, distance) } else { position }
         }
-        BitOp::Reverse => {
-            let reversed: Vec<_> =
-                words(b, x).into_iter().rev().map(|word| b.unary(Unary::Reverse, word)).collect();
-            b.pack(&reversed, 32)
-        }
+        BitOp::Reverse => reverse(b, x),
         BitOp::Extract => extract(b, ty, x, sources[1], sources[2]),
         BitOp::Insert => {
             let position = field_bound(b, ty, sources[2]);
@@ -80,6 +76,11 @@ fn first_result(b: &mut Builder, op: BitOp, ty: ptx::Type, sources: &[Value]) ->
             shift(b, Binary::ShiftLeft, ones, position)
         }
     }
+}
+
+pub fn reverse(b: &mut Builder, x: Value) -> Value {
+    let reversed: Vec<_> = words(b, x).into_iter().rev().map(|word| b.unary(Unary::Reverse, word)).collect();
+    b.pack(&reversed, 32)
 }
 
 pub fn binary(logic: Logic) -> Binary {

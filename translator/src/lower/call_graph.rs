@@ -43,7 +43,7 @@ pub fn synchronises(op: Op) -> bool {
     match op {
         Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) | Op::Mbarrier(..) => true,
         Op::Load(access) | Op::Store(access) => access.order.is_strong(),
-        Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Test(_) => false,
+        Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Mixed(..) | Op::Test(_) => false,
         Op::Compare { .. } | Op::Select | Op::SelectBySign { .. } => false,
         Op::Convert(_) | Op::Pack { .. } | Op::Move => false,
         Op::ToGeneric(_) | Op::FromGeneric(_) | Op::IsSpace(_) => false,

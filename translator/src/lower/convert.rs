@@ -1,23 +1,14 @@
 //! Conversions.
 //!
-//! PTX manual: 9.7.9.22, `cvt`, and 9.7.9.23, `cvt.pack`. The formats of 8 and 19 bits are in 5.2.3, "Alternate
-//! Floating-Point Data Formats".
+//! PTX manual: 9.7.9.22, `cvt`, and 9.7.9.23, `cvt.pack`.
 
 use super::float::{clamp, with_mode};
-use super::integer;
 use super::lanes::{join_lanes, lane_of};
-use crate::ir::{Binary, Builder, Float, FloatBits, FloatOp, Type, Value};
-use crate::ptx::Type::{E4m3x2, E5m2x2, F16, Tf32};
-use crate::ptx::{self, Conversion, FloatMode, Format};
+use super::{integer, narrow};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Value};
+use crate::ptx::{self, Conversion, ConversionControl, FloatMode, Format, Narrow};
 
 const F32: Format = Format::F32;
-
-/// The parts of a float of 8 bits.
-const BYTE_SIGN: u64 = 0x80;
-const BYTE_MAGNITUDE: u64 = 0x7f;
-/// e4m3 has no infinity, and this one NaN.
-const E4M3_NAN: u64 = 0x7f;
-const E4M3_GREATEST: f32 = 448.0;
 
 pub fn lower(
     b: &mut Builder,
@@ -26,19 +17,33 @@ pub fn lower(
     from: ptx::Type,
     sources: &[Value],
 ) -> Value {
+    let (sources, controls) = sources.split_at(sources.len() - usize::from(conversion.control.is_some()));
     let convert = |index| {
         let lane = lane_of(b, from, sources, index % from.lanes());
         // Of two sources, the first is for the upper half.
         let value = lane[lane.len() - 1 - (index / from.lanes()) as usize];
-        match (to, from) {
-            (Tf32, _) => to_tf32(b, conversion, value),
-            (E4m3x2 | E5m2x2, _) => to_byte(b, conversion.mode, to, from.lane(), value),
-            (_, E4m3x2 | E5m2x2) => from_byte(b, conversion.mode, from, value),
+        let control = conversion.control.map(|control| match control {
+            ConversionControl::RandomBits => b.field(controls[0], u64::from(16 * index), 16, false),
+            ConversionControl::OneScale => controls[0],
+            ConversionControl::TwoScales => b.field(controls[0], u64::from(8 * index), 8, false),
+        });
+        match (to.narrow(), from.narrow(), control) {
+            (Some(to), ..) => to_narrow(b, conversion, to, format_of(from), value, control),
+            (_, Some(from), _) => from_narrow(b, conversion.mode, format_of(to), from, value, control),
+            (None, None, Some(random)) => {
+                let rounded = narrow::round_stochastically(b, format_of(to), value, random);
+                clamp(b, conversion.mode, format_of(to), rounded)
+            }
+            _ if to == ptx::Type::Tf32 => to_tf32(b, conversion, value),
             _ => scalar(b, conversion, to.lane(), from, value),
         }
     };
     let lanes: Vec<_> = (0..to.lanes()).map(convert).collect();
     join_lanes(b, to, &lanes)
+}
+
+pub fn format_of(ty: ptx::Type) -> Format {
+    ty.format().expect("the decoder allows only float types")
 }
 
 fn scalar(b: &mut Builder, conversion: Conversion, to: ptx::Type, from: ptx::Type, value: Value) -> Value {
@@ -75,61 +80,60 @@ fn to_tf32(b: &mut Builder, conversion: Conversion, x: Value) -> Value {
     b.shl(clamped, DROPPED)
 }
 
-fn to_byte(b: &mut Builder, mode: FloatMode, to: ptx::Type, from: ptx::Type, x: Value) -> Value {
-    let x =
-        if from == F16 { b.float(Float::new(FloatOp::Convert { from: Format::F16 }, F32), &[x]) } else { x };
-    if to == E5m2x2 {
-        let rounded = b.float(Float::new(FloatOp::Convert { from: F32 }, Format::E5m2), &[x]);
-        return clamp(b, mode, Format::E5m2, rounded);
+/// From f16, bf16 or f32, exactly.
+pub fn to_single(b: &mut Builder, from: Format, x: Value) -> Value {
+    match from {
+        F32 => x,
+        Format::Bf16 => b.shl(x, 16),
+        Format::F16 | Format::Tf32 | Format::F64 => b.float(Float::new(FloatOp::Convert { from }, F32), &[x]),
     }
-    // An e4m3 number has the low seven bits of the e5m3 number that is 2^8 times smaller.
-    const SCALE: u64 = 8 << 23;
-    let magnitude = F32.magnitude(b, x);
-    let finite = b.umin(magnitude, u64::from(E4M3_GREATEST.to_bits()));
-    let vanishes = b.below(magnitude, F32.power_of_two(-20));
-    let scaled = b.sub(finite, SCALE);
-    let scaled = b.select(vanishes, 0, scaled);
-    let rounded = b.float(Float::new(FloatOp::Convert { from: F32 }, Format::E5m3), &[scaled]);
-    let is_positive = b.below(x, F32.sign_bit());
-    let negative = if mode.relu { b.word(0) } else { b.or(rounded, BYTE_SIGN) };
-    let signed = b.select(is_positive, rounded, negative);
-    let is_nan = F32.is_nan(b, x);
-    b.select(is_nan, E4M3_NAN, signed)
 }
 
-/// To f16.
-pub fn from_byte(b: &mut Builder, mode: FloatMode, from: ptx::Type, byte: Value) -> Value {
-    let format = Format::F16;
-    let magnitude = b.and(byte, BYTE_MAGNITUDE);
-    // An e5m2 is the upper half of an f16.
-    let widened = if from == E5m2x2 { b.shl(magnitude, 8) } else { widen_e4m3(b, magnitude) };
-    let is_nan =
-        if from == E5m2x2 { b.above(magnitude, Format::E5m2.infinity()) } else { b.eq(magnitude, E4M3_NAN) };
-    let sign = b.and(byte, BYTE_SIGN);
-    let sign = b.shl(sign, 8);
-    let signed = b.or(sign, widened);
-    let result = b.select(is_nan, format.canonical_nan(), signed);
-    clamp(b, mode, format, result)
+/// A subnormal becomes the zero of its sign.
+pub fn flushed(b: &mut Builder, format: Format, x: Value) -> Value {
+    let exponent = b.and(x, format.infinity());
+    let is_subnormal = b.eq(exponent, 0);
+    let zero = b.and(x, format.sign_bit());
+    b.select(is_subnormal, zero, x)
 }
 
-/// From a magnitude of e4m3 to f16, in which all are normal.
-fn widen_e4m3(b: &mut Builder, magnitude: Value) -> Value {
-    const FRACTION_BITS: u64 = 3;
-    const F16_FRACTION_BITS: u64 = 10;
-    const F32_FRACTION_BITS: u64 = 23;
-    const BIAS: u64 = 7;
-    const F16_BIAS: u64 = 15;
-    const F32_BIAS: u64 = 127;
+fn to_narrow(
+    b: &mut Builder,
+    conversion: Conversion,
+    to: Narrow,
+    from: Format,
+    x: Value,
+    scale: Option<Value>,
+) -> Value {
+    let x = if conversion.control == Some(ConversionControl::OneScale) { flushed(b, from, x) } else { x };
+    let single = to_single(b, from, x);
+    narrow::narrow(b, to, conversion.mode, single, scale)
+}
 
-    let placed = b.shl(magnitude, F16_FRACTION_BITS - FRACTION_BITS);
-    let normal = b.add(placed, (F16_BIAS - BIAS) << F16_FRACTION_BITS);
-    // A subnormal counts units of 2^-9. Zero's exponent comes out negative.
-    let units = b.float(Float::new(FloatOp::FromInteger { signed: true }, F32), &[magnitude]);
-    let truncated = b.shr(units, F32_FRACTION_BITS - F16_FRACTION_BITS);
-    let rebiased = b.sub(truncated, (F32_BIAS - F16_BIAS + 9) << F16_FRACTION_BITS);
-    let subnormal = b.binary(Binary::Maximum { signed: true }, rebiased, 0);
-    let is_subnormal = b.below(magnitude, 1 << FRACTION_BITS);
-    b.select(is_subnormal, subnormal, normal)
+/// To f16 or bf16.
+fn from_narrow(
+    b: &mut Builder,
+    mode: FloatMode,
+    to: Format,
+    from: Narrow,
+    bits: Value,
+    scale: Option<Value>,
+) -> Value {
+    let result = match scale {
+        _ if to == Format::F16 => narrow::widen(b, from, bits, to),
+        // Every narrow number is a bf16.
+        None => {
+            let single = narrow::widen(b, from, bits, F32);
+            b.shr(single, 16)
+        }
+        // The product is exact unless it overflows.
+        Some(scale) => {
+            let factors = [narrow::widen(b, from, bits, F32), narrow::widen(b, Narrow::Ue8m0, scale, F32)];
+            let product = b.float(Float::new(FloatOp::Multiply, F32), &factors);
+            b.float(Float::new(FloatOp::Convert { from: F32 }, to), &[product])
+        }
+    };
+    clamp(b, mode, to, result)
 }
 
 /// `cvt.pack`

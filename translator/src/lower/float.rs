@@ -80,7 +80,7 @@ fn scalar(b: &mut Builder, op: ptx::FloatOp, mode: FloatMode, ty: ptx::Type, sou
     clamp(b, mode, format, result)
 }
 
-/// Applies `.satfinite`, `.relu` and `.sat`.
+/// Applies `.satfinite`, `.relu`, `.pzo` and `.sat`.
 pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value) -> Value {
     if mode.finite {
         let magnitude = format.magnitude(b, value);
@@ -94,6 +94,10 @@ pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value)
         let is_negative = b.below(magnitude_if_negative, format.infinity() + 1);
         value = b.select(is_negative, 0, value);
     }
+    if mode.positive_zero {
+        let is_negative_zero = b.eq(value, format.sign_bit());
+        value = b.select(is_negative_zero, 0, value);
+    }
     if mode.saturate {
         let flush = mode.flush && format == Format::F32;
         value = b.float(Float { flush, ..Float::new(FloatOp::Saturate, format) }, &[value]);
@@ -101,12 +105,14 @@ pub fn clamp(b: &mut Builder, mode: FloatMode, format: Format, mut value: Value)
     value
 }
 
-/// `min` and `max` with `.NaN` and `.xorsign.abs`.
+/// `min` and `max` of two or three, with `.NaN`, `.xorsign` and `.abs`.
 fn min_or_max(b: &mut Builder, op: FloatOp, format: Format, mode: FloatMode, sources: &[Value]) -> Value {
-    let x = sources[0];
-    let y = sources[1];
-    let args = [x, y].map(|arg| if mode.xor_sign { format.magnitude(b, arg) } else { arg });
-    let mut result = b.float(with_mode(op, format, mode), &args);
+    let args: Vec<_> =
+        sources.iter().map(|&arg| if mode.absolute { format.magnitude(b, arg) } else { arg }).collect();
+    let mut result = args[0];
+    for &arg in &args[1..] {
+        result = b.float(with_mode(op, format, mode), &[result, arg]);
+    }
     if mode.propagate_nan {
         for arg in args {
             let is_nan = format.is_nan(b, arg);
@@ -114,7 +120,7 @@ fn min_or_max(b: &mut Builder, op: FloatOp, format: Format, mode: FloatMode, sou
         }
     }
     if mode.xor_sign {
-        let signs = b.xor(x, y);
+        let signs = b.xor(sources[0], sources[1]);
         let is_nan = format.is_nan(b, result);
         let sign = b.and(signs, format.sign_bit());
         let signed = b.or(result, sign);

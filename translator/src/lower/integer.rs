@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use ptxvk_shaders::Routine;
 
+use super::bits;
 use super::lanes::by_lane;
 use crate::ir::{Binary, Builder, Type, Value, Variable, low_bits};
 use crate::ptx::{self, Instruction, IntegerOp, Overflow, Product};
@@ -32,6 +33,10 @@ fn scalar(
     let factor_signs = || [0, 1].map(|index| instruction.sources[index].ty.is_signed());
     let x = sources[0];
     match op {
+        IntegerOp::Add(Overflow { saturate: true, .. }) => saturated_lane(b, Binary::Add, ty, x, sources[1]),
+        IntegerOp::Subtract(Overflow { saturate: true, .. }) => {
+            saturated_lane(b, Binary::Subtract, ty, x, sources[1])
+        }
         IntegerOp::Add(overflow) => sum(b, Binary::Add, x, sources[1], overflow, carry),
         IntegerOp::Subtract(overflow) => sum(b, Binary::Subtract, x, sources[1], overflow, carry),
         IntegerOp::Multiply(part) => product(b, part, ty, x, sources[1]),
@@ -49,6 +54,11 @@ fn scalar(
         IntegerOp::Remainder => divide(b, Binary::Remainder, signed, x, sources[1]),
         IntegerOp::Minimum { relu } => min_or_max(b, Binary::Minimum { signed }, relu, x, sources[1]),
         IntegerOp::Maximum { relu } => min_or_max(b, Binary::Maximum { signed }, relu, x, sources[1]),
+        IntegerOp::CarrylessMultiplyAdd { high } => {
+            let product =
+                if high { carryless_high(b, x, sources[1]) } else { carryless_low(b, x, sources[1]) };
+            b.xor(product, sources[2])
+        }
         IntegerOp::Dot4 => {
             let products = b.dot4(x, sources[1], factor_signs());
             b.add(products, sources[2])
@@ -95,6 +105,22 @@ fn sum(b: &mut Builder, op: Binary, x: Value, y: Value, overflow: Overflow, carr
         b.set(carry, flag);
     }
     result
+}
+
+/// `add.sat` and `sub.sat`. Of unsigned words there is only the sum.
+fn saturated_lane(b: &mut Builder, op: Binary, ty: ptx::Type, x: Value, y: Value) -> Value {
+    match ty {
+        ptx::Type::S32 => saturated_sum(b, op, x, y),
+        ptx::Type::U32 => {
+            let room = b.not(y);
+            let fitting = b.umin(x, room);
+            b.add(fitting, y)
+        }
+        _ => {
+            let exact = b.binary(op, x, y);
+            clamp_to(b, exact, ty.bits(), ty.is_signed())
+        }
+    }
 }
 
 /// Of signed words.
@@ -178,6 +204,34 @@ fn product(b: &mut Builder, part: Product, ty: ptx::Type, x: Value, y: Value) ->
             b.field(whole, 16, 32, false)
         }
     }
+}
+
+/// The low 64 bits of a product without carries.
+///
+/// Each factor is split into four, with three zeros after every bit. A column of an ordinary product of two such has
+/// at most 15 terms, but for one whose carry is lost anyway, so its carries stay in those gaps.
+fn carryless_low(b: &mut Builder, x: Value, y: Value) -> Value {
+    const EVERY_FOURTH: u64 = 0x1111_1111_1111_1111;
+    let [xs, ys] = [x, y].map(|factor| [0, 1, 2, 3].map(|phase| b.and(factor, EVERY_FOURTH << phase)));
+    let mut product = b.constant(Type::I64, 0);
+    for phase in 0..4 {
+        let mut columns = b.constant(Type::I64, 0);
+        for (index, &part) in xs.iter().enumerate() {
+            let term = b.mul(part, ys[(4 + phase - index) % 4]);
+            columns = b.xor(columns, term);
+        }
+        let kept = b.and(columns, EVERY_FOURTH << phase);
+        product = b.or(product, kept);
+    }
+    product
+}
+
+/// Without carries, reversing the factors reverses the 127 bits of their product.
+fn carryless_high(b: &mut Builder, x: Value, y: Value) -> Value {
+    let [x, y] = [x, y].map(|factor| bits::reverse(b, factor));
+    let reversed = carryless_low(b, x, y);
+    let from_bit_63 = bits::reverse(b, reversed);
+    b.shr(from_bit_63, 1)
 }
 
 /// PTX leaves division by zero open, and Vulkan makes it undefined behaviour. Here it gives all ones.

@@ -8,7 +8,7 @@ pub fn lane_of(b: &mut Builder, ty: ptx::Type, sources: &[Value], index: u32) ->
     if ty.lanes() == 1 {
         return sources.to_vec();
     }
-    let bits = ty.lane().bits();
+    let bits = ty.lane_bits();
     let position = u64::from(index * bits);
     sources.iter().map(|&source| b.field(source, position, bits, ty.lane().is_signed())).collect()
 }
@@ -17,7 +17,7 @@ pub fn lane_of(b: &mut Builder, ty: ptx::Type, sources: &[Value], index: u32) ->
 pub fn join_lanes(b: &mut Builder, ty: ptx::Type, lanes: &[Value]) -> Value {
     match lanes {
         [only] => *only,
-        _ => b.pack(lanes, ty.lane().bits()),
+        _ => b.pack(lanes, ty.lane_bits()),
     }
 }
 

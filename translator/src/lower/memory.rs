@@ -83,6 +83,7 @@ pub fn atomic(op: AtomicOp, ty: ptx::Type) -> Atomic {
         |float, integer| ty.format().map_or(Atomic::Integer(integer), |format| Atomic::Float(float, format));
     match op {
         AtomicOp::Add => either(FloatOp::Add, Binary::Add),
+        AtomicOp::AddKeepingSubnormals => Atomic::AddKeepingSubnormals,
         AtomicOp::Minimum => either(FloatOp::Minimum, Binary::Minimum { signed }),
         AtomicOp::Maximum => either(FloatOp::Maximum, Binary::Maximum { signed }),
         AtomicOp::And => Atomic::Integer(Binary::And),

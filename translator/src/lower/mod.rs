@@ -22,6 +22,8 @@ mod integer;
 mod lanes;
 mod matrix;
 mod memory;
+mod mixed;
+mod narrow;
 mod operand;
 mod plan;
 mod print;
@@ -213,6 +215,7 @@ impl Lowering<'_> {
             Op::Bits(op) => bits::lower(b, op, ty(), sources),
             Op::Video(video) => vec![video::lower(b, &video, instruction, sources)],
             Op::Float(op, mode) => vec![float::lower(b, op, mode, ty(), sources)],
+            Op::Mixed(op, mode) => vec![mixed::lower(b, op, mode, instruction, sources)],
             Op::Test(class) => vec![float::test(b, class, ty(), sources[0])],
             Op::Compare { relations, flush, combine } => {
                 let holds = compare::in_each_lane(b, relations, flush, ty(), sources);

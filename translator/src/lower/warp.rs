@@ -5,9 +5,10 @@
 
 use super::{Lowering, bits, memory};
 use crate::ir::{
-    ALL_LANES, Atomic, Builder, Combine, Compare, Extent, Lanes, Operand, Reduction, Type, Unary, Value, Warp,
+    ALL_LANES, Atomic, Binary, Builder, Combine, Compare, Extent, FloatBits, Lanes, Operand, Reduction, Type,
+    Unary, Value, Warp,
 };
-use crate::ptx::{Instruction, ShuffleMode, Special, VoteMode, WarpOp};
+use crate::ptx::{Format, Instruction, ShuffleMode, Special, VoteMode, WarpOp};
 
 /// The lanes that an instruction names.
 #[derive(Clone, Copy)]
@@ -108,8 +109,33 @@ impl Lowering<'_> {
                 let reduction = Reduction { op: Combine::Integer(op), extent: Extent::Whole };
                 vec![b.warp(Warp::Reduce(group.lanes, reduction), &[group.mask, sources[0]])]
             }
+            WarpOp::FloatExtreme { is_maximum, absolute, propagate_nan } => {
+                let x = if absolute { Format::F32.magnitude(b, sources[0]) } else { sources[0] };
+                vec![float_extreme(b, group, is_maximum, propagate_nan, x)]
+            }
         }
     }
+}
+
+/// `redux` on f32, as one on integers that have the same order. A NaN becomes the first or the last of those.
+fn float_extreme(b: &mut Builder, group: Group, is_maximum: bool, propagate_nan: bool, x: Value) -> Value {
+    // It is its own inverse.
+    let flip_negatives = |b: &mut Builder, bits: Value| {
+        let sign = b.sar(bits, 31);
+        let flipped = b.shr(sign, 1);
+        b.xor(bits, flipped)
+    };
+    let nan_key = if is_maximum == propagate_nan { i32::MAX as u64 } else { Format::F32.sign_bit() };
+    let is_nan = Format::F32.is_nan(b, x);
+    let key = flip_negatives(b, x);
+    let key = b.select(is_nan, nan_key, key);
+
+    let op = if is_maximum { Binary::Maximum { signed: true } } else { Binary::Minimum { signed: true } };
+    let reduction = Reduction { op: Combine::Integer(op), extent: Extent::Whole };
+    let extreme = b.warp(Warp::Reduce(group.lanes, reduction), &[group.mask, key]);
+    let is_nan = b.eq(extreme, nan_key);
+    let number = flip_negatives(b, extreme);
+    b.select(is_nan, Format::F32.canonical_nan(), number)
 }
 
 struct ShuffleSource {

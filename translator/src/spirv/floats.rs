@@ -130,7 +130,7 @@ fn opcode(float: Float, relied_on: &BTreeSet<Capability>) -> Opcode {
         Format::F16 => relied_on.contains(&FmaInstruction16),
         Format::F32 => relied_on.contains(&FmaInstruction32),
         Format::F64 => relied_on.contains(&FmaInstruction64),
-        Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => {
+        Format::Bf16 | Format::Tf32 => {
             unreachable!("{:?} is never left to the device", float.format)
         }
     };

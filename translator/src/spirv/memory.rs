@@ -115,7 +115,7 @@ impl Emitter<'_> {
                 operands.push(self.order(on_failure));
                 Spv::AtomicCompareExchange
             }
-            Atomic::Increment | Atomic::Decrement | Atomic::Float(..) => {
+            Atomic::Increment | Atomic::Decrement | Atomic::Float(..) | Atomic::AddKeepingSubnormals => {
                 unreachable!("{op:?} becomes a loop")
             }
         };

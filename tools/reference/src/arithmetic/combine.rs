@@ -12,12 +12,11 @@ pub fn combine(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64])
     let operand = operands[0];
     let value = |bits| number(bits, ty.bits(), ty.is_signed());
     let is_float = ty.format().is_some();
-    let on_floats = |op| {
-        let flush = ty == Type::F32 && space == Space::Global;
-        float::compute(op, FloatMode { flush, ..FloatMode::default() }, ty, &[old, operand])
-    };
+    let flush = op == AtomicOp::Add && ty == Type::F32 && space == Space::Global;
+    let on_floats = |op| float::compute(op, FloatMode { flush, ..FloatMode::default() }, ty, &[old, operand]);
     match op {
         AtomicOp::Add if is_float => on_floats(FloatOp::Add),
+        AtomicOp::AddKeepingSubnormals => on_floats(FloatOp::Add),
         AtomicOp::Minimum if is_float => on_floats(FloatOp::Minimum),
         AtomicOp::Maximum if is_float => on_floats(FloatOp::Maximum),
         AtomicOp::Add => old.wrapping_add(operand),

@@ -2,10 +2,10 @@
 //!
 //! The manual's section is "Data Movement and Conversion Instructions".
 
-use ptxvk_ptx::{Conversion, Rounding, Type};
+use ptxvk_ptx::{Conversion, ConversionControl, Narrow, Rounding, Type, UNIT_SCALE};
 
-use super::float;
-use crate::real::{E4M3, E5M2, F32, F64, Format, NEAREST, Real, TF32};
+use super::{float, narrow};
+use crate::real::{F32, F64, Format, NEAREST, Real, TF32};
 use crate::words::{join, low, number, saturate};
 
 /// The bits that an f32's fraction has beyond a tf32's.
@@ -14,25 +14,63 @@ pub const TF32_PADDING: u32 = F32.fraction_bits - TF32.fraction_bits;
 const F32_PADDING: u32 = F64.fraction_bits - F32.fraction_bits;
 
 fn format(ty: Type) -> Option<Format> {
-    match ty {
-        Type::E4m3x2 => Some(E4M3),
-        Type::E5m2x2 => Some(E5M2),
-        Type::Tf32 => Some(TF32),
-        _ => float::format(ty),
-    }
+    if ty == Type::Tf32 { Some(TF32) } else { float::format(ty) }
 }
 
 pub fn compute(conversion: Conversion, to: Type, from: Type, sources: &[u64]) -> u64 {
-    let bits = from.lane().bits();
+    let (sources, controls) = sources.split_at(sources.len() - usize::from(conversion.control.is_some()));
+    let bits = from.lane_bits();
     let lanes = sources
         .iter()
         .rev()
         .flat_map(|source| (0..from.lanes()).map(move |index| low(source >> (index * bits), bits)));
-    let result = join(lanes.map(|lane| scalar(conversion, to, from, lane)), to.lane().bits());
+    let convert = |(index, lane): (u32, u64)| match conversion.control {
+        Some(ConversionControl::RandomBits) => stochastic(conversion, to, lane, controls[0] >> (16 * index)),
+        Some(ConversionControl::OneScale) => scaled(conversion, to, from, lane, controls[0]),
+        Some(ConversionControl::TwoScales) => scaled(conversion, to, from, lane, controls[0] >> (8 * index)),
+        None if to.narrow().or(from.narrow()).is_some() => scaled(conversion, to, from, lane, UNIT_SCALE),
+        None => scalar(conversion, to, from, lane),
+    };
+    let result = join((0..).zip(lanes).map(convert), to.lane_bits());
     if to == Type::Tf32 { result << TF32_PADDING } else { result }
 }
 
-fn scalar(Conversion { mode, integral, ties_away }: Conversion, to: Type, from: Type, bits: u64) -> u64 {
+/// To or from a narrow format.
+fn scaled(conversion: Conversion, to: Type, from: Type, bits: u64, scale: u64) -> u64 {
+    let scale = narrow::value(Narrow::Ue8m0, scale);
+    let wide = format(to).or(format(from)).expect("one side is wide");
+    if let Some(to) = to.narrow() {
+        let bits = wide.flushed(bits, conversion.control == Some(ConversionControl::OneScale));
+        return narrow::round(to, conversion.mode, &wide.value(bits).over(&scale));
+    }
+    let value = narrow::value(from.narrow().expect("the other is narrow"), bits).times(&scale);
+    float::clamp(conversion.mode, wide, wide.round(&value, NEAREST, false))
+}
+
+/// `.rs`. The random bits are a fraction of the result's last place, which is added before the rest is cut off.
+fn stochastic(conversion: Conversion, to: Type, bits: u64, random: u64) -> u64 {
+    let target = format(to).expect("the result is a float");
+    let dropped = F32.fraction_bits - target.fraction_bits;
+    let size = F32.value(bits & !F32.sign());
+    let truncated = target.round(&size, Rounding::Zero, false);
+    let goes_up = matches!(size, Real::Finite { .. }) && {
+        // The first number of a binade and the next are one last place apart.
+        let first = truncated & target.infinity();
+        let last_place = target.value(first + 1).plus(&target.value(first).negated(), NEAREST);
+        let fraction = Real::Finite {
+            negative: false,
+            size: low(random, dropped).into(),
+            exponent: -i64::from(dropped),
+        };
+        let next = target.value(truncated).plus(&last_place, NEAREST);
+        size.plus(&last_place.times(&fraction), NEAREST).compare(&next).is_some_and(|order| order.is_ge())
+    };
+    let sign = if bits & F32.sign() == 0 || F32.is_nan(bits) { 0 } else { target.sign() };
+    float::clamp(conversion.mode, target, sign | (truncated + u64::from(goes_up)))
+}
+
+fn scalar(conversion: Conversion, to: Type, from: Type, bits: u64) -> u64 {
+    let Conversion { mode, integral, ties_away, .. } = conversion;
     let rounding = mode.rounding.unwrap_or(NEAREST);
     // An f32 is not flushed on its way to a narrower float.
     let flushes_source = mode.flush && from == Type::F32 && (to.bits() >= 32 || format(to).is_none());
@@ -65,8 +103,7 @@ fn scalar(Conversion { mode, integral, ties_away }: Conversion, to: Type, from: 
         }
         _ => target.round(&value, rounding, mode.flush && to == Type::F32),
     };
-    // An overflow in e4m3 has the bits of its NaN, and always saturates.
-    float::clamp(mode, target, result - u64::from(target == E4M3 && E4M3.is_nan(result)))
+    float::clamp(mode, target, result)
 }
 
 fn quiet_nan(format: Format, is_negative: bool, payload: u64) -> u64 {

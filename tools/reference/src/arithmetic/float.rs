@@ -65,8 +65,8 @@ fn scalar(op: FloatOp, mode: FloatMode, format: Format, given: &[u64]) -> u64 {
         FloatOp::Absolute => return operands[0] & !format.sign(),
         FloatOp::Negate => return operands[0] ^ format.sign(),
         FloatOp::CopySign => return (operands[0] & format.sign()) | (operands[1] & !format.sign()),
-        FloatOp::Minimum => return extreme(Ordering::Less, mode, format, operands[0], operands[1]),
-        FloatOp::Maximum => return extreme(Ordering::Greater, mode, format, operands[0], operands[1]),
+        FloatOp::Minimum => return extreme(Ordering::Less, mode, format, operands),
+        FloatOp::Maximum => return extreme(Ordering::Greater, mode, format, operands),
         FloatOp::Approx(op) => return approx::compute(op, format, mode.flush, given),
     };
     let result = if let Real::Nan = exact {
@@ -104,13 +104,13 @@ pub fn nan(format: Format, operands: &[u64]) -> u64 {
     }
 }
 
-/// `.sat`, `.relu` and `.satfinite`
+/// `.sat`, `.relu`, `.pzo` and `.satfinite`
 pub fn clamp(mode: FloatMode, format: Format, result: u64) -> u64 {
     let sign = result & format.sign();
     let magnitude = result & !format.sign();
     if format.is_nan(result) {
         if mode.saturate { 0 } else { result }
-    } else if sign != 0 && (mode.saturate || mode.relu) {
+    } else if sign != 0 && (mode.saturate || mode.relu || (mode.positive_zero && magnitude == 0)) {
         0
     } else if mode.saturate {
         result.min(format.one())
@@ -122,9 +122,13 @@ pub fn clamp(mode: FloatMode, format: Format, result: u64) -> u64 {
 }
 
 /// `min` and `max`
-fn extreme(wanted: Ordering, mode: FloatMode, format: Format, a: u64, b: u64) -> u64 {
+pub fn extreme(wanted: Ordering, mode: FloatMode, format: Format, operands: &[u64]) -> u64 {
+    operands[1..].iter().fold(operands[0], |a, &b| extreme_of_two(wanted, mode, format, a, b))
+}
+
+fn extreme_of_two(wanted: Ordering, mode: FloatMode, format: Format, a: u64, b: u64) -> u64 {
     let sign = if mode.xor_sign { (a ^ b) & format.sign() } else { 0 };
-    let [a, b] = [a, b].map(|bits| if mode.xor_sign { bits & !format.sign() } else { bits });
+    let [a, b] = [a, b].map(|bits| if mode.absolute { bits & !format.sign() } else { bits });
     let chosen = match (format.is_nan(a), format.is_nan(b)) {
         (true, true) => return nan(format, &[b]),
         (true, false) | (false, true) if mode.propagate_nan => return format.nan(),
@@ -188,12 +192,16 @@ pub fn set(
     let result = instruction.results[0].ty;
     let lanes =
         by_lane(ty, &sources[..2], |lane| holds(relations, order(ty.lane(), flush, lane[0], lane[1])).into());
+    let mut outcomes: Values = (0..ty.lanes()).map(|index| lanes >> (index * ty.lane_bits()) & 1).collect();
     // A second predicate is for the upper half, or else the opposite of the first.
-    let second = if ty.lanes() == 2 { lanes >> 16 } else { lanes ^ 1 };
-    let outcomes = [lanes & 1, second]
-        .map(|outcome| combine.map_or(outcome, |logic| bits::logic(logic, outcome, sources[2])));
+    if ty.lanes() == 1 {
+        outcomes.push(lanes ^ 1);
+    }
+    if let Some(logic) = combine {
+        outcomes.iter_mut().for_each(|outcome| *outcome = bits::logic(logic, *outcome, sources[2]));
+    }
     if result == Type::Pred {
-        return Values::from_slice(&outcomes);
+        return outcomes;
     }
     let truth = format(result).map_or(u64::MAX, Format::one);
     let values = outcomes[..ty.lanes() as usize].iter().map(|outcome| outcome * truth);

@@ -11,7 +11,7 @@ use crate::words::{low, number, saturate};
 
 pub fn compute(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut bool) -> u64 {
     match instruction.sources[0].ty {
-        packed if packed.lanes() == 2 => {
+        packed if packed.lanes() > 1 => {
             float::by_lane(packed, sources, |lane| scalar(op, instruction, lane, carry) as u64)
         }
         _ => scalar(op, instruction, sources, carry) as u64,
@@ -50,6 +50,11 @@ fn scalar(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut
         IntegerOp::Negate => -a,
         IntegerOp::Minimum { relu } => a.min(value(1)).max(if relu { 0 } else { i128::MIN }),
         IntegerOp::Maximum { relu } => a.max(value(1)).max(if relu { 0 } else { i128::MIN }),
+        IntegerOp::CarrylessMultiplyAdd { high } => {
+            let terms = (0..64).filter(|bit| a >> bit & 1 == 1).map(|bit| value(1) << bit);
+            let product = terms.fold(0, |total, term| total ^ term);
+            (if high { product >> 64 } else { product }) ^ value(2)
+        }
         IntegerOp::Dot4 => value(2) + (0..4).map(|i| part(0, 8 * i, 8) * part(1, 8 * i, 8)).sum::<i128>(),
         IntegerOp::Dot2 { high } => {
             value(2)
@@ -62,7 +67,7 @@ fn scalar(op: IntegerOp, instruction: &Instruction, sources: &[u64], carry: &mut
 /// So the flag is clear after a borrow, and `subc` borrows if it is clear.
 fn sum(a: i128, sign: i128, b: i128, ty: Type, overflow: Overflow, carry: &mut bool) -> i128 {
     if overflow.saturate {
-        return saturate(a + sign * b, ty.bits(), true);
+        return saturate(a + sign * b, ty.bits(), ty.is_signed());
     }
     let unsigned = |value: i128| i128::from(low(value as u64, ty.bits()));
     let subtracts = sign < 0;

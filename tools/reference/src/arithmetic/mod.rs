@@ -6,6 +6,8 @@ pub mod combine;
 mod convert;
 pub mod float;
 mod integer;
+mod mixed;
+pub mod narrow;
 pub mod tensor;
 mod video;
 
@@ -21,6 +23,7 @@ pub fn compute(instruction: &Instruction, sources: &[u64], carry: &mut bool) -> 
         Op::Integer(op) => smallvec![integer::compute(op, instruction, sources, carry)],
         Op::Bits(op) => bits::compute(op, ty(), sources),
         Op::Float(op, mode) => smallvec![float::compute(op, mode, ty(), sources)],
+        Op::Mixed(op, mode) => smallvec![mixed::compute(op, mode, instruction, sources)],
         Op::Test(class) => smallvec![float::test(class, ty(), sources[0]).into()],
         Op::Compare { relations, flush, combine } => {
             float::set(relations, flush, combine, instruction, sources)

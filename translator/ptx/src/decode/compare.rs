@@ -9,9 +9,11 @@ use crate::parse::OperandKind;
 use crate::{Op, Relations, Type};
 
 pub fn setp(d: &mut Decoder) -> Result<Op> {
-    let (ty, op) = comparison(d)?;
+    let ty = compared_type(d)?;
+    let op = comparison(d, ty)?;
     let results = d.next()?;
     match &results.kind {
+        OperandKind::Pair(_) if matches!(ty, F16 | Bf16) => return Err(d.expected(&results, "one predicate")),
         OperandKind::Pair(both) => both.iter().try_for_each(|result| d.push_result(result, Pred))?,
         _ => d.push_result(&results, Pred)?,
     }
@@ -19,8 +21,10 @@ pub fn setp(d: &mut Decoder) -> Result<Op> {
 }
 
 pub fn set(d: &mut Decoder) -> Result<Op> {
-    let result = d.ty(&[U16, S16, U32, S32, F32, F16, Bf16, F16x2, Bf16x2])?;
-    let (ty, op) = comparison(d)?;
+    let result = d.ty(&[U16, S16, U32, S32, F32, F16, Bf16, F16x2, Bf16x2, U16x2, S16x2, U8x4, S8x4])?;
+    // Packed integers name one type, for the result too.
+    let ty = if is_packed_integer(result) { result } else { compared_type(d)? };
+    let op = comparison(d, ty)?;
     let fits = match (result.format(), ty.lanes()) {
         (None, 2) => result.bits() == 32,
         (Some(_), 2) => result == ty,
@@ -28,23 +32,30 @@ pub fn set(d: &mut Decoder) -> Result<Op> {
         (Some(_), _) => result.lanes() == 1,
     };
     if !fits {
-        return Err(Problem::invalid(d.span, format!("the types of `{}` do not go together", d.spelling())));
+        return Err(d.mismatched_types());
     }
     d.signature(result, &[])?;
     compared(d, ty, op)
 }
 
-fn comparison(d: &mut Decoder) -> Result<(Type, Op)> {
-    let ty = d.ty(&[&SCALARS[..], &[F16, Bf16, F16x2, Bf16x2]].concat())?;
+fn is_packed_integer(ty: Type) -> bool {
+    matches!(ty, U16x2 | S16x2 | U8x4 | S8x4)
+}
+
+fn compared_type(d: &mut Decoder) -> Result<Type> {
+    d.ty(&[&SCALARS[..], &[F16, Bf16, F16x2, Bf16x2]].concat())
+}
+
+fn comparison(d: &mut Decoder, ty: Type) -> Result<Op> {
     let flush = d.flush(ty);
-    let combine = d.keyword();
+    let combine = if is_packed_integer(ty) { None } else { d.keyword() };
     let found = d.take(|name| Some((Relations::from_name(name)?, matches!(name, "lo" | "ls" | "hi" | "hs"))));
     let (relations, is_unsigned) = found.ok_or_else(|| d.missing("a comparison, such as `.eq`"))?;
     let is_for_floats = relations.unordered || (relations.less && relations.equal && relations.greater);
     let applies = match ty {
         _ if ty.format().is_some() => !is_unsigned,
         B16 | B32 | B64 => !is_for_floats && relations.less == relations.greater,
-        _ => !(is_for_floats || is_unsigned && ty.is_signed()),
+        _ => !(is_for_floats || is_unsigned && ty.lane().is_signed()),
     };
     if !applies {
         return Err(Problem::invalid(
@@ -52,7 +63,7 @@ fn comparison(d: &mut Decoder) -> Result<(Type, Op)> {
             format!("the comparison in `{}` does not suit its type", d.spelling()),
         ));
     }
-    Ok((ty, Op::Compare { relations, flush, combine }))
+    Ok(Op::Compare { relations, flush, combine })
 }
 
 fn compared(d: &mut Decoder, ty: Type, op: Op) -> Result<Op> {

@@ -2,10 +2,16 @@
 //!
 //! The manual's section is "Data Movement and Conversion Instructions".
 
-use super::Decoder;
+use super::{Decoder, narrow};
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
-use crate::{Conversion, FloatMode, Op, Rounding, Type};
+use crate::{Conversion, ConversionControl, FloatMode, Op, Rounding, Type, UNIT_SCALE};
+
+#[rustfmt::skip]
+const CONVERTED: [Type; 28] = [
+    U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, F16x2, Bf16x2, Tf32,
+    E4m3x2, E5m2x2, E3m2x2, E2m3x2, E2m1x2, Ue8m0x2, Ue5m3x2, S2f6x2, E4m3x4, E5m2x4, E3m2x4, E2m3x4, E2m1x4,
+];
 
 pub fn mov(d: &mut Decoder) -> Result<Op> {
     let ty =
@@ -27,16 +33,28 @@ pub fn cvt(d: &mut Decoder) -> Result<Op> {
     if d.flag("pack") {
         return pack(d);
     }
-    let types =
-        [U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, F16x2, Bf16x2, Tf32, E4m3x2, E5m2x2];
-    let to = d.ty(&types)?;
-    let from = d.ty(&types)?;
+    let to = d.ty(&CONVERTED)?;
+    let from = d.ty(&CONVERTED)?;
     d.wide_registers = true;
-    let is_special = |ty: Type| ty.lanes() == 2 || ty == Tf32;
-    let conversion =
-        if is_special(to) || is_special(from) { special(d, to, from) } else { scalar(d, to, from) }?;
+    let conversion = match (to, from) {
+        _ if to.narrow().or(from.narrow()).is_some() => narrow::conversion(d, to, from)?,
+        (F16x2 | Bf16x2 | Tf32, F32) => from_single(d, to)?,
+        (F16 | Bf16, F32) if has_clamps(d) => from_single(d, to)?,
+        (F16x2 | Bf16x2 | Tf32, _) | (_, F16x2 | Bf16x2 | Tf32) => return Err(d.mismatched_types()),
+        _ => scalar(d, to, from)?,
+    };
     d.signature(to, &[from, from][..(to.lanes() / from.lanes()) as usize])?;
+    match conversion.control {
+        Some(ConversionControl::RandomBits) => d.source(B32)?,
+        Some(ConversionControl::OneScale) => d.source_or(B8, UNIT_SCALE)?,
+        Some(ConversionControl::TwoScales) => d.source_or(B16, UNIT_SCALE << 8 | UNIT_SCALE)?,
+        None => {}
+    }
     Ok(Op::Convert(conversion))
+}
+
+fn has_clamps(d: &Decoder) -> bool {
+    d.modifiers.iter().any(|modifier| matches!(modifier.name, "relu" | "satfinite" | "pzo"))
 }
 
 fn scalar(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
@@ -45,11 +63,11 @@ fn scalar(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
     let to_whole =
         [("rni", Rounding::Nearest), ("rzi", Rounding::Zero), ("rmi", Rounding::Down), ("rpi", Rounding::Up)];
     let integral = if from_float && (!to_float || to == from) { d.one_of(&to_whole) } else { None };
-    let rounding = if to_float && integral.is_none() { d.keyword() } else { integral };
-    let mut mode = FloatMode { rounding, saturate: d.flag("sat"), ..FloatMode::default() };
-    if from == F32 && matches!(to, F16 | Bf16) {
-        (mode.relu, mode.finite) = (d.flag("relu"), d.flag("satfinite"));
-    }
+    // `map_f64_to_f32` makes conversions exact that were not so as written.
+    let is_exact = from_float && (to == from || to.bits() > from.bits()) && !d.module.header.map_f64_to_f32;
+    let rounding = if to_float && integral.is_none() && !is_exact { d.keyword() } else { integral };
+    let saturate = to != Bf16 && d.flag("sat");
+    let mut mode = FloatMode { rounding, saturate, ..FloatMode::default() };
     // On sm_1x, up to PTX 1.4, a conversion with a 64-bit side keeps subnormals unless it says otherwise.
     let keeps = d.module.header.version <= (1, 4) && (to.bits() == 64 || from.bits() == 64);
     mode.flush = (to == F32 || from == F32) && if keeps { d.flag("ftz") } else { d.flush(F32) };
@@ -60,33 +78,37 @@ fn scalar(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
     if rounding.is_none() && to_float && (!from_float || to.bits() < from.bits()) {
         return Err(d.missing("a rounding, such as `.rn`"));
     }
-    Ok(Conversion { mode, integral: integral.is_some(), ties_away: false })
+    if saturate && !from_float && !to_float && holds_all_of(to, from) {
+        let message = format!("`.sat` is not allowed in `{}`, whose every result fits", d.spelling());
+        return Err(Problem::invalid(d.span, message));
+    }
+    Ok(Conversion { mode, integral: integral.is_some(), ties_away: false, control: None })
 }
 
-/// To and from the packed formats, and to tf32.
-fn special(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
-    let is_to_byte = matches!(to, E4m3x2 | E5m2x2);
-    let roundings: &[_] = match (to, from) {
-        (F16x2 | Bf16x2 | Tf32, F32) => &[("rn", Rounding::Nearest), ("rz", Rounding::Zero)],
-        (E4m3x2 | E5m2x2, F32 | F16x2) | (F16x2, E4m3x2 | E5m2x2) => &[("rn", Rounding::Nearest)],
-        _ => return Err(d.unsupported()),
-    };
-    let ties_away = to == Tf32 && d.flag("rna");
-    let (rounding, relu) =
-        if ties_away { (Some(Rounding::Nearest), false) } else { (d.one_of(roundings), d.flag("relu")) };
-    let finite = (from == F32 || is_to_byte) && d.flag("satfinite");
-    if rounding.is_none() || (is_to_byte && !finite) {
-        return Err(d.missing(if is_to_byte {
-            "`.rn` and `.satfinite`"
-        } else {
-            "a rounding, such as `.rn`"
-        }));
+/// Whether the range of an integer type includes another's.
+fn holds_all_of(to: Type, from: Type) -> bool {
+    match (to.is_signed(), from.is_signed()) {
+        (false, true) => false,
+        (true, false) => to.bits() > from.bits(),
+        (false, false) | (true, true) => to.bits() >= from.bits(),
     }
-    Ok(Conversion {
-        mode: FloatMode { rounding, relu, finite, ..FloatMode::default() },
-        integral: false,
-        ties_away,
-    })
+}
+
+/// From f32 to tf32 and to the formats of 16 bits, in the forms that take `.relu`, `.satfinite` and `.pzo`.
+fn from_single(d: &mut Decoder, to: Type) -> Result<Conversion> {
+    let ties_away = to == Tf32 && d.flag("rna");
+    let is_stochastic = to.lanes() == 2 && d.flag("rs");
+    let mut mode = FloatMode { finite: d.flag("satfinite"), ..FloatMode::default() };
+    if !ties_away {
+        mode.relu = d.flag("relu");
+        mode.positive_zero = d.flag("pzo");
+    }
+    if !ties_away && !is_stochastic {
+        let rounding = d.one_of(&[("rn", Rounding::Nearest), ("rz", Rounding::Zero)]);
+        mode.rounding = Some(rounding.ok_or_else(|| d.missing("a rounding, `.rn` or `.rz`"))?);
+    }
+    let control = is_stochastic.then_some(ConversionControl::RandomBits);
+    Ok(Conversion { mode, integral: false, ties_away, control })
 }
 
 fn pack(d: &mut Decoder) -> Result<Op> {

@@ -3,12 +3,14 @@
 //! The manual's sections are "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
 
 use super::Decoder;
-use crate::Type::{Bf16, Bf16x2, F16, F16x2, F32, F64, Pred};
-use crate::diagnostic::{Problem, Result};
+use crate::Type::{Bf16, Bf16x2, F16, F16x2, F32, F32x2, F64, Pred};
+use crate::diagnostic::Result;
 use crate::{ApproxOp, FloatMode, FloatOp, Op, Rounding, Type};
 
 const FULL: [Type; 2] = [F32, F64];
 const ALL: [Type; 6] = [F16, F16x2, Bf16, Bf16x2, F32, F64];
+/// What `add`, `sub`, `mul` and `fma` take.
+const WITH_PAIRS: [Type; 7] = [F16, F16x2, Bf16, Bf16x2, F32, F64, F32x2];
 
 impl Decoder<'_> {
     /// Takes `.ftz`, which sm_1x implies for single precision.
@@ -29,8 +31,10 @@ fn flush_only(d: &mut Decoder, ty: Type) -> FloatMode {
 }
 
 fn rounded(d: &mut Decoder, ty: Type) -> FloatMode {
-    let rounding = if FULL.contains(&ty) { d.keyword() } else { d.one_of(&[("rn", Rounding::Nearest)]) };
-    FloatMode { rounding, saturate: matches!(ty.lane(), F16 | F32) && d.flag("sat"), ..flush_only(d, ty) }
+    let rounding =
+        if FULL.contains(&ty.lane()) { d.keyword() } else { d.one_of(&[("rn", Rounding::Nearest)]) };
+    let saturate = matches!(ty, F16 | F16x2 | F32) && d.flag("sat");
+    FloatMode { rounding, saturate, ..flush_only(d, ty) }
 }
 
 fn finish(d: &mut Decoder, op: FloatOp, mode: FloatMode, ty: Type, arity: usize) -> Result<Op> {
@@ -40,7 +44,7 @@ fn finish(d: &mut Decoder, op: FloatOp, mode: FloatMode, ty: Type, arity: usize)
 
 /// `add`, `sub` and `mul`
 pub fn arithmetic(d: &mut Decoder, op: FloatOp) -> Result<Op> {
-    let ty = d.ty(&ALL)?;
+    let ty = d.ty(&WITH_PAIRS)?;
     let mode = rounded(d, ty);
     finish(d, op, mode, ty, 2)
 }
@@ -48,10 +52,13 @@ pub fn arithmetic(d: &mut Decoder, op: FloatOp) -> Result<Op> {
 /// `fma`, and `mad`, which every target since sm_20 runs as one, whatever it was written for.
 pub fn fma(d: &mut Decoder, op: FloatOp) -> Result<Op> {
     let is_mad = d.opcode() == "mad";
-    let ty = d.ty(if is_mad { &FULL } else { &ALL })?;
+    let ty = d.ty(if is_mad { &FULL } else { &WITH_PAIRS })?;
     let mut mode = rounded(d, ty);
-    mode.relu = !FULL.contains(&ty) && !mode.saturate && d.flag("relu");
-    if mode.rounding.is_none() && !is_mad {
+    mode.relu = !FULL.contains(&ty.lane()) && !mode.saturate && d.flag("relu");
+    // From PTX 3.2 on, only the `mad.f32` of sm_1x goes without.
+    let header = d.module.header;
+    let may_be_bare = is_mad && (header.version < (3, 2) || header.architecture < 20);
+    if mode.rounding.is_none() && !may_be_bare {
         return Err(d.missing("a rounding, such as `.rn`"));
     }
     mode.rounding.get_or_insert(Rounding::Nearest);
@@ -123,15 +130,15 @@ pub fn sign(d: &mut Decoder, op: FloatOp) -> Result<Op> {
 /// `min` and `max`
 pub fn extreme(d: &mut Decoder, op: FloatOp) -> Result<Op> {
     let ty = d.ty(&ALL)?;
-    if d.operands.len() == 4 {
-        return Err(Problem::unsupported(d.span, format_args!("`{}` with three sources", d.opcode())));
-    }
+    let has_three = ty == F32 && d.operands.len() == 4;
     let mut mode = flush_only(d, ty);
-    (mode.propagate_nan, mode.xor_sign) = (ty != F64 && d.flag("NaN"), ty != F64 && d.flag("xorsign"));
-    if mode.xor_sign && !d.flag("abs") {
+    mode.propagate_nan = ty != F64 && d.flag("NaN");
+    mode.xor_sign = ty != F64 && !has_three && d.flag("xorsign");
+    mode.absolute = (has_three || mode.xor_sign) && d.flag("abs");
+    if mode.xor_sign && !mode.absolute {
         return Err(d.missing("`.abs` with `.xorsign`"));
     }
-    finish(d, op, mode, ty, 2)
+    finish(d, op, mode, ty, if has_three { 3 } else { 2 })
 }
 
 pub fn copysign(d: &mut Decoder) -> Result<Op> {

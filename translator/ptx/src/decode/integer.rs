@@ -4,18 +4,23 @@
 //! Instructions".
 
 use super::{Decoder, INTEGERS, WORDS};
-use crate::Type::{S16, S16x2, S32, S64, U16, U16x2, U32, U64};
+use crate::Type::{S8x4, S16, S16x2, S32, S64, U8x4, U16, U16x2, U32, U64};
 use crate::diagnostic::Result;
 use crate::{IntegerOp, Op, Overflow, Product, Type};
 
-const PACKED_TOO: [Type; 8] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2];
+const PACKED_TOO: [Type; 10] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2, U8x4, S8x4];
+const BYTES_TOO: [Type; 8] = [U16, U32, U64, S16, S32, S64, U8x4, S8x4];
 
 /// `add`, `sub`, `addc` and `subc`
 pub fn add(d: &mut Decoder) -> Result<Op> {
     let mut overflow = carries(d);
-    let may_pack = d.opcode() == "add" && !overflow.carry_out;
-    let ty = d.ty(if may_pack { &PACKED_TOO } else { types_for(overflow) })?;
-    overflow.saturate = ty == S32 && overflow == Overflow::default() && d.flag("sat");
+    let (types, saturating): (&[Type], &[Type]) = match d.opcode() {
+        _ if overflow != Overflow::default() => (&WORDS, &[]),
+        "add" => (&PACKED_TOO, &[U32, S32, U16x2, S16x2, U8x4, S8x4]),
+        _ => (&BYTES_TOO, &[S32, U8x4, S8x4]),
+    };
+    let ty = d.ty(types)?;
+    overflow.saturate = saturating.contains(&ty) && d.flag("sat");
     d.signature(ty, &[ty, ty])?;
     Ok(Op::Integer(if d.opcode().starts_with("add") {
         IntegerOp::Add(overflow)
@@ -64,7 +69,7 @@ pub fn binary(d: &mut Decoder, op: IntegerOp) -> Result<Op> {
 /// `min` and `max`
 pub fn extreme(d: &mut Decoder) -> Result<Op> {
     let ty = d.ty(&PACKED_TOO)?;
-    let relu = matches!(ty, S32 | S16x2) && d.flag("relu");
+    let relu = matches!(ty, S32 | S16x2 | S8x4) && d.flag("relu");
     d.signature(ty, &[ty, ty])?;
     Ok(Op::Integer(if d.opcode() == "min" {
         IntegerOp::Minimum { relu }
@@ -75,9 +80,16 @@ pub fn extreme(d: &mut Decoder) -> Result<Op> {
 
 /// `abs` and `neg`
 pub fn sign(d: &mut Decoder, op: IntegerOp) -> Result<Op> {
-    let ty = d.ty(&[S16, S32, S64])?;
+    let ty = d.ty(if op == IntegerOp::Negate { &[S16, S32, S64, S8x4] } else { &[S16, S32, S64] })?;
     d.signature(ty, &[ty])?;
     Ok(Op::Integer(op))
+}
+
+pub fn clmad(d: &mut Decoder) -> Result<Op> {
+    let ty = d.ty(&[U64])?;
+    let high = d.one_of(&[("lo", false), ("hi", true)]).ok_or_else(|| d.missing("`.lo` or `.hi`"))?;
+    d.signature(ty, &[ty, ty, ty])?;
+    Ok(Op::Integer(IntegerOp::CarrylessMultiplyAdd { high }))
 }
 
 pub fn sad(d: &mut Decoder) -> Result<Op> {

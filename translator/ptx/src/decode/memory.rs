@@ -108,7 +108,14 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
     let lanes = lanes(d);
     let keeps_subnormals = d.flag("noftz");
     let op = d.keyword().ok_or_else(|| d.missing("an operation, such as `.add`"))?;
+    let is_single = d.peek_type() == Some(F32);
+    let op = if op == AtomicOp::Add && keeps_subnormals && is_single {
+        AtomicOp::AddKeepingSubnormals
+    } else {
+        op
+    };
     let ty = d.ty(match op {
+        AtomicOp::AddKeepingSubnormals => &[F32],
         AtomicOp::Add | AtomicOp::Minimum | AtomicOp::Maximum if keeps_subnormals => {
             &[F16, F16x2, Bf16, Bf16x2]
         }

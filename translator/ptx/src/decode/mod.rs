@@ -13,6 +13,8 @@ mod image;
 mod integer;
 mod matrix;
 mod memory;
+mod mixed;
+mod narrow;
 mod operands;
 mod table;
 mod video;
@@ -178,6 +180,10 @@ impl<'a> Decoder<'a> {
                 format!("unknown or misplaced modifier `.{name}` in `{spelling}`"),
             )
         }
+    }
+
+    fn mismatched_types(&self) -> Problem {
+        Problem::invalid(self.span, format!("the types of `{}` do not go together", self.spelling()))
     }
 
     fn check_modifiers(&self) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use super::{
     Decode, Decoder, asynchronous, bits, compare, control, convert, float, image, integer, matrix, memory,
-    video, warp,
+    mixed, video, warp,
 };
 use crate::diagnostic::{Problem, Result, Span};
-use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op, Type};
+use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
 
 /// Decodes an opcode that floats and integers share.
 fn either(
@@ -14,7 +14,11 @@ fn either(
     op: FloatOp,
     integer: Decode,
 ) -> Result<Op> {
-    if d.peek_type().and_then(Type::format).is_some() { float(d, op) } else { integer(d) }
+    match d.peek_type() {
+        _ if mixed::applies(d, op) => mixed::arithmetic(d, op),
+        Some(ty) if ty.format().is_some() => float(d, op),
+        _ => integer(d),
+    }
 }
 
 pub fn find(opcode: &str) -> Option<Decode> {
@@ -32,6 +36,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "addc" | "subc" => integer::add,
         "madc" | "mul24" | "mad24" => integer::multiply,
         "rem" => |d| integer::binary(d, IntegerOp::Remainder),
+        "clmad" => integer::clmad,
         "sad" => integer::sad,
         "dp4a" | "dp2a" => integer::dot,
 
@@ -61,7 +66,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "vadd2" | "vsub2" | "vavrg2" | "vabsdiff2" | "vmin2" | "vmax2" | "vset2" => |d| video::decode(d, 2),
         "vadd4" | "vsub4" | "vavrg4" | "vabsdiff4" | "vmin4" | "vmax4" | "vset4" => |d| video::decode(d, 4),
 
-        "fma" => |d| float::fma(d, FloatOp::Fma),
+        "fma" => |d| either(d, float::fma, FloatOp::Fma, |d| float::fma(d, FloatOp::Fma)),
         "testp" => float::testp,
         "copysign" => float::copysign,
         "rcp" => |d| float::root(d, FloatOp::Reciprocal, ApproxOp::Reciprocal),
@@ -124,7 +129,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
 
 #[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
-    "clmad", "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
+    "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
     "tensormap", "wgmma",
 ];
 

@@ -84,14 +84,22 @@ pub fn matching(d: &mut Decoder) -> Result<Op> {
 
 pub fn redux(d: &mut Decoder) -> Result<Op> {
     use AtomicOp::*;
-    if d.peek_type() == Some(F32) {
-        return Err(d.unsupported());
-    }
-    let ops = [("add", Add), ("min", Minimum), ("max", Maximum), ("and", And), ("or", Or), ("xor", Xor)];
-    let ty = d.ty(&[U32, S32, B32])?;
-    let op = d.one_of(&ops);
-    let op = op.ok_or_else(|| d.missing("an operation, such as `.add`"))?;
-    finish(d, WarpOp::Reduce(op), |d| d.signature(ty, &[ty]))
+    let ty = d.ty(&[U32, S32, B32, F32])?;
+    let ops: &[_] = match ty {
+        B32 => &[("and", And), ("or", Or), ("xor", Xor)],
+        F32 => &[("min", Minimum), ("max", Maximum)],
+        _ => &[("add", Add), ("min", Minimum), ("max", Maximum)],
+    };
+    let op = d.one_of(ops).ok_or_else(|| d.missing(&format!("an operation, such as `.{}`", ops[0].0)))?;
+    let op = match ty {
+        F32 => WarpOp::FloatExtreme {
+            is_maximum: op == Maximum,
+            absolute: d.flag("abs"),
+            propagate_nan: d.flag("NaN"),
+        },
+        _ => WarpOp::Reduce(op),
+    };
+    finish(d, op, |d| d.signature(ty, &[ty]))
 }
 
 pub fn elect(d: &mut Decoder) -> Result<Op> {

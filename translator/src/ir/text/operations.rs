@@ -173,8 +173,6 @@ spell! { Relations:
 }
 
 spell! { Format:
-    Format::E5m2 => ["e5m2"],
-    Format::E5m3 => ["e5m3"],
     Format::Tf32 => ["tf32"],
     Format::F16 => ["f16"],
     Format::Bf16 => ["bf16"],
@@ -199,6 +197,7 @@ spell! { Atomic:
     Atomic::CompareExchange => ["compare_exchange"],
     Atomic::Increment => ["increment"],
     Atomic::Decrement => ["decrement"],
+    Atomic::AddKeepingSubnormals => ["add_noftz"],
     Atomic::Float(op, format) => [format op],
 }
 

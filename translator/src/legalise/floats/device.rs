@@ -23,7 +23,7 @@ impl Legaliser<'_, '_> {
         match format {
             F32 => self.needs.take(&[Arithmetic32]),
             F64 => self.needs.take(&[Float64, Arithmetic64]),
-            F16 | Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => false,
+            F16 | Format::Bf16 | Format::Tf32 => false,
         }
     }
 

@@ -88,9 +88,7 @@ impl Legaliser<'_, '_> {
         match float.op {
             Add | Subtract | Multiply | Fma | Divide | Sqrt => match float.format {
                 F32 | F64 => self.arithmetic(b, float, args),
-                F16 | Format::Bf16 | Format::Tf32 | Format::E5m2 | Format::E5m3 => {
-                    self.half_arithmetic(b, float, args)
-                }
+                F16 | Format::Bf16 | Format::Tf32 => self.half_arithmetic(b, float, args),
             },
             Absolute | Negate => self.abs_or_negate(b, float, args[0]),
             Minimum | Maximum => self.min_or_max(b, float, args),

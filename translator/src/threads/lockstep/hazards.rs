@@ -105,7 +105,8 @@ impl<'a> Hazards<'a> {
         // The lanes of one instruction come in any order already.
         let is_one_instruction = pair[0] == pair[1];
         let is_reduction = match first {
-            Atomic::Integer(_) | Atomic::Float(..) | Atomic::Increment | Atomic::Decrement => true,
+            Atomic::Integer(_) | Atomic::Increment | Atomic::Decrement => true,
+            Atomic::Float(..) | Atomic::AddKeepingSubnormals => true,
             Atomic::Exchange | Atomic::CompareExchange => false,
         };
         let are_alike = first == second && first_access.bytes == second_access.bytes;
