@@ -1,6 +1,7 @@
 //! One instruction of one thread. The manual's section is "Instructions".
 
 use ptxvk_abi::fault::FaultKind;
+use ptxvk_abi::limits;
 use ptxvk_ptx::{Instruction, Op};
 use smallvec::smallvec;
 
@@ -53,6 +54,7 @@ fn perform(
         | Op::Convert(_)
         | Op::Pack { .. }
         | Op::Video(_)
+        | Op::Sparsity(_)
         | Op::Move => Outcome::Results(
             arithmetic::compute(instruction, sources, &mut thread.carry).expect("it is arithmetic"),
         ),
@@ -74,6 +76,12 @@ fn perform(
         Op::Store(access) => {
             let size = instruction.sources[1].ty.bytes() as usize;
             access::store(context, thread, access, sources[0], size, &sources[1..])?;
+            none()
+        }
+        Op::Clear(access) => {
+            for offset in (0..sources[1].min(limits::SHARED_BYTES) / 4).map(|word| 4 * word) {
+                access::store(context, thread, access, sources[0].wrapping_add(offset), 4, &[0])?;
+            }
             none()
         }
         Op::Copy { to, from, bytes } => {

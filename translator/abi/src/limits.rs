@@ -8,6 +8,8 @@ pub const NESTING: usize = 256;
 pub const INSTRUCTIONS: usize = 1_000_000;
 /// Kernels in a module.
 pub const KERNELS: usize = 16 << 10;
+/// Variables and parameters that a module declares as `name<N>`, and labels that one list names so.
+pub const NUMBERED_NAMES: u64 = 1 << 16;
 /// Bytes of one variable, and of a module's global and constant variables together.
 pub const DATA_BYTES: u64 = 1 << 31;
 /// Bytes that a module's initialisers cover.

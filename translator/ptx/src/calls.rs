@@ -24,6 +24,12 @@ impl FunctionId {
     pub fn address(self) -> u64 {
         (self.index() as u64 + 1) * Self::SPACING
     }
+
+    /// The reverse, if the module has that many functions.
+    pub(crate) fn at(address: u64, module: &Module) -> Option<FunctionId> {
+        let index = (address / Self::SPACING).checked_sub(1)?;
+        (index < module.functions.len() as u64).then(|| FunctionId::new(index as usize))
+    }
 }
 
 impl Module {
@@ -80,8 +86,11 @@ impl Module {
         let function = &self.functions[id];
         let given = call.arguments().iter().map(|&source| self.bits_of(source));
         let taken = call.results.iter().map(|result| self.bits_of(result.as_source()));
+        // An open array takes an argument of any size, or none.
+        let fixed = function.parameters.len() - usize::from(function.has_open_array);
         !function.is_kernel
-            && given.eq(self.sizes(&function.parameters))
+            && given.len() <= function.parameters.len()
+            && given.take(fixed).eq(self.sizes(&function.parameters[..fixed]))
             && taken.eq(self.sizes(&function.results))
     }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::types::keywords;
 use super::{
     BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding, Sampling, Scope,
-    Space, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
+    Space, Sparsity, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
 };
 use crate::diagnostic::Span;
 
@@ -84,6 +84,7 @@ pub enum Op {
         signed: bool,
     },
     Video(Video),
+    Sparsity(Sparsity),
     /// `mov`: as many results as sources, or values packed from several each, or the reverse.
     Move,
     /// `cvta`
@@ -95,6 +96,8 @@ pub enum Op {
     /// The first source of an access is its base address.
     Load(Access),
     Store(Access),
+    /// `st.bulk`, which zeroes as many bytes as its second source says.
+    Clear(Access),
     /// `atom`, and `red` with sinks for its results. Each element of a vector is atomic by itself.
     Atomic(AtomicOp, Access),
     Fence {

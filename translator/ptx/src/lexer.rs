@@ -25,6 +25,7 @@ pub struct Token {
     pub starts_line: bool,
 }
 
+const SOURCE_END: &str = ".source_end";
 const OPERATORS: [&str; 9] = ["<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "@@"];
 
 /// The tokens of a text below 4 GiB from `start` on, the last of which is [`Kind::End`].
@@ -69,6 +70,11 @@ fn scan(first: char, text: &str) -> (Option<Kind>, usize) {
             _ => (Some(Kind::Symbol), 1),
         },
         '0'..='9' => (Some(Kind::Number), number_length(text)),
+        // The source of another language, in `.nv_intermediate_source_section`.
+        '.' if after.starts_with("source_begin") => match text.find(SOURCE_END) {
+            Some(inside) => (None, inside + SOURCE_END.len()),
+            None => (Some(Kind::UnclosedComment), text.len()),
+        },
         '.' if is_fraction(&after[..word_length(after)]) => (Some(Kind::Number), number_length(text)),
         '.' if word_length(after) > 0 => (Some(Kind::Dotted), dotted_length(text)),
         '%' if word_length(after) > 0 => (Some(Kind::Name), 1 + word_length(after)),
@@ -91,6 +97,10 @@ fn dotted_length(text: &str) -> usize {
     let mut length = 1 + word_length(&text[1..]);
     while let Some(qualifier) = text[length..].strip_prefix("::") {
         length += 2 + word_length(qualifier);
+    }
+    // As in `.sp::2:4`.
+    if text.starts_with(".sp::") && text[length..].starts_with(':') {
+        length += 1 + word_length(&text[length + 1..]);
     }
     length
 }

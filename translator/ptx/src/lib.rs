@@ -22,6 +22,7 @@ mod narrow;
 mod outline;
 mod parse;
 mod preprocess;
+mod sparsity;
 mod special;
 mod text;
 mod types;
@@ -39,6 +40,7 @@ pub use instruction::*;
 pub use matrix::*;
 pub use narrow::*;
 pub use outline::Outline;
+pub use sparsity::*;
 pub use special::*;
 pub use types::*;
 pub use video::*;
@@ -146,6 +148,8 @@ pub struct Function {
     pub is_kernel: bool,
     pub results: Vec<Parameter>,
     pub parameters: Vec<Parameter>,
+    /// Whether the last parameter is an array of no stated size. It has room for what any call passes.
+    pub has_open_array: bool,
     /// `.reqntid`
     pub required_block: Option<[u32; 3]>,
     /// The product of `.maxntid`.

@@ -128,7 +128,8 @@ impl Scanner<'_> {
         let rest = &self.text[self.position..];
         let (word, after) = rest.split_at(word_length(rest));
         let start = self.linkage.take().unwrap_or(self.position - 1);
-        if INDIRECT_CALLS.contains(&word) {
+        // Embedded source may hold what looks like a kernel.
+        if INDIRECT_CALLS.contains(&word) || word == "source_begin" {
             return None;
         } else if self.depth > 0 {
             if MODULE_DATA.contains(&word) || LINKAGES.contains(&word) {

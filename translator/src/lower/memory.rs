@@ -183,6 +183,26 @@ impl Lowering<'_> {
         Ok(())
     }
 
+    /// `st.bulk`
+    pub(super) fn clear(&mut self, access: ptx::Access, base: Value, bytes: Value) {
+        let (kind, start) = self.locate(access, base, 4);
+        let b = &mut self.b;
+        let bounded = b.umin(bytes, crate::limits::SHARED_BYTES);
+        let bytes = b.low_word(bounded);
+        let words = b.shr(bytes, 2);
+        let has_any = b.ne(words, 0);
+        b.when(has_any, |b| {
+            b.count_to(words, &[], |b, index, _| {
+                let offset = b.shl(index, 2);
+                let offset = b.resize(offset, b.f.ty(start), false);
+                let address = b.add(start, offset);
+                let zero = b.word(0);
+                b.store(kind, address, &[zero]);
+                Vec::new()
+            });
+        });
+    }
+
     pub(super) fn atomic(
         &mut self,
         op: AtomicOp,

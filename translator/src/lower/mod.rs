@@ -27,6 +27,7 @@ mod narrow;
 mod operand;
 mod plan;
 mod print;
+mod sparsity;
 mod stack;
 mod surface;
 mod texture;
@@ -228,11 +229,16 @@ impl Lowering<'_> {
                 vec![convert::lower(b, conversion, instruction.results[0].ty, ty(), sources)]
             }
             Op::Pack { bits, signed } => vec![convert::pack(b, bits, signed, sources)],
+            Op::Sparsity(sparsity) => sparsity::lower(b, sparsity, sources),
             Op::Move => bits::regroup(b, instruction, sources),
 
             Op::ToGeneric(space) => vec![self.generic_pointer(space, sources[0])?],
             Op::FromGeneric(space) => vec![self.out_of_generic(space, sources[0])?],
             Op::IsSpace(space) => vec![self.is_in_space(space, sources[0])?],
+            Op::Clear(access) => {
+                self.clear(access, sources[0], sources[1]);
+                Vec::new()
+            }
             Op::Atomic(op, access) => self.atomic(op, access, instruction, sources),
             Op::Copy { to, from, bytes } => {
                 self.copy(to, from, bytes, sources);

@@ -8,6 +8,7 @@ pub mod float;
 mod integer;
 mod mixed;
 pub mod narrow;
+mod sparsity;
 pub mod tensor;
 mod video;
 
@@ -38,11 +39,13 @@ pub fn compute(instruction: &Instruction, sources: &[u64], carry: &mut bool) -> 
         }
         Op::Pack { bits, signed } => smallvec![convert::pack(bits, signed, sources)],
         Op::Video(video) => smallvec![video::compute(&video, instruction, sources)],
+        Op::Sparsity(sparsity) => sparsity::compute(sparsity, sources),
         Op::Move => regroup(instruction, sources),
 
         Op::ToGeneric(_) | Op::FromGeneric(_) | Op::IsSpace(_) => return None,
         Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Copy { .. } | Op::Mbarrier(..) => return None,
         Op::Fence { .. } | Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) => return None,
+        Op::Clear(_) => return None,
         Op::Texture(_) | Op::Surface(_) | Op::Query(_) => return None,
         Op::Branch(_) | Op::BranchIndexed { .. } | Op::Call(_) | Op::CallIndirect => return None,
         Op::Allocate { .. } | Op::StackSave | Op::StackRestore => return None,

@@ -134,7 +134,7 @@ impl Definedness {
         let (count, role) = match instruction.op {
             _ if !runs => return,
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => (1, "uses it as an address"),
-            Op::Copy { .. } => (2, "uses it as an address"),
+            Op::Clear(_) | Op::Copy { .. } => (2, "uses it as an address"),
             Op::BranchIndexed { .. } | Op::CallIndirect => (1, "branches on it"),
             // Any other instruction may take undefined bits.
             _ => return,

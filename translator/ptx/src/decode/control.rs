@@ -6,10 +6,10 @@ use cranelift_entity::EntityRef;
 
 use super::Decoder;
 use crate::diagnostic::{Problem, Result};
-use crate::parse::{Operand, OperandKind};
+use crate::parse::{LabelMention, Operand, OperandKind};
 use crate::{
-    Destination, DestinationKind, Function, Label, Op, Parameter, Source, SourceKind, Space, Type,
-    VariableKind,
+    Destination, DestinationKind, Function, FunctionId, Label, Op, Parameter, Source, SourceKind, Space,
+    Type, VariableKind,
 };
 
 /// `.uni` is a promise that is not relied on, here or in `call` and `ret`.
@@ -17,9 +17,11 @@ pub fn bra(d: &mut Decoder) -> Result<Op> {
     d.flag("uni");
     let target = d.next()?;
     if matches!(target.kind, OperandKind::Register(_)) {
-        return Err(Problem::unsupported(target.span, "an indirect branch"));
+        return Err(
+            Problem::unsupported(target.span, "an indirect branch").help("PTX has dropped it for `brx.idx`")
+        );
     }
-    d.label_mentions.push(target.span);
+    d.label_mentions.push((&target).into());
     Ok(Op::Branch(Label::new(d.label_mentions.len() - 1)))
 }
 
@@ -32,7 +34,7 @@ pub fn brx(d: &mut Decoder) -> Result<Op> {
     let OperandKind::List(labels) = &targets.kind else {
         return Err(d.expected(&targets, "a `.branchtargets` list"));
     };
-    d.label_mentions.extend(labels.iter().map(|label| label.span));
+    d.label_mentions.extend(labels.iter().map(LabelMention::from));
     Ok(Op::BranchIndexed { first, count: labels.len() })
 }
 
@@ -60,12 +62,19 @@ pub fn call(d: &mut Decoder) -> Result<Op> {
     };
     let own =
         |operands: &[Operand]| operands.iter().map(|operand| as_parameter(d, operand)).collect::<Result<_>>();
-    let (formal_results, formals) = match callee {
+    let (formal_results, mut formals) = match callee {
         // A function whose heading is broken is reported by the kernels that reach it.
         Some(callee) if !callee.errors.is_empty() => return Ok(op),
         Some(callee) => (callee.results.clone(), callee.parameters.clone()),
         None => (own(&results)?, own(&arguments)?),
     };
+    // An open array takes a variable of any size, or none.
+    if callee.is_some_and(|callee| callee.has_open_array) {
+        formals.pop();
+        if let Some(&Operand { kind: OperandKind::Variable(id, _), .. }) = arguments.get(formals.len()) {
+            formals.push(Parameter::Variable(id));
+        }
+    }
     if (results.len(), arguments.len()) != (formal_results.len(), formals.len()) {
         let name = callee.map_or("", |callee| &callee.name);
         let takes = formals.len();
@@ -92,12 +101,19 @@ pub fn call(d: &mut Decoder) -> Result<Op> {
     Ok(op)
 }
 
-/// The last operand of an indirect call. A table of functions gives no prototype.
+/// The last operand of an indirect call. A table has that of its first function, if it starts with one.
 fn prototype<'a>(d: &mut Decoder<'a>) -> Result<Option<&'a Function>> {
     let operand = d.next()?;
     match operand.kind {
         OperandKind::Function(id) => Ok(Some(&d.module.functions[id])),
-        OperandKind::Variable(..) => Ok(None),
+        OperandKind::Variable(id, _) => {
+            let table = &d.module.variables[id];
+            let first = table
+                .initial
+                .first_chunk()
+                .and_then(|&bytes| FunctionId::at(u32::from_le_bytes(bytes).into(), d.module));
+            Ok(first.map(|id| &d.module.functions[id]))
+        }
         _ => Err(d.expected(&operand, "a prototype or a list of targets")),
     }
 }

@@ -3,11 +3,16 @@
 //! The manual's sections are "Data Movement and Conversion Instructions", "Parallel Synchronization and
 //! Communication Instructions" and "Stack Manipulation Instructions".
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Decoder;
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
-
-use crate::{Access, AtomicOp, Destination, DestinationKind, Keyword, Op, Order, Scope, Space, Type};
+use crate::parse::{Operand, OperandKind};
+use crate::{
+    Access, AtomicOp, Destination, DestinationKind, Instruction, Keyword, Op, Order, Scope, SourceKind,
+    Space, Type,
+};
 
 const TYPES: [Type; 17] =
     [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64];
@@ -17,7 +22,7 @@ const TYPES: [Type; 17] =
 const HINTS: &[&str] = &[
     "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2", "L1::evict_normal", "L1::evict_unchanged",
     "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::evict_normal", "L2::evict_unchanged",
-    "L2::evict_first", "L2::evict_last", "L2::64B", "L2::128B", "L2::256B", "unified",
+    "L2::evict_first", "L2::evict_last", "L2::64B", "L2::128B", "L2::256B",
 ];
 
 /// The modifiers that loads, stores and atomics share.
@@ -33,8 +38,14 @@ impl Qualifiers {
     pub fn take(d: &mut Decoder, orders: &[Order]) -> Qualifiers {
         let order =
             d.take(|name| Order::from_name(name).filter(|order| orders.contains(order))).unwrap_or(orders[0]);
+        let order = if order == Order::Weak && d.opcode() == "ld" && d.flag("proxy::readonly") {
+            Order::ReadOnly
+        } else {
+            order
+        };
         // Like a volatile access, one to a device's registers is never merged or removed.
-        let order = if order == Order::Relaxed && d.flag("mmio") { Order::Volatile } else { order };
+        let is_mmio = matches!(d.opcode(), "ld" | "st") && d.flag("mmio");
+        let order = if order == Order::Relaxed && is_mmio { Order::Volatile } else { order };
         let scope = if order.is_strong() { d.keyword() } else { None };
         d.modifiers.retain(|modifier| !HINTS.contains(&modifier.name));
         let space = d.keyword();
@@ -79,12 +90,16 @@ pub fn load(d: &mut Decoder) -> Result<Op> {
     let access = qualifiers.address(d)?;
     d.wide_registers = true;
     let (items, item_type) = d.lanes(&results, ty, lanes)?;
+    d.skipped = gaps(items, ty);
     items.iter().try_for_each(|item| d.push_result(item, item_type))?;
     qualifiers.skip_cache_policy(d)?;
     Ok(Op::Load(access))
 }
 
 pub fn store(d: &mut Decoder) -> Result<Op> {
+    if d.flag("bulk") {
+        return clear(d);
+    }
     let ty = d.ty(&TYPES)?;
     let lanes = lanes(d);
     let qualifiers = Qualifiers::take(d, &[Order::Weak, Order::Volatile, Order::Relaxed, Order::Release]);
@@ -96,9 +111,67 @@ pub fn store(d: &mut Decoder) -> Result<Op> {
     d.wide_registers = true;
     let values = d.next()?;
     let (items, item_type) = d.lanes(&values, ty, lanes)?;
-    items.iter().try_for_each(|item| d.push_source(item, item_type))?;
+    d.skipped = gaps(items, ty);
+    for (index, item) in items.iter().enumerate() {
+        if d.skipped.contains(&index) { d.constant(item_type, 0) } else { d.push_source(item, item_type)? }
+    }
     qualifiers.skip_cache_policy(d)?;
     Ok(Op::Store(access))
+}
+
+/// `st.bulk`
+fn clear(d: &mut Decoder) -> Result<Op> {
+    let access = Qualifiers::take(d, &[Order::Weak]).address(d)?;
+    if !matches!(access.space, None | Some(Space::Shared)) {
+        return Err(Problem::invalid(d.span, "`st.bulk` works on shared memory only"));
+    }
+    let size = d.next()?;
+    d.push_source(&size, d.address_type(&size))?;
+    d.immediate(|value| value == 0, "0")?;
+    Ok(Op::Clear(access))
+}
+
+/// The places of `_` in a vector of 256 bits, which alone leaves such elements out of the access.
+fn gaps(items: &[Operand], ty: Type) -> Vec<usize> {
+    let is_gap = |&index: &usize| matches!(items[index].kind, OperandKind::Sink);
+    if ty != B128 && ty.bits() as usize * items.len() == 256 {
+        (0..items.len()).filter(is_gap).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+/// A load or a store for each element of a vector that is not skipped.
+pub fn split(whole: &Instruction, skipped: &[usize]) -> SmallVec<[Instruction; 1]> {
+    let base = whole.sources[0];
+    let element = |index: usize| {
+        let moved = |access: Access, ty: Type| Access {
+            offset: access.offset.wrapping_add(index as i64 * ty.bytes() as i64),
+            ..access
+        };
+        let (op, results, sources) = match whole.op {
+            Op::Load(access) => (
+                Op::Load(moved(access, whole.results[index].ty)),
+                smallvec![whole.results[index]],
+                smallvec![base],
+            ),
+            Op::Store(access) => {
+                let value = whole.sources[1 + index];
+                (Op::Store(moved(access, value.ty)), SmallVec::new(), smallvec![base, value])
+            }
+            _ => unreachable!("only loads and stores have gaps"),
+        };
+        Instruction { op, results, sources, ..*whole }
+    };
+    let count = whole.results.len().max(whole.sources.len() - 1);
+    let mut parts: SmallVec<[Instruction; 1]> =
+        (0..count).filter(|index| !skipped.contains(index)).map(element).collect();
+    // A load that overwrites the address comes last.
+    parts.sort_by_key(|part| {
+        let written = part.results.first().map(|result| result.kind);
+        matches!((written, base.kind), (Some(DestinationKind::Register(a)), SourceKind::Register(b)) if a == b)
+    });
+    parts
 }
 
 /// `atom` and `red`
@@ -116,17 +189,21 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
     };
     let ty = d.ty(match op {
         AtomicOp::AddKeepingSubnormals => &[F32],
-        AtomicOp::Add | AtomicOp::Minimum | AtomicOp::Maximum if keeps_subnormals => {
-            &[F16, F16x2, Bf16, Bf16x2]
+        AtomicOp::Add if keeps_subnormals => &[F16, F16x2, Bf16, Bf16x2],
+        AtomicOp::Minimum | AtomicOp::Maximum if keeps_subnormals && lanes > 1 => &[F16, F16x2, Bf16, Bf16x2],
+        _ if keeps_subnormals => {
+            return Err(Problem::invalid(d.span, format!("`.noftz` does not suit `{}`", d.spelling())));
         }
-        AtomicOp::Add => &[U32, S32, U64, S64, F32, F64],
+        AtomicOp::Add => &[U32, S32, U64, F32, F64],
         AtomicOp::Minimum | AtomicOp::Maximum => &[U32, S32, U64, S64],
         AtomicOp::Increment | AtomicOp::Decrement => &[U32],
-        AtomicOp::CompareExchange => &[B16, B32, B64, U32, S32, U64, S64],
-        _ => &[B32, B64, U32, S32, U64, S64],
+        AtomicOp::CompareExchange => &[B16, B32, B64, B128],
+        AtomicOp::Exchange => &[B32, B64, B128],
+        AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => &[B32, B64],
     })?;
-    if lanes > 1 && ty.format().is_none() {
-        return Err(Problem::invalid(d.span, "only atomics on floats take vectors"));
+    refuse_wide_atomic(d, ty, qualifiers.order)?;
+    if lanes > 1 && (ty.format().is_none() || ty == F64) {
+        return Err(Problem::invalid(d.span, "only atomics on floats of 16 or 32 bits take vectors"));
     }
     if d.opcode() == "atom" {
         d.results(ty, lanes, false)?;
@@ -147,6 +224,9 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
 
 /// `prefetch`, `prefetchu`, `applypriority` and `discard`
 pub fn advise(d: &mut Decoder) -> Result<Op> {
+    if d.opcode() == "prefetch" && d.flag("L1::32B") && !d.flag("valid_addr") {
+        return Err(d.missing("`.valid_addr`"));
+    }
     Qualifiers::take(d, &[Order::Weak]).address(d)?;
     if !d.opcode().starts_with("prefetch") {
         d.source(U32)?;

@@ -16,15 +16,17 @@ mod memory;
 mod mixed;
 mod narrow;
 mod operands;
+mod rules;
+mod sparsity;
 mod table;
 mod video;
 mod warp;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 pub(super) use table::UNSUPPORTED_OPCODES;
 
-use super::parse::Operand;
+use super::parse::{LabelMention, Operand};
 use super::{Destination, Instruction, Keyword, Module, Op, Source, Type};
 use crate::diagnostic::{Problem, Result, Span};
 
@@ -44,9 +46,11 @@ pub struct Decoder<'a> {
     span: Span,
     modifiers: Vec<Modifier<'a>>,
     operands: std::vec::IntoIter<Operand>,
-    label_mentions: &'a mut Vec<Span>,
+    label_mentions: &'a mut Vec<LabelMention>,
     /// Whether a register may be wider than its operand's type, as for `ld`, `st` and `cvt`.
     wide_registers: bool,
+    /// The elements of a vector access that are `_`, and so are left out.
+    skipped: Vec<usize>,
     results: SmallVec<[Destination; 1]>,
     sources: SmallVec<[Source; 3]>,
 }
@@ -68,7 +72,7 @@ impl<'a> Decoder<'a> {
         span: Span,
         modifiers: Vec<Modifier<'a>>,
         operands: Vec<Operand>,
-        label_mentions: &'a mut Vec<Span>,
+        label_mentions: &'a mut Vec<LabelMention>,
     ) -> Self {
         let operands = operands.into_iter();
         let results = SmallVec::new();
@@ -81,19 +85,24 @@ impl<'a> Decoder<'a> {
             operands,
             label_mentions,
             wide_registers: false,
+            skipped: Vec::new(),
             results,
             sources,
         }
     }
 
-    pub fn run(mut self, decode: Decode, guard: Option<Operand>) -> Result<Instruction> {
+    /// Gives one instruction, or one for each element of a vector access that has gaps.
+    pub fn run(mut self, decode: Decode, guard: Option<Operand>) -> Result<SmallVec<[Instruction; 1]>> {
         let guard = guard.map(|guard| self.typed_source(&guard, Type::Pred)).transpose()?;
+        rules::check_modifiers(&self)?;
         let op = decode(&mut self)?;
         self.check_modifiers()?;
         if let Some(extra) = self.operands.next() {
             return Err(Problem::invalid(extra.span, format!("too many operands for `{}`", self.spelling())));
         }
-        Ok(Instruction { guard, op, results: self.results, sources: self.sources, span: self.span })
+        rules::check_registers(&self, op)?;
+        let whole = Instruction { guard, op, results: self.results, sources: self.sources, span: self.span };
+        Ok(if self.skipped.is_empty() { smallvec![whole] } else { memory::split(&whole, &self.skipped) })
     }
 
     fn spelling(&self) -> &'a str {
@@ -110,6 +119,11 @@ impl<'a> Decoder<'a> {
             self.modifiers.iter().enumerate().find_map(|(i, m)| Some((i, meaning(m.name)?)))?;
         self.modifiers.remove(index);
         Some(found)
+    }
+
+    /// Whether a modifier is there, without taking it.
+    fn has(&self, name: &str) -> bool {
+        self.modifiers.iter().any(|modifier| modifier.name == name)
     }
 
     fn flag(&mut self, name: &str) -> bool {

@@ -94,6 +94,7 @@ impl Decoder<'_> {
             OperandKind::Special(Special::Fixed(bits)) => SourceKind::Immediate(bits.into()),
             OperandKind::Special(special) if ty.bits() >= 16 => SourceKind::Special(special),
             OperandKind::Variable(id, offset) if ty.bits() >= 32 => SourceKind::Variable(id, offset),
+            OperandKind::Element(_, address) if ty.bits() >= 32 => SourceKind::Register(address),
             OperandKind::Function(function) if ty.bits() >= 32 => SourceKind::Immediate(function.address()),
             OperandKind::Vector(ref items) if items.len() == 1 => return self.typed_source(&items[0], ty),
             _ => return Err(self.expected(operand, &format!("a `.{}` value", ty.name()))),
@@ -152,11 +153,13 @@ impl Decoder<'_> {
         let operand = self.next()?;
         let (base, offset) = match &operand.kind {
             OperandKind::Address(parts, offset) if parts.len() == 1 => (&parts[0], *offset),
-            OperandKind::Variable(..) => (&operand, 0),
+            OperandKind::Variable(..) | OperandKind::Element(..) => (&operand, 0),
             _ => return Err(self.expected(&operand, "an address in `[ ]`")),
         };
         self.push_source(base, self.address_type(base))?;
-        let OperandKind::Variable(id, _) = base.kind else { return Ok((space, offset)) };
+        let (OperandKind::Variable(id, _) | OperandKind::Element(id, _)) = base.kind else {
+            return Ok((space, offset));
+        };
         let variable = &self.module.variables[id];
         if space.is_some_and(|space| space != variable.space) {
             let name = &variable.name;
@@ -170,7 +173,11 @@ impl Decoder<'_> {
     /// Addresses and handles come in registers of either width.
     pub(super) fn address_type(&self, operand: &Operand) -> Type {
         match operand.kind {
-            OperandKind::Register(register) if self.module.registers[register].ty.bits() <= 32 => Type::U32,
+            OperandKind::Register(register) | OperandKind::Element(_, register)
+                if self.module.registers[register].ty.bits() <= 32 =>
+            {
+                Type::U32
+            }
             _ => Type::U64,
         }
     }

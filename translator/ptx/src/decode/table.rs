@@ -2,7 +2,7 @@
 
 use super::{
     Decode, Decoder, asynchronous, bits, compare, control, convert, float, image, integer, matrix, memory,
-    mixed, video, warp,
+    mixed, sparsity, video, warp,
 };
 use crate::diagnostic::{Problem, Result, Span};
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
@@ -85,6 +85,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
 
         "mov" => convert::mov,
         "cvt" => convert::cvt,
+        "spcompress" | "spdecompress" => sparsity::decode,
 
         "ld" | "ldu" => memory::load,
         "st" => memory::store,

@@ -3,12 +3,26 @@
 use rustc_hash::FxHashMap;
 
 use super::scope::Symbol;
-use super::{OperandKind, Parser, report};
+use super::{Operand, OperandKind, Parser, report};
 use crate::decode::{Decoder, Modifier};
 use crate::diagnostic::{Problem, Result, Span};
 use crate::lexer::Kind;
 use crate::{Body, Function, Instruction};
 use ptxvk_abi::limits;
+
+/// Where a label is named. One of `name<N>` has its number apart.
+#[derive(Clone, Copy)]
+pub struct LabelMention {
+    span: Span,
+    number: Option<u64>,
+}
+
+impl From<&Operand> for LabelMention {
+    fn from(operand: &Operand) -> LabelMention {
+        let number = if let OperandKind::NumberedLabel(number) = operand.kind { Some(number) } else { None };
+        LabelMention { span: operand.span, number }
+    }
+}
 
 /// Labels are used before they are defined, so they are resolved when the function ends.
 #[derive(Default)]
@@ -17,7 +31,7 @@ struct Labels<'a> {
     parents: Vec<Option<usize>>,
     scope: Option<usize>,
     defined: FxHashMap<(usize, &'a str), usize>,
-    mentions: Vec<Span>,
+    mentions: Vec<LabelMention>,
     mention_scopes: Vec<Option<usize>>,
 }
 
@@ -53,8 +67,10 @@ impl<'a> Parser<'a> {
             }
         }
 
-        for (&span, &scope) in labels.mentions.iter().zip(&labels.mention_scopes) {
-            let name = &self.cursor.text[span.range()];
+        for (&LabelMention { span, number }, &scope) in labels.mentions.iter().zip(&labels.mention_scopes) {
+            let written = &self.cursor.text[span.range()];
+            let numbered = number.map(|number| format!("{written}{number}"));
+            let name = numbered.as_deref().unwrap_or(written);
             let mut outwards = std::iter::successors(scope, |&scope| labels.parents[scope]);
             match outwards.find_map(|scope| labels.defined.get(&(scope, name))) {
                 Some(&position) => drop(body.labels.push(position)),
@@ -109,9 +125,9 @@ impl<'a> Parser<'a> {
                 function.parameters.extend(parameters);
             }
         } else {
-            let instruction = self.instruction(&mut labels.mentions);
+            let instructions = self.instruction(&mut labels.mentions);
             labels.mention_scopes.resize(labels.mentions.len(), labels.scope);
-            body.instructions.push(instruction?);
+            body.instructions.extend(instructions?);
         }
         Ok(())
     }
@@ -127,7 +143,19 @@ impl<'a> Parser<'a> {
         }
         let mut listed = Vec::new();
         while listed.is_empty() || self.cursor.eat(",") {
-            listed.push(self.simple_operand()?);
+            let target = self.simple_operand()?;
+            if is_for_calls || self.cursor.peek() != "<" {
+                listed.push(target);
+                continue;
+            }
+            let count = self.cursor.family_size()?;
+            if count.saturating_add(listed.len() as u64) > limits::NUMBERED_NAMES {
+                let message = format!("this list has more than {} labels", limits::NUMBERED_NAMES);
+                return Err(Problem::limit(target.span, message));
+            }
+            listed.extend(
+                (0..count).map(|number| Operand { kind: OperandKind::NumberedLabel(number), ..target }),
+            );
         }
         match listed[0].kind {
             // They all have one prototype.
@@ -137,7 +165,10 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn instruction(&mut self, label_mentions: &mut Vec<Span>) -> Result<Instruction> {
+    /// Reads one instruction, and gives those that stand for it.
+    fn instruction(&mut self, label_mentions: &mut Vec<LabelMention>) -> Result<Vec<Instruction>> {
+        self.helpers.before.clear();
+        self.helpers.after.clear();
         let guard = if self.cursor.eat("@") { Some(self.simple_operand()?) } else { None };
         let start = self.cursor.span();
         if self.cursor.kind() != Kind::Name {
@@ -170,7 +201,9 @@ impl<'a> Parser<'a> {
                 self.operand()?
             });
         }
-        if !is_call {
+        if is_call {
+            self.match_vectors(&mut operands);
+        } else {
             self.module.addressed.extend(operands.iter().filter_map(|operand| match operand.kind {
                 OperandKind::Function(id) => Some(id),
                 _ => None,
@@ -180,6 +213,9 @@ impl<'a> Parser<'a> {
             self.declare_external_constant(&mut operands);
         }
         let decoder = Decoder::new(&self.module, self.cursor.text, span, modifiers, operands, label_mentions);
-        decoder.run(decode, guard)
+        let decoded = decoder.run(decode, guard)?;
+        let guard = decoded.first().and_then(|instruction| instruction.guard);
+        let after = self.helpers.after.drain(..).map(|helper| Instruction { guard, ..helper });
+        Ok(self.helpers.before.drain(..).chain(decoded).chain(after).collect())
     }
 }

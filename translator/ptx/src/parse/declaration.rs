@@ -1,10 +1,12 @@
 //! Declarations of registers, variables and parameters.
 
+use cranelift_entity::EntityRef;
+
 use super::Parser;
 use super::linkage::Linkage;
-use super::scope::{Symbol, new_register};
+use super::scope::{Name, Symbol, new_register};
 use crate::diagnostic::{Problem, Result, Span};
-use crate::{Keyword, Parameter, Space, Type, Variable, VariableId, VariableKind};
+use crate::{Keyword, Parameter, RegisterId, Space, Type, Variable, VariableId, VariableKind};
 use ptxvk_abi::limits;
 use ptxvk_abi::texture::{self, Sampler};
 
@@ -27,14 +29,17 @@ impl<'a> Parser<'a> {
         let mut parameters = Vec::new();
         loop {
             let declared = self.declarator(prefix, linkage)?;
-            parameters.extend(declared.filter(|_| prefix.space == Some(Space::Param)));
+            if prefix.space == Some(Space::Param) {
+                parameters.extend(declared);
+            }
             if !self.cursor.eat(",") {
                 return self.cursor.expect(";").map(|()| parameters);
             }
         }
     }
 
-    pub(super) fn parameter(&mut self) -> Result<Parameter> {
+    /// A vector register is as many parameters as it has lanes.
+    pub(super) fn parameter(&mut self) -> Result<Vec<Parameter>> {
         let start = self.cursor.span();
         let mut prefix = self.prefix()?;
         if prefix.space.is_some_and(|space| space != Space::Param) {
@@ -44,9 +49,7 @@ impl<'a> Parser<'a> {
         if !matches!(prefix.kind, VariableKind::Data { .. }) {
             prefix.kind = VariableKind::Data { element: Type::U64, aggregate: false, stride: 0 };
         }
-        let parameter = self.declarator(prefix, Linkage::Private)?;
-        parameter
-            .ok_or_else(|| Problem::unsupported(self.cursor.since(start), "a vector register as a parameter"))
+        self.named(prefix, Linkage::Private)
     }
 
     fn prefix(&mut self) -> Result<Prefix> {
@@ -74,6 +77,11 @@ impl<'a> Parser<'a> {
             let cursor = &mut self.cursor;
             let span = cursor.span();
             if let Some(element) = cursor.eat_keyword::<Type>() {
+                if element == Type::Tf32 || element.narrow().is_some() {
+                    let problem =
+                        Problem::invalid(span, format!("nothing can be declared `.{}`", element.name()));
+                    return Err(problem.help(format!("such values are held in `.b{}`", element.bits())));
+                }
                 kind = Some(VariableKind::Data { element, aggregate: false, stride: 0 });
                 continue;
             }
@@ -120,53 +128,100 @@ impl<'a> Parser<'a> {
             return Ok(false);
         }
         self.cursor.expect("(")?;
-        let is_unified = self.cursor.eat(".unified");
-        if is_unified {
-            self.argument_list()?;
-        } else {
-            self.cursor.expect(".managed")?;
+        let mut managed = false;
+        loop {
+            if self.cursor.eat(".unified") {
+                self.argument_list()?;
+            } else {
+                self.cursor.expect(".managed")?;
+                managed = true;
+            }
+            if !self.cursor.eat(",") {
+                return self.cursor.expect(")").map(|()| managed);
+            }
         }
-        self.cursor.expect(")")?;
-        Ok(!is_unified)
     }
 
-    /// Reads one name with its dimensions and initialiser. Returns it if it could serve as a parameter.
-    fn declarator(&mut self, prefix: Prefix, linkage: Linkage) -> Result<Option<Parameter>> {
+    /// Reads one name with its dimensions and initialiser, or a family of registers, of which none is made yet.
+    fn declarator(&mut self, prefix: Prefix, linkage: Linkage) -> Result<Vec<Parameter>> {
+        if let (None, VariableKind::Data { element, .. }, "<") =
+            (prefix.space, prefix.kind, self.cursor.text_ahead(1))
+        {
+            let name = self.cursor.name()?;
+            let count = self.cursor.family_size()?;
+            self.scopes.declare_family(name, element, prefix.lanes, count);
+            return Ok(Vec::new());
+        }
+        self.named(prefix, linkage)
+    }
+
+    /// Reads one name, or `name<N>`, and makes all that it declares.
+    fn named(&mut self, prefix: Prefix, linkage: Linkage) -> Result<Vec<Parameter>> {
         let span = self.cursor.span();
         let name = self.cursor.name()?;
+        if self.cursor.peek() != "<" {
+            return self.register_or_variable(name.into(), span, prefix, linkage);
+        }
+        let count = self.cursor.family_size()?;
+        if matches!(self.cursor.peek(), "[" | "=") {
+            let message = format!("`{name}<{count}>` can have neither dimensions nor an initialiser");
+            return Err(Problem::invalid(self.cursor.span(), message));
+        }
+        self.numbered_names = self.numbered_names.saturating_add(count);
+        if self.numbered_names > limits::NUMBERED_NAMES {
+            let message = format!("more than {} variables are declared as `name<N>`", limits::NUMBERED_NAMES);
+            return Err(Problem::limit(span, message));
+        }
+        let mut declared = Vec::new();
+        for number in 0..count {
+            declared.extend(self.register_or_variable(
+                format!("{name}{number}").into(),
+                span,
+                prefix,
+                linkage,
+            )?);
+        }
+        Ok(declared)
+    }
+
+    fn register_or_variable(
+        &mut self,
+        name: Name<'a>,
+        span: Span,
+        prefix: Prefix,
+        linkage: Linkage,
+    ) -> Result<Vec<Parameter>> {
         match (prefix.space, prefix.kind) {
             (Some(space), _) => {
-                self.variable(name, span, space, prefix, linkage).map(|id| Some(Parameter::Variable(id)))
+                Ok(vec![Parameter::Variable(self.variable(name, span, space, prefix, linkage)?)])
             }
             (None, VariableKind::Data { element, .. }) => self.register(name, span, element, prefix.lanes),
             (None, _) => Err(Problem::invalid(span, "a register cannot have an opaque type")),
         }
     }
 
-    fn register(&mut self, name: &'a str, span: Span, ty: Type, lanes: u32) -> Result<Option<Parameter>> {
-        if self.cursor.eat("<") {
-            let count = self.cursor.count()?;
-            self.cursor.expect(">")?;
-            self.scopes.declare_family(name, ty, lanes, count);
-            return Ok(None);
+    fn register(&mut self, name: Name<'a>, span: Span, ty: Type, lanes: u32) -> Result<Vec<Parameter>> {
+        if self.cursor.peek() == "[" {
+            return Err(Problem::unsupported(span, "an array of registers").help("declare it in `.local`"));
         }
-        if name != "_" && self.scopes.declared_here(name).is_some() {
-            return Err(declared_twice(name, span));
+        if name != "_" && self.scopes.declared_here(&name).is_some() {
+            return Err(declared_twice(&name, span));
         }
-        let register = self.module.registers.next_key();
+        let first = self.module.registers.len();
         let symbol = new_register(&mut self.module.registers, ty, lanes, self.scopes.depth());
         self.scopes.declare(name, symbol);
-        Ok((lanes == 1 && ty != Type::B128).then_some(Parameter::Register(register)))
+        Ok((first..self.module.registers.len()).map(RegisterId::new).map(Parameter::Register).collect())
     }
 
     fn variable(
         &mut self,
-        name: &'a str,
+        declared: Name<'a>,
         span: Span,
         space: Space,
         prefix: Prefix,
         linkage: Linkage,
     ) -> Result<VariableId> {
+        let name = &*declared;
         let mut variable = Variable::new(name, span, space, prefix.kind);
         variable.external = linkage == Linkage::External;
         variable.managed = prefix.managed;
@@ -194,7 +249,7 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        let before = self.export(name, span, Symbol::Variable(id), linkage, true);
+        let before = self.export(declared.clone(), span, Symbol::Variable(id), linkage, true);
         match self.module.variables.get_mut(id) {
             None => drop(self.module.variables.push(variable)),
             Some(_) if variable.external => {}
@@ -208,7 +263,7 @@ impl<'a> Parser<'a> {
             Some(_) if linkage == Linkage::Weak => {}
             Some(_) => return Err(declared_twice(name, span)),
         }
-        self.scopes.declare(name, Symbol::Variable(id));
+        self.scopes.declare(declared, Symbol::Variable(id));
         Ok(id)
     }
 

@@ -109,6 +109,13 @@ impl Cursor<'_> {
         }
     }
 
+    /// The `<5>` that may follow a name.
+    pub fn family_size(&mut self) -> Result<u64> {
+        self.expect("<")?;
+        let count = self.count()?;
+        self.expect(">").map(|()| count)
+    }
+
     /// The `+ 4` or `- 4` that may follow a name.
     pub fn offset(&mut self) -> Result<i64> {
         if matches!(self.peek(), "+" | "-") { self.integer() } else { Ok(0) }
@@ -122,7 +129,14 @@ impl Cursor<'_> {
         let when_true = self.conditional(depth + 1)?;
         self.expect(":")?;
         let when_false = self.conditional(depth + 1)?;
-        Ok(if condition.double() != 0.0 { when_true } else { when_false })
+        let (chosen, other) =
+            if condition.double() != 0.0 { (when_true, when_false) } else { (when_false, when_true) };
+        Ok(match (chosen, other) {
+            (Literal::Integer { bits, .. }, Literal::Integer { unsigned: true, .. }) => {
+                Literal::Integer { bits, unsigned: true }
+            }
+            _ => chosen,
+        })
     }
 
     fn binary(&mut self, loosest: usize, depth: usize) -> Result<Literal> {

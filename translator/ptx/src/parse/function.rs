@@ -42,6 +42,7 @@ impl Parser<'_> {
             if known.body.is_none() {
                 known.results = function.results.clone();
                 known.parameters = function.parameters.clone();
+                known.has_open_array = function.has_open_array;
                 known.is_kernel = is_kernel;
             }
             self.body(&mut function);
@@ -77,6 +78,9 @@ impl Parser<'_> {
         function.results = self.parameter_list()?;
         self.cursor.name()?;
         function.parameters = self.parameter_list()?;
+        let is_open = |id| self.module.variables[id].size == 0;
+        function.has_open_array =
+            matches!(function.parameters.last(), Some(&Parameter::Variable(id)) if is_open(id));
         if function.is_kernel
             && (!function.results.is_empty()
                 || function.parameters.iter().any(|p| matches!(p, Parameter::Register(_))))
@@ -95,7 +99,9 @@ impl Parser<'_> {
                     function.max_threads =
                         Some(self.directive_numbers()?.into_iter().fold(1, u32::saturating_mul));
                 }
+                ".language" => self.languages()?,
                 ".minnctapersm"
+                | ".minperctamemory"
                 | ".maxnctapersm"
                 | ".maxnreg"
                 | ".noreturn"
@@ -121,7 +127,7 @@ impl Parser<'_> {
                 if !parameters.is_empty() {
                     self.cursor.expect(",")?;
                 }
-                parameters.push(self.parameter()?);
+                parameters.extend(self.parameter()?);
             }
         }
         Ok(parameters)
@@ -138,6 +144,38 @@ impl Parser<'_> {
             }
         }
         Ok(numbers)
+    }
+
+    /// Reads `.language`, which only tells what the function was compiled from.
+    fn languages(&mut self) -> Result<()> {
+        const NAMES: [&str; 9] = [
+            "unknown",
+            "ptx",
+            "nvvm",
+            "cuda c++",
+            "cuda c++ tile",
+            "tile ir",
+            "python-cutile",
+            "fortran",
+            "optix",
+        ];
+        const LAST_CODE: u64 = 10;
+
+        self.cursor.advance();
+        loop {
+            let span = self.cursor.span();
+            let is_known = if self.cursor.kind() == Kind::String {
+                NAMES.contains(&self.cursor.advance().trim_matches('"').to_ascii_lowercase().as_str())
+            } else {
+                self.cursor.count()? <= LAST_CODE
+            };
+            if !is_known {
+                return Err(Problem::invalid(span, "`.language` knows no such language"));
+            }
+            if !self.cursor.eat(",") {
+                return Ok(());
+            }
+        }
     }
 
     fn skip_function(&mut self) {

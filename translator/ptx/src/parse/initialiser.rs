@@ -28,6 +28,9 @@ impl Parser<'_> {
             let message = format!("a `.{}` variable cannot have an initialiser", variable.space.name());
             return Err(Problem::invalid(variable.span, message));
         }
+        if variable.external {
+            return Err(Problem::invalid(variable.span, "an `.extern` variable cannot have an initialiser"));
+        }
         let length = self.initial_values(&mut Filling { variable, id, element }, dimensions, 0)?;
         if let Some(open @ 0) = dimensions.first_mut() {
             *open = length;

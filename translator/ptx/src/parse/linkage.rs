@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::declaration::declared_twice;
-use super::scope::Symbol;
+use super::scope::{Name, Symbol};
 use crate::diagnostic::{Problem, Result, Span};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ impl Linkage {
 
 #[derive(Default)]
 pub struct Exports<'a> {
-    names: FxHashMap<&'a str, Export>,
+    names: FxHashMap<Name<'a>, Export>,
     /// Where the text that is being read starts.
     pub text_start: u32,
     /// The first name on which two texts disagree.
@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
     /// Notes a declaration, and returns the linkage of the definition that stood before it.
     pub(super) fn export(
         &mut self,
-        name: &'a str,
+        name: impl Into<Name<'a>>,
         span: Span,
         symbol: Symbol,
         linkage: Linkage,
@@ -88,9 +88,10 @@ impl<'a> Parser<'a> {
         if !self.is_exported(linkage) {
             return Linkage::Private;
         }
+        let name = name.into();
         let exports = &mut self.exports;
         let standing =
-            exports.names.entry(name).or_insert(Export { symbol, linkage: Linkage::External, span });
+            exports.names.entry(name.clone()).or_insert(Export { symbol, linkage: Linkage::External, span });
         let before = *standing;
         if defines && linkage.outranks(before.linkage) {
             *standing = Export { symbol, linkage, span };

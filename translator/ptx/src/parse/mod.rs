@@ -4,11 +4,13 @@
 //! one broken kernel does not cost the others. Only a missing or broken header, or a preprocessor
 //! directive that could change any later line, costs the whole module.
 
+mod arguments;
 mod body;
 mod cursor;
 mod declaration;
 mod expression;
 mod function;
+mod helpers;
 mod initialiser;
 mod linkage;
 mod operand;
@@ -17,7 +19,9 @@ mod scope;
 use super::lexer::Kind;
 use super::{FunctionId, Header, Module, Op, SourceKind, Space};
 use crate::diagnostic::{DiagnosticKind, Problem, Result};
+pub(super) use body::LabelMention;
 use cursor::Cursor;
+use helpers::Helpers;
 use linkage::Exports;
 pub(super) use operand::{Operand, OperandKind};
 use ptxvk_abi::limits;
@@ -34,6 +38,9 @@ struct Parser<'a> {
     /// The function whose `}` was the last thing read.
     just_closed: Option<FunctionId>,
     initialised_bytes: u64,
+    /// How many variables `name<N>` has declared.
+    numbered_names: u64,
+    helpers: Helpers,
 }
 
 /// Reads and links the modules that end at these places in the text, with a byte after each.
@@ -46,6 +53,8 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
         current: None,
         just_closed: None,
         initialised_bytes: 0,
+        numbered_names: 0,
+        helpers: Helpers::default(),
     };
     let mut headers = Vec::new();
     for (start, &end) in [0].into_iter().chain(ends.iter().map(|end| end + 1)).zip(ends) {
@@ -64,8 +73,9 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
     }
     module.header = headers.into_iter().min_by_key(|header| header.architecture).unwrap_or_default();
     if module.address_bits == 0 {
-        module.address_bits = infer_address_bits(&module);
+        module.address_bits = infer_address_bits(&module, &parser.helpers);
     }
+    arguments::size_open_arrays(&mut module);
     super::contract::contract(&mut module);
     Ok(module)
 }
@@ -176,6 +186,7 @@ impl Parser<'_> {
         }
         match self.cursor.peek() {
             ".section" => return self.skip_section(),
+            ".nv_intermediate_source_section" => return self.skip_embedded_source(),
             ".target" => return self.target(),
             ".alias" => return self.alias(),
             _ => {}
@@ -218,7 +229,7 @@ impl Parser<'_> {
         match cursor.peek() {
             "@@" | "#" => cursor.skip_line(),
             ".pragma" => cursor.skip_statement(),
-            ".file" | ".loc" => {
+            ".file" | ".loc" | ".loc_intermediate" => {
                 // These have no `;`, and an instruction may follow on the same line.
                 cursor.advance();
                 while !cursor.ahead(0).starts_line {
@@ -241,6 +252,16 @@ impl Parser<'_> {
         true
     }
 
+    /// The lexer has dropped the source itself, which may be any text.
+    fn skip_embedded_source(&mut self) -> Result<()> {
+        self.cursor.advance();
+        self.cursor.expect("{")?;
+        while self.cursor.peek() == ".code_block" {
+            self.skip_section()?;
+        }
+        self.cursor.expect("}")
+    }
+
     fn skip_section(&mut self) -> Result<()> {
         while !self.cursor.at_end() && !self.cursor.at_function() && self.cursor.peek() != "}" {
             self.cursor.advance();
@@ -257,7 +278,7 @@ fn report(problems: &mut Vec<Problem>, problem: Problem) {
 }
 
 /// Without `.address_size`, only the registers that serve as global addresses tell how wide those are.
-fn infer_address_bits(module: &Module) -> u32 {
+fn infer_address_bits(module: &Module, helpers: &Helpers) -> u32 {
     let bodies = module.functions.values().filter_map(|function| function.body.as_ref());
     let widths = bodies.flat_map(|body| &body.instructions).filter_map(|instruction| {
         let (Op::Load(access) | Op::Store(access) | Op::Atomic(_, access)) = instruction.op else {
@@ -265,7 +286,8 @@ fn infer_address_bits(module: &Module) -> u32 {
         };
         let base = instruction.sources[0];
         let is_global = matches!(access.space, None | Some(Space::Global));
-        (is_global && matches!(base.kind, SourceKind::Register(_))).then(|| base.ty.bits())
+        let is_written = matches!(base.kind, SourceKind::Register(id) if !helpers.is_element_address(id));
+        (is_global && is_written).then(|| base.ty.bits())
     });
     // The manual's default.
     widths.max().unwrap_or(32)

@@ -30,7 +30,11 @@ pub enum OperandKind {
     Special(Special),
     /// `name`, `name + 4` or `name[1]`
     Variable(VariableId, i64),
+    /// `name[register]`, with the register that holds its address.
+    Element(VariableId, RegisterId),
     Function(FunctionId),
+    /// One of the labels of `name<N>`.
+    NumberedLabel(u64),
     /// A label, or a mistake.
     Undeclared,
     /// `_`
@@ -55,6 +59,8 @@ impl Parser<'_> {
                 parts.push(self.vector_or_simple_operand()?);
             }
             self.cursor.expect("]")?;
+            // There is one device, so every address is the same on all.
+            self.cursor.eat(".unified");
             OperandKind::Address(parts, offset)
         } else {
             let first = self.vector_or_simple_operand()?;
@@ -67,18 +73,23 @@ impl Parser<'_> {
     }
 
     pub(super) fn argument_list(&mut self) -> Result<Operand> {
-        self.enclosed(")", OperandKind::List)
+        self.enclosed(")", OperandKind::List, Self::vector_or_simple_operand)
     }
 
     fn vector_or_simple_operand(&mut self) -> Result<Operand> {
         if self.cursor.peek() == "{" {
-            self.enclosed("}", OperandKind::Vector)
+            self.enclosed("}", OperandKind::Vector, Self::simple_operand)
         } else {
             self.simple_operand()
         }
     }
 
-    fn enclosed(&mut self, closing: &str, kind: fn(Vec<Operand>) -> OperandKind) -> Result<Operand> {
+    fn enclosed(
+        &mut self,
+        closing: &str,
+        kind: fn(Vec<Operand>) -> OperandKind,
+        item: fn(&mut Self) -> Result<Operand>,
+    ) -> Result<Operand> {
         let start = self.cursor.span();
         self.cursor.advance();
         let mut items = Vec::new();
@@ -86,7 +97,7 @@ impl Parser<'_> {
             if !items.is_empty() && !self.cursor.eat(",") {
                 return Err(self.cursor.unexpected(&format!("`,` or `{closing}`")));
             }
-            items.push(self.simple_operand()?);
+            items.push(item(self)?);
         }
         Ok(Operand { kind: kind(items), span: self.cursor.since(start) })
     }
@@ -137,9 +148,13 @@ impl Parser<'_> {
                     ),
                 }
             }
-            Some(Symbol::Variable(id)) => OperandKind::Variable(id, self.variable_offset(id)?),
+            Some(Symbol::Variable(id)) => self.part_of_variable(id, span)?,
             Some(Symbol::Function(id)) => OperandKind::Function(id),
             Some(Symbol::Labels(list)) => OperandKind::List(self.scopes.lists[list].clone()),
+            None if matches!(name, "%perctamemoryoffset" | "%perctamemorysize") => {
+                let problem = Problem::unsupported(span, format_args!("the special register `{name}`"));
+                return Err(problem.help("no launch sets global memory aside for each block"));
+            }
             None => {
                 let component = self.component(4);
                 let special = |axis| Special::find(name, axis).map(OperandKind::Special);
@@ -167,18 +182,39 @@ impl Parser<'_> {
         Some(index)
     }
 
-    fn variable_offset(&mut self, id: VariableId) -> Result<i64> {
+    /// Reads what may follow a variable's name: an index, which counts elements, and an offset in bytes.
+    fn part_of_variable(&mut self, id: VariableId, span: Span) -> Result<OperandKind> {
         let mut offset = 0;
         if let VariableKind::Data { stride, .. } = self.module.variables[id].kind
             && self.cursor.eat("[")
         {
             if self.cursor.at_identifier() {
-                return Err(Problem::unsupported(self.cursor.span(), "a register as an array index"));
+                let index = self.index_register()?;
+                let first = self.cursor.offset()?;
+                self.cursor.expect("]")?;
+                return Ok(OperandKind::Element(id, self.element_address(id, stride, index, first, span)));
             }
             offset = self.cursor.integer()?.wrapping_mul(stride as i64);
             self.cursor.expect("]")?;
         }
-        Ok(offset.wrapping_add(self.cursor.offset()?))
+        Ok(OperandKind::Variable(id, offset.wrapping_add(self.cursor.offset()?)))
+    }
+
+    fn index_register(&mut self) -> Result<RegisterId> {
+        use Type::*;
+        let span = self.cursor.span();
+        let register = match self.scopes.find(self.cursor.advance(), &mut self.module.registers) {
+            Some(Symbol::Register { first, lanes: 1 }) => Some(first),
+            Some(Symbol::Register { first, lanes }) => {
+                self.component(lanes as usize).map(|lane| RegisterId::new(first.index() + lane))
+            }
+            _ => None,
+        };
+        let integers = [B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64];
+        let register = register.filter(|&id| integers.contains(&self.module.registers[id].ty));
+        register.ok_or_else(|| {
+            Problem::invalid(span, "an index is a number, or a declared register of an integer type")
+        })
     }
 
     /// NVIDIA's OpenCL compiler of 2009 reads samplers from constants that it never declares.

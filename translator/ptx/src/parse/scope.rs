@@ -1,10 +1,15 @@
 //! What names mean: nested scopes of registers, variables and functions.
 
+use std::borrow::Cow;
+
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::Operand;
 use crate::{FunctionId, Register, RegisterId, Type, VariableId};
+
+/// A part of the text, unless `name<N>` has made it.
+pub type Name<'a> = Cow<'a, str>;
 
 #[derive(Clone, Copy)]
 pub enum Symbol {
@@ -30,8 +35,8 @@ struct Family {
 
 /// The meanings of one kind of name, innermost last, each with the depth of its scope.
 struct Bindings<'a, T> {
-    by_name: FxHashMap<&'a str, Vec<(usize, T)>>,
-    declared: Vec<(usize, &'a str)>,
+    by_name: FxHashMap<Name<'a>, Vec<(usize, T)>>,
+    declared: Vec<(usize, Name<'a>)>,
 }
 
 impl<T> Default for Bindings<'_, T> {
@@ -41,14 +46,14 @@ impl<T> Default for Bindings<'_, T> {
 }
 
 impl<'a, T> Bindings<'a, T> {
-    fn bind(&mut self, name: &'a str, depth: usize, meaning: T) {
-        self.by_name.entry(name).or_default().push((depth, meaning));
+    fn bind(&mut self, name: Name<'a>, depth: usize, meaning: T) {
+        self.by_name.entry(name.clone()).or_default().push((depth, meaning));
         self.declared.push((depth, name));
     }
 
     fn forget_deeper_than(&mut self, depth: usize) {
         while let Some((_, name)) = self.declared.pop_if(|(declared_at, _)| *declared_at > depth) {
-            self.by_name.get_mut(name).and_then(Vec::pop);
+            self.by_name.get_mut(&name).and_then(Vec::pop);
         }
     }
 }
@@ -82,13 +87,13 @@ impl<'a> Scopes<'a> {
         (depth == self.depth).then_some(symbol)
     }
 
-    pub fn declare(&mut self, name: &'a str, symbol: Symbol) {
-        self.symbols.bind(name, self.depth, symbol);
+    pub fn declare(&mut self, name: impl Into<Name<'a>>, symbol: Symbol) {
+        self.symbols.bind(name.into(), self.depth, symbol);
     }
 
     /// Gives a meaning, for the rest of the module, to a name that has none.
     pub fn declare_implicitly(&mut self, name: &'a str, symbol: Symbol) {
-        self.symbols.by_name.insert(name, vec![(0, symbol)]);
+        self.symbols.by_name.insert(name.into(), vec![(0, symbol)]);
     }
 
     pub fn new_list(&mut self, labels: Vec<Operand>) -> usize {
@@ -97,7 +102,11 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn declare_family(&mut self, prefix: &'a str, ty: Type, lanes: u32, count: u64) {
-        self.families.bind(prefix, self.depth, Family { ty, lanes, count, named: FxHashMap::default() });
+        self.families.bind(
+            prefix.into(),
+            self.depth,
+            Family { ty, lanes, count, named: FxHashMap::default() },
+        );
     }
 
     pub fn find(&mut self, name: &'a str, registers: &mut Registers) -> Option<Symbol> {
