@@ -17,6 +17,7 @@ mod words;
 mod allocation;
 mod bindings;
 mod context;
+mod encoded;
 mod error;
 mod heap;
 mod launch;

@@ -2,18 +2,21 @@
 //!
 //! The manual's section is "Warp Level Matrix Multiply-Accumulate Instructions".
 
-use ptxvk_ptx::{Access, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored, WARP_SIZE};
+use ptxvk_ptx::{
+    Access, ByteRows, Fragment, Instruction, MatrixElement, MatrixOp, Multiply, Role, Stored, WARP_SIZE,
+};
 use smallvec::smallvec;
 
 use crate::access;
 use crate::arithmetic::tensor;
 use crate::check::Lines;
 use crate::context::Context;
+use crate::encoded;
 use crate::error::Result;
 use crate::location::{Effect, Location};
 use crate::meeting::Meeting;
 use crate::thread::Thread;
-use crate::words::{Values, join, low};
+use crate::words::{Values, join, low, number};
 
 const LANES: usize = WARP_SIZE as usize;
 /// What `ldmatrix` and `stmatrix` move are 8 by 8 matrices of these.
@@ -21,8 +24,8 @@ const HALF_BYTES: usize = 2;
 
 /// The elements of a matrix, by rows. Quad pairs have four matrices, one below the other.
 pub struct Matrix {
-    elements: Vec<u64>,
-    columns: usize,
+    pub elements: Vec<u64>,
+    pub columns: usize,
 }
 
 fn per_register(element: MatrixElement) -> usize {
@@ -30,7 +33,7 @@ fn per_register(element: MatrixElement) -> usize {
 }
 
 /// The row and the column of a lane's element.
-fn position(fragment: Fragment, lane: usize, i: usize) -> (usize, usize) {
+pub fn position(fragment: Fragment, lane: usize, i: usize) -> (usize, usize) {
     // The manual's `groupID` and `threadID_in_group`.
     let group = lane / 4;
     let in_group = lane % 4;
@@ -60,7 +63,7 @@ fn position(fragment: Fragment, lane: usize, i: usize) -> (usize, usize) {
 
 impl Matrix {
     /// From the lanes' sources, starting at their `first`.
-    fn gather(fragment: Fragment, meeting: &Meeting, first: usize) -> Matrix {
+    pub fn gather(fragment: Fragment, meeting: &Meeting, first: usize) -> Matrix {
         let count = fragment.elements() as usize;
         let columns = fragment.size()[1] as usize;
         let mut elements = vec![0; LANES * count];
@@ -74,7 +77,7 @@ impl Matrix {
         Matrix { elements, columns }
     }
 
-    fn at(&self, row: usize, column: usize) -> u64 {
+    pub fn at(&self, row: usize, column: usize) -> u64 {
         self.elements[row * self.columns + column]
     }
 }
@@ -94,6 +97,10 @@ pub fn perform(
     Ok(match op {
         MatrixOp::Multiply(multiply) => {
             product(multiply, operands.get_or_insert_with(|| gather_operands(multiply, meeting)), lane)
+        }
+        MatrixOp::MultiplyEncoded(product) => {
+            let factors = operands.get_or_insert_with(|| encoded::gather_operands(product, meeting));
+            encoded::product(product, factors, meeting, lane)
         }
         MatrixOp::Load(stored, access) => {
             let registers = load(context, thread, stored, access, lane, own)?;
@@ -116,12 +123,62 @@ pub fn perform(
             }
             Values::new()
         }
+        MatrixOp::LoadBytes(rows, access) => {
+            let elements =
+                (0..4 * count).map(|i| load_narrow(context, thread, rows, access, meeting, [lane, i]));
+            to_registers(MatrixElement::U8, &elements.collect::<Result<Vec<_>>>()?)
+        }
+        MatrixOp::StoreBytes(access) => {
+            for i in 0..4 * (own.len() - 1) {
+                let row = i / 4 * 8 + lane % 4 * 2 + i % 2;
+                let column = lane / 4 + i / 2 % 2 * 8;
+                let byte = unpack(MatrixElement::U8, i, |register| own[1 + register]);
+                access::store(
+                    context,
+                    thread,
+                    access,
+                    meeting.source(row, 0).wrapping_add(column as u64),
+                    1,
+                    &[byte],
+                )?;
+            }
+            Values::new()
+        }
         MatrixOp::Transpose => {
             let element =
                 |row: usize, column: usize| meeting.source(4 * row + column / 2, 0) >> (column % 2 * 16);
             smallvec![join([0, 1].map(|i| element(lane % 4 * 2 + i, lane / 4)), 16)]
         }
     })
+}
+
+/// A lane's element `i` in an `ldmatrix` of at most 8 bits. Lane `n` gives the address of row `n`.
+fn load_narrow(
+    context: &mut Context,
+    thread: &mut Thread,
+    rows: ByteRows,
+    access: Access,
+    meeting: &Meeting,
+    [lane, i]: [usize; 2],
+) -> Result<u64> {
+    let register = i / 4;
+    let along = lane % 4 * 4 + i % 4;
+    let (row, column) = match rows.transpose {
+        true => (register / 2 * 16 + along, lane / 4 + register % 2 * 8),
+        false => (register * 8 + lane / 4, along),
+    };
+    let first_bit = column as u64 * u64::from(rows.bits);
+    let mut bytes = Vec::new();
+    for offset in first_bit / 8..(first_bit + u64::from(rows.bits)).div_ceil(8) {
+        bytes.push(access::load_one(
+            context,
+            thread,
+            access,
+            meeting.source(row, 0).wrapping_add(offset),
+            1,
+        )?);
+    }
+    Ok(number(join(bytes, 8) >> (first_bit % 8), rows.bits, rows.is_signed) as u64)
 }
 
 /// `wmma.load`, whose sources are the address and the stride.
@@ -201,7 +258,7 @@ fn gather_operands(Multiply { a, b, c, .. }: Multiply, meeting: &Meeting) -> [Ma
     ]
 }
 
-fn product(multiply: Multiply, [a, b, c]: &[Matrix; 3], lane: usize) -> Values {
+pub fn product(multiply: Multiply, [a, b, c]: &[Matrix; 3], lane: usize) -> Values {
     let d = multiply.d;
     let depth = d.shape.k as usize;
     let element = |i: usize| {

@@ -1,12 +1,14 @@
 //! The instructions that work on matrices spread over a warp.
 
 use super::types::keywords;
-use super::{Access, Logic, Rounding, Type};
+use super::{Access, Logic, Narrow, Rounding, Type};
 
 #[derive(Clone, Copy)]
 pub enum MatrixOp {
     /// `mma` and `wmma.mma`. The sources are the registers of A, B and C.
     Multiply(Multiply),
+    /// `mma` with `.sp` or `.kind`.
+    MultiplyEncoded(Encoded),
     /// `wmma.load`. The sources are the address and the stride. Registers past the fragment's repeat it.
     Load(Stored, Access),
     /// `wmma.store`. The registers follow the address and the stride.
@@ -15,6 +17,10 @@ pub enum MatrixOp {
     LoadRows { transpose: bool, access: Access },
     /// `stmatrix`
     StoreRows { transpose: bool, access: Access },
+    /// `ldmatrix` on elements of at most 8 bits. A register gets four of them.
+    LoadBytes(ByteRows, Access),
+    /// `stmatrix.m16n8`
+    StoreBytes(Access),
     /// `movmatrix`
     Transpose,
 }
@@ -121,4 +127,43 @@ pub struct Multiply {
     pub logic: Logic,
     /// The module's target, whose tensor cores are followed.
     pub architecture: u32,
+}
+
+/// A product whose factors must be decoded first.
+///
+/// Its sources are the registers of A, B and C; the metadata, if A is sparse; and if there are scales, those of A with
+/// the numbers of their byte and their thread, and the same for B.
+#[derive(Clone, Copy)]
+pub struct Encoded {
+    /// With A dense. For narrow factors, its elements are the integers that hold them.
+    pub dense: Multiply,
+    /// If A is sparse, which lanes of a quad have the metadata.
+    pub selector: Option<u32>,
+    /// The formats of A and B under `.kind`. An `e2m1` that has a byte to itself lies in the middle of that.
+    pub narrow: Option<[Narrow; 2]>,
+    pub scales: Option<Scales>,
+}
+
+/// `.block_scale`
+#[derive(Clone, Copy)]
+pub struct Scales {
+    pub format: Narrow,
+    /// How many a row of A, and a column of B, has.
+    pub blocks: u32,
+}
+
+impl Encoded {
+    /// How many registers of A are given.
+    pub fn a_registers(self) -> usize {
+        self.dense.a.registers() / if self.selector.is_some() { 2 } else { 1 }
+    }
+}
+
+/// Rows of 16 elements, which are packed from the start of 16 bytes.
+#[derive(Clone, Copy)]
+pub struct ByteRows {
+    pub bits: u32,
+    pub is_signed: bool,
+    /// `.m16n16.trans`, and else `.m8n16`.
+    pub transpose: bool,
 }

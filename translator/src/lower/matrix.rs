@@ -5,7 +5,7 @@
 //! PTX manual: 9.7.15, "Warp Level Matrix Multiply-Accumulate Instructions".
 
 use super::warp::Group;
-use super::{Lowering, bits, integer};
+use super::{Lowering, bits, byte_rows, encoded, integer};
 use crate::diagnostic::{Problem, Result};
 use crate::ir::{Access, Builder, Matrix, Memory, Product, Stored, Type, Value};
 use crate::ptx::{self, Instruction, MatrixElement, MatrixOp, Multiply, Shape, Special};
@@ -22,6 +22,10 @@ impl Lowering<'_> {
         }
         Ok(match op {
             MatrixOp::Multiply(multiply) => product(&mut self.b, multiply, sources),
+            MatrixOp::MultiplyEncoded(product) => {
+                let lane = self.special(Special::LaneId);
+                encoded::multiply(&mut self.b, product, lane, sources)
+            }
             MatrixOp::Load(stored, access) => {
                 let (access, address) = self.locate_matrix(access, sources[0], instruction)?;
                 let b = &mut self.b;
@@ -54,6 +58,17 @@ impl Lowering<'_> {
             MatrixOp::StoreRows { transpose, access } => {
                 let (access, row) = self.locate_row(access, sources[0], instruction)?;
                 self.b.matrix(Matrix::StoreRows { transpose, access }, 0, &[&[row], &sources[1..]].concat())
+            }
+            MatrixOp::LoadBytes(rows, access) => {
+                let (access, row) = self.locate_row(access, sources[0], instruction)?;
+                let lane = self.special(Special::LaneId);
+                byte_rows::load(&mut self.b, rows, access, lane, row, instruction.results.len())
+            }
+            MatrixOp::StoreBytes(access) => {
+                let (access, row) = self.locate_row(access, sources[0], instruction)?;
+                let lane = self.special(Special::LaneId);
+                byte_rows::store(&mut self.b, access, lane, row, &sources[1..]);
+                Vec::new()
             }
             MatrixOp::Transpose => {
                 let lane = self.special(Special::LaneId);
@@ -110,7 +125,7 @@ fn to_registers(b: &mut Builder, element: MatrixElement, words: &[Value]) -> Vec
     words.chunks(element.register().bits() as usize / 32).map(|register| b.pack(register, 32)).collect()
 }
 
-fn product(b: &mut Builder, multiply: Multiply, sources: &[Value]) -> Vec<Value> {
+pub fn product(b: &mut Builder, multiply: Multiply, sources: &[Value]) -> Vec<Value> {
     let Multiply { a, b: factor, c, d, saturate, rounding, logic, architecture } = multiply;
     let Shape { m, n, k } = d.shape;
     let product = Product {
@@ -133,12 +148,16 @@ fn product(b: &mut Builder, multiply: Multiply, sources: &[Value]) -> Vec<Value>
     let addends = args.split_off(first_addend);
     args.resize(first_addend + c.words(), zero);
     let sums = b.matrix(Matrix::Product(product), d.words(), &args);
-    let add_saturating = |(sum, addend): (Value, Value)| {
+    add_saturating(b, &sums, &addends)
+}
+
+pub fn add_saturating(b: &mut Builder, sums: &[Value], addends: &[Value]) -> Vec<Value> {
+    let add = |(&sum, &addend): (&Value, &Value)| {
         let [sum, addend] = [sum, addend].map(|term| b.resize(term, Type::I64, true));
         let total = b.add(sum, addend);
         integer::saturate(b, total, ptx::Type::S64, ptx::Type::S32)
     };
-    sums.into_iter().zip(addends).map(add_saturating).collect()
+    sums.iter().zip(addends).map(add).collect()
 }
 
 /// `movmatrix`. A lane has two neighbours in the row of its quad, and wants two in that column.

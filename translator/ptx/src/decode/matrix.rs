@@ -5,8 +5,8 @@
 use super::Decoder;
 use super::memory::Qualifiers;
 use crate::MatrixElement::{self, *};
-use crate::diagnostic::Result;
-use crate::{Fragment, Logic, MatrixOp, Multiply, Op, Order, Role, Rounding, Shape, Stored, Type};
+use crate::diagnostic::{Problem, Result};
+use crate::{ByteRows, Fragment, Logic, MatrixOp, Multiply, Op, Order, Role, Rounding, Shape, Stored, Type};
 
 type Shapes = &'static [[u32; 3]];
 
@@ -24,7 +24,7 @@ const FAMILIES: [(&[MatrixElement], &[MatrixElement], Shapes, Shapes); 8] = [
 
 const WMMA_K16: Shapes = &[[16, 16, 16], [8, 32, 16], [32, 8, 16]];
 
-fn shape(d: &mut Decoder) -> Result<[u32; 3]> {
+pub fn shape(d: &mut Decoder) -> Result<[u32; 3]> {
     d.flag("sync");
     d.flag("aligned");
     let shape = d.take(|name| {
@@ -35,8 +35,15 @@ fn shape(d: &mut Decoder) -> Result<[u32; 3]> {
     shape.ok_or_else(|| d.missing("a shape, such as `.m16n8k16`"))
 }
 
-fn is_by_columns(d: &mut Decoder) -> Result<bool> {
+pub fn is_by_columns(d: &mut Decoder) -> Result<bool> {
     d.one_of(&[("row", false), ("col", true)]).ok_or_else(|| d.missing("`.row` or `.col`"))
+}
+
+fn no_such_form(d: &Decoder) -> Problem {
+    Problem::invalid(
+        d.span,
+        format!("the shape, the layouts and the types of `{}` do not go together", d.spelling()),
+    )
 }
 
 /// `wmma` has eight registers for any multiplicand of f16, however few it needs.
@@ -70,8 +77,10 @@ pub fn multiply(d: &mut Decoder) -> Result<Op> {
             && elements[2..].iter().all(|element| sums.contains(element))
             && if is_wmma { in_wmma } else { in_mma }.contains(&size)
     });
-    if !exists || !(is_wmma || has_quad_pairs || by_columns == [false, true]) {
-        return Err(d.unsupported());
+    // Only `mma.m8n8k4` may add to f16 and give f32.
+    let sums_suit = is_wmma || elements[2] == elements[3] || (has_quad_pairs && elements[2] == F16);
+    if !exists || !sums_suit || !(is_wmma || has_quad_pairs || by_columns == [false, true]) {
+        return Err(no_such_form(d));
     }
     let shape = Shape { m: size[0], n: size[1], k: size[2] };
     let [a, b, c, sum] = std::array::from_fn(|index| Fragment {
@@ -106,7 +115,7 @@ pub fn wmma(d: &mut Decoder) -> Result<Op> {
         if role == Role::Sum { sums } else { factors }.contains(&element) && shapes.contains(&size)
     });
     if !exists || (element.bits() < 8 && by_columns != (role == Role::B)) {
-        return Err(d.unsupported());
+        return Err(no_such_form(d));
     }
     let shape = Shape { m: size[0], n: size[1], k: size[2] };
     let fragment = Fragment { role, shape, element, quad_pairs: None };
@@ -126,8 +135,9 @@ pub fn wmma(d: &mut Decoder) -> Result<Op> {
 
 /// `ldmatrix`, `stmatrix` and `movmatrix`
 pub fn rows(d: &mut Decoder) -> Result<Op> {
-    if shape(d)? != [8, 8, 0] || d.peek_type() != Some(Type::B16) {
-        return Err(d.unsupported());
+    let size = shape(d)?;
+    if size != [8, 8, 0] {
+        return byte_rows(d, size);
     }
     d.ty(&[Type::B16])?;
     let transpose = d.flag("trans");
@@ -145,4 +155,30 @@ pub fn rows(d: &mut Decoder) -> Result<Op> {
         d.vector(Type::B32, count)?;
         MatrixOp::StoreRows { transpose, access }
     }))
+}
+
+/// `ldmatrix` and `stmatrix` on elements of at most 8 bits.
+fn byte_rows(d: &mut Decoder, size: [u32; 3]) -> Result<Op> {
+    let transpose = d.flag("trans");
+    let matrices = d.one_of(&[("x1", 1), ("x2", 2), ("x4", 4)]);
+    let is_signed = d.flag("s8");
+    let bits = match is_signed {
+        true => d.one_of(&[("s4", 4)]),
+        false if d.flag("b8x16") => d.one_of(&[("b6x16_p32", 6), ("b4x16_p64", 4)]),
+        false => d.one_of(&[("b8", 8)]),
+    };
+    let qualifiers = Qualifiers::take(d, &[Order::Weak]);
+    d.check_modifiers()?;
+    let (bits, registers) = match (d.opcode(), size, transpose, bits.zip(matrices)) {
+        ("ldmatrix", [8, 16, 0], false, Some((bits @ ..8, matrices))) => (bits, matrices),
+        ("ldmatrix", [16, 16, 0], true, Some((bits, matrices @ ..=2))) if !is_signed => (bits, 2 * matrices),
+        ("stmatrix", [16, 8, 0], true, Some((8, matrices))) => {
+            let access = qualifiers.address(d)?;
+            d.vector(Type::B32, matrices)?;
+            return Ok(Op::Matrix(MatrixOp::StoreBytes(access)));
+        }
+        _ => return Err(no_such_form(d)),
+    };
+    d.results(Type::B32, registers, false)?;
+    Ok(Op::Matrix(MatrixOp::LoadBytes(ByteRows { bits, is_signed, transpose }, qualifiers.address(d)?)))
 }

@@ -8,6 +8,7 @@ mod bits;
 mod compare;
 mod control;
 mod convert;
+mod encoded;
 mod float;
 mod image;
 mod integer;

@@ -1,8 +1,8 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
 use super::{
-    Decode, Decoder, asynchronous, bits, compare, control, convert, float, image, integer, matrix, memory,
-    mixed, sparsity, video, warp,
+    Decode, Decoder, asynchronous, bits, compare, control, convert, encoded, float, image, integer, matrix,
+    memory, mixed, sparsity, video, warp,
 };
 use crate::diagnostic::{Problem, Result, Span};
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
@@ -112,7 +112,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "redux" => warp::redux,
         "elect" => warp::elect,
 
-        "mma" => matrix::multiply,
+        "mma" => |d| if encoded::applies(d) { encoded::multiply(d) } else { matrix::multiply(d) },
         "wmma" => matrix::wmma,
         "ldmatrix" | "stmatrix" | "movmatrix" => matrix::rows,
 
