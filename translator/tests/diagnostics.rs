@@ -73,7 +73,6 @@ fn what_is_not_translated_is_refused_by_name() {
         ("wgmma.fence.sync.aligned;", "`wgmma`"),
         ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
         ("barrier.cluster.arrive;", "`.cluster`"),
-        ("mma.sp.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%r1}, {%r1}, {%r1}, {%r1}, %r1, 0;", "`.sp`"),
         ("cp.async.bulk.commit_group;", "`.bulk`"),
         ("tcgen05.fence::before_thread_sync;", "`tcgen05`"),
     ] {

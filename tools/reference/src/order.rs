@@ -79,6 +79,7 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Integer(_)
         | Op::Bits(_)
         | Op::Float(..)
+        | Op::Mixed(..)
         | Op::Compare { .. }
         | Op::Select
         | Op::SelectBySign { .. }
@@ -86,12 +87,14 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Convert(_)
         | Op::Pack { .. }
         | Op::Video(_)
+        | Op::Sparsity(_)
         | Op::Move
         | Op::ToGeneric(_)
         | Op::FromGeneric(_)
         | Op::IsSpace(_)
         | Op::Load(_)
         | Op::Store(_)
+        | Op::Clear(_)
         | Op::Atomic(..)
         | Op::Fence { .. }
         | Op::Copy { .. }

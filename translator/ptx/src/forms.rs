@@ -6,7 +6,7 @@ use super::decode::UNSUPPORTED_OPCODES;
 ///
 /// `{a,b,}` stands for each of its choices in turn. Operands are `%p0` for a predicate, and `%h0`, `%r0` and
 /// `%d0` for 16, 32 and 64 bits; `%T0` has the width of the last type, `%W0` twice that, and `%D0` that of the
-/// first type. Numbers 0 and 4 are results, and 1 to 3 sources.
+/// first type. Numbers 0 and 4 are results, and 1 to 3 sources. A vector is written in `( )`.
 pub const TABLE: &str = include_str!("forms.txt");
 
 /// The opcodes of the manual that are refused by name.
@@ -20,11 +20,12 @@ pub fn all() -> Vec<String> {
     patterns.flat_map(expand).map(|form| with_widths(&form)).collect()
 }
 
-fn expand(pattern: &str) -> Vec<String> {
+/// The forms that a pattern of the table's kind stands for.
+pub fn expand(pattern: &str) -> Vec<String> {
     let Some((before, (choices, after))) =
         pattern.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?)))
     else {
-        return vec![pattern.to_owned()];
+        return vec![pattern.replace('(', "{").replace(')', "}")];
     };
     choices.split(',').flat_map(|choice| expand(&format!("{before}{choice}{after}"))).collect()
 }

@@ -320,7 +320,12 @@ pub struct FloatMode {
     pub absolute: bool,
     /// `.pzo`
     pub positive_zero: bool,
+    /// `.oob`: `fma` gives zero if a factor is [`OUT_OF_BOUNDS_NAN`].
+    pub zero_out_of_bounds: bool,
 }
+
+/// What a tensor copy fills in for an f16 or a bf16 outside its tensor, if it is asked for NaN.
+pub const OUT_OF_BOUNDS_NAN: u64 = 0x7ff7;
 
 #[derive(Clone, Copy)]
 pub struct Conversion {
@@ -335,7 +340,8 @@ pub struct Conversion {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum ConversionControl {
-    /// `.rs`: each half has the random bits of one lane.
+    /// `.rs`: each half has the random bits of one lane. Four lanes share them in pairs, and the upper lane of a pair
+    /// takes its 16 in reverse. A pair of bytes has a half, and a pair of nibbles a byte of each half.
     RandomBits,
     /// `.scaled::n1::ue8m0`: a divisor for both lanes. Subnormal sources are flushed.
     OneScale,

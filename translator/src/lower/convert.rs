@@ -4,8 +4,9 @@
 
 use super::float::{clamp, with_mode};
 use super::lanes::{join_lanes, lane_of};
+use super::narrow::Control;
 use super::{integer, narrow};
-use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Value};
+use crate::ir::{Builder, Float, FloatBits, FloatOp, Type, Unary, Value};
 use crate::ptx::{self, Conversion, ConversionControl, FloatMode, Format, Narrow};
 
 const F32: Format = Format::F32;
@@ -18,12 +19,12 @@ pub fn lower(
     sources: &[Value],
 ) -> Value {
     let (sources, controls) = sources.split_at(sources.len() - usize::from(conversion.control.is_some()));
-    let convert = |index| {
+    let convert = |index: u32| {
         let lane = lane_of(b, from, sources, index % from.lanes());
-        // Of two sources, the first is for the upper half.
+        // Of several sources, the first is for the highest lane.
         let value = lane[lane.len() - 1 - (index / from.lanes()) as usize];
         let control = conversion.control.map(|control| match control {
-            ConversionControl::RandomBits => b.field(controls[0], u64::from(16 * index), 16, false),
+            ConversionControl::RandomBits => random_bits(b, to, controls[0], index.into()),
             ConversionControl::OneScale => controls[0],
             ConversionControl::TwoScales => b.field(controls[0], u64::from(8 * index), 8, false),
         });
@@ -40,6 +41,25 @@ pub fn lower(
     };
     let lanes: Vec<_> = (0..to.lanes()).map(convert).collect();
     join_lanes(b, to, &lanes)
+}
+
+/// The 16 random bits of one lane.
+fn random_bits(b: &mut Builder, to: ptx::Type, word: Value, lane: u64) -> Value {
+    if to.lanes() == 2 {
+        return b.field(word, 16 * lane, 16, false);
+    }
+    let pair = lane / 2;
+    let shared = if to.lane_bits() == 8 {
+        b.field(word, 16 * pair, 16, false)
+    } else {
+        let bytes = [pair, pair + 2].map(|byte| b.field(word, 8 * byte, 8, false));
+        b.pack(&bytes, 8)
+    };
+    if lane.is_multiple_of(2) {
+        return shared;
+    }
+    let reversed = b.unary(Unary::Reverse, shared);
+    b.shr(reversed, 16)
 }
 
 pub fn format_of(ty: ptx::Type) -> Format {
@@ -103,11 +123,15 @@ fn to_narrow(
     to: Narrow,
     from: Format,
     x: Value,
-    scale: Option<Value>,
+    control: Option<Value>,
 ) -> Value {
     let x = if conversion.control == Some(ConversionControl::OneScale) { flushed(b, from, x) } else { x };
     let single = to_single(b, from, x);
-    narrow::narrow(b, to, conversion.mode, single, scale)
+    let control = match conversion.control {
+        Some(ConversionControl::RandomBits) => Control { scale: None, random: control },
+        _ => Control { scale: control, random: None },
+    };
+    narrow::narrow(b, to, conversion.mode, single, control)
 }
 
 /// To f16 or bf16.

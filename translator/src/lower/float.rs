@@ -22,7 +22,7 @@ pub fn with_mode(op: FloatOp, format: Format, mode: FloatMode) -> Float {
 
 /// The operation on both halves of a word at once, for the forms that a GPU has so.
 fn as_packed(op: ptx::FloatOp, mode: FloatMode, ty: ptx::Type) -> Option<FloatOp> {
-    if ty != ptx::Type::F16x2 || mode.flush || mode.saturate || mode.relu {
+    if ty != ptx::Type::F16x2 || mode.flush || mode.saturate || mode.relu || mode.zero_out_of_bounds {
         return None;
     }
     let is_plain = !mode.propagate_nan && !mode.xor_sign;
@@ -76,7 +76,13 @@ fn scalar(b: &mut Builder, op: ptx::FloatOp, mode: FloatMode, ty: ptx::Type, sou
             return b.or(sign, magnitude);
         }
     };
-    let result = b.float(with_mode(op, format, mode), &args);
+    let mut result = b.float(with_mode(op, format, mode), &args);
+    if mode.zero_out_of_bounds {
+        for &factor in &sources[..2] {
+            let is_outside = b.eq(factor, ptx::OUT_OF_BOUNDS_NAN);
+            result = b.select(is_outside, 0, result);
+        }
+    }
     clamp(b, mode, format, result)
 }
 

@@ -37,7 +37,7 @@ fn scalar(b: &mut Builder, op: ptx::FloatOp, mode: FloatMode, result: ptx::Type,
     if let Some(narrow) = result.narrow() {
         let args = as_singles(b, lanes);
         let odd = rounded_to_odd(b, op, &args);
-        return narrow::narrow(b, narrow, mode, odd, None);
+        return narrow::narrow(b, narrow, mode, odd, narrow::Control::default());
     }
     let format = format_of(result);
     if format != F32 && lanes[0].0 == result {

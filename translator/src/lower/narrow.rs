@@ -9,6 +9,8 @@ const F32: Format = Format::F32;
 const SIGNED_MAXIMUM: Binary = Binary::Maximum { signed: true };
 /// The fraction bits of an `s2f6`.
 const FIXED_POINT: u64 = 6;
+/// How many random bits round a narrow number.
+const RANDOM_BITS: u32 = 16;
 /// The `ue8m0` that is not a number.
 pub const NAN_SCALE: u64 = 0xff;
 
@@ -121,8 +123,18 @@ fn from_units(b: &mut Builder, count: Value, place: u64, to: Format) -> Value {
     b.binary(SIGNED_MAXIMUM, rebiased, 0)
 }
 
-/// An f32 as a narrow number, after its division by a `ue8m0` scale. With a scale, only `s2f6` takes subnormals.
-pub fn narrow(b: &mut Builder, to: Narrow, mode: FloatMode, x: Value, scale: Option<Value>) -> Value {
+/// What may steer a conversion to a narrow format.
+#[derive(Clone, Copy, Default)]
+pub struct Control {
+    /// A `ue8m0` by which the number is divided first. With one, only `s2f6` takes subnormals.
+    pub scale: Option<Value>,
+    /// For `.rs`, 16 bits that are added below the result's last place before the rest is cut off.
+    pub random: Option<Value>,
+}
+
+/// An f32 as a narrow number.
+pub fn narrow(b: &mut Builder, to: Narrow, mode: FloatMode, x: Value, control: Control) -> Value {
+    let scale = control.scale;
     let mut is_nan = F32.is_nan(b, x);
     if let Some(scale) = scale {
         let is_nan_scale = b.eq(scale, NAN_SCALE);
@@ -133,7 +145,7 @@ pub fn narrow(b: &mut Builder, to: Narrow, mode: FloatMode, x: Value, scale: Opt
         return b.select(is_nan, i8::MAX as u64, fixed);
     };
 
-    let code = bounded_code(b, encoding, mode, x, scale);
+    let code = bounded_code(b, encoding, mode, x, control);
     let mut result = code;
     if encoding.is_signed {
         let mut negative = if mode.relu { b.word(0) } else { b.or(code, 1 << encoding.code_bits()) };
@@ -158,7 +170,7 @@ fn bounded_code(
     encoding: Encoding,
     mode: FloatMode,
     x: Value,
-    scale: Option<Value>,
+    Control { scale, random }: Control,
 ) -> Value {
     let rounding = mode.rounding.unwrap_or(Rounding::Nearest);
     let magnitude = F32.magnitude(b, x);
@@ -168,7 +180,10 @@ fn bounded_code(
         let aligned = Aligned::new(b, magnitude, encoding.exponent_bits, scale);
         let distance =
             b.add(aligned.denormalisation, u64::from(F32.fraction_bits() - encoding.fraction_bits));
-        let steps = shift_rounding(b, aligned.significand, distance, rounding);
+        let steps = match random {
+            Some(random) => shift_randomly(b, aligned.significand, distance, random, RANDOM_BITS),
+            None => shift_rounding(b, aligned.significand, distance, rounding),
+        };
         aligned.code(b, encoding.fraction_bits, steps)
     };
 
@@ -219,11 +234,9 @@ pub fn round_stochastically(b: &mut Builder, to: Format, x: Value, random: Value
     let dropped = F32.fraction_bits() - to.fraction_bits();
     let magnitude = F32.magnitude(b, x);
     let aligned = Aligned::new(b, magnitude, to.exponent_bits(), None);
-    let distance = b.umin(aligned.denormalisation, 31);
-    let significand = b.shr(aligned.significand, distance);
+    let distance = b.add(aligned.denormalisation, u64::from(dropped));
     let random = b.and(random, low_bits(dropped));
-    let raised = b.add(significand, random);
-    let steps = b.shr(raised, u64::from(dropped));
+    let steps = shift_randomly(b, aligned.significand, distance, random, dropped);
     let code = aligned.code(b, to.fraction_bits(), steps);
     let code = b.umin(code, to.infinity());
 
@@ -270,6 +283,15 @@ fn unpack(b: &mut Builder, magnitude: Value) -> (Value, Value) {
     let lowered = b.sub(exponent, 1);
     let placed = b.shl(lowered, fraction_bits);
     (exponent, b.sub(magnitude, placed))
+}
+
+/// Shifts a magnitude right by at least `width` bits, and adds so many random ones below its last place on the way.
+fn shift_randomly(b: &mut Builder, x: Value, distance: Value, random: Value, width: u32) -> Value {
+    let early = b.sub(distance, u64::from(width));
+    let early = b.umin(early, 31);
+    let kept = b.shr(x, early);
+    let raised = b.add(kept, random);
+    b.shr(raised, u64::from(width))
 }
 
 /// Shifts a magnitude right, by at least one bit.

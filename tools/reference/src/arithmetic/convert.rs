@@ -25,6 +25,10 @@ pub fn compute(conversion: Conversion, to: Type, from: Type, sources: &[u64]) ->
         .rev()
         .flat_map(|source| (0..from.lanes()).map(move |index| low(source >> (index * bits), bits)));
     let convert = |(index, lane): (u32, u64)| match conversion.control {
+        Some(ConversionControl::RandomBits) if let Some(narrow) = to.narrow() => {
+            let random = shared_random_bits(to, controls[0] as u32, index as usize);
+            narrow::round_stochastically(narrow, conversion.mode, &F32.value(lane), random)
+        }
         Some(ConversionControl::RandomBits) => stochastic(conversion, to, lane, controls[0] >> (16 * index)),
         Some(ConversionControl::OneScale) => scaled(conversion, to, from, lane, controls[0]),
         Some(ConversionControl::TwoScales) => scaled(conversion, to, from, lane, controls[0] >> (8 * index)),
@@ -33,6 +37,15 @@ pub fn compute(conversion: Conversion, to: Type, from: Type, sources: &[u64]) ->
     };
     let result = join((0..).zip(lanes).map(convert), to.lane_bits());
     if to == Type::Tf32 { result << TF32_PADDING } else { result }
+}
+
+/// Those of one lane among four. The manual says which bits a pair of lanes has; that its upper lane reverses them is
+/// what the ptxv project has measured.
+fn shared_random_bits(to: Type, word: u32, lane: usize) -> u16 {
+    let bytes = word.to_le_bytes();
+    let places = if to == Type::E2m1x4 { [[0, 2], [1, 3]] } else { [[0, 1], [2, 3]] };
+    let shared = u16::from_le_bytes(places[lane / 2].map(|place| bytes[place]));
+    if lane % 2 == 1 { shared.reverse_bits() } else { shared }
 }
 
 /// To or from a narrow format.

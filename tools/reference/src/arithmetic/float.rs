@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use ptxvk_ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, Relations, Type};
+use ptxvk_ptx::{FloatClass, FloatMode, FloatOp, Instruction, Logic, OUT_OF_BOUNDS_NAN, Relations, Type};
 use smallvec::smallvec;
 
 use super::{approx, bits};
@@ -38,6 +38,9 @@ pub fn compute(op: FloatOp, mode: FloatMode, ty: Type, sources: &[u64]) -> u64 {
 }
 
 fn scalar(op: FloatOp, mode: FloatMode, format: Format, given: &[u64]) -> u64 {
+    if mode.zero_out_of_bounds && given[..2].contains(&OUT_OF_BOUNDS_NAN) {
+        return 0;
+    }
     let operands: &Values = &given.iter().map(|&bits| format.flushed(bits, mode.flush)).collect();
     let rounding = mode.rounding.unwrap_or(NEAREST);
     let value = |index: usize| format.value(operands[index]);

@@ -110,3 +110,18 @@ pub fn round(narrow: Narrow, mode: FloatMode, real: &Real) -> u64 {
     let has_sign = is_negative && !(mode.positive_zero && code == 0);
     if has_sign { codes.sign | code } else { code }
 }
+
+/// `.rs`. The random bits are a fraction of the result's last place, which is added before the rest is cut off.
+pub fn round_stochastically(narrow: Narrow, mode: FloatMode, real: &Real, random: u16) -> u64 {
+    let truncating = FloatMode { rounding: Some(Rounding::Zero), ..mode };
+    if !matches!(real, Real::Finite { .. }) {
+        return round(narrow, truncating, real);
+    }
+    let codes = Codes::of(narrow);
+    let size = if real.is_negative() { real.negated() } else { real.clone() };
+    let below = codes.round(&size, Rounding::Zero);
+    let last_place = codes.magnitude(below + 1).plus(&codes.magnitude(below).negated(), NEAREST);
+    let fraction = Real::Finite { negative: false, size: random.into(), exponent: -16 };
+    let raised = size.plus(&last_place.times(&fraction), NEAREST);
+    round(narrow, truncating, &if real.is_negative() { raised.negated() } else { raised })
+}

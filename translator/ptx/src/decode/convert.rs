@@ -43,7 +43,11 @@ pub fn cvt(d: &mut Decoder) -> Result<Op> {
         (F16x2 | Bf16x2 | Tf32, _) | (_, F16x2 | Bf16x2 | Tf32) => return Err(d.mismatched_types()),
         _ => scalar(d, to, from)?,
     };
-    d.signature(to, &[from, from][..(to.lanes() / from.lanes()) as usize])?;
+    d.signature(to, &[])?;
+    match (to.lanes() / from.lanes()) as usize {
+        count @ ..=2 => (0..count).try_for_each(|_| d.source(from))?,
+        count => d.vector(from, count)?,
+    }
     match conversion.control {
         Some(ConversionControl::RandomBits) => d.source(B32)?,
         Some(ConversionControl::OneScale) => d.source_or(B8, UNIT_SCALE)?,

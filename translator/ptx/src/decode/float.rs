@@ -55,6 +55,7 @@ pub fn fma(d: &mut Decoder, op: FloatOp) -> Result<Op> {
     let ty = d.ty(if is_mad { &FULL } else { &WITH_PAIRS })?;
     let mut mode = rounded(d, ty);
     mode.relu = !FULL.contains(&ty.lane()) && !mode.saturate && d.flag("relu");
+    mode.zero_out_of_bounds = !FULL.contains(&ty.lane()) && !mode.saturate && !mode.flush && d.flag("oob");
     // From PTX 3.2 on, only the `mad.f32` of sm_1x goes without.
     let header = d.module.header;
     let may_be_bare = is_mad && (header.version < (3, 2) || header.architecture < 20);

@@ -3,7 +3,7 @@
 //! The manual's section is "Data Movement and Conversion Instructions".
 
 use super::Decoder;
-use crate::ConversionControl::{OneScale, TwoScales};
+use crate::ConversionControl::{OneScale, RandomBits, TwoScales};
 use crate::Type::*;
 use crate::diagnostic::Result;
 use crate::{Conversion, ConversionControl, FloatMode, Keyword, Rounding, Type};
@@ -13,11 +13,7 @@ const TWO_SCALES: (&str, ConversionControl) = ("scaled::n2::ue8m0", TwoScales);
 
 pub fn conversion(d: &mut Decoder, to: Type, from: Type) -> Result<Conversion> {
     let (mode, control) = match (to, from) {
-        (E4m3x4 | E5m2x4 | E3m2x4 | E2m3x4 | E2m1x4, F32) if d.flag("rs") => {
-            return Err(d
-                .unsupported()
-                .help("the manual's text does not say which random bits round each number"));
-        }
+        (E4m3x4 | E5m2x4 | E3m2x4 | E2m3x4 | E2m1x4, F32) => (stochastic(d)?, Some(RandomBits)),
         (E4m3x2 | E5m2x2 | E3m2x2 | E2m3x2 | E2m1x2, F32 | F16x2 | Bf16x2) => {
             let mode = FloatMode { positive_zero: d.flag("pzo"), ..saturating(d)? };
             (mode, d.one_of(&[ONE_SCALE]))
@@ -62,6 +58,15 @@ fn saturating(d: &mut Decoder) -> Result<FloatMode> {
         return Err(d.missing("`.satfinite`"));
     }
     Ok(FloatMode { relu, finite, ..mode })
+}
+
+fn stochastic(d: &mut Decoder) -> Result<FloatMode> {
+    let relu = d.flag("relu");
+    let positive_zero = d.flag("pzo");
+    if !(d.flag("rs") && d.flag("satfinite")) {
+        return Err(d.missing("`.rs` and `.satfinite`"));
+    }
+    Ok(FloatMode { relu, positive_zero, finite: true, ..FloatMode::default() })
 }
 
 fn unsigned(d: &mut Decoder, roundings: &[Rounding]) -> Result<FloatMode> {
