@@ -23,7 +23,7 @@ fn dependencies(folder: &str) -> Vec<String> {
 #[test]
 fn the_oracles_are_built_without_what_they_judge() {
     assert_eq!(dependencies("tools/reference"), ["ptxvk-abi", "ptxvk-ptx", "ptxvk-shaders"]);
-    assert_eq!(dependencies("translator/ptx"), ["ptxvk-abi"]);
+    assert_eq!(dependencies("translator/ptx"), ["ptxvk-abi", "ptxvk-math"]);
     assert!(dependencies("translator/abi").is_empty());
     assert!(dependencies("tools/internal/simulator").is_empty());
 }

@@ -11,6 +11,7 @@ mod fat_binaries;
 mod floats;
 mod images;
 mod layout;
+mod math;
 mod matrices;
 mod optimisations;
 mod other_host;

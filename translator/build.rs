@@ -6,7 +6,7 @@ use std::{fs, io};
 
 /// This crate's sources, and those of the crates within it. A published package lacks the latter, whose versions
 /// then stand for them.
-const FOLDERS: [&str; 3] = ["src", "abi/src", "ptx/src"];
+const FOLDERS: [&str; 5] = ["src", "abi/src", "math/build", "math/src", "ptx/src"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();

@@ -12,8 +12,7 @@ def rms_norm(rows, gain, out, width, BLOCK: tl.constexpr):
     at = tl.program_id(0) * width + column
     row = tl.load(rows + at, mask=live, other=0.0)
     mean_square = tl.sum(row * row, axis=0) / width
-    # tl.rsqrt would call into libdevice.
-    scale = tl.inline_asm_elementwise("rsqrt.approx.f32 $0, $1;", "=f,f", [mean_square], tl.float32, True, 1)
+    scale = tl.rsqrt(mean_square)
     tl.store(out + at, row * scale * tl.load(gain + column, mask=live), mask=live)
 
 

@@ -6,6 +6,7 @@ mod floats;
 mod host;
 mod instructions;
 mod loops;
+mod math;
 mod matrices;
 mod mutations;
 mod probe;

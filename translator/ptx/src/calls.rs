@@ -94,7 +94,7 @@ impl Module {
             && taken.eq(self.sizes(&function.results))
     }
 
-    fn sizes(&self, formals: &[Parameter]) -> impl Iterator<Item = u64> {
+    pub(crate) fn sizes(&self, formals: &[Parameter]) -> impl Iterator<Item = u64> {
         formals.iter().map(|&formal| self.bits_of(self.formal(formal).as_source()))
     }
 
@@ -142,6 +142,12 @@ pub fn undefined(name: &str, span: Span) -> Problem {
         Problem::unsupported(span, format_args!("the OptiX function `{name}`"))
     } else if starts(&["cudaLaunchDevice", "cudaGetParameterBuffer", "cudaDeviceSynchronize", "__cudaCDP"]) {
         Problem::unsupported(span, format_args!("dynamic parallelism, through `{name}`,"))
+    } else if let Some(function) = ptxvk_math::Function::find(name) {
+        let help = format!("with 64-bit addresses, the math library's is `{}`", function.declaration(64));
+        Problem::invalid(span, format!("`{name}` is not declared as a function")).help(help)
+    } else if name.starts_with(ptxvk_math::PREFIX) {
+        let problem = Problem::invalid(span, format!("`{name}` is not defined"));
+        problem.help("the math library has no such function; link a module that defines it")
     } else {
         Problem::invalid(span, format!("`{name}` is not defined")).help("link a module that defines it")
     }

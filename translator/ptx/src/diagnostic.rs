@@ -123,6 +123,9 @@ pub struct Sources {
     lines: Vec<Source>,
     /// Whether a fault names its text even if there is only one.
     pub keeps_lone_name: bool,
+    /// For each function of the math library, where its spans start, past all texts; and the declaration that is shown
+    /// in their place.
+    pub(crate) library: Vec<(usize, Span)>,
 }
 
 impl Sources {
@@ -149,8 +152,15 @@ impl Sources {
         self.files.partition_point(|&(start, _)| start <= offset) - 1
     }
 
+    /// The declaration of the library's function that an offset lies in, if it lies in one.
+    fn declaration_at(&self, offset: usize) -> Option<Span> {
+        let after = self.library.partition_point(|&(start, _)| start <= offset);
+        self.library[..after].last().map(|&(_, declaration)| declaration)
+    }
+
     /// The line, counted from 1 through all the texts.
     pub fn line_at(&self, offset: usize) -> u32 {
+        let offset = self.declaration_at(offset).map_or(offset, |span| span.start as usize);
         let index = self.index_at(offset);
         let (start, file) = &self.files[index];
         self.lines[index].first_line + file.line_index((), offset - start).unwrap_or(0) as u32
@@ -165,8 +175,9 @@ impl Sources {
         let mut config = term::Config { chars: term::Chars::ascii(), ..Default::default() };
         report.message = problem.message.clone();
         report.notes.extend(problem.help.clone());
-        let (start, file) = &self.files[self.index_at(problem.span.map_or(0, |span| span.start as usize))];
-        let range = problem.span.map(|span| span.range().start - start..span.range().end - start);
+        let span = problem.span.map(|span| self.declaration_at(span.start as usize).unwrap_or(span));
+        let (start, file) = &self.files[self.index_at(span.map_or(0, |span| span.start as usize))];
+        let range = span.map(|span| span.range().start - start..span.range().end - start);
         let location = range.as_ref().and_then(|range| file.location((), range.start).ok());
         match range.zip(location) {
             Some((range, location)) => {

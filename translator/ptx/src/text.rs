@@ -28,7 +28,10 @@ impl Module {
             whole.extend([text, "\n"]);
         }
         match crate::parse::parse(&whole, &ends) {
-            Ok(module) => Ok(Module { sources, ..module }),
+            Ok(module) => {
+                sources.library = module.sources.library;
+                Ok(Module { sources, ..module })
+            }
             Err(problem) => Err(sources.error([&problem])),
         }
     }

@@ -127,6 +127,7 @@ impl Generator {
             Some(9) if place.together != Together::None && place.depth < DEEPEST => self.part_and_meet(place),
             // Only the kernel's outermost statements run once.
             Some(10) if place.depth == 0 && self.mailboxes < MAILBOXES => self.message().into(),
+            _ if self.one_in(24) => self.library_call().into(),
             _ if self.one_in(12) => self.carry_chain().into(),
             _ if self.one_in(12) => self.float_run().into(),
             _ if self.one_in(6) => self.with_constant_control().into(),

@@ -3,6 +3,7 @@
 mod bits;
 mod flow;
 mod generator;
+mod library;
 mod lockstep;
 mod memory;
 mod messages;

@@ -1,6 +1,8 @@
 //! A generated module, as a tree from which any statement can be taken without making a race.
 //! Only lockstep orders some of the accesses within a warp.
 
+use crate::library;
+
 /// Words that the whole grid updates by atomics. They start the buffer.
 pub const COUNTER_WORDS: u32 = 8;
 /// Words of the buffer for each thread: four of its own memory, and a digest of its registers.
@@ -70,8 +72,7 @@ impl Program {
             })
             .collect();
         let text = format!(
-            ".version 8.2\n.target sm_90\n.address_size 64
-.shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
+            ".shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
 .global .align 16 .b32 fixed[4] = {{0x7f80ff01, 0x00008000, 3, 0xc0ffee00}};
 {functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
@@ -86,7 +87,8 @@ impl Program {
         );
         let mut written = String::new();
         write(&text, &self.root.bodies, &mut written);
-        written
+        let declarations = library::declarations(&written);
+        format!(".version 8.2\n.target sm_90\n.address_size 64\n{declarations}{written}")
     }
 }
 

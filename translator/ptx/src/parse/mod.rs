@@ -12,6 +12,7 @@ mod expression;
 mod function;
 mod helpers;
 mod initialiser;
+mod library;
 mod linkage;
 mod operand;
 mod scope;
@@ -45,17 +46,7 @@ struct Parser<'a> {
 
 /// Reads and links the modules that end at these places in the text, with a byte after each.
 pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
-    let mut parser = Parser {
-        cursor: Cursor::new("", 0)?,
-        scopes: Scopes::default(),
-        module: Module::default(),
-        exports: Exports::default(),
-        current: None,
-        just_closed: None,
-        initialised_bytes: 0,
-        numbered_names: 0,
-        helpers: Helpers::default(),
-    };
+    let mut parser = Parser::new("", Module::default())?;
     let mut headers = Vec::new();
     for (start, &end) in [0].into_iter().chain(ends.iter().map(|end| end + 1)).zip(ends) {
         parser.cursor = Cursor::new(&text[..end], start)?;
@@ -77,10 +68,24 @@ pub fn parse(text: &str, ends: &[usize]) -> Result<Module> {
     }
     arguments::size_open_arrays(&mut module);
     super::contract::contract(&mut module);
-    Ok(module)
+    library::link(module, text.len())
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(text: &'a str, module: Module) -> Result<Self> {
+        Ok(Parser {
+            cursor: Cursor::new(text, 0)?,
+            scopes: Scopes::default(),
+            module,
+            exports: Exports::default(),
+            current: None,
+            just_closed: None,
+            initialised_bytes: 0,
+            numbered_names: 0,
+            helpers: Helpers::default(),
+        })
+    }
+
     fn header(&mut self) -> Result<()> {
         while self.skip_annotation() {}
         let cursor = &mut self.cursor;
