@@ -22,6 +22,7 @@
 mod addressing;
 mod analysis;
 mod data;
+mod descriptor;
 mod ir;
 mod legalise;
 mod lower;

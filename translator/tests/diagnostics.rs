@@ -70,7 +70,6 @@ fn wrong_instructions_are_invalid() {
 #[test]
 fn what_is_not_translated_is_refused_by_name() {
     for (body, message) in [
-        ("wgmma.fence.sync.aligned;", "`wgmma`"),
         ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
         ("barrier.cluster.arrive;", "`.cluster`"),
         ("cp.async.bulk.commit_group;", "`.bulk`"),

@@ -1,14 +1,14 @@
 //! `bar` and `barrier`. The manual's section is "Parallel Synchronization and Communication Instructions".
 
-use ptxvk_ptx::{BarrierOp, Instruction, Op};
+use ptxvk_ptx::{BarrierOp, Instruction, Op, Source, WARPGROUP_SIZE};
 
 use crate::context::Context;
 use crate::launch::Launch;
-use crate::thread::{BARRIERS, State, Thread};
+use crate::thread::{ALL_BARRIERS, State, Thread};
 
 /// Those of one block.
 #[derive(Default)]
-pub struct Barriers([Barrier; BARRIERS]);
+pub struct Barriers([Barrier; ALL_BARRIERS]);
 
 #[derive(Default)]
 struct Barrier {
@@ -22,17 +22,26 @@ struct Barrier {
 struct Wait<'m> {
     instruction: &'m Instruction,
     op: BarrierOp,
-    counted: bool,
+    count: Count,
+}
+
+/// The threads that it waits for.
+enum Count {
+    All,
+    Given(Source),
+    Warpgroup,
 }
 
 impl<'m> Wait<'m> {
     fn of(launch: &Launch<'m>, thread: &Thread) -> Wait<'m> {
-        let Some(instruction @ &Instruction { op: Op::Barrier { op, counted, .. }, .. }) =
-            thread.instruction(launch)
-        else {
-            unreachable!("only a barrier makes a thread wait for one")
+        let instruction = thread.instruction(launch).expect("a thread waits at an instruction");
+        let (op, count) = match instruction.op {
+            Op::Barrier { op, counted: true, .. } => (op, Count::Given(instruction.sources[1])),
+            Op::Barrier { op, counted: false, .. } => (op, Count::All),
+            Op::Warpgroup(_) => (BarrierOp::Sync, Count::Warpgroup),
+            _ => unreachable!("no other instruction makes a thread wait for a barrier"),
         };
-        Wait { instruction, op, counted }
+        Wait { instruction, op, count }
     }
 }
 
@@ -49,8 +58,12 @@ impl Barriers {
         barrier.warps.push(index);
         context.watch(|checker, launch| checker.arrive(launch, warp, number));
         for lane in warp.iter_mut().filter(|lane| lane.state == state) {
-            let Wait { instruction, op, counted } = Wait::of(launch, lane);
-            barrier.count = counted.then(|| lane.read(launch, instruction.sources[1]) as usize);
+            let Wait { instruction, op, count } = Wait::of(launch, lane);
+            barrier.count = match count {
+                Count::All => None,
+                Count::Given(source) => Some(lane.read(launch, source) as usize),
+                Count::Warpgroup => Some(WARPGROUP_SIZE as usize),
+            };
             if op == BarrierOp::Arrive {
                 lane.complete(launch, instruction, &[]);
             } else {
@@ -89,7 +102,7 @@ impl Barriers {
 
     /// Threads that exit may complete a barrier too. Tells whether they have.
     pub fn release_any(&mut self, context: &mut Context, threads: &mut [Thread]) -> bool {
-        (0..BARRIERS).any(|number| self.release(context, threads, number))
+        (0..ALL_BARRIERS).any(|number| self.release(context, threads, number))
     }
 }
 

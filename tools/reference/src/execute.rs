@@ -131,5 +131,6 @@ fn perform(
         Op::Barrier { .. } => Outcome::Stops(State::Gathering(sources[0] as usize % BARRIERS)),
         Op::Warp { masked: true, .. } => Outcome::Stops(State::Meeting(sources[sources.len() - 1] as u32)),
         Op::Warp { masked: false, .. } | Op::Matrix(_) => Outcome::Stops(State::Meeting(u32::MAX)),
+        Op::Warpgroup(op) => Outcome::Stops(crate::warpgroup::state_at(op, thread)),
     })
 }

@@ -35,11 +35,13 @@ mod access;
 mod atomic;
 mod barrier;
 mod control;
+mod descriptor;
 mod execute;
 mod image;
 mod matrix;
 mod services;
 mod warp;
+mod warpgroup;
 
 // Running
 mod block;

@@ -102,6 +102,7 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Barrier { .. }
         | Op::Warp { .. }
         | Op::Matrix(_)
+        | Op::Warpgroup(_)
         | Op::Texture(_)
         | Op::Surface(_)
         | Op::Query(_)

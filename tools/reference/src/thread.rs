@@ -20,6 +20,8 @@ use crate::words::{Values, low, number};
 
 /// How many barriers a block has.
 pub const BARRIERS: usize = 16;
+/// With those that follow them, one for each warpgroup.
+pub const ALL_BARRIERS: usize = BARRIERS + (limits::BLOCK_THREADS / ptxvk_ptx::WARPGROUP_SIZE) as usize;
 /// Deeper than a translated kernel's stack is by default.
 const DEEPEST_CALL: usize = 16 * limits::CALL_DEPTH as usize;
 /// What a call takes of a translated kernel's stack at least.

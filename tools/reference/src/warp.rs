@@ -12,11 +12,11 @@ use crate::arithmetic::combine::combine;
 use crate::arithmetic::float;
 use crate::context::Context;
 use crate::error::Result;
-use crate::matrix;
 use crate::meeting::{self, Meeting, lanes_where, members};
 use crate::real::F32;
 use crate::thread::{State, Thread};
 use crate::words::Values;
+use crate::{matrix, warpgroup};
 
 /// Lanes meet once all that their mask names wait with the same mask, or have exited.
 pub fn hold_meetings(context: &mut Context, warp: &mut [Thread]) -> Result<()> {
@@ -48,11 +48,14 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
     context.watch(|checker, launch| checker.meet(launch, warp, &meeting));
 
     let mut factors = None;
+    let mut shared_factors = None;
     for (lane, instruction) in waiting {
         let thread = &mut warp[lane];
         let results = match instruction.op {
             Op::Warp { op, .. } => compute(op, instruction, &meeting, lane, launch.settings.warp_size),
             Op::Matrix(op) => matrix::perform(context, thread, op, instruction, &meeting, &mut factors)
+                .map_err(|error| thread.blame(launch, instruction, error))?,
+            Op::Warpgroup(op) => warpgroup::perform(context, thread, op, &meeting, lane, &mut shared_factors)
                 .map_err(|error| thread.blame(launch, instruction, error))?,
             _ => unreachable!("no other instruction makes a lane wait for a meeting"),
         };

@@ -125,6 +125,7 @@ pub enum Op {
         masked: bool,
     },
     Matrix(MatrixOp),
+    Warpgroup(super::WarpgroupOp),
     /// The sources are the texture, the sampler if there is one, the coordinates, the layer, and an offset for
     /// each coordinate. A last result that is a predicate tells whether the texels are resident.
     Texture(Sampling),

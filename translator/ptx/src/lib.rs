@@ -28,6 +28,7 @@ mod text;
 mod types;
 mod video;
 mod warp;
+mod warpgroup;
 
 use std::collections::BTreeSet;
 
@@ -45,6 +46,7 @@ pub use special::*;
 pub use types::*;
 pub use video::*;
 pub use warp::*;
+pub use warpgroup::*;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RegisterId(u32);

@@ -1,7 +1,7 @@
 //! Operations on matrices that are spread over a warp: first as PTX has them, and then as Vulkan does.
 
 use super::{Access, Builder, Op, Type, Value};
-use crate::ptx::{Fragment, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE};
+use crate::ptx::{Fragment, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE, WarpgroupProduct};
 
 /// An operation on *fragments*: the words that each lane holds of a matrix, in PTX's layout.
 /// [`crate::legalise::expand_matrices`] removes the last of these.
@@ -19,6 +19,13 @@ pub enum Matrix {
     StoreRows { transpose: bool, access: Access },
     /// Orders the next load or store after the lanes' writes to global memory, and a store after loads of matrices too.
     Sync { before_store: bool },
+    /// A warp's rows of a `wgmma` that does not saturate. The instruction's sources are followed by the address at
+    /// which shared memory starts, and by the warp's number in its warpgroup.
+    Warpgroup(WarpgroupProduct),
+    /// Gives back an address. It stands for the accesses that will be made from there, while passes move memory about.
+    Locate(Access),
+    /// Whether the whole block is sure to be here together.
+    IsWholeBlock,
 }
 
 /// A [`crate::ptx::Multiply`], small enough to be part of an [`Op`].
@@ -169,6 +176,7 @@ impl Matrix {
         match self {
             Matrix::Store(..) | Matrix::StoreRows { .. } | Matrix::Sync { .. } => true,
             Matrix::Product(_) | Matrix::Load(..) | Matrix::LoadRows { .. } => false,
+            Matrix::Warpgroup(_) | Matrix::Locate(_) | Matrix::IsWholeBlock => false,
         }
     }
 
@@ -176,7 +184,8 @@ impl Matrix {
         match self {
             Matrix::Load(_, access) | Matrix::Store(_, access) => Some(access),
             Matrix::LoadRows { access, .. } | Matrix::StoreRows { access, .. } => Some(access),
-            Matrix::Product(_) | Matrix::Sync { .. } => None,
+            Matrix::Locate(access) => Some(access),
+            Matrix::Product(_) | Matrix::Sync { .. } | Matrix::Warpgroup(_) | Matrix::IsWholeBlock => None,
         }
     }
 
@@ -194,6 +203,13 @@ impl Matrix {
             (Matrix::LoadRows { .. }, [Type::I32]) => matches!(ty, Type::I32 | Type::Words(2 | 4)),
             (Matrix::StoreRows { .. }, [_, _, ..]) => are_words(args, args.len()),
             (Matrix::Sync { .. }, []) => ty == Type::Void,
+            (Matrix::Warpgroup(product), [words @ .., Type::I64, Type::Bool, Type::I32, Type::I32]) => {
+                let a: &[_] = if product.a_in_registers { &[Type::I32; 4] } else { &[Type::I64] };
+                words.strip_suffix(a).is_some_and(|sums| are_words(sums, product.registers()))
+                    && ty == Type::of_words(product.registers())
+            }
+            (Matrix::Locate(_), [Type::I32]) => ty == Type::I32,
+            (Matrix::IsWholeBlock, []) => ty == Type::Bool,
             _ => false,
         }
     }

@@ -60,7 +60,7 @@ pub enum Type {
     Bool,
     I32,
     I64,
-    /// What a vector load gives: two or four words. A fragment may have up to eight.
+    /// What a vector load gives: two or four words. A fragment may have more.
     Words(u8),
     Matrix(MatrixType),
 }

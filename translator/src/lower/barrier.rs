@@ -4,9 +4,9 @@
 
 use super::Lowering;
 use super::warp::Group;
-use crate::data;
 use crate::ir::{self, Access, Atomic, Binary, Builder, Input, Memory, Type, Value, Warp, low_bits};
-use crate::ptx::{BarrierOp, Instruction, Op, Order, Scope, SourceKind, Special};
+use crate::ptx::{BarrierOp, Instruction, Op, Order, Scope, SourceKind, Special, WARPGROUP_SIZE};
+use crate::{data, limits};
 
 /// A block has this many barriers.
 const NUMBERS: u64 = 16;
@@ -23,6 +23,10 @@ pub struct Barriers {
     counters: Option<u64>,
     /// Where the sums of `bar.red` start.
     tallies: Option<u64>,
+    /// Where the counters of the warpgroups' own barriers start.
+    warpgroups: Option<u64>,
+    /// Whether any control word must be zero at the start.
+    needs_clearing: bool,
     /// Whether any `fence.sc` reaches beyond its block.
     has_device_fence: bool,
     /// The word by which the others are ordered if there is none.
@@ -124,19 +128,44 @@ impl Lowering<'_> {
     /// The address of a barrier's word among some, which are reserved at their first use.
     fn word_of(&mut self, words: fn(&mut Barriers) -> &mut Option<u64>, number: Value) -> Value {
         let count = self.barriers.words();
-        let start = *words(&mut self.barriers).get_or_insert_with(|| self.b.f.reserve_control(count));
-        let start = self.b.word(start);
+        let start = self.cleared_words(words, count);
         self.b.word_at(start, number)
     }
 
-    /// A warp arrives as a whole, however many of its lanes have exited. Its leader takes a ticket, which is
-    /// the generation that it belongs to.
+    /// The address of some words that are zero when the kernel starts.
+    pub(super) fn cleared_words(
+        &mut self,
+        words: fn(&mut Barriers) -> &mut Option<u64>,
+        count: u64,
+    ) -> Value {
+        self.barriers.needs_clearing = true;
+        let start = *words(&mut self.barriers).get_or_insert_with(|| self.b.f.reserve_control(count));
+        self.b.word(start)
+    }
+
+    /// Waits for the four warps of the thread's warpgroup.
+    pub(super) fn warpgroup_barrier(&mut self) {
+        let groups = self.plan.threads().unwrap_or(limits::BLOCK_THREADS).div_ceil(WARPGROUP_SIZE);
+        let counters = self.cleared_words(|barriers| &mut barriers.warpgroups, groups.into());
+        let thread = self.b.input(Input::ThreadIndex);
+        let group = self.b.shr(thread, u64::from(WARPGROUP_SIZE.ilog2()));
+        let counter = self.b.word_at(counters, group);
+        let threads = self.b.word(WARPGROUP_SIZE.into());
+        self.count_arrival(counter, threads, true);
+    }
+
     fn arrive(&mut self, number: Value, threads: Option<Value>, waits: bool) {
         let Some(threads) = threads else {
             self.b.emit(ir::Op::Barrier, Type::Void, &[number]);
             return;
         };
         let counter = self.word_of(|barriers| &mut barriers.counters, number);
+        self.count_arrival(counter, threads, waits);
+    }
+
+    /// A warp arrives as a whole, however many of its lanes have exited. Its leader takes a ticket, which is
+    /// the generation that it belongs to.
+    fn count_arrival(&mut self, counter: Value, threads: Value, waits: bool) {
         let lane = self.special(Special::LaneId);
         let b = &mut self.b;
         let width = u64::from(self.plan.warp_size);
@@ -192,7 +221,7 @@ impl Lowering<'_> {
 
     /// Zeroes the words at the start of the kernel.
     pub(super) fn clear_barriers(&mut self) {
-        if self.barriers.counters.is_none() && self.barriers.tallies.is_none() {
+        if !self.barriers.needs_clearing {
             return;
         }
         let b = &mut self.b;

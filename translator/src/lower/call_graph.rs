@@ -42,6 +42,7 @@ pub struct CallGraph {
 pub fn synchronises(op: Op) -> bool {
     match op {
         Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) | Op::Mbarrier(..) => true,
+        Op::Warpgroup(_) => true,
         Op::Load(access) | Op::Store(access) => access.order.is_strong(),
         Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Mixed(..) | Op::Test(_) => false,
         Op::Compare { .. } | Op::Select | Op::SelectBySign { .. } => false,

@@ -50,7 +50,7 @@ pub fn multiply(b: &mut Builder, encoded: Encoded, lane: Value, sources: &[Value
     let zeros = vec![b.word(0); addends.len()];
     if dense.saturate {
         let sums = chain(b, dense, &left, &right, &zeros);
-        return add_saturating(b, &sums, addends);
+        return sums.iter().zip(addends).map(|(&sum, &addend)| add_saturating(b, sum, addend)).collect();
     }
     let Some(scales) = encoded.scales else { return chain(b, dense, &left, &right, addends) };
     let [of_rows, of_columns] = gather_scales(b, quad, scale_operands);

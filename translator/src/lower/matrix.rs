@@ -17,9 +17,7 @@ impl Lowering<'_> {
         instruction: &Instruction,
         sources: &[Value],
     ) -> Result<Vec<Value>> {
-        if self.plan.warp_size != ptx::WARP_SIZE {
-            return Err(Problem::unsupported(instruction.span, "a matrix instruction in a narrow warp"));
-        }
+        self.require_whole_warps(instruction)?;
         Ok(match op {
             MatrixOp::Multiply(multiply) => product(&mut self.b, multiply, sources),
             MatrixOp::MultiplyEncoded(product) => {
@@ -75,6 +73,13 @@ impl Lowering<'_> {
                 vec![transpose(&mut self.b, lane, sources[0])]
             }
         })
+    }
+
+    pub(super) fn require_whole_warps(&self, instruction: &Instruction) -> Result<()> {
+        if self.plan.warp_size != ptx::WARP_SIZE {
+            return Err(Problem::unsupported(instruction.span, "a matrix instruction in a narrow warp"));
+        }
+        Ok(())
     }
 
     fn locate_matrix(
@@ -148,16 +153,13 @@ pub fn product(b: &mut Builder, multiply: Multiply, sources: &[Value]) -> Vec<Va
     let addends = args.split_off(first_addend);
     args.resize(first_addend + c.words(), zero);
     let sums = b.matrix(Matrix::Product(product), d.words(), &args);
-    add_saturating(b, &sums, &addends)
+    sums.into_iter().zip(addends).map(|(sum, addend)| add_saturating(b, sum, addend)).collect()
 }
 
-pub fn add_saturating(b: &mut Builder, sums: &[Value], addends: &[Value]) -> Vec<Value> {
-    let add = |(&sum, &addend): (&Value, &Value)| {
-        let [sum, addend] = [sum, addend].map(|term| b.resize(term, Type::I64, true));
-        let total = b.add(sum, addend);
-        integer::saturate(b, total, ptx::Type::S64, ptx::Type::S32)
-    };
-    sums.iter().zip(addends).map(add).collect()
+pub fn add_saturating(b: &mut Builder, sum: Value, addend: Value) -> Value {
+    let [sum, addend] = [sum, addend].map(|term| b.resize(term, Type::I64, true));
+    let total = b.add(sum, addend);
+    integer::saturate(b, total, ptx::Type::S64, ptx::Type::S32)
 }
 
 /// `movmatrix`. A lane has two neighbours in the row of its quad, and wants two in that column.

@@ -35,6 +35,7 @@ mod surface;
 mod texture;
 mod video;
 mod warp;
+mod warpgroup;
 
 use rustc_hash::FxHashMap;
 
@@ -255,6 +256,7 @@ impl Lowering<'_> {
             Op::Barrier { op, counted, .. } => self.barrier(op, counted, sources),
             Op::Warp { op, masked } => self.warp(op, masked, instruction, sources),
             Op::Matrix(op) => self.matrix(op, instruction, sources)?,
+            Op::Warpgroup(op) => self.warpgroup(op, instruction, sources)?,
 
             Op::Texture(sampling) => self.sample(sampling, instruction, sources),
             Op::Surface(access) => self.surface(access, instruction, sources),

@@ -32,4 +32,4 @@ mod vote;
 pub use convergent::Convergent;
 pub use padding::Padding;
 pub use reconvergence::Reconvergence;
-pub use uniformity::{Level, divergence_in_warps};
+pub use uniformity::{Level, divergence_in_block, divergence_in_warps};

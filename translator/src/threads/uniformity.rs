@@ -4,8 +4,8 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::ir::{
-    ALL_LANES, Binary, Builder, Class, Compare, Extent, Function, Input, Memory, Op, Unary, Value, Warp,
-    low_bits,
+    ALL_LANES, Binary, Builder, Class, Compare, Extent, Function, Input, Matrix, Memory, Op, Unary, Value,
+    Warp, low_bits,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +58,7 @@ impl Uniformity {
             // A plain load from one address gives all threads one value, since otherwise it would race.
             Op::Load(access) => access.order.is_strong() || access.memory == Memory::Local,
             Op::Store(access) => access.memory == Memory::Local,
+            Op::Matrix(Matrix::IsWholeBlock) => false,
             _ => match op.class() {
                 Class::Access | Class::Matrix | Class::Warp | Class::Subgroup => true,
                 Class::Floating | Class::Move | Class::Arithmetic => false,
@@ -85,6 +86,11 @@ impl Uniformity {
     pub fn divergence(&self, f: &Function, cfg: &Cfg) -> Divergence {
         Divergence::new(f, cfg, &Loops::new(cfg), |value| self.source(f, value))
     }
+}
+
+/// Where the threads of a block may differ, or have parted.
+pub fn divergence_in_block(f: &Function, cfg: &Cfg) -> Divergence {
+    Uniformity::of_block().divergence(f, cfg)
 }
 
 /// Where the lanes of a warp may differ, or have parted.

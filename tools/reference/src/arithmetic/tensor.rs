@@ -1,7 +1,7 @@
 //! One element of a product of matrices, as tensor cores add it up. The model is that of Xie et al., "MMA-Sim:
 //! bit-accurate reference model of tensor cores and matrix cores" (2025).
 
-use ptxvk_ptx::{FloatMode, FloatOp, MatrixElement, Multiply, Rounding, Type};
+use ptxvk_ptx::{FloatMode, FloatOp, Logic, MatrixElement, Multiply, Rounding, Type};
 
 use super::convert::TF32_PADDING;
 use super::{bits, float};
@@ -56,22 +56,53 @@ fn format(element: MatrixElement) -> Format {
 pub fn sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
     let (a, b) = (multiply.a.element, multiply.b.element);
     match multiply.d.element {
-        MatrixElement::S32 => {
-            let product = |&[x, y]: &[u64; 2]| match a {
-                MatrixElement::B1 => bits::logic(multiply.logic, x, y).into(),
-                _ => number(x, a.bits(), a.is_signed()) * number(y, b.bits(), b.is_signed()),
-            };
-            let total = factors.iter().map(product).sum::<i128>() + number(addend, 32, true);
-            (if multiply.saturate { saturate(total, 32, true) } else { total }) as u64
-        }
+        MatrixElement::S32 => integer_sum([a, b], multiply.logic, multiply.saturate, factors, addend),
         MatrixElement::F64 => {
             let mode = FloatMode { rounding: Some(multiply.rounding), ..FloatMode::default() };
             factors
                 .iter()
                 .fold(addend, |sum, &[x, y]| float::compute(FloatOp::Fma, mode, Type::F64, &[x, y, sum]))
         }
-        _ => aligned_sum(multiply, factors, addend),
+        _ => {
+            aligned_sum(Adder::of(multiply), [a, b, multiply.c.element, multiply.d.element], factors, addend)
+        }
     }
+}
+
+/// An element of a `wgmma` or a `tcgen05.mma`, whose adder takes all the terms of an instruction at once.
+#[derive(Clone, Copy)]
+pub struct LineSum {
+    pub a: MatrixElement,
+    pub b: MatrixElement,
+    pub sum: MatrixElement,
+    pub saturates: bool,
+}
+
+impl LineSum {
+    pub fn add(self, row: &[u64], column: &[u64], addend: u64) -> u64 {
+        let LineSum { a, b, sum, saturates } = self;
+        let factors: Vec<_> = row.iter().zip(column).map(|(&x, &y)| [x, y]).collect();
+        if sum == MatrixElement::S32 {
+            return integer_sum([a, b], Logic::And, saturates, &factors, addend);
+        }
+        let adder = Adder { terms: factors.len(), kept: if a.bits() == 8 { 13 } else { 25 } };
+        aligned_sum(adder, [a, b, sum, sum], &factors, addend)
+    }
+}
+
+fn integer_sum(
+    [a, b]: [MatrixElement; 2],
+    logic: Logic,
+    saturates: bool,
+    factors: &[[u64; 2]],
+    addend: u64,
+) -> u64 {
+    let product = |&[x, y]: &[u64; 2]| match a {
+        MatrixElement::B1 => bits::logic(logic, x, y).into(),
+        _ => number(x, a.bits(), a.is_signed()) * number(y, b.bits(), b.is_signed()),
+    };
+    let total = factors.iter().map(product).sum::<i128>() + number(addend, 32, true);
+    (if saturates { saturate(total, 32, true) } else { total }) as u64
 }
 
 /// The adder of one generation of tensor cores.
@@ -95,10 +126,10 @@ impl Adder {
     }
 }
 
-fn aligned_sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
-    let Adder { terms: group, kept } = Adder::of(multiply);
-    let from = format(multiply.c.element);
-    let to = format(multiply.d.element);
+fn aligned_sum(adder: Adder, [a, b, c, d]: [MatrixElement; 4], factors: &[[u64; 2]], addend: u64) -> u64 {
+    let Adder { terms: group, kept } = adder;
+    let from = format(c);
+    let to = format(d);
     // The sum so far is an f32, unless it both comes and goes as an f16.
     let carry = |own: Format, bits: u64| match from == to {
         true => Term::new(own, bits),
@@ -108,7 +139,7 @@ fn aligned_sum(multiply: Multiply, factors: &[[u64; 2]], addend: u64) -> u64 {
     let mut result = addend;
     for factors in factors.chunks(group) {
         let product = |&[x, y]: &[u64; 2]| {
-            let (x, y) = (Term::of(multiply.a.element, x), Term::of(multiply.b.element, y));
+            let (x, y) = (Term::of(a, x), Term::of(b, y));
             Term { value: x.value * y.value, exponent: x.exponent + y.exponent }
         };
         let terms: Vec<_> = factors.iter().map(product).chain([sum]).collect();

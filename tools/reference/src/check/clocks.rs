@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::findings::Actor;
 use crate::location::{Effect, Touch};
-use crate::thread::BARRIERS;
+use crate::thread::ALL_BARRIERS;
 
 /// By the number of a block, a time for each of its threads.
 type Rows = BTreeMap<u32, Arc<Vec<u32>>>;
@@ -88,7 +88,7 @@ pub struct Clocks {
     block: u32,
     threads: Vec<Knowledge>,
     words: FxHashMap<Word, Released>,
-    pub barriers: [Clock; BARRIERS],
+    pub barriers: [Clock; ALL_BARRIERS],
 }
 
 impl Clocks {

@@ -126,7 +126,7 @@ impl Checker {
         self.definedness.follow_meeting(launch, warp, meeting);
         self.stored_together = matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
         // Shuffles and votes order no memory.
-        if matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_))) {
+        if matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_) | Op::Warpgroup(_))) {
             self.synchronise(warp, meeting.lanes);
         }
     }

@@ -22,6 +22,7 @@ mod sparsity;
 mod table;
 mod video;
 mod warp;
+mod warpgroup;
 
 use smallvec::{SmallVec, smallvec};
 

@@ -2,7 +2,7 @@
 
 use super::{
     Decode, Decoder, asynchronous, bits, compare, control, convert, encoded, float, image, integer, matrix,
-    memory, mixed, sparsity, video, warp,
+    memory, mixed, sparsity, video, warp, warpgroup,
 };
 use crate::diagnostic::{Problem, Result, Span};
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
@@ -115,6 +115,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "mma" => |d| if encoded::applies(d) { encoded::multiply(d) } else { matrix::multiply(d) },
         "wmma" => matrix::wmma,
         "ldmatrix" | "stmatrix" | "movmatrix" => matrix::rows,
+        "wgmma" => warpgroup::wgmma,
 
         "bra" => control::bra,
         "brx" => control::brx,
@@ -131,7 +132,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
 #[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
     "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
-    "tensormap", "wgmma",
+    "tensormap",
 ];
 
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
@@ -148,7 +149,7 @@ pub fn is_for_later_devices(name: &str) -> bool {
     const NAMES: &[&str] = &[
         "block_scale", "bulk", "cluster", "clusterlaunchcontrol", "complete_tx", "e2m1", "e2m3", "e3m2",
         "expect_tx", "getctarank", "kind", "mapa", "mbarrier_init", "multimem", "sp", "sync_restrict", "tcgen05",
-        "tensormap", "wgmma",
+        "tensormap",
     ];
     name.split("::").any(|part| NAMES.contains(&part))
 }

@@ -9,6 +9,7 @@ use crate::ir::{
 };
 use crate::ptx::{
     ApproxOp, Axis, Format, Keyword, Logic, MatrixElement, Order, Relations, Role, Rounding, Scope,
+    WarpgroupProduct,
 };
 
 spell! { Type:
@@ -287,6 +288,16 @@ spell! { Matrix:
     Matrix::LoadRows { transpose, access } => ["load_rows" (transpose if "trans") access],
     Matrix::StoreRows { transpose, access } => ["store_rows" (transpose if "trans") access],
     Matrix::Sync { before_store } => ["sync" (before_store if "before_store")],
+    Matrix::Warpgroup(product) => ["warpgroup" product],
+    Matrix::Locate(access) => ["locate" access],
+    Matrix::IsWholeBlock => ["is_whole_block"],
+}
+
+spell! { WarpgroupProduct:
+    WarpgroupProduct { columns, a, b, sum, a_in_registers, transposes_a, transposes_b, negates, saturates } => [
+        columns a b sum (a_in_registers if "a_in_registers") (transposes_a if "trans_a") (transposes_b if "trans_b")
+        (negates if "neg") (saturates if "sat")
+    ],
 }
 
 spell! { Product:

@@ -229,7 +229,12 @@ fn with_selects(
     last_sums.chunks(words).map(<[Value]>::to_vec).collect()
 }
 
-fn select_each(b: &mut Builder, condition: Value, when_true: &[Value], when_false: &[Value]) -> Vec<Value> {
+pub fn select_each(
+    b: &mut Builder,
+    condition: Value,
+    when_true: &[Value],
+    when_false: &[Value],
+) -> Vec<Value> {
     when_true.iter().zip(when_false).map(|(&x, &y)| b.select(condition, x, y)).collect()
 }
 

@@ -133,18 +133,18 @@ impl Exchanged {
 }
 
 /// How the terms of one element are added.
-struct Arithmetic {
+pub struct Arithmetic {
     product: Product,
     /// For floats whose bits must be those of tensor cores.
     tensor_sum: Option<TensorSum>,
     /// The terms of a step.
     group: u32,
     /// The type of a sum between steps.
-    carried: MatrixElement,
+    pub carried: MatrixElement,
 }
 
 impl Arithmetic {
-    fn new(product: Product, math: Math) -> Arithmetic {
+    pub fn new(product: Product, math: Math) -> Arithmetic {
         use MatrixElement::*;
         let [a, _, c, d] = product.elements;
         let tensor_sum = (math == Math::Exact && matches!(d, F16 | F32)).then(|| TensorSum::new(product));
@@ -158,7 +158,7 @@ impl Arithmetic {
         Arithmetic { product, tensor_sum, group: group.min(k.into()), carried }
     }
 
-    fn add_group(&self, b: &mut Builder, mut sum: Value, left: &[Value], right: &[Value]) -> Value {
+    pub fn add_group(&self, b: &mut Builder, mut sum: Value, left: &[Value], right: &[Value]) -> Value {
         let Product { elements: [left_type, right_type, _, result_type], rounding, .. } = self.product;
         if let Some(tensor_sum) = self.tensor_sum {
             let rounded = tensor_sum.add(b, self.carried, sum, left, right);
@@ -211,7 +211,7 @@ fn dot(b: &mut Builder, product: Product, x: Value, y: Value) -> Value {
 }
 
 /// The elements that are packed into these words.
-fn elements(b: &mut Builder, element: MatrixElement, words: &[Value]) -> Vec<Value> {
+pub fn elements(b: &mut Builder, element: MatrixElement, words: &[Value]) -> Vec<Value> {
     let bits = element.bits();
     if bits == 64 {
         return words.chunks(2).map(|halves| b.pack(halves, 32)).collect();
@@ -226,7 +226,7 @@ fn elements(b: &mut Builder, element: MatrixElement, words: &[Value]) -> Vec<Val
 }
 
 /// The reverse.
-fn words(b: &mut Builder, element: MatrixElement, elements: &[Value]) -> Vec<Value> {
+pub fn words(b: &mut Builder, element: MatrixElement, elements: &[Value]) -> Vec<Value> {
     if element.bits() == 64 {
         return elements.iter().flat_map(|&wide| [b.low_word(wide), b.high_word(wide)]).collect();
     }
@@ -234,7 +234,7 @@ fn words(b: &mut Builder, element: MatrixElement, elements: &[Value]) -> Vec<Val
 }
 
 /// Between the types of sums.
-fn convert(b: &mut Builder, from: MatrixElement, to: MatrixElement, sum: Value) -> Value {
+pub fn convert(b: &mut Builder, from: MatrixElement, to: MatrixElement, sum: Value) -> Value {
     if from == to {
         sum
     } else if to == MatrixElement::F16 {
@@ -244,7 +244,7 @@ fn convert(b: &mut Builder, from: MatrixElement, to: MatrixElement, sum: Value) 
     }
 }
 
-fn to_single(b: &mut Builder, element: MatrixElement, bits: Value) -> Value {
+pub fn to_single(b: &mut Builder, element: MatrixElement, bits: Value) -> Value {
     let widen = |b: &mut Builder, half| {
         b.float(Float::new(FloatOp::Convert { from: Format::F16 }, Format::F32), &[half])
     };

@@ -116,7 +116,11 @@ pub fn expand_transfers(f: &mut Function) {
                 Places::in_rows(b, access, transpose, words.len() as u32, args[0]).store(b, words);
                 Vec::new()
             }
-            Matrix::Product(_) | Matrix::Sync { .. } => unreachable!("`{op}` is removed earlier"),
+            Matrix::Product(_)
+            | Matrix::Sync { .. }
+            | Matrix::Warpgroup(_)
+            | Matrix::Locate(_)
+            | Matrix::IsWholeBlock => unreachable!("`{op}` is removed earlier"),
         })
     });
 }

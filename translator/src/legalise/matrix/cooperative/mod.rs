@@ -16,7 +16,7 @@ mod tiles;
 use std::collections::BTreeSet;
 
 use super::batches::as_product;
-use super::meet;
+use super::{meet, warpgroup};
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Function, Op};
 use crate::legalise::Demand;
@@ -38,6 +38,7 @@ pub fn cooperate(
     target: &Target,
 ) -> Result<BTreeSet<Capability>, Declined> {
     let tiling = |product| Tiling::new(product, math, target);
+    warpgroup::split_into_tiles(f, |product| tiling(product).is_some());
     let order = Cfg::new(f).order;
     let products = f.code_of(&order).filter_map(|value| as_product(f, value));
     let tilings: Vec<_> = products.filter_map(tiling).collect();
