@@ -16,7 +16,7 @@ const SETUP: &str = "mov.u32 %out, 0; mov.u32 %r0, tile; mad.lo.u32 %r1, %t, 4, 
 /// `body` runs in two blocks of 64 threads, with `faulty` and then `repaired` in place of its `?`. A finding of
 /// the kind must name a line that holds `blamed`.
 #[track_caller]
-fn twins(kind: &str, blamed: &str, body: &str, [faulty, repaired]: [&str; 2]) {
+pub fn twins(kind: &str, blamed: &str, body: &str, [faulty, repaired]: [&str; 2]) {
     let folder = Folder::with("");
     folder.write(
         "launch.toml",
@@ -94,6 +94,6 @@ fn sound_kernels_raise_no_alarm() {
     succeed(
         ptxvk()
             .arg("check")
-            .args(["core", "flow", "memory"].map(|group| tests_folder().join("cases").join(group))),
+            .args(["core", "flow", "hopper", "memory"].map(|group| tests_folder().join("cases").join(group))),
     );
 }

@@ -6,6 +6,7 @@ mod clients;
 mod command_line;
 mod comparing;
 mod control_flow;
+mod copies;
 mod cuda;
 mod fat_binaries;
 mod floats;

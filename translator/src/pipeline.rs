@@ -20,7 +20,7 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
     Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
-    twin_barriers,
+    spin_waits, twin_barriers,
 };
 use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
@@ -186,6 +186,18 @@ fn thread_form(passes: &mut Runner, circumstances: &Circumstances) -> Threads {
 
 /// The error is the reason for scheduling, and leaves the function as it was.
 fn unscheduled_form(passes: &mut Runner, circumstances: &Circumstances) -> Result<Threads, Declined> {
+    let waits = spin_waits::find(&passes.function);
+    if waits.is_empty() || circumstances.wants_scheduling() {
+        return form_without_spin_waits(passes, circumstances);
+    }
+    let with_barriers = passes.attempt(|passes| {
+        passes.run(Pass::SpinWaits, |f| spin_waits::replace_by_barriers(f, &waits));
+        form_without_spin_waits(passes, circumstances)
+    });
+    with_barriers.map_err(|_| Declined("a loop may wait for another thread"))
+}
+
+fn form_without_spin_waits(passes: &mut Runner, circumstances: &Circumstances) -> Result<Threads, Declined> {
     let loads = phases::loads_without_races(&passes.function);
     if !loads.is_empty() {
         // These loads may race in the scheduled form, so they are plain only if another form is found.

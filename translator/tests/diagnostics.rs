@@ -72,7 +72,6 @@ fn what_is_not_translated_is_refused_by_name() {
     for (body, message) in [
         ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
         ("barrier.cluster.arrive;", "`.cluster`"),
-        ("cp.async.bulk.commit_group;", "`.bulk`"),
         ("tcgen05.fence::before_thread_sync;", "`tcgen05`"),
     ] {
         check(&kernel(body), Unsupported, message);
@@ -84,6 +83,40 @@ fn what_is_not_translated_is_refused_by_name() {
         Unsupported,
         "dynamic parallelism",
     );
+}
+
+#[test]
+fn bulk_copies_that_are_wrong_or_not_translated_say_so() {
+    let load = "shared::cta.global.mbarrier::complete_tx::bytes";
+    let store = "global.shared::cta.bulk_group";
+    let replace = |field: &str| format!("tensormap.replace.tile.{field}.global.b1024.b32 [%rd1],");
+    for (body, kind, message) in [
+        (format!("cp.async.bulk.{load} [s], [%rd1], 24, [s];"), Invalid, "a multiple of 16 bytes"),
+        (format!("cp.async.bulk.{load} [s], [%rd1], 16;"), Invalid, "too few operands"),
+        ("cp.async.bulk.global.shared::cta [%rd1], [s], 16;".to_owned(), Invalid, "`.bulk_group`"),
+        (format!("cp.reduce.async.bulk.{load}.add.u32 [s], [%rd1], 16, [s];"), Invalid, "there is no copy"),
+        (format!("cp.reduce.async.bulk.{store}.min.f32 [%rd1], [s], 16;"), Invalid, "`.f32`"),
+        (format!("cp.async.bulk.tensor.2d.{store} [%rd1, {{0}}], [s];"), Invalid, "2 coordinates"),
+        ("mbarrier.expect_tx.shared.b64 [s], 0x100000;".to_owned(), Invalid, "from 0 to 1048575"),
+        (format!("{} 5, 1;", replace("box_dim")), Invalid, "from 0 to 4"),
+        (format!("{} 1;", replace("interleave_layout")), Unsupported, "an interleaved tensor"),
+        (
+            format!("cp.async.bulk.tensor.3d.{load}.im2col [s], [%rd1, {{0, 0, 0}}], [s], {{0}};"),
+            Unsupported,
+            "`.im2col`",
+        ),
+        (
+            "mbarrier.init.shared.b64 [s], 2048; mbarrier.expect_tx.shared.b64 [s], 16;".to_owned(),
+            Limit,
+            "2047",
+        ),
+    ] {
+        check(
+            &kernel(&body).replace(HEADER, ".version 8.8\n.target sm_90a\n.address_size 64\n"),
+            kind,
+            message,
+        );
+    }
 }
 
 #[test]

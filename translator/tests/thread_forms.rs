@@ -61,6 +61,11 @@ const EXCHANGE: &str =
 const PRODUCT: &str =
     "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%t, %r}, {%t, %t, %t, %t}, {%n, %n}, {%t, %t};";
 
+/// As CUTLASS spells it.
+fn wait_for(parity: &str) -> String {
+    format!("again: mbarrier.test_wait.parity.shared.b64 %p, [s], {parity}; @%p bra ready; bra again; ready:")
+}
+
 /// Code of twice this many instructions, which nothing can fold.
 fn filler(count: usize) -> String {
     "mad.lo.u32 %t, %t, %t, %n;".repeat(count)
@@ -96,6 +101,13 @@ fn each_target_gives_a_kernel_the_fastest_form_that_is_right() {
             [Scheduled; 5],
         ),
         ("a barrier that some skip", format!("{SOME_THREADS} @%p bar.sync 0; bar.sync 0;"), [Scheduled; 5]),
+        ("a wait for a phase", wait_for("%n"), without_warps),
+        ("a wait for a phase of each thread's own", wait_for("%t"), [Scheduled; 5]),
+        (
+            "a wait that some skip",
+            format!("{SOME_THREADS} @%p bra past; {} past:", wait_for("%n")),
+            [Scheduled; 5],
+        ),
         ("a barrier with a count", "bar.sync 1, 32;".to_owned(), [Scheduled; 5]),
         (
             "a spin lock",

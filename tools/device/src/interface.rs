@@ -24,6 +24,11 @@ pub trait Device: Send + Sync {
         false
     }
 
+    /// Whether its kernels take tensor maps in ptxvk's layout.
+    fn reads_our_tensor_maps(&self) -> bool {
+        true
+    }
+
     /// Whether a texture sees later writes to its texels. If not, it holds a copy, and there are no surfaces.
     fn shares_texels(&self) -> bool {
         true

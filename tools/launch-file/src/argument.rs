@@ -37,6 +37,14 @@ fn encode(job: &Job, parameter: &Parameter, argument: &Value) -> Result<Vec<Patc
     let value = match argument {
         Value::Struct(given) => return encode_fields(job, &given.fields, parameter.size.into()),
         Value::List(_) => return Err("a list is not an argument; name a buffer".to_owned()),
+        Value::Text(name) if let Some(map) = job.tensor_map(name) => {
+            if bytes != map.bytes.len() {
+                return Err(format!(
+                    "the tensor map `{name}` has 128 bytes; to pass its address, put it in a buffer"
+                ));
+            }
+            return Ok(map.patches(0));
+        }
         Value::Text(text) => {
             // A texture's handle has 64 bits in any module.
             if is_float || (bytes != pointer_bytes(job) && bytes != 8) {
@@ -72,29 +80,42 @@ pub fn encode_fields(job: &Job, fields: &[Field], size: u64) -> Result<Vec<Patch
         else {
             return Err("a field is `{ at = OFFSET, TYPE = VALUE }`".to_owned());
         };
-        let (value, bytes) = match (key.as_str(), value) {
-            ("ptr", Value::Text(text)) => (pointer(job, text, pointer_bytes(job))?, pointer_bytes(job)),
+        let single = |value| vec![Patch { at: at as u64, value }];
+        let (patches, bytes) = match (key.as_str(), value) {
+            ("ptr", Value::Text(text)) => {
+                (single(pointer(job, text, pointer_bytes(job))?), pointer_bytes(job))
+            }
             ("ptr", _) => return Err("`ptr` takes the name of a buffer".to_owned()),
+            ("tensor_map", Value::Text(name)) if let Some(map) = job.tensor_map(name) => {
+                (map.patches(at as u64), map.bytes.len())
+            }
+            ("tensor_map", _) => return Err("`tensor_map` takes the name of one in `tensor_maps`".to_owned()),
             (_, value) => {
                 let element: Element = key.parse()?;
                 let &Value::Number(number) = value else { return Err(format!("`{key}` takes a number")) };
-                (PatchValue::Bytes(element.encode(number)?), element.bytes)
+                (single(PatchValue::Bytes(element.encode(number)?)), element.bytes)
             }
         };
         if at + bytes as i128 > size.into() {
             return Err(format!("the `{key}` field at {at} does not fit in {size} bytes"));
         }
-        Ok(Patch { at: at as u64, value })
+        Ok(patches)
     };
-    fields.iter().map(encode).collect()
+    let patches: Vec<_> = fields.iter().map(encode).collect::<Result<_, String>>()?;
+    Ok(patches.into_iter().flatten().collect())
 }
 
 fn pointer_bytes(job: &Job) -> usize {
     job.module.address_bits() as usize / 8
 }
 
-/// Reads `x` or `x+16`.
 fn pointer(job: &Job, text: &str, bytes: usize) -> Result<PatchValue, String> {
+    let (name, offset) = target(job, text)?;
+    Ok(PatchValue::Pointer { name: name.to_owned(), offset, bytes })
+}
+
+/// Reads `x` or `x+16`.
+pub fn target<'t>(job: &Job, text: &'t str) -> Result<(&'t str, u64), String> {
     let size_of = |name: &str| {
         let buffer = job.buffers.iter().find(|buffer| buffer.name == name).map(|buffer| buffer.bytes());
         buffer.or(job.textures.iter().any(|texture| texture.name == name).then_some(0))
@@ -103,9 +124,7 @@ fn pointer(job: &Job, text: &str, bytes: usize) -> Result<PatchValue, String> {
     let name = if size_of(name).is_some() { name } else { name.trim() };
     let size = size_of(name).ok_or_else(|| format!("there is no buffer or texture `{name}`"))?;
     match offset.trim().parse() {
-        Ok(Number::Integer(offset)) if (0..=size.into()).contains(&offset) => {
-            Ok(PatchValue::Pointer { name: name.to_owned(), offset: offset as u64, bytes })
-        }
+        Ok(Number::Integer(offset)) if (0..=size.into()).contains(&offset) => Ok((name, offset as u64)),
         _ => Err(format!("the offset in `{text}` must be a whole number from 0 to {size}")),
     }
 }

@@ -33,6 +33,8 @@ pub struct LaunchFile {
     pub textures: BTreeMap<Name, TextureSpec>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub surfaces: BTreeMap<Name, TextureSpec>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tensor_maps: BTreeMap<Name, TensorMapSpec>,
     #[serde(default)]
     pub launch: Vec<LaunchSpec>,
 }
@@ -49,6 +51,7 @@ impl LaunchFile {
             variables: BTreeMap::new(),
             textures: BTreeMap::new(),
             surfaces: BTreeMap::new(),
+            tensor_maps: BTreeMap::new(),
             launch: Vec::new(),
         }
     }
@@ -97,7 +100,7 @@ pub struct MemorySpec {
     pub ulp: Option<u64>,
 }
 
-/// `at`, and one key that names a type or is `ptr`.
+/// `at`, and one key that names a type, or is `ptr` or `tensor_map`.
 #[derive(Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct Field(pub(crate) BTreeMap<String, Value>);
@@ -110,6 +113,10 @@ impl Field {
     /// `target` is a buffer's name, perhaps with an offset: `x` or `x+16`.
     pub fn pointer(at: u64, target: String) -> Field {
         Field::new(at, "ptr".to_owned(), Value::Text(target))
+    }
+
+    pub fn tensor_map(at: u64, name: String) -> Field {
+        Field::new(at, "tensor_map".to_owned(), Value::Text(name))
     }
 
     fn new(at: u64, key: String, value: Value) -> Field {
@@ -181,6 +188,31 @@ pub enum Read {
     #[default]
     Element,
     Normalized,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct TensorMapSpec {
+    pub buffer: String,
+    #[serde(rename = "type")]
+    pub element: Option<String>,
+    pub shape: Option<Vec<u64>>,
+    pub strides: Option<Vec<u64>>,
+    #[serde(rename = "box")]
+    pub box_shape: Vec<u32>,
+    pub element_strides: Option<Vec<u32>>,
+    pub swizzle: Option<u32>,
+    pub atomicity: Option<u32>,
+    #[serde(default)]
+    pub fill: Fill,
+}
+
+#[derive(Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fill {
+    #[default]
+    Zero,
+    Nan,
 }
 
 #[derive(Deserialize, Serialize)]

@@ -1,4 +1,4 @@
-//! A job: buffers, variables, textures and launches, checked against their module and ready for any device.
+//! A job: buffers, variables, textures, tensor maps and launches, checked against their module and ready for any device.
 
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ pub struct Job {
     pub(crate) buffers: Vec<Memory>,
     pub(crate) variables: Vec<Memory>,
     pub(crate) textures: Vec<Texture>,
+    pub(crate) tensor_maps: Vec<TensorMap>,
     /// In their order.
     pub launches: Vec<Launch>,
     /// What the kernels must print.
@@ -32,6 +33,7 @@ impl Job {
             buffers: Vec::new(),
             variables: Vec::new(),
             textures: Vec::new(),
+            tensor_maps: Vec::new(),
             launches: Vec::new(),
             stdout: None,
         }
@@ -52,6 +54,10 @@ impl Job {
         let sizes = buffers.chain(textures).chain([data.bytes, data.align]);
         let total = sizes.fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(SLACK));
         (self.module.address_bits() == 32).then_some(total)
+    }
+
+    pub(crate) fn tensor_map(&self, name: &str) -> Option<&TensorMap> {
+        self.tensor_maps.iter().find(|map| map.name == name)
     }
 
     pub(crate) fn declared(&self, name: &str, kinds: &[VariableKind]) -> Option<&Variable> {
@@ -120,6 +126,14 @@ pub(crate) enum Texels {
     Own(Vec<u8>),
     /// By its place among the job's.
     Buffer(usize),
+}
+
+pub(crate) struct TensorMap {
+    pub name: String,
+    /// All but its address, which is this far into a buffer.
+    pub bytes: [u8; ptxvk_abi::tensor_map::BYTES],
+    pub buffer: String,
+    pub offset: u64,
 }
 
 /// One launch of a job.

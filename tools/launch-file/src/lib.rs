@@ -16,6 +16,7 @@ mod load;
 mod number;
 pub mod parallel;
 mod session;
+mod tensor_map;
 mod texture;
 
 pub use array::Array;

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::file::{FORMAT, LaunchFile, LaunchSpec, Name};
 use crate::input;
 use crate::job::{Job, Launch};
-use crate::{argument, data, texture};
+use crate::{argument, data, tensor_map, texture};
 
 /// Pads one to three sizes with ones.
 pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
@@ -66,7 +66,11 @@ impl Job {
             let texture = texture::texture(&job, name.as_str(), spec, folder);
             job.textures.push(texture.map_err(source.blame("texture", name))?);
         }
-        // Fields come last, since they may point to any buffer or texture.
+        for (name, spec) in &file.tensor_maps {
+            let map = tensor_map::tensor_map(&job, name.as_str(), spec);
+            job.tensor_maps.push(map.map_err(source.blame("tensor map", name))?);
+        }
+        // Fields come last, since they may name any of those.
         for (index, (name, spec)) in file.buffers.iter().enumerate() {
             let fields = data::fields(&job, spec, job.buffers[index].bytes());
             job.buffers[index].contents.extend(fields.map_err(source.blame("buffer", name))?);

@@ -35,6 +35,10 @@ impl<'a> Session<'a> {
         device: &dyn Device,
         options: &KernelOptions,
     ) -> Result<Session<'a>> {
+        if !job.tensor_maps.is_empty() && !device.reads_our_tensor_maps() {
+            let why = format!("`{}` cannot take a launch file's tensor maps", device.facts().identity.name);
+            return Err(ptxvk_device::Error::Unsupported(why).into());
+        }
         let module = device.load(job.module.clone())?;
         let mut session = Session {
             job,

@@ -2,14 +2,15 @@
 
 use ptxvk_abi::fault::FaultKind;
 use ptxvk_abi::limits;
-use ptxvk_ptx::{Instruction, Op};
+use ptxvk_ptx::{AsyncOp, Instruction, Op, Queue};
 use smallvec::smallvec;
 
+use crate::check::Completion;
 use crate::context::Context;
 use crate::error::Result;
 use crate::thread::{BARRIERS, State, Thread};
 use crate::words::Values;
-use crate::{access, arithmetic, atomic, control, image, location};
+use crate::{access, arithmetic, asynchronous, atomic, bulk, control, image, location, mbarrier};
 
 /// What is left to do once an instruction has run.
 enum Outcome {
@@ -85,13 +86,22 @@ fn perform(
             none()
         }
         Op::Copy { to, from, bytes } => {
-            access::copy(context, thread, to, from, bytes as usize, sources)?;
+            asynchronous::in_flight(context, thread, Completion::Group(Queue::Copies), |context, thread| {
+                access::copy(context, thread, to, from, bytes as usize, sources)
+            })?;
             none()
         }
+        Op::Async(AsyncOp::Bulk(copy)) => {
+            bulk::copy(context, thread, copy, sources)?;
+            none()
+        }
+        Op::Async(AsyncOp::CopyTensorMap { .. }) => Outcome::Stops(State::Meeting(u32::MAX)),
+        // These concern only the checker.
+        Op::Async(AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence) => none(),
         Op::Atomic(op, access) => {
             Outcome::Results(atomic::vector(context, thread, op, access, instruction, sources)?)
         }
-        Op::Mbarrier(op, access) => one(atomic::mbarrier(context, thread, op, access, sources)?),
+        Op::Mbarrier(op, access) => one(mbarrier::perform(context, thread, op, access, sources)?),
         // Every access takes effect at once, so a fence is left with as little to do as a hint.
         Op::Fence { .. } | Op::Hint => none(),
 

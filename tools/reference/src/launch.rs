@@ -197,7 +197,16 @@ impl<'a> Launch<'a> {
             (variable.external.then_some(Reverse(variable.align)), id.as_u32())
         });
         variables.dedup();
-        variables.into_iter().for_each(|id| self.place_variable(id));
+        let functions = self.frames.keys().flatten().map(|&id| &self.module.functions[id]);
+        let instructions = functions.flat_map(Function::instructions);
+        let dynamic_align = instructions.map(|instruction| instruction.op.dynamic_shared_align()).max();
+        for id in variables {
+            let variable = &self.module.variables[id];
+            if variable.external && variable.space == Space::Shared {
+                self.shared_bytes = self.shared_bytes.next_multiple_of(dynamic_align.unwrap_or(1));
+            }
+            self.place_variable(id);
+        }
         self.shared_bytes += u64::from(self.shape.shared_bytes);
         if self.shared_bytes > limits::SHARED_BYTES {
             return Err(Error::Invalid(format!("{} bytes of shared memory are too many", self.shared_bytes)));

@@ -4,7 +4,7 @@
 //! translator it shares three things, and Cargo sees that it is no more:
 //!
 //! - `ptxvk-ptx`: the parser, and the choice of what is contracted;
-//! - `ptxvk-abi`: the limits, the kinds of fault, texture descriptors and the formatting of `printf`;
+//! - `ptxvk-abi`: the limits, the kinds of fault, texture descriptors, tensor maps and the formatting of `printf`;
 //! - the tables of the approximate functions.
 
 // Numbers
@@ -32,13 +32,16 @@ mod thread;
 
 // Instructions that touch that state
 mod access;
+mod asynchronous;
 mod atomic;
 mod barrier;
+mod bulk;
 mod control;
 mod descriptor;
 mod execute;
 mod image;
 mod matrix;
+mod mbarrier;
 mod services;
 mod warp;
 mod warpgroup;

@@ -98,6 +98,7 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Atomic(..)
         | Op::Fence { .. }
         | Op::Copy { .. }
+        | Op::Async(_)
         | Op::Mbarrier(..)
         | Op::Barrier { .. }
         | Op::Warp { .. }

@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use ptxvk_ptx::{FloatMode, Instruction, Op, Space, VoteMode, WarpOp};
+use ptxvk_ptx::{AsyncOp, FloatMode, Instruction, Op, Space, VoteMode, WarpOp};
 use smallvec::smallvec;
 
 use crate::arithmetic::combine::combine;
@@ -16,7 +16,7 @@ use crate::meeting::{self, Meeting, lanes_where, members};
 use crate::real::F32;
 use crate::thread::{State, Thread};
 use crate::words::Values;
-use crate::{matrix, warpgroup};
+use crate::{bulk, matrix, warpgroup};
 
 /// Lanes meet once all that their mask names wait with the same mask, or have exited.
 pub fn hold_meetings(context: &mut Context, warp: &mut [Thread]) -> Result<()> {
@@ -57,6 +57,14 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
                 .map_err(|error| thread.blame(launch, instruction, error))?,
             Op::Warpgroup(op) => warpgroup::perform(context, thread, op, &meeting, lane, &mut shared_factors)
                 .map_err(|error| thread.blame(launch, instruction, error))?,
+            Op::Async(AsyncOp::CopyTensorMap { to, from }) => {
+                // One lane does it for all.
+                if members(lanes).next() == Some(lane) {
+                    bulk::copy_map(context, thread, to, from, &meeting.sources[lane])
+                        .map_err(|error| thread.blame(launch, instruction, error))?;
+                }
+                Values::new()
+            }
             _ => unreachable!("no other instruction makes a lane wait for a meeting"),
         };
         thread.complete(launch, instruction, &results);

@@ -56,14 +56,25 @@ pub enum FaultKind {
     MisalignedAccess = 10,
     /// A thread polls memory that nothing will write.
     EndlessWait = 11,
+    /// A bulk copy, its tensor map or an mbarrier broke a rule of PTX, or is of a kind that is not supported.
+    BadCopy = 12,
 }
 
 impl FaultKind {
     /// Of those that a kernel writes.
     fn from_number(number: u32) -> Option<FaultKind> {
         use FaultKind::*;
-        let all =
-            [Trap, Assertion, StackOverflow, BadTarget, OutsideSurface, BadFree, Deadlock, LoopCutShort];
+        let all = [
+            Trap,
+            Assertion,
+            StackOverflow,
+            BadTarget,
+            OutsideSurface,
+            BadFree,
+            Deadlock,
+            LoopCutShort,
+            BadCopy,
+        ];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
 
@@ -87,6 +98,7 @@ impl fmt::Display for FaultKind {
                 "the driver cut a loop short, as old versions of lavapipe do after 65,535 iterations in \
                  total; use lavapipe 26 or another driver"
             }
+            FaultKind::BadCopy => "a bulk copy, its tensor map or its mbarrier is invalid or not supported",
             FaultKind::WildAccess => "an address is out of bounds",
             FaultKind::MisalignedAccess => "an address is misaligned",
             FaultKind::EndlessWait => {

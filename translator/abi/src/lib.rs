@@ -1,5 +1,5 @@
 //! What a host and a translated kernel agree on: the kernel's description, the target that it is made for, and the
-//! layout of faults, printed text, the heap and textures in memory.
+//! layout of faults, printed text, the heap, textures and tensor maps in memory.
 //!
 //! It knows nothing of PTX text, SPIR-V or any device.
 
@@ -9,6 +9,7 @@ pub mod heap;
 pub mod limits;
 pub mod printing;
 mod target;
+pub mod tensor_map;
 pub mod texture;
 
 pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::types::keywords;
 use super::{
-    BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding, Sampling, Scope,
+    AsyncOp, BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding, Sampling, Scope,
     Space, Sparsity, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
 };
 use crate::diagnostic::Span;
@@ -111,6 +111,7 @@ pub enum Op {
         from: Access,
         bytes: u32,
     },
+    Async(AsyncOp),
     Mbarrier(MbarrierOp, Access),
     /// The sources are the barrier's number and, if it is `counted`, the threads that it waits for.
     Barrier {

@@ -9,6 +9,7 @@
 // Fields and variants that bear the PTX manual's own names go without a comment.
 #![allow(missing_docs)]
 
+mod asynchronous;
 mod calls;
 mod contract;
 mod decode;
@@ -35,6 +36,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::diagnostic::{Problem, Sources, Span};
+pub use asynchronous::*;
 pub use calls::{Service, undefined};
 pub use image::*;
 pub use instruction::*;

@@ -1,4 +1,4 @@
-//! What threads do together: warp instructions, barriers and mbarriers.
+//! What threads do together: warp instructions and barriers.
 
 use super::AtomicOp;
 use super::types::keywords;
@@ -43,20 +43,4 @@ pub enum BarrierOp {
     Count,
     All,
     Any,
-}
-
-/// The first source is the object's address, except for `PendingCount`.
-#[derive(Clone, Copy, PartialEq)]
-pub enum MbarrierOp {
-    Initialise,
-    /// Takes a count. With `drops`, later phases expect that many fewer.
-    Arrive {
-        drops: bool,
-    },
-    /// `test_wait` and `try_wait`, which take a state or the parity of a phase.
-    Test {
-        by_parity: bool,
-    },
-    /// Takes a state.
-    PendingCount,
 }

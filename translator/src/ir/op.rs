@@ -64,7 +64,7 @@ pub enum Op {
     Lockstep,
     /// Asks the driver not to unroll the innermost loop around it.
     KeepRolled,
-    /// Notes a fault, after which the thread ends. The arguments are its code and the thread's index, and
+    /// Notes a fault, which the thread reports when it ends. The arguments are its code and the thread's index, and
     /// for an assertion its line and the device addresses of its texts.
     Fault,
 }

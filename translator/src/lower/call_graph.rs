@@ -6,7 +6,7 @@ use crate::analysis::Cfg;
 use crate::diagnostic::{Problem, Span};
 use crate::ir::Block;
 use crate::limits;
-use crate::ptx::{self, FunctionId, Op, Service};
+use crate::ptx::{self, AsyncOp, FunctionId, Op, Service};
 
 /// A function this short is always inlined: a call would be as long.
 const SHORT: usize = 64;
@@ -43,6 +43,7 @@ pub fn synchronises(op: Op) -> bool {
     match op {
         Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) | Op::Mbarrier(..) => true,
         Op::Warpgroup(_) => true,
+        Op::Async(op) => matches!(op, AsyncOp::Bulk(_) | AsyncOp::CopyTensorMap { .. }),
         Op::Load(access) | Op::Store(access) => access.order.is_strong(),
         Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Mixed(..) | Op::Test(_) => false,
         Op::Compare { .. } | Op::Select | Op::SelectBySign { .. } => false,

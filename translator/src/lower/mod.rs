@@ -12,6 +12,7 @@ mod approx;
 mod asynchronous;
 mod barrier;
 mod bits;
+mod bulk;
 mod byte_rows;
 mod call;
 mod call_graph;
@@ -23,6 +24,7 @@ pub mod heap;
 mod integer;
 mod lanes;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod mixed;
 mod narrow;
@@ -42,7 +44,7 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Result;
 use crate::fault::FaultKind;
 use crate::ir::{Block, Builder, Exit, Function, Input, Type, Value, Variable};
-use crate::ptx::{self, Instruction, Op, RegisterId, SourceKind, VariableId};
+use crate::ptx::{self, AsyncOp, Instruction, Op, RegisterId, SourceKind, VariableId};
 use crate::{Module, Options, ir};
 use call::{Calls, Frame};
 pub use plan::Plan;
@@ -57,6 +59,7 @@ struct Lowering<'a> {
     calls: Calls,
     stack: stack::Stack,
     barriers: barrier::Barriers,
+    mbarriers: mbarrier::Layout,
     module_registers: FxHashMap<RegisterId, Variable>,
     /// The flag of `.cc`.
     carry: Variable,
@@ -81,6 +84,7 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
         calls: Calls::default(),
         stack: stack::Stack::new(&mut f),
         barriers: barrier::Barriers::new(instructions()),
+        mbarriers: mbarrier::Layout::new(instructions()),
         module_registers: FxHashMap::default(),
         carry: f.variables.push(Type::Bool),
         clock: f.variables.push(Type::I64),
@@ -133,6 +137,7 @@ impl Lowering<'_> {
                 }
                 Op::Return => self.leave(guard, exit),
                 Op::Exit => self.leave(guard, self.end),
+                Op::Async(AsyncOp::Bulk(copy)) => self.bulk_copy(copy, instruction, guard),
                 // The match in `compute` names all others.
                 _ => self.guarded(guard, instruction)?,
             }
@@ -156,10 +161,23 @@ impl Lowering<'_> {
 
     /// Ends the thread with a fault at the current instruction.
     fn fail(&mut self, kind: FaultKind, details: &[Value]) {
+        self.note_fault(kind, details);
+        self.leave(None, self.end);
+    }
+
+    fn note_fault(&mut self, kind: FaultKind, details: &[Value]) {
         let line = self.module.ptx.sources.line_at(self.b.span.start as usize);
         let common = [self.b.word(kind.code(line)), self.b.input(Input::ThreadIndex)];
         self.b.emit(ir::Op::Fault, Type::Void, &[&common, details].concat());
-        self.leave(None, self.end);
+    }
+
+    /// The thread goes on, since one that ends would part from the others before their barriers.
+    fn note_fault_if(&mut self, condition: Value, kind: FaultKind) {
+        let faulty = self.b.f.new_block();
+        let next = self.b.f.new_block();
+        self.b.finish(Exit::branch(condition, faulty, next), faulty);
+        self.note_fault(kind, &[]);
+        self.b.finish(Exit::jump(next), next);
     }
 
     fn fail_unless(&mut self, condition: Value, kind: FaultKind) {
@@ -247,12 +265,17 @@ impl Lowering<'_> {
                 self.copy(to, from, bytes, sources);
                 Vec::new()
             }
+            Op::Async(AsyncOp::CopyTensorMap { to, from }) => {
+                self.copy_tensor_map(to, from, sources);
+                Vec::new()
+            }
+            Op::Async(AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence) => Vec::new(),
 
             Op::Fence { scope, sequential } => {
                 self.fence(scope, sequential);
                 Vec::new()
             }
-            Op::Mbarrier(op, access) => self.mbarrier(op, access, sources),
+            Op::Mbarrier(op, access) => self.mbarrier(op, access, sources)?,
             Op::Barrier { op, counted, .. } => self.barrier(op, counted, sources),
             Op::Warp { op, masked } => self.warp(op, masked, instruction, sources),
             Op::Matrix(op) => self.matrix(op, instruction, sources)?,
@@ -276,7 +299,11 @@ impl Lowering<'_> {
             }
             Op::Hint => Vec::new(),
 
-            Op::Branch(_) | Op::BranchIndexed { .. } | Op::Return | Op::Exit => {
+            Op::Branch(_)
+            | Op::BranchIndexed { .. }
+            | Op::Return
+            | Op::Exit
+            | Op::Async(AsyncOp::Bulk(_)) => {
                 unreachable!("`body` lowers these")
             }
             Op::Call(_) | Op::CallIndirect | Op::Load(_) | Op::Store(_) => {

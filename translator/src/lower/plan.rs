@@ -107,7 +107,9 @@ impl Plan {
             }
         }
         // All dynamic arrays share one address.
-        let align = dynamic.iter().map(|&id| module.variables[id].align).max().unwrap_or(1);
+        let instructions = self.calls.functions.iter().flat_map(|&id| module.functions[id].instructions());
+        let least = instructions.map(|instruction| instruction.op.dynamic_shared_align()).max().unwrap_or(1);
+        let align = dynamic.iter().map(|&id| module.variables[id].align.max(least)).max().unwrap_or(1);
         let start = u64::from(self.shared_bytes).next_multiple_of(align);
         for id in dynamic {
             self.places.insert(id, Place { memory: Memory::Shared, offset: start });

@@ -27,6 +27,11 @@ impl Group {
         Group { lanes: Lanes::Aligned, mask: b.word(ALL_LANES) }
     }
 
+    /// The lanes that come to an instruction together.
+    pub fn converged(b: &mut Builder) -> Group {
+        Group { lanes: Lanes::Converged, ..Group::whole_warp(b) }
+    }
+
     pub fn sync(self, b: &mut Builder) {
         b.warp(Warp::Sync(self.lanes), &[self.mask]);
     }
@@ -35,13 +40,13 @@ impl Group {
         Meeting(b.warp(Warp::Meet(self.lanes), &[&[self.mask], words].concat()))
     }
 
-    fn ballot(self, b: &mut Builder, holds: Value) -> Value {
+    pub fn ballot(self, b: &mut Builder, holds: Value) -> Value {
         let votes = b.warp(Warp::Vote(self.lanes), &[self.mask, holds]);
         b.and(votes, self.mask)
     }
 
     /// Those that have not exited.
-    fn present(self, b: &mut Builder) -> Value {
+    pub fn present(self, b: &mut Builder) -> Value {
         let truth = b.boolean(true);
         self.ballot(b, truth)
     }
@@ -76,7 +81,7 @@ impl Lowering<'_> {
         let group = if masked {
             Group { lanes: Lanes::Masked, mask: sources[sources.len() - 1] }
         } else {
-            Group { lanes: Lanes::Converged, ..Group::whole_warp(b) }
+            Group::converged(b)
         };
         match op {
             WarpOp::Sync => {

@@ -41,6 +41,7 @@ passes! {
     Staging = "staging",
 
     // Thread forms.
+    SpinWaits = "spin_waits",
     PlainLoads = "plain_loads",
     SubgroupReductions = "subgroup_reductions",
     ExpandReductions = "expand_reductions",

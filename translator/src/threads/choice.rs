@@ -52,6 +52,10 @@ impl Circumstances {
         }
     }
 
+    pub fn wants_scheduling(&self) -> bool {
+        self.wanted == Some(ThreadForm::Scheduled)
+    }
+
     /// Whether lanes can meet in divergent code as it stands. Slots run that one after another, so none could wait
     /// there for the next. And only maximal reconvergence says which lanes a subgroup operation there holds.
     fn waits_in_place(&self) -> bool {
@@ -194,7 +198,7 @@ pub struct Choice<'a> {
 impl<'a> Choice<'a> {
     /// Fails if only the scheduled form will do.
     pub fn new(f: &mut Function, circumstances: &'a Circumstances) -> Result<Self, Declined> {
-        if circumstances.wanted == Some(ThreadForm::Scheduled) {
+        if circumstances.wants_scheduling() {
             return Err(Declined("it was asked for"));
         }
         if !pauses::polling_loops(f).is_empty() {

@@ -24,6 +24,7 @@ mod retry;
 pub mod scheduled;
 mod scheduler;
 mod sizes;
+pub mod spin_waits;
 mod subgroup_ops;
 pub mod twin_barriers;
 mod uniformity;

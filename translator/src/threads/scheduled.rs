@@ -69,6 +69,8 @@ fn features(f: &Function, cfg: &Cfg) -> Features {
         partial_masks: masks.iter().any(|&mask| f.as_constant(mask) != Some(ALL_LANES)),
         votes: f.any_in(&cfg.order, |op| matches!(op, Op::Warp(Warp::Vote(_)))),
         counters: f.any_in(&cfg.order, |op| op == Op::Warp(Warp::Await)),
+        abandons: f.any_in(&cfg.order, |op| op == Op::Warp(Warp::Yield))
+            && f.any_in(&cfg.order, |op| op == Op::Fault),
         words: most_words(f),
     }
 }
@@ -134,7 +136,10 @@ impl Splitter<'_> {
                     continue;
                 }
                 Op::Warp(Warp::Reduce(..)) => unreachable!("reductions have been expanded"),
-                _ => {
+                op => {
+                    if let (Op::Fault, Some(has_faulted)) = (op, thread.has_faulted) {
+                        b.set(has_faulted, 1);
+                    }
                     b.f.blocks[b.block].code.push(value);
                     continue;
                 }

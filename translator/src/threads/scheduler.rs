@@ -28,6 +28,8 @@ pub mod waits {
 
 /// Beside those bits: the thread has just run.
 const HAS_RUN: u64 = waits::ANYTHING + 1;
+/// It has noted a fault.
+const HAS_FAULTED: u64 = HAS_RUN << 1;
 
 /// No point has a priority this high.
 pub const TOP_PRIORITY: u64 = u32::MAX as u64;
@@ -43,6 +45,8 @@ pub struct Features {
     pub partial_masks: bool,
     pub votes: bool,
     pub counters: bool,
+    /// Whether a fault ends the whole block, which might otherwise poll for ever for what that thread was to do.
+    pub abandons: bool,
     /// The most that a lane brings to a meeting.
     pub words: u64,
 }
@@ -71,6 +75,8 @@ pub struct ThreadState {
     /// What it brings to a vote, and to a meeting.
     pub holds: Variable,
     pub words: Vec<Variable>,
+    /// See [`Features::abandons`].
+    pub has_faulted: Option<Variable>,
 }
 
 /// The words that a set has for each warp, after the one for what the block waits for.
@@ -130,6 +136,7 @@ impl SchedulerState {
             is_ready: f.variables.push(Type::Bool),
             holds: f.variables.push(Type::Bool),
             words: (0..features.words).map(|_| f.variables.push(Type::I32)).collect(),
+            has_faulted: features.abandons.then(|| f.variables.push(Type::Bool)),
         };
 
         // With one barrier a round, a set can be cleared only two rounds after it was read.
@@ -167,7 +174,12 @@ impl SchedulerState {
         // Each thread says what it waits for.
         let block_word = self.block_word(b, set);
         let run_bit = b.bits_if(has_run, Type::I32, HAS_RUN);
-        let own_bits = b.or(waits_for, run_bit);
+        let mut own_bits = b.or(waits_for, run_bit);
+        if let Some(has_faulted) = self.thread.has_faulted {
+            let has_faulted = b.get(has_faulted);
+            let fault_bit = b.bits_if(has_faulted, Type::I32, HAS_FAULTED);
+            own_bits = b.or(own_bits, fault_bit);
+        }
         control::update(b, Binary::Or, block_word, own_bits);
         let priority = b.get(self.thread.priority);
         let priority_word = self.warp_word(b, set, WarpWord::Priority);
@@ -208,7 +220,11 @@ impl SchedulerState {
         b.set(self.thread.is_ready, is_ready);
 
         // If nobody has run, only a turn can still be granted: all else would have been in the last round.
-        let moving = b.and(all_bits, HAS_RUN | waits::TURN);
+        let mut moving = b.and(all_bits, HAS_RUN | waits::TURN);
+        if self.features.abandons {
+            let is_sound = b.below(all_bits, HAS_FAULTED);
+            moving = b.bits_if(is_sound, Type::I32, moving);
+        }
         Progress { is_live: b.ne(awaited, 0), is_moving: b.ne(moving, 0) }
     }
 

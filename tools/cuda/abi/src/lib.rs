@@ -13,6 +13,7 @@ pub mod lookup;
 pub mod memory;
 pub mod module;
 pub mod stream;
+pub mod tensor_map;
 pub mod textures;
 
 mod handle;

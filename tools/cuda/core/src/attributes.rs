@@ -10,6 +10,7 @@ use crate::error::{Error, Result, invalid};
 use crate::launch::{LARGEST_BLOCK, LARGEST_GRID};
 use crate::occupancy::{RESIDENT_BLOCKS, RESIDENT_THREADS, WARP_SIZE};
 use crate::settings::PLAIN_SHARED_BYTES;
+use crate::tensor_maps;
 use crate::textures::limits::{ALIGNMENT, LARGEST_PITCH, LINEAR_TEXELS, LONGEST_SIDE, PITCH_ALIGNMENT};
 
 const NO_NUMA_NODE: i32 = -1;
@@ -43,6 +44,7 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         TotalConstantMemory => 64 << 10,
         MaxPitch => i32::MAX as u32,
         UnifiedAddressing | ManagedMemory | ConcurrentManagedAccess => facts.is_unified.into(),
+        TensorMapAccessSupported => (architecture >= tensor_maps::FIRST_ARCHITECTURE).into(),
         HostRegisterSupported => facts.imports_host_memory.into(),
         CanUseHostPointerForRegisteredMem => (facts.is_unified && facts.imports_host_memory).into(),
 
@@ -148,7 +150,6 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         | DeferredMappingCudaArraySupported
         | DmaBufSupported
         | IpcEventSupported
-        | TensorMapAccessSupported
         | HandleTypeFabricSupported
         | UnifiedFunctionPointers
         | NumaConfig

@@ -1,13 +1,15 @@
 //! `exec --capture`: writes launches as launch files, with the memory that they can reach.
 //!
-//! An aligned 64-bit word whose value lies within an allocation is taken for a pointer, and so relocated.
+//! An aligned 64-bit word whose value lies within an allocation is taken for a pointer, and so relocated. Aligned bytes
+//! that are exactly a tensor map of such an allocation are written as one.
 
 use std::path::Path;
 
 use abi::Status;
 use parking_lot::Mutex;
+use ptxvk_abi::tensor_map;
 use ptxvk_device::{Memory, Shape};
-use ptxvk_launch_file::file::{Field, LaunchFile, LaunchSpec, MemorySpec, Struct, Value};
+use ptxvk_launch_file::file::{Field, LaunchFile, LaunchSpec, MemorySpec, Struct, TensorMapSpec, Value};
 use ptxvk_launch_file::{Array, Element, Number};
 use rustc_hash::FxHashMap;
 
@@ -38,7 +40,13 @@ pub fn write(
     if !name.contains(&settings.pattern) || earlier_launches(stream, name) >= settings.count {
         return Ok(());
     }
-    let mut snapshot = Snapshot { stream, files: Vec::new(), buffers: Vec::new(), has_texture: false };
+    let mut snapshot = Snapshot {
+        stream,
+        files: Vec::new(),
+        buffers: Vec::new(),
+        tensor_maps: Vec::new(),
+        has_texture: false,
+    };
     let launch_file = snapshot.describe(function, shape, parameters)?;
     if snapshot.has_texture || function.module().has_references() {
         log::warn(format_args!("`{name}` may use a texture or a surface, so its launch is not captured"));
@@ -65,6 +73,7 @@ struct Snapshot<'a> {
     stream: &'a Stream,
     files: Vec<File>,
     buffers: Vec<Memory>,
+    tensor_maps: Vec<(String, TensorMapSpec)>,
     has_texture: bool,
 }
 
@@ -96,6 +105,7 @@ impl Snapshot<'_> {
             file.buffers.insert(name.as_str().into(), self.contents(&name, &buffer)?);
             index += 1;
         }
+        file.tensor_maps.extend(self.tensor_maps.drain(..).map(|(name, spec)| (name.as_str().into(), spec)));
         Ok(file)
     }
 
@@ -140,12 +150,30 @@ impl Snapshot<'_> {
         Some(format!("buffer{index}+{offset}"))
     }
 
+    /// Gives a field for each tensor map in these bytes, and zeroes it there.
+    fn take_tensor_maps(&mut self, bytes: &mut [u8]) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for at in (0..bytes.len()).step_by(abi::tensor_map::ALIGNMENT as usize) {
+            let spec = TensorMapSpec::recognise(&bytes[at..], |address| self.pointer(&address.to_le_bytes()));
+            if let Some(spec) = spec {
+                let name = format!("tensor_map{}", self.tensor_maps.len());
+                fields.push(Field::tensor_map(at as u64, name.clone()));
+                self.tensor_maps.push((name, spec));
+                bytes[at..][..tensor_map::BYTES].fill(0);
+            }
+        }
+        fields
+    }
+
     fn argument(&mut self, bytes: &[u8]) -> Value {
+        let mut bytes = bytes.to_vec();
+        let maps = self.take_tensor_maps(&mut bytes);
         let mut fields = Vec::new();
         for (at, word) in (0..).step_by(POINTER_BYTES).zip(bytes.chunks(POINTER_BYTES)) {
             match self.pointer(word) {
                 Some(pointer) if bytes.len() == POINTER_BYTES => return Value::Text(pointer),
                 Some(pointer) => fields.push(Field::pointer(at, pointer)),
+                None if !maps.is_empty() && word == [0; POINTER_BYTES] => {}
                 None => {
                     let array = untyped(word.to_vec());
                     let places = (at..).step_by(array.element.bytes);
@@ -156,13 +184,14 @@ impl Snapshot<'_> {
                 }
             }
         }
+        fields.extend(maps);
         Value::Struct(Struct { fields })
     }
 
     fn contents(&mut self, name: &str, memory: &Memory) -> Result<MemorySpec> {
         let mut bytes = vec![0; memory.bytes() as usize];
         self.stream.enqueue(|queue| queue.read(memory, &mut bytes))?;
-        let mut pointers = Vec::new();
+        let mut pointers = self.take_tensor_maps(&mut bytes);
         for (at, word) in (0..).step_by(POINTER_BYTES).zip(bytes.chunks_mut(POINTER_BYTES)) {
             if let Some(pointer) = self.pointer(word) {
                 pointers.push(Field::pointer(at, pointer));

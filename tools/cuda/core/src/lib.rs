@@ -4,7 +4,7 @@
 //!
 //! 1. [`error`], [`handles`], [`attachments`], [`settings`], [`log`] and [`threads`] know no object.
 //! 2. A [`driver`] has [`device`]s, a [`context`] is on one of them, and [`stream`]s and [`event`]s are in a context.
-//! 3. [`memory`], [`textures`] and [`modules`] hold what work uses.
+//! 3. [`memory`], [`textures`], [`tensor_maps`] and [`modules`] hold what work uses.
 //! 4. [`work`] is all that a stream can be given, a [`launch`] for one, and [`graphs`] are made of it.
 //! 5. [`submit`] hands work to a stream or to its capture, and [`lifecycle`] begins and ends contexts.
 //!
@@ -36,6 +36,7 @@ pub mod staged;
 pub mod stream;
 pub mod stream_attributes;
 pub mod submit;
+pub mod tensor_maps;
 pub mod textures;
 pub mod threads;
 mod watchdog;

@@ -3,7 +3,7 @@
 use crate::declare::Symbols;
 use crate::{
     contexts, devices, events, export_tables, functions, graphs, launch, libraries, linking, memory, modules,
-    refused, staged, streams, textures,
+    refused, staged, streams, tensor_maps, textures,
 };
 
 /// A section of the manual.
@@ -23,6 +23,7 @@ pub const IMPLEMENTED: &[Group] = &[
     Group { title: "Streams and events", files: &[streams::CALLS, events::CALLS] },
     Group { title: "Memory, copies and sets", files: memory::FILES },
     Group { title: "Arrays, textures and surfaces", files: textures::FILES },
+    Group { title: "Tensor maps", files: &[tensor_maps::CALLS] },
     Group { title: "Graphs and capture", files: graphs::FILES },
 ];
 

@@ -27,4 +27,5 @@ mod process;
 mod refused;
 mod staged;
 mod streams;
+mod tensor_maps;
 mod textures;

@@ -7,7 +7,7 @@ refused! {
     9000 "_ptsz": cuLaunchCooperativeKernel;
     9000: cuLaunchCooperativeKernelMultiDevice;
     11070: cuOccupancyMaxActiveClusters cuOccupancyMaxPotentialClusterSize;
-    12000: cuTensorMapEncodeIm2col cuTensorMapEncodeTiled cuTensorMapReplaceAddress cuLibraryGetUnifiedFunction;
+    12000: cuTensorMapEncodeIm2col cuLibraryGetUnifiedFunction;
     12080: cuTensorMapEncodeIm2colWide;
 
     // Parts of a device.

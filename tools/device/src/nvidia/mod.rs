@@ -93,6 +93,10 @@ impl Device for Nvidia {
         true
     }
 
+    fn reads_our_tensor_maps(&self) -> bool {
+        false
+    }
+
     fn shares_texels(&self) -> bool {
         false
     }

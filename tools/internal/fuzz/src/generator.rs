@@ -120,6 +120,9 @@ impl Generator {
             Some(2) => self.own_access(place).into(),
             Some(3) => self.atomic().into(),
             Some(4) if place.depth < DEEPEST => self.flow(place),
+            Some(5) if place.together == Together::Block && self.keeps_all_threads && self.one_in(3) => {
+                self.bulk_copy().into()
+            }
             Some(5) if place.together == Together::Block => self.barrier().into(),
             Some(6) if place.together != Together::None => self.warp_operation(place).into(),
             Some(7) if !self.functions.is_empty() => self.call(place).into(),

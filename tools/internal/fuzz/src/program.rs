@@ -72,7 +72,8 @@ impl Program {
             })
             .collect();
         let text = format!(
-            ".shared .align 16 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
+            ".shared .align 128 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
+.shared .b64 gate;\n.shared .align 128 .b8 map[128];\n.global .align 128 .b8 maps[{BLOCKS}][128];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
 .global .align 16 .b32 fixed[4] = {{0x7f80ff01, 0x00008000, 3, 0xc0ffee00}};
 {functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
@@ -88,7 +89,7 @@ impl Program {
         let mut written = String::new();
         write(&text, &self.root.bodies, &mut written);
         let declarations = library::declarations(&written);
-        format!(".version 8.2\n.target sm_90\n.address_size 64\n{declarations}{written}")
+        format!(".version 8.6\n.target sm_90a\n.address_size 64\n{declarations}{written}")
     }
 }
 

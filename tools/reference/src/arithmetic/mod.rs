@@ -47,6 +47,7 @@ pub fn compute(instruction: &Instruction, sources: &[u64], carry: &mut bool) -> 
         Op::Fence { .. } | Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) => return None,
         Op::Clear(_) => return None,
         Op::Warpgroup(_) => return None,
+        Op::Async(_) => return None,
         Op::Texture(_) | Op::Surface(_) | Op::Query(_) => return None,
         Op::Branch(_) | Op::BranchIndexed { .. } | Op::Call(_) | Op::CallIndirect => return None,
         Op::Allocate { .. } | Op::StackSave | Op::StackRestore => return None,

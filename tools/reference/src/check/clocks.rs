@@ -25,6 +25,12 @@ impl Clock {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 
+    /// Whether it knows of what an actor did at a time of its own.
+    pub fn holds(&self, actor: Actor, time: u32) -> bool {
+        let row = self.0.as_ref().and_then(|rows| rows.get(&actor.block));
+        row.is_some_and(|row| row[usize::from(actor.thread)] >= time)
+    }
+
     fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -104,9 +110,8 @@ impl Clocks {
 
     /// Whether what an actor did at a time of its own happens before all that a thread does now.
     pub fn precedes(&self, actor: Actor, time: u32, thread: usize) -> bool {
-        let row = || self.threads[thread].known.0.as_ref()?.get(&actor.block);
         let is_itself = actor.block == self.block && usize::from(actor.thread) == thread;
-        is_itself || row().is_some_and(|row| row[usize::from(actor.thread)] >= time)
+        is_itself || self.threads[thread].known.holds(actor, time)
     }
 
     /// Adds to a clock all that some threads know and have done.

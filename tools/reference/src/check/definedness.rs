@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use ptxvk_ptx::{
-    AtomicOp, BitOp, Destination, DestinationKind, Instruction, Logic, Op, Source, SourceKind, Space,
-    VariableId, WarpOp,
+    AsyncOp, AtomicOp, BitOp, Destination, DestinationKind, Instruction, Logic, Op, Source, SourceKind,
+    Space, VariableId, WarpOp,
 };
 use smallvec::{SmallVec, smallvec};
 
@@ -135,6 +135,7 @@ impl Definedness {
             _ if !runs => return,
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => (1, "uses it as an address"),
             Op::Clear(_) | Op::Copy { .. } => (2, "uses it as an address"),
+            Op::Async(AsyncOp::Bulk(_)) => (self.sources.len(), "uses it as an address"),
             Op::BranchIndexed { .. } | Op::CallIndirect => (1, "branches on it"),
             // Any other instruction may take undefined bits.
             _ => return,

@@ -24,6 +24,9 @@ pub enum Kind {
     MaskMismatch,
     Lockstep,
     WaitsForBlock,
+    NotAwaited,
+    OverwrittenEarly,
+    MissingProxyFence,
 }
 
 /// Something wrong, with the threads and the instructions that take part. The first of those is to blame.

@@ -7,16 +7,18 @@ mod bounds;
 mod clocks;
 mod definedness;
 mod findings;
+mod flights;
 mod meetings;
 mod polling;
 mod races;
 
 pub(crate) use bounds::Lines;
 pub use findings::{Finding, Kind};
-use ptxvk_ptx::{Instruction, MatrixOp, Op, Space, WarpOp};
+pub(crate) use flights::Completion;
+use ptxvk_ptx::{AsyncOp, Instruction, MatrixOp, Op, Space, WarpOp};
 
 use crate::launch::Launch;
-use crate::location::Touch;
+use crate::location::{Location, Touch};
 use crate::meeting::{Meeting, members};
 use crate::memory::Memory;
 use crate::thread::{State, Thread};
@@ -28,6 +30,7 @@ pub struct Checker {
     pub(crate) bounds: bounds::Bounds,
     pub(crate) definedness: definedness::Definedness,
     clocks: clocks::Clocks,
+    pub(crate) flights: flights::Flights,
     races: races::Races,
     absences: meetings::Absences,
     /// Whether the lanes that have just met wrote for each other.
@@ -46,11 +49,13 @@ impl Checker {
 
     pub(crate) fn start_launch(&mut self, launch: &Launch) {
         self.clocks = clocks::Clocks::default();
+        self.flights = flights::Flights::default();
         self.races = races::Races::new(launch);
     }
 
     pub(crate) fn start_block(&mut self, launch: &Launch, number: usize, threads: &[Thread]) {
         self.clocks.start_block(number as u32, threads.len());
+        self.flights.start_block();
         self.races.start_block();
         self.definedness.start_block(launch, threads);
         self.absences = meetings::Absences::new(threads.len());
@@ -64,6 +69,9 @@ impl Checker {
         }
         if let Op::Fence { scope, .. } = instruction.op {
             self.clocks.fence(index(thread), scope);
+        }
+        if let Op::Async(op) = instruction.op {
+            self.flights.follow(&mut self.clocks, launch, thread, op);
         }
         if let Op::Store(_) | Op::Atomic(..) = instruction.op {
             self.absences.note_store(&mut self.findings, launch, thread);
@@ -85,9 +93,16 @@ impl Checker {
         self.definedness.follow_bytes(&mut self.findings, launch, thread, touch);
         if matches!(touch.location.space, Space::Shared | Space::Global) {
             self.clocks.acquire(index(thread), touch);
-            self.races.check(&mut self.findings, launch, &self.clocks, thread, touch, changed);
+            let moment = self.flights.moment(&self.clocks, thread, touch.effect);
+            let history = races::History { clocks: &self.clocks, flights: &self.flights, now: moment };
+            self.races.check(&mut self.findings, launch, history, thread, touch, changed);
             self.clocks.release(index(thread), touch);
         }
+    }
+
+    /// A thread has found that the latest phase of an mbarrier is complete.
+    pub(crate) fn pass_mbarrier(&mut self, launch: &Launch, thread: &Thread, mbarrier: Location) {
+        self.flights.await_phase(&self.clocks, launch, thread, mbarrier);
     }
 
     /// A whole warp is at a barrier.
@@ -124,9 +139,10 @@ impl Checker {
             self.absences.suspect(Kind::MaskMismatch, launch, first, named);
         }
         self.definedness.follow_meeting(launch, warp, meeting);
-        self.stored_together = matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
+        let copies_map = matches!(op, Some(Op::Async(AsyncOp::CopyTensorMap { .. })));
+        self.stored_together = copies_map || matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
         // Shuffles and votes order no memory.
-        if matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_) | Op::Warpgroup(_))) {
+        if copies_map || matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_) | Op::Warpgroup(_))) {
             self.synchronise(warp, meeting.lanes);
         }
     }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::clocks::Clocks;
 use super::findings::{Actor, Findings, Kind, space_name, verb};
+use super::flights::{Flights, Moment};
 use super::polling::{self, Poll};
 use crate::launch::Launch;
 use crate::location::{Effect, Touch};
@@ -20,12 +21,21 @@ const PAGE_WORDS: usize = 64;
 #[derive(Clone, Copy)]
 struct Record {
     actor: Actor,
-    time: u32,
+    moment: Moment,
     effect: Effect,
     order: Order,
     scope: Scope,
     /// For a write: others have written the same, so a reader need not follow this very one.
     is_repeated: bool,
+}
+
+/// What tells whether one access happens before another.
+#[derive(Clone, Copy)]
+pub struct History<'a> {
+    pub clocks: &'a Clocks,
+    pub flights: &'a Flights,
+    /// When the new access takes place.
+    pub now: Moment,
 }
 
 /// What a word or a byte remembers.
@@ -84,8 +94,10 @@ impl Record {
 /// Adds an access to a cell. Returns the earlier ones that conflict with it and do not happen before it.
 ///
 /// A store `is_silent` if it has changed nothing.
-fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, clocks: &Clocks, warp_size: u32) -> Cell {
-    let precedes = |old: Record| clocks.precedes(old.actor, old.time, new.actor.thread.into());
+fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, history: History, warp_size: u32) -> Cell {
+    let precedes = |old: Record| {
+        history.flights.precedes(history.clocks, old.actor, old.moment, new.actor.thread.into())
+    };
 
     // One that repeats a concurrent store is no worse than a read.
     let is_concurrent_store = |old: &&mut Record| old.effect == Effect::Write && !precedes(**old);
@@ -110,6 +122,23 @@ fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, clocks: &Clocks, war
     unordered
 }
 
+/// What a plain instruction has written reaches the asynchronous proxy only through a fence.
+fn check_proxy_fence(
+    findings: &mut Findings,
+    launch: &Launch,
+    flights: &Flights,
+    new: Record,
+    cells: &[Cell],
+) {
+    let mut writes = cells.iter().flatten().flatten().filter(|old| old.writes());
+    if let Some(old) = writes.find(|old| !flights.is_fenced(old.actor, old.moment)) {
+        findings.report(launch, Kind::MissingProxyFence, &[(new.actor, "reads"), (old.actor, "writes")], || {
+            "an asynchronous operation reads shared memory, and no `fence.proxy.async` has followed its write"
+                .to_owned()
+        });
+    }
+}
+
 impl Races {
     pub fn new(launch: &Launch) -> Races {
         Races { polls: polling::polls(launch), ..Races::default() }
@@ -124,7 +153,7 @@ impl Races {
         &mut self,
         findings: &mut Findings,
         launch: &Launch,
-        clocks: &Clocks,
+        history: History,
         thread: &Thread,
         touch: Touch,
         changed: u32,
@@ -132,7 +161,7 @@ impl Races {
         let Touch { location, count, effect, access } = touch;
         let new = Record {
             actor: Actor::of(launch, thread),
-            time: clocks.time(thread.index as usize),
+            moment: history.now,
             effect,
             order: access.order,
             scope: access.scope,
@@ -147,10 +176,16 @@ impl Races {
             let is_silent = effect == Effect::Write && (changed >> start) & ((1 << bytes) - 1) == 0;
             let shadow = if location.space == Space::Shared { &mut self.shared } else { &mut self.global };
             let cells = shadow.cells(address / WORD_BYTES as u64, bytes == WORD_BYTES);
+            if location.space == Space::Shared
+                && effect == Effect::Read
+                && history.flights.is_in_async_proxy()
+            {
+                check_proxy_fence(findings, launch, history.flights, new, cells);
+            }
             let touched = cells.iter_mut().skip(address as usize % WORD_BYTES).take(bytes);
             let warp_size = launch.settings.warp_size;
             let unordered: SmallVec<[_; 4]> =
-                touched.flat_map(|cell| visit(cell, new, is_silent, clocks, warp_size)).flatten().collect();
+                touched.flat_map(|cell| visit(cell, new, is_silent, history, warp_size)).flatten().collect();
             for old in unordered {
                 self.judge(findings, launch, new, old, location.space);
             }
@@ -186,7 +221,25 @@ impl Races {
 
         let actors = [new, old].map(|record| (record.actor, verb(record.effect)));
         let space = space_name(space);
-        if is_in_step && ((are_volatile && !is_polled) || (is_race && is_customary)) {
+        if is_race && old.moment.is_asynchronous() {
+            let actors =
+                [actors[0], (old.actor, if old.writes() { "may still write" } else { "may still read" })];
+            let (kind, what) = match new.effect {
+                Effect::Read => (Kind::NotAwaited, "read"),
+                Effect::Write | Effect::Update => (Kind::OverwrittenEarly, "overwritten"),
+            };
+            findings.report(launch, kind, &actors, || {
+                format!(
+                    "{space} memory is {what} before the asynchronous operation that uses it has been awaited"
+                )
+            });
+        } else if is_race && new.moment.is_asynchronous() && new.writes() {
+            findings.report(launch, Kind::OverwrittenEarly, &actors, || {
+                format!(
+                    "an asynchronous operation overwrites {space} memory that another thread may still use"
+                )
+            });
+        } else if is_in_step && ((are_volatile && !is_polled) || (is_race && is_customary)) {
             findings.report(launch, Kind::Lockstep, &actors, || {
                 format!(
                     "two lanes of a warp use the same {space} memory, in an order that only lockstep gives"

@@ -1,27 +1,37 @@
-//! `cp.async` and `mbarrier`. A copy is made at once, as the manual allows, so no wait for one is left.
+//! `cp.async`, and the fences between proxies.
 //!
 //! The manual's sections are "Data Movement and Conversion Instructions" and "Parallel Synchronization and
 //! Communication Instructions".
 
-use super::Decoder;
 use super::memory::Qualifiers;
+use super::{Decoder, bulk, mbarrier, tensor_map};
 use crate::Type::*;
 use crate::diagnostic::Result;
 use crate::parse::OperandKind;
-use crate::{Access, Destination, DestinationKind, MbarrierOp, Op, Order, Scope, Space};
+use crate::{AsyncOp, Op, Order, Queue, Space};
 
 pub fn cp(d: &mut Decoder) -> Result<Op> {
-    if !d.flag("async") || d.modifiers.iter().any(|modifier| modifier.name == "bulk") {
+    let reduces = d.flag("reduce");
+    if !d.flag("async") {
         return Err(d.missing("`.async`"));
     }
-    if d.flag("commit_group") || d.flag("wait_all") {
-        return Ok(Op::Hint);
+    if d.flag("bulk") {
+        return bulk::bulk(d, reduces);
+    }
+    if reduces {
+        return Err(d.missing("`.bulk`"));
+    }
+    if d.flag("commit_group") {
+        return Ok(Op::Async(AsyncOp::Commit(Queue::Copies)));
+    }
+    if d.flag("wait_all") {
+        return Ok(Op::Async(AsyncOp::Wait { queue: Queue::Copies, pending: 0, commits: true }));
     }
     if d.flag("wait_group") {
-        return d.immediate(|_| true, "a number").map(|_| Op::Hint);
+        return wait_group(d, Queue::Copies);
     }
     if d.flag("mbarrier") && d.flag("arrive") {
-        return arrive_after_copies(d);
+        return mbarrier::arrive_after_copies(d);
     }
     let to = Qualifiers::take(d, &[Order::Weak]);
     let from = Qualifiers::take(d, &[Order::Weak]);
@@ -46,48 +56,45 @@ pub fn cp(d: &mut Decoder) -> Result<Op> {
     Ok(Op::Copy { to: accesses.0, from: accesses.1, bytes: bytes as u32 })
 }
 
-/// Without `.noinc` the pending count is raised first, so the arrival only publishes the copies.
-fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
-    let counts = d.flag("noinc");
-    let space = d.keyword();
-    let ty = d.ty(&[B64])?;
-    d.results.push(Destination { ty, kind: DestinationKind::Sink });
-    let (space, offset) = d.address(space)?;
-    d.constant(U32, counts.into());
-    let access = Access { space, offset, order: Order::Release, scope: Scope::Block };
-    Ok(Op::Mbarrier(MbarrierOp::Arrive { drops: false }, access))
+/// Takes the number of groups that may stay pending.
+pub fn wait_group(d: &mut Decoder, queue: Queue) -> Result<Op> {
+    let pending = d.immediate(|_| true, "a number")? as u32;
+    Ok(Op::Async(AsyncOp::Wait { queue, pending, commits: false }))
 }
 
-pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
-    let names = ["init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait", "pending_count"];
-    let name = d.take(|name| names.into_iter().find(|&known| known == name));
-    let name = name.ok_or_else(|| d.missing("an operation, such as `.arrive`"))?;
-    let by_parity = name.ends_with("wait") && d.flag("parity");
-    if name.starts_with("arrive") {
-        d.flag("noComplete");
+/// `fence.proxy` and `membar.proxy`. All accesses go through one proxy here, so only what a fence orders between threads is
+/// left of it.
+pub fn proxy_fence(d: &mut Decoder) -> Result<Op> {
+    if d.modifiers.iter().any(|modifier| modifier.name.contains("fabric")) {
+        return Err(d.unsupported().help("there is no fabric between devices"));
     }
-    // Ordering more than is asked for does no harm.
-    let space = Qualifiers::take(d, &[Order::Relaxed, Order::Acquire, Order::Release]).space;
-    let ty = d.ty(&[B64])?;
-    let mut access = Access { space, offset: 0, order: Order::AcquireRelease, scope: Scope::Block };
-    match name {
-        "pending_count" => {
-            return d.signature(U32, &[ty]).map(|()| Op::Mbarrier(MbarrierOp::PendingCount, access));
-        }
-        "init" | "inval" => {}
-        _ => d.signature(if name.ends_with("wait") { Pred } else { ty }, &[])?,
+    if d.flag("alias") {
+        return Ok(Op::Hint);
     }
-    (access.space, access.offset) = d.address(space)?;
-    let op = match name {
-        "inval" => return Ok(Op::Hint),
-        "init" => d.source(U32).map(|()| MbarrierOp::Initialise)?,
-        "test_wait" | "try_wait" => {
-            d.source(if by_parity { U32 } else { ty })?;
-            // How long it may block.
-            d.source_or(U32, 0)?;
-            MbarrierOp::Test { by_parity }
-        }
-        _ => d.source_or(U32, 1).map(|()| MbarrierOp::Arrive { drops: name == "arrive_drop" })?,
-    };
-    Ok(Op::Mbarrier(op, access))
+    if d.flag("async") {
+        mbarrier::space(d).or_else(|| d.one_of(&[("global", Space::Global)]));
+        return Ok(Op::Async(AsyncOp::ProxyFence));
+    }
+    let is_for_maps = d.one_of(&[("tensormap::generic", true), ("async::generic", false)]);
+    let is_for_maps = is_for_maps.ok_or_else(|| d.missing("a proxy, such as `.async`"))?;
+    let acquires = d.one_of(&[("acquire", true), ("release", false)]);
+    let acquires = acquires.ok_or_else(|| d.missing("`.acquire` or `.release`"))?;
+    if !is_for_maps && !restriction(d, acquires) {
+        return Err(d.missing("`.sync_restrict`"));
+    }
+    let scope = d.keyword().ok_or_else(|| d.missing("a scope, such as `.gpu`"))?;
+    if is_for_maps && acquires {
+        d.address(None)?;
+        tensor_map::size(d)?;
+    }
+    Ok(Op::Fence { scope, sequential: false })
+}
+
+/// Takes what lets a fence that only acquires, or only releases, order less. It orders everything all the same.
+pub fn restriction(d: &mut Decoder, acquires: bool) -> bool {
+    if acquires {
+        d.flag("sync_restrict::shared::cluster")
+    } else {
+        d.flag("sync_restrict::shared::cta") || d.flag("mbarrier_init")
+    }
 }

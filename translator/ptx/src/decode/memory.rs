@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Decoder;
+use super::{Decoder, asynchronous};
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
 use crate::parse::{Operand, OperandKind};
@@ -227,6 +227,9 @@ pub fn advise(d: &mut Decoder) -> Result<Op> {
     if d.opcode() == "prefetch" && d.flag("L1::32B") && !d.flag("valid_addr") {
         return Err(d.missing("`.valid_addr`"));
     }
+    if d.opcode() == "prefetch" {
+        d.flag("tensormap");
+    }
     Qualifiers::take(d, &[Order::Weak]).address(d)?;
     if !d.opcode().starts_with("prefetch") {
         d.source(U32)?;
@@ -278,7 +281,7 @@ pub fn isspacep(d: &mut Decoder) -> Result<Op> {
 
 pub fn membar(d: &mut Decoder) -> Result<Op> {
     if d.flag("proxy") {
-        return proxy_fence(d);
+        return asynchronous::proxy_fence(d);
     }
     let scope = d.keyword().ok_or_else(|| d.missing("`.cta`, `.gl` or `.sys`"))?;
     Ok(Op::Fence { scope, sequential: d.module.header.architecture >= 70 })
@@ -286,16 +289,15 @@ pub fn membar(d: &mut Decoder) -> Result<Op> {
 
 pub fn fence(d: &mut Decoder) -> Result<Op> {
     if d.flag("proxy") {
-        return proxy_fence(d);
+        return asynchronous::proxy_fence(d);
     }
-    let sequential = d.one_of(&[("sc", true), ("acq_rel", false), ("acquire", false), ("release", false)]);
+    let sequential = match d.one_of(&[("acquire", true), ("release", false)]) {
+        Some(acquires) => {
+            asynchronous::restriction(d, acquires);
+            false
+        }
+        None => d.one_of(&[("sc", true), ("acq_rel", false)]).unwrap_or(false),
+    };
     let scope = d.keyword().ok_or_else(|| d.missing("a scope, such as `.gpu`"))?;
-    Ok(Op::Fence { scope, sequential: sequential.unwrap_or(false) })
-}
-
-/// All accesses go through one proxy here.
-fn proxy_fence(d: &mut Decoder) -> Result<Op> {
-    d.one_of(&[("alias", ()), ("async", ())]).ok_or_else(|| d.missing("`.alias` or `.async`"))?;
-    d.keyword::<Space>();
-    Ok(Op::Hint)
+    Ok(Op::Fence { scope, sequential })
 }

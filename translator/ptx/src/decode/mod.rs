@@ -5,6 +5,7 @@
 
 mod asynchronous;
 mod bits;
+mod bulk;
 mod compare;
 mod control;
 mod convert;
@@ -13,6 +14,7 @@ mod float;
 mod image;
 mod integer;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod mixed;
 mod narrow;
@@ -20,6 +22,7 @@ mod operands;
 mod rules;
 mod sparsity;
 mod table;
+mod tensor_map;
 mod video;
 mod warp;
 mod warpgroup;

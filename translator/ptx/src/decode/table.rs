@@ -2,7 +2,7 @@
 
 use super::{
     Decode, Decoder, asynchronous, bits, compare, control, convert, encoded, float, image, integer, matrix,
-    memory, mixed, sparsity, video, warp, warpgroup,
+    mbarrier, memory, mixed, sparsity, tensor_map, video, warp, warpgroup,
 };
 use crate::diagnostic::{Problem, Result, Span};
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
@@ -98,7 +98,8 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "membar" => memory::membar,
         "fence" => memory::fence,
         "cp" => asynchronous::cp,
-        "mbarrier" => asynchronous::mbarrier,
+        "mbarrier" => mbarrier::mbarrier,
+        "tensormap" => tensor_map::tensormap,
 
         "tex" | "tld4" => image::tex,
         "txq" | "suq" => image::query,
@@ -132,7 +133,6 @@ pub fn find(opcode: &str) -> Option<Decode> {
 #[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
     "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
-    "tensormap",
 ];
 
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
@@ -147,9 +147,8 @@ pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
 pub fn is_for_later_devices(name: &str) -> bool {
     #[rustfmt::skip]
     const NAMES: &[&str] = &[
-        "block_scale", "bulk", "cluster", "clusterlaunchcontrol", "complete_tx", "e2m1", "e2m3", "e3m2",
-        "expect_tx", "getctarank", "kind", "mapa", "mbarrier_init", "multimem", "sp", "sync_restrict", "tcgen05",
-        "tensormap",
+        "block_scale", "cluster", "clusterlaunchcontrol", "e2m1", "e2m3", "e3m2",
+        "getctarank", "kind", "mapa", "multimem", "sp", "tcgen05",
     ];
     name.split("::").any(|part| NAMES.contains(&part))
 }

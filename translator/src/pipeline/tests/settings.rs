@@ -15,7 +15,8 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::reductions::{self, Reductions};
 use crate::threads::{
-    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, scheduled, twin_barriers,
+    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, scheduled, spin_waits,
+    twin_barriers,
 };
 use crate::{Math, Target, legalise, limits, ptx};
 
@@ -119,6 +120,7 @@ impl Settings {
             Pass::ScalarMatrices => legalise::expand_matrices(f, math, target.subgroup_size),
             Pass::Staging => legalise::stage_matrices(f, &demand, target),
 
+            Pass::SpinWaits => spin_waits::replace_by_barriers(f, &spin_waits::find(f)),
             Pass::PlainLoads => phases::make_plain(f, &phases::loads_without_races(f)),
             Pass::SubgroupReductions => reductions::keep_for_subgroups(f, offered, warp_size),
             Pass::ExpandReductions => reductions::expand(f, warp_size),
