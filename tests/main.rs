@@ -3,6 +3,7 @@
 mod bad_input;
 mod checking;
 mod clients;
+mod clusters;
 mod command_line;
 mod comparing;
 mod control_flow;

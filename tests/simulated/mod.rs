@@ -1,5 +1,6 @@
 //! What only a simulated GPU shows. These tests do not depend on the driver that the others run on.
 
+mod clusters;
 mod compiling;
 mod driver;
 mod floats;

@@ -33,7 +33,10 @@ impl Trial {
     }
 
     pub fn interpret(&self) -> Outcome {
-        let mut machine = Interpreter::new(64);
+        self.interpret_on(&mut Interpreter::new(64))
+    }
+
+    pub fn interpret_on(&self, machine: &mut Interpreter) -> Outcome {
         machine.warp_size = self.options.warp_size.unwrap_or(32);
         machine.stack_bytes = self.options.stack_bytes;
         let program = machine.load(self.module.typed().clone()).unwrap();
@@ -43,14 +46,14 @@ impl Trial {
         if let Some(image) = &self.image {
             machine.create_texture(image, data, Some(program.address_of("image").unwrap())).unwrap();
         }
-        let Shape { grid, block, shared_bytes, .. } = self.shape;
-        let shape = ptxvk_reference::Shape { grid, block, shared_bytes };
+        let Shape { grid, block, shared_bytes, cluster, .. } = self.shape;
+        let shape = ptxvk_reference::Shape { grid, block, shared_bytes, cluster };
         machine
             .run(&program, "k", shape, &[data.to_le_bytes().to_vec()])
             .map_err(|error| error.to_string())?;
         let mut words = vec![0; self.data.len()];
         machine.memory.read(data, bytemuck::cast_slice_mut(&mut words)).unwrap();
-        Ok((words, String::from_utf8(machine.printed).unwrap()))
+        Ok((words, String::from_utf8(std::mem::take(&mut machine.printed)).unwrap()))
     }
 
     pub fn run(&self, form: ThreadForm) -> Outcome {

@@ -15,6 +15,9 @@ const WINDOW_TAG: u64 = 0x5050;
 pub struct Addressing {
     /// The type of a global or generic pointer.
     pub ty: Type,
+    /// Whether a shared address holds its block's rank, as it does where a workgroup runs a cluster. The window of
+    /// shared memory is then that of the whole cluster.
+    pub has_ranks: bool,
 }
 
 impl Addressing {
@@ -30,7 +33,12 @@ impl Addressing {
 
     pub fn is_in_window(self, b: &mut Builder, pointer: Value, memory: Memory) -> Value {
         let offset = b.sub(pointer, self.window(memory));
-        b.below(offset, limits::SHARED_BYTES)
+        b.below(offset, self.window_bytes(memory))
+    }
+
+    pub fn window_bytes(self, memory: Memory) -> u64 {
+        let blocks = if self.has_ranks && memory == Memory::Shared { limits::CLUSTER_BLOCKS } else { 1 };
+        u64::from(blocks) * limits::SHARED_BYTES
     }
 
     pub fn offset_in_window(self, b: &mut Builder, pointer: Value, memory: Memory) -> Value {

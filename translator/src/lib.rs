@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
-pub use ptxvk_abi::{description, fault, heap, limits, printing, texture};
+pub use ptxvk_abi::{cluster, description, fault, heap, limits, printing, texture};
 use ptxvk_ptx::{self as ptx, diagnostic};
 pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
 pub use uses::Uses;
@@ -55,6 +55,9 @@ pub struct Options {
     pub math: Math,
     /// Fixes the block size, which is otherwise a specialisation constant.
     pub block: Option<[u32; 3]>,
+    /// The blocks of a cluster in x, y and z. By default those of `.reqnctapercluster`, or else the kernel is for launches
+    /// without clusters.
+    pub cluster: Option<[u32; 3]>,
     /// The most dynamic shared memory that a launch will ask for. If that does not fit the target beside the
     /// rest, the kernel keeps its shared memory in global scratch.
     pub dynamic_shared_bytes: u32,

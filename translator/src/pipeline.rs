@@ -11,8 +11,8 @@ use crate::description::{self, Description};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::ir::Op;
 use crate::passes::{
-    Declined, arrays, closing_barriers, locals, narrow, reducible, simplify, spaces, ssa, structure,
-    top_tests,
+    Declined, arrays, closing_barriers, clusters, locals, narrow, reducible, simplify, spaces, ssa,
+    structure, top_tests,
 };
 use crate::target::Needs;
 use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
@@ -47,9 +47,9 @@ fn translate_observed(
     let circumstances = Circumstances::new(options, module.ptx.header.architecture, plan.warp_size);
     let most_threads = plan.threads().or(kernel.max_threads).unwrap_or(limits::BLOCK_THREADS);
     let demand = legalise::Demand {
-        threads: most_threads.min(limits::BLOCK_THREADS),
+        threads: plan.clusters.workgroup_threads(most_threads).min(limits::BLOCK_THREADS),
         static_bytes: plan.shared_bytes,
-        dynamic_bytes: options.dynamic_shared_bytes,
+        dynamic_bytes: plan.further_shared_bytes(options.dynamic_shared_bytes),
     };
     let mut needs = Needs::new(target);
 
@@ -60,6 +60,9 @@ fn translate_observed(
     passes.run(Pass::Arrays, arrays::name_shared_arrays);
     passes.run(Pass::Simplify, simplify::simplify);
     passes.run(Pass::Spaces, |f| spaces::resolve_generic_accesses(f, plan.addressing));
+    if let Some(size) = plan.joined_cluster() {
+        passes.run(Pass::Clusters, |f| clusters::join_cluster(f, size, plan.shared_bytes));
+    }
     passes.run(Pass::Simplify, simplify::simplify);
     passes.run(Pass::Narrow, narrow::narrow);
     passes.run(Pass::Locals, locals::promote_locals);
@@ -94,7 +97,7 @@ fn translate_observed(
 
     let interface = spirv::Interface {
         name: &kernel.name,
-        invocations: plan.threads().map(|count| threads.invocations(count)),
+        invocations: function.threads().map(|count| threads.invocations(count)),
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         reconvergence: threads.reconvergence,
@@ -133,6 +136,7 @@ fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> 
     description.address_bits = module.ptx.address_bits;
     description.workarounds = options.target.workarounds.clone();
     description.block = plan.block;
+    description.set_clusters(plan.clusters);
     description.max_threads = kernel.max_threads;
     description.static_shared_bytes = plan.shared_bytes;
     description.sources = module.ptx.sources.linked().to_vec();

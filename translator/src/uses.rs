@@ -13,11 +13,13 @@ pub struct Uses {
     pub printf: bool,
     /// Recursion or `alloca`.
     pub stack: bool,
+    /// Other blocks of its cluster, which must then fit a workgroup; see [`crate::cluster::Clusters::blocks_interact`].
+    pub cluster: bool,
 }
 
 impl Uses {
     pub(crate) fn of(module: &ptx::Module, plan: &Plan) -> Uses {
-        let mut uses = Uses::default();
+        let mut uses = Uses { cluster: plan.clusters.blocks_interact, ..Uses::default() };
         for &id in &plan.calls.functions {
             match module.service(id) {
                 Some(Service::Allocate | Service::Free) => uses.heap = true,

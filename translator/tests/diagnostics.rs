@@ -62,6 +62,9 @@ fn wrong_instructions_are_invalid() {
         ("ld.param.u64 %rd1, [n];", "outside `n`"),
         ("st.param.u32 [n], 1;", "cannot be written"),
         (".reg .u32 a, a;", "declared twice"),
+        (".shared::cluster .b32 far;", "declared with `.shared`"),
+        ("barrier.cluster.wait.relaxed;", "`.relaxed`"),
+        ("mapa.u64 %rd1, s, 1;", "cannot take the variable `s`"),
     ] {
         check(&kernel(body), Invalid, message);
     }
@@ -70,8 +73,6 @@ fn wrong_instructions_are_invalid() {
 #[test]
 fn what_is_not_translated_is_refused_by_name() {
     for (body, message) in [
-        ("ld.shared::cluster.u32 %r1, [%r2];", "`.shared::cluster`"),
-        ("barrier.cluster.arrive;", "`.cluster`"),
         ("tcgen05.fence::before_thread_sync;", "`tcgen05`"),
     ] {
         check(&kernel(body), Unsupported, message);

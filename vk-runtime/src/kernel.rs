@@ -65,6 +65,8 @@ pub struct Kernel {
 #[derive(Clone)]
 pub(crate) struct Prepared {
     pub shape: Shape,
+    /// The same as it is dispatched; see [`Shape::in_workgroups`].
+    pub dispatched: Shape,
     pub variant: Arc<Variant>,
     /// Absent if compiling is left to the stream; see [`Kernel::compilation`].
     pub pipeline: Option<vk::Pipeline>,
@@ -74,6 +76,7 @@ pub(crate) struct Prepared {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct VariantKey {
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     small_grid: bool,
     /// The dynamic shared memory that the translator is told of.
     dynamic_shared_bytes: u32,
@@ -125,7 +128,7 @@ impl Kernel {
 
     /// How it is translated for a launch.
     pub fn description_for(&self, shape: Shape) -> Result<Description> {
-        Ok(self.variant(shape)?.description.clone())
+        Ok(self.variant(shape)?.0.description.clone())
     }
 
     /// Translates and compiles it for a launch, which otherwise does that itself. Threads can prepare several kernels, or
@@ -139,17 +142,37 @@ impl Kernel {
         if let Some(last) = lock(&self.last_prepared).as_ref().filter(|last| last.shape == shape) {
             return Ok(last.clone());
         }
-        let variant = self.variant(shape)?;
-        let prepared = Prepared { shape, pipeline: self.pipeline(&variant, shape)?, variant };
+        let (variant, dispatched) = self.variant(shape)?;
+        let prepared = Prepared { shape, dispatched, pipeline: self.pipeline(&variant, shape)?, variant };
         if prepared.pipeline.is_some() {
             *lock(&self.last_prepared) = Some(prepared.clone());
         }
         Ok(prepared)
     }
 
-    fn variant(&self, shape: Shape) -> Result<Arc<Variant>> {
+    /// Also gives the shape that is dispatched.
+    fn variant(&self, shape: Shape) -> Result<(Arc<Variant>, Shape)> {
+        let shape = shape.check(&self.description, &self.device.info().limits)?;
+        let variant = self.variant_for_grid(shape)?;
+        self.check_clusters(&variant.description, shape)?;
+        let dispatched = shape.in_workgroups(&variant.description);
+        Ok((variant, dispatched))
+    }
+
+    fn check_clusters(&self, translated: &Description, shape: Shape) -> Result<()> {
+        let clusters = translated.clusters;
+        let refusal = |why| Error::Invalid(format!("cannot launch `{}`: {why}", translated.kernel));
+        if clusters.size != shape.cluster {
+            let [own, asked] = [clusters.size, shape.cluster]
+                .map(|size| size.map_or("no clusters".to_owned(), |size| format!("clusters of {size:?}")));
+            return Err(refusal(format!("it was translated for {own}, and the launch has {asked}")));
+        }
+        clusters.check_fit(shape.threads(), self.device.info().limits.block_threads).map_err(refusal)
+    }
+
+    /// It counts a workgroup for each block. There are fewer if one runs a cluster, and then they fit all the more.
+    fn variant_for_grid(&self, shape: Shape) -> Result<Arc<Variant>> {
         let info = self.device.info();
-        shape.check(&self.description, &info.limits)?;
         let is_whole =
             |scratch_bytes| shape.parts(0..shape.blocks(), &info.limits, scratch_bytes).nth(1).is_none();
         if shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID) && is_whole(0) {
@@ -173,7 +196,8 @@ impl Kernel {
         let sizes: &[u32] =
             if own_bytes <= room.into() { &[0, shape.shared_bytes, u32::MAX] } else { &[u32::MAX] };
         for &dynamic_shared_bytes in sizes {
-            let key = VariantKey { block: shape.block, small_grid, dynamic_shared_bytes };
+            let key =
+                VariantKey { block: shape.block, cluster: shape.cluster, small_grid, dynamic_shared_bytes };
             let variant = self.variants.get_or_make(key, || self.translate(key).map(Arc::new))?;
             needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
             if needs <= room.into() {
@@ -198,7 +222,7 @@ impl Kernel {
 
     fn translate(
         &self,
-        VariantKey { block, small_grid, dynamic_shared_bytes }: VariantKey,
+        VariantKey { block, cluster, small_grid, dynamic_shared_bytes }: VariantKey,
     ) -> Result<Variant> {
         let device = &self.device;
         let translator::Kernel { spirv, description, .. } = match &self.origin {
@@ -208,6 +232,7 @@ impl Kernel {
                 options.target.shared_bytes = self.room();
                 options.small_grid = small_grid;
                 options.block = Some(block);
+                options.cluster = cluster;
                 options.dynamic_shared_bytes = dynamic_shared_bytes;
                 let name = &self.description.kernel;
                 self.watch.during(name, || source.translate(name, &options))?
@@ -298,6 +323,7 @@ fn check_layout(description: &Description) -> Result<()> {
         && push.values.iter().all(|constant| fits(constant.offset, constant.value.bytes(), push.bytes))
         && parameter_bytes <= if push.hold_parameters { push.bytes } else { 1 << 16 }
         && description.subgroups.is_none_or(|subgroups| subgroups.threads >= subgroups.size)
+        && description.clusters.directives.size(description.clusters.size) == Ok(description.clusters.size)
         && push.bytes.is_multiple_of(4)
         && push.has(LaunchValue::TableAddress) != description.tables.is_empty();
     if is_sound {

@@ -71,7 +71,7 @@ pub struct Paces(Mutex<FxHashMap<u64, Arc<Pace>>>);
 impl Paces {
     pub fn of(&self, shape: Shape, parameters: &[Parameter], arguments: &[u8]) -> Arc<Pace> {
         let mut class = FxHasher::default();
-        (shape.block, shape.shared_bytes, shape.blocks().leading_zeros()).hash(&mut class);
+        (shape.block, shape.cluster, shape.shared_bytes, shape.blocks().leading_zeros()).hash(&mut class);
         for parameter in parameters.iter().filter(|one| !one.is_array && !one.ty.starts_with('f')) {
             let bytes = &arguments[parameter.offset as usize..][..parameter.size as usize];
             let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));

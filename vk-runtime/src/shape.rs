@@ -24,12 +24,14 @@ pub struct Shape {
     pub block: [u32; 3],
     /// Dynamic shared memory for each block.
     pub shared_bytes: u32,
+    /// Blocks of a cluster in x, y and z. Without it, the kernel's `.reqnctapercluster` holds, or there are no clusters.
+    pub cluster: Option<[u32; 3]>,
 }
 
 impl Shape {
     /// A grid of blocks, without dynamic shared memory.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Shape {
-        Shape { grid, block, shared_bytes: 0 }
+        Shape { grid, block, shared_bytes: 0, cluster: None }
     }
 
     /// The same in one dimension.
@@ -42,6 +44,17 @@ impl Shape {
         Shape { shared_bytes, ..self }
     }
 
+    /// This shape with clusters, of which its grid must be made.
+    pub fn with_cluster(self, cluster: [u32; 3]) -> Shape {
+        Shape { cluster: Some(cluster), ..self }
+    }
+
+    /// With a grid of workgroups, which is what is dispatched. Its blocks must have been [checked](Shape::check).
+    pub(crate) fn in_workgroups(self, kernel: &Description) -> Shape {
+        let blocks = kernel.clusters.per_workgroup();
+        Shape { grid: std::array::from_fn(|axis| self.grid[axis] / blocks[axis]), ..self }
+    }
+
     pub(crate) fn threads(&self) -> u32 {
         self.block.into_iter().fold(1, u32::saturating_mul)
     }
@@ -50,8 +63,11 @@ impl Shape {
         count(self.grid)
     }
 
-    pub(crate) fn check(&self, kernel: &Description, limits: &Limits) -> Result<()> {
-        let Shape { grid, block, shared_bytes } = *self;
+    /// Gives the shape as the kernel's cluster directives make it.
+    pub(crate) fn check(&self, kernel: &Description, limits: &Limits) -> Result<Shape> {
+        let Shape { grid, block, shared_bytes, cluster } = *self;
+        let refusal = |why| Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel));
+        let (grid, cluster) = kernel.clusters.directives.resolve(grid, cluster).map_err(refusal)?;
         let shared = u64::from(kernel.static_shared_bytes) + u64::from(shared_bytes);
         let why = if grid.contains(&0) || block.contains(&0) {
             format!("a grid of {grid:?} with blocks of {block:?} has no threads")
@@ -66,9 +82,9 @@ impl Shape {
         } else if shared > SHARED_BYTES {
             format!("it needs {shared} bytes of shared memory; the limit is {} MiB", SHARED_BYTES >> 20)
         } else {
-            return Ok(());
+            return Ok(Shape { grid, cluster, ..*self });
         };
-        Err(Error::Invalid(format!("cannot launch `{}`: {why}", kernel.kernel)))
+        Err(refusal(why))
     }
 
     /// The scratch for any of its dispatches, if a block needs this much. It grows in powers of two, so that a stream

@@ -54,7 +54,8 @@ impl Variant {
     }
 
     pub fn slices(&self, shape: Shape, device: &DeviceInfo) -> Slices {
-        Slices::new(device.multiprocessors, shape.threads(), self.description.thread_form)
+        let threads = self.description.clusters.workgroup_threads(shape.threads());
+        Slices::new(device.multiprocessors, threads, self.description.thread_form)
     }
 }
 

@@ -188,6 +188,9 @@ pub struct Translate {
     /// Fixes the block size
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
     pub block: Option<[u32; 3]>,
+    /// The blocks of a cluster, for a kernel that leaves them to its launch
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub cluster: Option<[u32; 3]>,
     /// The most dynamic shared memory that a launch will ask for
     #[structopt(long, value_name = "BYTES", default_value = "0")]
     pub shared: u32,
@@ -230,6 +233,9 @@ pub struct Run {
     /// The number of threads in a block
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
     pub block: Option<[u32; 3]>,
+    /// The number of blocks in a cluster
+    #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
+    pub cluster: Option<[u32; 3]>,
     /// Bytes of dynamic shared memory
     #[structopt(long, value_name = "BYTES")]
     pub shared: Option<u32>,

@@ -24,7 +24,12 @@ pub fn compile(module: &dyn Module, launches: &[Launch], options: &KernelOptions
 
     let mut seen = HashSet::new();
     let is_new = |launch: &&Launch| {
-        seen.insert((launch.kernel.clone(), launch.shape.block, launch.shape.shared_bytes))
+        seen.insert((
+            launch.kernel.clone(),
+            launch.shape.block,
+            launch.shape.cluster,
+            launch.shape.shared_bytes,
+        ))
     };
     let distinct: Vec<_> = launches.iter().filter(is_new).collect();
     parallel::map(&distinct, |launch| prepare(launch));

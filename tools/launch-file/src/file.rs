@@ -221,6 +221,8 @@ pub struct LaunchSpec {
     pub kernel: Name,
     pub grid: Vec<u32>,
     pub block: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Vec<u32>>,
     #[serde(default)]
     pub shared: u32,
     #[serde(default)]
@@ -229,11 +231,12 @@ pub struct LaunchSpec {
 
 impl LaunchSpec {
     pub fn new(kernel: &str, shape: Shape, args: Vec<Value>) -> LaunchSpec {
-        let Shape { grid, block, shared_bytes, .. } = shape;
+        let Shape { grid, block, shared_bytes, cluster, .. } = shape;
         LaunchSpec {
             kernel: kernel.into(),
             grid: grid.into(),
             block: block.into(),
+            cluster: cluster.map(Vec::from),
             shared: shared_bytes,
             args,
         }

@@ -103,5 +103,7 @@ fn launch(job: &Job, spec: &LaunchSpec, source: &Source) -> Result<Launch> {
     let kernel = spec.kernel.as_str().to_owned();
     let parameters = job.module.parameters(&kernel)?;
     let arguments = argument::encode_all(job, &parameters, &spec.args).map_err(&blame)?;
-    Ok(Launch { kernel, shape: Shape::new(grid, block).with_shared(spec.shared), parameters, arguments })
+    let mut shape = Shape::new(grid, block).with_shared(spec.shared);
+    shape.cluster = spec.cluster.as_deref().map(dimensions).transpose().map_err(&blame)?;
+    Ok(Launch { kernel, shape, parameters, arguments })
 }

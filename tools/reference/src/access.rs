@@ -130,7 +130,7 @@ pub fn copy(
 pub fn parameter(context: &mut Context, thread: &mut Thread, id: VariableId) -> Result<Vec<u8>> {
     let launch = context.launch;
     let access = Access { space: Some(Space::Param), ..PLAIN };
-    let location = Location::new(launch, access, thread.address_of(launch, id));
+    let location = Location::new(launch, thread, access, thread.address_of(launch, id));
     let size = launch.module.variables[id].size as usize;
     Ok(operate(context, thread, location, size, Operation::Read)?.bytes.into_vec())
 }
@@ -144,7 +144,7 @@ fn perform(
     count: usize,
     operation: Operation,
 ) -> Result<Bytes> {
-    let location = Location::new(context.launch, access, base);
+    let location = Location::new(context.launch, thread, access, base);
     let touch = Touch { location, count, effect: operation.effect(), access };
     if let Some(checker) = &mut context.checker
         && !checker.admits(context.launch, thread, context.memory, touch)
@@ -196,7 +196,9 @@ fn operate(
         Error::fault(FaultKind::WildAccess, format!("{count} bytes at {address} are outside {name} memory"))
     };
     let bytes = match space {
-        Space::Shared => part(&mut context.shared, address, count).ok_or_else(|| outside("shared"))?,
+        Space::Shared | Space::Cluster => {
+            part(&mut context.shared, address, count).ok_or_else(|| outside("shared"))?
+        }
         Space::Local => part(&mut thread.local, address, count).ok_or_else(|| outside("local"))?,
         Space::Global | Space::Const | Space::Param if PARAMETERS.contains(&address) => {
             let bytes = part(&mut context.parameters, address - PARAMETERS.start, count);

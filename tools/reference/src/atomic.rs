@@ -41,7 +41,7 @@ pub fn atomic(
     base: u64,
     operands: &[u64],
 ) -> Result<u64> {
-    let space = Location::new(context.launch, access, base).space;
+    let space = Location::new(context.launch, thread, access, base).space;
     let change = |old| combine(op, ty, space, old, operands);
     access::update(context, thread, access, base, ty.bytes() as usize, change)
 }

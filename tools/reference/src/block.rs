@@ -1,5 +1,5 @@
-//! Who runs next. Warps take turns, an instruction each. Within a warp, the lanes that are earliest in
-//! [`crate::order`] run together, so lanes that part meet again; lanes that spin give way to the others.
+//! Who runs next. The warps of all blocks of a cluster take turns, an instruction each. Within a warp, the lanes that are
+//! earliest in [`crate::order`] run together, so lanes that part meet again; lanes that spin give way to the others.
 
 use std::time::{Duration, Instant};
 
@@ -7,6 +7,8 @@ use ptxvk_abi::fault::FaultKind;
 use ptxvk_ptx::Op;
 
 use crate::barrier::Barriers;
+use crate::check::Checker;
+use crate::cluster::ClusterBarrier;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::meeting::{self, lanes_where};
@@ -18,15 +20,22 @@ const POLLING_INTERVAL: Duration = Duration::from_micros(200);
 /// and while something does.
 const POLLING_ROUNDS: u64 = 4096;
 
-pub fn run(context: &mut Context, number: usize) -> Result<()> {
+/// Runs the blocks of a cluster.
+pub fn run(context: &mut Context, cluster: usize) -> Result<()> {
     let launch = context.launch;
-    let indices = 0..launch.shape.block.iter().product();
-    let mut threads = indices.map(|index| Thread::new(launch, number, index)).collect::<Result<Vec<_>>>()?;
-    context.shared = vec![0; launch.shared_bytes.next_multiple_of(16) as usize];
+    let block_threads: u32 = launch.shape.block.iter().product();
+    let blocks = (0..launch.cluster_blocks()).map(|rank| launch.block_in(cluster, rank));
+    let threads =
+        blocks.flat_map(|block| (0..block_threads).map(move |index| Thread::new(launch, block, index)));
+    let mut threads = threads.collect::<Result<Vec<_>>>()?;
+    context.shared = vec![0; launch.cluster_shared_bytes() as usize];
     context.changes = 0;
-    context.watch(|checker, launch| checker.start_block(launch, number, &threads));
+    context.watch(|checker, launch| checker.start_cluster(launch, &threads));
 
-    let mut barriers = Barriers::default();
+    let mut barriers = AllBarriers {
+        of_blocks: (0..launch.cluster_blocks()).map(|_| Barriers::default()).collect(),
+        of_cluster: ClusterBarrier::new(threads.len()),
+    };
     let mut stall = None;
     let mut rounds: u64 = 0;
     loop {
@@ -38,6 +47,7 @@ pub fn run(context: &mut Context, number: usize) -> Result<()> {
             continue;
         }
         if threads.iter().all(|thread| thread.state == State::Exited) {
+            context.watch(Checker::end_cluster);
             return Ok(());
         }
         let waited = Stall::extend(&mut stall, context.changes);
@@ -48,7 +58,23 @@ pub fn run(context: &mut Context, number: usize) -> Result<()> {
     }
 }
 
-/// A time in which a block has changed nothing.
+struct AllBarriers {
+    /// By rank.
+    of_blocks: Vec<Barriers>,
+    of_cluster: ClusterBarrier,
+}
+
+impl AllBarriers {
+    /// Threads that exit may complete a barrier. Tells whether they have.
+    fn release_any(&mut self, context: &mut Context, threads: &mut [Thread]) -> bool {
+        let block_threads = threads.len() / self.of_blocks.len();
+        let mut blocks = self.of_blocks.iter_mut().zip(threads.chunks_mut(block_threads));
+        blocks.any(|(barriers, block)| barriers.release_any(context, block))
+            || self.of_cluster.release(context, threads)
+    }
+}
+
+/// A time in which a cluster has changed nothing.
 struct Stall {
     start: Instant,
     changes: u64,
@@ -77,17 +103,24 @@ fn wake_pollers(context: &Context, threads: &mut [Thread], waited: Duration) -> 
 }
 
 /// Gives each warp a turn. Tells whether any could take it.
-fn round(context: &mut Context, threads: &mut [Thread], barriers: &mut Barriers) -> Result<bool> {
-    let warp_size = context.launch.settings.warp_size as usize;
+fn round(context: &mut Context, threads: &mut [Thread], barriers: &mut AllBarriers) -> Result<bool> {
+    let launch = context.launch;
+    let warp_size = launch.settings.warp_size as usize;
+    let block_threads = threads.len() / barriers.of_blocks.len();
     let mut has_moved = false;
-    for index in context.launch.turns(threads.len().div_ceil(warp_size)) {
-        let end = threads.len().min((index + 1) * warp_size);
-        let warp = &mut threads[index * warp_size..end];
-        if step(context, warp)? {
-            has_moved = true;
-        } else if let Some(number) = barriers.arrive(context, warp, index) {
-            barriers.release(context, threads, number);
-            has_moved = true;
+    for rank in launch.turns(barriers.of_blocks.len()) {
+        for index in launch.turns(block_threads.div_ceil(warp_size)) {
+            let block = &mut threads[rank * block_threads..][..block_threads];
+            let warp = &mut block[index * warp_size..block_threads.min((index + 1) * warp_size)];
+            if step(context, warp)? {
+                has_moved = true;
+            } else if let Some(number) = barriers.of_blocks[rank].arrive(context, warp, index) {
+                barriers.of_blocks[rank].release(context, block, number);
+                has_moved = true;
+            } else if barriers.of_cluster.gather(context, warp) {
+                barriers.of_cluster.release(context, threads);
+                has_moved = true;
+            }
         }
     }
     Ok(has_moved)

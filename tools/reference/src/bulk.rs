@@ -79,7 +79,7 @@ pub fn copy(context: &mut Context, thread: &mut Thread, copy: BulkCopy, sources:
     check_aligned("the address of the destination", to.base)?;
     check_aligned("the address of the source", from.base)?;
     let completion = match copy.mbarrier {
-        Some(access) => Completion::Mbarrier(Location::new(context.launch, access, operands.mbarrier)),
+        Some(access) => Completion::Mbarrier(Location::new(context.launch, thread, access, operands.mbarrier)),
         None => Completion::Group(Queue::Bulk),
     };
     let bytes = match copy.extent {

@@ -13,9 +13,9 @@ pub struct Context<'a> {
     pub heap: &'a Heap,
     /// The kernel's arguments.
     pub parameters: Vec<u8>,
-    /// The running block's shared memory.
+    /// The shared memory of the running cluster's blocks, each [`Launch::shared_stride`] after the last.
     pub shared: Vec<u8>,
-    /// How many of that block's accesses have changed what other threads can see.
+    /// How many of that cluster's accesses have changed what other threads can see.
     pub changes: u64,
 
     // These are the interpreter's; see there.

@@ -2,7 +2,7 @@
 
 use ptxvk_abi::fault::FaultKind;
 use ptxvk_abi::limits;
-use ptxvk_ptx::{AsyncOp, Instruction, Op, Queue};
+use ptxvk_ptx::{AsyncOp, ClusterOp, Instruction, Op, Queue};
 use smallvec::smallvec;
 
 use crate::check::Completion;
@@ -10,7 +10,7 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::thread::{BARRIERS, State, Thread};
 use crate::words::Values;
-use crate::{access, arithmetic, asynchronous, atomic, bulk, control, image, location, mbarrier};
+use crate::{access, arithmetic, asynchronous, atomic, bulk, cluster, control, image, location, mbarrier};
 
 /// What is left to do once an instruction has run.
 enum Outcome {
@@ -60,9 +60,9 @@ fn perform(
             arithmetic::compute(instruction, sources, &mut thread.carry).expect("it is arithmetic"),
         ),
 
-        Op::ToGeneric(space) => one(location::to_generic(space, sources[0])),
-        Op::FromGeneric(space) => one(location::from_generic(space, sources[0])),
-        Op::IsSpace(space) => one(location::is_in_space(context.launch, space, sources[0]).into()),
+        Op::ToGeneric(space) => one(location::to_generic(context.launch, space, sources[0])),
+        Op::FromGeneric(space) => one(location::from_generic(context.launch, space, sources[0])),
+        Op::IsSpace(space) => one(location::is_in_space(context.launch, thread, space, sources[0]).into()),
         Op::Load(access) => {
             let size = instruction.results[0].ty.bytes() as usize;
             Outcome::Results(access::load(
@@ -138,6 +138,11 @@ fn perform(
         Op::Exit => Outcome::Stops(State::Exited),
         Op::Trap => return Err(FaultKind::Trap.into()),
 
+        Op::Cluster(op) => match op {
+            ClusterOp::Arrive { .. } | ClusterOp::Wait => Outcome::Stops(State::GatheringForCluster),
+            ClusterOp::Map(space) => one(cluster::map(context.launch, space, sources[0], sources[1])),
+            ClusterOp::RankOf(space) => one(cluster::rank_of(context.launch, space, sources[0])),
+        },
         Op::Barrier { .. } => Outcome::Stops(State::Gathering(sources[0] as usize % BARRIERS)),
         Op::Warp { masked: true, .. } => Outcome::Stops(State::Meeting(sources[sources.len() - 1] as u32)),
         Op::Warp { masked: false, .. } | Op::Matrix(_) => Outcome::Stops(State::Meeting(u32::MAX)),

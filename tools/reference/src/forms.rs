@@ -128,7 +128,7 @@ ld.param.u64 %out, [results]; mad.wide.u32 %out, %r0, 8, %out;\n"
             machine.memory.allocate(8 * self.results() as u64, 8)?,
         ];
         machine.memory.write(pointers[0], &bytes)?;
-        let shape = Shape { grid: [ROWS as u32 / BLOCK, 1, 1], block: [BLOCK, 1, 1], shared_bytes: 0 };
+        let shape = Shape::new([ROWS as u32 / BLOCK, 1, 1], [BLOCK, 1, 1]);
         machine.run(&program, "forms", shape, &pointers.map(|pointer| pointer.to_le_bytes().to_vec()))?;
         let mut results = vec![0; 8 * self.results()];
         machine.memory.read(pointers[1], &mut results)?;

@@ -18,7 +18,7 @@ use crate::memory::Memory;
 use crate::program::Program;
 use crate::texture::Texture;
 
-/// Runs kernels on the calling thread, a block at a time. Its [siblings](Interpreter::sibling) can run others meanwhile.
+/// Runs kernels on the calling thread, a cluster at a time. Its [siblings](Interpreter::sibling) can run others meanwhile.
 pub struct Interpreter {
     /// Holds the modules' variables, and whatever the host allocates.
     pub memory: Arc<Memory>,
@@ -111,7 +111,7 @@ impl Interpreter {
 
     /// The shared memory that a kernel's variables take.
     pub fn static_shared_bytes(&self, program: &Program, kernel: &str) -> Result<u32> {
-        let smallest = Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 };
+        let smallest = Shape::new([1; 3], [1; 3]);
         Ok(Launch::new(program, kernel, smallest, self.settings())?.shared_bytes as u32)
     }
 
@@ -128,8 +128,11 @@ impl Interpreter {
         shape: Shape,
         arguments: &[Vec<u8>],
     ) -> Result<()> {
-        let launch = Launch::new(program, kernel, shape, self.settings())?;
-        shape.check(&launch.module.functions[launch.kernel])?;
+        let mut launch = Launch::new(program, kernel, shape, self.settings())?;
+        launch.shape = shape.check(&launch.module.functions[launch.kernel])?;
+        if launch.cluster_blocks() > 1 && launch.module.address_bits != 64 {
+            return Err(Error::Invalid("a cluster in a 32-bit module is not supported".to_owned()));
+        }
         let mut context = Context {
             launch: &launch,
             memory: &self.memory,
@@ -144,6 +147,6 @@ impl Interpreter {
             writer: &mut self.writer,
         };
         context.watch(Checker::start_launch);
-        launch.turns(launch.blocks()).try_for_each(|number| block::run(&mut context, number))
+        launch.turns(launch.clusters()).try_for_each(|number| block::run(&mut context, number))
     }
 }

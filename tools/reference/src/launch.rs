@@ -22,16 +22,25 @@ pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    /// The blocks of a cluster, if the launch names them.
+    pub cluster: Option<[u32; 3]>,
 }
 
 impl Shape {
-    /// Refuses a block that a kernel cannot have.
-    pub fn check(self, kernel: &Function) -> Result<()> {
+    /// A grid of blocks, without dynamic shared memory or clusters.
+    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Shape {
+        Shape { grid, block, shared_bytes: 0, cluster: None }
+    }
+
+    /// Refuses a block or a cluster that a kernel cannot have. Gives the shape as its cluster directives make it.
+    pub fn check(self, kernel: &Function) -> Result<Shape> {
         let block = self.block;
         let threads = block.into_iter().fold(1, u32::saturating_mul);
         let most = kernel.max_threads.unwrap_or(u32::MAX).min(limits::BLOCK_THREADS);
         if (1..=most).contains(&threads) && kernel.required_block.is_none_or(|required| required == block) {
-            return Ok(());
+            let refusal = |why| Error::Invalid(format!("cannot launch `{}`: {why}", kernel.name));
+            let (grid, cluster) = kernel.clusters.resolve(self.grid, self.cluster).map_err(refusal)?;
+            return Ok(Shape { grid, cluster, ..self });
         }
         Err(Error::Invalid(format!("a block of {block:?} is too large or wrong for `{}`", kernel.name)))
     }
@@ -130,8 +139,52 @@ impl<'a> Launch<'a> {
 
     /// The `%ctaid` of a block.
     pub fn block_at(&self, number: usize) -> [u32; 3] {
-        let [width, height, _] = self.shape.grid.map(|size| size as usize);
-        [number % width, number / width % height, number / width / height].map(|index| index as u32)
+        position(number, self.shape.grid)
+    }
+
+    /// Without clusters, each block is one.
+    pub fn cluster_size(&self) -> [u32; 3] {
+        self.shape.cluster.unwrap_or([1; 3])
+    }
+
+    pub fn cluster_blocks(&self) -> usize {
+        ptxvk_abi::cluster::count(self.cluster_size()) as usize
+    }
+
+    pub fn clusters(&self) -> usize {
+        self.blocks() / self.cluster_blocks()
+    }
+
+    /// The number of the block that has a rank in a cluster.
+    pub fn block_in(&self, cluster: usize, rank: usize) -> usize {
+        let size = self.cluster_size();
+        let clusters = std::array::from_fn(|axis| self.shape.grid[axis] / size[axis]);
+        let first = position(cluster, clusters);
+        let within = position(rank, size);
+        number(std::array::from_fn(|axis| first[axis] * size[axis] + within[axis]), self.shape.grid)
+    }
+
+    /// The `%clusterid` of a block.
+    pub fn cluster_of(&self, block: usize) -> [u32; 3] {
+        let block = self.block_at(block);
+        std::array::from_fn(|axis| block[axis] / self.cluster_size()[axis])
+    }
+
+    pub fn rank_of(&self, block: usize) -> usize {
+        let size = self.cluster_size();
+        let block = self.block_at(block);
+        number(std::array::from_fn(|axis| block[axis] % size[axis]), size)
+    }
+
+    /// The blocks of a cluster have their shared memory this far apart, which keeps all its alignment.
+    pub fn shared_stride(&self) -> u64 {
+        let align = if self.cluster_blocks() == 1 { 16 } else { 1024 };
+        self.shared_bytes.next_multiple_of(align)
+    }
+
+    /// The shared memory of all those.
+    pub fn cluster_shared_bytes(&self) -> u64 {
+        self.shared_stride() * self.cluster_blocks() as u64
     }
 
     /// The numbers below `count`, in the order in which they take their turns.
@@ -230,6 +283,19 @@ impl<'a> Launch<'a> {
             places.insert(id, take(&mut frame.bytes));
         }
     }
+}
+
+/// Where a number is in a box that is counted with x fastest.
+fn position(number: usize, size: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = size.map(|side| side as usize);
+    [number % width, number / width % height, number / width / height].map(|index| index as u32)
+}
+
+/// The reverse.
+fn number(position: [u32; 3], size: [u32; 3]) -> usize {
+    std::iter::zip(position, size)
+        .rev()
+        .fold(0, |above, (index, side)| above * side as usize + index as usize)
 }
 
 /// All that a function names: its parameters and results, and the operands of its instructions.

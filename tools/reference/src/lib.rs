@@ -36,6 +36,7 @@ mod asynchronous;
 mod atomic;
 mod barrier;
 mod bulk;
+mod cluster;
 mod control;
 mod descriptor;
 mod execute;

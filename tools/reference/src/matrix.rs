@@ -227,7 +227,7 @@ fn check_lines(
     effect: Effect,
 ) {
     context.watch(|checker, launch| {
-        let address = Location::new(launch, access, sources[0]).address;
+        let address = Location::new(launch, thread, access, sources[0]).address;
         checker.matrix_lines(
             launch,
             thread,

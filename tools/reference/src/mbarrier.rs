@@ -67,7 +67,7 @@ pub fn perform(
     sources: &[u64],
 ) -> Result<u64> {
     let base = sources[0];
-    let location = Location::new(context.launch, access, base);
+    let location = Location::new(context.launch, thread, access, base);
     let change = match op {
         MbarrierOp::PendingCount => return Ok(Mbarrier::decode(sources[0]).pending),
         MbarrierOp::Initialise => return initialise(context, thread, access, base, sources[1]).map(|()| 0),
@@ -115,7 +115,7 @@ fn initialise(
     }
     let fresh = Mbarrier { pending: count, expected: count, bytes: 0, parity: 0 };
     let plain = Access { order: Order::Weak, ..access };
-    context.watch(|checker, launch| checker.flights.reset_phases(Location::new(launch, access, base)));
+    context.watch(|checker, launch| checker.flights.reset_phases(Location::new(launch, thread, access, base)));
     access::store(context, thread, plain, base, BYTES, &[fresh.encode()])
 }
 
@@ -130,7 +130,7 @@ fn update(
     let apply = |bits| Mbarrier::decode(bits).after(change);
     let before = access::update(context, thread, access, base, BYTES, |bits| apply(bits).encode())?;
     if apply(before).parity != Mbarrier::decode(before).parity {
-        context.watch(|checker, launch| checker.flights.end_phase(Location::new(launch, access, base)));
+        context.watch(|checker, launch| checker.flights.end_phase(Location::new(launch, thread, access, base)));
     }
     Ok(before)
 }

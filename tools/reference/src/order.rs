@@ -101,6 +101,7 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Async(_)
         | Op::Mbarrier(..)
         | Op::Barrier { .. }
+        | Op::Cluster(_)
         | Op::Warp { .. }
         | Op::Matrix(_)
         | Op::Warpgroup(_)

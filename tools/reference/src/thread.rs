@@ -8,8 +8,8 @@ use std::hash::BuildHasher;
 use ptxvk_abi::fault::FaultKind;
 use ptxvk_abi::limits;
 use ptxvk_ptx::{
-    CLOCK_STEP, Destination, DestinationKind, FunctionId, Instruction, RegisterId, Source, SourceKind,
-    Special, VariableId,
+    CLOCK_STEP, ClusterRegister, Destination, DestinationKind, FunctionId, Instruction, RANK_SHIFT,
+    RegisterId, Source, SourceKind, Space, Special, VariableId,
 };
 use smallvec::SmallVec;
 
@@ -40,6 +40,10 @@ pub enum State {
     Gathering(usize),
     /// There with its whole warp, for other warps.
     Arrived(usize),
+    /// At either half of the cluster's barrier, for the rest of its warp.
+    GatheringForCluster,
+    /// At its wait, for the other warps of the cluster.
+    AwaitingCluster,
     Exited,
 }
 
@@ -113,6 +117,10 @@ pub struct Thread {
     pub block: usize,
     /// Its own in the block.
     pub index: u32,
+    /// Its block's in the cluster.
+    pub rank: usize,
+    /// Its own among all threads of the cluster, block after block.
+    pub index_in_cluster: usize,
     /// The kernel's comes first.
     pub frames: SmallVec<[Frame; 2]>,
     pub registers: Vec<u64>,
@@ -125,10 +133,14 @@ pub struct Thread {
 impl Thread {
     pub fn new(launch: &Launch, block: usize, index: u32) -> Result<Thread> {
         let outermost = launch.frames[&None];
+        let rank = launch.rank_of(block);
+        let block_threads: u32 = launch.shape.block.iter().product();
         let mut thread = Thread {
             state: State::Ready,
             block,
             index,
+            rank,
+            index_in_cluster: rank * block_threads as usize + index as usize,
             frames: SmallVec::new(),
             registers: vec![0; outermost.registers],
             local: Vec::new(),
@@ -238,7 +250,10 @@ impl Thread {
 
     /// In the variable's own space.
     pub fn address_of(&self, launch: &Launch, id: VariableId) -> u64 {
-        launch.addresses.get(&id).copied().unwrap_or_else(|| self.frame().base + launch.offsets[&id])
+        let address =
+            launch.addresses.get(&id).copied().unwrap_or_else(|| self.frame().base + launch.offsets[&id]);
+        let is_shared = launch.module.variables[id].space == Space::Shared;
+        if is_shared { address + ((self.rank as u64) << RANK_SHIFT) } else { address }
     }
 
     pub fn read(&mut self, launch: &Launch, source: Source) -> u64 {
@@ -278,8 +293,21 @@ impl Thread {
         self.advance(launch);
     }
 
+    fn cluster_register(&self, launch: &Launch, register: ClusterRegister) -> u32 {
+        let size = launch.cluster_size();
+        match register {
+            ClusterRegister::Id(axis) => launch.cluster_of(self.block)[axis.index()],
+            ClusterRegister::Count(axis) => launch.shape.grid[axis.index()] / size[axis.index()],
+            ClusterRegister::BlockId(axis) => launch.block_at(self.block)[axis.index()] % size[axis.index()],
+            ClusterRegister::Size(axis) => size[axis.index()],
+            ClusterRegister::Rank => self.rank as u32,
+            ClusterRegister::Blocks => launch.cluster_blocks() as u32,
+            ClusterRegister::IsExplicit => launch.shape.cluster.is_some().into(),
+        }
+    }
+
     fn special(&mut self, launch: &Launch, special: Special) -> u64 {
-        let Shape { grid, block, shared_bytes } = launch.shape;
+        let Shape { grid, block, shared_bytes, .. } = launch.shape;
         let lane = self.index % launch.settings.warp_size;
         u64::from(match special {
             Special::ThreadId(axis) => {
@@ -289,6 +317,7 @@ impl Thread {
             Special::BlockSize(axis) => block[axis.index()],
             Special::BlockId(axis) => launch.block_at(self.block)[axis.index()],
             Special::GridSize(axis) => grid[axis.index()],
+            Special::Cluster(register) => self.cluster_register(launch, register),
             Special::LaneId => lane,
             Special::WarpId => self.index / launch.settings.warp_size,
             Special::LaneMask(relations) => {

@@ -105,12 +105,7 @@ fn run(target: &str, body: &str) -> Result<u64, Error> {
     let mut machine = Interpreter::new(64);
     let program = machine.load(Arc::new(Module::parse("k", &text).unwrap()))?;
     let out = machine.memory.allocate(16, 8)?;
-    machine.run(
-        &program,
-        "k",
-        ptxvk_reference::Shape { grid: [1; 3], block: [1; 3], shared_bytes: 0 },
-        &[out.to_le_bytes().to_vec()],
-    )?;
+    machine.run(&program, "k", ptxvk_reference::Shape::new([1; 3], [1; 3]), &[out.to_le_bytes().to_vec()])?;
     let mut result = [0; 8];
     machine.memory.read(out, &mut result)?;
     Ok(u64::from_le_bytes(result))

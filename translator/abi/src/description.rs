@@ -5,10 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::Clusters;
 use crate::{Capability, Math, Target, Workaround};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
+/// The one that it writes where a host must heed [`Description::clusters`], so that earlier hosts refuse the kernel.
+pub const FORMAT_WITH_CLUSTERS: u32 = 2;
 
 /// The pointers of a 32-bit module are offsets into the low arena, and stay below this.
 pub const ARENA_LIMIT: u64 = 0xfe00_0000;
@@ -52,6 +55,9 @@ pub struct Description {
     pub block: Option<[u32; 3]>,
     /// The most threads that a block may have, if the kernel says.
     pub max_threads: Option<u32>,
+    /// Its clusters. Where a workgroup runs several blocks, what is said here of a block's memory holds for all of them.
+    #[serde(default, skip_serializing_if = "Clusters::is_default")]
+    pub clusters: Clusters,
     /// Shared memory before the dynamic part.
     pub static_shared_bytes: u32,
     /// Whether the static and dynamic shared memory are at [`LaunchValue::ScratchAddress`].
@@ -105,6 +111,7 @@ impl Description {
             workaround_revision: Workaround::REVISION,
             block: None,
             max_threads: None,
+            clusters: Clusters::default(),
             static_shared_bytes: 0,
             shared_in_scratch: false,
             reserved: Reserved::default(),
@@ -118,6 +125,12 @@ impl Description {
             sources: Vec::new(),
             tables: Vec::new(),
         }
+    }
+
+    /// Sets its clusters, and the format that they call for.
+    pub fn set_clusters(&mut self, clusters: Clusters) {
+        self.clusters = clusters;
+        self.format = if clusters.concern_host() { FORMAT_WITH_CLUSTERS } else { FORMAT };
     }
 
     /// The workarounds that a device needs and this kernel lacks, so that it must not run there.
@@ -135,6 +148,7 @@ impl Description {
 
     /// The size of the workgroup that runs a block of this many threads.
     pub fn invocations(&self, threads: u32) -> u32 {
+        let threads = self.clusters.workgroup_threads(threads);
         self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads))
     }
 
@@ -150,6 +164,8 @@ impl Description {
 
     fn bytes_in(&self, scratch: bool, threads: u32, dynamic_shared_bytes: u32) -> u64 {
         let shared = u64::from(self.static_shared_bytes) + u64::from(dynamic_shared_bytes);
+        let shared = shared.next_multiple_of(16).saturating_mul(self.clusters.workgroup_blocks().into());
+        let threads = self.clusters.workgroup_threads(threads);
         let parts =
             [(self.shared_in_scratch, shared), (self.reserved.in_scratch, self.reserved.total(threads))];
         parts.into_iter().filter(|part| part.0 == scratch).map(|part| part.1.next_multiple_of(16)).sum()
@@ -167,10 +183,12 @@ impl Description {
             format: u32,
         }
         match serde_json::from_str(text).map_err(|error| error.to_string())? {
-            Versioned { format: FORMAT } => serde_json::from_str(text).map_err(|error| error.to_string()),
-            Versioned { format } => {
-                Err(format!("it has format {format}, and this release reads format {FORMAT}"))
+            Versioned { format: FORMAT | FORMAT_WITH_CLUSTERS } => {
+                serde_json::from_str(text).map_err(|error| error.to_string())
             }
+            Versioned { format } => Err(format!(
+                "it has format {format}, and this release reads formats up to {FORMAT_WITH_CLUSTERS}"
+            )),
         }
     }
 }
@@ -323,7 +341,7 @@ pub enum LaunchValue {
     GridY,
     /// Likewise in z.
     GridZ,
-    /// The block at which this dispatch starts, in x; zero unless the grid is split.
+    /// The workgroup at which this dispatch starts, in x; zero unless the grid is split.
     FirstBlockX,
     /// Likewise in y.
     FirstBlockY,

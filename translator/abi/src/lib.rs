@@ -3,6 +3,7 @@
 //!
 //! It knows nothing of PTX text, SPIR-V or any device.
 
+pub mod cluster;
 pub mod description;
 pub mod fault;
 pub mod heap;

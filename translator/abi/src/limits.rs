@@ -24,6 +24,8 @@ pub const SHARED_BYTES: u64 = 16 << 20;
 pub const REPORTED_ERRORS: usize = 20;
 /// Threads in a block, as on NVIDIA's devices.
 pub const BLOCK_THREADS: u32 = 1024;
+/// Blocks in a cluster, as on NVIDIA's devices.
+pub const CLUSTER_BLOCKS: u32 = 16;
 /// Tokens in a text, and that its macros expand to.
 pub const TOKENS: usize = 16 << 20;
 /// Calls of its largest recursive function that a thread's stack holds by default.

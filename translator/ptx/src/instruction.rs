@@ -125,6 +125,7 @@ pub enum Op {
         op: WarpOp,
         masked: bool,
     },
+    Cluster(crate::ClusterOp),
     Matrix(MatrixOp),
     Warpgroup(super::WarpgroupOp),
     /// The sources are the texture, the sampler if there is one, the coordinates, the layer, and an offset for

@@ -11,6 +11,7 @@
 
 mod asynchronous;
 mod calls;
+mod cluster;
 mod contract;
 mod decode;
 pub mod diagnostic;
@@ -38,6 +39,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use crate::diagnostic::{Problem, Sources, Span};
 pub use asynchronous::*;
 pub use calls::{Service, undefined};
+pub use cluster::*;
 pub use image::*;
 pub use instruction::*;
 pub use matrix::*;
@@ -158,6 +160,7 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// The product of `.maxntid`.
     pub max_threads: Option<u32>,
+    pub clusters: ptxvk_abi::cluster::Directives,
     /// Absent if the function is only declared.
     pub body: Option<Body>,
     /// Set by `.alias`.

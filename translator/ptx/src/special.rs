@@ -21,6 +21,7 @@ pub enum Special {
     BlockSize(Axis),
     BlockId(Axis),
     GridSize(Axis),
+    Cluster(super::ClusterRegister),
     LaneId,
     WarpId,
     /// The lanes that stand in these relations to this one.
@@ -37,15 +38,12 @@ pub enum Special {
 /// Large enough that a loop which waits for time to pass soon ends.
 pub const CLOCK_STEP: u64 = 1 << 16;
 
-/// A launch is one cluster for each block, on a device with one multiprocessor and no counters.
-const FIXED: [(&str, u32); 13] = [
+/// A launch is on a device with one multiprocessor and no counters.
+const FIXED: [(&str, u32); 10] = [
     ("%nwarpid", 64),
     ("%smid", 0),
     ("%nsmid", 1),
     ("%gridid", 0),
-    ("%is_explicit_cluster", 0),
-    ("%cluster_ctarank", 0),
-    ("%cluster_nctarank", 1),
     ("%current_graph_exec", 0),
     ("%reserved_smem_offset_begin", 0),
     ("%reserved_smem_offset_end", 0),
@@ -57,14 +55,15 @@ const FIXED: [(&str, u32); 13] = [
 impl Special {
     /// The register with this name, and this component if it is a vector.
     pub(crate) fn find(name: &str, axis: Option<Axis>) -> Option<Special> {
+        if let Some(register) = super::ClusterRegister::find(name, axis) {
+            return Some(Special::Cluster(register));
+        }
         if let Some(axis) = axis {
             return match name {
                 "%tid" => Some(Special::ThreadId(axis)),
                 "%ntid" => Some(Special::BlockSize(axis)),
-                "%ctaid" | "%clusterid" => Some(Special::BlockId(axis)),
-                "%nctaid" | "%nclusterid" => Some(Special::GridSize(axis)),
-                "%cluster_ctaid" => Some(Special::Fixed(0)),
-                "%cluster_nctaid" => Some(Special::Fixed(1)),
+                "%ctaid" => Some(Special::BlockId(axis)),
+                "%nctaid" => Some(Special::GridSize(axis)),
                 _ => None,
             };
         }

@@ -181,10 +181,12 @@ impl Format {
 }
 
 keywords! {
-    /// A state space. An access that names none is generic.
+    /// A state space. An access that names none is generic. `Cluster` is the shared memory of all blocks of the cluster,
+    /// in which no variable is declared.
     Space {
         Global = "global",
         Shared = "shared" | "shared::cta",
+        Cluster = "shared::cluster",
         Local = "local",
         Const = "const",
         Param = "param" | "param::entry" | "param::func",
@@ -225,5 +227,5 @@ impl Order {
 
 keywords! {
     /// The threads with which an access or a fence synchronises. Nothing is wider than one device here.
-    Scope { Block = "cta", Device = "gpu" | "gl" | "sys" | "cluster", }
+    Scope { Block = "cta", Cluster = "cluster", Device = "gpu" | "gl" | "sys", }
 }

@@ -296,13 +296,22 @@ impl<'f> Builder<'f> {
         }
     }
 
+    /// Of a joined cluster, all of them.
     pub fn block_threads(&mut self) -> Value {
+        if self.f.cluster.is_none() {
+            return self.threads_of_one_block();
+        }
+        let stride = self.block_stride();
+        self.mul(stride, u64::from(self.f.workgroup_blocks()))
+    }
+
+    pub fn threads_of_one_block(&mut self) -> Value {
         let [x, y, z] = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.block_size(axis));
         let plane = self.mul(x, y);
         self.mul(plane, z)
     }
 
-    /// `%ctaid`
+    /// `%ctaid`, or `%clusterid` where a workgroup runs a cluster.
     pub fn block_id(&mut self, axis: Axis) -> Value {
         use LaunchValue::*;
         let within = self.input(Input::Workgroup(axis));

@@ -7,6 +7,7 @@
 //! its definition's reach; it then calls [`crate::passes::ssa::repair`]. Between passes neither occurs.
 
 mod builder;
+mod cluster;
 mod compact;
 mod floats;
 mod flow;
@@ -26,6 +27,7 @@ use crate::analysis::Cfg;
 use crate::description::Reserved;
 use crate::diagnostic::Span;
 pub use builder::{Builder, Operand, rewrite};
+pub use cluster::cluster_barrier;
 pub use floats::{Float, FloatBits, FloatOp, Shape};
 pub use fold::evaluate;
 pub use matrix::{Arrangement, Cooperative, Elementwise, Matrix, MatrixType, Product, Stored};
@@ -191,6 +193,9 @@ pub struct Function {
     pub variables: PrimaryMap<Variable, Type>,
     /// The block's size, if that is fixed.
     pub block: Option<[u32; 3]>,
+    /// The blocks that a workgroup runs, once [`crate::passes::clusters`] has joined them. Later passes take all those for
+    /// one block.
+    pub cluster: Option<[u32; 3]>,
     /// See [`crate::Options::small_grid`].
     pub small_grid: bool,
     /// The bytes of local memory for an invocation.
@@ -210,6 +215,7 @@ impl Function {
             values: PrimaryMap::new(),
             variables: PrimaryMap::new(),
             block: None,
+            cluster: None,
             small_grid: false,
             local_bytes: 0,
             control: Reserved::default(),
@@ -305,9 +311,11 @@ impl Function {
         self.any_in(&Cfg::new(self).order, test)
     }
 
-    /// The threads of a block, if that is fixed.
+    /// The threads of a block, or of a joined cluster, if that is fixed.
     pub fn threads(&self) -> Option<u32> {
-        self.block.map(|block| block.iter().product())
+        let threads: u32 = self.block?.iter().product();
+        let padded = threads.next_multiple_of(crate::cluster::THREAD_ALIGNMENT);
+        Some(self.cluster.map_or(threads, |_| padded * self.workgroup_blocks()))
     }
 
     /// Every use of a value in these blocks.

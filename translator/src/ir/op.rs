@@ -215,6 +215,8 @@ pub enum Input {
     /// The size of that dispatch.
     Workgroups(Axis),
     BlockSize(Axis),
+    /// The block's rank in a cluster that one workgroup runs, until [`crate::passes::clusters`] has joined that.
+    ClusterRank,
     DynamicSharedBytes,
     Launch(LaunchValue),
     /// The word of the kernel's parameters at this offset.
@@ -232,7 +234,7 @@ impl Input {
     pub fn usual_type(self) -> Type {
         match self {
             Input::Launch(value) => Type::holding(8 * value.bytes()),
-            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane => Type::I32,
+            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane | Input::ClusterRank => Type::I32,
             Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => Type::I32,
             Input::DynamicSharedBytes | Input::ParameterWord(_) | Input::Window(_) => Type::I32,
             Input::SharedVariable(_) | Input::LocalVariable(_) => Type::I32,
@@ -242,7 +244,7 @@ impl Input {
     /// Whether the threads of a block may have different values.
     pub fn is_per_thread(self) -> bool {
         match self {
-            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane => true,
+            Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane | Input::ClusterRank => true,
             Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => false,
             Input::DynamicSharedBytes | Input::Launch(_) | Input::ParameterWord(_) => false,
             Input::Window(_) | Input::SharedVariable(_) | Input::LocalVariable(_) => false,
@@ -339,6 +341,8 @@ pub enum Memory {
     Parameters,
     /// Workgroup memory of the translator's own, in which threads agree on what to do next.
     Control,
+    /// The shared memory of any block of the cluster, by its rank above the offset. [`crate::passes::clusters`] removes it.
+    Cluster,
     /// Any of global, shared and local, by an address of the module's width.
     Generic,
 }

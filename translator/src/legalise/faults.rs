@@ -73,11 +73,18 @@ fn claim_record(b: &mut Builder, code: Value) -> Value {
 }
 
 fn fill_record(b: &mut Builder, fault: &Fault) {
-    let block = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis));
+    let axes = [Axis::X, Axis::Y, Axis::Z];
+    let (block, thread) = match b.f.cluster {
+        None => (axes.map(|axis| b.block_id(axis)), fault.thread),
+        Some(size) => {
+            let (rank, thread) = b.split_thread_index(fault.thread);
+            (axes.map(|axis| b.block_id_in_cluster(size, rank, axis)), thread)
+        }
+    };
     for (offset, index) in layout::BLOCK.into_iter().zip(block) {
         write_word(b, offset, index);
     }
-    write_word(b, layout::THREAD, fault.thread);
+    write_word(b, layout::THREAD, thread);
     if let Some((line, texts)) = fault.assertion {
         write_word(b, layout::ASSERTION_LINE, line);
         for (offset, &text) in layout::TEXTS.into_iter().zip(texts) {

@@ -60,7 +60,9 @@ fn require_atomics64(accesses: &[(Op, Access)], needs: &mut Needs) {
         let capability = match access.memory {
             Memory::Shared => Capability::SharedAtomics64,
             Memory::Global => Capability::GlobalAtomics64,
-            Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic => continue,
+            Memory::Local | Memory::Parameters | Memory::Control | Memory::Cluster | Memory::Generic => {
+                continue;
+            }
         };
         // A volatile access makes do without.
         if has(needs.target, capability) || access.order != Order::Volatile {
@@ -109,7 +111,9 @@ impl Legaliser<'_, '_> {
             Memory::Local => access.order = Order::Weak,
             Memory::Shared => access.scope = Scope::Block,
             Memory::Global | Memory::Control => {}
-            Memory::Parameters | Memory::Generic => unreachable!("earlier passes remove these accesses"),
+            Memory::Parameters | Memory::Cluster | Memory::Generic => {
+                unreachable!("earlier passes remove these accesses")
+            }
         }
         match op {
             Op::Load(_) => Some(self.load(b, access, address)),
@@ -142,7 +146,7 @@ impl Legaliser<'_, '_> {
         match memory {
             Memory::Global => true,
             Memory::Shared => matches!(self.shared, Elements::Vectors | Elements::Views { .. }),
-            Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic => false,
+            Memory::Local | Memory::Parameters | Memory::Control | Memory::Cluster | Memory::Generic => false,
         }
     }
 
@@ -160,7 +164,9 @@ impl Legaliser<'_, '_> {
                 Elements::DoubleWords => 8,
                 Elements::Words | Elements::Vectors | Elements::Views { .. } => 4,
             },
-            (Memory::Local | Memory::Parameters | Memory::Control | Memory::Generic, _) => 4,
+            (Memory::Local | Memory::Parameters | Memory::Control | Memory::Cluster | Memory::Generic, _) => {
+                4
+            }
         }
     }
 

@@ -21,6 +21,7 @@ const HUGE_LOCAL_BYTES: u32 = 30 << 10;
 pub struct Demand {
     pub threads: u32,
     pub static_bytes: u32,
+    /// All other shared memory, which includes that of the further blocks of a joined cluster.
     pub dynamic_bytes: u32,
 }
 
@@ -131,6 +132,7 @@ fn bases(b: &mut Builder, static_bytes: Option<u32>) -> Bases {
     let dynamic = b.input(Input::DynamicSharedBytes);
     let reserved = b.f.control;
     let shared = static_bytes.map_or(none, |bytes| padded(b, dynamic, bytes));
+    let shared = b.mul(shared, u64::from(b.f.workgroup_blocks()));
     let of_warps = bytes_of_warps(b, reserved);
     let control = if reserved.in_scratch { padded(b, of_warps, reserved.bytes) } else { none };
     let zero = b.word(0);

@@ -37,8 +37,10 @@ impl Barriers {
     pub fn new<'a>(instructions: impl Iterator<Item = &'a Instruction>) -> Barriers {
         let mut barriers = Barriers::default();
         for instruction in instructions {
-            barriers.has_device_fence |=
-                matches!(instruction.op, Op::Fence { scope: Scope::Device, sequential: true });
+            barriers.has_device_fence |= matches!(
+                instruction.op,
+                Op::Fence { scope: Scope::Cluster | Scope::Device, sequential: true }
+            );
             if let Op::Barrier { op, .. } = instruction.op {
                 let numbers = if let SourceKind::Immediate(number) = instruction.sources[0].kind {
                     1 << number
@@ -201,6 +203,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn fence(&mut self, scope: Scope, sequential: bool) {
+        // The word that orders a cluster's sequential fences is the device's.
+        let scope = if sequential && scope == Scope::Cluster { Scope::Device } else { self.scope(scope) };
         self.b.emit(ir::Op::Fence(scope), Type::Void, &[]);
         if !sequential {
             return;

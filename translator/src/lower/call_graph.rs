@@ -44,6 +44,7 @@ pub fn synchronises(op: Op) -> bool {
         Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) | Op::Mbarrier(..) => true,
         Op::Warpgroup(_) => true,
         Op::Async(op) => matches!(op, AsyncOp::Bulk(_) | AsyncOp::CopyTensorMap { .. }),
+        Op::Cluster(op) => matches!(op, ptx::ClusterOp::Arrive { .. } | ptx::ClusterOp::Wait),
         Op::Load(access) | Op::Store(access) => access.order.is_strong(),
         Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Mixed(..) | Op::Test(_) => false,
         Op::Compare { .. } | Op::Select | Op::SelectBySign { .. } => false,

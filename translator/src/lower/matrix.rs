@@ -90,7 +90,7 @@ impl Lowering<'_> {
     ) -> Result<(Access, Value)> {
         let (access, address) = self.locate(access, base, 4);
         match access.memory {
-            Memory::Global | Memory::Shared | Memory::Generic => Ok((access, address)),
+            Memory::Global | Memory::Shared | Memory::Cluster | Memory::Generic => Ok((access, address)),
             Memory::Local | Memory::Parameters | Memory::Control => {
                 Err(Problem::invalid(instruction.span, "a matrix must be in global or shared memory"))
             }

@@ -40,7 +40,10 @@ impl Pieces {
 
 /// Shared memory is made of words, so a vector of 64-bit elements is one of words there.
 fn travels_in_words(kind: Access, ty: ptx::Type, count: usize) -> bool {
-    kind.memory == Memory::Shared && !kind.order.is_strong() && ty.bits() == 64 && count > 1
+    matches!(kind.memory, Memory::Shared | Memory::Cluster)
+        && !kind.order.is_strong()
+        && ty.bits() == 64
+        && count > 1
 }
 
 /// The bits above each element may be anything.
@@ -102,7 +105,8 @@ impl Lowering<'_> {
         let memory = match access.space {
             None => Memory::Generic,
             Some(Space::Global | Space::Const) => Memory::Global,
-            Some(Space::Shared) => Memory::Shared,
+            Some(Space::Cluster) if self.plan.addressing.has_ranks => Memory::Cluster,
+            Some(Space::Shared | Space::Cluster) => Memory::Shared,
             Some(Space::Local) => Memory::Local,
             Some(Space::Param) => self.parameter_memory(),
         };
@@ -112,11 +116,11 @@ impl Lowering<'_> {
         let address = match access.space {
             Some(Space::Global) => self.plan.addressing.device_address(&mut self.b, address),
             Some(Space::Const) => self.in_data(address),
-            Some(Space::Shared | Space::Local | Space::Param) | None => address,
+            Some(Space::Shared | Space::Cluster | Space::Local | Space::Param) | None => address,
         };
         let order = if access.space == Some(Space::Const) { Order::ReadOnly } else { access.order };
         let kind = Access::new(memory, bytes as u8, order);
-        (Access { scope: access.scope, is_own: false, ..kind }, address)
+        (Access { scope: self.scope(access.scope), is_own: false, ..kind }, address)
     }
 
     /// The device address of an offset into the module's data.
@@ -240,7 +244,7 @@ impl Lowering<'_> {
     fn generic_base(&mut self, space: Space) -> Result<Value> {
         let ty = self.plan.addressing.ty;
         match space {
-            Space::Shared => Ok(self.b.window(Memory::Shared, ty)),
+            Space::Shared | Space::Cluster => Ok(self.b.window(Memory::Shared, ty)),
             Space::Const => Ok(self.data_pointer()),
             Space::Param if self.parameter_memory() == Memory::Parameters => {
                 if ty != Type::I64 {
@@ -294,11 +298,13 @@ impl Lowering<'_> {
         let size = match space {
             Space::Const => self.module.layout.constants_end,
             Space::Param => self.plan.parameter_bytes.into(),
+            Space::Shared if self.plan.addressing.has_ranks => return Ok(self.is_in_own_block(offset)),
+            Space::Cluster => self.plan.addressing.window_bytes(Memory::Shared),
             Space::Shared | Space::Local => crate::limits::SHARED_BYTES,
             // The window of the parameters lies within the global one.
             Space::Global => {
                 let mut elsewhere = self.b.boolean(false);
-                for other in [Space::Shared, Space::Local, Space::Const] {
+                for other in [Space::Cluster, Space::Local, Space::Const] {
                     let is_there = self.is_in_space(other, pointer)?;
                     elsewhere = self.b.or(elsewhere, is_there);
                 }

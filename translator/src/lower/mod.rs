@@ -16,12 +16,14 @@ mod bulk;
 mod byte_rows;
 mod call;
 mod call_graph;
+mod cluster;
 mod compare;
 mod convert;
 mod encoded;
 mod float;
 pub mod heap;
 mod integer;
+mod interaction;
 mod lanes;
 mod matrix;
 mod mbarrier;
@@ -278,6 +280,7 @@ impl Lowering<'_> {
             Op::Mbarrier(op, access) => self.mbarrier(op, access, sources)?,
             Op::Barrier { op, counted, .. } => self.barrier(op, counted, sources),
             Op::Warp { op, masked } => self.warp(op, masked, instruction, sources),
+            Op::Cluster(op) => self.cluster(op, sources)?,
             Op::Matrix(op) => self.matrix(op, instruction, sources)?,
             Op::Warpgroup(op) => self.warpgroup(op, instruction, sources)?,
 

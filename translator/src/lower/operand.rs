@@ -35,6 +35,10 @@ impl Lowering<'_> {
                 self.b.not(value)
             }
             SourceKind::Immediate(bits) => self.b.constant(ty, bits),
+            SourceKind::Special(special) if ty == Type::Bool => {
+                let word = self.special(special);
+                self.b.ne(word, 0)
+            }
             SourceKind::Special(special) => self.special(special),
             SourceKind::Variable(id, offset) => {
                 let address = self.address_of(id);
@@ -78,7 +82,7 @@ impl Lowering<'_> {
                 self.b.input(Input::LocalVariable(offset as u32))
             }
             Space::Local | Space::Param | Space::Const => self.b.word(offset),
-            Space::Shared => self.b.input(Input::SharedVariable(offset as u32)),
+            Space::Shared | Space::Cluster => self.shared_variable(offset as u32),
             Space::Global => {
                 let data = self.data_pointer();
                 self.b.add(data, offset)
@@ -96,7 +100,8 @@ impl Lowering<'_> {
         match special {
             Special::ThreadId(axis) => self.thread_id(index, axis),
             Special::BlockSize(axis) => self.b.block_size(axis),
-            Special::BlockId(axis) => self.b.block_id(axis),
+            Special::BlockId(axis) => self.block_id(axis),
+            Special::Cluster(register) => self.cluster_register(register),
             Special::GridSize(Axis::X) => self.b.launch(LaunchValue::GridX),
             Special::GridSize(Axis::Y) => self.b.launch(LaunchValue::GridY),
             Special::GridSize(Axis::Z) => self.b.launch(LaunchValue::GridZ),

@@ -3,7 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::call_graph::CallGraph;
+use super::interaction::blocks_interact;
 use crate::addressing::Addressing;
+use crate::cluster::Clusters;
 use crate::description::Parameter;
 use crate::diagnostic::{Problem, Result, Span};
 use crate::ir::{self, Memory};
@@ -21,6 +23,7 @@ pub struct Plan {
     pub kernel: FunctionId,
     pub addressing: Addressing,
     pub block: Option<[u32; 3]>,
+    pub clusters: Clusters,
     pub warp_size: u32,
     pub calls: CallGraph,
     /// The bytes and the alignment of the local variables of each recursive function, which are on the stack.
@@ -43,11 +46,12 @@ impl Plan {
 
         let mut plan = Plan {
             kernel,
-            addressing: Addressing { ty: ir::Type::holding(module.address_bits) },
+            addressing: Addressing { ty: ir::Type::holding(module.address_bits), has_ranks: false },
             calls: CallGraph::new(module, kernel)?,
             warp_size: warp_size(options.warp_size).map_err(|problem| vec![problem])?,
             frames: FxHashMap::default(),
             block: fixed_block(&module.functions[kernel], options.block).map_err(|problem| vec![problem])?,
+            clusters: Clusters::default(),
             places: FxHashMap::default(),
             parameters: Vec::new(),
             parameter_bytes: 0,
@@ -55,6 +59,7 @@ impl Plan {
             local_bytes: 0,
             textures: Vec::new(),
         };
+        plan.choose_clusters(module, options.cluster).map_err(|problem| vec![problem])?;
         plan.place_parameters(module).map_err(|problem| vec![problem])?;
         plan.place_variables(module).map_err(|problem| vec![problem])?;
         Ok(plan)
@@ -63,6 +68,35 @@ impl Plan {
     /// The threads of a block, if that is fixed.
     pub fn threads(&self) -> Option<u32> {
         self.block.map(|block| block.iter().product())
+    }
+
+    /// The size of the cluster, if a workgroup runs several blocks.
+    pub fn joined_cluster(&self) -> Option<[u32; 3]> {
+        self.clusters.size.filter(|_| self.clusters.workgroup_blocks() > 1)
+    }
+
+    /// A workgroup's shared memory besides the static part of its first block.
+    pub fn further_shared_bytes(&self, dynamic_bytes: u32) -> u32 {
+        let padded = self.shared_bytes.saturating_add(dynamic_bytes).div_ceil(16).saturating_mul(16);
+        dynamic_bytes.saturating_add(padded.saturating_mul(self.clusters.workgroup_blocks() - 1))
+    }
+
+    fn choose_clusters(&mut self, module: &ptx::Module, asked: Option<[u32; 3]>) -> Result<()> {
+        let kernel = &module.functions[self.kernel];
+        let refusal = |why| format!("`{}` cannot have these clusters: {why}", kernel.name);
+        self.clusters.directives = kernel.clusters;
+        self.clusters.size =
+            kernel.clusters.size(asked).map_err(|why| Problem::invalid(kernel.span, refusal(why)))?;
+        // Older targets have no clusters that a loop could count on.
+        let may_have_clusters = module.header.architecture >= 90 || self.clusters.size.is_some();
+        self.clusters.blocks_interact =
+            blocks_interact(module, self.kernel, &self.calls.functions, may_have_clusters);
+        if self.clusters.size.is_some_and(|size| size != [1; 3]) && module.address_bits != 64 {
+            return Err(Problem::unsupported(kernel.span, "a cluster in a 32-bit module"));
+        }
+        self.addressing.has_ranks = self.joined_cluster().is_some();
+        let fit = self.clusters.check_fit(self.threads().unwrap_or(1), limits::BLOCK_THREADS);
+        fit.map_err(|why| Problem::limit(kernel.span, refusal(why)))
     }
 
     fn place_parameters(&mut self, module: &ptx::Module) -> Result<()> {
@@ -95,7 +129,7 @@ impl Plan {
                         self.textures.push(variable.name.clone());
                     }
                 }
-                Space::Shared => {
+                Space::Shared | Space::Cluster => {
                     let offset =
                         reserve(&mut self.shared_bytes, variable, limits::SHARED_BYTES, "shared memory")?;
                     self.places.insert(id, Place { memory: Memory::Shared, offset: offset.into() });

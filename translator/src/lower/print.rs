@@ -102,8 +102,8 @@ impl Lowering<'_> {
         );
         let Some(traced) = self.options.trace.filter(|_| is_arithmetic) else { return };
         let record = self.new_record();
+        let block = [Axis::X, Axis::Y, Axis::Z].map(|axis| self.block_id(axis));
         let b = &mut self.b;
-        let block = [Axis::X, Axis::Y, Axis::Z].map(|axis| b.block_id(axis));
         let thread = b.input(Input::ThreadIndex);
         let wanted =
             traced.block.into_iter().flatten().zip(block).chain(traced.thread.map(|wanted| (wanted, thread)));

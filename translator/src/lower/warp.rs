@@ -32,6 +32,11 @@ impl Group {
         Group { lanes: Lanes::Converged, ..Group::whole_warp(b) }
     }
 
+    /// All lanes that have not exited, which need not come by the same instruction.
+    pub fn anywhere_in_warp(b: &mut Builder) -> Group {
+        Group { lanes: Lanes::Masked, mask: b.word(ALL_LANES) }
+    }
+
     pub fn sync(self, b: &mut Builder) {
         b.warp(Warp::Sync(self.lanes), &[self.mask]);
     }

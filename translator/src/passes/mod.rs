@@ -2,6 +2,7 @@
 
 pub mod arrays;
 pub mod closing_barriers;
+pub mod clusters;
 pub mod locals;
 pub mod narrow;
 pub mod reducible;

@@ -83,6 +83,7 @@ fn access_in(b: &mut Builder, addressing: Addressing, generic: &Instruction, mem
         Memory::Global => addressing.device_address(b, args[0]),
         _ => addressing.offset_in_window(b, args[0], memory),
     };
+    let memory = if memory == Memory::Shared && addressing.has_ranks { Memory::Cluster } else { memory };
     let op =
         generic.op.access().map_or(generic.op, |access| generic.op.with_access(Access { memory, ..access }));
     let result = b.emit(op, generic.ty, &args);

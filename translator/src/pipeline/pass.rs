@@ -28,6 +28,7 @@ passes! {
     Arrays = "arrays",
     Simplify = "simplify",
     Spaces = "spaces",
+    Clusters = "clusters",
     Narrow = "narrow",
     Locals = "locals",
     Parameters = "parameters",

@@ -81,7 +81,9 @@ impl Emitter<'_> {
             Memory::Shared => ("shared", self.shared_length(bytes(ty))),
             Memory::Local => ("local", self.module.word(self.f.local_bytes.div_ceil(4).max(1))),
             Memory::Control => ("control", self.control_length()),
-            Memory::Global | Memory::Parameters | Memory::Generic => unreachable!("{memory:?} is no array"),
+            Memory::Global | Memory::Parameters | Memory::Cluster | Memory::Generic => {
+                unreachable!("{memory:?} is no array")
+            }
         };
         let element = self.module.ty(ty);
         let array = self.module.define(Spv::TypeArray, None, ids([element, length]));
@@ -97,7 +99,7 @@ impl Emitter<'_> {
                 let parts = [self.control_start(), self.control_length()];
                 ("control", self.constant_op(Spv::IAdd, WORD, &parts))
             }
-            Memory::Local | Memory::Global | Memory::Parameters | Memory::Generic => {
+            Memory::Local | Memory::Global | Memory::Parameters | Memory::Cluster | Memory::Generic => {
                 unreachable!("{memory:?} has no view")
             }
         };
@@ -110,8 +112,19 @@ impl Emitter<'_> {
         view
     }
 
-    /// Enough elements of this size for the static and the dynamic bytes, and at least one.
+    /// Enough elements of this size for the shared memory of all blocks of the workgroup.
     fn shared_length(&mut self, element_bytes: u32) -> Word {
+        let blocks = self.f.workgroup_blocks();
+        if blocks == 1 {
+            return self.length_for_block(element_bytes);
+        }
+        let units = self.length_for_block(SHARED_PADDING);
+        let elements = self.module.word(blocks * SHARED_PADDING / element_bytes);
+        self.constant_op(Spv::IMul, WORD, &[units, elements])
+    }
+
+    /// Enough elements of this size for the static and the dynamic bytes, and at least one.
+    fn length_for_block(&mut self, element_bytes: u32) -> Word {
         let dynamic = self.specialisation_constant(constant_id::DYNAMIC_SHARED_BYTES, 0);
         let static_bytes = self.module.word(self.interface.shared_bytes + element_bytes - 1);
         let size = self.module.word(element_bytes);

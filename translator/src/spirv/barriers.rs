@@ -24,7 +24,7 @@ impl Emitter<'_> {
     pub(super) fn scope(&mut self, scope: Scope) -> Operand {
         let scope = match scope {
             Scope::Block => spv::Scope::Workgroup,
-            Scope::Device => spv::Scope::QueueFamily,
+            Scope::Cluster | Scope::Device => spv::Scope::QueueFamily,
         };
         Operand::IdScope(self.module.word(scope as u32))
     }

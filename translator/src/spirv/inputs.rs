@@ -53,6 +53,7 @@ impl Emitter<'_> {
                 Input::SharedVariable(_) | Input::LocalVariable(_) => {
                     unreachable!("these become constants once their accesses are named")
                 }
+                Input::ClusterRank => unreachable!("joining a cluster removes its ranks"),
                 Input::Window(_) => {
                     unreachable!("windows become constants when generic accesses are resolved")
                 }

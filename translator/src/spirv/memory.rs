@@ -172,7 +172,9 @@ impl Emitter<'_> {
             Memory::Local => false,
             Memory::Global => self.ordering.orders_buffers,
             Memory::Shared | Memory::Control => self.ordering.orders_workgroup_memory,
-            Memory::Parameters | Memory::Generic => unreachable!("earlier passes remove these accesses"),
+            Memory::Parameters | Memory::Cluster | Memory::Generic => {
+                unreachable!("earlier passes remove these accesses")
+            }
         }
     }
 

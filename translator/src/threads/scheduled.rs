@@ -8,7 +8,9 @@ use super::exchange::most_words;
 use super::scheduler::{Features, SchedulerState, TOP_PRIORITY, waits};
 use crate::analysis::{Cfg, Loops};
 use crate::fault::FaultKind;
-use crate::ir::{ALL_LANES, Block, Builder, Exit, Function, Lanes, Op, Type, Value, Variable, Warp};
+use crate::ir::{
+    ALL_LANES, Block, Builder, Exit, Function, Lanes, Op, Type, Value, Variable, Warp, cluster_barrier,
+};
 use crate::passes::ssa;
 
 /// A polling loop keeps its place among the warp's lanes for this many iterations at a time. A power of two.
@@ -71,8 +73,15 @@ fn features(f: &Function, cfg: &Cfg) -> Features {
         counters: f.any_in(&cfg.order, |op| op == Op::Warp(Warp::Await)),
         abandons: f.any_in(&cfg.order, |op| op == Op::Warp(Warp::Yield))
             && f.any_in(&cfg.order, |op| op == Op::Fault),
+        cluster_barrier: f.code_of(&cfg.order).any(|value| cluster_barrier_at(f, value).is_some()),
         words: most_words(f),
     }
+}
+
+/// Which of [`cluster_barrier`] an instruction is, if any.
+fn cluster_barrier_at(f: &Function, value: Value) -> Option<u64> {
+    let number = f.args(value).first().filter(|_| f.op(value) == Op::Barrier)?;
+    f.as_constant(*number).filter(|&number| number >= cluster_barrier::SYNC)
 }
 
 /// What a thread tells the scheduler when it stops.
@@ -114,7 +123,17 @@ impl Splitter<'_> {
         for value in code {
             let args = b.f.values[value].args.clone();
             let wait = match b.f.op(value) {
-                Op::Barrier => wait_at_barrier(&mut b, args[0]),
+                Op::Barrier => match cluster_barrier_at(b.f, value) {
+                    None => wait_at_barrier(&mut b, args[0]),
+                    Some(cluster_barrier::WAIT) => wait_for_cluster(&mut b),
+                    Some(number) => {
+                        b.set(thread.has_arrived, 1);
+                        if number == cluster_barrier::ARRIVE {
+                            continue;
+                        }
+                        wait_for_cluster(&mut b)
+                    }
+                },
                 Op::Warp(Warp::Sync(lanes)) => self.wait_for_lanes(&mut b, lanes, args[0]),
                 Op::Warp(Warp::Meet(lanes)) => {
                     let wait = self.wait_for_lanes(&mut b, lanes, args[0]);
@@ -208,6 +227,11 @@ impl Splitter<'_> {
         self.ends.push(b.block);
         b.finish(Exit::jump(next), next);
     }
+}
+
+fn wait_for_cluster(b: &mut Builder) -> Wait {
+    let reason = b.word(waits::CLUSTER);
+    Wait::without_turn(b, reason)
 }
 
 fn wait_at_barrier(b: &mut Builder, number: Value) -> Wait {

@@ -1,6 +1,7 @@
 //! The state of the scheduled form, and the code by which threads settle who is ready after a round:
 //!
-//! - A thread at a barrier is, if every thread that has not exited waits at a barrier of that number.
+//! - A thread at a barrier is, if every thread of its block that has not exited waits at a barrier of that number.
+//! - A thread that waits for its cluster is, once every thread that has not exited has arrived at the cluster's barrier.
 //! - A lane that names others is, if all of them that have not exited wait with the same mask.
 //! - A lane that waits for its turn is, if no lane of its warp waits at an earlier point or may be about to run.
 //! - A thread that waits for a counter is, once that has passed its ticket.
@@ -22,14 +23,18 @@ pub mod waits {
     pub const LANES: u64 = TURN << 1;
     pub const COUNTER: u64 = LANES << 1;
     pub const ANYTHING: u64 = (COUNTER << 1) - 1;
+    /// Not among [`ANYTHING`], so that a kernel without a cluster barrier does not test for it.
+    pub const CLUSTER: u64 = COUNTER << 2;
     /// It has exited.
     pub const NOTHING: u64 = 0;
 }
 
 /// Beside those bits: the thread has just run.
 const HAS_RUN: u64 = waits::ANYTHING + 1;
-/// It has noted a fault.
-const HAS_FAULTED: u64 = HAS_RUN << 1;
+/// And: the cluster's barrier waits for it.
+const IS_AWAITED: u64 = waits::CLUSTER << 1;
+/// And, as the highest bit: it has noted a fault.
+const HAS_FAULTED: u64 = IS_AWAITED << 1;
 
 /// No point has a priority this high.
 pub const TOP_PRIORITY: u64 = u32::MAX as u64;
@@ -47,6 +52,7 @@ pub struct Features {
     pub counters: bool,
     /// Whether a fault ends the whole block, which might otherwise poll for ever for what that thread was to do.
     pub abandons: bool,
+    pub cluster_barrier: bool,
     /// The most that a lane brings to a meeting.
     pub words: u64,
 }
@@ -72,6 +78,8 @@ pub struct ThreadState {
     /// The number of the current set, on which all threads agree.
     set: Variable,
     pub is_ready: Variable,
+    /// Whether it has arrived at the cluster's barrier, and that is not complete yet.
+    pub has_arrived: Variable,
     /// What it brings to a vote, and to a meeting.
     pub holds: Variable,
     pub words: Vec<Variable>,
@@ -79,7 +87,7 @@ pub struct ThreadState {
     pub has_faulted: Option<Variable>,
 }
 
-/// The words that a set has for each warp, after the one for what the block waits for.
+/// The words that a set has for each warp, after those for what the workgroup and its blocks wait for.
 #[derive(Clone, Copy)]
 enum WarpWord {
     Priority = 0,
@@ -120,6 +128,8 @@ pub struct SchedulerState {
     start: u64,
     sets: u64,
     words_per_set: u64,
+    /// One for each block of a joined cluster, and else none.
+    block_words: u64,
     words_per_warp: u64,
 }
 
@@ -137,6 +147,7 @@ impl SchedulerState {
             holds: f.variables.push(Type::Bool),
             words: (0..features.words).map(|_| f.variables.push(Type::I32)).collect(),
             has_faulted: features.abandons.then(|| f.variables.push(Type::Bool)),
+            has_arrived: f.variables.push(Type::Bool),
         };
 
         // With one barrier a round, a set can be cleared only two rounds after it was read.
@@ -145,12 +156,13 @@ impl SchedulerState {
         let words_per_warp =
             if features.need_two_barriers() { WarpWord::COUNT } else { features.turns.into() };
         let warps = f.threads().unwrap_or(limits::BLOCK_THREADS).div_ceil(warp_size);
-        let words_per_set = 1 + u64::from(warps) * words_per_warp;
+        let block_words = f.cluster.map_or(0, |_| f.workgroup_blocks().into());
+        let words_per_set = 1 + block_words + u64::from(warps) * words_per_warp;
         let start = f.reserve_control(sets * words_per_set);
 
         let words_for_masks = if features.partial_masks { 1 + sets } else { 0 };
         let slots = ExchangeSlots::reserve(f, features.words + words_for_masks, warp_size);
-        SchedulerState { thread, slots, features, start, sets, words_per_set, words_per_warp }
+        SchedulerState { thread, slots, features, start, sets, words_per_set, block_words, words_per_warp }
     }
 
     /// Before the first round.
@@ -172,15 +184,26 @@ impl SchedulerState {
         let has_exited = b.eq(waits_for, waits::NOTHING);
 
         // Each thread says what it waits for.
-        let block_word = self.block_word(b, set);
+        let common_word = self.common_word(b, set);
         let run_bit = b.bits_if(has_run, Type::I32, HAS_RUN);
         let mut own_bits = b.or(waits_for, run_bit);
+        if self.features.cluster_barrier {
+            let has_arrived = b.get(self.thread.has_arrived);
+            let is_excused = b.or(has_arrived, has_exited);
+            let awaited_bit = b.word(IS_AWAITED);
+            let awaited_bit = b.select(is_excused, 0, awaited_bit);
+            own_bits = b.or(own_bits, awaited_bit);
+        }
         if let Some(has_faulted) = self.thread.has_faulted {
             let has_faulted = b.get(has_faulted);
             let fault_bit = b.bits_if(has_faulted, Type::I32, HAS_FAULTED);
             own_bits = b.or(own_bits, fault_bit);
         }
-        control::update(b, Binary::Or, block_word, own_bits);
+        control::update(b, Binary::Or, common_word, own_bits);
+        let block_word = self.block_word(b, set);
+        if let Some(block_word) = block_word {
+            control::update(b, Binary::Or, block_word, waits_for);
+        }
         let priority = b.get(self.thread.priority);
         let priority_word = self.warp_word(b, set, WarpWord::Priority);
         if self.features.turns {
@@ -199,9 +222,11 @@ impl SchedulerState {
         b.barrier();
 
         // Each reads what all have said.
-        let all_bits = b.load(control::relaxed(), block_word);
-        let awaited = b.and(all_bits, waits::ANYTHING);
-        let all_agree = b.eq(awaited, waits_for);
+        let all_bits = b.load(control::relaxed(), common_word);
+        let reasons = waits::ANYTHING | if self.features.cluster_barrier { waits::CLUSTER } else { 0 };
+        let awaited = b.and(all_bits, reasons);
+        let awaited_in_block = block_word.map_or(awaited, |word| b.load(control::relaxed(), word));
+        let all_agree = b.eq(awaited_in_block, waits_for);
         let is_at_barrier = is_barrier_bit(b, waits_for);
         let mut has_turn = wants_turn;
         if self.features.turns {
@@ -212,6 +237,10 @@ impl SchedulerState {
         let mut is_ready = b.select(is_at_barrier, all_agree, has_turn);
         if self.features.counters {
             is_ready = b.unless(wants_counter, is_ready, |b| self.has_counter_passed(b));
+        }
+        if self.features.cluster_barrier {
+            let has_passed = self.settle_cluster_barrier(b, all_bits, waits_for);
+            is_ready = b.or(is_ready, has_passed);
         }
         if self.features.need_two_barriers() {
             let has_met = self.meet(b, set, wants_lanes, has_turn);
@@ -226,6 +255,18 @@ impl SchedulerState {
             moving = b.bits_if(is_sound, Type::I32, moving);
         }
         Progress { is_live: b.ne(awaited, 0), is_moving: b.ne(moving, 0) }
+    }
+
+    /// Tells whether the thread has waited for the cluster's barrier, and may go on.
+    fn settle_cluster_barrier(&self, b: &mut Builder, all_bits: Value, waits_for: Value) -> Value {
+        let awaited_bit = b.and(all_bits, IS_AWAITED);
+        let is_incomplete = b.ne(awaited_bit, 0);
+        let has_arrived = b.get(self.thread.has_arrived);
+        let is_pending = b.and(has_arrived, is_incomplete);
+        b.set(self.thread.has_arrived, is_pending);
+        let wants_cluster = b.eq(waits_for, waits::CLUSTER);
+        let is_complete = b.not(is_pending);
+        b.and(wants_cluster, is_complete)
     }
 
     /// Says that the lane has not exited, and which lanes it names.
@@ -321,7 +362,8 @@ impl SchedulerState {
         let lane = self.slots.own_lane(b);
         let is_first = b.eq(lane, 0);
         b.when(is_first, |b| {
-            let mut addresses = vec![self.block_word(b, set)];
+            let mut addresses = vec![self.common_word(b, set)];
+            addresses.extend(self.block_word(b, set));
             addresses.extend((0..self.words_per_warp).map(|index| self.nth_warp_word(b, set, index)));
             for address in addresses {
                 control::clear(b, address);
@@ -334,10 +376,20 @@ impl SchedulerState {
     }
 
     /// The address of the word that has a bit for all that any thread waits for. A set starts with it.
-    fn block_word(&self, b: &mut Builder, set: Value) -> Value {
+    fn common_word(&self, b: &mut Builder, set: Value) -> Value {
         let index = b.mul(set, self.words_per_set);
         let start = b.word(self.start);
         b.word_at(start, index)
+    }
+
+    /// The same for the threads of one block, in a joined cluster.
+    fn block_word(&self, b: &mut Builder, set: Value) -> Option<Value> {
+        b.f.cluster?;
+        let start = self.common_word(b, set);
+        let thread = b.input(Input::ThreadIndex);
+        let (rank, _) = b.split_thread_index(thread);
+        let index = b.add(rank, 1);
+        Some(b.word_at(start, index))
     }
 
     fn warp_word(&self, b: &mut Builder, set: Value, word: WarpWord) -> Value {
@@ -345,11 +397,11 @@ impl SchedulerState {
     }
 
     fn nth_warp_word(&self, b: &mut Builder, set: Value, index: u64) -> Value {
-        let start = self.block_word(b, set);
+        let start = self.common_word(b, set);
         let thread = b.input(Input::ThreadIndex);
         let warp = b.shr(thread, u64::from(self.slots.warp_size.ilog2()));
         let of_earlier_warps = b.mul(warp, self.words_per_warp);
-        let index = b.add(of_earlier_warps, 1 + index);
+        let index = b.add(of_earlier_warps, 1 + self.block_words + index);
         b.word_at(start, index)
     }
 

@@ -130,7 +130,7 @@ impl Stream {
     }
 
     fn queue_launch(&self, kernel: &Kernel, prepared: Prepared, parameters: Parameters) -> Result<()> {
-        let Prepared { shape, variant, pipeline } = prepared;
+        let Prepared { dispatched: shape, variant, pipeline, .. } = prepared;
         if let Some(older) = &kernel.older {
             let bound = |name: &str| kernel.variables.revision_bound_to(name);
             older.check(&kernel.description, &parameters, bound, &kernel.device.context.textures)?;

@@ -67,6 +67,7 @@ pub struct Launch {
     pub variant: Arc<Variant>,
     /// Absent if earlier work of the timeline's compiles it.
     pub pipeline: Option<vk::Pipeline>,
+    /// Its grid counts workgroups, which are called blocks from here on.
     pub shape: Shape,
     pub parameters: Parameters,
     pub pace: Arc<Pace>,
@@ -121,6 +122,8 @@ impl Launch {
         let first = if self.variant.small_grid { [0; 3] } else { part.first };
         let address =
             |memory: &Option<Arc<Allocation>>| memory.as_ref().map_or(0, |one| one.region().address);
+        let per_workgroup = self.variant.description.clusters.per_workgroup();
+        let grid = |axis: usize| u64::from(self.shape.grid[axis] * per_workgroup[axis]);
         for constant in &layout.values {
             let value = match constant.value {
                 LaunchValue::DataAddress => self.data_address,
@@ -132,9 +135,9 @@ impl Launch {
                 LaunchValue::ScratchAddress => address(&self.scratch),
                 LaunchValue::LogAddress => address(&self.log),
                 LaunchValue::FaultAddress => staged.fault,
-                LaunchValue::GridX => self.shape.grid[0].into(),
-                LaunchValue::GridY => self.shape.grid[1].into(),
-                LaunchValue::GridZ => self.shape.grid[2].into(),
+                LaunchValue::GridX => grid(0),
+                LaunchValue::GridY => grid(1),
+                LaunchValue::GridZ => grid(2),
                 LaunchValue::FirstBlockX => first[0].into(),
                 LaunchValue::FirstBlockY => first[1].into(),
                 LaunchValue::FirstBlockZ => first[2].into(),

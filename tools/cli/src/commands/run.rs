@@ -15,7 +15,7 @@ use crate::{device, guard};
 
 pub fn run(args: &Run, common: &Common, report: &mut Report) -> Result<()> {
     let has_launch_flags = args.kernel.is_some()
-        || args.grid.or(args.block).is_some()
+        || args.grid.or(args.block).or(args.cluster).is_some()
         || args.shared.is_some()
         || !args.arguments.is_empty();
     let has_extension = |wanted| input::has_extension(&args.input, wanted);
@@ -70,7 +70,8 @@ fn job_of_flags(args: &Run, common: &Common, report: &mut Report) -> Result<Job>
         (None, []) => return Err(format!("{} has no kernel", args.input.display()).into()),
         (None, _) => return Err(format!("choose a kernel with `-k`: {}", names.join(", ")).into()),
     };
-    let shape = Shape::new(grid, block).with_shared(args.shared.unwrap_or(0));
+    let mut shape = Shape::new(grid, block).with_shared(args.shared.unwrap_or(0));
+    shape.cluster = args.cluster;
     job.add_launch(kernel, shape, &args.arguments)?;
     Ok(job)
 }

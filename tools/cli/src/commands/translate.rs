@@ -35,6 +35,7 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
 
     let mut options = device::translation_options(common)?;
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
+    options.cluster = args.cluster;
 
     let mut written = Vec::new();
     let mut stems = std::collections::HashSet::new();

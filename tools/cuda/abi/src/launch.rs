@@ -46,6 +46,13 @@ bitflags! {
     }
 }
 
+/// The attributes that hold the size of a function's clusters, in x, y and z.
+pub const CLUSTER_SIDES: [FunctionAttribute; 3] = [
+    FunctionAttribute::RequiredClusterWidth,
+    FunctionAttribute::RequiredClusterHeight,
+    FunctionAttribute::RequiredClusterDepth,
+];
+
 /// `CUoccupancyB2DSize`
 pub type SharedBytesForBlock = extern "C" fn(threads: i32) -> usize;
 

@@ -31,6 +31,7 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         WarpSize => WARP_SIZE,
         ComputeCapabilityMajor => architecture / 10,
         ComputeCapabilityMinor => architecture % 10,
+        ClusterLaunch => (architecture >= 90).into(),
         MultiprocessorCount => facts.multiprocessors,
         MaxThreadsPerMultiprocessor => RESIDENT_THREADS,
         MaxBlocksPerMultiprocessor => RESIDENT_BLOCKS,
@@ -146,7 +147,6 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         | GpuDirectRdmaFlushWritesOptions
         | GpuDirectRdmaWritesOrdering
         | MempoolSupportedHandleTypes
-        | ClusterLaunch
         | DeferredMappingCudaArraySupported
         | DmaBufSupported
         | IpcEventSupported

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::error::{Result, invalid, unsupported};
 use crate::modules::function::{Function, threads_in};
 use crate::stream::Stream;
-use crate::{launch_files, log, memory, textures, watchdog};
+use crate::{clusters, launch_files, log, memory, textures, watchdog};
 
 /// The most blocks along each axis of a grid.
 pub const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
@@ -33,6 +33,16 @@ pub struct Launch {
 impl Launch {
     /// Refuses a shape that is past a limit of the device or of the function.
     pub fn check(&self) -> Result {
+        self.check_blocks()?;
+        self.shape_with_clusters().map(drop)
+    }
+
+    fn shape_with_clusters(&self) -> Result<Shape> {
+        clusters::resolve(&self.function, self.shape)
+    }
+
+    /// The same but for its clusters, which the node of a graph is given later.
+    pub(crate) fn check_blocks(&self) -> Result {
         let function = &self.function;
         let Shape { grid, block, shared_bytes, .. } = self.shape;
         let exceeds =
@@ -61,7 +71,8 @@ impl Launch {
     /// Translates and compiles, which running otherwise does itself.
     pub fn prepare(&self) -> Result {
         let kernel = self.function.kernel()?;
-        log::phase("compiling", self.function.name(), || kernel.prepare(self.shape))
+        let shape = self.shape_with_clusters()?;
+        log::phase("compiling", self.function.name(), || kernel.prepare(shape))
             .map_err(|error| self.function.module().note(error))
     }
 
@@ -84,7 +95,7 @@ impl Launch {
             self.prepare()?;
         }
         if let Some(capture) = &settings.capture {
-            launch_files::write(capture, stream, function, self.shape, parameters)?;
+            launch_files::write(capture, stream, function, self.shape_with_clusters()?, parameters)?;
         }
         match &settings.timeout {
             Some(timeout) => {
@@ -97,11 +108,12 @@ impl Launch {
     fn queue(&self, stream: &Stream, parameters: &[u8]) -> Result {
         let module = self.function.module();
         let kernel = self.function.kernel()?;
+        let shape = self.shape_with_clusters()?;
         if module.has_references() {
             textures::hooks::bind_references(module, stream)?;
         }
         stream
-            .enqueue(|queue| queue.launch(&kernel, self.shape, parameters))
+            .enqueue(|queue| queue.launch(&kernel, shape, parameters))
             .map_err(|error| module.explain(error))?;
         if kernel.prints() {
             stream.context().show_printed();
@@ -111,13 +123,12 @@ impl Launch {
     }
 }
 
-/// Refuses an attribute of a launch that would change what it does.
+/// Refuses an attribute of a launch that would change what it does, but for the size of its clusters.
 pub fn check_attribute(attribute: &LaunchAttribute) -> Result {
     use LaunchAttributeId::*;
     let value = attribute.value;
     match attribute.id.known()? {
         Cooperative if value.int() != 0 => Err(unsupported("a cooperative launch")),
-        ClusterDimension if value.dimensions() != [1; 3] => Err(unsupported("a launch with clusters")),
         DeviceUpdatableKernelNode if value.int() != 0 => {
             Err(unsupported("a launch that a kernel can update"))
         }

@@ -14,6 +14,7 @@
 
 pub mod attachments;
 pub mod attributes;
+pub mod clusters;
 pub mod context;
 pub mod device;
 pub mod driver;

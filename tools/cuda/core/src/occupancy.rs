@@ -1,9 +1,13 @@
-//! How many blocks of a function fit a multiprocessor.
+//! How many blocks of a function fit a multiprocessor, and how many clusters a device.
 //!
 //! Vulkan has no such notion, so this describes one of compute capability 8.0 with the device's shared memory.
 
+use ptxvk_device::Shape;
+use ptxvk_translator::cluster;
+
+use crate::clusters;
 use crate::error::{Result, require};
-use crate::modules::function::Function;
+use crate::modules::function::{Function, threads_in};
 
 /// The threads of a warp.
 pub const WARP_SIZE: u32 = 32;
@@ -68,6 +72,41 @@ pub fn suggest(
         }
     }
     Ok(best)
+}
+
+/// `cuOccupancyMaxActiveClusters`. It is zero for a cluster that cannot be launched here.
+pub fn resident_clusters(function: &Function, shape: Shape) -> Result<u32> {
+    let size = clusters::size(function, shape.cluster)?;
+    let blocks =
+        cluster::count(size.ok_or_else(|| clusters::refusal(function, "its clusters have no size"))?);
+    if blocks > fitting_blocks(function, shape)? {
+        return Ok(0);
+    }
+    let multiprocessors = function.module().context().facts().multiprocessors;
+    Ok((resident_blocks_of(function, shape)? * multiprocessors / blocks).max(1))
+}
+
+/// `cuOccupancyMaxPotentialClusterSize`
+pub fn largest_cluster(function: &Function, shape: Shape) -> Result<u32> {
+    let fitting = fitting_blocks(function, shape)?.min(clusters::most_blocks(function));
+    Ok(function.cluster_directives().required.map_or(fitting, cluster::count))
+}
+
+/// The most blocks of a shape that the device can run as a cluster.
+fn fitting_blocks(function: &Function, shape: Shape) -> Result<u32> {
+    if resident_blocks_of(function, shape)? == 0 {
+        return Ok(0);
+    }
+    if !function.blocks_interact() {
+        return Ok(u32::MAX);
+    }
+    let padded = threads_in(shape.block).next_multiple_of(cluster::THREAD_ALIGNMENT);
+    Ok((function.module().context().facts().block_threads / padded).max(1))
+}
+
+fn resident_blocks_of(function: &Function, shape: Shape) -> Result<u32> {
+    let threads = threads_in(shape.block).try_into().unwrap_or(i32::MAX);
+    resident_blocks(function, threads, shape.shared_bytes as usize)
 }
 
 fn shared_bytes(function: &Function, dynamic_bytes: usize) -> u32 {

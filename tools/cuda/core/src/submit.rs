@@ -14,7 +14,7 @@ use crate::handles::Object;
 use crate::launch::{Launch, check_attribute};
 use crate::stream::Stream;
 use crate::work::Work;
-use crate::{graphs, memory, threads};
+use crate::{clusters, graphs, memory, threads};
 
 /// Gives work to a stream's capture if it has one, and otherwise to the device.
 pub fn submit(stream: &Stream, work: Work) -> Result {
@@ -43,7 +43,8 @@ fn submit_launch(stream: &Stream, launch: &Launch, attributes: &[LaunchAttribute
 }
 
 /// `cuLaunchKernelEx`
-pub fn launch_with(stream: &Stream, plain: Launch, attributes: &[LaunchAttribute]) -> Result {
+pub fn launch_with(stream: &Stream, mut launch: Launch, attributes: &[LaunchAttribute]) -> Result {
+    launch.shape.cluster = clusters::size_among(attributes);
     let mut events = Vec::new();
     for attribute in attributes {
         match attribute.id.known()? {
@@ -54,7 +55,7 @@ pub fn launch_with(stream: &Stream, plain: Launch, attributes: &[LaunchAttribute
             _ => check_attribute(attribute)?,
         }
     }
-    submit_launch(stream, &plain, attributes)?;
+    submit_launch(stream, &launch, attributes)?;
     events.into_iter().try_for_each(|event| record(stream, event, RecordFlags::empty()))
 }
 

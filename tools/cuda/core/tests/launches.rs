@@ -120,7 +120,7 @@ fn attributes_of_a_launch_are_honoured_or_refused() {
     assert_eq!(with(LaunchAttributeId::Priority, -1), Status::SUCCESS);
     assert_eq!(with(LaunchAttributeId::Cooperative, 0), Status::SUCCESS);
     assert_eq!(with(LaunchAttributeId::Cooperative, 1), Status::NOT_SUPPORTED);
-    assert_eq!(with(LaunchAttributeId::ClusterDimension, 2), Status::NOT_SUPPORTED);
+    assert_eq!(with(LaunchAttributeId::ClusterDimension, 2), Status::INVALID_CLUSTER_SIZE);
     let event = cuda.event();
     assert_eq!(with(LaunchAttributeId::LaunchCompletionEvent, event.handle().0 as i32), Status::SUCCESS);
     assert!(event.is_recorded());

@@ -1,5 +1,6 @@
 //! CUDA's rules, on the interpreter and without the C face.
 
+mod clusters;
 mod contexts;
 mod devices;
 mod events;

@@ -35,6 +35,20 @@ struct ExtendedConfiguration {
     attribute_count: u32,
 }
 
+impl ExtendedConfiguration {
+    fn for_driver(self, call: Call) -> LaunchConfiguration {
+        let ExtendedConfiguration { plain, attributes, attribute_count } = self;
+        LaunchConfiguration {
+            grid: plain.grid.0,
+            block: plain.block.0,
+            shared_bytes: narrow(plain.shared_bytes),
+            stream: call.stream(plain.stream),
+            attributes,
+            attribute_count,
+        }
+    }
+}
+
 thread_local! {
     /// A launch's arguments may launch too, so it is a stack. It has no destructor, so that exit handlers can use it.
     static PUSHED: ManuallyDrop<RefCell<SmallVec<[Configuration; 4]>>> =
@@ -127,17 +141,29 @@ calls!(
         function: Handle,
         arguments: In<In<u8>>,
     ) -> Result {
-        let ExtendedConfiguration { plain, attributes, attribute_count } = configuration.get()?;
-        let configuration = LaunchConfiguration {
-            grid: plain.grid.0,
-            block: plain.block.0,
-            shared_bytes: narrow(plain.shared_bytes),
-            stream: call.stream(plain.stream),
-            attributes,
-            attribute_count,
-        };
-        cuLaunchKernelEx(&configuration, registry::kernel(function)?, arguments, In::NULL)
-            .map_err(|status| explain(status, plain.grid, plain.block))
+        let extended = configuration.get()?;
+        cuLaunchKernelEx(&extended.for_driver(call), registry::kernel(function)?, arguments, In::NULL)
+            .map_err(|status| explain(status, extended.plain.grid, extended.plain.block))
+    }
+
+    fn cudaOccupancyMaxActiveClusters(
+        call: Call,
+        clusters: Out<u32>,
+        function: Handle,
+        configuration: In<ExtendedConfiguration>,
+    ) -> Result {
+        let configuration = configuration.get()?.for_driver(call);
+        Ok(cuOccupancyMaxActiveClusters(clusters, registry::kernel(function)?, &configuration)?)
+    }
+
+    fn cudaOccupancyMaxPotentialClusterSize(
+        call: Call,
+        blocks: Out<u32>,
+        function: Handle,
+        configuration: In<ExtendedConfiguration>,
+    ) -> Result {
+        let configuration = configuration.get()?.for_driver(call);
+        Ok(cuOccupancyMaxPotentialClusterSize(blocks, registry::kernel(function)?, &configuration)?)
     }
 
     /// This and the next convert for devices without doubles, and every device has them.

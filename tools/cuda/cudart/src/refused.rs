@@ -4,10 +4,10 @@ crate::declare::refused! {
     // What nothing documents.
     [] []: cudaGetExportTable;
 
-    // Vulkan promises no blocks that run at once, and has no clusters.
+    // Vulkan promises no blocks that run at once.
     [] ["_ptsz"]: cudaLaunchCooperativeKernel;
     [cuda12] []: cudaLaunchCooperativeKernelMultiDevice;
-    [] []: cudaOccupancyMaxActiveClusters cudaOccupancyMaxPotentialClusterSize cudaLibraryGetUnifiedFunction;
+    [] []: cudaLibraryGetUnifiedFunction;
 
     // Parts of a device.
     [cuda13] []: cudaDevResourceGenerateDesc cudaDevSmResourceSplit cudaDevSmResourceSplitByCount

@@ -4,10 +4,13 @@ use std::ffi::c_char;
 use std::sync::Arc;
 
 use abi::context::{BankSize, CachePreference};
-use abi::launch::{FunctionAttribute, LoadingState, OccupancyFlags, SharedBytesForBlock};
+use abi::launch::{
+    FunctionAttribute, LaunchConfiguration, LoadingState, OccupancyFlags, SharedBytesForBlock,
+};
 use cuda::modules::function::Function;
 use cuda::modules::library::Kernel;
-use cuda::occupancy;
+use cuda::{clusters, occupancy};
+use ptxvk_device::Shape;
 use ptxvk_translator::description::Parameter;
 
 use crate::prelude::*;
@@ -162,7 +165,35 @@ calls!(
             most_threads,
         )
     }
+
+    #[call(since = 11070)]
+    fn cuOccupancyMaxActiveClusters(
+        call: Call,
+        clusters: Out<u32>,
+        function: Handle,
+        configuration: In<LaunchConfiguration>,
+    ) -> Result {
+        clusters.fill(|| occupancy::resident_clusters(&*find(call, function)?, shape_of(configuration)?))
+    }
+
+    #[call(since = 11070)]
+    fn cuOccupancyMaxPotentialClusterSize(
+        call: Call,
+        blocks: Out<u32>,
+        function: Handle,
+        configuration: In<LaunchConfiguration>,
+    ) -> Result {
+        blocks.fill(|| occupancy::largest_cluster(&*find(call, function)?, shape_of(configuration)?))
+    }
 );
+
+fn shape_of(configuration: In<LaunchConfiguration>) -> Result<Shape> {
+    let LaunchConfiguration { grid, block, shared_bytes, attributes, attribute_count, .. } =
+        configuration.get()?;
+    let mut shape = Shape::new(grid, block).with_shared(shared_bytes);
+    shape.cluster = clusters::size_among(&attributes.to_vec(attribute_count as usize)?);
+    Ok(shape)
+}
 
 /// A library's kernel stands for its function in the current context.
 fn find(call: Call, handle: Handle) -> Result<Arc<Function>> {

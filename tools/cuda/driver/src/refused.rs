@@ -3,10 +3,9 @@
 use crate::prelude::*;
 
 refused! {
-    // Vulkan promises no blocks that run at once, and has no clusters.
+    // Vulkan promises no blocks that run at once.
     9000 "_ptsz": cuLaunchCooperativeKernel;
     9000: cuLaunchCooperativeKernelMultiDevice;
-    11070: cuOccupancyMaxActiveClusters cuOccupancyMaxPotentialClusterSize;
     12000: cuTensorMapEncodeIm2col cuLibraryGetUnifiedFunction;
     12080: cuTensorMapEncodeIm2colWide;
 

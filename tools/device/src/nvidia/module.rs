@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 use std::ptr::{null_mut, without_provenance_mut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ptxvk_cuda_abi::launch::FunctionAttribute;
+use ptxvk_cuda_abi::launch::{CLUSTER_SIDES, FunctionAttribute};
 use ptxvk_cuda_abi::module::JitOption;
 use ptxvk_cuda_abi::{Handle, Status};
 use ptxvk_runtime::Shape;
@@ -88,6 +88,8 @@ impl Module for NvidiaModule {
             return Err(Error::Unsupported("NVIDIA's driver keeps its own heap and its own log".to_owned()));
         }
         let parameters = self.0.source.parameters(name)?;
+        let typed = self.0.source.typed();
+        let required_cluster = typed.functions[typed.kernel(name)?].clusters.required;
         let name = terminated(name)?;
         let api = self.0.context.enter()?;
         let mut handle = Handle::NULL;
@@ -98,7 +100,14 @@ impl Module for NvidiaModule {
             api.cuFuncGetAttribute(&mut shared_bytes, FunctionAttribute::SharedSizeBytes.into(), handle)?;
         }
         let static_shared_bytes = shared_bytes as u32;
-        Ok(Arc::new(NvidiaKernel { module: self.clone(), handle, parameters, static_shared_bytes }))
+        Ok(Arc::new(NvidiaKernel {
+            module: self.clone(),
+            handle,
+            parameters,
+            static_shared_bytes,
+            required_cluster,
+            cluster: Mutex::new(required_cluster),
+        }))
     }
 }
 
@@ -107,6 +116,9 @@ pub struct NvidiaKernel {
     handle: Handle,
     parameters: Vec<Parameter>,
     static_shared_bytes: u32,
+    required_cluster: Option<[u32; 3]>,
+    /// The size of cluster that its attributes hold.
+    cluster: Mutex<Option<[u32; 3]>>,
 }
 
 impl NvidiaKernel {
@@ -120,6 +132,16 @@ impl NvidiaKernel {
             let bytes = shape.shared_bytes.try_into().unwrap_or(c_int::MAX);
             // SAFETY: the module is loaded.
             unsafe { api.cuFuncSetAttribute(self.handle, attribute, bytes) }?;
+        }
+        // `cuLaunchKernel` takes the size of a cluster from these attributes, which a kernel's own size fixes.
+        let mut cluster = self.cluster.lock().unwrap_or_else(PoisonError::into_inner);
+        let wanted = shape.cluster.or(self.required_cluster);
+        if *cluster != wanted {
+            for (attribute, side) in std::iter::zip(CLUSTER_SIDES, wanted.unwrap_or([0; 3])) {
+                // SAFETY: the module is loaded.
+                unsafe { api.cuFuncSetAttribute(self.handle, attribute.into(), side.cast_signed()) }?;
+            }
+            *cluster = wanted;
         }
         let [grid_x, grid_y, grid_z] = shape.grid;
         let [block_x, block_y, block_z] = shape.block;

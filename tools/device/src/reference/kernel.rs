@@ -88,10 +88,11 @@ impl Kernel for ReferenceKernel {
 
     fn prepare(&self, shape: Shape) -> Result<()> {
         let module = &self.module.program.module;
-        Ok(convert(shape).check(&module.functions[module.kernel(&self.name)?])?)
+        convert(shape).check(&module.functions[module.kernel(&self.name)?])?;
+        Ok(())
     }
 }
 
-fn convert(Shape { grid, block, shared_bytes, .. }: Shape) -> ptxvk_reference::Shape {
-    ptxvk_reference::Shape { grid, block, shared_bytes }
+fn convert(Shape { grid, block, shared_bytes, cluster, .. }: Shape) -> ptxvk_reference::Shape {
+    ptxvk_reference::Shape { grid, block, shared_bytes, cluster }
 }

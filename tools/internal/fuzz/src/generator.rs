@@ -43,6 +43,7 @@ pub struct Generator {
     pub keeps_all_threads: bool,
     /// Whether every warp has all its lanes to the end.
     pub has_whole_warps: bool,
+    is_cluster: bool,
     /// Which threads must call each function together.
     pub functions: Vec<Together>,
     /// How often each kind of statement comes, which differs from one program to the next.
@@ -57,12 +58,14 @@ pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
     let (has_exits, padding) = (random.below(3) == 0, if random.below(8) == 0 { 40 << 10 } else { 0 });
     let weights = [12, 3, 4, 2, 8, 2, 3, 1, 4, 2, 2].map(|weight| weight * random.below(3));
     let has_whole_warps = threads % 32 == 0 && !has_exits;
+    let is_cluster = random.below(6) == 0;
     let mut g = Generator {
         random,
         has_atomics64,
         has_exits: false,
         keeps_all_threads: !has_exits,
         has_whole_warps,
+        is_cluster,
         functions: Vec::new(),
         weights,
         mailboxes: 0,
@@ -80,7 +83,7 @@ pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
     }
     g.has_exits = has_exits;
     root.bodies.push(g.body(Place { together: Together::Block, depth: 0, in_loop: None }));
-    Program { threads, padding, root }
+    Program { threads, padding, is_cluster, root }
 }
 
 impl Generator {
@@ -113,6 +116,9 @@ impl Generator {
     }
 
     fn statement(&mut self, place: Place) -> Statement {
+        if self.is_cluster && self.keeps_all_threads && place.depth == 0 && self.one_in(4) {
+            return self.in_cluster(place);
+        }
         let lot = self.random.below(1 + self.weights.iter().sum::<u64>());
         let kind = (0..self.weights.len()).find(|&kind| lot < self.weights[..=kind].iter().sum());
         match kind {

@@ -1,6 +1,7 @@
 //! Differential fuzzing. A seed names a valid, deterministic kernel that ends, and how it is translated.
 
 mod bits;
+mod clusters;
 mod copies;
 mod flow;
 mod generator;

@@ -13,6 +13,8 @@ pub const BLOCKS: u32 = 2;
 pub const MAILBOXES: u32 = 2;
 pub const SLOT_WORDS: u32 = BLOCKS + 2;
 
+pub const CLUSTER_SYNC: &str = "barrier.cluster.arrive; barrier.cluster.wait;";
+
 /// PTX in which each `?` stands for the next body.
 #[derive(Clone, Default)]
 pub struct Statement {
@@ -31,6 +33,8 @@ pub struct Program {
     pub threads: u32,
     /// Shared memory that is declared and not used, so that some devices have no room.
     pub padding: u32,
+    /// Whether the blocks are one cluster, whose barrier they start with.
+    pub is_cluster: bool,
     /// Its bodies are the functions `f0`, `f1` and so on, and then the kernel.
     pub root: Statement,
 }
@@ -71,16 +75,20 @@ impl Program {
                 )
             })
             .collect();
+        let (directive, first_barrier) = match self.is_cluster {
+            true => (format!(".reqnctapercluster {BLOCKS} "), CLUSTER_SYNC),
+            false => (String::new(), "bar.sync 0;"),
+        };
         let text = format!(
             ".shared .align 128 .b8 tile[{}];\n.shared .align 16 .b32 counters[{COUNTER_WORDS}];\n.shared .b32 tickets[{MAILBOXES}];
 .shared .b64 gate;\n.shared .align 128 .b8 map[128];\n.global .align 128 .b8 maps[{BLOCKS}][128];
 .const .align 16 .b32 table[4] = {{0x80000001, 7, 0x3fc00000, 0xfedcba98}};
 .global .align 16 .b32 fixed[4] = {{0x7f80ff01, 0x00008000, 3, 0xc0ffee00}};
-{functions}.visible .entry k(.param .u64 data, .param .u32 seed) {{
+{functions}.visible .entry k(.param .u64 data, .param .u32 seed) {directive}{{
     .reg .b64 %data; .reg .b32 %seed; ld.param.u64 %data, [data]; ld.param.u32 %seed, [seed];{PROLOGUE}
     st.shared.v4.b32 [%shared], {{%r3, %r2, %r1, %r0}};
     setp.eq.u32 %c0, %t, 0; @%c0 st.shared.v4.b32 [counters], {{0, 0, 0, 0}};
-    @%c0 st.shared.v4.b32 [counters+16], {{0, 0, 0, 0}}; bar.sync 0;
+    @%c0 st.shared.v4.b32 [counters+16], {{0, 0, 0, 0}}; {first_barrier}
 ?    bar.sync 0; rem.u32 %a0, %t, {COUNTER_WORDS}; mov.u64 %q0, counters; mad.wide.u32 %q0, %a0, 4, %q0;
     ld.shared.u32 %a0, [%q0]; add.u32 %sum, %sum, %a0;{DIGEST}
     st.global.v2.b32 [%global+16], {{%r0, %sum}}; st.global.b64 [%global+24], %d0;\n}}\n",

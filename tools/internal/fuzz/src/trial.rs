@@ -107,11 +107,7 @@ impl Trial {
         let bytes = 4 * self.program.words();
         let (program, data) =
             (machine.load(module.typed().clone())?, machine.memory.allocate(bytes as u64, 256)?);
-        let shape = ptxvk_reference::Shape {
-            grid: [BLOCKS, 1, 1],
-            block: [self.program.threads, 1, 1],
-            shared_bytes: 0,
-        };
+        let shape = ptxvk_reference::Shape::new([BLOCKS, 1, 1], [self.program.threads, 1, 1]);
         machine.run(
             &program,
             "k",

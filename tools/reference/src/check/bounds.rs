@@ -35,7 +35,11 @@ impl Bounds {
     ) -> bool {
         let Location { space, address } = touch.location;
         let extent = match space {
-            Space::Shared => 0..launch.shared_bytes,
+            Space::Shared | Space::Cluster => {
+                let is_in_block = address < launch.cluster_shared_bytes();
+                let start = if is_in_block { address - address % launch.shared_stride() } else { 0 };
+                start..start + launch.shared_bytes
+            }
             Space::Local => 0..thread.local.len() as u64,
             Space::Global | Space::Const | Space::Param if PARAMETERS.contains(&address) => {
                 PARAMETERS.start..PARAMETERS.start + launch.padded_parameter_bytes()

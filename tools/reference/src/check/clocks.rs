@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::findings::Actor;
 use crate::location::{Effect, Touch};
-use crate::thread::ALL_BARRIERS;
+use crate::thread::{ALL_BARRIERS, Thread};
 
 /// By the number of a block, a time for each of its threads.
 type Rows = BTreeMap<u32, Arc<Vec<u32>>>;
@@ -57,12 +57,13 @@ impl Clock {
     }
 }
 
-/// What has been released to one block, and to all.
+/// What has been released to one block, to its cluster, and to all.
 #[derive(Clone, Default)]
 struct Released {
     /// The block that `to_block` is for.
     block: u32,
     to_block: Clock,
+    to_cluster: Clock,
     to_device: Clock,
 }
 
@@ -91,17 +92,57 @@ impl Word {
 
 #[derive(Default)]
 pub struct Clocks {
-    block: u32,
+    /// The numbers of the running cluster's blocks, by rank.
+    blocks: Vec<u32>,
+    /// By their indices in the cluster.
     threads: Vec<Knowledge>,
     words: FxHashMap<Word, Released>,
-    pub barriers: [Clock; ALL_BARRIERS],
+    /// By rank.
+    pub barriers: Vec<[Clock; ALL_BARRIERS]>,
+    /// What threads have brought to the cluster's barrier, and what they had when it was last complete.
+    arriving: Clock,
+    arrived: Clock,
 }
 
 impl Clocks {
-    pub fn start_block(&mut self, block: u32, threads: usize) {
-        self.block = block;
-        self.threads = vec![Knowledge { time: 1, ..Knowledge::default() }; threads];
-        self.barriers.fill(Clock::default());
+    pub fn start_cluster(&mut self, threads: &[Thread]) {
+        self.blocks =
+            threads.iter().filter(|thread| thread.index == 0).map(|thread| thread.block as u32).collect();
+        self.threads = vec![Knowledge { time: 1, ..Knowledge::default() }; threads.len()];
+        self.barriers = vec![Default::default(); self.blocks.len()];
+        self.arriving = Clock::default();
+        self.arrived = Clock::default();
+    }
+
+    fn block_threads(&self) -> usize {
+        self.threads.len() / self.blocks.len()
+    }
+
+    /// The number of a thread's block, and its index there.
+    fn place_of(&self, thread: usize) -> (u32, usize) {
+        (self.blocks[thread / self.block_threads()], thread % self.block_threads())
+    }
+
+    /// A relaxed arrival brings only what a fence has released.
+    pub fn arrive_for_cluster(&mut self, thread: usize, releases: bool) {
+        let mut clock = std::mem::take(&mut self.arriving);
+        if releases {
+            self.publish([thread], &mut clock);
+        } else {
+            clock.join(&self.threads[thread].fenced.to_cluster);
+        }
+        self.arriving = clock;
+    }
+
+    /// A thread that has exited is as good as there.
+    pub fn complete_for_cluster(&mut self, exited: impl IntoIterator<Item = usize>) {
+        let mut clock = std::mem::take(&mut self.arriving);
+        self.publish(exited, &mut clock);
+        self.arrived = clock;
+    }
+
+    pub fn pass_for_cluster(&mut self, thread: usize) {
+        self.threads[thread].known.join(&self.arrived);
     }
 
     pub fn time(&self, thread: usize) -> u32 {
@@ -110,23 +151,24 @@ impl Clocks {
 
     /// Whether what an actor did at a time of its own happens before all that a thread does now.
     pub fn precedes(&self, actor: Actor, time: u32, thread: usize) -> bool {
-        let is_itself = actor.block == self.block && usize::from(actor.thread) == thread;
+        let is_itself = (actor.block, usize::from(actor.thread)) == self.place_of(thread);
         is_itself || self.threads[thread].known.holds(actor, time)
     }
 
     /// Adds to a clock all that some threads know and have done.
     pub fn publish(&mut self, threads: impl IntoIterator<Item = usize>, into: &mut Clock) {
-        let count = self.threads.len();
+        let count = self.block_threads();
         // After a barrier, neighbours share one clock, which need be joined only once.
         let mut last = Clock::default();
         for thread in threads {
+            let (block, index) = self.place_of(thread);
             let own = &mut self.threads[thread];
             if !own.known.is(&last) {
                 into.join(&own.known);
                 last = own.known.clone();
             }
-            let row = into.rows().entry(self.block).or_insert_with(|| Arc::new(vec![0; count]));
-            Arc::make_mut(row)[thread] = own.time;
+            let row = into.rows().entry(block).or_insert_with(|| Arc::new(vec![0; count]));
+            Arc::make_mut(row)[index] = own.time;
             own.time += 1;
         }
     }
@@ -139,12 +181,18 @@ impl Clocks {
     fn snapshot(&mut self, thread: usize, scope: Scope) -> Released {
         let mut clock = Clock::default();
         self.publish([thread], &mut clock);
-        let to_device = if scope == Scope::Device {
-            clock.clone()
-        } else {
-            self.threads[thread].fenced.to_device.clone()
+        let fenced = &self.threads[thread].fenced;
+        let (to_cluster, to_device) = match scope {
+            Scope::Block => (&fenced.to_cluster, &fenced.to_device),
+            Scope::Cluster => (&clock, &fenced.to_device),
+            Scope::Device => (&clock, &clock),
         };
-        Released { block: self.block, to_block: clock, to_device }
+        Released {
+            block: self.place_of(thread).0,
+            to_cluster: to_cluster.clone(),
+            to_device: to_device.clone(),
+            to_block: clock,
+        }
     }
 
     pub fn fence(&mut self, thread: usize, scope: Scope) {
@@ -160,13 +208,17 @@ impl Clocks {
         }
         let word = Word::of(touch);
         let Some(released) = self.words.get(&word) else { return };
+        let is_of_this_block = released.block == self.place_of(thread).0;
+        let is_of_this_cluster = self.blocks.contains(&released.block);
         let own = &mut self.threads[thread];
         let acquires = touch.access.order.acquires() || touch.effect == Effect::Update;
         let into = if acquires { &mut own.known } else { &mut own.seen };
-        let is_of_this_block = released.block == self.block;
-        // What an earlier block has left at a shared address was in other memory.
-        if is_of_this_block || !word.is_shared {
+        // What an earlier cluster has left at a shared address was in other memory.
+        if is_of_this_cluster || !word.is_shared {
             into.join(&released.to_device);
+        }
+        if is_of_this_cluster {
+            into.join(&released.to_cluster);
         }
         if is_of_this_block {
             into.join(&released.to_block);
@@ -191,14 +243,18 @@ impl Clocks {
         if own.to_block.is_empty() {
             return;
         }
+        let (block, _) = self.place_of(thread);
         let released = self.words.entry(word).or_default();
-        if released.block != self.block {
-            released.block = self.block;
-            released.to_block = Clock::default();
+        if !self.blocks.contains(&released.block) {
+            released.to_cluster = Clock::default();
             if word.is_shared {
                 released.to_device = Clock::default();
             }
         }
+        if std::mem::replace(&mut released.block, block) != block {
+            released.to_block = Clock::default();
+        }
+        released.to_cluster.join(&own.to_cluster);
         released.to_block.join(&own.to_block);
         released.to_device.join(&own.to_device);
     }

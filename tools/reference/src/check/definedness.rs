@@ -83,18 +83,18 @@ pub struct Definedness {
 }
 
 impl Definedness {
-    pub fn start_block(&mut self, launch: &Launch, threads: &[Thread]) {
+    pub fn start_cluster(&mut self, launch: &Launch, threads: &[Thread]) {
         for own in &mut self.threads {
             own.registers.clear();
             own.local.clear();
         }
         self.threads.resize_with(threads.len(), Own::default);
-        self.shared = vec![Taint::unset(Cause::Shared); launch.shared_bytes as usize];
+        self.shared = vec![Taint::unset(Cause::Shared); launch.cluster_shared_bytes() as usize];
     }
 
     /// What a thread has gained since it was last looked at has no value.
     fn own(&mut self, thread: &Thread) -> &mut Own {
-        let own = &mut self.threads[thread.index as usize];
+        let own = &mut self.threads[thread.index_in_cluster];
         own.registers.resize(thread.registers.len(), Taint::unset(Cause::Register));
         own.local.resize(thread.local.len(), Taint::unset(Cause::Local));
         own
@@ -158,10 +158,10 @@ impl Definedness {
         let site = instruction.span.start;
         let stored = self.stored(instruction);
         let memory = match touch.location.space {
-            Space::Shared => &mut self.shared,
+            Space::Shared | Space::Cluster => &mut self.shared,
             Space::Local => {
                 self.own(thread);
-                &mut self.threads[thread.index as usize].local
+                &mut self.threads[thread.index_in_cluster].local
             }
             Space::Global | Space::Const | Space::Param => {
                 return report_use(findings, launch, thread, first(&stored), "stores it");

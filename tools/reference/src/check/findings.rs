@@ -27,6 +27,7 @@ pub enum Kind {
     NotAwaited,
     OverwrittenEarly,
     MissingProxyFence,
+    ExitedBlock,
 }
 
 /// Something wrong, with the threads and the instructions that take part. The first of those is to blame.
@@ -55,6 +56,10 @@ impl Actor {
             site: thread.instruction(launch).map_or(0, |instruction| instruction.span.start),
             thread: thread.index as u16,
         }
+    }
+
+    pub fn is_in_cluster_of(self, other: Actor, launch: &Launch) -> bool {
+        launch.cluster_of(self.block as usize) == launch.cluster_of(other.block as usize)
     }
 
     fn place(self, launch: &Launch) -> Place {
@@ -94,7 +99,7 @@ impl Findings {
 
 pub fn space_name(space: Space) -> &'static str {
     match space {
-        Space::Shared => "shared",
+        Space::Shared | Space::Cluster => "shared",
         Space::Local => "local",
         Space::Global | Space::Const | Space::Param => "global",
     }

@@ -81,13 +81,13 @@ pub struct Flights {
     groups: FxHashMap<(usize, Queue), Groups>,
     /// By their addresses.
     mbarriers: FxHashMap<u64, Phases>,
-    /// All that happens before some proxy fence of this block.
+    /// All that happens before some proxy fence of this cluster.
     fenced: Clock,
 }
 
 impl Flights {
-    /// Events outlast their block, as what it has done to global memory does.
-    pub fn start_block(&mut self) {
+    /// Events outlast their cluster, as what it has done to global memory does.
+    pub fn start_cluster(&mut self) {
         self.groups.clear();
         self.mbarriers.clear();
         self.fenced = Clock::default();

@@ -32,7 +32,7 @@ impl Absences {
 
     pub fn note_store(&mut self, findings: &mut Findings, launch: &Launch, thread: &Thread) {
         let site = Actor::of(launch, thread).site;
-        self.stores[thread.index as usize] = site;
+        self.stores[thread.index_in_cluster] = site;
         let Some(Suspect { kind, met, absent }) = self.suspects.remove(&site) else { return };
         // In a loop, the absent thread may have run it in an earlier iteration.
         let holds_site =
@@ -54,7 +54,7 @@ impl Absences {
     ) {
         let met = Actor::of(launch, first);
         for thread in named.filter(|thread| thread.state == State::Exited) {
-            let site = std::mem::take(&mut self.stores[thread.index as usize]);
+            let site = std::mem::take(&mut self.stores[thread.index_in_cluster]);
             if site > met.site {
                 let absent = Actor { site, thread: thread.index as u16, ..met };
                 self.suspects.insert(site, Suspect { kind, met, absent });
@@ -114,12 +114,12 @@ pub fn report_deadlock(findings: &mut Findings, launch: &Launch, threads: &[Thre
     let meeting = waiting().find(|thread| is_meeting(thread));
     let Some(first) = spinning.or(meeting).or(waiting().next()) else { return };
 
-    let warp_of = |thread: &Thread| thread.index / launch.settings.warp_size;
+    let warp_of = |thread: &Thread| (thread.rank, thread.index / launch.settings.warp_size);
     let is_awaited = |other: &Thread| !is_meeting(first) || warp_of(other) == warp_of(first);
     let other = waiting().find(|other| is_awaited(other) && other.state != first.state);
 
     let (kind, message) = match first.state {
-        State::Spinning if launch.blocks() > 1 => (
+        State::Spinning if launch.clusters() > 1 => (
             Kind::WaitsForBlock,
             "a block waits for what none of its threads will write, and no Vulkan device promises to run another \
              meanwhile"
@@ -129,7 +129,7 @@ pub fn report_deadlock(findings: &mut Findings, launch: &Launch, threads: &[Thre
         State::Meeting(mask) => {
             (Kind::MaskMismatch, format!("the lanes of the mask {mask:#010x} do not all come with that mask"))
         }
-        State::Gathering(_) | State::Arrived(_) | State::Ready | State::Exited => {
+        State::Gathering(_) | State::Arrived(_) | State::GatheringForCluster | State::AwaitingCluster | State::Ready | State::Exited => {
             (Kind::Deadlock, "a barrier waits for threads that never come".to_owned())
         }
     };

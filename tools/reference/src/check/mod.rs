@@ -8,6 +8,7 @@ mod clocks;
 mod definedness;
 mod findings;
 mod flights;
+mod lifetimes;
 mod meetings;
 mod polling;
 mod races;
@@ -33,12 +34,13 @@ pub struct Checker {
     pub(crate) flights: flights::Flights,
     races: races::Races,
     absences: meetings::Absences,
+    lifetimes: lifetimes::Lifetimes,
     /// Whether the lanes that have just met wrote for each other.
     stored_together: bool,
 }
 
 fn index(thread: &Thread) -> usize {
-    thread.index as usize
+    thread.index_in_cluster
 }
 
 impl Checker {
@@ -53,12 +55,18 @@ impl Checker {
         self.races = races::Races::new(launch);
     }
 
-    pub(crate) fn start_block(&mut self, launch: &Launch, number: usize, threads: &[Thread]) {
-        self.clocks.start_block(number as u32, threads.len());
-        self.flights.start_block();
-        self.races.start_block();
-        self.definedness.start_block(launch, threads);
+    pub(crate) fn start_cluster(&mut self, launch: &Launch, threads: &[Thread]) {
+        self.clocks.start_cluster(threads);
+        self.flights.start_cluster();
+        self.races.start_cluster();
+        self.definedness.start_cluster(launch, threads);
         self.absences = meetings::Absences::new(threads.len());
+        self.lifetimes = lifetimes::Lifetimes::new(launch, threads.len());
+    }
+
+    /// All its threads have exited.
+    pub(crate) fn end_cluster(&mut self, launch: &Launch) {
+        self.lifetimes.judge(&mut self.findings, launch, &self.clocks);
     }
 
     /// Before each instruction that a thread comes to; `runs` tells whether its guard holds.
@@ -94,8 +102,9 @@ impl Checker {
         if matches!(touch.location.space, Space::Shared | Space::Global) {
             self.clocks.acquire(index(thread), touch);
             let moment = self.flights.moment(&self.clocks, thread, touch.effect);
-            let history = races::History { clocks: &self.clocks, flights: &self.flights, now: moment };
+            let history = races::History { clocks: &self.clocks, flights: &self.flights, thread: index(thread), now: moment };
             self.races.check(&mut self.findings, launch, history, thread, touch, changed);
+            self.lifetimes.access(launch, &self.clocks, thread, touch);
             self.clocks.release(index(thread), touch);
         }
     }
@@ -109,16 +118,16 @@ impl Checker {
     pub(crate) fn arrive(&mut self, launch: &Launch, warp: &[Thread], number: usize) {
         let living = warp.iter().filter(|lane| lane.state != State::Exited);
         meetings::check_aligned(&mut self.findings, launch, living);
-        let mut clock = std::mem::take(&mut self.clocks.barriers[number]);
+        let mut clock = std::mem::take(&mut self.clocks.barriers[warp[0].rank][number]);
         self.clocks.publish(warp.iter().map(index), &mut clock);
-        self.clocks.barriers[number] = clock;
+        self.clocks.barriers[warp[0].rank][number] = clock;
     }
 
     /// A barrier is complete. If it `is_for_all`, a thread that has exited is as good as there.
     pub(crate) fn release(&mut self, launch: &Launch, threads: &[Thread], number: usize, is_for_all: bool) {
         let in_state = |state| threads.iter().filter(move |thread| thread.state == state);
         let waiting = || in_state(State::Arrived(number));
-        let mut clock = std::mem::take(&mut self.clocks.barriers[number]);
+        let mut clock = std::mem::take(&mut self.clocks.barriers[threads[0].rank][number]);
         if is_for_all && let Some(first) = waiting().next() {
             meetings::check_aligned(&mut self.findings, launch, waiting());
             self.absences.suspect(Kind::DivergentBarrier, launch, first, threads.iter());
@@ -126,6 +135,24 @@ impl Checker {
         }
         self.clocks.learn(waiting().map(index), &clock);
         waiting().for_each(|thread| self.definedness.define_results(launch, thread));
+    }
+
+    /// `barrier.cluster.arrive`
+    pub(crate) fn arrive_for_cluster(&mut self, thread: &Thread, releases: bool) {
+        self.clocks.arrive_for_cluster(index(thread), releases);
+        self.lifetimes.arrive(thread);
+    }
+
+    /// The cluster's barrier is complete.
+    pub(crate) fn complete_for_cluster(&mut self, threads: &[Thread]) {
+        self.clocks
+            .complete_for_cluster(threads.iter().filter(|thread| thread.state == State::Exited).map(index));
+    }
+
+    /// A thread's `barrier.cluster.wait` ends.
+    pub(crate) fn pass_for_cluster(&mut self, thread: &Thread) {
+        self.clocks.pass_for_cluster(index(thread));
+        self.lifetimes.pass(thread);
     }
 
     /// Lanes are about to complete a warp instruction.
@@ -161,7 +188,7 @@ impl Checker {
         self.clocks.learn(threads(), &clock);
     }
 
-    /// No thread of the block can go on.
+    /// No thread of the cluster can go on.
     pub(crate) fn deadlock(&mut self, launch: &Launch, threads: &[Thread]) {
         meetings::report_deadlock(&mut self.findings, launch, threads);
     }

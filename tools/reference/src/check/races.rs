@@ -34,7 +34,8 @@ struct Record {
 pub struct History<'a> {
     pub clocks: &'a Clocks,
     pub flights: &'a Flights,
-    /// When the new access takes place.
+    /// Who makes the new access, by its index in the cluster, and when.
+    pub thread: usize,
     pub now: Moment,
 }
 
@@ -83,11 +84,14 @@ impl Record {
     }
 
     /// Whether both are meant to race, at scopes that hold each other's threads.
-    fn may_race_with(self, other: Record) -> bool {
-        let is_wide = |record: Record| record.scope == Scope::Device || record.order == Order::Volatile;
-        self.order.is_strong()
-            && other.order.is_strong()
-            && (self.actor.block == other.actor.block || (is_wide(self) && is_wide(other)))
+    fn may_race_with(self, other: Record, launch: &Launch) -> bool {
+        let holds_both = |record: Record| match record.scope {
+            _ if record.order == Order::Volatile => true,
+            Scope::Block => self.actor.block == other.actor.block,
+            Scope::Cluster => self.actor.is_in_cluster_of(other.actor, launch),
+            Scope::Device => true,
+        };
+        [self, other].into_iter().all(|record| record.order.is_strong() && holds_both(record))
     }
 }
 
@@ -96,7 +100,7 @@ impl Record {
 /// A store `is_silent` if it has changed nothing.
 fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, history: History, warp_size: u32) -> Cell {
     let precedes = |old: Record| {
-        history.flights.precedes(history.clocks, old.actor, old.moment, new.actor.thread.into())
+        history.flights.precedes(history.clocks, old.actor, old.moment, history.thread)
     };
 
     // One that repeats a concurrent store is no worse than a read.
@@ -144,7 +148,7 @@ impl Races {
         Races { polls: polling::polls(launch), ..Races::default() }
     }
 
-    pub fn start_block(&mut self) {
+    pub fn start_cluster(&mut self) {
         self.shared = Shadow::default();
     }
 
@@ -192,13 +196,13 @@ impl Races {
         }
     }
 
-    /// Reports a read that only waits, if another block has written what it waits for.
+    /// Reports a read that only waits, if another cluster has written what it waits for.
     fn check_waiting(&mut self, findings: &mut Findings, launch: &Launch, actor: Actor, address: u64) {
         if self.polls.get(&actor.site) != Some(&Poll::OnlyWaits) {
             return;
         }
         let mut earlier = self.global.cells(address / WORD_BYTES as u64, true).iter().flatten().flatten();
-        if let Some(other) = earlier.find(|old| old.writes() && old.actor.block != actor.block) {
+        if let Some(other) = earlier.find(|old| old.writes() && !old.actor.is_in_cluster_of(actor, launch)) {
             findings.report(
                 launch,
                 Kind::WaitsForBlock,
@@ -210,7 +214,7 @@ impl Races {
 
     /// Two accesses conflict, and nothing orders them.
     fn judge(&self, findings: &mut Findings, launch: &Launch, new: Record, old: Record, space: Space) {
-        let is_race = !new.may_race_with(old);
+        let is_race = !new.may_race_with(old, launch);
         let is_polled = [new, old].iter().any(|record| self.polls.contains_key(&record.actor.site));
         let are_volatile = [new, old].iter().all(|record| record.order == Order::Volatile);
         // Lanes in lockstep run different instructions, and a load and a store, in a fixed order.

@@ -116,7 +116,7 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
 /// Those of the destination and the source.
 fn spaces(d: &mut Decoder) -> Result<[Space; 2]> {
     let names =
-        [("global", Space::Global), ("shared::cta", Space::Shared), ("shared::cluster", Space::Shared)];
+        [("global", Space::Global), ("shared::cta", Space::Shared), ("shared::cluster", Space::Cluster)];
     match [d.one_of(&names), d.one_of(&names)] {
         [Some(to), Some(from)] => Ok([to, from]),
         _ => Err(d.missing("two state spaces, such as `.shared::cta.global`")),

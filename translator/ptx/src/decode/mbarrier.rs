@@ -120,7 +120,7 @@ pub fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
 
 /// Takes the name of shared memory.
 pub fn space(d: &mut Decoder) -> Option<Space> {
-    d.one_of(&[("shared", Space::Shared), ("shared::cta", Space::Shared), ("shared::cluster", Space::Shared)])
+    d.one_of(&[("shared", Space::Shared), ("shared::cta", Space::Shared), ("shared::cluster", Space::Cluster)])
 }
 
 /// Takes the address of an mbarrier as the next source.
@@ -133,9 +133,10 @@ pub fn object(d: &mut Decoder, space: Option<Space>) -> Result<Access> {
     }
 }
 
-/// Ordering more than is asked for does no harm.
+/// Ordering more than is asked for does no harm. Libraries arrive at other blocks' mbarriers with the default scope, and
+/// NVIDIA's hardware lets them, so one that may be another block's has the cluster's.
 fn ordered(space: Option<Space>, offset: i64) -> Access {
-    Access { space, offset, order: Order::AcquireRelease, scope: Scope::Block }
+    Access { space, offset, order: Order::AcquireRelease, scope: Scope::Cluster }
 }
 
 fn skip_order(d: &mut Decoder, orders: &[Order]) {

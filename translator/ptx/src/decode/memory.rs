@@ -211,7 +211,7 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
         d.results.resize(lanes, Destination { ty, kind: DestinationKind::Sink });
     }
     let access = qualifiers.address(d)?;
-    if !matches!(access.space, None | Some(Space::Global | Space::Shared)) {
+    if !matches!(access.space, None | Some(Space::Global | Space::Shared | Space::Cluster)) {
         return Err(Problem::invalid(d.span, "atomics work on global and shared memory only"));
     }
     d.vector(ty, lanes)?;

@@ -6,6 +6,7 @@
 mod asynchronous;
 mod bits;
 mod bulk;
+mod cluster;
 mod compare;
 mod control;
 mod convert;

@@ -92,6 +92,9 @@ impl Decoder<'_> {
                 SourceKind::Immediate(literal.bits(if is_mapped { Type::F32 } else { ty }, operand.span)?)
             }
             OperandKind::Special(Special::Fixed(bits)) => SourceKind::Immediate(bits.into()),
+            OperandKind::Special(special @ Special::Cluster(crate::ClusterRegister::IsExplicit)) => {
+                SourceKind::Special(special)
+            }
             OperandKind::Special(special) if ty.bits() >= 16 => SourceKind::Special(special),
             OperandKind::Variable(id, offset) if ty.bits() >= 32 => SourceKind::Variable(id, offset),
             OperandKind::Element(_, address) if ty.bits() >= 32 => SourceKind::Register(address),
@@ -161,7 +164,8 @@ impl Decoder<'_> {
             return Ok((space, offset));
         };
         let variable = &self.module.variables[id];
-        if space.is_some_and(|space| space != variable.space) {
+        let is_in_cluster = (space, variable.space) == (Some(Space::Cluster), Space::Shared);
+        if !is_in_cluster && space.is_some_and(|space| space != variable.space) {
             let name = &variable.name;
             let home = variable.space.name();
             let message = format!("`{name}` is in `.{home}`, which `{}` does not access", self.spelling());

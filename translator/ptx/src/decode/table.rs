@@ -1,7 +1,7 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
 use super::{
-    Decode, Decoder, asynchronous, bits, compare, control, convert, encoded, float, image, integer, matrix,
+    Decode, Decoder, asynchronous, bits, cluster, compare, control, convert, encoded, float, image, integer, matrix,
     mbarrier, memory, mixed, sparsity, tensor_map, video, warp, warpgroup,
 };
 use crate::diagnostic::{Problem, Result, Span};
@@ -106,6 +106,8 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "suld" | "sust" | "sured" => image::surface,
 
         "bar" | "barrier" => warp::barrier,
+        "mapa" => cluster::mapa,
+        "getctarank" => cluster::getctarank,
         "shfl" => warp::shfl,
         "vote" => warp::vote,
         "activemask" => warp::activemask,
@@ -132,7 +134,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
 
 #[rustfmt::skip]
 pub const UNSUPPORTED_OPCODES: &[&str] = &[
-    "clusterlaunchcontrol", "fabric", "getctarank", "istypep", "mapa", "multimem", "tcgen05",
+    "clusterlaunchcontrol", "fabric", "istypep", "multimem", "tcgen05",
 ];
 
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
@@ -147,8 +149,7 @@ pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
 pub fn is_for_later_devices(name: &str) -> bool {
     #[rustfmt::skip]
     const NAMES: &[&str] = &[
-        "block_scale", "cluster", "clusterlaunchcontrol", "e2m1", "e2m3", "e3m2",
-        "getctarank", "kind", "mapa", "multimem", "sp", "tcgen05",
+        "clusterlaunchcontrol", "multimem", "tcgen05",
     ];
     name.split("::").any(|part| NAMES.contains(&part))
 }

@@ -13,8 +13,8 @@ pub fn barrier(d: &mut Decoder) -> Result<Op> {
     if d.flag("warp") {
         return finish(d, WarpOp::Sync, |_| Ok(()));
     }
-    if d.modifiers.iter().any(|modifier| modifier.name == "cluster") {
-        return Err(d.missing("a barrier of one block"));
+    if d.opcode() == "barrier" && d.flag("cluster") {
+        return super::cluster::barrier(d);
     }
     d.flag("cta");
     let aligned = d.flag("aligned") || d.opcode() == "bar" || d.module.header.architecture < 70;

@@ -56,7 +56,11 @@ impl<'a> Parser<'a> {
         let mut managed = self.attribute()?;
         let cursor = &mut self.cursor;
         let is_old_texture = cursor.eat(".tex");
+        let start = cursor.span();
         let space = match cursor.eat_keyword() {
+            Some(Space::Cluster) => {
+                return Err(Problem::invalid(start, "a shared variable is declared with `.shared`"));
+            }
             _ if is_old_texture => Some(Space::Global),
             Some(space) => Some(space),
             None if cursor.eat(".reg") => None,

@@ -91,9 +91,8 @@ impl Parser<'_> {
             ));
         }
         loop {
-            let span = self.cursor.span();
             match self.cursor.peek() {
-                "{" | ";" => return Ok(()),
+                "{" | ";" => return check_clusters(function),
                 ".reqntid" => function.required_block = Some(self.directive_numbers()?),
                 ".maxntid" => {
                     function.max_threads =
@@ -107,10 +106,14 @@ impl Parser<'_> {
                 | ".noreturn"
                 | ".abi_preserve"
                 | ".abi_preserve_control" => drop(self.directive_numbers()?),
-                name @ (".reqnctapercluster" | ".explicitcluster" | ".maxclusterrank"
-                | ".blocksareclusters") => {
-                    let problem = Problem::unsupported(span, format_args!("the cluster directive `{name}`"));
-                    return Err(problem.help("compile for sm_80"));
+                ".reqnctapercluster" => function.clusters.required = Some(self.directive_numbers()?),
+                ".maxclusterrank" => {
+                    self.cursor.advance();
+                    function.clusters.most_blocks = Some(self.cursor.count()?.try_into().unwrap_or(u32::MAX));
+                }
+                ".explicitcluster" => function.clusters.is_explicit = self.cursor.eat(".explicitcluster"),
+                ".blocksareclusters" => {
+                    function.clusters.grid_counts_clusters = self.cursor.eat(".blocksareclusters");
                 }
                 _ if self.skip_annotation() => {}
                 // Old compilers end a prototype with nothing at all.
@@ -190,4 +193,20 @@ impl Parser<'_> {
             }
         }
     }
+}
+
+/// The manual's sections are "Cluster Dimension Directives" and "Miscellaneous Directives".
+fn check_clusters(function: &Function) -> Result<()> {
+    let clusters = function.clusters;
+    let has_sizes = clusters.required.is_some() && function.required_block.is_some();
+    let why = if !function.is_kernel && clusters != Default::default() {
+        "only a kernel has cluster directives"
+    } else if clusters.required.is_some() && clusters.most_blocks.is_some() {
+        "`.reqnctapercluster` and `.maxclusterrank` exclude each other"
+    } else if clusters.grid_counts_clusters && !has_sizes {
+        "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`"
+    } else {
+        return Ok(());
+    };
+    Err(Problem::invalid(function.span, why))
 }

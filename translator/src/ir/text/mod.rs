@@ -19,7 +19,7 @@
 //!   says `signed`.
 //! - Constants and inputs stand where they are used. A constant is `true`, `false` or an `i32`, unless a type follows
 //!   it, as in `8:i64`.
-//! - Directives give what the function knows besides its code: `.block`, `.small_grid`, `.local_bytes`,
+//! - Directives give what the function knows besides its code: `.block`, `.cluster`, `.small_grid`, `.local_bytes`,
 //!   `.control_bytes`, `.control_bytes_per_warp` and `.control_in_scratch`.
 
 mod operations;

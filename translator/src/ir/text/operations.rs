@@ -68,6 +68,7 @@ spell! { Input:
     Input::Workgroup(axis) => ["workgroup" axis],
     Input::Workgroups(axis) => ["workgroups" axis],
     Input::BlockSize(axis) => ["block_size" axis],
+    Input::ClusterRank => ["cluster_rank"],
     Input::DynamicSharedBytes => ["dynamic_shared_bytes"],
     Input::Launch(value) => ["launch" value],
     Input::ParameterWord(offset) => ["parameter_word" offset],
@@ -189,6 +190,7 @@ spell! { Memory:
     Memory::Local => ["local"],
     Memory::Parameters => ["parameters"],
     Memory::Control => ["control"],
+    Memory::Cluster => ["cluster"],
     Memory::Generic => ["generic"],
 }
 

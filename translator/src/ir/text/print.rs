@@ -84,10 +84,13 @@ impl<'a> Listing<'a> {
     }
 
     fn write_directives(&self, out: &mut Formatter) -> fmt::Result {
-        let Function { block, small_grid, local_bytes, control, .. } = *self.f;
+        let Function { block, cluster, small_grid, local_bytes, control, .. } = *self.f;
         let Reserved { bytes, bytes_per_warp, in_scratch, .. } = control;
         if let Some([x, y, z]) = block {
             writeln!(out, ".block {x}, {y}, {z}")?;
+        }
+        if let Some([x, y, z]) = cluster {
+            writeln!(out, ".cluster {x}, {y}, {z}")?;
         }
         if small_grid {
             writeln!(out, ".small_grid")?;

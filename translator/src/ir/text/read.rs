@@ -74,6 +74,7 @@ impl<'t> Reader<'t> {
         let sizes: Vec<u32> = list(operands).into_iter().map(parse).collect::<Result<_>>()?;
         match (name, &sizes[..]) {
             ("block", &[x, y, z]) => self.f.block = Some([x, y, z]),
+            ("cluster", &[x, y, z]) => self.f.cluster = Some([x, y, z]),
             ("small_grid", []) => self.f.small_grid = true,
             ("local_bytes", &[bytes]) => self.f.local_bytes = bytes,
             ("control_bytes", &[bytes]) => self.f.control.bytes = bytes,

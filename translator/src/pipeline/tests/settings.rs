@@ -7,7 +7,7 @@ use crate::description::Subgroups;
 use crate::ir::{Block, Function, Type};
 use crate::passes::structure::{self, Merge};
 use crate::passes::{
-    Declined, arrays, closing_barriers, locals, narrow, reducible, simplify, spaces, ssa, top_tests,
+    Declined, arrays, closing_barriers, clusters, locals, narrow, reducible, simplify, spaces, ssa, top_tests,
 };
 use crate::pipeline::pass::Pass;
 use crate::target::Needs;
@@ -98,7 +98,7 @@ impl Settings {
 
     pub fn apply(&self, pass: Pass, f: &mut Function, results: &mut Results) -> Result<(), Declined> {
         let &Settings { ref target, math, warp_size, level, convergent, parameter_bytes, .. } = self;
-        let addressing = Addressing { ty: Type::holding(self.address_bits) };
+        let addressing = Addressing { ty: Type::holding(self.address_bits), has_ranks: false };
         let threads = f.threads().unwrap_or(limits::BLOCK_THREADS);
         let demand = legalise::Demand { threads, static_bytes: self.shared_bytes, dynamic_bytes: 0 };
         let offered = Reductions::offered_by(target, math);
@@ -109,6 +109,7 @@ impl Settings {
             Pass::Arrays => arrays::name_shared_arrays(f),
             Pass::Simplify => simplify::simplify(f),
             Pass::Spaces => spaces::resolve_generic_accesses(f, addressing),
+            Pass::Clusters => clusters::join_cluster(f, [2, 1, 1], self.shared_bytes),
             Pass::Narrow => narrow::narrow(f),
             Pass::Locals => locals::promote_locals(f),
             Pass::Parameters => legalise::read_parameters(f, parameter_bytes),

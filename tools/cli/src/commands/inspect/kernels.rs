@@ -59,6 +59,10 @@ fn describe(module: &Module, name: &str, options: &Options, report: &Report) -> 
     }
     own.block.iter().for_each(|block| report.say(format_args!("  block: {block:?}")));
     own.max_threads.iter().for_each(|most| report.say(format_args!("  block: at most {most} threads")));
+    own.clusters.size.iter().for_each(|size| report.say(format_args!("  cluster: {size:?}")));
+    if own.clusters.blocks_interact {
+        report.say(format_args!("  cluster: its blocks interact, so it must fit one workgroup"));
+    }
     report.say(format_args!(
         "  shared memory: {} bytes\n  thread form: {}, since {}",
         own.static_shared_bytes, own.thread_form, own.thread_form_reason
@@ -94,6 +98,7 @@ fn describe(module: &Module, name: &str, options: &Options, report: &Report) -> 
     }
     let entry = json!({
         "name": name, "parameters": own.parameters, "block": own.block, "max_threads": own.max_threads,
+        "clusters": own.clusters,
         "static_shared_bytes": own.static_shared_bytes, "thread_form": own.thread_form,
         "thread_form_reason": own.thread_form_reason, "profiles": profiles,
     });

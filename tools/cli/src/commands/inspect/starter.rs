@@ -5,6 +5,7 @@ use std::path::Path;
 use ptxvk_device::Shape;
 use ptxvk_launch_file::file::{LaunchFile, LaunchSpec, MemorySpec, Struct, TextureSpec, Value};
 use ptxvk_launch_file::{Class, Element, Number, input};
+use ptxvk_translator::cluster::Directives;
 use ptxvk_translator::description::{Description, Parameter};
 
 use crate::files;
@@ -46,7 +47,10 @@ pub fn write(path: &Path, module: &Path, kernel: &Description) -> Result<(), Str
         file.textures.insert(name.as_str().into(), spec);
     }
     let threads = kernel.max_threads.map_or(THREADS, |most| most.min(THREADS));
-    let shape = Shape::new([1; 3], kernel.block.unwrap_or([threads, 1, 1]));
+    let Directives { required, is_explicit, grid_counts_clusters, .. } = kernel.clusters.directives;
+    let grid = required.filter(|_| !grid_counts_clusters).unwrap_or([1; 3]);
+    let mut shape = Shape::new(grid, kernel.block.unwrap_or([threads, 1, 1]));
+    shape.cluster = required.or(is_explicit.then_some([1; 3]));
     file.launch.push(LaunchSpec::new(&kernel.kernel, shape, arguments));
     files::write(path, (file.to_toml()? + &comments).as_bytes())
 }

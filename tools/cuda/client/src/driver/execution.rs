@@ -58,6 +58,16 @@ crate::loading::functions! {
         blocks: i32,
         threads: i32,
     );
+    fn cuOccupancyMaxActiveClusters(
+        clusters: Out<u32>,
+        function: Handle,
+        configuration: In<LaunchConfiguration>,
+    );
+    fn cuOccupancyMaxPotentialClusterSize(
+        blocks: Out<u32>,
+        function: Handle,
+        configuration: In<LaunchConfiguration>,
+    );
     fn ptxvk_uses_matrix_units(answer: Out<i32>, function: Handle);
     fn cuLaunchKernel(
         function: Handle,

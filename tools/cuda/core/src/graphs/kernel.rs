@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use abi::launch::{LaunchAttribute, LaunchAttributeId, LaunchAttributeValue};
 
+use crate::clusters;
 use crate::context::Context;
 use crate::error::{Result, invalid};
 use crate::launch::{Launch, check_attribute};
@@ -30,7 +31,7 @@ impl Kernel {
     pub fn new(launch: Launch, passing: Passing) -> Result<Kernel> {
         let mut trial = launch.clone();
         trial.shape.grid = trial.shape.grid.map(|blocks| blocks.max(1));
-        trial.check()?;
+        trial.check_blocks()?;
         Ok(Kernel::checked(launch, passing))
     }
 
@@ -50,6 +51,20 @@ impl Kernel {
         Ok(kernel)
     }
 
+    pub(super) fn set_attribute(&mut self, id: LaunchAttributeId, value: LaunchAttributeValue) -> Result {
+        let mut attributes = self.attributes.clone();
+        attributes.set(id, value)?;
+        self.set_attributes(attributes);
+        Ok(())
+    }
+
+    /// Its clusters are checked when its graph is instantiated.
+    pub(super) fn set_attributes(&mut self, attributes: Attributes) {
+        self.launch.shape.cluster =
+            attributes.get(LaunchAttributeId::ClusterDimension).ok().and_then(clusters::size_in);
+        self.attributes = attributes;
+    }
+
     /// What it launches.
     pub fn launch(&self) -> &Launch {
         &self.launch
@@ -65,7 +80,7 @@ impl Kernel {
     }
 }
 
-/// Those that have been set. None that is accepted changes what a launch does.
+/// Those that have been set. Only the size of clusters changes what a launch does.
 #[derive(Clone, Default)]
 pub(super) struct Attributes(Vec<(LaunchAttributeId, LaunchAttributeValue)>);
 
@@ -78,10 +93,7 @@ impl Attributes {
     pub fn set(&mut self, id: LaunchAttributeId, mut value: LaunchAttributeValue) -> Result {
         // The rest of the union is whatever the program's stack held.
         value.words[value_words(id)?..].fill(0);
-        // Zeros are what a node starts with, and mean that it has no clusters.
-        if value != LaunchAttributeValue::default() {
-            check_attribute(&LaunchAttribute { id: id.into(), value })?;
-        }
+        check_attribute(&LaunchAttribute { id: id.into(), value })?;
         self.0.retain(|(other, _)| *other != id);
         self.0.push((id, value));
         Ok(())

@@ -134,7 +134,7 @@ impl Node {
 
     /// `cuGraphKernelNodeSetAttribute`
     pub fn set_attribute(&self, id: LaunchAttributeId, value: LaunchAttributeValue) -> Result {
-        self.with_kernel(|kernel| kernel.attributes.set(id, value))
+        self.with_kernel(|kernel| kernel.set_attribute(id, value))
     }
 
     /// `cuGraphKernelNodeCopyAttributes`
@@ -142,7 +142,7 @@ impl Node {
         let source = source.kernel()?;
         self.with_kernel(|kernel| {
             require(Arc::ptr_eq(kernel.context(), source.context()), "the nodes are in different contexts")?;
-            kernel.attributes = source.attributes;
+            kernel.set_attributes(source.attributes);
             Ok(())
         })
     }

@@ -89,7 +89,7 @@ impl Task {
     /// Takes another's parameters. A kernel node keeps its attributes.
     pub(super) fn take_parameters(&mut self, mut new: Task) {
         if let (Task::Kernel(old), Task::Kernel(new)) = (&mut *self, &mut new) {
-            new.attributes = std::mem::take(&mut old.attributes);
+            new.set_attributes(std::mem::take(&mut old.attributes));
         }
         *self = new;
     }

@@ -4,16 +4,17 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use abi::launch::FunctionAttribute;
+use abi::launch::{CLUSTER_SIDES, FunctionAttribute};
 use abi::{Handle, Status};
 use parking_lot::{Mutex, RwLock};
 use ptxvk_device::{Kernel, KernelOptions, Shape};
 use ptxvk_ptx::Space;
 use ptxvk_translator::Uses;
+use ptxvk_translator::cluster::Directives;
 use ptxvk_translator::description::{Parameter, VariableKind};
 use rustc_hash::FxHashMap;
 
-use crate::error::{Error, Result, invalid, require, unsupported};
+use crate::error::{Error, Result, invalid, require};
 use crate::handles::{self, Object};
 use crate::limits::are_alike;
 use crate::log;
@@ -38,6 +39,9 @@ pub struct Function {
     /// `.reqntid`
     required_block: Option<[u32; 3]>,
     most_threads: u32,
+    /// What its text says, and the sides of a cluster that the program has set.
+    clusters: Directives,
+    cluster_sides: [AtomicU32; 3],
     static_shared_bytes: u32,
     most_dynamic_bytes: AtomicU32,
     local_bytes: u32,
@@ -107,6 +111,8 @@ impl Function {
             parameters,
             required_block: declared.required_block,
             most_threads: own_threads.unwrap_or(u32::MAX).min(module.context().facts().block_threads),
+            clusters: declared.clusters,
+            cluster_sides: Default::default(),
             static_shared_bytes,
             most_dynamic_bytes: AtomicU32::new(PLAIN_SHARED_BYTES.saturating_sub(static_shared_bytes)),
             local_bytes: locals.map(|variable| variable.size as u32).sum(),
@@ -154,6 +160,19 @@ impl Function {
     /// The only block that it may have, if it says so.
     pub fn required_block(&self) -> Option<[u32; 3]> {
         self.required_block
+    }
+
+    /// What its text says of clusters, with the size that its attributes require.
+    pub fn cluster_directives(&self) -> Directives {
+        let sides = self.cluster_sides.each_ref().map(|side| side.load(Ordering::Relaxed));
+        let mut directives = self.clusters;
+        directives.required = directives.required.or((sides != [0; 3]).then_some(sides));
+        directives
+    }
+
+    /// Whether the blocks of its clusters interact, so that each cluster must fit a workgroup.
+    pub fn blocks_interact(&self) -> bool {
+        self.uses.cluster
     }
 
     /// The most threads in a block of its.
@@ -221,13 +240,11 @@ impl Function {
             BinaryVersion => self.module.context().driver().settings().architecture,
             MaxDynamicSharedSizeBytes => PLAIN_SHARED_BYTES.saturating_sub(self.static_shared_bytes),
             PreferredSharedMemoryCarveout => return NO_CARVEOUT,
-            CacheModeCa
-            | ClusterSizeMustBeSet
-            | RequiredClusterWidth
-            | RequiredClusterHeight
-            | RequiredClusterDepth
-            | NonPortableClusterSizeAllowed
-            | ClusterSchedulingPolicyPreference => 0,
+            ClusterSizeMustBeSet => self.clusters.is_explicit.into(),
+            RequiredClusterWidth => self.clusters.required.map_or(0, |size| size[0]),
+            RequiredClusterHeight => self.clusters.required.map_or(0, |size| size[1]),
+            RequiredClusterDepth => self.clusters.required.map_or(0, |size| size[2]),
+            CacheModeCa | NonPortableClusterSizeAllowed | ClusterSchedulingPolicyPreference => 0,
         };
         number.cast_signed()
     }
@@ -260,6 +277,9 @@ impl Function {
         if attribute == FunctionAttribute::MaxDynamicSharedSizeBytes {
             self.most_dynamic_bytes.store(setting.value.cast_unsigned(), Ordering::Relaxed);
         }
+        if let Some(axis) = CLUSTER_SIDES.iter().position(|&side| side == attribute) {
+            self.cluster_sides[axis].store(setting.value.cast_unsigned(), Ordering::Relaxed);
+        }
         Ok(())
     }
 
@@ -270,13 +290,14 @@ impl Function {
                 0..=self.most_shared_bytes().saturating_sub(self.static_shared_bytes) as i32
             }
             PreferredSharedMemoryCarveout => NO_CARVEOUT..=100,
-            RequiredClusterWidth | RequiredClusterHeight | RequiredClusterDepth if value > 1 => {
-                return Err(unsupported("a launch with clusters"));
+            RequiredClusterWidth | RequiredClusterHeight | RequiredClusterDepth
+                if self.clusters.required.is_some() =>
+            {
+                let why = format_args!("the text of `{}` fixes the size of its clusters", self.name);
+                return Err(Error::new(Status::NOT_PERMITTED, why));
             }
-            RequiredClusterWidth
-            | RequiredClusterHeight
-            | RequiredClusterDepth
-            | NonPortableClusterSizeAllowed => 0..=1,
+            RequiredClusterWidth | RequiredClusterHeight | RequiredClusterDepth => 0..=i32::MAX,
+            NonPortableClusterSizeAllowed => 0..=1,
             ClusterSchedulingPolicyPreference => 0..=2,
             MaxThreadsPerBlock | SharedSizeBytes | ConstSizeBytes | LocalSizeBytes | NumRegs | PtxVersion
             | BinaryVersion | CacheModeCa | ClusterSizeMustBeSet => {

@@ -2,7 +2,7 @@
 
 mod capture;
 mod executables;
-mod helpers;
+pub mod helpers;
 mod memory;
 mod structure;
 mod updates;

@@ -88,6 +88,17 @@ TEST(a_launch_may_have_attributes) {
   CHECK(fetch(word) == 42);
   attribute = {COOPERATIVE, {1}};
   FAILS(NOT_SUPPORTED, cudaLaunchKernelExC, &configuration, add, arguments);
+
+  const int CLUSTER_DIMENSION = 4, INVALID_CLUSTER_SIZE = 912;
+  int largest = 0, resident = 0;
+  attribute = {CLUSTER_DIMENSION, {2, 1, 1}};
+  OK(cudaOccupancyMaxPotentialClusterSize, &largest, add, &configuration);
+  OK(cudaOccupancyMaxActiveClusters, &resident, add, &configuration);
+  CHECK(largest == 8 && resident > 0);
+  OK(cudaLaunchKernelExC, &configuration, add, arguments);
+  CHECK(fetch(word) == 84);
+  attribute = {CLUSTER_DIMENSION, {4, 1, 1}};
+  FAILS(INVALID_CLUSTER_SIZE, cudaLaunchKernelExC, &configuration, add, arguments);
 }
 
 TEST(a_kernel_describes_itself) {
