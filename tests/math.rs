@@ -168,30 +168,6 @@ fn fast_arithmetic_spoils_no_argument_reduction() {
     check_fast_reductions();
 }
 
-pub fn explore() {
-    for function in FUNCTIONS.iter().filter(|function| host::compiled(function.name).is_some()) {
-        let mut calls = calls_of(function, |random, ty| {
-            let e = random.below(7) as i32 - 1;
-            bits_of(ty, between(random, e))
-        });
-        let loss = loss_under_fast(function, &calls);
-        calls = calls_of(function, |random, ty| {
-            bits_of(
-                ty,
-                [0.0, -0.0, 1.0, -1.0, 0.5, 2.0, f64::INFINITY, -f64::INFINITY, f64::NAN][random.index(9)],
-            )
-        });
-        if function.name.starts_with("pow") || function.name.contains("ldexp") {}
-        println!("{} {loss:.1} {:.1}", function.name, loss_under_fast(function, &calls));
-    }
-}
-
-#[test]
-#[ignore]
-fn exploring() {
-    explore();
-}
-
 const FLOOR: &str = ".extern .func (.param .b32 y) __nv_floorf(.param .b32 x);";
 
 /// `%out` after a call of `__nv_floorf` for 2.5, with further texts linked in.

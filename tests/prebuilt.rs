@@ -184,7 +184,7 @@ fn the_verdict_allows_for_a_library_that_is_not_found() {
     impostor(&folder, "libcudart.so.12", &[]);
     impostor(&folder, "libgone.so.1", &[]);
     compile(&folder, "int main() {}", "program", &["libcudart.so.12", "libgone.so.1"]);
-    std::fs::remove_file(folder.0.join("libgone.so.1")).unwrap();
+    std::fs::remove_file(folder.0.path().join("libgone.so.1")).unwrap();
     let said = finish(ptxvk().current_dir(&folder.0).args(["inspect", "program"])).stdout;
     assert!(said.ends_with("it can run under `ptxvk exec`, if the loader finds libgone.so.1\n"), "{said}");
 }

@@ -30,6 +30,7 @@ mod passes;
 mod pipeline;
 mod spirv;
 mod target;
+mod tensor_memory;
 mod threads;
 mod uses;
 

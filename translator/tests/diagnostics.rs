@@ -73,10 +73,11 @@ fn wrong_instructions_are_invalid() {
 #[test]
 fn what_is_not_translated_is_refused_by_name() {
     for (body, message) in [
-        ("tcgen05.fence::before_thread_sync;", "`tcgen05`"),
+        ("multimem.st.b32 [%rd1], %r1;", "`multimem`"),
+        ("tcgen05.shift.cta_group::1.down [%r1];", "`.shift`"),
+        ("tcgen05.mma.sp.cta_group::1.kind::f16 [%r1], %rd1, %rd1, [%r1], %r1, 0;", "a sparse product"),
     ] {
         check(&kernel(body), Unsupported, message);
-        assert!(errors(&kernel(body))[0].to_string().contains("compile for sm_80"), "{body}");
     }
     check(&kernel("call (%r1), _optix_get_launch_index_x, ();"), Unsupported, "OptiX function");
     check(

@@ -12,6 +12,7 @@ use crate::cluster::ClusterBarrier;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::meeting::{self, lanes_where};
+use crate::tensor_cells::TensorCells;
 use crate::thread::{State, Thread};
 use crate::{control, execute, warp};
 
@@ -29,6 +30,7 @@ pub fn run(context: &mut Context, cluster: usize) -> Result<()> {
         blocks.flat_map(|block| (0..block_threads).map(move |index| Thread::new(launch, block, index)));
     let mut threads = threads.collect::<Result<Vec<_>>>()?;
     context.shared = vec![0; launch.cluster_shared_bytes() as usize];
+    context.tensor_cells = vec![TensorCells::default(); launch.cluster_blocks()];
     context.changes = 0;
     context.watch(|checker, launch| checker.start_cluster(launch, &threads));
 

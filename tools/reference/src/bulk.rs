@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::location::{Location, PLAIN};
 use crate::thread::Thread;
 use crate::words::{low, put};
-use crate::{access, asynchronous, mbarrier};
+use crate::{access, asynchronous, cluster, mbarrier};
 
 const CHUNK: u64 = CHUNK_BYTES as u64;
 /// A swizzle goes by the number of the line of this size that an address lies in.
@@ -74,12 +74,38 @@ fn check_aligned(what: &str, number: u64) -> Result<()> {
 
 pub fn copy(context: &mut Context, thread: &mut Thread, copy: BulkCopy, sources: &[u64]) -> Result<()> {
     let operands = BulkOperands::new(sources);
+    let Some(signalled) = copy.mbarrier.filter(|_| copy.multicasts) else {
+        return copy_once(context, thread, copy, operands);
+    };
+    let launch = context.launch;
+    if cluster::ranks(launch, operands.ranks).next().is_none() {
+        return Err(bad_copy("the mask of the multicast names no block"));
+    }
+    let side = cluster::rank_of(launch, signalled.space, operands.mbarrier) as usize % 2;
+    for rank in cluster::ranks(launch, operands.ranks) {
+        let signalled_rank = if copy.is_paired { rank / 2 * 2 + side } else { rank };
+        let (to_access, to) = cluster::counterpart(launch, copy.to, operands.to, rank);
+        let (access, mbarrier) = cluster::counterpart(launch, signalled, operands.mbarrier, signalled_rank);
+        let copy = BulkCopy { to: to_access, mbarrier: Some(access), ..copy };
+        copy_once(context, thread, copy, BulkOperands { to, mbarrier, ..operands })?;
+    }
+    Ok(())
+}
+
+fn copy_once(
+    context: &mut Context,
+    thread: &mut Thread,
+    copy: BulkCopy,
+    operands: BulkOperands<u64>,
+) -> Result<()> {
     let to = Pointer::new(copy.to, operands.to);
     let from = Pointer::new(copy.from, operands.from);
     check_aligned("the address of the destination", to.base)?;
     check_aligned("the address of the source", from.base)?;
     let completion = match copy.mbarrier {
-        Some(access) => Completion::Mbarrier(Location::new(context.launch, thread, access, operands.mbarrier)),
+        Some(access) => {
+            Completion::Mbarrier(Location::new(context.launch, thread, access, operands.mbarrier))
+        }
         None => Completion::Group(Queue::Bulk),
     };
     let bytes = match copy.extent {

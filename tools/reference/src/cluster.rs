@@ -3,7 +3,7 @@
 //! The manual's sections are "Parallel Synchronization and Communication Instructions" and "Data Movement and Conversion
 //! Instructions".
 
-use ptxvk_ptx::{ClusterOp, Instruction, Op, RANK_SHIFT, Space};
+use ptxvk_ptx::{Access, ClusterOp, Instruction, Op, RANK_SHIFT, Space};
 
 use crate::context::Context;
 use crate::launch::Launch;
@@ -72,6 +72,17 @@ impl ClusterBarrier {
 /// The counterpart of a shared address in the block with a rank.
 pub fn in_block(address: u64, rank: u64) -> u64 {
     low(low(address, RANK_SHIFT) | rank << RANK_SHIFT, 32)
+}
+
+/// The same for an access to shared memory, which may be generic.
+pub fn counterpart(launch: &Launch, access: Access, base: u64, rank: usize) -> (Access, u64) {
+    let address = shared_address(launch, access.space, base).wrapping_add_signed(access.offset);
+    (Access { space: Some(Space::Cluster), offset: 0, ..access }, in_block(address, rank as u64))
+}
+
+/// Those of the blocks that the mask of a multicast names.
+pub fn ranks(launch: &Launch, mask: u64) -> impl Iterator<Item = usize> + use<> {
+    (0..launch.cluster_blocks()).filter(move |rank| mask >> rank & 1 == 1)
 }
 
 /// `mapa`

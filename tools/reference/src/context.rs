@@ -5,6 +5,7 @@ use crate::check::Checker;
 use crate::heap::Heap;
 use crate::launch::Launch;
 use crate::memory::Memory;
+use crate::tensor_cells::TensorCells;
 
 pub struct Context<'a> {
     pub launch: &'a Launch<'a>,
@@ -15,6 +16,8 @@ pub struct Context<'a> {
     pub parameters: Vec<u8>,
     /// The shared memory of the running cluster's blocks, each [`Launch::shared_stride`] after the last.
     pub shared: Vec<u8>,
+    /// Their tensor memory, by rank.
+    pub tensor_cells: Vec<TensorCells>,
     /// How many of that cluster's accesses have changed what other threads can see.
     pub changes: u64,
 

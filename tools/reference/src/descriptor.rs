@@ -4,12 +4,12 @@
 
 use ptxvk_ptx::{Access, LINE_BYTES, Space};
 
-use crate::access;
 use crate::context::Context;
 use crate::error::Result;
 use crate::location::PLAIN;
 use crate::thread::Thread;
 use crate::words::low;
+use crate::{access, cluster};
 
 /// The manual's layouts are in elements of 128 bits.
 pub const UNIT_BYTES: usize = 16;
@@ -19,6 +19,8 @@ pub type Line = [u8; LINE_BYTES as usize];
 
 #[derive(Clone, Copy)]
 pub struct Descriptor {
+    /// That of the block whose memory it describes.
+    rank: usize,
     start: usize,
     /// The leading dimension byte offset, and the stride dimension byte offset.
     leading: usize,
@@ -29,9 +31,10 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn decode(bits: u64) -> Descriptor {
+    pub fn decode(bits: u64, rank: usize) -> Descriptor {
         let field = |position: u32, count: u32| low(bits >> position, count) as usize;
         Descriptor {
+            rank,
             start: field(0, 14) * UNIT_BYTES,
             leading: field(16, 14) * UNIT_BYTES,
             stride: field(32, 14) * UNIT_BYTES,
@@ -77,7 +80,7 @@ impl Descriptor {
         line: usize,
         unit: usize,
     ) -> Result<[u8; UNIT_BYTES]> {
-        read(context, thread, self.k_major(line, unit * UNIT_BYTES))
+        self.read(context, thread, self.k_major(line, unit * UNIT_BYTES))
     }
 
     /// A multiple of eight lines. `transposed` has the bytes of an element, if the factor is MN-major.
@@ -100,7 +103,7 @@ impl Descriptor {
         let per_unit = UNIT_BYTES / size;
         for k in 0..size_of::<Line>() / size {
             for (first, neighbours) in lines.clone().step_by(per_unit).zip(found.chunks_mut(per_unit)) {
-                let unit = read(context, thread, self.mn_major(k, first * size))?;
+                let unit = self.read(context, thread, self.mn_major(k, first * size))?;
                 for (bytes, element) in neighbours.iter_mut().zip(unit.chunks(size)) {
                     bytes[k * size..][..size].copy_from_slice(element);
                 }
@@ -108,12 +111,13 @@ impl Descriptor {
         }
         Ok(found)
     }
-}
 
-fn read(context: &mut Context, thread: &mut Thread, address: usize) -> Result<[u8; UNIT_BYTES]> {
-    let shared = Access { space: Some(Space::Shared), ..PLAIN };
-    let bytes = access::load(context, thread, shared, address as u64, 1, UNIT_BYTES)?;
-    Ok(std::array::from_fn(|index| bytes[index] as u8))
+    fn read(self, context: &mut Context, thread: &mut Thread, offset: usize) -> Result<[u8; UNIT_BYTES]> {
+        let shared = Access { space: Some(Space::Cluster), ..PLAIN };
+        let address = cluster::in_block(offset as u64, self.rank as u64);
+        let words = access::load(context, thread, shared, address, 8, UNIT_BYTES / 8)?;
+        Ok(std::array::from_fn(|index| words[index / 8].to_le_bytes()[index % 8]))
+    }
 }
 
 /// `count` bits of a line, from this one on.

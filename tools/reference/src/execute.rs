@@ -2,7 +2,7 @@
 
 use ptxvk_abi::fault::FaultKind;
 use ptxvk_abi::limits;
-use ptxvk_ptx::{AsyncOp, ClusterOp, Instruction, Op, Queue};
+use ptxvk_ptx::{AsyncOp, ClusterOp, Instruction, Op, Queue, TensorMemoryOp};
 use smallvec::smallvec;
 
 use crate::check::Completion;
@@ -10,7 +10,10 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::thread::{BARRIERS, State, Thread};
 use crate::words::Values;
-use crate::{access, arithmetic, asynchronous, atomic, bulk, cluster, control, image, location, mbarrier};
+use crate::{
+    access, arithmetic, asynchronous, atomic, bulk, cluster, control, image, location, mbarrier, signalling,
+    tensor_memory, tensor_product, warpgroup,
+};
 
 /// What is left to do once an instruction has run.
 enum Outcome {
@@ -95,6 +98,14 @@ fn perform(
             bulk::copy(context, thread, copy, sources)?;
             none()
         }
+        Op::Async(AsyncOp::Store(store)) => {
+            signalling::store(context, thread, store, instruction.sources[2].ty, sources)?;
+            none()
+        }
+        Op::Async(AsyncOp::Multicast(op, access)) => {
+            signalling::multicast(context, thread, op, access, sources)?;
+            none()
+        }
         Op::Async(AsyncOp::CopyTensorMap { .. }) => Outcome::Stops(State::Meeting(u32::MAX)),
         // These concern only the checker.
         Op::Async(AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence) => none(),
@@ -146,6 +157,15 @@ fn perform(
         Op::Barrier { .. } => Outcome::Stops(State::Gathering(sources[0] as usize % BARRIERS)),
         Op::Warp { masked: true, .. } => Outcome::Stops(State::Meeting(sources[sources.len() - 1] as u32)),
         Op::Warp { masked: false, .. } | Op::Matrix(_) => Outcome::Stops(State::Meeting(u32::MAX)),
-        Op::Warpgroup(op) => Outcome::Stops(crate::warpgroup::state_at(op, thread)),
+        Op::Warpgroup(op) => Outcome::Stops(warpgroup::state_at(op, thread)),
+        Op::TensorMemory(TensorMemoryOp::Multiply(product)) => {
+            tensor_product::multiply(context, thread, product, sources)?;
+            none()
+        }
+        Op::TensorMemory(TensorMemoryOp::Copy { shape, is_paired }) => {
+            tensor_memory::copy(context, thread, shape, is_paired, sources)?;
+            none()
+        }
+        Op::TensorMemory(_) => Outcome::Stops(State::Meeting(u32::MAX)),
     })
 }

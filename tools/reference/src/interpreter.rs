@@ -140,6 +140,7 @@ impl Interpreter {
             heap: &self.heap,
             parameters: launch.lay_out(arguments)?,
             shared: Vec::new(),
+            tensor_cells: Vec::new(),
             changes: 0,
             printed: &mut self.printed,
             checker: self.checker.as_deref_mut(),

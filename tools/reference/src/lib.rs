@@ -27,6 +27,8 @@ mod memory;
 mod order;
 mod program;
 mod reach;
+mod tensor_cells;
+mod tensor_form;
 mod texture;
 mod thread;
 
@@ -44,6 +46,9 @@ mod image;
 mod matrix;
 mod mbarrier;
 mod services;
+mod signalling;
+mod tensor_memory;
+mod tensor_product;
 mod warp;
 mod warpgroup;
 

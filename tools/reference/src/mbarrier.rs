@@ -115,7 +115,8 @@ fn initialise(
     }
     let fresh = Mbarrier { pending: count, expected: count, bytes: 0, parity: 0 };
     let plain = Access { order: Order::Weak, ..access };
-    context.watch(|checker, launch| checker.flights.reset_phases(Location::new(launch, thread, access, base)));
+    context
+        .watch(|checker, launch| checker.flights.reset_phases(Location::new(launch, thread, access, base)));
     access::store(context, thread, plain, base, BYTES, &[fresh.encode()])
 }
 
@@ -130,7 +131,8 @@ fn update(
     let apply = |bits| Mbarrier::decode(bits).after(change);
     let before = access::update(context, thread, access, base, BYTES, |bits| apply(bits).encode())?;
     if apply(before).parity != Mbarrier::decode(before).parity {
-        context.watch(|checker, launch| checker.flights.end_phase(Location::new(launch, thread, access, base)));
+        context
+            .watch(|checker, launch| checker.flights.end_phase(Location::new(launch, thread, access, base)));
     }
     Ok(before)
 }

@@ -105,6 +105,7 @@ fn successors(body: &Body, index: usize) -> Instructions {
         | Op::Warp { .. }
         | Op::Matrix(_)
         | Op::Warpgroup(_)
+        | Op::TensorMemory(_)
         | Op::Texture(_)
         | Op::Surface(_)
         | Op::Query(_)

@@ -16,7 +16,7 @@ use crate::meeting::{self, Meeting, lanes_where, members};
 use crate::real::F32;
 use crate::thread::{State, Thread};
 use crate::words::Values;
-use crate::{bulk, matrix, warpgroup};
+use crate::{bulk, matrix, tensor_memory, warpgroup};
 
 /// Lanes meet once all that their mask names wait with the same mask, or have exited.
 pub fn hold_meetings(context: &mut Context, warp: &mut [Thread]) -> Result<()> {
@@ -52,21 +52,22 @@ pub fn perform(context: &mut Context, warp: &mut [Thread], lanes: u32) -> Result
     for (lane, instruction) in waiting {
         let thread = &mut warp[lane];
         let results = match instruction.op {
-            Op::Warp { op, .. } => compute(op, instruction, &meeting, lane, launch.settings.warp_size),
-            Op::Matrix(op) => matrix::perform(context, thread, op, instruction, &meeting, &mut factors)
-                .map_err(|error| thread.blame(launch, instruction, error))?,
-            Op::Warpgroup(op) => warpgroup::perform(context, thread, op, &meeting, lane, &mut shared_factors)
-                .map_err(|error| thread.blame(launch, instruction, error))?,
+            Op::Warp { op, .. } => Ok(compute(op, instruction, &meeting, lane, launch.settings.warp_size)),
+            Op::Matrix(op) => matrix::perform(context, thread, op, instruction, &meeting, &mut factors),
+            Op::Warpgroup(op) => warpgroup::perform(context, thread, op, &meeting, lane, &mut shared_factors),
+            Op::TensorMemory(op) => {
+                tensor_memory::perform(context, thread, op, instruction.results.len(), &meeting, lane)
+            }
+            // One lane does it for all.
+            Op::Async(AsyncOp::CopyTensorMap { .. }) if members(lanes).next() != Some(lane) => {
+                Ok(Values::new())
+            }
             Op::Async(AsyncOp::CopyTensorMap { to, from }) => {
-                // One lane does it for all.
-                if members(lanes).next() == Some(lane) {
-                    bulk::copy_map(context, thread, to, from, &meeting.sources[lane])
-                        .map_err(|error| thread.blame(launch, instruction, error))?;
-                }
-                Values::new()
+                bulk::copy_map(context, thread, to, from, &meeting.sources[lane]).map(|()| Values::new())
             }
             _ => unreachable!("no other instruction makes a lane wait for a meeting"),
         };
+        let results = results.map_err(|error| thread.blame(launch, instruction, error))?;
         thread.complete(launch, instruction, &results);
     }
     context.watch(|checker, _| checker.part(warp, lanes));

@@ -2,9 +2,11 @@
 //!
 //! The manual's section is "Asynchronous Warpgroup Level Matrix Multiply-Accumulate Instructions".
 
-use ptxvk_ptx::{WARP_SIZE, WARPGROUP_SIZE, WarpgroupOp, WarpgroupProduct};
+use ptxvk_ptx::{Queue, WARP_SIZE, WARPGROUP_SIZE, WarpgroupOp, WarpgroupProduct};
 
 use crate::arithmetic::tensor::LineSum;
+use crate::asynchronous::in_flight;
+use crate::check::Completion;
 use crate::context::Context;
 use crate::descriptor::{Descriptor, Line, elements};
 use crate::error::Result;
@@ -37,7 +39,7 @@ impl Factors {
             (0..WARP_ROWS).map(|row| row_in_registers(meeting, product.registers(), row)).collect()
         } else {
             let first = (thread.index / WARP_SIZE % 4) as usize * WARP_ROWS;
-            let descriptor = Descriptor::decode(operands.a[0]);
+            let descriptor = Descriptor::decode(operands.a[0], thread.rank);
             descriptor.read_lines(
                 context,
                 thread,
@@ -45,7 +47,7 @@ impl Factors {
                 transposed(product.transposes_a),
             )?
         };
-        let descriptor = Descriptor::decode(*operands.b);
+        let descriptor = Descriptor::decode(*operands.b, thread.rank);
         let columns = descriptor.read_lines(
             context,
             thread,
@@ -111,7 +113,12 @@ fn multiply(
     // Lanes that break `.aligned` may have come by different instructions.
     let factors = match factors.take_if(|known| known.product == product) {
         Some(known) => factors.insert(known),
-        None => factors.insert(Factors::read(context, thread, product, meeting, sources)?),
+        None => factors.insert(in_flight(
+            context,
+            thread,
+            Completion::Group(Queue::Products),
+            |context, thread| Factors::read(context, thread, product, meeting, sources),
+        )?),
     };
     let line_sum = LineSum { a: product.a, b: product.b, sum: product.sum, saturates: product.saturates };
     let bits = product.sum.bits();

@@ -186,8 +186,8 @@ covers memory and control flow.\n"
         );
     }
     let refused: Vec<_> =
-        ptx::forms::refused().chunks(8).map(|line| format!("`{}`", line.join("` `"))).collect();
-    page += &format!("\n## Refused by name\n\n{}\n", refused.join("\n"));
+        ptx::forms::refused().iter().map(|(opcode, reason)| format!("| `{opcode}` | {reason} |")).collect();
+    page += &format!("\n## Refused by name\n\n| opcode | because |\n| --- | --- |\n{}\n", refused.join("\n"));
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/instructions.md");
     if std::env::var_os("PTXVK_BLESS").is_some() {
         std::fs::write(path, &page).unwrap();

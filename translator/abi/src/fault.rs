@@ -58,6 +58,10 @@ pub enum FaultKind {
     EndlessWait = 11,
     /// A bulk copy, its tensor map or an mbarrier broke a rule of PTX, or is of a kind that is not supported.
     BadCopy = 12,
+    /// Tensor memory was allocated or freed against the rules of `tcgen05`.
+    BadAllocation = 13,
+    /// A descriptor of `tcgen05` is invalid, or asks for what is not supported.
+    BadDescriptor = 14,
 }
 
 impl FaultKind {
@@ -74,6 +78,8 @@ impl FaultKind {
             Deadlock,
             LoopCutShort,
             BadCopy,
+            BadAllocation,
+            BadDescriptor,
         ];
         all.into_iter().find(|&kind| kind as u32 == number)
     }
@@ -99,6 +105,8 @@ impl fmt::Display for FaultKind {
                  total; use lavapipe 26 or another driver"
             }
             FaultKind::BadCopy => "a bulk copy, its tensor map or its mbarrier is invalid or not supported",
+            FaultKind::BadAllocation => "tensor memory cannot be allocated or freed so",
+            FaultKind::BadDescriptor => "a descriptor of `tcgen05` is invalid or not supported",
             FaultKind::WildAccess => "an address is out of bounds",
             FaultKind::MisalignedAccess => "an address is misaligned",
             FaultKind::EndlessWait => {

@@ -5,7 +5,7 @@
 
 use ptxvk_abi::tensor_map::Element;
 
-use super::{Access, AtomicOp, Op, Type};
+use super::{Access, AtomicOp, Op, TensorMemoryOp, Type};
 
 #[derive(Clone, Copy)]
 pub enum AsyncOp {
@@ -20,6 +20,9 @@ pub enum AsyncOp {
     /// `fence.proxy.async`
     ProxyFence,
     Bulk(BulkCopy),
+    Store(SignallingStore),
+    /// An operation on the same mbarrier of several blocks. A further, last source has a bit for each of their ranks.
+    Multicast(MbarrierOp, Access),
     /// `tensormap.cp_fenceproxy`, which a whole warp runs. The sources are the two addresses.
     CopyTensorMap {
         to: Access,
@@ -36,8 +39,20 @@ pub enum Queue {
     Bulk,
     /// Their reads alone, which `wait_group.read` waits for.
     BulkReads,
-    /// Matrix products.
+    /// Matrix products, and `tcgen05.cp`.
     Products,
+    /// `tcgen05.st`
+    TensorStores,
+}
+
+/// `st.async` and `red.async`, which complete their bytes on an mbarrier. The sources are the two addresses and the values.
+#[derive(Clone, Copy)]
+pub struct SignallingStore {
+    pub to: Access,
+    pub mbarrier: Access,
+    pub reduction: Option<AtomicOp>,
+    /// Whether it is made in every block of the cluster.
+    pub reaches_all: bool,
 }
 
 /// `cp.async.bulk` and `cp.reduce.async.bulk`, with or without `.tensor`. [`BulkOperands`] names its sources.
@@ -50,6 +65,10 @@ pub struct BulkCopy {
     pub extent: Extent,
     /// What joins each element to the one that is there.
     pub reduction: Option<AtomicOp>,
+    /// Whether it goes to the same place in several blocks, and completes on the mbarrier of each.
+    pub multicasts: bool,
+    /// `.cta_group::2`: the mbarrier is that of the even or of the odd block of a pair, whichever its address names.
+    pub is_paired: bool,
 }
 
 /// What a bulk copy moves.
@@ -69,6 +88,8 @@ pub struct BulkOperands<'a, T> {
     pub from: T,
     /// Zero if it has none.
     pub mbarrier: T,
+    /// For a multicast, a bit for each block that it goes to.
+    pub ranks: T,
     /// For consecutive bytes, their number and a bit for each byte of a chunk that is copied. For a box, its coordinates,
     /// and for four rows, the column and then the rows.
     pub extent: &'a [T],
@@ -76,7 +97,13 @@ pub struct BulkOperands<'a, T> {
 
 impl<'a, T: Copy> BulkOperands<'a, T> {
     pub fn new(sources: &'a [T]) -> Self {
-        BulkOperands { to: sources[0], from: sources[1], mbarrier: sources[2], extent: &sources[3..] }
+        BulkOperands {
+            to: sources[0],
+            from: sources[1],
+            mbarrier: sources[2],
+            ranks: sources[3],
+            extent: &sources[4..],
+        }
     }
 }
 
@@ -146,8 +173,12 @@ const SWIZZLE_PERIOD: u64 = 1024;
 impl Op {
     /// What dynamic shared memory must be aligned to for this instruction. Compilers count on more than they declare.
     pub fn dynamic_shared_align(self) -> u64 {
-        let swizzles =
-            matches!(self, Op::Async(AsyncOp::Bulk(BulkCopy { extent: Extent::Box | Extent::FourRows, .. })));
+        let swizzles = matches!(
+            self,
+            Op::Async(AsyncOp::Bulk(BulkCopy { extent: Extent::Box | Extent::FourRows, .. }))
+                | Op::Warpgroup(_)
+                | Op::TensorMemory(TensorMemoryOp::Copy { .. } | TensorMemoryOp::Multiply(_))
+        );
         if swizzles { SWIZZLE_PERIOD } else { 1 }
     }
 }

@@ -9,8 +9,8 @@ use super::decode::UNSUPPORTED_OPCODES;
 /// first type. Numbers 0 and 4 are results, and 1 to 3 sources. A vector is written in `( )`.
 pub const TABLE: &str = include_str!("forms.txt");
 
-/// The opcodes of the manual that are refused by name.
-pub fn refused() -> &'static [&'static str] {
+/// The opcodes of the manual that are refused by name, each with the reason.
+pub fn refused() -> &'static [(&'static str, &'static str)] {
     UNSUPPORTED_OPCODES
 }
 

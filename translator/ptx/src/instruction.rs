@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::types::keywords;
 use super::{
-    AsyncOp, BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding, Sampling, Scope,
-    Space, Sparsity, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
+    AsyncOp, BarrierOp, FunctionId, Label, MatrixOp, MbarrierOp, Order, Query, RegisterId, Rounding,
+    Sampling, Scope, Space, Sparsity, Special, SurfaceAccess, Type, VariableId, Video, WarpOp,
 };
 use crate::diagnostic::Span;
 
@@ -128,6 +128,7 @@ pub enum Op {
     Cluster(crate::ClusterOp),
     Matrix(MatrixOp),
     Warpgroup(super::WarpgroupOp),
+    TensorMemory(super::TensorMemoryOp),
     /// The sources are the texture, the sampler if there is one, the coordinates, the layer, and an offset for
     /// each coordinate. A last result that is a predicate tells whether the texels are resident.
     Texture(Sampling),

@@ -1,7 +1,10 @@
 //! Operations on matrices that are spread over a warp: first as PTX has them, and then as Vulkan does.
 
-use super::{Access, Builder, Op, Type, Value};
-use crate::ptx::{Fragment, Logic, MatrixElement, Role, Rounding, Shape, WARP_SIZE, WarpgroupProduct};
+use super::{Access, Builder, Issued, Op, Type, Value};
+use crate::ptx::{
+    CopyShape, Fragment, LINE_BYTES, Logic, MatrixElement, Role, Rounding, Shape, TensorProduct, WARP_SIZE,
+    WarpgroupProduct,
+};
 
 /// An operation on *fragments*: the words that each lane holds of a matrix, in PTX's layout.
 /// [`crate::legalise::expand_matrices`] removes the last of these.
@@ -22,7 +25,12 @@ pub enum Matrix {
     /// A warp's rows of a `wgmma` that does not saturate. The instruction's sources are followed by the address at
     /// which shared memory starts, and by the warp's number in its warpgroup.
     Warpgroup(WarpgroupProduct),
+    /// `tcgen05.mma`, whose arguments are an [`Issued`].
+    Issue(TensorProduct),
+    /// `tcgen05.cp`. It takes where shared and tensor memory start, the address in the latter, and a descriptor's two words.
+    CopyToTensorMemory(CopyShape),
     /// Gives back an address. It stands for the accesses that will be made from there, while passes move memory about.
+    /// One in control memory has the rank of its block, as one in a cluster's shared memory does.
     Locate(Access),
     /// Whether the whole block is sure to be here together.
     IsWholeBlock,
@@ -43,6 +51,18 @@ pub struct Product {
 }
 
 impl Product {
+    /// The `mma` that takes as much of each line as `wgmma` and `tcgen05.mma` do, and adds as they do.
+    pub fn of_line([a, b, sum]: [MatrixElement; 3]) -> Product {
+        Product {
+            size: [16, 8, (8 * LINE_BYTES / a.bits()) as u16],
+            elements: [a, b, sum, sum],
+            quad_pairs: None,
+            rounding: Rounding::Nearest,
+            logic: Logic::And,
+            architecture: 90,
+        }
+    }
+
     /// A, B, C and the result.
     pub fn fragments(self) -> [Fragment; 4] {
         let [m, n, k] = self.size.map(u32::from);
@@ -175,6 +195,7 @@ impl Matrix {
     pub(super) fn has_effect(self) -> bool {
         match self {
             Matrix::Store(..) | Matrix::StoreRows { .. } | Matrix::Sync { .. } => true,
+            Matrix::Issue(_) | Matrix::CopyToTensorMemory(_) => true,
             Matrix::Product(_) | Matrix::Load(..) | Matrix::LoadRows { .. } => false,
             Matrix::Warpgroup(_) | Matrix::Locate(_) | Matrix::IsWholeBlock => false,
         }
@@ -186,6 +207,7 @@ impl Matrix {
             Matrix::LoadRows { access, .. } | Matrix::StoreRows { access, .. } => Some(access),
             Matrix::Locate(access) => Some(access),
             Matrix::Product(_) | Matrix::Sync { .. } | Matrix::Warpgroup(_) | Matrix::IsWholeBlock => None,
+            Matrix::Issue(_) | Matrix::CopyToTensorMemory(_) => None,
         }
     }
 
@@ -208,6 +230,8 @@ impl Matrix {
                 words.strip_suffix(a).is_some_and(|sums| are_words(sums, product.registers()))
                     && ty == Type::of_words(product.registers())
             }
+            (Matrix::Issue(_), _) => Issued::are_well_typed(args) && ty == Type::Void,
+            (Matrix::CopyToTensorMemory(_), _) => are_words(args, 5) && ty == Type::Void,
             (Matrix::Locate(_), [Type::I32]) => ty == Type::I32,
             (Matrix::IsWholeBlock, []) => ty == Type::Bool,
             _ => false,

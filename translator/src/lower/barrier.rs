@@ -25,6 +25,8 @@ pub struct Barriers {
     tallies: Option<u64>,
     /// Where the counters of the warpgroups' own barriers start.
     warpgroups: Option<u64>,
+    /// The word that tells which columns of tensor memory are taken.
+    pub(super) tensor_allocator: Option<u64>,
     /// Whether any control word must be zero at the start.
     needs_clearing: bool,
     /// Whether any `fence.sc` reaches beyond its block.

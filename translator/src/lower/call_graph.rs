@@ -42,8 +42,8 @@ pub struct CallGraph {
 pub fn synchronises(op: Op) -> bool {
     match op {
         Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) | Op::Mbarrier(..) => true,
-        Op::Warpgroup(_) => true,
-        Op::Async(op) => matches!(op, AsyncOp::Bulk(_) | AsyncOp::CopyTensorMap { .. }),
+        Op::Warpgroup(_) | Op::TensorMemory(_) => true,
+        Op::Async(op) => !matches!(op, AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence),
         Op::Cluster(op) => matches!(op, ptx::ClusterOp::Arrive { .. } | ptx::ClusterOp::Wait),
         Op::Load(access) | Op::Store(access) => access.order.is_strong(),
         Op::Integer(_) | Op::Bits(_) | Op::Video(_) | Op::Float(..) | Op::Mixed(..) | Op::Test(_) => false,

@@ -5,12 +5,68 @@
 //!
 //! PTX manual: 9.7.9.24, `mapa`; 9.7.9.25, `getctarank`; 9.7.14.3, `barrier.cluster`; and 10.11 to 10.17.
 
-use super::Lowering;
 use super::warp::Group;
+use super::{Lowering, Plan};
 use crate::cluster;
 use crate::diagnostic::Result;
 use crate::ir::{Binary, Builder, Class, Input, Op, Type, Value, cluster_barrier, low_bits};
-use crate::ptx::{Axis, ClusterOp, ClusterRegister, RANK_SHIFT, Scope, Space, Special};
+use crate::ptx::{self, Axis, ClusterOp, ClusterRegister, RANK_SHIFT, Scope, Space, Special};
+
+/// A block of the cluster.
+#[derive(Clone, Copy)]
+pub struct Rank {
+    pub number: Value,
+    /// Otherwise the workgroup runs one block, whose addresses have no rank.
+    is_in_addresses: bool,
+}
+
+impl Rank {
+    pub fn new(plan: &Plan, number: Value) -> Rank {
+        Rank { number, is_in_addresses: plan.addressing.has_ranks }
+    }
+
+    /// The address in this block that corresponds to one in any.
+    pub fn counterpart(self, b: &mut Builder, address: Value) -> Value {
+        if !self.is_in_addresses {
+            return address;
+        }
+        let low = b.low_word(address);
+        let offset = b.and(low, low_bits(RANK_SHIFT));
+        let rank_bits = b.shl(self.number, u64::from(RANK_SHIFT));
+        let mapped = b.or(offset, rank_bits);
+        b.resize(mapped, b.f.ty(address), false)
+    }
+
+    /// The even block of its pair, or for a `side` of one the odd.
+    pub fn in_pair(self, b: &mut Builder, side: Value) -> Rank {
+        let even = b.and(self.number, !1);
+        Rank { number: b.or(even, side), ..self }
+    }
+}
+
+/// The blocks that a multicast goes to.
+#[derive(Clone, Copy)]
+pub struct Ranks {
+    mask: Value,
+    cluster_blocks: u32,
+}
+
+impl Ranks {
+    pub fn new(plan: &Plan, mask: Value) -> Ranks {
+        Ranks { mask, cluster_blocks: plan.clusters.workgroup_blocks() }
+    }
+
+    pub fn for_each(self, b: &mut Builder, body: impl FnOnce(&mut Builder, Rank)) {
+        let count = b.word(self.cluster_blocks.into());
+        b.count_to(count, &[], |b, number, _| {
+            b.emit(Op::KeepRolled, Type::Void, &[]);
+            let bit = b.field(self.mask, number, 1, false);
+            let is_named = b.ne(bit, 0);
+            b.when(is_named, |b| body(b, Rank { number, is_in_addresses: self.cluster_blocks > 1 }));
+            Vec::new()
+        });
+    }
+}
 
 impl Lowering<'_> {
     pub(super) fn cluster(&mut self, op: ClusterOp, sources: &[Value]) -> Result<Vec<Value>> {
@@ -29,17 +85,18 @@ impl Lowering<'_> {
         Ok(Vec::new())
     }
 
-    /// The counterpart of a shared address in the block with a rank.
-    pub(super) fn in_block(&mut self, address: Value, rank: Value) -> Value {
-        if !self.plan.addressing.has_ranks {
-            return address;
-        }
-        let b = &mut self.b;
-        let low = b.low_word(address);
-        let offset = b.and(low, low_bits(RANK_SHIFT));
-        let rank_bits = b.shl(rank, u64::from(RANK_SHIFT));
-        let mapped = b.or(offset, rank_bits);
-        b.resize(mapped, b.f.ty(address), false)
+    fn in_block(&mut self, address: Value, rank: Value) -> Value {
+        Rank::new(self.plan, rank).counterpart(&mut self.b, address)
+    }
+
+    /// Restates an access to shared memory, which may be generic, as one to the cluster's.
+    pub(super) fn in_cluster_space(
+        &mut self,
+        access: ptx::Access,
+        base: Value,
+    ) -> Result<(ptx::Access, Value)> {
+        let base = if access.space.is_none() { self.out_of_generic(Space::Cluster, base)? } else { base };
+        Ok((ptx::Access { space: Some(Space::Cluster), ..access }, base))
     }
 
     /// The address of a shared variable of this block.
@@ -68,6 +125,13 @@ impl Lowering<'_> {
         let address = if space.is_none() { self.out_of_generic(Space::Cluster, address)? } else { address };
         let low = self.b.low_word(address);
         Ok(self.b.shr(low, u64::from(RANK_SHIFT)))
+    }
+
+    /// The thread's own block.
+    pub(super) fn own_rank(&mut self) -> Rank {
+        let number =
+            if self.plan.addressing.has_ranks { self.b.input(Input::ClusterRank) } else { self.b.word(0) };
+        Rank::new(self.plan, number)
     }
 
     /// Vulkan has no scope between a workgroup and the device.

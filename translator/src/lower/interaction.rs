@@ -3,7 +3,9 @@
 //! Blocks that only know their place in the cluster do not. Nor do those that end with a cluster barrier, which is there
 //! to keep shared memory alive for accesses that such a kernel does not make.
 
-use crate::ptx::{self, Body, ClusterOp, DestinationKind, FunctionId, Instruction, Op, Space};
+use crate::ptx::{
+    self, AsyncOp, Body, ClusterOp, DestinationKind, FunctionId, Instruction, Op, Space, TensorMemoryOp,
+};
 
 /// `functions` are all that the kernel reaches. Loops count only if it `may_have_clusters`.
 pub fn blocks_interact(
@@ -23,7 +25,15 @@ pub fn blocks_interact(
 }
 
 fn reaches_other_block(instruction: &Instruction) -> bool {
-    matches!(instruction.op, Op::Cluster(ClusterOp::Map(_)))
+    match instruction.op {
+        Op::Cluster(ClusterOp::Map(_)) | Op::Async(AsyncOp::Multicast(..)) => true,
+        Op::Async(AsyncOp::Bulk(copy)) => copy.multicasts || copy.is_paired,
+        Op::Async(AsyncOp::Store(store)) => store.reaches_all,
+        Op::TensorMemory(TensorMemoryOp::Copy { is_paired, .. }) => is_paired,
+        Op::TensorMemory(TensorMemoryOp::Multiply(product)) => product.is_paired,
+        // Any other needs an address from `mapa`.
+        _ => false,
+    }
 }
 
 /// The positions of `barrier.cluster.wait`.

@@ -7,10 +7,13 @@
 //! PTX manual: 9.7.14.16, `mbarrier`.
 
 use super::Lowering;
+use super::cluster::Rank;
 use crate::diagnostic::{Problem, Result};
 use crate::fault::FaultKind;
 use crate::ir::{Access, Atomic, Binary, Builder, Value, low_bits};
-use crate::ptx::{self, AsyncOp, BulkCopy, Instruction, MbarrierOp, Op, Order, SourceKind};
+use crate::ptx::{
+    self, AsyncOp, BulkCopy, Instruction, MbarrierOp, Op, Order, RANK_SHIFT, Scope, SourceKind,
+};
 
 /// The tx-count is signed, and less than 2^20 either way. So it is zero if this many of its bits are.
 const TX_BITS: u64 = 20;
@@ -24,11 +27,13 @@ pub struct Layout {
 impl Layout {
     pub fn new<'a>(mut instructions: impl Iterator<Item = &'a Instruction>) -> Layout {
         let counts_bytes = instructions.any(|instruction| match instruction.op {
-            Op::Mbarrier(MbarrierOp::Arrive { .. }, _) => {
-                !matches!(instruction.sources[2].kind, SourceKind::Immediate(0))
+            Op::Mbarrier(op, _) | Op::Async(AsyncOp::Multicast(op, _)) => match op {
+                MbarrierOp::Arrive { .. } => !matches!(instruction.sources[2].kind, SourceKind::Immediate(0)),
+                op => matches!(op, MbarrierOp::Expect | MbarrierOp::Complete),
+            },
+            op => {
+                matches!(op, Op::Async(AsyncOp::Store(_) | AsyncOp::Bulk(BulkCopy { mbarrier: Some(_), .. })))
             }
-            Op::Mbarrier(op, _) => matches!(op, MbarrierOp::Expect | MbarrierOp::Complete),
-            op => matches!(op, Op::Async(AsyncOp::Bulk(BulkCopy { mbarrier: Some(_), .. }))),
         });
         Layout { counts_bytes }
     }
@@ -57,34 +62,23 @@ impl Lowering<'_> {
             let state = self.b.low_word(sources[0]);
             return Ok(vec![self.b.and(state, self.mbarriers.pending())]);
         }
-        let object = self.locate_mbarrier(access, sources[0]);
-        let b = &mut self.b;
-        let operand = b.low_word(sources[1]);
-        let zero = b.word(0);
-        match op {
-            MbarrierOp::Initialise => {
-                object.initialise(b, operand);
-                self.check_arrivals(operand)?;
-            }
-            MbarrierOp::Arrive { drops } => {
-                if drops {
-                    object.expect_fewer(b, operand);
-                }
-                let state = object.change(b, operand, sources[2]);
-                return Ok(vec![b.widen(state)]);
-            }
-            MbarrierOp::ArriveAfter(_) => _ = object.change(b, operand, zero),
-            MbarrierOp::Expect => _ = object.change(b, zero, operand),
-            MbarrierOp::Complete => object.complete_bytes(b, operand),
-            MbarrierOp::Test { by_parity } => return Ok(vec![object.has_completed(b, operand, by_parity)]),
-            MbarrierOp::PendingCount => unreachable!("it has no object"),
+        let result = self.locate_mbarrier(access, sources[0]).perform(&mut self.b, op, &sources[1..]);
+        if op == MbarrierOp::Initialise {
+            self.check_arrivals(sources[1])?;
         }
-        Ok(Vec::new())
+        Ok(Vec::from_iter(result))
     }
 
     pub(super) fn locate_mbarrier(&mut self, access: ptx::Access, base: Value) -> Mbarrier {
-        let (access, state) = self.locate(access, base, 4);
-        Mbarrier { layout: self.mbarriers, access, state, expected: self.b.add(state, 4) }
+        // Only the blocks that the workgroup runs can reach it.
+        let (access, state) = self.locate(ptx::Access { scope: Scope::Block, ..access }, base, 4);
+        Mbarrier { layout: self.mbarriers, access, state }
+    }
+
+    /// One whose counterparts in other blocks can be had.
+    pub(super) fn locate_in_any_block(&mut self, access: ptx::Access, base: Value) -> Result<Mbarrier> {
+        let (access, base) = self.in_cluster_space(access, base)?;
+        Ok(self.locate_mbarrier(access, base))
     }
 
     /// Beside the tx-count there is room for fewer arrivals than PTX allows, though for more than a block has threads.
@@ -104,28 +98,68 @@ impl Lowering<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Mbarrier {
     layout: Layout,
     /// With the order and the scope that the instruction asks for.
     access: Access,
-    /// The addresses of its two words.
+    /// The address of its first word.
     state: Value,
-    expected: Value,
 }
 
 impl Mbarrier {
+    /// `operands` follow the address.
+    pub fn perform(&self, b: &mut Builder, op: MbarrierOp, operands: &[Value]) -> Option<Value> {
+        let operand = b.low_word(operands[0]);
+        let zero = b.word(0);
+        match op {
+            MbarrierOp::Initialise => self.initialise(b, operand),
+            MbarrierOp::Arrive { drops } => {
+                if drops {
+                    self.expect_fewer(b, operand);
+                }
+                let state = self.change(b, operand, operands[1]);
+                return Some(b.widen(state));
+            }
+            MbarrierOp::ArriveAfter(_) => _ = self.change(b, operand, zero),
+            MbarrierOp::Expect => _ = self.change(b, zero, operand),
+            MbarrierOp::Complete => self.complete_bytes(b, operand),
+            MbarrierOp::Test { by_parity } => return Some(self.has_completed(b, operand, by_parity)),
+            MbarrierOp::PendingCount => unreachable!("it has no object"),
+        }
+        None
+    }
+
+    pub fn in_block(self, b: &mut Builder, rank: Rank) -> Mbarrier {
+        Mbarrier { state: rank.counterpart(b, self.state), ..self }
+    }
+
+    /// Its counterpart in a block's pair, on the side that it is on in its own.
+    pub fn in_pair_of(self, b: &mut Builder, rank: Rank) -> Mbarrier {
+        let side = b.field(self.state, u64::from(RANK_SHIFT), 1, false);
+        let rank = rank.in_pair(b, side);
+        self.in_block(b, rank)
+    }
+
+    /// The address of its second word.
+    fn expected(&self, b: &mut Builder) -> Value {
+        b.add(self.state, 4)
+    }
+
     fn relaxed(&self) -> Access {
         Access { order: Order::Relaxed, is_own: true, ..self.access }
     }
 
     fn initialise(&self, b: &mut Builder, count: Value) {
-        b.store(self.relaxed(), self.expected, &[count]);
+        let expected = self.expected(b);
+        b.store(self.relaxed(), expected, &[count]);
         b.store(self.relaxed(), self.state, &[count]);
     }
 
     fn expect_fewer(&self, b: &mut Builder, count: Value) {
         let negated = b.negate(count);
-        b.atomic(Atomic::Integer(Binary::Add), self.relaxed(), self.expected, &[negated]);
+        let expected = self.expected(b);
+        b.atomic(Atomic::Integer(Binary::Add), self.relaxed(), expected, &[negated]);
     }
 
     /// The manual's complete-tx operation.
@@ -150,7 +184,8 @@ impl Mbarrier {
         let completes = b.and(is_last, counts);
         b.when(completes, |b| {
             // This is a sum and no store, so that what already comes for the next phase is kept.
-            let expected = b.load(self.relaxed(), self.expected);
+            let address = self.expected(b);
+            let expected = b.load(self.relaxed(), address);
             let flipped = b.xor(after, phase);
             let next = b.or(flipped, expected);
             let difference = b.sub(next, after);

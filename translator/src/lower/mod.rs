@@ -33,9 +33,11 @@ mod narrow;
 mod operand;
 mod plan;
 mod print;
+mod signalling;
 mod sparsity;
 mod stack;
 mod surface;
+mod tensor_memory;
 mod texture;
 mod video;
 mod warp;
@@ -46,7 +48,7 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Result;
 use crate::fault::FaultKind;
 use crate::ir::{Block, Builder, Exit, Function, Input, Type, Value, Variable};
-use crate::ptx::{self, AsyncOp, Instruction, Op, RegisterId, SourceKind, VariableId};
+use crate::ptx::{self, AsyncOp, Instruction, Op, RegisterId, SourceKind, TensorMemoryOp, VariableId};
 use crate::{Module, Options, ir};
 use call::{Calls, Frame};
 pub use plan::Plan;
@@ -62,6 +64,8 @@ struct Lowering<'a> {
     stack: stack::Stack,
     barriers: barrier::Barriers,
     mbarriers: mbarrier::Layout,
+    /// Where tensor memory starts, if the kernel uses it.
+    tensor_start: Option<Variable>,
     module_registers: FxHashMap<RegisterId, Variable>,
     /// The flag of `.cc`.
     carry: Variable,
@@ -87,6 +91,7 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
         stack: stack::Stack::new(&mut f),
         barriers: barrier::Barriers::new(instructions()),
         mbarriers: mbarrier::Layout::new(instructions()),
+        tensor_start: None,
         module_registers: FxHashMap::default(),
         carry: f.variables.push(Type::Bool),
         clock: f.variables.push(Type::I64),
@@ -106,6 +111,7 @@ pub fn lower(module: &Module, plan: &Plan, options: &Options) -> Result<Function
     lowering.b.block = entry;
     lowering.size_stack(kernel.span)?;
     lowering.clear_barriers();
+    lowering.reserve_tensor_memory();
     lowering.b.finish(Exit::jump(start), start);
     Ok(f)
 }
@@ -140,6 +146,9 @@ impl Lowering<'_> {
                 Op::Return => self.leave(guard, exit),
                 Op::Exit => self.leave(guard, self.end),
                 Op::Async(AsyncOp::Bulk(copy)) => self.bulk_copy(copy, instruction, guard),
+                Op::TensorMemory(TensorMemoryOp::Multiply(product)) => {
+                    self.issue(product, instruction, guard)?
+                }
                 // The match in `compute` names all others.
                 _ => self.guarded(guard, instruction)?,
             }
@@ -271,6 +280,14 @@ impl Lowering<'_> {
                 self.copy_tensor_map(to, from, sources);
                 Vec::new()
             }
+            Op::Async(AsyncOp::Store(store)) => {
+                self.signalling_store(store, instruction, sources)?;
+                Vec::new()
+            }
+            Op::Async(AsyncOp::Multicast(op, access)) => {
+                self.multicast(op, access, sources)?;
+                Vec::new()
+            }
             Op::Async(AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence) => Vec::new(),
 
             Op::Fence { scope, sequential } => {
@@ -283,6 +300,7 @@ impl Lowering<'_> {
             Op::Cluster(op) => self.cluster(op, sources)?,
             Op::Matrix(op) => self.matrix(op, instruction, sources)?,
             Op::Warpgroup(op) => self.warpgroup(op, instruction, sources)?,
+            Op::TensorMemory(op) => self.tensor_memory(op, instruction, sources)?,
 
             Op::Texture(sampling) => self.sample(sampling, instruction, sources),
             Op::Surface(access) => self.surface(access, instruction, sources),

@@ -4,10 +4,11 @@
 
 use rustc_hash::FxHashSet;
 
+use super::cluster::Rank;
 use super::{Lowering, matrix};
 use crate::descriptor::shared_words;
 use crate::diagnostic::Result;
-use crate::ir::{self, Exit, Input, Matrix, Type, Value};
+use crate::ir::{self, Access, Exit, Input, Matrix, Memory, Type, Value};
 use crate::ptx::{
     self, BarrierOp, Body, Instruction, Op, Space, WARP_SIZE, WARPGROUP_SIZE, WarpgroupOp, WarpgroupProduct,
 };
@@ -28,10 +29,12 @@ impl Lowering<'_> {
         Ok(Vec::new())
     }
 
-    /// The address of byte 0 of the block's shared memory, for accesses that a later pass makes.
-    pub(super) fn shared_origin(&mut self) -> Value {
+    /// The address of byte 0 of a block's shared memory, for accesses that a later pass makes.
+    pub(super) fn shared_origin(&mut self, block: Rank) -> Value {
+        let memory = if self.plan.addressing.has_ranks { Memory::Cluster } else { Memory::Shared };
         let zero = self.b.word(0);
-        self.b.matrix(Matrix::Locate(shared_words(1)), 1, &[zero])[0]
+        let start = block.counterpart(&mut self.b, zero);
+        self.b.matrix(Matrix::Locate(Access { memory, ..shared_words(1) }), 1, &[start])[0]
     }
 
     /// Which of its warpgroup's four warps this is.
@@ -41,7 +44,8 @@ impl Lowering<'_> {
     }
 
     fn warpgroup_product(&mut self, product: WarpgroupProduct, sources: &[Value]) -> Vec<Value> {
-        let origin = self.shared_origin();
+        let block = self.own_rank();
+        let origin = self.shared_origin(block);
         let warp = self.warp_in_group();
         let b = &mut self.b;
         let mut args = [sources, &[origin, warp]].concat();

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::analysis::Cfg;
 use crate::cluster::THREAD_ALIGNMENT;
 use crate::ir::{
-    Access, Binary, Block, Builder, Exit, Function, Input, Memory, Op, Value, Warp, low_bits, rewrite,
+    Access, Binary, Block, Builder, Exit, Function, Input, Matrix, Memory, Op, Value, Warp, low_bits, rewrite,
 };
 use crate::ptx::RANK_SHIFT;
 
@@ -24,6 +24,7 @@ struct Bases {
     shared: Value,
     /// What takes an address with the block's own rank to its place.
     from_own_rank: Value,
+    control_stride: Value,
     control: Value,
 }
 
@@ -79,6 +80,7 @@ impl Bases {
             shared_stride,
             shared,
             from_own_rank: b.sub(shared, rank_bits),
+            control_stride: b.word(control_stride.into()),
             control: b.mul(rank, u64::from(control_stride)),
         }
     }
@@ -92,15 +94,15 @@ impl Bases {
         let offset = b.and(address, low_bits(RANK_SHIFT));
         b.add(offset, self.shared)
     }
+}
 
-    /// A rank past the cluster's is invalid. It is clamped, since control memory may follow.
-    fn any_shared(&self, b: &mut Builder, address: Value) -> Value {
-        let rank = b.shr(address, u64::from(RANK_SHIFT));
-        let rank = b.binary(Binary::Minimum { signed: false }, rank, u64::from(b.f.workgroup_blocks() - 1));
-        let start = b.mul(rank, self.shared_stride);
-        let offset = b.and(address, low_bits(RANK_SHIFT));
-        b.add(offset, start)
-    }
+/// The place of an address that has a rank. One past the cluster's is invalid, and is clamped since other memory may follow.
+fn in_any_block(b: &mut Builder, address: Value, stride: Value) -> Value {
+    let rank = b.shr(address, u64::from(RANK_SHIFT));
+    let rank = b.binary(Binary::Minimum { signed: false }, rank, u64::from(b.f.workgroup_blocks() - 1));
+    let start = b.mul(rank, stride);
+    let offset = b.and(address, low_bits(RANK_SHIFT));
+    b.add(offset, start)
 }
 
 /// Changes an instruction in place.
@@ -116,7 +118,10 @@ fn relocate(b: &mut Builder, value: Value, bases: &Bases, index_in_workgroup: Va
         Some(access @ Access { memory: Memory::Shared, .. }) => bases.own_shared(b, access, address),
         Some(access @ Access { memory: Memory::Cluster, .. }) => {
             b.f.values[value].op = op.with_access(Access { memory: Memory::Shared, ..access });
-            bases.any_shared(b, address)
+            in_any_block(b, address, bases.shared_stride)
+        }
+        Some(Access { memory: Memory::Control, .. }) if matches!(op, Op::Matrix(Matrix::Locate(_))) => {
+            in_any_block(b, address, bases.control_stride)
         }
         Some(Access { memory: Memory::Control, .. }) => b.add(address, bases.control),
         None if op == Op::Warp(Warp::Await) => b.add(address, bases.control),

@@ -12,6 +12,7 @@ use crate::error::{Error, Result, invalid, unsupported};
 pub const FIRST_ARCHITECTURE: u32 = 90;
 
 /// The arguments of `cuTensorMapEncodeTiled`.
+#[allow(missing_docs)]
 pub struct Tiled {
     pub data_type: DataType,
     pub address: u64,
@@ -22,6 +23,7 @@ pub struct Tiled {
     pub fill: Fill,
 }
 
+/// `cuTensorMapEncodeTiled`
 pub fn encode_tiled(context: &Context, tiled: Tiled) -> Result<TensorMap> {
     check_capability(context)?;
     if tiled.interleave != Interleave::None {
@@ -37,6 +39,7 @@ pub fn encode_tiled(context: &Context, tiled: Tiled) -> Result<TensorMap> {
     map.encode().map_err(invalid)
 }
 
+/// `cuTensorMapReplaceAddress`
 pub fn replace_address(context: &Context, map: &TensorMap, address: u64) -> Result<TensorMap> {
     check_capability(context)?;
     let map =

@@ -101,7 +101,8 @@ impl Interpreted {
         let data = machine.memory.allocate(size_of_val(&rows[..]) as u64, 8)?;
         machine.memory.write(data, bytemuck::cast_slice(&rows))?;
         let blocks = (rows.len() / BLOCK) as u32;
-        let shape = Shape { grid: [blocks, 1, 1], block: [BLOCK as u32, 1, 1], shared_bytes: 0 };
+        let shape =
+            Shape { grid: [blocks, 1, 1], block: [BLOCK as u32, 1, 1], shared_bytes: 0, cluster: None };
         machine.run(&program, "k", shape, &[data.to_le_bytes().to_vec()])?;
         machine.memory.read(data, bytemuck::cast_slice_mut(&mut rows))?;
         Ok(rows.into_iter().take(calls.len()).map(results).collect())

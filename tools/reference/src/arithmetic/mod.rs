@@ -8,6 +8,7 @@ pub mod float;
 mod integer;
 mod mixed;
 pub mod narrow;
+pub mod narrow_sum;
 mod sparsity;
 pub mod tensor;
 mod video;
@@ -45,7 +46,7 @@ pub fn compute(instruction: &Instruction, sources: &[u64], carry: &mut bool) -> 
         Op::ToGeneric(_) | Op::FromGeneric(_) | Op::IsSpace(_) => return None,
         Op::Load(_) | Op::Store(_) | Op::Atomic(..) | Op::Copy { .. } | Op::Mbarrier(..) => return None,
         Op::Fence { .. } | Op::Barrier { .. } | Op::Warp { .. } | Op::Matrix(_) => return None,
-        Op::Clear(_) | Op::Async(_) | Op::Cluster(_) | Op::Warpgroup(_) => return None,
+        Op::Clear(_) | Op::Async(_) | Op::Cluster(_) | Op::Warpgroup(_) | Op::TensorMemory(_) => return None,
         Op::Texture(_) | Op::Surface(_) | Op::Query(_) => return None,
         Op::Branch(_) | Op::BranchIndexed { .. } | Op::Call(_) | Op::CallIndirect => return None,
         Op::Allocate { .. } | Op::StackSave | Op::StackRestore => return None,

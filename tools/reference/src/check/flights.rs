@@ -34,6 +34,10 @@ pub struct Moment(u32);
 impl Moment {
     const UNTIL_EVENT: u32 = 1 << 31;
 
+    fn until(event: EventId) -> Moment {
+        Moment(Moment::UNTIL_EVENT + event as u32)
+    }
+
     pub fn is_asynchronous(self) -> bool {
         self.event().is_some()
     }
@@ -47,6 +51,8 @@ type EventId = usize;
 
 #[derive(Default)]
 struct Event {
+    /// Whether it ends a group of [`Queue::Products`].
+    ends_products: bool,
     /// Each with the time of its first wait.
     witnesses: Vec<(Actor, u32)>,
     /// The events that complete no sooner than this one.
@@ -106,7 +112,8 @@ impl Flights {
                 }
             }
             AsyncOp::ProxyFence => clocks.publish([index(thread)], &mut self.fenced),
-            AsyncOp::Bulk(_) | AsyncOp::CopyTensorMap { .. } => {}
+            AsyncOp::Bulk(_) | AsyncOp::Store(_) | AsyncOp::Multicast(..) | AsyncOp::CopyTensorMap { .. } => {
+            }
         }
     }
 
@@ -179,7 +186,12 @@ impl Flights {
             }
             Some(Completion::Group(queue)) => self.group_event(thread, queue),
         };
-        Moment(Moment::UNTIL_EVENT + event as u32)
+        Moment::until(event)
+    }
+
+    /// Until when the product lasts that a thread issues now.
+    pub fn product_moment(&mut self, thread: &Thread) -> Moment {
+        Moment::until(self.group_event(thread, Queue::Products))
     }
 
     fn phase_event(&mut self, mbarrier: Location) -> EventId {
@@ -191,6 +203,7 @@ impl Flights {
         let groups = self.groups.entry((index(thread), queue)).or_default();
         let event = groups.latest.filter(|_| groups.is_open);
         let event = event.unwrap_or_else(|| add_event(&mut self.events, groups.latest));
+        self.events[event].ends_products = queue == Queue::Products;
         groups.latest = Some(event);
         groups.is_open = true;
         event
@@ -216,6 +229,11 @@ impl Flights {
             }
         }
         false
+    }
+
+    /// Whether an access is made by an operation of [`Queue::Products`].
+    pub fn is_product(&self, moment: Moment) -> bool {
+        moment.event().is_some_and(|event| self.events[event].ends_products)
     }
 
     /// Whether the access that is being made goes through the asynchronous proxy, as all but those of `cp.async` do.

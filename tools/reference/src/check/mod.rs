@@ -12,16 +12,18 @@ mod lifetimes;
 mod meetings;
 mod polling;
 mod races;
+mod sums;
 
 pub(crate) use bounds::Lines;
 pub use findings::{Finding, Kind};
 pub(crate) use flights::Completion;
-use ptxvk_ptx::{AsyncOp, Instruction, MatrixOp, Op, Space, WarpOp};
+use ptxvk_ptx::{AsyncOp, Instruction, MatrixOp, Op, Queue, Space, TensorMemoryOp, WarpOp, WarpgroupOp};
 
 use crate::launch::Launch;
-use crate::location::{Location, Touch};
+use crate::location::{Effect, Location, Touch};
 use crate::meeting::{Meeting, members};
 use crate::memory::Memory;
+use crate::tensor_cells::Cell;
 use crate::thread::{State, Thread};
 
 /// Gathers findings over any number of launches.
@@ -33,6 +35,7 @@ pub struct Checker {
     clocks: clocks::Clocks,
     pub(crate) flights: flights::Flights,
     races: races::Races,
+    sums: sums::Sums,
     absences: meetings::Absences,
     lifetimes: lifetimes::Lifetimes,
     /// Whether the lanes that have just met wrote for each other.
@@ -41,6 +44,21 @@ pub struct Checker {
 
 fn index(thread: &Thread) -> usize {
     thread.index_in_cluster
+}
+
+/// What an instruction does to the groups of its thread's operations, or to the proxies.
+fn as_asynchronous(op: Op) -> Option<AsyncOp> {
+    Some(match op {
+        Op::Async(op) => op,
+        Op::Warpgroup(WarpgroupOp::Commit) => AsyncOp::Commit(Queue::Products),
+        Op::Warpgroup(WarpgroupOp::Wait(pending)) => {
+            AsyncOp::Wait { queue: Queue::Products, pending, commits: false }
+        }
+        Op::TensorMemory(TensorMemoryOp::WaitForStores) => {
+            AsyncOp::Wait { queue: Queue::TensorStores, pending: 0, commits: true }
+        }
+        _ => return None,
+    })
 }
 
 impl Checker {
@@ -59,6 +77,7 @@ impl Checker {
         self.clocks.start_cluster(threads);
         self.flights.start_cluster();
         self.races.start_cluster();
+        self.sums = sums::Sums::default();
         self.definedness.start_cluster(launch, threads);
         self.absences = meetings::Absences::new(threads.len());
         self.lifetimes = lifetimes::Lifetimes::new(launch, threads.len());
@@ -78,12 +97,33 @@ impl Checker {
         if let Op::Fence { scope, .. } = instruction.op {
             self.clocks.fence(index(thread), scope);
         }
-        if let Op::Async(op) = instruction.op {
+        if let Some(op) = as_asynchronous(instruction.op) {
             self.flights.follow(&mut self.clocks, launch, thread, op);
         }
+        self.follow_sums(launch, thread, instruction);
         if let Op::Store(_) | Op::Atomic(..) = instruction.op {
             self.absences.note_store(&mut self.findings, launch, thread);
         }
+    }
+
+    fn follow_sums(&mut self, launch: &Launch, thread: &Thread, instruction: &Instruction) {
+        let now = match instruction.op {
+            Op::Warpgroup(WarpgroupOp::Multiply(_)) => self.flights.product_moment(thread),
+            _ if self.sums.is_empty() => return,
+            _ => self.flights.moment(&self.clocks, thread, Effect::Read),
+        };
+        let history =
+            races::History { clocks: &self.clocks, flights: &self.flights, thread: index(thread), now };
+        self.sums.follow(&mut self.findings, launch, history, thread, instruction);
+    }
+
+    /// After each access to tensor memory.
+    pub(crate) fn tensor_access(&mut self, launch: &Launch, thread: &Thread, cell: Cell, effect: Effect) {
+        let now = self.flights.moment(&self.clocks, thread, effect);
+        let history =
+            races::History { clocks: &self.clocks, flights: &self.flights, thread: index(thread), now };
+        let actor = findings::Actor::of(launch, thread);
+        self.races.check_tensor_cell(&mut self.findings, launch, history, actor, cell.number(), effect);
     }
 
     /// Before each access. One that is not admitted does nothing, and reads zeros.
@@ -102,7 +142,12 @@ impl Checker {
         if matches!(touch.location.space, Space::Shared | Space::Global) {
             self.clocks.acquire(index(thread), touch);
             let moment = self.flights.moment(&self.clocks, thread, touch.effect);
-            let history = races::History { clocks: &self.clocks, flights: &self.flights, thread: index(thread), now: moment };
+            let history = races::History {
+                clocks: &self.clocks,
+                flights: &self.flights,
+                thread: index(thread),
+                now: moment,
+            };
             self.races.check(&mut self.findings, launch, history, thread, touch, changed);
             self.lifetimes.access(launch, &self.clocks, thread, touch);
             self.clocks.release(index(thread), touch);
@@ -167,9 +212,10 @@ impl Checker {
         }
         self.definedness.follow_meeting(launch, warp, meeting);
         let copies_map = matches!(op, Some(Op::Async(AsyncOp::CopyTensorMap { .. })));
-        self.stored_together = copies_map || matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
+        let allocates = matches!(op, Some(Op::TensorMemory(TensorMemoryOp::Allocate(_))));
+        self.stored_together = copies_map || allocates || matches!(op, Some(Op::Matrix(MatrixOp::Store(..))));
         // Shuffles and votes order no memory.
-        if copies_map || matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. } | Op::Matrix(_) | Op::Warpgroup(_))) {
+        if !matches!(op, Some(Op::Warp { op, .. }) if !matches!(op, WarpOp::Sync)) {
             self.synchronise(warp, meeting.lanes);
         }
     }

@@ -39,6 +39,13 @@ pub struct History<'a> {
     pub now: Moment,
 }
 
+impl History<'_> {
+    /// Whether an actor's access happens before the new one.
+    pub fn has_passed(self, actor: Actor, moment: Moment) -> bool {
+        self.flights.precedes(self.clocks, actor, moment, self.thread)
+    }
+}
+
 /// What a word or a byte remembers.
 type Cell = [Option<Record>; 3];
 
@@ -69,6 +76,7 @@ impl Shadow {
 pub struct Races {
     global: Shadow,
     shared: Shadow,
+    tensor: Shadow,
     /// By the sites of the reads.
     polls: FxHashMap<u32, Poll>,
 }
@@ -99,9 +107,7 @@ impl Record {
 ///
 /// A store `is_silent` if it has changed nothing.
 fn visit(cell: &mut Cell, mut new: Record, is_silent: bool, history: History, warp_size: u32) -> Cell {
-    let precedes = |old: Record| {
-        history.flights.precedes(history.clocks, old.actor, old.moment, history.thread)
-    };
+    let precedes = |old: Record| history.has_passed(old.actor, old.moment);
 
     // One that repeats a concurrent store is no worse than a read.
     let is_concurrent_store = |old: &&mut Record| old.effect == Effect::Write && !precedes(**old);
@@ -150,6 +156,7 @@ impl Races {
 
     pub fn start_cluster(&mut self) {
         self.shared = Shadow::default();
+        self.tensor = Shadow::default();
     }
 
     /// `changed` has a bit for each byte that the access has changed.
@@ -174,6 +181,8 @@ impl Races {
         if changed == 0 && location.space == Space::Global && access.order.is_strong() {
             self.check_waiting(findings, launch, new.actor, location.address);
         }
+        // From sm_70 on, only shared memory is still used in lockstep in practice.
+        let is_customary = location.space == Space::Shared || launch.module.header.architecture < 70;
         let bytes = count.min(WORD_BYTES);
         for start in (0..count).step_by(WORD_BYTES) {
             let address = location.address + start as u64;
@@ -191,8 +200,39 @@ impl Races {
             let unordered: SmallVec<[_; 4]> =
                 touched.flat_map(|cell| visit(cell, new, is_silent, history, warp_size)).flatten().collect();
             for old in unordered {
-                self.judge(findings, launch, new, old, location.space);
+                self.judge(findings, launch, new, old, space_name(location.space), is_customary);
             }
+        }
+    }
+
+    /// An access to a cell of tensor memory, by its number in the cluster.
+    pub fn check_tensor_cell(
+        &mut self,
+        findings: &mut Findings,
+        launch: &Launch,
+        history: History,
+        actor: Actor,
+        cell: u64,
+        effect: Effect,
+    ) {
+        let new = Record {
+            actor,
+            moment: history.now,
+            effect,
+            order: Order::Weak,
+            scope: Scope::Block,
+            is_repeated: false,
+        };
+        // What one thread issues to the tensor cores is done in order.
+        let is_in_pipeline = |old: &Record| {
+            let is_same_thread = (old.actor.block, old.actor.thread) == (actor.block, actor.thread);
+            is_same_thread && history.flights.is_product(old.moment) && history.flights.is_product(new.moment)
+        };
+        let cell = &mut self.tensor.cells(cell, true)[0];
+        cell.iter_mut().for_each(|old| _ = old.take_if(|old| new.writes() && is_in_pipeline(old)));
+        let unordered = visit(cell, new, false, history, launch.settings.warp_size);
+        for old in unordered.into_iter().flatten().filter(|old| !is_in_pipeline(old)) {
+            self.judge(findings, launch, new, old, "tensor", false);
         }
     }
 
@@ -212,19 +252,24 @@ impl Races {
         }
     }
 
-    /// Two accesses conflict, and nothing orders them.
-    fn judge(&self, findings: &mut Findings, launch: &Launch, new: Record, old: Record, space: Space) {
+    /// Two accesses conflict, and nothing orders them. Lockstep `is_customary` in some memory.
+    fn judge(
+        &self,
+        findings: &mut Findings,
+        launch: &Launch,
+        new: Record,
+        old: Record,
+        space: &str,
+        is_customary: bool,
+    ) {
         let is_race = !new.may_race_with(old, launch);
         let is_polled = [new, old].iter().any(|record| self.polls.contains_key(&record.actor.site));
         let are_volatile = [new, old].iter().all(|record| record.order == Order::Volatile);
         // Lanes in lockstep run different instructions, and a load and a store, in a fixed order.
         let is_in_step = new.is_in_warp_of(old, launch.settings.warp_size)
             && (new.actor.site != old.actor.site || new.effect != old.effect);
-        // From sm_70 on, only shared memory is still used so in practice.
-        let is_customary = space == Space::Shared || launch.module.header.architecture < 70;
 
         let actors = [new, old].map(|record| (record.actor, verb(record.effect)));
-        let space = space_name(space);
         if is_race && old.moment.is_asynchronous() {
             let actors =
                 [actors[0], (old.actor, if old.writes() { "may still write" } else { "may still read" })];

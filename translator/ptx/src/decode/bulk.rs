@@ -20,8 +20,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("mbarrier::report::validity", "copies do not inspect their data"),
     ("ignore_oob", "pad the allocation to a multiple of 16 bytes"),
     ("b128", "Vulkan has no atomics of 128 bits"),
-    ("multicast::", "each block must make its own copy"),
-    ("cta_group::2", "a copy signals the block that it writes to"),
 ];
 
 /// The modifiers after `cp.async.bulk`.
@@ -65,13 +63,13 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
         return Err(Problem::invalid(d.span, format!("there is no copy of the form `{}`", d.spelling())));
     }
     let completion = if is_load { "mbarrier::complete_tx::bytes" } else { "bulk_group" };
-    if !d.flag(completion) {
-        return Err(d.missing(&format!("`.{completion}`")));
-    }
+    d.require(completion)?;
     if is_load {
         d.flag("mbarrier::report::disabled");
-        d.flag("cta_group::1");
     }
+    let groups = [("cta_group::1", false), ("cta_group::2", true)];
+    let is_paired = is_load && tensor.is_some() && d.one_of(&groups) == Some(true);
+    let ranks = if (to, from) == (Space::Cluster, Space::Global) { mbarrier::multicast(d) } else { None };
     let reduction = reduces.then(|| reduction(d)).transpose()?;
     let extent = match (tensor, reduction) {
         (Some(tensor), _) => tensor.extent,
@@ -97,10 +95,16 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
     if tensor.is_none() {
         extent_operands.push(d.next()?);
     }
-    // The mbarrier comes before the extent among the sources, whose number then varies only at the end.
-    let mbarrier = is_load.then(|| mbarrier::object(d, to.space)).transpose()?;
+    // The extent comes last among the sources, whose number then varies only at the end.
+    let signalled_space = if is_paired { Some(Space::Cluster) } else { to.space };
+    let mbarrier = is_load.then(|| mbarrier::object(d, signalled_space)).transpose()?;
     if mbarrier.is_none() {
         d.constant(U32, 0);
+    }
+    if let Some(ty) = ranks {
+        d.source(ty)?
+    } else {
+        d.constant(B32, 0)
     }
     extent_operands.iter().try_for_each(|operand| d.push_source(operand, U32))?;
     if d.operands.len() > usize::from(has_mask) {
@@ -110,7 +114,8 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
         check_size(d)?;
         if has_mask { d.source(B16)? } else { d.constant(B16, WHOLE_CHUNK) }
     }
-    Ok(Op::Async(AsyncOp::Bulk(BulkCopy { to, from, mbarrier, extent, reduction })))
+    let multicasts = ranks.is_some();
+    Ok(Op::Async(AsyncOp::Bulk(BulkCopy { to, from, mbarrier, extent, reduction, multicasts, is_paired })))
 }
 
 /// Those of the destination and the source.

@@ -3,7 +3,7 @@
 use super::Decoder;
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
-use crate::{Access, Keyword, MbarrierOp, Op, Order, Queue, Scope, SourceKind, Space};
+use crate::{Access, AsyncOp, Keyword, MbarrierOp, Op, Order, Queue, Scope, SourceKind, Space, Type};
 
 /// The most that any count of an mbarrier can be.
 const MOST: u64 = (1 << 20) - 1;
@@ -55,7 +55,8 @@ pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
             let access = object(d, space)?;
             d.source(U32)?;
             check_count(d, 0)?;
-            Ok(Op::Mbarrier(op, access))
+            let mask = multicast(d);
+            finish(d, op, access, mask)
         }
         Form::Test { may_block } => test(d, may_block),
         Form::PendingCount => {
@@ -73,6 +74,7 @@ fn arrive(d: &mut Decoder, drops: bool) -> Result<Op> {
     }
     skip_order(d, &[Order::Relaxed, Order::Release]);
     let space = space(d);
+    let mask = multicast(d);
     d.signature(B64, &[])?;
     let access = object(d, space)?;
     if expects_bytes {
@@ -80,11 +82,32 @@ fn arrive(d: &mut Decoder, drops: bool) -> Result<Op> {
         d.source(U32)?;
         check_count(d, 0)?;
     } else {
-        d.source_or(U32, 1)?;
+        let has_count = d.operands.len() > usize::from(mask.is_some());
+        if has_count {
+            d.source(U32)?
+        } else {
+            d.constant(U32, 1)
+        }
         check_count(d, 0)?;
         d.constant(U32, 0);
     }
-    Ok(Op::Mbarrier(MbarrierOp::Arrive { drops }, access))
+    finish(d, MbarrierOp::Arrive { drops }, access, mask)
+}
+
+/// Takes `.multicast::cluster`, and gives the type of its mask.
+pub fn multicast(d: &mut Decoder) -> Option<Type> {
+    d.one_of(&[
+        ("multicast::cluster", B16),
+        ("multicast::cluster::16b", B16),
+        ("multicast::cluster::32b", B32),
+    ])
+}
+
+/// Takes the mask of a multicast, if it has one.
+pub fn finish(d: &mut Decoder, op: MbarrierOp, access: Access, mask: Option<Type>) -> Result<Op> {
+    let Some(mask) = mask else { return Ok(Op::Mbarrier(op, access)) };
+    d.source(mask)?;
+    Ok(Op::Async(AsyncOp::Multicast(op, access)))
 }
 
 fn test(d: &mut Decoder, may_block: bool) -> Result<Op> {
@@ -120,7 +143,11 @@ pub fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
 
 /// Takes the name of shared memory.
 pub fn space(d: &mut Decoder) -> Option<Space> {
-    d.one_of(&[("shared", Space::Shared), ("shared::cta", Space::Shared), ("shared::cluster", Space::Cluster)])
+    d.one_of(&[
+        ("shared", Space::Shared),
+        ("shared::cta", Space::Shared),
+        ("shared::cluster", Space::Cluster),
+    ])
 }
 
 /// Takes the address of an mbarrier as the next source.
@@ -134,7 +161,7 @@ pub fn object(d: &mut Decoder, space: Option<Space>) -> Result<Access> {
 }
 
 /// Ordering more than is asked for does no harm. Libraries arrive at other blocks' mbarriers with the default scope, and
-/// NVIDIA's hardware lets them, so one that may be another block's has the cluster's.
+/// NVIDIA's hardware lets them.
 fn ordered(space: Option<Space>, offset: i64) -> Access {
     Access { space, offset, order: Order::AcquireRelease, scope: Scope::Cluster }
 }

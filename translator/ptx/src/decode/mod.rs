@@ -21,9 +21,11 @@ mod mixed;
 mod narrow;
 mod operands;
 mod rules;
+mod signalling;
 mod sparsity;
 mod table;
 mod tensor_map;
+mod tensor_memory;
 mod video;
 mod warp;
 mod warpgroup;
@@ -64,8 +66,8 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     pub fn for_opcode(opcode: &str, span: Span) -> Result<Decode> {
         table::find(opcode).ok_or_else(|| {
-            if table::UNSUPPORTED_OPCODES.contains(&opcode) {
-                table::refuse(span, opcode, format_args!("the instruction `{opcode}`"))
+            if let Some((_, reason)) = UNSUPPORTED_OPCODES.iter().find(|refused| refused.0 == opcode) {
+                Problem::unsupported(span, format_args!("the instruction `{opcode}`")).help(*reason)
             } else {
                 Problem::invalid(span, format!("unknown instruction `{opcode}`"))
             }
@@ -136,6 +138,10 @@ impl<'a> Decoder<'a> {
         self.one_of(&[(name, ())]).is_some()
     }
 
+    fn require(&mut self, name: &str) -> Result<()> {
+        if self.flag(name) { Ok(()) } else { Err(self.missing(&format!("`.{name}`"))) }
+    }
+
     fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Option<T> {
         self.take(|name| choices.iter().find(|choice| choice.0 == name).map(|choice| choice.1))
     }
@@ -178,11 +184,6 @@ impl<'a> Decoder<'a> {
 
     /// The error for a modifier that is required and absent. If a stray one stands in its place, that is named.
     fn missing(&self, what: &str) -> Problem {
-        if let Some(refused) =
-            self.modifiers.iter().find(|modifier| table::is_for_later_devices(modifier.name))
-        {
-            return self.misplaced(refused);
-        }
         match self.modifiers.iter().find(|modifier| Type::from_name(modifier.name).is_none()) {
             Some(stray) => self.misplaced(stray).help(format!("it needs {what}")),
             None => Problem::invalid(self.span, format!("`{}` needs {what}", self.spelling())),
@@ -192,8 +193,8 @@ impl<'a> Decoder<'a> {
     fn misplaced(&self, modifier: &Modifier) -> Problem {
         let name = modifier.name;
         let spelling = self.spelling();
-        if table::UNSUPPORTED_MODIFIERS.contains(&name) || table::is_for_later_devices(name) {
-            table::refuse(modifier.span, name, format_args!("`.{name}` in `{spelling}`"))
+        if table::UNSUPPORTED_MODIFIERS.contains(&name) {
+            Problem::unsupported(modifier.span, format_args!("`.{name}` in `{spelling}`"))
         } else {
             Problem::invalid(
                 modifier.span,

@@ -20,7 +20,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// One of the first needs one of the second.
-    fn require(&self, given: &[&str], needed: &[&str]) -> Result<()> {
+    fn couple(&self, given: &[&str], needed: &[&str]) -> Result<()> {
         let Some(modifier) = self.find(given).filter(|_| self.find(needed).is_none()) else { return Ok(()) };
         let message =
             format!("`.{}` in `{}` needs `.{}`", modifier.name, self.spelling(), needed.join("` or `."));
@@ -57,10 +57,10 @@ pub fn check_modifiers(d: &Decoder) -> Result<()> {
 
 fn check_load_or_store(d: &Decoder) -> Result<()> {
     d.forbid(&["L1", "L2", "gl"])?;
-    d.require(SCOPED_ORDERS, SCOPES)?;
-    d.require(SCOPES, SCOPED_ORDERS)?;
-    d.require(&["mmio"], &["sys"])?;
-    d.require(&["nc"], &["global"])?;
+    d.couple(SCOPED_ORDERS, SCOPES)?;
+    d.couple(SCOPES, SCOPED_ORDERS)?;
+    d.couple(&["mmio"], &["sys"])?;
+    d.couple(&["nc"], &["global"])?;
     if d.has("volatile") || d.find(SCOPED_ORDERS).is_some() {
         d.forbid(CACHE_OPERATORS)?;
     }

@@ -1,10 +1,10 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
 use super::{
-    Decode, Decoder, asynchronous, bits, cluster, compare, control, convert, encoded, float, image, integer, matrix,
-    mbarrier, memory, mixed, sparsity, tensor_map, video, warp, warpgroup,
+    Decode, Decoder, asynchronous, bits, cluster, compare, control, convert, encoded, float, image, integer,
+    matrix, mbarrier, memory, mixed, signalling, sparsity, tensor_map, tensor_memory, video, warp, warpgroup,
 };
-use crate::diagnostic::{Problem, Result, Span};
+use crate::diagnostic::Result;
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
 
 /// Decodes an opcode that floats and integers share.
@@ -88,8 +88,9 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "spcompress" | "spdecompress" => sparsity::decode,
 
         "ld" | "ldu" => memory::load,
-        "st" => memory::store,
-        "atom" | "red" => memory::atomic,
+        "st" => |d| if d.flag("async") { signalling::store(d) } else { memory::store(d) },
+        "atom" => memory::atomic,
+        "red" => |d| if d.flag("async") { signalling::reduce(d) } else { memory::atomic(d) },
         "cvta" => memory::cvta,
         "isspacep" => memory::isspacep,
         "prefetch" | "prefetchu" | "applypriority" | "discard" => memory::advise,
@@ -108,6 +109,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "bar" | "barrier" => warp::barrier,
         "mapa" => cluster::mapa,
         "getctarank" => cluster::getctarank,
+        "clusterlaunchcontrol" => signalling::clusterlaunchcontrol,
         "shfl" => warp::shfl,
         "vote" => warp::vote,
         "activemask" => warp::activemask,
@@ -119,6 +121,7 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "wmma" => matrix::wmma,
         "ldmatrix" | "stmatrix" | "movmatrix" => matrix::rows,
         "wgmma" => warpgroup::wgmma,
+        "tcgen05" => tensor_memory::tcgen05,
 
         "bra" => control::bra,
         "brx" => control::brx,
@@ -132,29 +135,17 @@ pub fn find(opcode: &str) -> Option<Decode> {
     })
 }
 
-#[rustfmt::skip]
-pub const UNSUPPORTED_OPCODES: &[&str] = &[
-    "clusterlaunchcontrol", "fabric", "istypep", "multimem", "tcgen05",
+/// Each with the reason.
+pub const UNSUPPORTED_OPCODES: &[(&str, &str)] = &[
+    ("fabric", "Vulkan has no fabric between devices"),
+    ("istypep", "the handle of a texture, a sampler or a surface does not tell which it is"),
+    ("multimem", "Vulkan has no addresses that stand for the memory of several devices"),
 ];
 
 /// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
 #[rustfmt::skip]
 pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
-    "2dms", "a2dms", "async", "b128", "bf16", "bf16x2", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
+    "2dms", "a2dms", "b128", "bf16", "bf16x2", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
     "e5m2x2", "f16", "f16x2", "f32x2", "noftz", "oob", "pzo", "relu", "rs", "s16x2", "satfinite", "tf32", "u16x2",
     "ue8m0x2",
 ];
-
-/// Whether an opcode or a modifier is one that compilers leave out when they are asked for sm_80.
-pub fn is_for_later_devices(name: &str) -> bool {
-    #[rustfmt::skip]
-    const NAMES: &[&str] = &[
-        "clusterlaunchcontrol", "multimem", "tcgen05",
-    ];
-    name.split("::").any(|part| NAMES.contains(&part))
-}
-
-pub fn refuse(span: Span, name: &str, what: std::fmt::Arguments) -> Problem {
-    let problem = Problem::unsupported(span, what);
-    if is_for_later_devices(name) { problem.help("compile for sm_80, with dense matrices") } else { problem }
-}

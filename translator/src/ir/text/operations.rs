@@ -8,8 +8,8 @@ use crate::ir::{
     Type, Unary, Variable, Warp,
 };
 use crate::ptx::{
-    ApproxOp, Axis, Format, Keyword, Logic, MatrixElement, Order, Relations, Role, Rounding, Scope,
-    WarpgroupProduct,
+    ApproxOp, Axis, CopyShape, Format, Keyword, Logic, MatrixElement, Order, ProductKind, Relations, Role,
+    Rounding, Scope, TensorProduct, WarpgroupProduct,
 };
 
 spell! { Type:
@@ -291,6 +291,8 @@ spell! { Matrix:
     Matrix::StoreRows { transpose, access } => ["store_rows" (transpose if "trans") access],
     Matrix::Sync { before_store } => ["sync" (before_store if "before_store")],
     Matrix::Warpgroup(product) => ["warpgroup" product],
+    Matrix::Issue(product) => ["issue" product],
+    Matrix::CopyToTensorMemory(shape) => ["copy_to_tensor_memory" shape],
     Matrix::Locate(access) => ["locate" access],
     Matrix::IsWholeBlock => ["is_whole_block"],
 }
@@ -300,6 +302,19 @@ spell! { WarpgroupProduct:
         columns a b sum (a_in_registers if "a_in_registers") (transposes_a if "trans_a") (transposes_b if "trans_b")
         (negates if "neg") (saturates if "sat")
     ],
+}
+
+spell! { TensorProduct:
+    TensorProduct { kind, is_paired, a_in_tensor_memory, scales, sum_shift } => [
+        kind scales sum_shift (is_paired if "paired") (a_in_tensor_memory if "a_in_tensor_memory")
+    ],
+}
+
+spell! { CopyShape:
+    CopyShape::Whole { units } => ["whole" units],
+    CopyShape::AlternateQuarters => ["alternate"],
+    CopyShape::NeighbouringQuarters => ["neighbouring"],
+    CopyShape::EveryQuarter => ["every"],
 }
 
 spell! { Product:
@@ -349,7 +364,7 @@ spell! { Role:
 
 spell_as_word!(u8, u16, u32, u64: |number| number.to_string(), |word| word.parse().ok());
 
-spell_as_word!(Order, Scope, Rounding, Logic, MatrixElement: |keyword| keyword.name().to_owned(), Self::from_name);
+spell_as_word!(Order, Scope, Rounding, Logic, MatrixElement, ProductKind: |keyword| keyword.name().to_owned(), Self::from_name);
 
 spell_as_word!(Callee: |callee| callee.name().to_owned(), Callee::from_name);
 

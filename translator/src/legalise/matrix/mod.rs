@@ -6,8 +6,11 @@
 mod batches;
 mod cooperative;
 mod halves;
+mod issued;
 mod layout;
+mod narrow_sum;
 mod product;
+mod tensor_copy;
 mod tensor_sum;
 mod transfers;
 mod warpgroup;
@@ -34,6 +37,7 @@ pub fn prepare_matrices(f: &mut Function) {
 pub fn expand_matrices(f: &mut Function, math: Math, subgroup_size: Option<u32>) {
     batches::expand_products(f, math, subgroup_size);
     warpgroup::expand_chains(f, math);
+    issued::expand_issued(f, math);
     transfers::expand_transfers(f);
 }
 

@@ -116,8 +116,13 @@ pub fn expand_transfers(f: &mut Function) {
                 Places::in_rows(b, access, transpose, words.len() as u32, args[0]).store(b, words);
                 Vec::new()
             }
+            Matrix::CopyToTensorMemory(shape) => {
+                super::tensor_copy::copy(b, shape, &args);
+                Vec::new()
+            }
             Matrix::Product(_)
             | Matrix::Sync { .. }
+            | Matrix::Issue(_)
             | Matrix::Warpgroup(_)
             | Matrix::Locate(_)
             | Matrix::IsWholeBlock => unreachable!("`{op}` is removed earlier"),

@@ -12,14 +12,12 @@ use crate::Math;
 use crate::analysis::Cfg;
 use crate::descriptor::{Descriptor, shared_words};
 use crate::ir::{Builder, Function, Matrix, Op, Product, Type, Value, Warp, rewrite};
-use crate::ptx::{Logic, MatrixElement, Rounding, WarpgroupProduct};
+use crate::ptx::{MatrixElement, WarpgroupProduct};
 
 const WARP_ROWS: u16 = 16;
 /// A *tile* has the warp's rows, and this many columns. A lane holds two neighbours in each of two of its rows.
 const TILE_COLUMNS: u16 = 8;
 const TILE_ELEMENTS: usize = 4;
-/// The one target that has these products.
-const ARCHITECTURE: u16 = 90;
 
 fn as_warpgroup(f: &Function, value: Value) -> Option<WarpgroupProduct> {
     if let Op::Matrix(Matrix::Warpgroup(product)) = f.op(value) { Some(product) } else { None }
@@ -27,14 +25,7 @@ fn as_warpgroup(f: &Function, value: Value) -> Option<WarpgroupProduct> {
 
 /// The `mma` that makes one tile.
 fn tile_product(product: WarpgroupProduct) -> Product {
-    Product {
-        size: [WARP_ROWS, TILE_COLUMNS, product.depth() as u16],
-        elements: [product.a, product.b, product.sum, product.sum],
-        quad_pairs: None,
-        rounding: Rounding::Nearest,
-        logic: Logic::And,
-        architecture: ARCHITECTURE,
-    }
+    Product::of_line([product.a, product.b, product.sum])
 }
 
 /// What a product multiplies.

@@ -15,6 +15,7 @@ mod walk;
 use ptxvk_abi::tensor_map::{self, CHUNK_BYTES};
 
 use super::Lowering;
+use super::cluster::Ranks;
 use super::warp::Group;
 use crate::addressing::Addressing;
 use crate::fault::FaultKind;
@@ -66,7 +67,7 @@ impl Lowering<'_> {
         let is_short =
             matches!((copy.extent, first_extent), (Extent::Bytes(_), SourceKind::Immediate(..=SHORT_BYTES)));
         let issues = guard.unwrap_or(self.b.boolean(true));
-        let mut values = [&[to.address, from.address], operands.extent].concat();
+        let mut values = [&[to.address, from.address, operands.ranks], operands.extent].concat();
         let crew = if guard.is_some() && !is_short {
             let lane = self.special(Special::LaneId);
             Crew::gather(&mut self.b, lane, self.plan.warp_size, issues, &mut values)
@@ -75,7 +76,8 @@ impl Lowering<'_> {
         };
         let to = Pointer { address: values[0], ..to };
         let from = Pointer { address: values[1], ..from };
-        let extent = &values[2..];
+        let ranks = copy.multicasts.then(|| Ranks::new(self.plan, values[2]));
+        let extent = &values[3..];
 
         let capabilities = &self.options.target.capabilities;
         // Lavapipe waits for each load, so it would only compile more code.
@@ -92,11 +94,11 @@ impl Lowering<'_> {
         let b = &mut self.b;
         let idle = vec![b.boolean(true), b.word(0)];
         let work = |b: &mut Builder| {
-            let outcome = match copy.extent {
-                Extent::Bytes(ty) => copy_bytes(b, transfer, ty, extent),
-                Extent::Box | Extent::FourRows => tensor::copy(b, transfer, extent),
+            let Outcome { is_valid, bytes } = match ranks {
+                Some(ranks) => multicast(b, transfer, extent, ranks),
+                None => copy_once(b, transfer, extent),
             };
-            vec![outcome.is_valid, outcome.bytes]
+            vec![is_valid, bytes]
         };
         let results = b.if_else(crew.works, work, |_| idle);
         let outcome = Outcome { is_valid: results[0], bytes: results[1] };
@@ -104,7 +106,17 @@ impl Lowering<'_> {
 
         if let Some(mbarrier) = mbarrier {
             let completes = b.and(issues, outcome.is_valid);
-            b.when(completes, |b| mbarrier.complete_bytes(b, outcome.bytes));
+            b.when(completes, |b| match ranks {
+                Some(ranks) => ranks.for_each(b, |b, rank| {
+                    let signalled = if copy.is_paired {
+                        mbarrier.in_pair_of(b, rank)
+                    } else {
+                        mbarrier.in_block(b, rank)
+                    };
+                    signalled.complete_bytes(b, outcome.bytes);
+                }),
+                None => mbarrier.complete_bytes(b, outcome.bytes),
+            });
         }
         let is_invalid = b.not(outcome.is_valid);
         let fails = b.and(issues, is_invalid);
@@ -136,6 +148,28 @@ impl Lowering<'_> {
         let (access, address) = self.locate(access, base, 4);
         Pointer { access: Access { is_own: true, ..access }, address }
     }
+}
+
+fn copy_once(b: &mut Builder, transfer: Transfer, extent: &[Value]) -> Outcome {
+    match transfer.copy.extent {
+        Extent::Bytes(ty) => copy_bytes(b, transfer, ty, extent),
+        Extent::Box | Extent::FourRows => tensor::copy(b, transfer, extent),
+    }
+}
+
+/// The copy is made once for each block. All come to the same, and one to no block is invalid.
+fn multicast(b: &mut Builder, transfer: Transfer, extent: &[Value], ranks: Ranks) -> Outcome {
+    let is_valid = b.f.variables.push(Type::Bool);
+    let bytes = b.f.variables.push(Type::I32);
+    b.set(is_valid, 0);
+    b.set(bytes, 0);
+    ranks.for_each(b, |b, rank| {
+        let to = Pointer { address: rank.counterpart(b, transfer.to.address), ..transfer.to };
+        let outcome = copy_once(b, Transfer { to, ..transfer }, extent);
+        b.set(is_valid, outcome.is_valid);
+        b.set(bytes, outcome.bytes);
+    });
+    Outcome { is_valid: b.get(is_valid), bytes: b.get(bytes) }
 }
 
 fn copy_bytes(b: &mut Builder, transfer: Transfer, ty: ptx::Type, extent: &[Value]) -> Outcome {
