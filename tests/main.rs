@@ -18,6 +18,7 @@ mod matrices;
 mod optimisations;
 mod other_host;
 mod prebuilt;
+mod products;
 mod programs;
 mod simulated;
 mod support;

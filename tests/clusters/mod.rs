@@ -2,6 +2,7 @@
 
 mod checking;
 pub mod generated;
+mod signals;
 
 use ptxvk_reference::Interpreter;
 use ptxvk_runtime::Shape;
@@ -23,9 +24,9 @@ const SYNC: &str = "barrier.cluster.arrive; barrier.cluster.wait;";
 fn kernel(directives: &str, body: &str) -> String {
     format!(
         ".version 8.6\n.target sm_90\n.address_size 64
-        .extern .shared .align 4 .b32 dynamic[];
+        .extern .shared .align 4 .b32 dynamic[]; .global .align 128 .b8 map[128];
         .visible .entry k(.param .u64 data) {directives} {{
-            .shared .align 16 .b32 words[{WORDS}]; .shared .align 16 .b32 inbox[{WORDS}];
+            .shared .align 128 .b32 words[{WORDS}]; .shared .align 128 .b32 inbox[{WORDS}];
             .shared .b32 total; .shared .b64 gate;
             .reg .pred %first, %p<4>; .reg .b64 %words, %own, %d<4>;
             .reg .b32 %t, %threads, %rank, %blocks, %mine, %peer, %partner, %partners, %theirs, %out, %r<8>;

@@ -11,6 +11,7 @@ mod math;
 mod matrices;
 mod mutations;
 mod probe;
+mod products;
 mod stored;
 mod streams;
 

@@ -38,6 +38,7 @@ impl Object for NodeOf {
 
 /// What a node holds.
 #[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "nearly every node holds a task")]
 pub enum Content {
     /// Work of its own.
     Task(Task),
