@@ -17,11 +17,11 @@ def start():
 
 
 class DeviceArray:
-    """What Triton asks of a tensor: a dtype and data_ptr()."""
+    """What Triton asks of a tensor: a dtype and data_ptr(). A dtype of Triton's may stand for one that NumPy lacks."""
 
-    def __init__(self, host):
+    def __init__(self, host, dtype=None):
         host = np.ascontiguousarray(host)
-        self.shape, self.dtype = host.shape, host.dtype
+        self.shape, self.dtype = host.shape, dtype or host.dtype
         self.address = call(driver.cuMemAlloc, host.nbytes)
         call(driver.cuMemcpyHtoD, self.address, host.ctypes.data, host.nbytes)
 

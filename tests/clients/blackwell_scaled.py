@@ -13,7 +13,7 @@ CODES = {"e2m1": (np.arange(8), 8), "e4m3": (np.array([0, 0x30, 0x38, 0x3C, 0x40
 ROWS, COLUMNS, DEPTH, STEP = 128, 128, 256, 128
 
 
-def factor(name: str, lines: int, block: int) -> tuple[NDArray, DeviceArray, triton.TensorWrapper | DeviceArray]:
+def factor(name: str, lines: int, block: int) -> tuple[NDArray, DeviceArray, DeviceArray]:
     """Its values, its codes and its scale factors. Those are ue8m0 for blocks of 32, and e4m3 for blocks of 16."""
     sizes, is_negative = rng.integers(0, 8, (lines, DEPTH)), rng.integers(0, 2, (lines, DEPTH))
     codes = (CODES[name][0][sizes] | is_negative * CODES[name][1]).astype(np.uint8)
@@ -23,8 +23,7 @@ def factor(name: str, lines: int, block: int) -> tuple[NDArray, DeviceArray, tri
     values = SIZES[sizes] * (1 - 2 * is_negative) * 2.0 ** exponents.repeat(block, 1)
     if block == 32:
         return values, DeviceArray(codes), DeviceArray((127 + exponents).astype(np.uint8))
-    scales = DeviceArray((7 + exponents << 3).astype(np.uint8))
-    return values, DeviceArray(codes), triton.reinterpret(scales, tl.float8e4nv)
+    return values, DeviceArray(codes), DeviceArray((7 + exponents << 3).astype(np.uint8), tl.float8e4nv)
 
 
 @triton.jit

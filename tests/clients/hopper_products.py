@@ -15,7 +15,7 @@ def whole_numbers(*shape: int) -> NDArray:
     return rng.integers(-3, 4, shape).astype(np.float32)
 
 
-def on_device(x: NDArray, dtype: tl.dtype) -> triton.TensorWrapper:
+def on_device(x: NDArray, dtype: tl.dtype) -> DeviceArray:
     """bf16 is the upper half of an f32, and e5m2 of an f16."""
     stored = {
         tl.bfloat16: lambda: np.ascontiguousarray(x).view(np.uint16)[..., 1::2],
@@ -24,7 +24,7 @@ def on_device(x: NDArray, dtype: tl.dtype) -> triton.TensorWrapper:
         tl.int8: lambda: x.astype(np.int8),
         tl.float32: lambda: x,
     }[dtype]()
-    return triton.reinterpret(DeviceArray(stored), dtype)
+    return DeviceArray(stored, dtype)
 
 
 def expect(kernel: triton.compiler.CompiledKernel, out: DeviceArray, expected: NDArray, tolerance: float = 0) -> None:
@@ -45,14 +45,27 @@ def strided(a, b, out, depth, a_row, a_k, b_k, b_column, M: tl.constexpr, N: tl.
 
 
 @triton.jit
-def described(a, b, out, depth, tiles, SPECIALISE: tl.constexpr):
+def described(a, b, out, depth, tiles):
     """Each program makes several tiles, through one pipeline."""
     M: tl.constexpr = a.block_shape[0]
-    for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0)):
+    for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
         total = tl.zeros((M, b.block_shape[0]), tl.float32)
-        for first in tl.range(0, depth, a.block_shape[1], warp_specialize=SPECIALISE):
+        for first in range(0, depth, a.block_shape[1]):
             total = tl.dot(a.load([tile * M, first]), b.load([0, first]).T, total)
         out.store([tile * M, 0], total)
+
+
+@triton.jit
+def specialised(a, b, out, depth, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+    left = tl.make_tensor_descriptor(a, [M, depth], [depth, 1], [M, K])
+    right = tl.make_tensor_descriptor(b, [depth, N], [N, 1], [K, N])
+    result = tl.make_tensor_descriptor(out, [M, N], [N, 1], [M, N])
+    total = tl.zeros((M, N), tl.float32)
+    # For sm_90, Triton splits the rows between two groups of warps, and miscompiles a row that is a constant.
+    row = tl.program_id(0) * M
+    for first in tl.range(0, depth, K, warp_specialize=True):
+        total = tl.dot(left.load([row, first]), right.load([first, 0]), total)
+    result.store([row, 0], total)
 
 
 @triton.jit
@@ -87,13 +100,20 @@ for dtype, sums, orders, (rows, columns, step), warps, stages in (
     kernel = strided[(2,)](*factors, out, 3 * step, *strides, rows, columns, step, num_warps=warps, num_stages=stages)
     expect(kernel, out, a @ b)
 
-for specialise, blocks, rows, columns in ((False, 1, 64, 32), (True, 1, 128, 32), (False, 2, 256, 64)):
+for blocks, rows, columns in ((1, 64, 32), (2, 256, 64), (2, 128, 128)):
     a, b = whole_numbers(3 * rows, 96), whole_numbers(columns, 96)
     out = DeviceArray(np.zeros((3 * rows, columns), np.float32))
     arrays = DeviceArray(a.astype(np.float16)), DeviceArray(b.astype(np.float16)), out
     boxes = [rows, 32], [columns, 32], [rows, columns]
     maps = [TensorDescriptor(x, list(x.shape), [x.shape[1], 1], box) for x, box in zip(arrays, boxes)]
-    expect(described[(2,)](*maps, 96, 3, specialise, num_ctas=blocks, num_stages=2), out, a @ b.T)
+    expect(described[(2,)](*maps, 96, 3, num_ctas=blocks, num_stages=2), out, a @ b.T)
+
+triton.set_allocator(lambda size, _alignment, _stream: DeviceArray(np.zeros(size, np.uint8)))
+a, b = whole_numbers(128, 160), whole_numbers(160, 32)
+out = DeviceArray(np.zeros((128, 32), np.float32))
+kernel = specialised[(1,)](on_device(a, tl.bfloat16), on_device(b, tl.bfloat16), out, 160, 128, 32, 32, num_stages=3)
+assert "setmaxnreg" in kernel.asm["ptx"], "the warps have no roles"
+expect(kernel, out, a @ b)
 
 q, keys, values = (whole_numbers(count, 32) for count in (128, 96, 96))
 out = DeviceArray(np.zeros_like(q))

@@ -7,7 +7,7 @@
 use ptxvk_ptx::{Encoded, Fragment, MatrixElement, Multiply, Narrow, Shape};
 
 use crate::arithmetic::{narrow, tensor};
-use crate::matrix::{self, Matrix};
+use crate::fragment::{self, Matrix};
 use crate::meeting::Meeting;
 use crate::real::{F16, F32, NEAREST};
 use crate::words::{Values, low};
@@ -69,7 +69,7 @@ pub fn product(encoded: Encoded, operands: &[Matrix; 3], meeting: &Meeting, lane
         multiply.a.element = MatrixElement::F16;
         multiply.b.element = MatrixElement::F16;
     }
-    let Some(scales) = encoded.scales else { return matrix::product(multiply, operands, lane) };
+    let Some(scales) = encoded.scales else { return fragment::product(multiply, operands, lane) };
 
     let [a, b, c] = operands;
     let own = &meeting.sources[lane];
@@ -80,7 +80,7 @@ pub fn product(encoded: Encoded, operands: &[Matrix; 3], meeting: &Meeting, lane
     };
     let length = (multiply.d.shape.k / scales.blocks) as usize;
     let element = |i: usize| {
-        let (row, column) = matrix::position(multiply.d, lane, i);
+        let (row, column) = fragment::position(multiply.d, lane, i);
         let holder_of_a = row % 8 * 4 + own[of_a + 2] as usize % 2 * 2 + row / 8;
         let holder_of_b = column * 4 + own[of_b + 2] as usize % 4;
         (0..scales.blocks as usize).fold(c.at(row, column), |total, block| {

@@ -19,6 +19,7 @@ mod bindings;
 mod context;
 mod encoded;
 mod error;
+mod fragment;
 mod heap;
 mod launch;
 mod location;

@@ -9,7 +9,7 @@ use ptxvk_device::{Facts, Identity};
 use crate::attachments::Attachments;
 use crate::error::{Error, Result};
 use crate::log;
-use crate::settings::{PLAIN_SHARED_BYTES, Settings};
+use crate::settings::{HOPPER_SHARED_BYTES, PLAIN_SHARED_BYTES, Settings};
 
 /// `CUdevice`
 pub struct Device {
@@ -45,8 +45,9 @@ pub(crate) fn open_backend(
 impl Opened {
     fn new(backend: Arc<dyn ptxvk_device::Device>, settings: &Settings) -> Opened {
         let mut facts = backend.facts().clone();
-        // No GPU of NVIDIA's has less, so programs have no kernels for less. What the device lacks is emulated.
-        facts.shared_bytes = settings.shared_bytes.unwrap_or(facts.shared_bytes.max(PLAIN_SHARED_BYTES));
+        // Programs have no kernels for less than a GPU of NVIDIA's has. What the device lacks is emulated.
+        let least = if settings.architecture >= 90 { HOPPER_SHARED_BYTES } else { PLAIN_SHARED_BYTES };
+        facts.shared_bytes = settings.shared_bytes.unwrap_or(facts.shared_bytes.max(least));
         Opened { backend, facts }
     }
 }

@@ -16,6 +16,8 @@ use crate::error::{Result, invalid};
 pub const PLAIN_SHARED_BYTES: u32 = 48 << 10;
 /// What it may ask for there. Past the device's own, it is emulated.
 pub const MOST_SHARED_BYTES: u32 = 163 << 10;
+/// What it may ask for from compute capability 9.0 on.
+pub const HOPPER_SHARED_BYTES: u32 = 227 << 10;
 
 /// Writes what kernels have printed.
 pub type Printer = Arc<dyn Fn(&[u8]) + Send + Sync>;
@@ -102,7 +104,7 @@ impl Settings {
     /// Reads the process's environment.
     pub fn from_environment(give_up: fn(&str)) -> Result<Settings> {
         let defaults = Settings::default();
-        let shared_bytes = |text: &str| number(text).filter(|&bytes| bytes <= MOST_SHARED_BYTES);
+        let shared_bytes = |text: &str| number(text).filter(|&bytes| bytes <= HOPPER_SHARED_BYTES);
         let seconds = read("PTXVK_TIMEOUT", "a number of seconds", number)?;
         let timeout = |seconds| Timeout { limit: Duration::from_secs(seconds), give_up };
         Ok(Settings {
@@ -116,7 +118,7 @@ impl Settings {
                 .unwrap_or(defaults.architecture),
             shared_bytes: read(
                 "PTXVK_SHARED_BYTES",
-                &format!("a number up to {MOST_SHARED_BYTES}"),
+                &format!("a number up to {HOPPER_SHARED_BYTES}"),
                 shared_bytes,
             )?,
             stack_bytes: read("PTXVK_STACK", "a number of bytes", number)?,

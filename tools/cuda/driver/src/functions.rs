@@ -33,7 +33,9 @@ calls!(
         attribute: Raw<FunctionAttribute>,
         value: i32,
     ) -> Result {
-        find(call, function)?.set_attribute(attribute.known()?, value)
+        // Triton tries one of a later release, and has another way if that fails.
+        let attribute = attribute.known().map_err(|unknown| Error::quiet(Status::INVALID_VALUE, unknown))?;
+        find(call, function)?.set_attribute(attribute, value)
     }
 
     /// This and the next are wishes, which CUDA lets a driver ignore.

@@ -1,6 +1,8 @@
 //! Tensor maps.
+//!
+//! CUDA asks for the host's copy of a map to be aligned to 64 bytes. That of cuda-bindings is not, so any address serves.
 
-use abi::tensor_map::{ALIGNMENT, DataType, Fill, Interleave, Promotion, Swizzle, TensorMap};
+use abi::tensor_map::{DataType, Fill, Interleave, Promotion, Swizzle, TensorMap};
 use cuda::tensor_maps::{self, DIMENSIONS, Dimension, Tiled};
 
 use crate::prelude::*;
@@ -23,7 +25,6 @@ calls!(
         fill: Raw<Fill>,
     ) -> Result {
         let context = call.context()?;
-        check_aligned(map)?;
         // The lists are read only as far as a valid rank says.
         require((1..=DIMENSIONS).contains(&(rank as usize)), "a tensor has 1 to 5 dimensions")?;
         let dimension = |index: usize| -> Result<Dimension> {
@@ -50,11 +51,6 @@ calls!(
     #[call(since = 12000)]
     fn cuTensorMapReplaceAddress(call: Call, map: Out<TensorMap>, address: u64) -> Result {
         let context = call.context()?;
-        check_aligned(map)?;
         map.fill(|| tensor_maps::replace_address(&context, &map.as_in().get()?, address))
     }
 );
-
-fn check_aligned(map: Out<TensorMap>) -> Result {
-    require(map.address().is_multiple_of(ALIGNMENT), "a tensor map must be aligned to 64 bytes")
-}

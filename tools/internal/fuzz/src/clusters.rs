@@ -61,7 +61,8 @@ impl Generator {
     /// Each thread sends a word to the other block, or one thread sends global bytes to both blocks.
     fn signalled_bytes(&mut self) -> String {
         let completes = "mbarrier::complete_tx::bytes";
-        let operation = self.pick(&["st.async", "red.async.relaxed.cluster.add", "red.async.relaxed.cluster.max"]);
+        let operation =
+            self.pick(&["st.async", "red.async.relaxed.cluster.add", "red.async.relaxed.cluster.max"]);
         let store = format!(
             "{} mov.u32 %a0, tile; mad.lo.u32 %a0, %a1, 16, %a0; mapa.shared::cluster.u32 %a0, %a0, %a3; \
              mapa.shared::cluster.u32 %a1, gate, %a3; {operation}.shared::cluster.{completes}.u32 [%a0+4], {}, [%a1];",

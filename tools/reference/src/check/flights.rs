@@ -12,7 +12,6 @@ use smallvec::SmallVec;
 
 use super::clocks::{Clock, Clocks};
 use super::findings::Actor;
-use super::index;
 use crate::launch::Launch;
 use crate::location::{Effect, Location};
 use crate::thread::Thread;
@@ -111,7 +110,7 @@ impl Flights {
                     self.await_groups(clocks, launch, thread, queue, pending as usize);
                 }
             }
-            AsyncOp::ProxyFence => clocks.publish([index(thread)], &mut self.fenced),
+            AsyncOp::ProxyFence => clocks.publish([thread.index_in_cluster], &mut self.fenced),
             AsyncOp::Bulk(_) | AsyncOp::Store(_) | AsyncOp::Multicast(..) | AsyncOp::CopyTensorMap { .. } => {
             }
         }
@@ -119,7 +118,7 @@ impl Flights {
 
     fn commit(&mut self, thread: &Thread, queue: Queue) {
         // Groups before a thread's first operation are empty, and so need not be counted.
-        if let Some(groups) = self.groups.get_mut(&(index(thread), queue)) {
+        if let Some(groups) = self.groups.get_mut(&(thread.index_in_cluster, queue)) {
             groups.is_open = false;
             groups.committed.push_back(groups.latest);
         }
@@ -133,12 +132,14 @@ impl Flights {
         queue: Queue,
         pending: usize,
     ) {
-        let Some(groups) = self.groups.get_mut(&(index(thread), queue)) else { return };
+        let Some(groups) = self.groups.get_mut(&(thread.index_in_cluster, queue)) else { return };
         let complete = groups.committed.len().saturating_sub(pending);
         if let Some(event) = groups.committed.drain(..complete).next_back().flatten()
             && self.events[event].witnesses.is_empty()
         {
-            self.events[event].witnesses.push((Actor::of(launch, thread), clocks.time(index(thread))));
+            self.events[event]
+                .witnesses
+                .push((Actor::of(launch, thread), clocks.time(thread.index_in_cluster)));
         }
     }
 
@@ -149,7 +150,7 @@ impl Flights {
 
     /// The current phase of an mbarrier also waits for all that a thread has issued to a queue.
     pub fn track(&mut self, thread: &Thread, queue: Queue, mbarrier: Location) {
-        let Some(groups) = self.groups.get_mut(&(index(thread), queue)) else { return };
+        let Some(groups) = self.groups.get_mut(&(thread.index_in_cluster, queue)) else { return };
         groups.is_open = false;
         if let Some(latest) = groups.latest {
             let phase = self.phase_event(mbarrier);
@@ -170,16 +171,18 @@ impl Flights {
     pub fn await_phase(&mut self, clocks: &Clocks, launch: &Launch, thread: &Thread, mbarrier: Location) {
         if let Some(phases) = self.mbarriers.get_mut(&mbarrier.address)
             && let Some(event) = phases.previous
-            && phases.witnesses.insert(index(thread))
+            && phases.witnesses.insert(thread.index_in_cluster)
         {
-            self.events[event].witnesses.push((Actor::of(launch, thread), clocks.time(index(thread))));
+            self.events[event]
+                .witnesses
+                .push((Actor::of(launch, thread), clocks.time(thread.index_in_cluster)));
         }
     }
 
     /// When the access takes place that a thread makes now.
     pub fn moment(&mut self, clocks: &Clocks, thread: &Thread, effect: Effect) -> Moment {
         let event = match self.issuing {
-            None => return Moment(clocks.time(index(thread))),
+            None => return Moment(clocks.time(thread.index_in_cluster)),
             Some(Completion::Mbarrier(mbarrier)) => self.phase_event(mbarrier),
             Some(Completion::Group(Queue::Bulk)) if effect == Effect::Read => {
                 self.group_event(thread, Queue::BulkReads)
@@ -200,7 +203,7 @@ impl Flights {
     }
 
     fn group_event(&mut self, thread: &Thread, queue: Queue) -> EventId {
-        let groups = self.groups.entry((index(thread), queue)).or_default();
+        let groups = self.groups.entry((thread.index_in_cluster, queue)).or_default();
         let event = groups.latest.filter(|_| groups.is_open);
         let event = event.unwrap_or_else(|| add_event(&mut self.events, groups.latest));
         self.events[event].ends_products = queue == Queue::Products;

@@ -119,7 +119,7 @@ pub fn report_deadlock(findings: &mut Findings, launch: &Launch, threads: &[Thre
     let other = waiting().find(|other| is_awaited(other) && other.state != first.state);
 
     let (kind, message) = match first.state {
-        State::Spinning if launch.clusters() > 1 => (
+        State::Spinning if launch.clusters() > 1 && first.spin.awaited.device => (
             Kind::WaitsForBlock,
             "a block waits for what none of its threads will write, and no Vulkan device promises to run another \
              meanwhile"

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 
 use super::findings::{Actor, Findings, Kind};
 use super::flights::Moment;
-use super::index;
 use super::races::History;
 use crate::launch::Launch;
 use crate::thread::Thread;
@@ -33,7 +32,7 @@ impl Sums {
         thread: &Thread,
         instruction: &Instruction,
     ) {
-        let key = |id| (index(thread), thread.slot(launch, id));
+        let key = |id| (thread.index_in_cluster, thread.slot(launch, id));
         let own_sums = match instruction.op {
             Op::Warpgroup(WarpgroupOp::Multiply(product)) => product.registers(),
             _ => 0,

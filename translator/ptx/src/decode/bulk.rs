@@ -97,7 +97,7 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
     }
     // The extent comes last among the sources, whose number then varies only at the end.
     let signalled_space = if is_paired { Some(Space::Cluster) } else { to.space };
-    let mbarrier = is_load.then(|| mbarrier::object(d, signalled_space)).transpose()?;
+    let mut mbarrier = is_load.then(|| mbarrier::object(d, signalled_space)).transpose()?;
     if mbarrier.is_none() {
         d.constant(U32, 0);
     }
@@ -115,6 +115,11 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
         if has_mask { d.source(B16)? } else { d.constant(B16, WHOLE_CHUNK) }
     }
     let multicasts = ranks.is_some();
+    if multicasts {
+        // An address that is a variable's name has been taken for the block's own.
+        to.space = Some(Space::Cluster);
+        mbarrier = mbarrier.map(|access| Access { space: to.space, ..access });
+    }
     Ok(Op::Async(AsyncOp::Bulk(BulkCopy { to, from, mbarrier, extent, reduction, multicasts, is_paired })))
 }
 

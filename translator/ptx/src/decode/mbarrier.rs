@@ -52,10 +52,10 @@ pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
         Form::Transact(op) => {
             skip_order(d, &[Order::Relaxed]);
             let space = space(d);
+            let mask = multicast(d);
             let access = object(d, space)?;
             d.source(U32)?;
             check_count(d, 0)?;
-            let mask = multicast(d);
             finish(d, op, access, mask)
         }
         Form::Test { may_block } => test(d, may_block),

@@ -100,9 +100,9 @@ fn commit(d: &mut Decoder) -> Result<Op> {
     d.require("mbarrier::arrive::one")?;
     let space = d.flag("shared::cluster").then_some(Space::Cluster);
     d.ty(&[B64])?;
+    let mask = mbarrier::multicast(d);
     let access = mbarrier::object(d, space)?;
     d.constant(U32, 1);
-    let mask = mbarrier::multicast(d);
     mbarrier::finish(d, MbarrierOp::ArriveAfter(Queue::Products), access, mask)
 }
 

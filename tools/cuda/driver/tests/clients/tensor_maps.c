@@ -88,7 +88,6 @@ TEST(what_breaks_a_rule_is_refused) {
   ENCODING_FAILS(NOT_SUPPORTED, t.interleave = 1);
   ENCODING_FAILS(NOT_SUPPORTED, t.type = PACKED_4_BITS);
   CHECK(encode(NULL, three_rows_of_five(tensor)) == INVALID_VALUE);
-  CHECK(encode(maps->bytes + 16, three_rows_of_five(tensor)) == INVALID_VALUE);
   FAILS(INVALID_VALUE, cuTensorMapReplaceAddress, maps, tensor);
 }
 
