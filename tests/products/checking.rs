@@ -72,7 +72,7 @@ fn faulty_twins_of_pipelines_are_reported() {
     for (name, sound, faulty, kind) in [
         ("hopper/matmul_f16", "cp.async.wait_group 2", "cp.async.wait_group 4", "not_awaited"),
         ("hopper/matmul_f16", "wait_group.sync.aligned 0", "wait_group.sync.aligned 1", "not_awaited"),
-        ("hopper/tma_matmul", "wait_group.sync.aligned 1", "wait_group.sync.aligned 2", "overwritten_early"),
+        ("hopper/tma_matmul", "wgmma.commit_group.sync.aligned;", "", "overwritten_early"),
         ("hopper/tma_matmul", "fence.proxy.async.shared::cta;", "", "missing_proxy_fence"),
         ("hopper/warp_specialised", by_parity, "", "not_awaited"),
         (

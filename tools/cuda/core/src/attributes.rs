@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::driver::Driver;
 use crate::error::{Error, Result, invalid};
 use crate::launch::{LARGEST_BLOCK, LARGEST_GRID};
-use crate::occupancy::{RESIDENT_BLOCKS, RESIDENT_THREADS, WARP_SIZE};
+use crate::occupancy::{RESIDENT_BLOCKS, RESIDENT_THREADS};
 use crate::settings::PLAIN_SHARED_BYTES;
 use crate::tensor_maps;
 use crate::textures::limits::{ALIGNMENT, LARGEST_PITCH, LINEAR_TEXELS, LONGEST_SIDE, PITCH_ALIGNMENT};
@@ -28,7 +28,7 @@ pub fn attribute(device: &Device, attribute: DeviceAttribute) -> Result<i32> {
         MaxGridDimX => LARGEST_GRID[0],
         MaxGridDimY => LARGEST_GRID[1],
         MaxGridDimZ => LARGEST_GRID[2],
-        WarpSize => WARP_SIZE,
+        WarpSize => ptxvk_ptx::WARP_SIZE,
         ComputeCapabilityMajor => architecture / 10,
         ComputeCapabilityMinor => architecture % 10,
         ClusterLaunch => (architecture >= 90).into(),

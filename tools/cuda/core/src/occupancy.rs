@@ -3,14 +3,13 @@
 //! Vulkan has no such notion, so this describes one of compute capability 8.0 with the device's shared memory.
 
 use ptxvk_device::Shape;
+use ptxvk_ptx::WARP_SIZE;
 use ptxvk_translator::cluster;
 
 use crate::clusters;
 use crate::error::{Result, require};
 use crate::modules::function::{Function, threads_in};
 
-/// The threads of a warp.
-pub const WARP_SIZE: u32 = 32;
 /// The threads that a multiprocessor holds.
 pub const RESIDENT_THREADS: u32 = 2048;
 /// The blocks that it holds.

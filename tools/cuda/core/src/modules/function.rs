@@ -8,7 +8,7 @@ use abi::launch::{CLUSTER_SIDES, FunctionAttribute};
 use abi::{Handle, Status};
 use parking_lot::{Mutex, RwLock};
 use ptxvk_device::{Kernel, KernelOptions, Shape};
-use ptxvk_ptx::Space;
+use ptxvk_ptx::{Space, WARP_SIZE};
 use ptxvk_translator::Uses;
 use ptxvk_translator::cluster::Directives;
 use ptxvk_translator::description::{Parameter, VariableKind};
@@ -19,7 +19,7 @@ use crate::handles::{self, Object};
 use crate::limits::are_alike;
 use crate::log;
 use crate::modules::module::Module;
-use crate::occupancy::WARP_SIZE;
+
 use crate::settings::{MOST_SHARED_BYTES, PLAIN_SHARED_BYTES};
 
 /// Vulkan does not tell how many registers a shader has. This many never limit a block.
