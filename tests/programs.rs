@@ -172,6 +172,19 @@ fn shared_memory_past_the_limit_moves_to_global_memory() {
 }
 
 #[test]
+fn local_memory_that_many_generic_accesses_may_reach_moves_to_global_memory() {
+    let step = "ld.u32 %r0, [%d0]; mad.lo.u32 %r0, %r0, 3, %t; st.u32 [%d0], %r0; xor.b64 %d0, %d0, %d1;";
+    let body = format!(
+        ".local .align 8 .b32 a[2]; st.local.v2.b32 [a], {{%t, 7}}; cvta.local.u64 %d0, a; xor.b64 %d1, %d0, %own; {}
+        ld.local.v2.b32 {{%r0, %r1}}, [a]; ld.u32 %r2, [%own]; mad.lo.u32 %out, %r0, %r1, %r2;",
+        step.repeat(512)
+    );
+    let trial = Trial::new(&[&kernel("", &body)], 40, (0..40).collect());
+    assert!(trial.module.translate("k", &trial.options).unwrap().description.reserved.in_scratch);
+    trial.agreed(&[Direct], "in scratch").unwrap();
+}
+
+#[test]
 fn atomics_on_halves_and_vectors() {
     let start = "mov.b32 %r0, 0x40003c00; st.u32 [%data+16], %r0; st.u32 [%data+20], %r0; mov.b16 %h0, 0x3c00; mov.b16 %h1, 0x4200;";
     for (atomic, expected) in [

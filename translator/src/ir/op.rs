@@ -223,6 +223,8 @@ pub enum Input {
     ParameterWord(u32),
     /// The generic address of byte 0 of shared or local memory.
     Window(Memory),
+    /// The device address of control memory that is in scratch, until [`crate::legalise::spill`] has laid that out.
+    ControlAddress,
     /// The address of the shared variable that starts here, until [`crate::passes::arrays`] makes it a constant.
     SharedVariable(u32),
     /// The same for a local variable, until [`crate::passes::locals`] has looked at its uses.
@@ -234,6 +236,7 @@ impl Input {
     pub fn usual_type(self) -> Type {
         match self {
             Input::Launch(value) => Type::holding(8 * value.bytes()),
+            Input::ControlAddress => Type::I64,
             Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane | Input::ClusterRank => Type::I32,
             Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => Type::I32,
             Input::DynamicSharedBytes | Input::ParameterWord(_) | Input::Window(_) => Type::I32,
@@ -247,6 +250,7 @@ impl Input {
             Input::ThreadIndex | Input::Subgroup | Input::SubgroupLane | Input::ClusterRank => true,
             Input::Workgroup(_) | Input::Workgroups(_) | Input::BlockSize(_) => false,
             Input::DynamicSharedBytes | Input::Launch(_) | Input::ParameterWord(_) => false,
+            Input::ControlAddress => false,
             Input::Window(_) | Input::SharedVariable(_) | Input::LocalVariable(_) => false,
         }
     }

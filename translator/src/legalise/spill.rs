@@ -31,7 +31,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     let shared = (u64::from(demand.static_bytes) + u64::from(demand.dynamic_bytes)).next_multiple_of(16);
     let control = f.control.total(demand.threads).next_multiple_of(16);
     let moves_local = must_move_local_memory(f, needs.target);
-    f.control.in_scratch = control > room || moves_local;
+    f.control.in_scratch |= control > room || moves_local;
     let before_local = f.control;
     if moves_local {
         let invocations =
@@ -47,6 +47,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     let bases = bases(&mut b, moves_shared.then_some(demand.static_bytes));
     let local_base = moves_local.then(|| local_base(&mut b, bases.control, before_local, subgroups));
     b.finish(Exit::jump(first), first);
+    f.replace_inputs(|_, input| (input == Input::ControlAddress).then_some(bases.control));
     rewrite(f, |b, value| {
         let op = b.f.op(value);
         let access = op.access()?;

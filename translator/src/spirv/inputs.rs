@@ -54,6 +54,7 @@ impl Emitter<'_> {
                     unreachable!("these become constants once their accesses are named")
                 }
                 Input::ClusterRank => unreachable!("joining a cluster removes its ranks"),
+                Input::ControlAddress => unreachable!("spilling computes it"),
                 Input::Window(_) => {
                     unreachable!("windows become constants when generic accesses are resolved")
                 }

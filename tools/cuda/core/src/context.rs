@@ -104,6 +104,9 @@ impl Context {
     pub fn current_even_if_failed() -> Result<Arc<Context>> {
         let handle = threads::current_context();
         if handle.is_null() {
+            // The thread of a host function has none. GCC expects this refusal there, and has another way.
+            threads::refuse_in_host_function()
+                .map_err(|refusal| Error::quiet(refusal.status, refusal.message))?;
             return Err(Error::quiet(Status::INVALID_CONTEXT, "no context is current in this thread"));
         }
         Context::look_up(handle).ok_or_else(destroyed)?.if_alive()

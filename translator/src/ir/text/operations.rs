@@ -72,6 +72,7 @@ spell! { Input:
     Input::DynamicSharedBytes => ["dynamic_shared_bytes"],
     Input::Launch(value) => ["launch" value],
     Input::ParameterWord(offset) => ["parameter_word" offset],
+    Input::ControlAddress => ["control_address"],
     Input::Window(memory) => ["window" memory],
     Input::SharedVariable(start) => ["shared_variable" start],
     Input::LocalVariable(start) => ["local_variable" start],

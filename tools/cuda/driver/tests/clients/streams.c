@@ -45,11 +45,12 @@ TEST(a_stream_knows_how_it_was_made) {
   CHECK(flags == 1 && priority == greatest && owner == context);
 }
 
-static struct { Handle stream; int status, inner; pthread_t thread; } seen;
+static struct { Handle stream; int status, inner, in_context; pthread_t thread; } seen;
 
 static void callback(Handle stream, int status, void *argument) {
   seen.stream = stream, seen.status = status, seen.thread = pthread_self();
   seen.inner = CALL(cuStreamSynchronize, stream);
+  seen.in_context = CALL(cuCtxSynchronize);
 }
 
 TEST(a_callback_runs_on_another_thread_and_must_not_call_the_driver) {
@@ -60,6 +61,7 @@ TEST(a_callback_runs_on_another_thread_and_must_not_call_the_driver) {
   OK(cuStreamAddCallback, stream, callback, NULL, 0);
   OK(cuStreamSynchronize, stream);
   CHECK(seen.stream == stream && seen.status == SUCCESS && seen.inner == NOT_PERMITTED);
+  CHECK(seen.in_context == NOT_PERMITTED);
   CHECK(!pthread_equal(seen.thread, pthread_self()));
 }
 
