@@ -95,6 +95,19 @@ fn two_packages_may_each_bring_a_runtime() {
 }
 
 #[test]
+fn a_library_may_have_as_much_thread_storage_as_jemalloc() {
+    let folder = Folder::with("");
+    let source = "__thread char cache[4096]; int first() { return cache[0]; }";
+    compile(&folder, source, "liballocator.so", &["-shared", "-ftls-model=initial-exec"]);
+    let source = r#"#include <stdio.h>
+        int first();
+        int main() { printf("%d", first()); }"#;
+    compile(&folder, source, "program", &["liballocator.so"]);
+    let outcome = exec(&folder);
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("0", ""));
+}
+
+#[test]
 fn a_library_that_we_lack_loads_and_refuses_each_call_once() {
     let folder = Folder::with("");
     impostor(&folder, "libcufft.so.11", &["cufftPlan1d"]);

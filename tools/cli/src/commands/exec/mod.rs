@@ -16,6 +16,11 @@ use crate::device;
 use crate::program::elf::{Needs, STATIC_RUNTIME};
 use crate::report::Result;
 
+/// Under an auditor, glibc lays out the static thread-local storage before it loads the program's libraries. Theirs must
+/// then fit a spare part, which by default is too small for jemalloc's. It comes out of each thread's stack, and the least
+/// stack has 16 KiB.
+const SPARE_THREAD_STORAGE: &str = "glibc.rtld.optional_static_tls=6144";
+
 pub fn exec(args: &Exec, common: &Common) -> Result<()> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]);
@@ -47,6 +52,8 @@ fn put_libraries_in_place(command: &mut Command, args: &Exec, common: &Common) -
     let folder = folder::unpack()?;
     put_first(command, "LD_LIBRARY_PATH", &folder)?;
     put_first(command, "LD_AUDIT", &folder.join(folder::AUDITOR))?;
+    // Of two settings the later holds, which is the user's.
+    put_first(command, "GLIBC_TUNABLES", Path::new(SPARE_THREAD_STORAGE))?;
     command.env(ptxvk_cuda_redirect::FOLDER_VARIABLE, &folder);
 
     // The program may change its folder before it starts the driver.
@@ -77,7 +84,7 @@ fn put_libraries_in_place(command: &mut Command, args: &Exec, common: &Common) -
     Ok(())
 }
 
-/// In a variable that holds a list of paths.
+/// In a variable that holds a list with colons between, like `PATH`.
 fn put_first(command: &mut Command, variable: &str, path: &Path) -> Result<(), String> {
     let others = std::env::var_os(variable).filter(|list| !list.is_empty());
     let paths = [path.to_owned()].into_iter().chain(others.iter().flat_map(std::env::split_paths));
