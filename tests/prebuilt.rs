@@ -76,6 +76,24 @@ fn our_runtime_wins_over_an_rpath_and_a_whole_path() {
 }
 
 #[test]
+fn a_link_without_a_version_gives_the_version_that_it_leads_to() {
+    let folder = Folder::with("");
+    impostor(&folder, "libcudart.so.13", &["cudaRuntimeGetVersion"]);
+    std::os::unix::fs::symlink("libcudart.so.13", folder.0.path().join("libcudart.so")).unwrap();
+    let source = r#"#include <dlfcn.h>
+        #include <stdio.h>
+        int main() {
+            int found = 0;
+            int (*version)(int *) = dlsym(dlopen("./libcudart.so", RTLD_NOW), "cudaRuntimeGetVersion");
+            version(&found);
+            printf("%d", found / 1000);
+        }"#;
+    compile(&folder, source, "program", &["-ldl"]);
+    let outcome = exec(&folder);
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), ("13", ""));
+}
+
+#[test]
 fn two_packages_may_each_bring_a_runtime() {
     let folder = Folder::with("");
     let source =

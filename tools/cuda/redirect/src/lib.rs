@@ -38,6 +38,15 @@ fn is_hash(text: &str) -> bool {
     text.len() >= LEAST_HASH_DIGITS && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// A toolkit's `libcudart.so` is a link to the version that the program expects, and versions differ in their structures.
+fn versioned_name(name: &str) -> Option<String> {
+    let is_plain_path = name.contains('/') && name.ends_with(".so");
+    if !is_plain_path {
+        return None;
+    }
+    plain_name(std::fs::canonicalize(name).ok()?.to_str()?)
+}
+
 fn ours(name: &str) -> Option<CString> {
     let file = plain_name(name)?;
     // The loader checks symbols' versions under the name that was linked, and aborts if no library has it. One that is
@@ -46,6 +55,7 @@ fn ours(name: &str) -> Option<CString> {
     if is_alias {
         return None;
     }
+    let file = versioned_name(name).unwrap_or(file);
     let path = PathBuf::from(std::env::var_os(FOLDER_VARIABLE)?).join(file);
     if path.exists() { CString::new(path.into_os_string().into_vec()).ok() } else { None }
 }
