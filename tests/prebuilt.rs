@@ -149,6 +149,20 @@ fn a_library_that_we_lack_loads_and_refuses_each_call_once() {
     );
 }
 
+#[test]
+fn the_solvers_load_with_their_rarer_calls() {
+    let folder = Folder::with("");
+    impostor(&folder, "libcusolver.so.11", &["cusolverDnLoggerSetLevel", "cusolverSpDcsrcholFactor"]);
+    impostor(&folder, "libcusparse.so.12", &["cusparseHpruneCsr2csr"]);
+    let source = r#"#include <stdio.h>
+        int cusolverDnLoggerSetLevel(), cusolverSpDcsrcholFactor(), cusparseHpruneCsr2csr();
+        int main() {
+            printf("%d %d %d", cusolverDnLoggerSetLevel(), cusolverSpDcsrcholFactor(), cusparseHpruneCsr2csr());
+        }"#;
+    compile(&folder, source, "program", &["libcusolver.so.11", "libcusparse.so.12"]);
+    assert_eq!(exec(&folder).stdout, "9 9 10");
+}
+
 fn inspect(folder: &Folder, status: i32) -> Value {
     folder.report("inspect program", status)["program"].take()
 }
