@@ -106,6 +106,31 @@ fn the_build_script_and_rustc_compile_the_source_alike() {
     }
 }
 
+/// The interpreter's result for a function of an integer and some floats, in the format that it returns.
+fn interpret(name: &str, integer: i32, floats: &[f64]) -> f64 {
+    let function = named(name);
+    let ty = function.result.unwrap();
+    let mut arguments = [bits_of(Type::I32, integer.into()), 0, 0, 0];
+    for (argument, &x) in arguments[1..].iter_mut().zip(floats) {
+        *argument = bits_of(ty, x);
+    }
+    number(ty, Interpreted::new(function).call(&[arguments]).unwrap()[0][0])
+}
+
+/// A recurrence over all these orders would take minutes.
+#[test]
+fn a_huge_order_is_quick_where_the_argument_is_far_from_it() {
+    for (jn, yn) in [("jnf", "ynf"), ("jn", "yn")] {
+        assert_eq!(interpret(jn, i32::MAX, &[1e8]), 0.0);
+        assert_eq!(interpret(yn, i32::MAX, &[1.0]), -f64::INFINITY);
+        for name in [jn, yn] {
+            assert_eq!(interpret(name, i32::MAX, &[f64::INFINITY]), 0.0);
+            // The order is 3 modulo 4, so the phase is half a turn from that of order 1.
+            assert_eq!(interpret(name, i32::MAX, &[1e36]), -interpret(name, 1, &[1e36]));
+        }
+    }
+}
+
 pub fn check_bits(names: &[&str]) {
     for &name in names {
         let function = named(name);

@@ -57,6 +57,10 @@ pub fn y1(x: Float) -> Float {
 
 /// Climbs from orders 0 and 1 by 10.6.1. That is stable for Y, and for J while the order is below x.
 fn upward(order: i32, x: Float, of_order_0: Float, of_order_1: Float) -> Float {
+    // Where x is so large, and at infinity, each order only adds a quarter turn to the phase (10.7.8).
+    let is_periodic = x * (TINY * TINY) > order as Float * order as Float;
+    let order = if is_periodic { order & 3 } else { order };
+
     let mut previous = of_order_0;
     let mut current = of_order_1;
     let mut reached = 1;
@@ -94,7 +98,11 @@ pub fn jn(order: i32, x: Float) -> Float {
     let size = x.abs();
     let of_order_0 = j0(size);
     let of_order_1 = j1(size);
-    let of_size = if order > 1 && size < order as Float {
+    // By 10.14.4, |J| is then below 2^-order.
+    let underflows = order > BIAS + PRECISION && 3.0 * size < order as Float;
+    let of_size = if underflows {
+        0.0
+    } else if order > 1 && size < order as Float {
         downward(order, size, of_order_0, of_order_1)
     } else {
         upward(order, size, of_order_0, of_order_1)
