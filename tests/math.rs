@@ -131,6 +131,16 @@ fn a_huge_order_is_quick_where_the_argument_is_far_from_it() {
     }
 }
 
+#[test]
+fn no_partial_norm_overflows_or_underflows() {
+    let greatest = f64::from(f32::MAX);
+    let least = f64::from(f32::from_bits(1));
+    assert_eq!(interpret("normf", 3, &[least; 3]), 2.0 * least);
+    assert!(interpret("normf", 3, &[greatest, greatest, f64::NAN]).is_nan());
+    let reciprocal = interpret("rnormf", 2, &[greatest; 2]);
+    assert!((reciprocal - 1.0 / greatest.hypot(greatest)).abs() <= least, "{reciprocal}");
+}
+
 pub fn check_bits(names: &[&str]) {
     for &name in names {
         let function = named(name);

@@ -64,13 +64,18 @@ struct Squares {
     is_infinite: bool,
 }
 
+/// A power of two that brings a number near 1, and whose reciprocal is normal too.
+fn factor_for(largest: Float) -> Float {
+    let exponent = (largest.to_bits() >> FRACTION_BITS) as i32 - BIAS;
+    power_of_two(-exponent.clamp(2 - BIAS, BIAS - 2))
+}
+
 fn squares(coordinates: &[Float]) -> Squares {
     let mut largest = coordinates[0].abs();
     for &coordinate in &coordinates[1..] {
         largest = largest.max(coordinate.abs());
     }
-    let exponent = (largest.to_bits() >> FRACTION_BITS) as i32 - BIAS;
-    let factor = power_of_two(-exponent.clamp(2 - BIAS, BIAS - 2));
+    let factor = factor_for(largest);
     let mut scaled = product(coordinates[0] * factor, coordinates[0] * factor);
     for &coordinate in &coordinates[1..] {
         scaled = scaled + product(coordinate * factor, coordinate * factor);
@@ -78,54 +83,65 @@ fn squares(coordinates: &[Float]) -> Squares {
     Squares { scaled, factor, is_infinite: largest == INFINITY }
 }
 
-fn length(coordinates: &[Float]) -> Float {
-    let squares = squares(coordinates);
+/// The same for a count that is not known until the kernel runs, so that its loops cannot be unrolled.
+fn squares_in_memory(count: i32, coordinates: &[Float]) -> Squares {
+    let mut largest: Float = 0.0;
+    let mut index = 0;
+    while index < count {
+        largest = largest.max(coordinates[index as usize].abs());
+        index += 1;
+    }
+    let factor = factor_for(largest);
+    let mut scaled = pair(0.0);
+    let mut index = 0;
+    while index < count {
+        let coordinate = coordinates[index as usize] * factor;
+        scaled = scaled + product(coordinate, coordinate);
+        index += 1;
+    }
+    Squares { scaled, factor, is_infinite: largest == INFINITY }
+}
+
+fn length(squares: Squares) -> Float {
     let reciprocal = Float::from_bits(2 * power_of_two(0).to_bits() - squares.factor.to_bits());
     let result = squares.scaled.high.sqrt() * reciprocal;
     if squares.is_infinite { INFINITY } else { result }
 }
 
-fn reciprocal_length(coordinates: &[Float]) -> Float {
-    let squares = squares(coordinates);
+fn reciprocal_length(squares: Squares) -> Float {
     let ordinary = reciprocal_root_of_pair(squares.scaled) * squares.factor;
     let result = if squares.scaled.high == 0.0 { INFINITY } else { ordinary };
     if squares.is_infinite { 0.0 } else { result }
 }
 
 pub fn hypot(x: Float, y: Float) -> Float {
-    length(&[x, y])
+    length(squares(&[x, y]))
 }
 
 pub fn norm3d(x: Float, y: Float, z: Float) -> Float {
-    length(&[x, y, z])
+    length(squares(&[x, y, z]))
 }
 
 pub fn norm4d(x: Float, y: Float, z: Float, w: Float) -> Float {
-    length(&[x, y, z, w])
+    length(squares(&[x, y, z, w]))
 }
 
 pub fn norm(count: i32, coordinates: &[Float]) -> Float {
-    let mut so_far = 0.0;
-    let mut index = 0;
-    while index < count {
-        so_far = hypot(so_far, coordinates[index as usize]);
-        index += 1;
-    }
-    so_far
+    length(squares_in_memory(count, coordinates))
 }
 
 pub fn rhypot(x: Float, y: Float) -> Float {
-    reciprocal_length(&[x, y])
+    reciprocal_length(squares(&[x, y]))
 }
 
 pub fn rnorm3d(x: Float, y: Float, z: Float) -> Float {
-    reciprocal_length(&[x, y, z])
+    reciprocal_length(squares(&[x, y, z]))
 }
 
 pub fn rnorm4d(x: Float, y: Float, z: Float, w: Float) -> Float {
-    reciprocal_length(&[x, y, z, w])
+    reciprocal_length(squares(&[x, y, z, w]))
 }
 
 pub fn rnorm(count: i32, coordinates: &[Float]) -> Float {
-    1.0 / norm(count, coordinates)
+    reciprocal_length(squares_in_memory(count, coordinates))
 }
