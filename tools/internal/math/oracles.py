@@ -262,7 +262,9 @@ ELEMENTARY = [
 def fast_logarithm(base: mpf, near_one: float, elsewhere: int, name: str) -> Function:
     interval = ((0.5, 2), (0, 0))
     inside = Bound((near_one, None), is_absolute=True, intervals=interval, is_inside=True, where="½ to 2, absolute")
-    return Function(name, logarithm(base), [inside, Bound((elsewhere, None), intervals=interval, where="elsewhere")])
+    outside = Bound((elsewhere, None), intervals=interval, where="elsewhere")
+    # `lg2.approx` is near its worst at these.
+    return Function(name, logarithm(base), [inside, outside], landmarks=(0.26458642, 0.38842532, 0.52141494))
 
 
 def fast_wave(limit: float) -> list[Bound]:

@@ -19,3 +19,8 @@ const FRACTION_BITS: i32 = 23;
 pub fn frsqrt_rn(x: Float) -> Float {
     reciprocal_root(x)
 }
+
+/// `lg2.approx` times log10 2 would miss CUDA's bound of 2^-24, as at 0.5214149.
+pub fn fast_log10f(x: Float) -> Float {
+    log10(x)
+}
