@@ -116,7 +116,7 @@ class Checker:
             row(f"`{function.name}` {bound.where}", cells)
 
     def check_orders(self) -> None:
-        """`jn` and `yn`, whose bounds depend on the order."""
+        """`jn` and `yn`, whose bounds depend on the order. Where CUDA gives none, a neighbouring one is applied."""
         absolute = Bound((2.2e-6, 5e-12), is_absolute=True)
         jn = Function("jn", oracles.bessel_j, [absolute], parameters="ix")
         yn = Function("yn", oracles.bessel_y, [absolute], parameters="ix")
@@ -151,9 +151,13 @@ def main() -> None:
     parser.add_argument("--stride", type=int, help="sweep every so many f32 operands")
     arguments = parser.parse_intermixed_args()
 
+    functions = oracles.ELEMENTARY + oracles.SPECIAL + oracles.FAST + oracles.EXACT
+    if unknown := set(arguments.names) - {function.name for function in functions} - {"jn", "yn"}:
+        parser.error(f"the table of errors has no row for {', '.join(sorted(unknown))}")
+
     runner = Runner(arguments.program)
     checker = Checker(runner, arguments.samples, arguments.stride)
-    for function in oracles.ELEMENTARY + oracles.SPECIAL + oracles.FAST + oracles.EXACT:
+    for function in functions:
         if function.name in (arguments.names or [function.name]):
             checker.check(function)
     if not arguments.names or {"jn", "yn"} & set(arguments.names):
