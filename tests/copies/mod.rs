@@ -116,6 +116,19 @@ fn a_copy_that_breaks_a_rule_is_a_fault() {
 }
 
 #[test]
+fn a_commit_without_a_state_space_takes_a_generic_address_or_a_shared_one() {
+    for (address, register) in
+        [("cvta.shared.u64 %d0, full", "%d0"), ("mov.u64 %d0, full", "%d0"), ("mov.u32 %r0, full", "%r0")]
+    {
+        let body = format!(
+            "{address}; @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [{register}]; {AWAIT} mov.u32 %out, 1;"
+        );
+        let (words, _) = trial(&body, &[]).agreed(&[ThreadForm::Direct], address).unwrap();
+        assert_eq!(words, [1; THREADS as usize]);
+    }
+}
+
+#[test]
 fn a_block_that_waits_for_bytes_that_never_come_is_a_deadlock() {
     let body = format!("@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [full], 16; {AWAIT}");
     let fault = trial(&body, &[]).run(ThreadForm::Direct).unwrap_err();

@@ -1,12 +1,12 @@
 //! `mbarrier`. The manual's section is "Parallel Synchronization and Communication Instructions".
 
 use ptxvk_abi::fault::FaultKind;
-use ptxvk_ptx::{Access, MbarrierOp, Order};
+use ptxvk_ptx::{Access, MbarrierOp, Order, Queue, Space};
 
 use crate::access;
 use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::location::Location;
+use crate::location::{self, Location};
 use crate::thread::Thread;
 use crate::words::{join, low};
 
@@ -66,7 +66,14 @@ pub fn perform(
     access: Access,
     sources: &[u64],
 ) -> Result<u64> {
-    let base = sources[0];
+    let mut base = sources[0];
+    // `tcgen05.commit` may have a generic address for its shared one.
+    if op == MbarrierOp::ArriveAfter(Queue::Products)
+        && access.space == Some(Space::Cluster)
+        && location::is_in_space(context.launch, thread, Space::Cluster, base)
+    {
+        base = location::from_generic(context.launch, Space::Cluster, base);
+    }
     let location = Location::new(context.launch, thread, access, base);
     let change = match op {
         MbarrierOp::PendingCount => return Ok(Mbarrier::decode(sources[0]).pending),

@@ -98,7 +98,9 @@ fn allocate(d: &mut Decoder) -> Result<TensorMemoryOp> {
 fn commit(d: &mut Decoder) -> Result<Op> {
     is_paired(d)?;
     d.require("mbarrier::arrive::one")?;
-    let space = d.flag("shared::cluster").then_some(Space::Cluster);
+    // Where the address should be generic, kernels also give a shared one. The low word of either is the shared address.
+    let is_shared = d.flag("shared::cluster") || d.module.address_bits == 64;
+    let space = is_shared.then_some(Space::Cluster);
     d.ty(&[B64])?;
     let mask = mbarrier::multicast(d);
     let access = mbarrier::object(d, space)?;
