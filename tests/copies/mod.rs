@@ -1,6 +1,7 @@
 //! Bulk copies and the mbarriers that count their bytes, on the device and on the interpreter.
 
 mod checking;
+mod forms;
 mod launch_files;
 mod tensors;
 

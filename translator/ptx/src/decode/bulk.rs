@@ -54,10 +54,11 @@ fn copy(d: &mut Decoder, reduces: bool) -> Result<Op> {
     let [to, from] = spaces(d)?;
     let is_load = to != Space::Global;
     let tensor = Tensor::take(d, if is_load { "tile::gather4" } else { "tile::scatter4" })?;
-    let is_possible = match (is_load, from == Space::Global) {
-        (true, true) => !reduces,
-        (true, false) => tensor.is_none(),
-        (false, from_global) => !from_global,
+    let is_possible = match (to, from) {
+        (Space::Shared | Space::Cluster, Space::Global) => !reduces,
+        (Space::Cluster, Space::Shared) => tensor.is_none(),
+        (Space::Global, Space::Shared) => true,
+        _ => false,
     };
     if !is_possible || (reduces && tensor.is_some_and(|tensor| tensor.extent == Extent::FourRows)) {
         return Err(Problem::invalid(d.span, format!("there is no copy of the form `{}`", d.spelling())));
@@ -187,16 +188,31 @@ fn prefetch(d: &mut Decoder) -> Result<Op> {
         return Err(d.missing("`.L2.global`"));
     }
     let has_cache_policy = d.one_of(&[("L2::cache_hint", true), ("L2::evict_last", false)]) == Some(true);
+    advised_memory(d, tensor)?;
+    skip_cache_policy(d, has_cache_policy).map(|()| Op::Hint)
+}
+
+/// The modifiers after `applypriority.async`.
+pub fn apply_priority(d: &mut Decoder) -> Result<Op> {
+    refuse_modifiers(d)?;
+    d.require("bulk")?;
+    let tensor = Tensor::take(d, "tile::gather4")?;
+    d.flag("global");
+    d.require("bulk_group")?;
+    d.require("L2::evict_normal")?;
+    advised_memory(d, tensor).map(|()| Op::Hint)
+}
+
+/// Takes the operands that tell a cache which box or which bytes are meant.
+fn advised_memory(d: &mut Decoder, tensor: Option<Tensor>) -> Result<()> {
     if let Some(tensor) = tensor {
         let mut coordinates = Vec::new();
         tensor.map(d, &mut coordinates)?;
-        coordinates.iter().try_for_each(|coordinate| d.push_source(coordinate, U32))?;
-    } else {
-        d.address(Some(Space::Global))?;
-        d.source(U32)?;
-        check_size(d)?;
+        return coordinates.iter().try_for_each(|coordinate| d.push_source(coordinate, U32));
     }
-    skip_cache_policy(d, has_cache_policy).map(|()| Op::Hint)
+    d.address(Some(Space::Global))?;
+    d.source(U32)?;
+    check_size(d)
 }
 
 /// The modifiers of a tensor copy.

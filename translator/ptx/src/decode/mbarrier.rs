@@ -19,6 +19,9 @@ enum Form {
 }
 
 pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
+    if d.has("check_layout") {
+        return Err(d.unsupported().help("an mbarrier does not record its layout here"));
+    }
     let forms = [
         ("init", Form::Initialise),
         ("inval", Form::Invalidate),
@@ -38,21 +41,20 @@ pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
         Form::Initialise => {
             // The layouts differ only in the reports of copies, which are refused.
             d.one_of(&[("layout::v0", ()), ("layout::v1", ())]);
-            let space = space(d);
+            let space = own_space(d);
             let access = object(d, space)?;
             d.source(U32)?;
             check_count(d, 1)?;
             Ok(Op::Mbarrier(MbarrierOp::Initialise, access))
         }
         Form::Invalidate => {
-            let space = space(d);
+            let space = own_space(d);
             object(d, space).map(|_| Op::Hint)
         }
         Form::Arrive { drops } => arrive(d, drops),
         Form::Transact(op) => {
             skip_order(d, &[Order::Relaxed]);
-            let space = space(d);
-            let mask = multicast(d);
+            let (space, mask) = space_and_multicast(d);
             let access = object(d, space)?;
             d.source(U32)?;
             check_count(d, 0)?;
@@ -69,12 +71,9 @@ pub fn mbarrier(d: &mut Decoder) -> Result<Op> {
 
 fn arrive(d: &mut Decoder, drops: bool) -> Result<Op> {
     let expects_bytes = d.flag("expect_tx");
-    if !expects_bytes {
-        d.flag("noComplete");
-    }
+    let needs_count = !expects_bytes && d.flag("noComplete");
     skip_order(d, &[Order::Relaxed, Order::Release]);
-    let space = space(d);
-    let mask = multicast(d);
+    let (space, mask) = space_and_multicast(d);
     d.signature(B64, &[])?;
     let access = object(d, space)?;
     if expects_bytes {
@@ -82,7 +81,7 @@ fn arrive(d: &mut Decoder, drops: bool) -> Result<Op> {
         d.source(U32)?;
         check_count(d, 0)?;
     } else {
-        let has_count = d.operands.len() > usize::from(mask.is_some());
+        let has_count = needs_count || d.operands.len() > usize::from(mask.is_some());
         if has_count {
             d.source(U32)?
         } else {
@@ -92,6 +91,12 @@ fn arrive(d: &mut Decoder, drops: bool) -> Result<Op> {
         d.constant(U32, 0);
     }
     finish(d, MbarrierOp::Arrive { drops }, access, mask)
+}
+
+/// An operation that names the block's own memory has no multicast.
+fn space_and_multicast(d: &mut Decoder) -> (Option<Space>, Option<Type>) {
+    let space = space(d);
+    (space, if space == Some(Space::Shared) { None } else { multicast(d) })
 }
 
 /// Takes `.multicast::cluster`, and gives the type of its mask.
@@ -117,7 +122,7 @@ fn test(d: &mut Decoder, may_block: bool) -> Result<Op> {
         d.flag("phase_type::conditional");
     }
     skip_order(d, &[Order::Relaxed, Order::Acquire]);
-    let space = space(d);
+    let space = own_space(d);
     if d.operands.as_slice().first().is_some_and(|result| d.text[result.span.range()].contains('|')) {
         return Err(Problem::unsupported(d.span, "the report of an mbarrier"));
     }
@@ -134,7 +139,7 @@ fn test(d: &mut Decoder, may_block: bool) -> Result<Op> {
 /// `cp.async.mbarrier.arrive`. Without `.noinc` the pending count is raised first, so the arrival only publishes the copies.
 pub fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
     let counts = d.flag("noinc");
-    let space = space(d);
+    let space = own_space(d);
     d.ty(&[B64])?;
     let access = object(d, space)?;
     d.constant(U32, counts.into());
@@ -143,11 +148,12 @@ pub fn arrive_after_copies(d: &mut Decoder) -> Result<Op> {
 
 /// Takes the name of shared memory.
 pub fn space(d: &mut Decoder) -> Option<Space> {
-    d.one_of(&[
-        ("shared", Space::Shared),
-        ("shared::cta", Space::Shared),
-        ("shared::cluster", Space::Cluster),
-    ])
+    own_space(d).or_else(|| d.flag("shared::cluster").then_some(Space::Cluster))
+}
+
+/// The same for an operation that cannot reach another block.
+fn own_space(d: &mut Decoder) -> Option<Space> {
+    d.one_of(&[("shared", Space::Shared), ("shared::cta", Space::Shared)])
 }
 
 /// Takes the address of an mbarrier as the next source.

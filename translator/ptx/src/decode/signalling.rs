@@ -6,7 +6,9 @@
 use super::{Decoder, mbarrier, memory};
 use crate::Type::*;
 use crate::diagnostic::Result;
-use crate::{Access, AsyncOp, AtomicOp, Op, Order, Scope, SignallingStore, Space, Type};
+use crate::{
+    Access, AsyncOp, AtomicOp, Destination, DestinationKind, Op, Order, Scope, SignallingStore, Space, Type,
+};
 
 const COMPLETION: &str = "mbarrier::complete_tx::bytes";
 
@@ -30,8 +32,7 @@ pub fn store(d: &mut Decoder) -> Result<Op> {
 pub fn reduce(d: &mut Decoder) -> Result<Op> {
     use AtomicOp::*;
     if d.has("release") {
-        d.flag("mmio");
-        return memory::atomic(d);
+        return reduce_in_global_memory(d);
     }
     d.require("relaxed")?;
     d.require("cluster")?;
@@ -47,6 +48,20 @@ pub fn reduce(d: &mut Decoder) -> Result<Op> {
     };
     let ty = d.ty(types)?;
     operands(d, ty, 1, Some(op))
+}
+
+fn reduce_in_global_memory(d: &mut Decoder) -> Result<Op> {
+    d.flag("mmio");
+    d.require("release")?;
+    let scope = d.one_of(&[("gpu", Scope::Device), ("sys", Scope::Device)]);
+    let scope = scope.ok_or_else(|| d.missing("`.gpu` or `.sys`"))?;
+    let space = d.flag("global").then_some(Space::Global);
+    d.require("add")?;
+    let ty = d.ty(&[U32, S32, U64, S64])?;
+    d.results.push(Destination { ty, kind: DestinationKind::Sink });
+    let access = Access { scope, ..target(d, space, Order::Release)? };
+    d.source(ty)?;
+    Ok(Op::Atomic(AtomicOp::Add, access))
 }
 
 fn operands(d: &mut Decoder, ty: Type, lanes: usize, reduction: Option<AtomicOp>) -> Result<Op> {

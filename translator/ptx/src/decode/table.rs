@@ -1,8 +1,9 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
 use super::{
-    Decode, Decoder, asynchronous, bits, cluster, compare, control, convert, encoded, float, image, integer,
-    matrix, mbarrier, memory, mixed, signalling, sparsity, tensor_map, tensor_memory, video, warp, warpgroup,
+    Decode, Decoder, asynchronous, bits, bulk, cluster, compare, control, convert, encoded, float, image,
+    integer, matrix, mbarrier, memory, mixed, signalling, sparsity, tensor_map, tensor_memory, video, warp,
+    warpgroup,
 };
 use crate::diagnostic::Result;
 use crate::{ApproxOp, BitOp, FloatOp, IntegerOp, Logic, Op};
@@ -93,7 +94,8 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "red" => |d| if d.flag("async") { signalling::reduce(d) } else { memory::atomic(d) },
         "cvta" => memory::cvta,
         "isspacep" => memory::isspacep,
-        "prefetch" | "prefetchu" | "applypriority" | "discard" => memory::advise,
+        "prefetch" | "prefetchu" | "discard" => memory::advise,
+        "applypriority" => |d| if d.flag("async") { bulk::apply_priority(d) } else { memory::advise(d) },
         "createpolicy" => memory::createpolicy,
         "alloca" | "stacksave" | "stackrestore" => memory::stack,
         "membar" => memory::membar,

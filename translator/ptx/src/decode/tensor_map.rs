@@ -61,10 +61,7 @@ pub fn tensormap(d: &mut Decoder) -> Result<Op> {
 }
 
 fn require(d: &mut Decoder, names: &[&str]) -> Result<()> {
-    match names.iter().find(|name| !d.flag(name)) {
-        Some(name) => Err(d.missing(&format!("`.{name}`"))),
-        None => Ok(()),
-    }
+    names.iter().try_for_each(|name| d.require(name))
 }
 
 /// Each field has words of its own, so this is a store.

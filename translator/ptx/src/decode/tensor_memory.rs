@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The modifiers that have no translation, and what each is for.
-const REFUSED: [(&str, &str); 10] = [
+const REFUSED: [(&str, &str); 11] = [
     ("sp", "a sparse product"),
     ("ws", "a weight-stationary product"),
     ("ashift", "a shift of rows"),
@@ -18,6 +18,7 @@ const REFUSED: [(&str, &str); 10] = [
     ("red", "a reducing load"),
     ("4x256b", "a copy of four rows"),
     ("b8x16", "a copy that decompresses"),
+    ("decompress::lut::b", "a product that decompresses"),
     ("spcompress", "a load that compresses"),
     ("exclusive", "an exclusive allocation"),
     ("kind::ti16", "a product of 16-bit integers"),
@@ -98,6 +99,8 @@ fn allocate(d: &mut Decoder) -> Result<TensorMemoryOp> {
 fn commit(d: &mut Decoder) -> Result<Op> {
     is_paired(d)?;
     d.require("mbarrier::arrive::one")?;
+    // It may arrive as soon as A has been read, and so also once the products are complete.
+    d.flag("sync_restrict::shared::read::mma::a");
     // Where the address should be generic, kernels also give a shared one. The low word of either is the shared address.
     let is_shared = d.flag("shared::cluster") || d.module.address_bits == 64;
     let space = is_shared.then_some(Space::Cluster);
@@ -172,12 +175,11 @@ fn copy(d: &mut Decoder, is_paired: bool) -> Result<TensorMemoryOp> {
 fn product(d: &mut Decoder, is_paired: bool) -> Result<TensorProduct> {
     let kind: ProductKind = d.keyword().ok_or_else(|| d.missing("a kind, such as `.kind::f16`"))?;
     let scales = if kind.is_scaled() { scales(d, kind)? } else { 0 };
-    // The collector is a cache, which a product is free not to use.
-    d.take(|name| {
-        name.strip_prefix("collector::a::")
-            .filter(|usage| ["fill", "use", "lastuse", "discard"].contains(usage))?;
-        Some(())
-    });
+    // The collectors are caches, which a product is free not to use.
+    for collector in ["collector::a::", "collector::b::"] {
+        let is_usage = |usage: &&str| ["fill", "use", "lastuse", "discard"].contains(usage);
+        d.take(|name| name.strip_prefix(collector).filter(is_usage).map(drop));
+    }
 
     address(d)?;
     let a_in_tensor_memory = next_is(d, |kind| matches!(kind, OperandKind::Address(..)));
