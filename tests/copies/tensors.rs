@@ -172,7 +172,7 @@ impl Copy {
 
 fn random_map(random: &mut Random, kind: Kind) -> TensorMap {
     let elements: &[_] = match kind.direction {
-        Direction::Load | Direction::Store => &Element::ALL,
+        Direction::Load | Direction::Store => &Element::ALL[..Element::U4 as usize],
         Direction::Add => &[Element::U32, Element::S32, Element::U64],
     };
     let element = elements[random.index(elements.len())];
@@ -259,6 +259,56 @@ fn stores_leave_out_what_lies_outside() {
 #[test]
 fn reductions_go_by_the_type_in_the_map() {
     check_ranks(Direction::Add, &[2, 3]);
+}
+
+/// A map of 160 elements by 2 rows, whose box of 128 by 2 starts at element 128. So each row has two groups of 16 to copy.
+fn narrow_trial(element: Element, direction: Direction) -> (Trial, Vec<u8>) {
+    let dimensions = vec![
+        Dimension { size: 160, stride: 0, box_size: 128, step: 1 },
+        Dimension { size: 2, stride: 128, box_size: 2, step: 1 },
+    ];
+    let map = TensorMap { address: 0, element, dimensions, swizzle: Swizzle::None, fills_with_nan: false };
+    let mut random = Random(element as u64);
+    let mut part: Vec<_> = (0..PART_BYTES).map(|_| random.below(256) as u8).collect();
+    let copy = Copy { map, column: 128, rows: Vec::new(), coordinates: vec![128, 0] };
+    copy.write_operands(&mut part);
+    part[BOX_BYTES..][..4].copy_from_slice(&(2 * 128 * element.bits() / 8).to_le_bytes());
+    let kernel = Kind { direction, rank: 2, has_four_rows: false }.kernel();
+    (Trial::new(&[&kernel], THREADS, bytemuck::pod_collect_to_vec(&part)), part)
+}
+
+#[test]
+fn narrow_elements_stay_packed_or_are_padded_to_chunks() {
+    for (element, direction, group_bytes, shared_group_bytes) in [
+        (Element::U4, Direction::Load, 8, 8),
+        (Element::U4, Direction::Store, 8, 8),
+        (Element::PaddedU4, Direction::Load, 8, 16),
+        (Element::PaddedU6, Direction::Load, 12, 16),
+    ] {
+        let (trial, mut expected) = narrow_trial(element, direction);
+        let pitch = 8 * shared_group_bytes;
+        if direction == Direction::Load {
+            expected[TILE..][..2 * pitch].fill(0);
+        }
+        for (row, group) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            let shared = TILE + row * pitch + group * shared_group_bytes;
+            let global = TENSOR + row * 128 + (8 + group) * group_bytes;
+            if direction == Direction::Load {
+                expected.copy_within(global..global + group_bytes, shared);
+            } else {
+                expected.copy_within(shared..shared + group_bytes, global);
+            }
+        }
+        let (words, _) = trial.agreed(&[ThreadForm::Direct], &format!("{element:?}")).unwrap();
+        assert!(bytemuck::cast_slice::<_, u8>(&words) == expected, "{direction:?} of {element:?}");
+    }
+}
+
+#[test]
+fn padded_elements_cannot_be_stored() {
+    let (trial, _) = narrow_trial(Element::PaddedU4, Direction::Store);
+    assert!(trial.interpret().unwrap_err().contains("can only be loaded"));
+    assert!(trial.run(ThreadForm::Direct).unwrap_err().contains("a bulk copy"));
 }
 
 #[test]

@@ -6,8 +6,24 @@ use crate::argument;
 use crate::file::{Fill, TensorMapSpec};
 use crate::job::{Job, Patch, PatchValue, TensorMap};
 
-const TYPES: [&str; tensor_map::Element::ALL.len()] =
-    ["u8", "u16", "u32", "s32", "u64", "s64", "f16", "f32", "f32.ftz", "f64", "bf16", "tf32", "tf32.ftz"];
+const TYPES: [&str; tensor_map::Element::ALL.len()] = [
+    "u8",
+    "u16",
+    "u32",
+    "s32",
+    "u64",
+    "s64",
+    "f16",
+    "f32",
+    "f32.ftz",
+    "f64",
+    "bf16",
+    "tf32",
+    "tf32.ftz",
+    "b4x16",
+    "b4x16_p64",
+    "b6x16_p32",
+];
 
 pub fn tensor_map(job: &Job, name: &str, spec: &TensorMapSpec) -> Result<TensorMap, String> {
     let buffers = job.buffers.iter().map(|buffer| &buffer.name);
@@ -21,7 +37,7 @@ pub fn tensor_map(job: &Job, name: &str, spec: &TensorMapSpec) -> Result<TensorM
         // A buffer is aligned well enough, so the offset can be checked in the address's place.
         address: offset,
         element,
-        dimensions: dimensions(spec, spec.shape.as_ref().unwrap_or(&buffer.shape), element.bytes().into())?,
+        dimensions: dimensions(spec, spec.shape.as_ref().unwrap_or(&buffer.shape), element.bits().into())?,
         swizzle: swizzle(spec)?,
         fills_with_nan: spec.fill == Fill::Nan,
     };
@@ -39,7 +55,7 @@ fn element(name: &str) -> Result<tensor_map::Element, String> {
     Ok(found.ok_or_else(|| format!("its `type` is `{name}`, and not one of {}", TYPES.join(" ")))?.1)
 }
 
-fn dimensions(spec: &TensorMapSpec, shape: &[u64], element_bytes: u64) -> Result<Vec<Dimension>, String> {
+fn dimensions(spec: &TensorMapSpec, shape: &[u64], element_bits: u64) -> Result<Vec<Dimension>, String> {
     let rank = shape.len();
     let lists = [
         ("box", Some(spec.box_shape.len()), rank),
@@ -52,17 +68,17 @@ fn dimensions(spec: &TensorMapSpec, shape: &[u64], element_bytes: u64) -> Result
         }
     }
     let mut dimensions = Vec::new();
-    let mut dense_stride = element_bytes;
+    let mut dense_bits = element_bits;
     for (index, &size) in shape.iter().enumerate().rev() {
         let stride = spec.strides.as_ref().and_then(|strides| strides.get(index).copied());
         let step = spec.element_strides.as_ref().map_or(1, |steps| steps[index]);
         dimensions.push(Dimension {
             size,
-            stride: stride.unwrap_or(dense_stride),
+            stride: stride.unwrap_or(dense_bits.div_ceil(8)),
             box_size: spec.box_shape[index],
             step,
         });
-        dense_stride = dense_stride.saturating_mul(size);
+        dense_bits = dense_bits.saturating_mul(size);
     }
     Ok(dimensions)
 }

@@ -122,7 +122,7 @@ fn copy_once(
             asynchronous::in_flight(context, thread, completion, |context, thread| {
                 if is_load { tensor.load(context, thread) } else { tensor.store(context, thread) }
             })?;
-            tensor.rows.len() as u64 * u64::from(tensor.map.row_bytes())
+            tensor.bytes()
         }
     };
     match copy.mbarrier {
@@ -190,8 +190,8 @@ struct TensorCopy {
     map: TensorMap,
     /// The box in shared memory.
     tile: Pointer,
-    /// The first coordinate.
-    column: i32,
+    /// The box's offset in the tensor's rows, in bytes.
+    start: i64,
     /// For each row of the box, its offset in the tensor, unless it lies outside.
     rows: Vec<Option<u64>>,
     reduction: Option<Reduction>,
@@ -205,10 +205,13 @@ impl TensorCopy {
         if rank != map.dimensions.len() {
             return Err(bad_copy(format!("the map has {} dimensions, and not {rank}", map.dimensions.len())));
         }
-        check_aligned(
-            "the box's offset in its row",
-            (column as u64).wrapping_mul(map.element.bytes().into()),
-        )?;
+        let start_bits = i64::from(column) * i64::from(map.element.bits());
+        if start_bits % (8 * CHUNK as i64) != 0 {
+            return Err(bad_copy("the box's offset in its row is not a multiple of 16 bytes"));
+        }
+        if map.element.is_padded() && copy.mbarrier.is_none() {
+            return Err(bad_copy("padded elements can only be loaded"));
+        }
         let rows =
             if copy.extent == Extent::FourRows { four_rows(&map, outer)? } else { rows_of_box(&map, outer)? };
         let reduction = |op| {
@@ -217,20 +220,37 @@ impl TensorCopy {
             })
         };
         let reduction = copy.reduction.map(reduction).transpose()?;
-        Ok(TensorCopy { map, tile, column, rows, reduction })
+        Ok(TensorCopy { map, tile, start: start_bits / 8, rows, reduction })
     }
 
-    /// Each element of the box in shared memory, and in the tensor unless it lies outside.
+    /// Those of the whole box, without padding.
+    fn bytes(&self) -> u64 {
+        let chunks = self.rows.len() as u64 * u64::from(self.map.row_bytes()) / CHUNK;
+        chunks * u64::from(self.map.element.chunk_bytes())
+    }
+
+    /// The offset in a row of the tensor that belongs to one in a row of the box, unless that is padding or lies outside.
+    fn offset_in_row(&self, in_box: u64) -> Option<u64> {
+        let element = self.map.element;
+        let chunk_bytes = u64::from(element.chunk_bytes());
+        let in_chunk = Some(in_box % CHUNK).filter(|&in_chunk| in_chunk < chunk_bytes)?;
+        let offset = (in_box / CHUNK * chunk_bytes + in_chunk).checked_add_signed(self.start)?;
+        // No coordinate reaches further.
+        let width = self.map.dimensions[0].size.min(1 << 31);
+        (offset < width * u64::from(element.bits()) / 8).then_some(offset)
+    }
+
+    /// Each element of the box in shared memory, and in the tensor unless it lies outside. Narrow ones go by bytes.
     fn elements(&self) -> impl Iterator<Item = (Pointer, Option<Pointer>)> {
         let map = &self.map;
         let size = u64::from(map.element.bytes());
         let pitch = u64::from(map.swizzle.span().unwrap_or(map.row_bytes()));
         let tensor = Pointer::new(Access { space: Some(Space::Global), ..PLAIN }, map.address);
         (0..).zip(&self.rows).flat_map(move |(number, &row): (u64, _)| {
-            (0..map.dimensions[0].box_size).map(move |index| {
-                let dense = self.tile.plus(number * pitch + u64::from(index) * size);
-                let column = inside(self.column, index, map.dimensions[0].size);
-                let global = row.zip(column).map(|(row, column)| tensor.plus(row).plus(column * size));
+            (0..u64::from(map.row_bytes())).step_by(size as usize).map(move |in_box| {
+                let dense = self.tile.plus(number * pitch + in_box);
+                let offsets = row.zip(self.offset_in_row(in_box));
+                let global = offsets.map(|(row, in_row)| tensor.plus(row).plus(in_row));
                 (Pointer { base: swizzled(map.swizzle, dense.base), ..dense }, global)
             })
         })

@@ -61,29 +61,56 @@ pub enum Element {
     Bf16 = 10,
     Tf32 = 11,
     Tf32Ftz = 12,
+    /// `.b4x16`, which is packed in both memories.
+    U4 = 13,
+    /// `.b4x16_p64` and `.b6x16_p32`, which are packed in the tensor. A load pads each 16 to a chunk.
+    PaddedU4 = 14,
+    PaddedU6 = 15,
 }
 
 impl Element {
     /// In the order of their numbers.
-    pub const ALL: [Element; 13] = {
+    pub const ALL: [Element; 16] = {
         use Element::*;
-        [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
+        [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz, U4, PaddedU4, PaddedU6]
     };
 
-    /// Its size.
-    pub fn bytes(self) -> u32 {
+    /// Its size in the tensor.
+    pub fn bits(self) -> u32 {
         use Element::*;
         match self {
-            U8 => 1,
-            U16 | F16 | Bf16 => 2,
-            U32 | S32 | F32 | F32Ftz | Tf32 | Tf32Ftz => 4,
-            U64 | S64 | F64 => 8,
+            U4 | PaddedU4 => 4,
+            PaddedU6 => 6,
+            U8 => 8,
+            U16 | F16 | Bf16 => 16,
+            U32 | S32 | F32 | F32Ftz | Tf32 | Tf32Ftz => 32,
+            U64 | S64 | F64 => 64,
         }
+    }
+
+    /// The same in whole bytes.
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    /// Whether it takes more room in shared memory. Such a tensor can only be loaded.
+    pub fn is_padded(self) -> bool {
+        matches!(self, Element::PaddedU4 | Element::PaddedU6)
+    }
+
+    /// The room that it takes in shared memory, with its share of the padding.
+    pub fn shared_bits(self) -> u32 {
+        if self.is_padded() { 8 } else { self.bits() }
+    }
+
+    /// The bytes at the start of a chunk of shared memory that are no padding.
+    pub fn chunk_bytes(self) -> u32 {
+        CHUNK_BYTES * self.bits() / self.shared_bits()
     }
 
     /// Whether it has a NaN.
     pub fn is_float(self) -> bool {
-        self as u32 >= Element::F16 as u32
+        (Element::F16 as u32..=Element::Tf32Ftz as u32).contains(&(self as u32))
     }
 }
 
@@ -165,6 +192,10 @@ impl TensorMap {
         if let Some(dimension) = self.dimensions.iter().find(|one| !(1..=1 << 32).contains(&one.size)) {
             return Err(format!("a tensor's size must be from 1 to 2^32, and not {}", dimension.size));
         }
+        let width = self.dimensions[0].size;
+        if !(width * u64::from(self.element.bits())).is_multiple_of(8) {
+            return Err(format!("a row of the tensor has {width} elements, which do not fill whole bytes"));
+        }
         if !(1..=LONGEST_STEP).contains(&self.dimensions[0].step) {
             return Err(bad_step(self.dimensions[0].step));
         }
@@ -224,9 +255,13 @@ impl TensorMap {
         map.check().map(|()| map)
     }
 
-    /// The bytes of one row of the box.
+    /// The bytes of one row of the box, in shared memory.
     pub fn row_bytes(&self) -> u32 {
-        self.dimensions[0].box_size * self.element.bytes()
+        self.row_bits() / 8
+    }
+
+    fn row_bits(&self) -> u32 {
+        self.dimensions[0].box_size * self.element.shared_bits()
     }
 
     /// The rules on which a copy depends.
@@ -249,10 +284,11 @@ impl TensorMap {
                 return Err(bad_step(dimension.step));
             }
         }
-        let row = self.row_bytes();
-        if !row.is_multiple_of(CHUNK_BYTES) {
+        if !self.row_bits().is_multiple_of(8 * CHUNK_BYTES) {
+            let row = f64::from(self.row_bits()) / 8.0;
             return Err(format!("a row of the box has {row} bytes, which is not a multiple of 16"));
         }
+        let row = self.row_bytes();
         if let Some(span) = self.swizzle.span().filter(|&span| row > span) {
             return Err(format!("a row of the box has {row} bytes, and its swizzle spans only {span}"));
         }

@@ -31,7 +31,7 @@ pub fn encode_tiled(context: &Context, tiled: Tiled) -> Result<TensorMap> {
     }
     let map = ours::TensorMap {
         address: tiled.address,
-        element: element(tiled.data_type)?,
+        element: element(tiled.data_type),
         dimensions: tiled.dimensions,
         swizzle: swizzle(tiled.swizzle)?,
         fills_with_nan: tiled.fill == Fill::NanRequestZeroFma,
@@ -55,8 +55,8 @@ fn check_capability(context: &Context) -> Result {
     Ok(())
 }
 
-fn element(data_type: DataType) -> Result<Element> {
-    Ok(match data_type {
+fn element(data_type: DataType) -> Element {
+    match data_type {
         DataType::Uint8 => Element::U8,
         DataType::Uint16 => Element::U16,
         DataType::Uint32 => Element::U32,
@@ -70,10 +70,10 @@ fn element(data_type: DataType) -> Result<Element> {
         DataType::Float32Ftz => Element::F32Ftz,
         DataType::Tfloat32 => Element::Tf32,
         DataType::Tfloat32Ftz => Element::Tf32Ftz,
-        DataType::U4Align8 | DataType::U4Align16 | DataType::U6Align16 => {
-            return Err(unsupported("a tensor of 4-bit or 6-bit elements"));
-        }
-    })
+        DataType::U4Align8 => Element::U4,
+        DataType::U4Align16 => Element::PaddedU4,
+        DataType::U6Align16 => Element::PaddedU6,
+    }
 }
 
 fn swizzle(swizzle: Swizzle) -> Result<ours::Swizzle> {

@@ -30,12 +30,7 @@ const FIELDS: &[(&str, Field)] = &[
     ("element_stride", Field::OfDimension(&layout::STEPS, B32)),
     (
         "elemtype",
-        Field::Mode {
-            at: layout::ELEMENT,
-            last: Element::ALL.len() as u64 + 2,
-            refused: &[13, 14, 15],
-            what: "a tensor of 4-bit or 6-bit elements",
-        },
+        Field::Mode { at: layout::ELEMENT, last: Element::ALL.len() as u64 - 1, refused: &[], what: "" },
     ),
     (
         "interleave_layout",

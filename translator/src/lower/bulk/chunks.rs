@@ -57,6 +57,12 @@ pub fn are_aligned(b: &mut Builder, numbers: &[Value]) -> Value {
     b.eq(excess, 0)
 }
 
+/// Whether so many bits make whole chunks.
+pub fn are_bits_aligned(b: &mut Builder, bits: Value) -> Value {
+    let excess = b.and(bits, 8 * CHUNK - 1);
+    b.eq(excess, 0)
+}
+
 /// Copies the bytes of a chunk that have a bit in the mask.
 pub fn copy_masked(b: &mut Builder, to: Pointer, from: Pointer, mask: Value) {
     let is_whole = b.eq(mask, WHOLE_CHUNK);

@@ -41,11 +41,13 @@ pub struct Map {
     pub is_valid: Value,
     pub tensor: Pointer,
     pub element: Value,
-    /// The logarithm of an element's size.
-    pub element_shift: Value,
+    pub element_bits: Value,
+    /// The elements that a chunk of shared memory holds.
+    pub chunk_elements: Value,
+    pub is_padded: Value,
     /// Each word of what a load gives outside the tensor.
     pub fill: Value,
-    /// The elements of the tensor's rows, and the bytes of the box's.
+    /// The elements of the tensor's rows, and the bytes of the box's in shared memory.
     pub width: Value,
     pub row_bytes: Value,
     /// The distance of the box's rows in shared memory.
@@ -92,8 +94,10 @@ impl Map {
             });
         }
 
-        let element_shift = element_shift(b, element);
-        let row_bytes = b.shl(box_width, element_shift);
+        let element_bits = look_up(b, element, Element::bits);
+        let shared_bits = look_up(b, element, Element::shared_bits);
+        let row_bits = b.mul(box_width, shared_bits);
+        let row_bytes = b.shr(row_bits, 3);
         let chunk = b.word(CHUNK);
         let span_shift = b.and(swizzle, 3);
         let span = b.shl(chunk, span_shift);
@@ -103,7 +107,8 @@ impl Map {
         let larger_pieces = b.unary(Unary::CountOnes, atomicity);
         let fills_with_nan = b.ne(fill_mode, 0);
         let fills_with_zero = b.not(fills_with_nan);
-        let is_float = b.above(element, Element::F16 as u64 - 1);
+        let floats: Vec<_> = Element::ALL.into_iter().filter(|element| element.is_float()).collect();
+        let is_float = is_among(b, element, &floats);
         let is_too_wide = b.above(row_bytes, pitch);
 
         let mut rules = vec![
@@ -114,8 +119,9 @@ impl Map {
             b.or(fills_with_zero, is_float),
             is_from_one_to(b, box_width, LONGEST_BOX),
             b.not(is_too_wide),
+            chunks::are_bits_aligned(b, row_bits),
         ];
-        let mut aligned = vec![address, row_bytes];
+        let mut aligned = vec![address];
         for dimension in &outer {
             rules.push(is_from_one_to(b, dimension.box_size, LONGEST_BOX));
             rules.push(is_from_one_to(b, dimension.step, LONGEST_STEP));
@@ -128,7 +134,9 @@ impl Map {
             is_valid: all(b, &rules),
             tensor: Pointer { access, address: addressing.device_address(b, address) },
             element,
-            element_shift,
+            element_bits,
+            chunk_elements: look_up(b, element, |element| 8 * CHUNK as u32 / element.shared_bits()),
+            is_padded: b.ne(element_bits, shared_bits),
             fill: b.bits_if(fills_with_nan, Type::I32, u64::from(NAN_FILL)),
             width: b.umin(width, MOST_ELEMENTS),
             row_bytes,
@@ -140,11 +148,7 @@ impl Map {
     }
 
     pub fn holds_any(&self, b: &mut Builder, elements: &[Element]) -> Value {
-        let set = b.word(elements.iter().map(|&element| 1 << element as u32).sum());
-        let position = b.and(self.element, 31);
-        let shifted = b.shr(set, position);
-        let bit = b.and(shifted, 1);
-        b.ne(bit, 0)
+        is_among(b, self.element, elements)
     }
 
     pub fn swizzle(&self, b: &mut Builder, address: Value) -> Value {
@@ -155,13 +159,26 @@ impl Map {
     }
 }
 
-/// From a table in one word, with two bits for each type.
-fn element_shift(b: &mut Builder, element: Value) -> Value {
-    let entry = |element: Element| u64::from(element.bytes().ilog2()) << (2 * element as u32);
-    let table = b.word(Element::ALL.into_iter().map(entry).sum());
-    let index = b.and(element, 15);
-    let position = b.shl(index, 1);
-    b.field(table, position, 2, false)
+fn is_among(b: &mut Builder, element: Value, elements: &[Element]) -> Value {
+    let set = b.word(elements.iter().map(|&element| 1 << element as u32).sum());
+    let position = b.and(element, 31);
+    let shifted = b.shr(set, position);
+    let bit = b.and(shifted, 1);
+    b.ne(bit, 0)
+}
+
+/// A property of a type of element, from a table with a byte for each type.
+fn look_up(b: &mut Builder, element: Value, property: impl Fn(Element) -> u32) -> Value {
+    let bytes = Element::ALL.map(|element| property(element) as u8);
+    let word_number = b.shr(element, 2);
+    let mut word = b.word(0);
+    for (number, &entries) in (0_u64..).zip(bytes.as_chunks().0) {
+        let is_this = b.eq(word_number, number);
+        word = b.select(is_this, u64::from(u32::from_le_bytes(entries)), word);
+    }
+    let in_word = b.and(element, 3);
+    let position = b.shl(in_word, 3);
+    b.field(word, position, 8, false)
 }
 
 fn is_known_swizzle(b: &mut Builder, swizzle: Value, atomicity: Value) -> Value {

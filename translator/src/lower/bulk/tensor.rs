@@ -26,6 +26,10 @@ pub(super) fn copy(b: &mut Builder, transfer: Transfer, coordinates: &[Value]) -
     let reductions = copy.reduction.map(|op| reductions(op, transfer.has_wide_atomics));
 
     let mut is_valid = b.and(map.is_valid, walk.is_valid);
+    if !is_load {
+        let can_store = b.not(map.is_padded);
+        is_valid = b.and(is_valid, can_store);
+    }
     if let Some(reductions) = &reductions {
         let elements: Vec<_> = reductions.iter().flat_map(|(_, elements)| elements.clone()).collect();
         let can_reduce = map.holds_any(b, &elements);
@@ -46,7 +50,7 @@ pub(super) fn copy(b: &mut Builder, transfer: Transfer, coordinates: &[Value]) -
             });
         });
     });
-    Outcome { is_valid, bytes: b.mul(walk.rows, map.row_bytes) }
+    Outcome { is_valid, bytes: walk.bytes(b) }
 }
 
 fn reductions(op: AtomicOp, has_wide_atomics: bool) -> Reductions {
@@ -61,7 +65,7 @@ fn reductions(op: AtomicOp, has_wide_atomics: bool) -> Reductions {
     reductions
 }
 
-/// A column that is rounded, or that the tensor's edge cuts, has a slower loop of its own.
+/// A column that is rounded or padded, or that the tensor's edge cuts, has a slower loop of its own.
 fn load(b: &mut Builder, map: &Map, walk: &Walk, column: &Column, rows: Share, batch: u64) {
     let rounds = map.holds_any(b, &[Element::Tf32, Element::Tf32Ftz]);
     let odd_bytes = b.and(column.bytes, CHUNK - 1);

@@ -1,7 +1,8 @@
 //! Finds the chunks of a box in both memories. A box is taken as a table, whose rows run through all its outer dimensions.
 //!
 //! Rows start at multiples of 16 bytes in both memories, and a swizzle keeps that many together. So a chunk is outside the
-//! tensor, or inside it up to some byte.
+//! tensor, or inside it up to some byte. One of padded elements is taken to end where its padding starts, and in the tensor
+//! it is aligned only to a word.
 
 use super::chunks::{self, Pointer};
 use super::map::{Map, OuterDimension, all};
@@ -49,8 +50,9 @@ impl<'a> Walk<'a> {
         coordinates: &'a [Value],
         has_four_rows: bool,
     ) -> Self {
-        let start = b.shl(coordinates[0], map.element_shift);
-        let mut rules = vec![chunks::are_aligned(b, &[tile.address, start])];
+        let start_bits = b.mul(coordinates[0], map.element_bits);
+        let mut rules =
+            vec![chunks::are_aligned(b, &[tile.address]), chunks::are_bits_aligned(b, start_bits)];
         let counts = if has_four_rows {
             rules.push(b.eq(map.outer[0].box_size, 1));
             vec![b.word(4)]
@@ -68,20 +70,29 @@ impl<'a> Walk<'a> {
         Walk { map, tile, coordinates, has_four_rows, counts, is_valid: all(b, &rules), columns, rows }
     }
 
+    /// Those of the whole box, without padding.
+    pub fn bytes(&self, b: &mut Builder) -> Value {
+        let chunks = b.mul(self.rows, self.columns);
+        let elements = b.mul(chunks, self.map.chunk_elements);
+        let bits = b.mul(elements, self.map.element_bits);
+        b.shr(bits, 3)
+    }
+
     pub fn column(&self, b: &mut Builder, number: Value) -> Column {
         let map = self.map;
         let byte = b.shl(number, CHUNK_SHIFT);
-        let distance = b.shr(byte, map.element_shift);
+        let distance = b.mul(number, map.chunk_elements);
         let coordinate = b.add(self.coordinates[0], distance);
         let wide_coordinate = b.widen(coordinate);
-        let offset = b.shl(wide_coordinate, map.element_shift);
+        let wide_element_bits = b.widen(map.element_bits);
+        let offset_bits = b.mul(wide_coordinate, wide_element_bits);
+        let offset = b.shr(offset_bits, 3);
 
         let is_inside = b.below(coordinate, map.width);
         let elements_left = b.sub(map.width, coordinate);
-        // The first limit keeps the shift from wrapping around.
-        let elements = b.umin(elements_left, CHUNK);
-        let bytes_left = b.shl(elements, map.element_shift);
-        let bytes = b.umin(bytes_left, CHUNK);
+        let elements = b.umin(elements_left, map.chunk_elements);
+        let bits = b.mul(elements, map.element_bits);
+        let bytes = b.shr(bits, 3);
         Column {
             shared: self.tile.plus(b, byte),
             global: map.tensor.plus(b, offset),

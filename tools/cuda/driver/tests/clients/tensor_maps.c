@@ -86,7 +86,7 @@ TEST(what_breaks_a_rule_is_refused) {
   ENCODING_FAILS(INVALID_VALUE, t.box[0] = 16; t.swizzle = SWIZZLE_32);
   ENCODING_FAILS(INVALID_VALUE, t.fill = FILL_WITH_NAN);
   ENCODING_FAILS(NOT_SUPPORTED, t.interleave = 1);
-  ENCODING_FAILS(NOT_SUPPORTED, t.type = PACKED_4_BITS);
+  ENCODING_FAILS(INVALID_VALUE, t.type = PACKED_4_BITS);
   CHECK(encode(NULL, three_rows_of_five(tensor)) == INVALID_VALUE);
   FAILS(INVALID_VALUE, cuTensorMapReplaceAddress, maps, tensor);
 }
