@@ -67,13 +67,15 @@ impl Special {
                 _ => None,
             };
         }
-        let numbered = |prefix, count| {
-            name.strip_prefix(prefix)?.trim_end_matches("_64").parse::<usize>().ok().filter(|&n| n < count)
+        let numbered = |prefix: &str, count: usize, suffix: &str| {
+            let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
+            (0..count).find(|number| number.to_string() == digits)
         };
-        Some(match (name, numbered("%envreg", 32)) {
+        let counter = numbered("%pm", 8, "").or(numbered("%pm", 8, "_64"));
+        Some(match (name, numbered("%envreg", 32, "")) {
             // NVIDIA's OpenCL reads the number of groups here. The others hold offsets, which are zero.
             (_, Some(number @ 6..=8)) => Special::GridSize([Axis::X, Axis::Y, Axis::Z][number - 6]),
-            (_, number) if number.or(numbered("%pm", 8)).is_some() => Special::Fixed(0),
+            (_, number) if number.or(counter).is_some() => Special::Fixed(0),
             ("%laneid", _) => Special::LaneId,
             ("%warpid", _) => Special::WarpId,
             ("%dynamic_smem_size", _) => Special::DynamicSharedSize,

@@ -4,7 +4,7 @@
 //! Communication Instructions".
 
 use super::memory::Qualifiers;
-use super::{Decoder, bulk, mbarrier, tensor_map};
+use super::{Decoder, bulk, hints, mbarrier, tensor_map};
 use crate::Type::*;
 use crate::diagnostic::Result;
 use crate::parse::OperandKind;
@@ -33,13 +33,20 @@ pub fn cp(d: &mut Decoder) -> Result<Op> {
     if d.flag("mbarrier") && d.flag("arrive") {
         return mbarrier::arrive_after_copies(d);
     }
+    let bypasses_l1 = d.one_of(&[("ca", false), ("cg", true)]);
+    hints::skip(d, hints::PREFETCH_SIZES);
     let to = Qualifiers::take(d, &[Order::Weak]);
     let from = Qualifiers::take(d, &[Order::Weak]);
     if (to.space, from.space) != (Some(Space::Shared), Some(Space::Global)) {
         return Err(d.missing("`.shared.global`"));
     }
+    let bypasses_l1 = bypasses_l1.ok_or_else(|| d.missing("`.ca` or `.cg`"))?;
     let accesses = (to.address(d)?, from.address(d)?);
-    let bytes = d.immediate(|bytes| matches!(bytes, 4 | 8 | 16), "4, 8 or 16")?;
+    let bytes = if bypasses_l1 {
+        d.immediate(|bytes| bytes == 16, "16")?
+    } else {
+        d.immediate(|bytes| matches!(bytes, 4 | 8 | 16), "4, 8 or 16")?
+    };
     let next_type = d.operands.as_slice().first().map(|operand| match operand.kind {
         OperandKind::Register(id) | OperandKind::Negated(id) => d.module.registers[id].ty,
         _ => U32,

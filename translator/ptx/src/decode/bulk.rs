@@ -188,31 +188,31 @@ fn prefetch(d: &mut Decoder) -> Result<Op> {
         return Err(d.missing("`.L2.global`"));
     }
     let has_cache_policy = d.one_of(&[("L2::cache_hint", true), ("L2::evict_last", false)]) == Some(true);
-    advised_memory(d, tensor)?;
+    advised_range(d, tensor)?;
     skip_cache_policy(d, has_cache_policy).map(|()| Op::Hint)
 }
 
-/// The modifiers after `applypriority.async`.
-pub fn apply_priority(d: &mut Decoder) -> Result<Op> {
+/// The rest of `applypriority.async`.
+pub fn applypriority(d: &mut Decoder) -> Result<Op> {
     refuse_modifiers(d)?;
-    d.require("bulk")?;
     let tensor = Tensor::take(d, "tile::gather4")?;
     d.flag("global");
+    d.require("bulk")?;
     d.require("bulk_group")?;
-    d.require("L2::evict_normal")?;
-    advised_memory(d, tensor).map(|()| Op::Hint)
+    advised_range(d, tensor).map(|()| Op::Hint)
 }
 
-/// Takes the operands that tell a cache which box or which bytes are meant.
-fn advised_memory(d: &mut Decoder, tensor: Option<Tensor>) -> Result<()> {
+/// Takes the operands that tell which global memory a hint is about.
+fn advised_range(d: &mut Decoder, tensor: Option<Tensor>) -> Result<()> {
     if let Some(tensor) = tensor {
         let mut coordinates = Vec::new();
         tensor.map(d, &mut coordinates)?;
-        return coordinates.iter().try_for_each(|coordinate| d.push_source(coordinate, U32));
+        coordinates.iter().try_for_each(|coordinate| d.push_source(coordinate, U32))
+    } else {
+        d.address(Some(Space::Global))?;
+        d.source(U32)?;
+        check_size(d)
     }
-    d.address(Some(Space::Global))?;
-    d.source(U32)?;
-    check_size(d)
 }
 
 /// The modifiers of a tensor copy.

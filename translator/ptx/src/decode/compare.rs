@@ -24,11 +24,16 @@ pub fn set(d: &mut Decoder) -> Result<Op> {
     let result = d.ty(&[U16, S16, U32, S32, F32, F16, Bf16, F16x2, Bf16x2, U16x2, S16x2, U8x4, S8x4])?;
     // Packed integers name one type, for the result too.
     let ty = if is_packed_integer(result) { result } else { compared_type(d)? };
+    // The result is never subnormal, so `.ftz` matters only for sources that are floats.
+    if result == F16 && !matches!(ty.lane(), F16 | Bf16 | F32) && d.flag("ftz") && ty == F64 {
+        return Err(d.unsupported().help("the manual does not say whether that flushes an f64"));
+    }
     let op = comparison(d, ty)?;
     let fits = match (result.format(), ty.lanes()) {
         (None, 2) => result.bits() == 32,
         (Some(_), 2) => result == ty,
         (None, _) => result.bits() == 32 || matches!(ty, F16 | Bf16),
+        (Some(_), _) if result == F32 => !matches!(ty, F16 | Bf16),
         (Some(_), _) => result.lanes() == 1,
     };
     if !fits {

@@ -38,10 +38,9 @@ pub fn brx(d: &mut Decoder) -> Result<Op> {
     Ok(Op::BranchIndexed { first, count: labels.len() })
 }
 
-/// `ret` and `exit`
-pub fn leave(d: &mut Decoder, op: Op) -> Result<Op> {
+pub fn ret(d: &mut Decoder) -> Result<Op> {
     d.flag("uni");
-    Ok(op)
+    Ok(Op::Return)
 }
 
 pub fn call(d: &mut Decoder) -> Result<Op> {
@@ -154,15 +153,4 @@ fn passed(d: &Decoder, actual: &Operand, formal: Parameter) -> Result<(Type, Opt
         (OperandKind::Variable(..), _) | (_, None) => Err(d.expected(actual, "a `.param` variable")),
         (_, Some(ty)) => Ok((ty, None)),
     }
-}
-
-/// `nanosleep`, which the manual allows to take no time; `pmevent`; and `setmaxnreg`.
-pub fn hint(d: &mut Decoder) -> Result<Op> {
-    d.modifiers.retain(|modifier| !["mask", "inc", "dec", "sync", "aligned", "u32"].contains(&modifier.name));
-    d.source(Type::U32).map(|()| Op::Hint)
-}
-
-/// A launch starts only when those before it have ended.
-pub fn griddepcontrol(d: &mut Decoder) -> Result<Op> {
-    d.one_of(&[("launch_dependents", Op::Hint), ("wait", Op::Hint)]).ok_or_else(|| d.missing("`.wait`"))
 }

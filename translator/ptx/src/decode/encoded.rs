@@ -49,9 +49,8 @@ pub fn multiply(d: &mut Decoder) -> Result<Op> {
     d.check_modifiers()?;
 
     let row_bits = k.saturating_mul(factors[0].bits());
-    let has_two_sizes = narrow.is_none() && !matches!(factors[0], E4m3 | E5m2);
     let is_long = is_sparse && row_bits == 2 * ROW_BITS;
-    let has_depth = is_long || (row_bits == ROW_BITS && (has_two_sizes || !is_sparse));
+    let has_depth = is_long || (row_bits == ROW_BITS && (narrow.is_none() || !is_sparse));
     if [m, n] != [16, 8] || !has_depth || by_columns != [false, true] {
         return Err(Problem::invalid(
             d.span,

@@ -1,11 +1,11 @@
 //! Texture and surface instructions.
 
-use super::Decoder;
-use super::memory::{Qualifiers, lanes};
+use super::memory::lanes;
+use super::{Decoder, hints};
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
 use crate::parse::{Operand, OperandKind};
-use crate::{AtomicOp, Level, Op, Order, Outside, Sampling, SurfaceAccess, SurfaceOp, Type};
+use crate::{AtomicOp, Keyword, Level, Op, Outside, Query, Sampling, SurfaceAccess, SurfaceOp, Type};
 
 #[derive(Clone, Copy)]
 struct Geometry {
@@ -73,8 +73,11 @@ fn first_items<'o>(d: &Decoder, operand: &'o Operand, count: usize) -> Result<&'
 
 /// `tex` and `tld4`. PTX ISA, "Texture Instructions".
 pub fn tex(d: &mut Decoder) -> Result<Op> {
-    let geometry = Geometry::take(d)?;
     let is_gather = d.opcode() == "tld4";
+    if !is_gather && (d.has("2dms") || d.has("a2dms")) {
+        return Err(d.unsupported().help("no texture here has several samples"));
+    }
+    let geometry = Geometry::take(d)?;
     let ty = d.ty(if is_gather { &[U32, S32, F32] } else { &[U32, S32, F32, F16, F16x2] })?;
     let coordinate = d.ty(if is_gather || geometry.is_cube { &[F32] } else { &[S32, F32] })?;
     let gathers = if is_gather { Some(gathered_channel(d, geometry)?) } else { None };
@@ -122,8 +125,25 @@ fn gathered_channel(d: &mut Decoder, geometry: Geometry) -> Result<u32> {
 
 /// `txq` and `suq`
 pub fn query(d: &mut Decoder) -> Result<Op> {
-    let (ty, has_level) = (d.ty(&[B32])?, d.flag("level"));
-    let query = d.keyword().ok_or_else(|| d.missing("a question, such as `.width`"))?;
+    use Query::*;
+    let ty = d.ty(&[B32])?;
+    let is_texture = d.opcode() == "txq";
+    let has_level = is_texture && d.flag("level");
+    let applies = |query: &Query| match query {
+        Width | Height | Depth => true,
+        Layers | ChannelType | ChannelOrder => !has_level,
+        IsLinear => !is_texture,
+        NormalizedCoordinates
+        | ForceUnnormalized
+        | Filter
+        | AddressX
+        | AddressY
+        | AddressZ
+        | Levels
+        | Samples => is_texture && !has_level,
+    };
+    let query = d.take(|name| Query::from_name(name).filter(applies));
+    let query = query.ok_or_else(|| d.missing("a question, such as `.width`"))?;
     d.signature(ty, &[])?;
     d.address(None)?;
     if has_level {
@@ -140,15 +160,21 @@ pub fn surface(d: &mut Decoder) -> Result<Op> {
     if geometry.is_cube {
         return Err(Problem::invalid(d.span, "the faces of a cube are the layers of an `.a2d` surface"));
     }
-    Qualifiers::take(d, &[Order::Weak]);
     let (op, types): (_, &[_]) = match d.opcode() {
-        "suld" if by_sample => return Err(d.unsupported()),
-        "suld" => (SurfaceOp::Load, &[B8, B16, B32, B64]),
-        "sust" => (SurfaceOp::Store, if by_sample { &[B32] } else { &[B8, B16, B32, B64] }),
+        "suld" if by_sample => return Err(d.unsupported().help("`suld.b` reads a sample's bytes")),
+        "suld" => {
+            hints::skip(d, &["ca", "cg", "cs", "cv"]);
+            (SurfaceOp::Load, &[B8, B16, B32, B64])
+        }
+        "sust" if by_sample => (SurfaceOp::Store, &[B32]),
+        "sust" => {
+            hints::skip(d, hints::STORE_OPERATORS);
+            (SurfaceOp::Store, &[B8, B16, B32, B64])
+        }
         _ => {
             let op = d.one_of(&[("add", Add), ("min", Minimum), ("max", Maximum), ("and", And), ("or", Or)]);
             let op = op.ok_or_else(|| d.missing("an operation, such as `.add`"))?;
-            (SurfaceOp::Reduce(op), &[U32, S32, B32, U64, S64, B64])
+            (SurfaceOp::Reduce(op), reduced_types(op, by_sample))
         }
     };
     let ty = d.ty(types)?;
@@ -164,4 +190,16 @@ pub fn surface(d: &mut Decoder) -> Result<Op> {
         d.vector(ty, count)?;
     }
     Ok(Op::Surface(SurfaceAccess { op, dimensions: geometry.dimensions, by_sample, outside }))
+}
+
+fn reduced_types(op: AtomicOp, by_sample: bool) -> &'static [Type] {
+    let is_extreme = matches!(op, AtomicOp::Minimum | AtomicOp::Maximum);
+    match by_sample {
+        // The manual's syntax has only untyped bits here, but its examples have integers.
+        true if is_extreme => &[B32, B64, U32, S32],
+        true => &[B32, U32, S32],
+        false if is_extreme => &[U32, S32, U64, S64],
+        false if op == AtomicOp::Add => &[U32, S32, U64],
+        false => &[B32],
+    }
 }

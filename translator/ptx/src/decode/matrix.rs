@@ -62,6 +62,9 @@ pub fn multiply(d: &mut Decoder) -> Result<Op> {
         [sum, a, b, addend] => [a, b, addend, sum],
         _ => return Err(d.missing("the types of D, A, B and C")),
     };
+    if is_wmma && elements[0] == F16 && d.module.header.version < (6, 5) && d.has("satfinite") {
+        return Err(d.unsupported().help("PTX 6.5 has dropped `.satfinite` on products of floats"));
+    }
     let saturate = elements[3] == S32 && d.flag("satfinite");
     let rounding = if elements[3] == F64 { d.keyword() } else { None }.unwrap_or(Rounding::Nearest);
     let logic = match elements[0] == B1 && d.flag("popc") {
@@ -79,7 +82,10 @@ pub fn multiply(d: &mut Decoder) -> Result<Op> {
     });
     // Only `mma.m8n8k4` may add to f16 and give f32.
     let sums_suit = is_wmma || elements[2] == elements[3] || (has_quad_pairs && elements[2] == F16);
-    if !exists || !sums_suit || !(is_wmma || has_quad_pairs || by_columns == [false, true]) {
+    let has_any_layout = has_quad_pairs || (is_wmma && elements[0].bits() >= 8);
+    let layouts_suit = has_any_layout || by_columns == [false, true];
+    let factors_suit = !is_wmma || elements[0] == elements[1];
+    if !(exists && sums_suit && layouts_suit && factors_suit) {
         return Err(no_such_form(d));
     }
     let shape = Shape { m: size[0], n: size[1], k: size[2] };

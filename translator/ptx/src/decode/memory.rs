@@ -5,7 +5,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Decoder, asynchronous};
+use super::{Decoder, asynchronous, hints};
 use crate::Type::*;
 use crate::diagnostic::{Problem, Result};
 use crate::parse::{Operand, OperandKind};
@@ -16,14 +16,6 @@ use crate::{
 
 const TYPES: [Type; 17] =
     [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F16, F16x2, F32, F64];
-
-/// Advice to caches, which changes no result.
-#[rustfmt::skip]
-const HINTS: &[&str] = &[
-    "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1", "L2", "L1::evict_normal", "L1::evict_unchanged",
-    "L1::evict_first", "L1::evict_last", "L1::no_allocate", "L2::evict_normal", "L2::evict_unchanged",
-    "L2::evict_first", "L2::evict_last", "L2::64B", "L2::128B", "L2::256B",
-];
 
 /// The modifiers that loads, stores and atomics share.
 pub struct Qualifiers {
@@ -47,9 +39,9 @@ impl Qualifiers {
         let is_mmio = matches!(d.opcode(), "ld" | "st") && d.flag("mmio");
         let order = if order == Order::Relaxed && is_mmio { Order::Volatile } else { order };
         let scope = if order.is_strong() { d.keyword() } else { None };
-        d.modifiers.retain(|modifier| !HINTS.contains(&modifier.name));
         let space = d.keyword();
-        let has_cache_policy = d.flag("L2::cache_hint");
+        let has_cache_policy =
+            matches!(d.opcode(), "ld" | "st" | "atom" | "red" | "cp") && d.flag("L2::cache_hint");
         Qualifiers { space, order, scope: scope.unwrap_or(Scope::Device), has_cache_policy }
     }
 
@@ -83,8 +75,13 @@ fn refuse_wide_atomic(d: &Decoder, ty: Type, order: Order) -> Result<()> {
 pub fn load(d: &mut Decoder) -> Result<Op> {
     let ty = d.ty(&TYPES)?;
     let lanes = lanes(d);
-    let orders = [Order::Weak, Order::ReadOnly, Order::Volatile, Order::Relaxed, Order::Acquire];
-    let qualifiers = Qualifiers::take(d, &orders);
+    let qualifiers = if d.opcode() == "ldu" {
+        Qualifiers::take(d, &[Order::Weak])
+    } else {
+        hints::skip_caching(d, hints::LOAD_OPERATORS);
+        hints::skip(d, hints::PREFETCH_SIZES);
+        Qualifiers::take(d, &[Order::Weak, Order::ReadOnly, Order::Volatile, Order::Relaxed, Order::Acquire])
+    };
     refuse_wide_atomic(d, ty, qualifiers.order)?;
     let results = d.next()?;
     let access = qualifiers.address(d)?;
@@ -102,6 +99,7 @@ pub fn store(d: &mut Decoder) -> Result<Op> {
     }
     let ty = d.ty(&TYPES)?;
     let lanes = lanes(d);
+    hints::skip_caching(d, hints::STORE_OPERATORS);
     let qualifiers = Qualifiers::take(d, &[Order::Weak, Order::Volatile, Order::Relaxed, Order::Release]);
     refuse_wide_atomic(d, ty, qualifiers.order)?;
     let access = qualifiers.address(d)?;
@@ -220,32 +218,6 @@ pub fn atomic(d: &mut Decoder) -> Result<Op> {
     }
     qualifiers.skip_cache_policy(d)?;
     Ok(Op::Atomic(op, access))
-}
-
-/// `prefetch`, `prefetchu`, `applypriority` and `discard`
-pub fn advise(d: &mut Decoder) -> Result<Op> {
-    if d.opcode() == "prefetch" && d.flag("L1::32B") && !d.flag("valid_addr") {
-        return Err(d.missing("`.valid_addr`"));
-    }
-    if d.opcode() == "prefetch" {
-        d.flag("tensormap");
-    }
-    Qualifiers::take(d, &[Order::Weak]).address(d)?;
-    if !d.opcode().starts_with("prefetch") {
-        d.source(U32)?;
-    }
-    Ok(Op::Hint)
-}
-
-/// A policy is opaque, and only advises caches.
-pub fn createpolicy(d: &mut Decoder) -> Result<Op> {
-    d.one_of(&[("fractional", ()), ("range", ()), ("cvt", ())]);
-    Qualifiers::take(d, &[Order::Weak]);
-    let ty = d.ty(&[B64])?;
-    d.signature(ty, &[])?;
-    d.operands.by_ref().take(3).for_each(drop);
-    d.constant(ty, 0);
-    Ok(Op::Move)
 }
 
 /// `alloca`, `stacksave` and `stackrestore`

@@ -12,6 +12,7 @@ mod control;
 mod convert;
 mod encoded;
 mod float;
+mod hints;
 mod image;
 mod integer;
 mod matrix;
@@ -191,16 +192,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn misplaced(&self, modifier: &Modifier) -> Problem {
-        let name = modifier.name;
-        let spelling = self.spelling();
-        if table::UNSUPPORTED_MODIFIERS.contains(&name) {
-            Problem::unsupported(modifier.span, format_args!("`.{name}` in `{spelling}`"))
-        } else {
-            Problem::invalid(
-                modifier.span,
-                format!("unknown or misplaced modifier `.{name}` in `{spelling}`"),
-            )
-        }
+        let message = format!("unknown or misplaced modifier `.{}` in `{}`", modifier.name, self.spelling());
+        Problem::invalid(modifier.span, message)
     }
 
     fn mismatched_types(&self) -> Problem {

@@ -80,6 +80,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn typed_source(&self, operand: &Operand, ty: Type) -> Result<Source> {
+        self.refuse_truncated(operand, ty, 1)?;
         let kind = match operand.kind {
             OperandKind::Register(register) => {
                 SourceKind::Register(self.fitting(register, ty, operand.span)?)
@@ -106,6 +107,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn push_result(&mut self, operand: &Operand, ty: Type) -> Result<()> {
+        self.refuse_truncated(operand, ty, 1)?;
         let kind = match operand.kind {
             OperandKind::Register(register) => {
                 DestinationKind::Register(self.fitting(register, ty, operand.span)?)
@@ -143,12 +145,28 @@ impl Decoder<'_> {
             OperandKind::Vector(items) => items,
             _ => std::slice::from_ref(operand),
         };
+        self.refuse_truncated(operand, ty, lanes)?;
         let piece = match (lanes, items.len()) {
             (wanted, written) if wanted == written && ty != Type::B128 => Some(ty),
             (1, pieces @ (2 | 4)) => Type::of_bits(ty.bits() / pieces as u32),
             _ => None,
         };
         Ok((items, piece.ok_or_else(|| self.expected(operand, &format!("{lanes} values")))?))
+    }
+
+    /// A register of 128 bits is held as its halves, which must not be taken for the pieces of a narrower value.
+    fn refuse_truncated(&self, operand: &Operand, ty: Type, lanes: usize) -> Result<()> {
+        if let OperandKind::Vector(items) = &operand.kind
+            && let [Operand { kind: OperandKind::Register(low), .. }, _] = items[..]
+            && self.module.registers[low].ty.bits() == 64
+            && self.wide_registers
+            && lanes == 1
+            && ty != Type::B128
+        {
+            let what = format_args!("a register of 128 bits in `{}`", self.spelling());
+            return Err(Problem::unsupported(operand.span, what).help("split or join it with `mov.b128`"));
+        }
+        Ok(())
     }
 
     /// Takes `[base + offset]` as the next source. Returns the space of the access and the offset.

@@ -1,5 +1,6 @@
 //! What the manual forbids of modifiers and registers that are each allowed, and would do no harm here.
 
+use super::hints::{L1_PRIORITIES, L2_PRIORITIES, LOAD_OPERATORS, PREFETCH_SIZES, STORE_OPERATORS};
 use super::{Decoder, Modifier};
 use crate::diagnostic::{Problem, Result};
 use crate::{Keyword, Op, SourceKind, Space, Type};
@@ -7,7 +8,6 @@ use crate::{Keyword, Op, SourceKind, Space, Type};
 const SCOPES: &[&str] = &["cta", "cluster", "gpu", "sys"];
 /// Those that need a scope in `ld` and `st`.
 const SCOPED_ORDERS: &[&str] = &["relaxed", "acquire", "release"];
-const CACHE_OPERATORS: &[&str] = &["ca", "cg", "cs", "lu", "cv", "wb", "wt"];
 const VECTORS: &[&str] = &["v2", "v4", "v8"];
 
 impl<'a> Decoder<'a> {
@@ -27,6 +27,19 @@ impl<'a> Decoder<'a> {
         Err(Problem::invalid(modifier.span, message))
     }
 
+    /// Each of these must be there.
+    fn demand(&self, names: &[&str]) -> Result<()> {
+        let Some(name) = names.iter().find(|name| !self.has(name)) else { return Ok(()) };
+        Err(Problem::invalid(self.span, format!("`{}` needs `.{name}`", self.spelling())))
+    }
+
+    /// Any state space that is named must be one of these.
+    fn confine(&self, spaces: &[Space]) -> Result<()> {
+        let is_other = |name| Space::from_name(name).is_some_and(|space| !spaces.contains(&space));
+        let other = self.modifiers.iter().find(|modifier| is_other(modifier.name));
+        other.map_or(Ok(()), |modifier| Err(self.misplaced(modifier)))
+    }
+
     fn named_space(&self) -> Option<Space> {
         self.modifiers.iter().find_map(|modifier| Space::from_name(modifier.name))
     }
@@ -40,45 +53,59 @@ impl<'a> Decoder<'a> {
 pub fn check_modifiers(d: &Decoder) -> Result<()> {
     match d.opcode() {
         // These are instructions of their own.
-        "st" | "red" if d.has("async") || d.has("bulk") => Ok(()),
-        "ld" => d.forbid(&["wb", "wt"]).and_then(|()| check_load_or_store(d)),
-        "ldu" => d
-            .forbid(CACHE_OPERATORS)
-            .and_then(|()| d.forbid(SCOPED_ORDERS))
-            .and_then(|()| check_load_or_store(d)),
-        "st" => d.forbid(&["ca", "lu", "cv"]).and_then(|()| check_load_or_store(d)),
+        "st" | "red" if d.has("async") => Ok(()),
+        "st" if d.has("bulk") => d.forbid(&["L2::cache_hint", "mmio"]),
+        "ld" | "st" => check_load_or_store(d),
+        "ldu" => d.confine(&[Space::Global]).and_then(|()| check_vector(d)),
         "atom" => check_atomic(d),
         "red" => d.forbid(&["acquire", "acq_rel", "cas", "exch"]).and_then(|()| check_atomic(d)),
+        "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => check_matrix(d),
+        "bar" => d.forbid(&["aligned"]),
+        "barrier" => d.forbid(&["warp"]),
         "membar" => d.forbid(&["gpu", "cluster"]),
-        "fence" => d.forbid(&["gl"]),
+        "fence" => {
+            let restrictions =
+                ["mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"];
+            d.forbid(&["gl"]).and_then(|()| d.couple(&restrictions, &["cluster"]))
+        }
         _ => Ok(()),
     }
 }
 
 fn check_load_or_store(d: &Decoder) -> Result<()> {
-    d.forbid(&["L1", "L2", "gl"])?;
+    d.forbid(&["gl"])?;
     d.couple(SCOPED_ORDERS, SCOPES)?;
     d.couple(SCOPES, SCOPED_ORDERS)?;
     d.couple(&["mmio"], &["sys"])?;
     d.couple(&["nc"], &["global"])?;
-    if d.has("volatile") || d.find(SCOPED_ORDERS).is_some() {
-        d.forbid(CACHE_OPERATORS)?;
+    if d.has("nc") {
+        d.forbid(&["lu", "cv"])?;
     }
-    if let Some(second) =
-        d.modifiers.iter().filter(|modifier| CACHE_OPERATORS.contains(&modifier.name)).nth(1)
-    {
-        return Err(d.misplaced(second));
+    if d.has("volatile") || d.find(SCOPED_ORDERS).is_some() {
+        d.forbid(LOAD_OPERATORS)?;
+        d.forbid(STORE_OPERATORS)?;
+    }
+    if d.has("volatile") || d.has("mmio") {
+        d.confine(&[Space::Global, Space::Shared, Space::Cluster, Space::Local])?;
+        d.forbid(L1_PRIORITIES)?;
+        d.forbid(L2_PRIORITIES)?;
+        d.forbid(&["L2::cache_hint"])?;
     }
     if d.has("mmio") {
         d.forbid(VECTORS)?;
     }
     if !d.is_global_or_generic() {
-        d.forbid(&["mmio", "proxy::readonly", "L2::cache_hint", "L2::64B", "L2::128B", "L2::256B"])?;
+        d.forbid(&["mmio", "proxy::readonly", "L2::cache_hint"])?;
+        d.forbid(PREFETCH_SIZES)?;
     }
     if matches!(d.named_space(), Some(Space::Local | Space::Const | Space::Param)) {
         d.forbid(SCOPED_ORDERS)?;
     }
-    // A vector has at most 128 bits, or in global memory 256 of words or double words.
+    check_vector(d)
+}
+
+/// A vector has at most 128 bits, or in global memory 256 of words or double words.
+fn check_vector(d: &Decoder) -> Result<()> {
     match d.peek_type().map(Type::bits) {
         Some(32 | 64) if d.has("v2") => Ok(()),
         Some(32) if d.is_global_or_generic() => Ok(()),
@@ -90,12 +117,22 @@ fn check_load_or_store(d: &Decoder) -> Result<()> {
 }
 
 fn check_atomic(d: &Decoder) -> Result<()> {
-    d.forbid(CACHE_OPERATORS)?;
-    d.forbid(&["L1", "L2", "gl"])?;
+    d.forbid(&["gl"])?;
     if !d.is_global_or_generic() {
         d.forbid(VECTORS)?;
+        d.forbid(&["L2::cache_hint"])?;
     }
     if d.peek_type().is_some_and(|ty| ty.bits() > 16) { d.forbid(&["v8"]) } else { Ok(()) }
+}
+
+fn check_matrix(d: &Decoder) -> Result<()> {
+    d.forbid(&["weak"])?;
+    if d.opcode() != "wmma" {
+        return d.demand(&["sync", "aligned"]).and_then(|()| d.confine(&[Space::Shared]));
+    }
+    // Before PTX 6.3, `.aligned` was implied.
+    d.demand(if d.module.header.version < (6, 3) { &["sync"] } else { &["sync", "aligned"] })?;
+    d.confine(&[Space::Global, Space::Shared])
 }
 
 /// Arithmetic takes no register that is declared for the other kind of number (9.4, "Type Information for

@@ -1,7 +1,7 @@
 //! Every opcode of the PTX manual: those that are decoded, and those that are refused by name.
 
 use super::{
-    Decode, Decoder, asynchronous, bits, bulk, cluster, compare, control, convert, encoded, float, image,
+    Decode, Decoder, asynchronous, bits, cluster, compare, control, convert, encoded, float, hints, image,
     integer, matrix, mbarrier, memory, mixed, signalling, sparsity, tensor_map, tensor_memory, video, warp,
     warpgroup,
 };
@@ -94,9 +94,6 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "red" => |d| if d.flag("async") { signalling::reduce(d) } else { memory::atomic(d) },
         "cvta" => memory::cvta,
         "isspacep" => memory::isspacep,
-        "prefetch" | "prefetchu" | "discard" => memory::advise,
-        "applypriority" => |d| if d.flag("async") { bulk::apply_priority(d) } else { memory::advise(d) },
-        "createpolicy" => memory::createpolicy,
         "alloca" | "stacksave" | "stackrestore" => memory::stack,
         "membar" => memory::membar,
         "fence" => memory::fence,
@@ -128,11 +125,19 @@ pub fn find(opcode: &str) -> Option<Decode> {
         "bra" => control::bra,
         "brx" => control::brx,
         "call" => control::call,
-        "ret" => |d| control::leave(d, Op::Return),
-        "exit" => |d| control::leave(d, Op::Exit),
+        "ret" => control::ret,
+        "exit" => |_| Ok(Op::Exit),
         "trap" | "brkpt" => |_| Ok(Op::Trap),
-        "nanosleep" | "pmevent" | "setmaxnreg" => control::hint,
-        "griddepcontrol" => control::griddepcontrol,
+
+        "prefetch" => hints::prefetch,
+        "prefetchu" => hints::prefetchu,
+        "applypriority" => hints::applypriority,
+        "discard" => hints::discard,
+        "createpolicy" => hints::createpolicy,
+        "nanosleep" => hints::nanosleep,
+        "pmevent" => hints::pmevent,
+        "setmaxnreg" => hints::setmaxnreg,
+        "griddepcontrol" => hints::griddepcontrol,
         _ => return None,
     })
 }
@@ -142,12 +147,4 @@ pub const UNSUPPORTED_OPCODES: &[(&str, &str)] = &[
     ("fabric", "Vulkan has no fabric between devices"),
     ("istypep", "the handle of a texture, a sampler or a surface does not tell which it is"),
     ("multimem", "Vulkan has no addresses that stand for the memory of several devices"),
-];
-
-/// Modifiers that the manual gives to some decoded opcode, and that have no translation there.
-#[rustfmt::skip]
-pub const UNSUPPORTED_MODIFIERS: &[&str] = &[
-    "2dms", "a2dms", "b128", "bf16", "bf16x2", "e2m1x2", "e2m3x2", "e3m2x2", "e4m3x2",
-    "e5m2x2", "f16", "f16x2", "f32x2", "noftz", "oob", "pzo", "relu", "rs", "s16x2", "satfinite", "tf32", "u16x2",
-    "ue8m0x2",
 ];

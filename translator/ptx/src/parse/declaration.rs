@@ -80,7 +80,9 @@ impl<'a> Parser<'a> {
             managed |= self.attribute()?;
             let cursor = &mut self.cursor;
             let span = cursor.span();
-            if let Some(element) = cursor.eat_keyword::<Type>() {
+            if kind.is_none()
+                && let Some(element) = cursor.eat_keyword::<Type>()
+            {
                 if element == Type::Tf32 || element.narrow().is_some() {
                     let problem =
                         Problem::invalid(span, format!("nothing can be declared `.{}`", element.name()));
@@ -107,14 +109,21 @@ impl<'a> Parser<'a> {
                 }
 
                 ".ptr" => describes_pointee = true,
-                ".v2" => lanes = 2,
-                ".v4" => lanes = 4,
+                ".v2" if lanes == 1 => lanes = 2,
+                ".v4" if lanes == 1 => lanes = 4,
                 ".texref" => kind = Some(VariableKind::Texture),
                 ".samplerref" => kind = Some(VariableKind::Sampler(Sampler::default())),
                 ".surfref" => kind = Some(VariableKind::Surface),
                 _ => break,
             }
             cursor.advance();
+        }
+        if let Some(VariableKind::Data { element, .. }) = kind
+            && lanes > 1
+            && (element == Type::Pred || element.bits() * lanes > 128)
+        {
+            let message = "a vector has at most 128 bits, and no predicates";
+            return Err(Problem::invalid(self.cursor.since(start), message));
         }
         let kind = if is_old_texture { Some(VariableKind::Texture) } else { kind };
         Ok(Prefix {

@@ -93,17 +93,24 @@ impl Parser<'_> {
         loop {
             match self.cursor.peek() {
                 "{" | ";" => return check_clusters(function),
+                ".reqntid" | ".maxntid" if !function.is_kernel => {
+                    return Err(Problem::invalid(self.cursor.span(), "only a kernel has a block size"));
+                }
                 ".reqntid" => function.required_block = Some(self.directive_numbers()?),
                 ".maxntid" => {
                     function.max_threads =
                         Some(self.directive_numbers()?.into_iter().fold(1, u32::saturating_mul));
                 }
+                ".noreturn" if function.is_kernel || !function.results.is_empty() => {
+                    let message = "only a device function without results can be `.noreturn`";
+                    return Err(Problem::invalid(self.cursor.span(), message));
+                }
+                ".noreturn" => self.cursor.expect(".noreturn")?,
                 ".language" => self.languages()?,
                 ".minnctapersm"
                 | ".minperctamemory"
                 | ".maxnctapersm"
                 | ".maxnreg"
-                | ".noreturn"
                 | ".abi_preserve"
                 | ".abi_preserve_control" => drop(self.directive_numbers()?),
                 ".reqnctapercluster" => function.clusters.required = Some(self.directive_numbers()?),
@@ -136,13 +143,12 @@ impl Parser<'_> {
         Ok(parameters)
     }
 
-    /// Reads a directive and its up to three numbers; those left out are 1.
+    /// Reads a directive and its one to three numbers; those left out are 1.
     fn directive_numbers(&mut self) -> Result<[u32; 3]> {
         self.cursor.advance();
         let mut numbers = [1; 3];
         for (index, number) in numbers.iter_mut().enumerate() {
-            let present = if index == 0 { self.cursor.kind() == Kind::Number } else { self.cursor.eat(",") };
-            if present {
+            if index == 0 || self.cursor.eat(",") {
                 *number = self.cursor.count()?.try_into().unwrap_or(u32::MAX);
             }
         }

@@ -1,6 +1,7 @@
 //! The values that follow `=` in a declaration.
 
 use super::Parser;
+use super::expression::Literal;
 use super::scope::Symbol;
 use crate::diagnostic::{Problem, Result};
 use crate::lexer::Kind;
@@ -70,19 +71,22 @@ impl Parser<'_> {
             let message = format!("initialisers cover more than {} MiB", limits::INITIALISED_BYTES >> 20);
             return Err(Problem::limit(start, message));
         }
-        let bits = if self.cursor.at_identifier() {
+        let bits: u128 = if self.cursor.at_identifier() {
             if !matches!(bytes, 4 | 8) {
                 return Err(Problem::invalid(start, "an address needs a 32-bit or 64-bit element"));
             }
-            self.initial_address(filling, at, bytes)?
+            self.initial_address(filling, at, bytes)?.into()
         } else if bytes == 1 && self.cursor.kind() == Kind::Number && self.cursor.text_ahead(1) == "(" {
-            self.masked_byte(filling, at)?
+            self.masked_byte(filling, at)?.into()
         } else {
-            let literal = self.cursor.expression()?;
-            literal.bits(filling.element, self.cursor.since(start))?
+            match (self.cursor.expression()?, filling.element) {
+                (Literal::Integer { bits, unsigned: true }, Type::B128) => bits.into(),
+                (Literal::Integer { bits, unsigned: false }, Type::B128) => bits as i64 as u128,
+                (literal, element) => literal.bits(element, self.cursor.since(start))?.into(),
+            }
         };
         filling.variable.initial.resize(at as usize, 0);
-        filling.variable.initial.extend(&u128::from(bits).to_le_bytes()[..bytes as usize]);
+        filling.variable.initial.extend(&bits.to_le_bytes()[..bytes as usize]);
         Ok(())
     }
 
