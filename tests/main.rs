@@ -11,6 +11,7 @@ mod copies;
 mod cuda;
 mod fat_binaries;
 mod floats;
+mod grammar;
 mod images;
 mod layout;
 mod math;
