@@ -85,9 +85,7 @@ pub fn load(d: &mut Decoder) -> Result<Op> {
     refuse_wide_atomic(d, ty, qualifiers.order)?;
     let results = d.next()?;
     let access = qualifiers.address(d)?;
-    d.wide_registers = true;
-    let (items, item_type) = d.lanes(&results, ty, lanes)?;
-    d.skipped = gaps(items, ty);
+    let (items, item_type) = accessed(d, &results, ty, lanes)?;
     items.iter().try_for_each(|item| d.push_result(item, item_type))?;
     qualifiers.skip_cache_policy(d)?;
     Ok(Op::Load(access))
@@ -106,15 +104,28 @@ pub fn store(d: &mut Decoder) -> Result<Op> {
     if access.space == Some(Space::Const) {
         return Err(Problem::invalid(d.span, "constant memory cannot be written"));
     }
-    d.wide_registers = true;
     let values = d.next()?;
-    let (items, item_type) = d.lanes(&values, ty, lanes)?;
-    d.skipped = gaps(items, ty);
+    let (items, item_type) = accessed(d, &values, ty, lanes)?;
     for (index, item) in items.iter().enumerate() {
         if d.skipped.contains(&index) { d.constant(item_type, 0) } else { d.push_source(item, item_type)? }
     }
     qualifiers.skip_cache_policy(d)?;
     Ok(Op::Store(access))
+}
+
+/// The items of what a load or a store moves, and their type. A register may be wider than a lane, but not than a piece
+/// of one.
+fn accessed<'o>(
+    d: &mut Decoder,
+    operand: &'o Operand,
+    ty: Type,
+    lanes: usize,
+) -> Result<(&'o [Operand], Type)> {
+    d.wide_registers = true;
+    let (items, item_type) = d.lanes(operand, ty, lanes)?;
+    d.wide_registers = items.len() == lanes;
+    d.skipped = gaps(items, ty);
+    Ok((items, item_type))
 }
 
 /// `st.bulk`

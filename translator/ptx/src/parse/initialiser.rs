@@ -32,6 +32,12 @@ impl Parser<'_> {
         if variable.external {
             return Err(Problem::invalid(variable.span, "an `.extern` variable cannot have an initialiser"));
         }
+        if matches!(element, Type::F16 | Type::F16x2) {
+            let message = format!("a `.{}` variable cannot have an initialiser", element.name());
+            return Err(
+                Problem::invalid(variable.span, message).help(format!("declare it `.b{}`", element.bits()))
+            );
+        }
         let length = self.initial_values(&mut Filling { variable, id, element }, dimensions, 0)?;
         if let Some(open @ 0) = dimensions.first_mut() {
             *open = length;
