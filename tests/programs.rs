@@ -173,15 +173,26 @@ fn shared_memory_past_the_limit_moves_to_global_memory() {
 
 #[test]
 fn local_memory_that_many_generic_accesses_may_reach_moves_to_global_memory() {
-    let step = "ld.u32 %r0, [%d0]; mad.lo.u32 %r0, %r0, 3, %t; st.u32 [%d0], %r0; xor.b64 %d0, %d0, %d1;";
+    let step = "ld.u32 %r0, [%d0]; mad.lo.u32 %r0, %r0, 3, %t; st.u32 [%d0], %r0;";
     let body = format!(
-        ".local .align 8 .b32 a[2]; st.local.v2.b32 [a], {{%t, 7}}; cvta.local.u64 %d0, a; xor.b64 %d1, %d0, %own; {}
+        ".local .align 8 .b32 a[2]; st.local.v2.b32 [a], {{%t, 7}}; cvta.local.u64 %d0, a;
+        setp.lt.u32 %p0, %t, 21; selp.u64 %d0, %d0, %own, %p0; {}
         ld.local.v2.b32 {{%r0, %r1}}, [a]; ld.u32 %r2, [%own]; mad.lo.u32 %out, %r0, %r1, %r2;",
-        step.repeat(512)
+        step.repeat(520)
     );
     let trial = Trial::new(&[&kernel("", &body)], 40, (0..40).collect());
     assert!(trial.module.translate("k", &trial.options).unwrap().description.reserved.in_scratch);
     trial.agreed(&[Direct], "in scratch").unwrap();
+}
+
+#[test]
+fn lanes_of_an_old_scheduled_kernel_change_one_global_word_in_step() {
+    let body =
+        "mov.u32 %r0, 0; again: ld.u32 %out, [%data+128]; add.u32 %out, %out, 3; st.u32 [%data+128], %out;
+        add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 5; @%p0 bra again;";
+    let text = kernel("", body).replace("sm_90", "sm_30");
+    let forms = [ptxvk_translator::description::ThreadForm::Scheduled];
+    assert_eq!(Trial::new(&[&text], 32, vec![0; 33]).agreed(&forms, body).unwrap().0, [15; 33]);
 }
 
 #[test]

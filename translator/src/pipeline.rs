@@ -20,7 +20,7 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
     Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
-    spin_waits, twin_barriers,
+    shared_stacks, spin_waits, twin_barriers,
 };
 use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
@@ -319,6 +319,9 @@ fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances) {
     if let Some(in_step) = choice::scheduled_threads_in_step(&mut passes.function, circumstances) {
         passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes));
         passes.run(Pass::LockstepPauses, lockstep::points_to_pauses);
+    }
+    if circumstances.is_legacy {
+        passes.run(Pass::SharedStacks, shared_stacks::pause_between_loads_and_stores);
     }
     passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
     passes.run(Pass::LoopPauses, |f| pauses::pause_at_back_edges(f, &polling));

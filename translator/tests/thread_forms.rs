@@ -105,7 +105,7 @@ fn each_target_gives_a_kernel_the_fastest_form_that_is_right() {
         ("a wait for a phase of each thread's own", wait_for("%t"), [Scheduled; 5]),
         (
             "a wait that some skip",
-            format!("{SOME_THREADS} @%p bra past; {} past:", wait_for("%n")),
+            format!("{SOME_THREADS} @%p bra past; {} past: bar.sync 0;", wait_for("%n")),
             [Scheduled; 5],
         ),
         ("a barrier with a count", "bar.sync 1, 32;".to_owned(), [Scheduled; 5]),

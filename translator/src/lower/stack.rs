@@ -151,30 +151,41 @@ impl Lowering<'_> {
         }
     }
 
+    /// A word at a time, since the stack is aligned to no more.
     fn keep_on_stack(&mut self, after: Block, live: &[Variable]) {
-        let access = |ty: Type| Access::new(Memory::Local, ty.bits().div_ceil(32) as u8 * 4, Order::Weak);
-        let bytes: u64 =
-            live.iter().map(|&variable| u64::from(access(self.b.f.variables[variable]).bytes)).sum();
-        self.stack.largest_save = self.stack.largest_save.max(bytes);
-        let size = self.b.word(bytes);
-        let mut address = self.push(size, 4);
+        let access = Access::new(Memory::Local, 4, Order::Weak);
+        let mut words = Vec::new();
         for &variable in live {
             let value = self.b.get(variable);
-            let ty = self.b.f.variables[variable];
-            let value = if ty == Type::Bool { self.b.bits_if(value, Type::I32, 1) } else { value };
-            self.b.store(access(ty), address, &[value]);
-            address = self.b.add(address, u64::from(access(ty).bytes));
+            let is_flag = self.b.f.ty(value) == Type::Bool;
+            let value = if is_flag { self.b.bits_if(value, Type::I32, 1) } else { value };
+            words.extend(super::bits::words(&mut self.b, value));
         }
+        let bytes = 4 * words.len() as u64;
+        self.stack.largest_save = self.stack.largest_save.max(bytes);
+        let size = self.b.word(bytes);
+        let start = self.push(size, 4);
+        for (offset, word) in (0_u64..).step_by(4).zip(words) {
+            let address = self.b.add(start, offset);
+            self.b.store(access, address, &[word]);
+        }
+
         let mut b = ir::Builder::new(self.b.f, after);
-        let mut address = b.get(self.stack.top);
-        for &variable in live.iter().rev() {
+        let top = b.get(self.stack.top);
+        let start = b.sub(top, bytes);
+        let mut offsets = (0_u64..).step_by(4);
+        for &variable in live {
             let ty = b.f.variables[variable];
-            address = b.sub(address, u64::from(access(ty).bytes));
-            let value = b.load(access(ty), address);
+            let load = |offset| {
+                let address = b.add(start, offset);
+                b.load(access, address)
+            };
+            let words: Vec<_> = offsets.by_ref().take(ty.bits().div_ceil(32) as usize).map(load).collect();
+            let value = b.pack(&words, 32);
             let value = if ty == Type::Bool { b.ne(value, 0) } else { value };
             b.set(variable, value);
         }
-        b.set(self.stack.top, address);
+        b.set(self.stack.top, start);
     }
 }
 

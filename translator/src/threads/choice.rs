@@ -30,7 +30,7 @@ pub struct Circumstances {
     pub reconvergence: Reconvergence,
     pub reductions: Reductions,
     /// Whether the code is for a target before sm_70.
-    is_legacy: bool,
+    pub is_legacy: bool,
     subgroups: Option<Subgroups>,
     /// Whether the driver limits the iterations of an invocation, which each slot would spend anew.
     has_loop_budget: bool,

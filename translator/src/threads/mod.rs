@@ -23,6 +23,7 @@ pub mod reductions;
 mod retry;
 pub mod scheduled;
 mod scheduler;
+pub mod shared_stacks;
 mod sizes;
 pub mod spin_waits;
 mod subgroup_ops;

@@ -43,11 +43,13 @@ pub fn polling_loops(f: &Function) -> Vec<Block> {
     for (arg, parameter) in f.passed_from(&cfg.order) {
         received.entry(parameter).or_default().push(arg);
     }
+    // This early, only local memory can have put control memory in scratch.
+    let stack_memory = if f.control.in_scratch { Memory::Global } else { Memory::Local };
     // What such a read may decide spreads just as divergence does.
     let influence = Divergence::new(f, cfg, loops, |value| match f.op(value) {
         _ if reads_what_is_raced_for(value) && innermost[value].is_some() => Source::Divergent,
         // Unoptimised code passes what it reads through its stack.
-        Op::Load(access) if access.memory == Memory::Local => Source::Divergent,
+        Op::Load(access) if access.memory == stack_memory => Source::Divergent,
         Op::Compare(Compare::Equal | Compare::NotEqual) if is_retry_test(f, value, &innermost, &received) => {
             Source::AlwaysUniform
         }

@@ -68,6 +68,8 @@ impl Client {
             Device::Simulated(profile) => command
                 .envs(ptxvk_simulator::environment(profile)?)
                 .env_remove("PTXVK_DEVICE")
+                // Debian 12's validation layer drops the features that it does not know.
+                .env_remove("VK_INSTANCE_LAYERS")
                 .env("PTXVK_MATH", "fast"),
         };
         output_of(&mut command)

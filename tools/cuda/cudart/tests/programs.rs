@@ -10,8 +10,8 @@ use libtest_mimic::{Arguments, Failed, Trial};
 const MAJORS: [u32; 2] = [12, 13];
 const ARCHITECTURE: u32 = 70;
 
-/// The version of the SDK makes clang launch and register as CUDA 12 does.
-const COMMON_FLAGS: &str = "-x cuda -nocudainc -nocudalib -Xclang -target-sdk-version=12.0 -std=c++17 \
+/// The version of the SDK makes clang launch and register as CUDA does today. Clang 14 knows none from 12 on.
+const COMMON_FLAGS: &str = "-x cuda -nocudainc -nocudalib -Xclang -target-sdk-version=11.0 -std=c++17 \
     -fno-exceptions -fno-threadsafe-statics -Wall -Werror -Wno-unknown-cuda-version -Wno-unused-function";
 const DEVICE_FLAGS: &str = "--cuda-device-only -S -O2 -Xclang -target-feature -Xclang +ptx70";
 const LINK_FLAGS: &str = "-nostdlib++ -pthread -Wl,-z,now";

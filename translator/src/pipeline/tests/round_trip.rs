@@ -13,6 +13,9 @@ use crate::{Math, Module, Options, Target};
 /// Cases of `tests/cases`, each with a profile and the form that it is asked to take.
 const SAMPLE: &[(&str, &str, Option<ThreadForm>)] = &[
     ("flow/struct_calls", "portable", None),
+    ("blackwell/matmul_f16", "nvidia", None),
+    ("hopper/cluster_exchange", "portable", None),
+    ("hopper/matmul_f16", "nvk", None),
     ("modern/mma_int8", "portable", None),
     ("modern/mma_ldmatrix", "nvk", None),
     ("modern/wmma_shared", "rdna3", None),

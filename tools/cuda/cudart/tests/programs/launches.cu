@@ -151,6 +151,8 @@ TEST(a_kernel_prints) {
 
 TEST(an_exit_handler_launches) {
   static int *word;
+  // The validation layer is destroyed before a handler that is older than it.
+  unsetenv("VK_INSTANCE_LAYERS");
   atexit([] {
     add<<<1, 1>>>(word, 1);
     CHECK(fetch(word) == 2);

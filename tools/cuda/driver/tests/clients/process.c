@@ -69,6 +69,8 @@ static void count_and_tidy(void) {
 }
 
 static void with_exit_handlers(void) {
+  // The validation layer is destroyed before a handler that is older than it.
+  unsetenv("VK_INSTANCE_LAYERS");
   atexit(count_and_tidy);
   start_counting();
   atexit(count);
