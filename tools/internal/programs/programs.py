@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("--ptxvk", type=Path, required=True, help="the command, with ptxvk-simulate beside it")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts), help="the parts to run")
     parser.add_argument("--cuda", nargs="+", choices=["12", "13"], default=["12", "13"], help="the builds to check")
-    parser.add_argument("--weights", nargs="+", default=["f16", "q8_0", "q4_0"], help="the types of weights to check")
+    parser.add_argument("--weights", nargs="+", default=["f16", "q8_0", "iq4_nl"], help="the types of weights to check")
     parser.add_argument("--jobs", nargs="+", default=[], help="the jobs of llama_logits.py, in place of all")
     parser.add_argument("--layers", type=int, help="use only the model's first layers, which is quicker")
     parser.add_argument("--flash", action="store_true", help="measure speed with flash attention")
