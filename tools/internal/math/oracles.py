@@ -114,6 +114,11 @@ def gamma(function: Oracle, at_pole: float) -> Oracle:
     return lambda x: at_pole if x < 0 and mp.isint(x) else function(x)
 
 
+def true_gamma(x: mpf) -> mpf:
+    """Far below zero, where mpmath is slow and the result underflows, only the sign counts. That has a period of 2."""
+    return mp.gamma(min(x, 2000) if x > -2000 else x % 2 - 2000)
+
+
 def several(function: Oracle, in_c: Oracle) -> Oracle:
     """A function of several operands. C's has the say if any is zero or not finite."""
 
@@ -225,8 +230,9 @@ ELEMENTARY = [
     Function("log2", logarithm(mpf(2)), ulps(1, 1), 4, (0.7071, 1.4142)),
     Function("log10", logarithm(mpf(10)), ulps(2, 1), 4, (0.7071, 1.4142)),
     Function("log1p", real(mp.log1p, zeros=(0.0, -0.0), infinities=(inf, nan)), ulps(1, 1), 1, (-0.2929, 0.4142)),
-    Function("pow", several(power, numpy.power), ulps(4, 2), 40, (1.4142, 255, 2040), "xx"),
-    Function("powi", several(power, numpy.power), ulps(4, 2), 4, (), "xi"),
+    # `numpy.power` takes an exponent of a half for a square root, whose special values differ.
+    Function("pow", several(power, numpy.float_power), ulps(4, 2), 40, (1.4142, 255, 2040), "xx"),
+    Function("powi", several(power, numpy.float_power), ulps(4, 2), 4, (), "xi"),
     Function("sin", SIN, ulps(2, 2), 10, ANGLES),
     Function("cos", COS, ulps(2, 2), 10, ANGLES),
     Function("tan", odd(mp.tan, nan), ulps(4, 2), 10, ANGLES),
@@ -307,7 +313,7 @@ SPECIAL = [
     ),
     Function(
         "tgamma",
-        real(gamma(within(2000.5, mp.gamma), nan), zeros=(inf, -inf), infinities=(inf, nan)),
+        real(gamma(true_gamma, nan), zeros=(inf, -inf), infinities=(inf, nan)),
         ulps(5, 10),
         180,
         (1.5, 2.5, 8, 35.04, 171.624, -41, -177),
