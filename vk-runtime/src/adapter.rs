@@ -292,8 +292,14 @@ impl Report {
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.full_subgroups().preferred();
-        target.workarounds = BTreeSet::from_iter(is_lavapipe.then_some(Workaround::FalseBarriers));
-        target.workarounds.extend(is_lavapipe.then_some(Workaround::LargeLocals));
+        target.workarounds = BTreeSet::new();
+        if is_lavapipe {
+            target.workarounds.extend([
+                Workaround::FalseBarriers,
+                Workaround::FalseZeros,
+                Workaround::LargeLocals,
+            ]);
+        }
         if self.properties12.driver_id == vk::DriverId::MESA_NVK {
             target.workarounds.insert(Workaround::SlowReductions);
         }

@@ -233,11 +233,14 @@ pub enum Workaround {
     /// ANV refuses to compile for an Arc a private array of 60 KiB. Such local memory goes to scratch. Wherever a kernel
     /// compiles without this one, it is right.
     HugeLocals,
+    /// lavapipe 26 tests an integer for the bits of ±0.0 as a float, and so takes a small one for zero. No such test has
+    /// a constant.
+    FalseZeros,
 }
 
 impl Workaround {
     /// Counts the releases that have added workarounds. A description records it.
-    pub(crate) const REVISION: u32 = 2;
+    pub(crate) const REVISION: u32 = 3;
 
     /// The first revision to have it.
     pub(crate) fn revision(self) -> u32 {
@@ -247,6 +250,7 @@ impl Workaround {
             FalseBarriers | TripCounts | FloatOperands | WideMasks => 1,
             RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
             HugeLocals => 2,
+            FalseZeros => 3,
         }
     }
 }
@@ -302,6 +306,7 @@ impl Target {
                 RelaxedAtomics,
                 ZeroProducts,
                 ConstantOperands,
+                FalseZeros,
             ]
             .into(),
             push_constant_bytes: 128,

@@ -41,6 +41,9 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
     if needs(Workaround::TripCounts) {
         hide_loop_limits(f);
     }
+    if needs(Workaround::FalseZeros) {
+        hide_tests_for_zeros(f);
+    }
     if needs(Workaround::LoopResults) {
         // One exit at the top of each loop serves against two faults.
         let absent_lanes = AbsentLanes::new(f, target, has_full_subgroups);
@@ -237,6 +240,39 @@ fn counters_with_unknown_starts(f: &Function) -> EntitySet<Value> {
         }
     }
     counters
+}
+
+/// lavapipe passes what a phi holds through a blend of floats. LLVM 23 then turns `x & 0x7fffffff == 0` into `x == 0.0`,
+/// which is true of every small integer, since the driver has the processor flush subnormals.
+fn hide_tests_for_zeros(f: &mut Function) {
+    rewrite(f, |b, value| {
+        let Op::Compare(op) = b.f.op(value) else { return None };
+        let mut args = b.f.values[value].args.clone();
+        let side = (0..2).find(|&side| may_test_for_zeros(b.f, args[1 - side], args[side]))?;
+        args[side] = b.hide(args[side]);
+        Some(vec![b.compare(op, args[0], args[1])])
+    });
+}
+
+/// Whether comparing two values may be, or be half of, a test for the bits of both 0.0 and -0.0.
+fn may_test_for_zeros(f: &Function, tested: Value, constant: Value) -> bool {
+    let format = match f.ty(tested) {
+        Type::I32 => Format::F32,
+        Type::I64 => Format::F64,
+        _ => return false,
+    };
+    let Some(bits) = f.as_constant(constant) else { return false };
+    let args = f.args(tested);
+    let has_operand = |bits| args.iter().any(|&arg| f.as_constant(arg) == Some(bits));
+    let drops_sign = match f.op(tested) {
+        Op::Binary(Binary::And) => has_operand(format.magnitude_mask()),
+        Op::Binary(Binary::ShiftLeft) => has_operand(1),
+        Op::Binary(Binary::Multiply) => has_operand(2),
+        Op::Binary(Binary::Add) => args[0] == args[1],
+        _ => false,
+    };
+    // `x < 1` is a test for zero too.
+    bits == format.sign_bit() || (drops_sign && bits <= 1)
 }
 
 /// lavapipe 22 keeps a value for each lane only in a phi; any other is that of the last iteration that any
