@@ -19,8 +19,8 @@ use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocatio
 use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
-    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, reductions, scheduled,
-    shared_stacks, spin_waits, twin_barriers,
+    Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, reductions,
+    scheduled, spin_waits, twin_barriers,
 };
 use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
@@ -321,7 +321,7 @@ fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances) {
         passes.run(Pass::LockstepPauses, lockstep::points_to_pauses);
     }
     if circumstances.is_legacy {
-        passes.run(Pass::SharedStacks, shared_stacks::pause_between_loads_and_stores);
+        passes.run(Pass::CommonStacks, common_stacks::pause_between_loads_and_stores);
     }
     passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
     passes.run(Pass::LoopPauses, |f| pauses::pause_at_back_edges(f, &polling));

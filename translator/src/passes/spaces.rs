@@ -127,7 +127,7 @@ impl Resolver {
         };
         let pointer = generic.args[0];
         let is_inside = self.addressing.is_in_window(b, pointer, memory);
-        // The window of local memory is the last.
+        // The window of local memory is the last, so what lies outside it is global.
         if let (Memory::Local, Some(start)) = (memory, self.local_address) {
             let offset = b.sub(pointer, self.addressing.window(memory));
             let in_scratch = b.add(start, offset);

@@ -52,7 +52,7 @@ passes! {
     Lockstep = "lockstep",
     LockstepBarriers = "lockstep_barriers",
     LockstepPauses = "lockstep_pauses",
-    SharedStacks = "shared_stacks",
+    CommonStacks = "common_stacks",
     Padding = "padding",
     EarlyExits = "early_exits",
     Linearise = "linearise",

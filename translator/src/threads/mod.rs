@@ -6,6 +6,7 @@
 
 mod carried;
 pub mod choice;
+pub mod common_stacks;
 mod control;
 mod convergent;
 pub mod early_exit;
@@ -23,7 +24,6 @@ pub mod reductions;
 mod retry;
 pub mod scheduled;
 mod scheduler;
-pub mod shared_stacks;
 mod sizes;
 pub mod spin_waits;
 mod subgroup_ops;

@@ -15,7 +15,7 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::reductions::{self, Reductions};
 use crate::threads::{
-    Convergent, Level, Padding, exchange, meetings, packed, pauses, phases, scheduled, shared_stacks,
+    Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, scheduled,
     spin_waits, twin_barriers,
 };
 use crate::{Math, Target, legalise, limits, ptx};
@@ -130,7 +130,7 @@ impl Settings {
             Pass::WeakSyncs => _ = meetings::weaken_divergent_syncs(f, warp_size),
             Pass::Lockstep => lockstep::insert_points(f, warp_size, self.waits_for),
             Pass::LockstepBarriers => lockstep::points_to_barriers(f),
-            Pass::SharedStacks => shared_stacks::pause_between_loads_and_stores(f),
+            Pass::CommonStacks => common_stacks::pause_between_loads_and_stores(f),
             Pass::LockstepPauses => lockstep::points_to_pauses(f),
             Pass::Padding => _ = Padding::add(f, self.subgroups().threads),
             Pass::EarlyExits => {

@@ -7,8 +7,8 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 
 use super::pauses;
-use crate::analysis::{Cfg, Divergence, Loops, Source};
-use crate::ir::{Block, Function, Input, Memory, Op, Value, rewrite};
+use crate::analysis::Cfg;
+use crate::ir::{Block, Function, Memory, Op, rewrite};
 use crate::ptx::Order;
 
 /// The accesses that lanes may have made since they last met.
@@ -26,7 +26,6 @@ impl Made {
 
 pub fn pause_between_loads_and_stores(f: &mut Function) {
     let cfg = Cfg::new(f);
-    let common = common_accesses(f, &cfg);
     let mut on_exit = SecondaryMap::<Block, Made>::new();
     let mut paused = EntitySet::new();
     let mut has_changed = true;
@@ -38,7 +37,8 @@ pub fn pause_between_loads_and_stores(f: &mut Function) {
                 let op = f.op(value);
                 if op == Op::Barrier || op.lanes().is_some() {
                     made = Made::default();
-                } else if common.contains(value) {
+                } else if may_be_common(op) {
+                    // An atomic does both.
                     let own = Made { loads: !matches!(op, Op::Store(_)), stores: !matches!(op, Op::Load(_)) };
                     if (own.loads && made.stores) || (own.stores && made.loads) {
                         paused.insert(value);
@@ -57,24 +57,9 @@ pub fn pause_between_loads_and_stores(f: &mut Function) {
     });
 }
 
-/// The accesses to global memory, but for those whose address is plainly computed from the thread's index.
-fn common_accesses(f: &Function, cfg: &Cfg) -> EntitySet<Value> {
-    let loops = Loops::new(cfg);
-    let follows_from = |is_source: fn(Op) -> bool| {
-        Divergence::new(f, cfg, &loops, |value| {
-            if is_source(f.op(value)) { Source::Divergent } else { Source::AsOperands }
-        })
-    };
-    let by_thread = follows_from(|op| op == Op::Input(Input::ThreadIndex));
-    let by_memory = follows_from(|op| op.access().is_some_and(|access| access.memory != Memory::Parameters));
-    let is_common = |&value: &Value| {
-        let is_global = f.op(value).access().is_some_and(|access| {
-            access.memory == Memory::Global && access.order != Order::ReadOnly && !access.is_own
-        });
-        is_global
-            && (by_memory.values.contains(f.args(value)[0]) || !by_thread.values.contains(f.args(value)[0]))
-    };
-    let mut common = EntitySet::new();
-    common.extend(f.code_of(&cfg.order).filter(is_common));
-    common
+/// Any address may be the same in several lanes, even one that follows from the thread's index.
+fn may_be_common(op: Op) -> bool {
+    op.access().is_some_and(|access| {
+        access.memory == Memory::Global && access.order != Order::ReadOnly && !access.is_own
+    })
 }
