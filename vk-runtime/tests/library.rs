@@ -119,7 +119,12 @@ fn streams_work_from_several_threads() -> Result<(), Error> {
         let resident = || -> u64 {
             std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap()
         };
-        let (before, (), after) = (resident(), round()?, resident());
+        // How far the host runs ahead varies, so one round may not have filled the queues.
+        round()?;
+        let before = resident();
+        round()?;
+        round()?;
+        let after = resident();
         assert!(after < before + before / 10, "{before} pages have become {after}");
     }
     Ok(())
