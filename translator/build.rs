@@ -4,15 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::{fs, io};
 
-/// This crate's sources, and those of the crates within it. A published package lacks the latter, whose versions
-/// then stand for them.
-const FOLDERS: [&str; 5] = ["src", "abi/src", "math/build", "math/src", "ptx/src"];
+/// This crate's sources, and those of our crates that it is built from. A published package lacks the latter, whose
+/// versions then stand for them.
+const FOLDERS: [&str; 7] =
+    ["src", "abi/src", "math/build", "math/src", "ptx/src", "../shaders/src", "../shaders/wgsl"];
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    ptxvk_shaders::LIBRARY.hash(&mut hasher);
-    ptxvk_shaders::tables::packed().hash(&mut hasher);
-
     let mut paths: Vec<_> = FOLDERS.into_iter().map(PathBuf::from).filter(|path| path.exists()).collect();
     for path in &paths {
         println!("cargo::rerun-if-changed={}", path.display());

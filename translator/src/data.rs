@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use crate::description::{Data, Relocation, Variable, VariableKind};
 use crate::diagnostic::{Problem, Result};
@@ -24,6 +25,8 @@ pub struct Layout {
     /// The same, and after them a heap of the default size if the module declares `malloc` or `free`.
     pub with_heap: Arc<Data>,
     pub offsets: SecondaryMap<VariableId, u64>,
+    /// Each variable's place in the list of `variables`.
+    indices: SecondaryMap<VariableId, usize>,
     /// Constants come first, and end here.
     pub constants_end: u64,
     /// Where that heap starts.
@@ -55,7 +58,9 @@ impl Layout {
                 return Err(Problem::limit(variable.span, message));
             }
         }
+        let mut indices = SecondaryMap::new();
         for (id, variable) in placed() {
+            indices[id] = data.variables.len();
             let mut described = describe(variable, offsets[id]);
             for address in &variable.addresses {
                 let value = offsets[address.target].wrapping_add_signed(address.offset).to_le_bytes();
@@ -74,8 +79,44 @@ impl Layout {
         if services.any(|service| matches!(service, Service::Allocate | Service::Free)) {
             Arc::make_mut(&mut with_heap).bytes = heap + HEAP_BYTES;
         }
-        Ok(Layout { variables, with_heap, offsets, constants_end, heap })
+        Ok(Layout { variables, with_heap, offsets, indices, constants_end, heap })
     }
+
+    /// For each of some kernels, which of the listed variables its description must have. The first also gets those that
+    /// none reaches, since a host may still use them. None if whole lists would cost little more.
+    pub fn shares(&self, reached: &[Vec<VariableId>]) -> Option<Vec<Vec<usize>>> {
+        /// Hosts of earlier formats take only whole lists, so those are kept unless they waste this much.
+        const TOLERATED_BYTES: usize = 1 << 20;
+        /// Of a variable's JSON, besides its name and its initial value.
+        const ENTRY_BYTES: usize = 150;
+
+        let variables = &self.variables.variables;
+        let indices_of = |ids: &Vec<VariableId>| ids.iter().map(|&id| self.indices[id]).collect();
+        let mut shares: Vec<Vec<usize>> = reached.iter().map(indices_of).collect();
+        let listed: FxHashSet<usize> = shares.iter().flatten().copied().collect();
+        shares.first_mut()?.extend((0..variables.len()).filter(|index| !listed.contains(index)));
+
+        let bytes = |variable: &Variable| ENTRY_BYTES + variable.name.len() + 2 * variable.initial.len();
+        let in_wholes = shares.len() * variables.iter().map(bytes).sum::<usize>();
+        let in_shares: usize = shares.iter().flatten().map(|&index| bytes(&variables[index])).sum();
+        (in_wholes > in_shares + TOLERATED_BYTES).then_some(shares)
+    }
+}
+
+/// The same allocation, with only these of its variables listed.
+pub fn part(whole: &Data, mut indices: Vec<usize>) -> Data {
+    let mut part = Data::default();
+    part.bytes = whole.bytes;
+    part.align = whole.align;
+    part.partial = true;
+    indices.sort_unstable();
+    for variable in indices.into_iter().map(|index| &whole.variables[index]) {
+        let before = |offset| whole.relocations.partition_point(|relocation| relocation.offset < offset);
+        part.relocations
+            .extend(&whole.relocations[before(variable.offset)..before(variable.offset + variable.size)]);
+        part.variables.push(variable.clone());
+    }
+    part
 }
 
 fn describe(variable: &ptx::Variable, offset: u64) -> Variable {

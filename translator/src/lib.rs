@@ -23,6 +23,7 @@ mod addressing;
 mod analysis;
 mod data;
 mod descriptor;
+mod emulation;
 mod ir;
 mod legalise;
 mod lower;
@@ -34,10 +35,12 @@ mod tensor_memory;
 mod threads;
 mod uses;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use description::{Data, Description, Parameter, ThreadForm};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
+pub use emulation::Emulation;
 pub use ptxvk_abi::{cluster, description, fault, heap, limits, printing, texture};
 use ptxvk_ptx::{self as ptx, diagnostic};
 pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
@@ -93,6 +96,8 @@ pub struct Kernel {
     pub spirv: Vec<u32>,
     /// All that a host needs to launch it.
     pub description: Description,
+    /// What its target does not do by itself. It is empty for a kernel that comes from [`Kernel::new`].
+    pub emulations: BTreeSet<Emulation>,
 }
 
 impl Module {
@@ -158,6 +163,24 @@ impl Module {
         if options.host_limits { &self.layout.variables } else { &self.layout.with_heap }
     }
 
+    /// Readies descriptions of its kernels to be stored together. Where each having all variables would waste more than a
+    /// megabyte, each keeps [a part](Data::partial) of them.
+    pub fn divide_data(&self, descriptions: &mut [&mut Description]) -> Result<(), Error> {
+        let reach = |description: &&mut Description| Ok(self.plan(&description.kernel)?.data_variables);
+        let reached: Vec<_> = descriptions.iter().map(reach).collect::<Result<_, Error>>()?;
+        for (description, share) in
+            descriptions.iter_mut().zip(self.layout.shares(&reached).unwrap_or_default())
+        {
+            let whole = if description.data.bytes > self.layout.variables.bytes {
+                &self.layout.with_heap
+            } else {
+                &self.layout.variables
+            };
+            description.set_data(Arc::new(data::part(whole, share)));
+        }
+        Ok(())
+    }
+
     /// A kernel's parameters, or the errors in the text that it reaches.
     pub fn parameters(&self, kernel: &str) -> Result<Vec<Parameter>, Error> {
         Ok(self.plan(kernel)?.parameters)
@@ -206,7 +229,7 @@ impl Module {
 impl Kernel {
     /// Joins a stored module and its description.
     pub fn new(spirv: Vec<u32>, description: Description) -> Kernel {
-        Kernel { spirv, description }
+        Kernel { spirv, description, emulations: BTreeSet::new() }
     }
 
     /// The SPIR-V as assembly text, or `None` if it is not SPIR-V.

@@ -7,8 +7,9 @@ mod tests;
 
 use std::fmt::Display;
 
-use crate::description::{self, Description};
+use crate::description::{self, Description, ThreadForm};
 use crate::diagnostic::{DiagnosticKind, Problem};
+use crate::emulation::{self, Emulation};
 use crate::ir::Op;
 use crate::passes::{
     Declined, arrays, closing_barriers, clusters, locals, narrow, reducible, simplify, spaces, ssa,
@@ -71,6 +72,7 @@ fn translate_observed(
     passes.run(Pass::Reducible, reducible::make_reducible);
     passes.run(Pass::TwinBarriers, twin_barriers::join_twin_barriers);
 
+    let has_warps = passes.function.contains(|op| op.is_warp() || matches!(op, Op::Matrix(_)));
     let threads = if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
         matrices_and_thread_form(&mut passes, &circumstances, &demand, &mut needs)
     } else {
@@ -105,6 +107,15 @@ fn translate_observed(
     };
     let spirv = spirv::emit(&function, &structure, &interface, &mut needs);
 
+    let structural = [
+        (has_warps && threads.subgroups.is_none(), Emulation::Warps),
+        (threads.form == ThreadForm::Scheduled, Emulation::Scheduling),
+        (shared_in_scratch, Emulation::SharedMemory),
+    ];
+    let mut emulations = needs.emulations;
+    emulations.extend(structural.into_iter().filter_map(|(holds, emulation)| holds.then_some(emulation)));
+    emulations.extend(emulation::in_text(&module.ptx, &plan.calls.functions, &needs.used));
+
     let mut description = describe_interface(module, plan, options);
     description.thread_form = threads.form;
     description.thread_form_reason = threads.reason.to_owned();
@@ -116,7 +127,7 @@ fn translate_observed(
         description.tables = ptxvk_shaders::tables::packed();
     }
     description.push_constants = push_constants;
-    Ok(Kernel { spirv, description })
+    Ok(Kernel { spirv, description, emulations })
 }
 
 /// Only lowering refuses a kernel; the passes after it take any.
@@ -139,6 +150,7 @@ fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> 
     description.set_clusters(plan.clusters);
     description.max_threads = kernel.max_threads;
     description.static_shared_bytes = plan.shared_bytes;
+    description.has_dynamic_shared = plan.has_dynamic_shared;
     description.sources = module.ptx.sources.linked().to_vec();
     description.parameters = plan.parameters;
     description.parameter_bytes = plan.parameter_bytes;

@@ -4,15 +4,18 @@ use std::collections::BTreeSet;
 
 pub use ptxvk_abi::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
 
-/// A target, and the capabilities that a translation has come to rely on.
+use crate::Emulation;
+
+/// A target, the capabilities that a translation has come to rely on, and what it does without.
 pub struct Needs<'a> {
     pub target: &'a Target,
     pub used: BTreeSet<Capability>,
+    pub emulations: BTreeSet<Emulation>,
 }
 
 impl<'a> Needs<'a> {
     pub fn new(target: &'a Target) -> Self {
-        Needs { target, used: BTreeSet::new() }
+        Needs { target, used: BTreeSet::new(), emulations: BTreeSet::new() }
     }
 
     /// Tells whether the target has all of these, and if so relies on them.

@@ -15,11 +15,17 @@ pub struct Uses {
     pub stack: bool,
     /// Other blocks of its cluster, which must then fit a workgroup; see [`crate::cluster::Clusters::blocks_interact`].
     pub cluster: bool,
+    /// An `.extern .shared` array.
+    pub dynamic_shared: bool,
 }
 
 impl Uses {
     pub(crate) fn of(module: &ptx::Module, plan: &Plan) -> Uses {
-        let mut uses = Uses { cluster: plan.clusters.blocks_interact, ..Uses::default() };
+        let mut uses = Uses {
+            cluster: plan.clusters.blocks_interact,
+            dynamic_shared: plan.has_dynamic_shared,
+            ..Uses::default()
+        };
         for &id in &plan.calls.functions {
             match module.service(id) {
                 Some(Service::Allocate | Service::Free) => uses.heap = true,

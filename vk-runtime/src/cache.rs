@@ -110,7 +110,7 @@ impl Source {
         Ok(self.cached("interface", kernel, &self.options, check)?.description)
     }
 
-    /// An entry is the description, a zero, and the SPIR-V.
+    /// An entry is the description, a zero, and the SPIR-V. It lacks the module's data, which every kernel would repeat.
     fn cached(
         &self,
         kind: &str,
@@ -121,14 +121,17 @@ impl Source {
         let key = key([&self.key, kind.as_bytes(), kernel.as_bytes(), format!("{options:?}").as_bytes()]);
         let stored = self.cache.read(key).and_then(|entry| {
             let (json, spirv) = entry.split_at(entry.iter().position(|&byte| byte == 0)?);
-            let description = Description::from_json(str::from_utf8(json).ok()?).ok()?;
+            let mut description = Description::from_json(str::from_utf8(json).ok()?).ok()?;
+            description.data = self.module.data_for(options).clone();
             Some(translator::Kernel::new(bytemuck::pod_collect_to_vec(&spirv[1..]), description))
         });
         if let Some(stored) = stored {
             return Ok(stored);
         }
         let made = make()?;
-        let json = made.description.to_json();
+        let mut description = made.description.clone();
+        description.data = Arc::default();
+        let json = description.to_json();
         self.cache.write(key, &[json.as_bytes(), &[0], bytemuck::cast_slice(&made.spirv)].concat());
         Ok(made)
     }

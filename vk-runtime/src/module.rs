@@ -75,15 +75,16 @@ impl Module {
     }
 
     pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {
-        let mut modules =
-            kernels.iter().map(|kernel| (&kernel.description.data, kernel.description.address_bits));
-        let Some((data, address_bits)) = modules.next().filter(|&first| modules.all(|other| other == first))
+        let address_bits = kernels.first().map_or(64, |kernel| kernel.description.address_bits);
+        let are_alike = kernels.iter().all(|kernel| kernel.description.address_bits == address_bits);
+        let Some(data) =
+            Data::join(kernels.iter().map(|kernel| &kernel.description.data)).filter(|_| are_alike)
         else {
             return Err(Error::Invalid(
                 "translated kernels must be at least one, and from one module".to_owned(),
             ));
         };
-        let variables = Variables::new(device, data, address_bits)?;
+        let variables = Variables::new(device, &data, address_bits)?;
         Ok(Module {
             device: device.clone(),
             code: Code::Translated(kernels),

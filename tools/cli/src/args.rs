@@ -1,14 +1,13 @@
 //! The command line. Only this module knows structopt.
 
-use std::io::Write;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use ptxvk_translator::Math;
 use ptxvk_translator::description::ThreadForm;
 use structopt::StructOpt;
-use structopt::clap::AppSettings;
+use structopt::clap::{self, AppSettings};
 
-use crate::report::Status;
 use crate::target::Profile;
 
 /// Translates NVIDIA PTX to SPIR-V, and runs it on any Vulkan device.
@@ -27,13 +26,13 @@ struct Arguments {
 #[derive(StructOpt)]
 pub struct Common {
     /// The device, by its index or a part of its name; `reference` is the interpreter [default: $PTXVK_DEVICE, or the best one]
-    #[structopt(long, global = true, value_name = "INDEX|NAME")]
+    #[structopt(long, global = true, value_name = "INDEX|NAME", parse(try_from_os_str = text))]
     pub device: Option<String>,
     /// Arithmetic as PTX defines it, or with the device's own subnormals, fma and division [default: exact]
     #[structopt(long, global = true, value_name = "exact|fast", parse(try_from_str = math))]
     pub math: Option<Math>,
     /// A class of devices to translate for, or a file from `devices --json`; on a device, it only removes features
-    #[structopt(name = "target", long, global = true, value_name = "PROFILE|FILE[#INDEX]")]
+    #[structopt(name = "target", long, global = true, value_name = "PROFILE|FILE[#INDEX]", parse(try_from_os_str = text))]
     pub target_name: Option<String>,
     /// What that names. structopt would parse it several times, and a pipe can be read only once.
     #[structopt(skip)]
@@ -56,6 +55,12 @@ pub struct Common {
     /// Writes a machine-readable report to standard output
     #[structopt(long, global = true)]
     pub json: bool,
+    /// Lets an output replace a file that the command reads
+    #[structopt(long, global = true)]
+    pub overwrite_inputs: bool,
+    /// See [`crate::main`].
+    #[structopt(skip)]
+    pub launcher: Vec<OsString>,
 }
 
 impl Common {
@@ -69,7 +74,7 @@ impl Common {
 pub enum Command {
     /// Writes a SPIR-V module and its description for each kernel; needs no Vulkan driver
     Translate(Translate),
-    /// Runs a launch file, or one kernel of a PTX file
+    /// Runs launch files, or one kernel of a module
     #[structopt(setting = AppSettings::AllowNegativeNumbers)]
     Run(Run),
     /// Lists the Vulkan devices, and what is native, emulated or absent on each
@@ -79,8 +84,8 @@ pub enum Command {
     /// Runs launch files on every device and on the interpreter, and reports where they differ
     Compare(Compare),
     /// Looks for races, bad accesses and reliance on NVIDIA's hardware, on the interpreter
-    Check(Suite),
-    /// Times the launches of a launch file
+    Check(Check),
+    /// Times the launches of launch files
     Bench(Bench),
     /// Writes a shell's completions, or with `man` the manual page, to standard output
     Completions {
@@ -89,7 +94,7 @@ pub enum Command {
     },
     /// One run of `compare`, in a process of its own
     #[structopt(setting = AppSettings::Hidden)]
-    Worker { input: PathBuf, output: PathBuf, task: String },
+    Worker(Worker),
     /// Runs a CUDA program with ptxvk's driver library in place of NVIDIA's
     #[structopt(setting = AppSettings::TrailingVarArg)]
     Exec(Exec),
@@ -100,12 +105,15 @@ pub struct Inspect {
     /// A PTX file, a fat binary or a program
     #[structopt(value_name = "IN.ptx")]
     pub input: PathBuf,
-    /// Lists only this kernel
-    #[structopt(short, long)]
+    /// Lists only this kernel: its name, mangled or not, or a part that no other has
+    #[structopt(short, long, parse(try_from_os_str = text))]
     pub kernel: Option<String>,
     /// The block size, which may allow a faster thread form
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
     pub block: Option<[u32; 3]>,
+    /// Translates for every profile, even if the module is large
+    #[structopt(long)]
+    pub profiles: bool,
     /// Writes a launch file for the kernel, to be filled in
     #[structopt(long, value_name = "LAUNCH.toml")]
     pub starter: Option<PathBuf>,
@@ -125,9 +133,36 @@ pub struct Suite {
 }
 
 #[derive(StructOpt)]
+pub struct Check {
+    #[structopt(flatten)]
+    pub suite: Suite,
+    /// Lets a known finding pass; PLACE is a kernel, a LINE of PTX, or FILE:LINE; may be repeated
+    #[structopt(long, value_name = "KIND[@PLACE]", number_of_values = 1, parse(try_from_os_str = text))]
+    pub accept: Vec<String>,
+}
+
+#[derive(StructOpt)]
+pub struct Stored {
+    /// Runs what `translate` has written, in place of each launch file's module
+    #[structopt(name = "stored", long, value_name = "FILE.spv|DIR")]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(StructOpt)]
+pub struct Worker {
+    pub input: PathBuf,
+    pub output: PathBuf,
+    pub task: String,
+    #[structopt(flatten)]
+    pub stored: Stored,
+}
+
+#[derive(StructOpt)]
 pub struct Compare {
     #[structopt(flatten)]
     pub suite: Suite,
+    #[structopt(flatten)]
+    pub stored: Stored,
     /// Also runs each device with the features of each profile
     #[structopt(long)]
     pub profiles: bool,
@@ -147,8 +182,11 @@ pub struct Compare {
 
 #[derive(StructOpt)]
 pub struct Bench {
-    #[structopt(value_name = "LAUNCH.toml")]
-    pub input: PathBuf,
+    /// Launch files, or folders of them
+    #[structopt(value_name = "LAUNCH.toml", required = true)]
+    pub inputs: Vec<PathBuf>,
+    #[structopt(flatten)]
+    pub stored: Stored,
     /// How often each launch is timed
     #[structopt(long, value_name = "N", default_value = "15")]
     pub rounds: std::num::NonZeroUsize,
@@ -163,15 +201,15 @@ pub struct Exec {
     /// Writes launches to DIR/KERNEL-N/launch.toml, with their inputs
     #[structopt(long, value_name = "DIR")]
     pub capture: Option<PathBuf>,
-    /// Captures only the kernels whose names hold this text
-    #[structopt(short, long, requires = "capture")]
+    /// Captures only the kernels whose names hold this text, mangled or not
+    #[structopt(short, long, requires = "capture", parse(try_from_os_str = text))]
     pub kernel: Option<String>,
     /// Captures this many launches of each kernel [default: 1]
     #[structopt(long, value_name = "N", requires = "capture")]
     pub count: Option<usize>,
     /// The program and its arguments
     #[structopt(value_name = "COMMAND", required = true, parse(from_os_str))]
-    pub command: Vec<std::ffi::OsString>,
+    pub command: Vec<OsString>,
 }
 
 #[derive(StructOpt)]
@@ -179,8 +217,8 @@ pub struct Translate {
     /// The PTX file, or - for standard input
     #[structopt(value_name = "IN.ptx")]
     pub input: PathBuf,
-    /// Translates only this kernel
-    #[structopt(short, long)]
+    /// Translates only this kernel: its name, mangled or not, or a part that no other has
+    #[structopt(short, long, parse(try_from_os_str = text))]
     pub kernel: Option<String>,
     /// A folder; for one kernel, FILE.spv; or for text, - for standard output
     #[structopt(short, long, value_name = "DIR")]
@@ -218,14 +256,16 @@ impl Emit {
 
 #[derive(StructOpt)]
 pub struct Run {
-    /// A launch file; or with --grid and --block, a PTX file
-    #[structopt(value_name = "LAUNCH.toml|IN.ptx")]
+    /// A launch file or a folder of them; or with --grid and --block, PTX or a stored module
+    #[structopt(value_name = "LAUNCH.toml|IN.ptx|IN.spv")]
     pub input: PathBuf,
-    /// The kernel's arguments, each a number, a .npy file, or NAME=TYPE:COUNT for a zeroed buffer
-    #[structopt(value_name = "ARG")]
-    pub arguments: Vec<String>,
-    /// The kernel, if the PTX file has several
-    #[structopt(short, long)]
+    /// More launch files; or the kernel's arguments, each a number, a .npy file, or NAME=TYPE:COUNT for a zeroed buffer
+    #[structopt(value_name = "ARG", parse(from_os_str))]
+    pub arguments: Vec<OsString>,
+    #[structopt(flatten)]
+    pub stored: Stored,
+    /// The kernel, if the module has several: its name, mangled or not, or a part that no other has
+    #[structopt(short, long, parse(try_from_os_str = text))]
     pub kernel: Option<String>,
     /// The number of blocks
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
@@ -247,19 +287,35 @@ pub struct Run {
     pub png: bool,
 }
 
-/// The error is the status to exit with, once the help or the complaint has been printed.
-pub fn parse() -> Result<(Command, Common), Status> {
-    match Arguments::from_args_safe() {
-        Ok(arguments) => Ok((arguments.command, arguments.common)),
-        Err(error) if error.use_stderr() => {
-            let _ = writeln!(std::io::stderr(), "{}", error.message);
-            Err(Status::BadInput)
+/// Why there is no command to run.
+pub enum Refusal {
+    Help(String),
+    Usage(String),
+}
+
+pub fn parse(words: &[OsString]) -> Result<(Command, Common), Refusal> {
+    let refusal = |error: clap::Error| {
+        if error.use_stderr() {
+            Refusal::Usage(error.message.trim_start_matches("error: ").to_owned())
+        } else {
+            Refusal::Help(error.message)
         }
-        Err(help) => {
-            let _ = writeln!(std::io::stdout(), "{}", help.message);
-            Err(Status::Success)
-        }
-    }
+    };
+    let words = || [OsStr::new("ptxvk")].into_iter().chain(words.iter().map(OsString::as_os_str));
+    // clap panics if it has to complain of a word that is not UTF-8, so it sees such words only once they have passed.
+    Arguments::from_iter_safe(words().map(|word| word.to_string_lossy().into_owned())).map_err(refusal)?;
+    let Arguments { command, common } = Arguments::from_iter_safe(words()).map_err(refusal)?;
+    Ok((command, common))
+}
+
+/// It must be known even if the rest cannot be parsed.
+pub fn asks_for_json(words: &[OsString]) -> bool {
+    words.iter().take_while(|&word| word != "--").any(|word| word == "--json")
+}
+
+/// A word that is no path, and so must be UTF-8.
+pub fn text(word: &OsStr) -> Result<String, OsString> {
+    word.to_str().map(str::to_owned).ok_or_else(|| format!("`{}` is not UTF-8", word.display()).into())
 }
 
 /// A shell's completions, or the manual page.

@@ -1,9 +1,10 @@
 //! Opens the device that the flags choose, and starts a job on it.
 
+use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 
 use ptxvk_device::{Device, KernelOptions, LowMemory, Settings, Vulkan};
-use ptxvk_launch_file::{Job, Launch, Session};
+use ptxvk_launch_file::{Job, Launch, Session, names};
 use ptxvk_translator::Options;
 
 use crate::args::Common;
@@ -33,14 +34,17 @@ pub fn settings_for(job: &Job, common: &Common) -> Settings {
 /// Names a kernel that is slow to compile, if somebody is watching.
 fn announce(kernel: &str) {
     if std::io::stderr().is_terminal() {
-        let _ = writeln!(std::io::stderr(), "compiling `{kernel}`");
+        let _ = writeln!(std::io::stderr(), "compiling `{}`", names::demangle(kernel));
     }
 }
 
 /// For a command that needs no device. Only the flag makes it use one; the variable is for the others.
 pub fn translation_options(common: &Common) -> Result<Options> {
     let mut options = match &common.device {
-        Some(selector) => Vulkan::open(Some(selector), &settings(common))?.options().clone(),
+        Some(selector) => {
+            let open = || Vulkan::open(Some(selector), &settings(common));
+            guard::compiling(common.timeout_seconds(), open)?.options().clone()
+        }
         None => settings(common).options(None),
     };
     options.stack_bytes = common.stack;
@@ -61,6 +65,8 @@ pub fn start<'a>(
     device: &dyn Device,
     common: &Common,
 ) -> Result<Session<'a>> {
+    let kernels = BTreeSet::from_iter(launches.iter().map(|launch| launch.kernel.as_str()));
+    guard::keep_kernels(names::list(&Vec::from_iter(kernels)));
     let options = KernelOptions { stack_bytes: common.stack, ..KernelOptions::default() };
     Ok(guard::compiling(common.timeout_seconds(), || Session::start(job, launches, device, &options))?)
 }

@@ -1,12 +1,15 @@
-//! The `ptxvk` command, as a library so that its parsers can be fuzzed. Not a stable interface: programs use
-//! `ptxvk-translator` and `ptxvk-runtime`.
+//! The `ptxvk` command, as a library so that the Python package can hold it and its parsers can be fuzzed. Not a stable
+//! interface: programs use `ptxvk-translator` and `ptxvk-runtime`.
 
 mod args;
+mod child;
 mod commands;
 mod comparison;
 mod device;
 mod files;
+mod findings;
 mod guard;
+mod jobs;
 mod listing;
 pub mod parsers;
 #[cfg(target_os = "linux")]
@@ -15,24 +18,34 @@ mod report;
 mod suite;
 mod target;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
-use args::{Command, Common};
+use args::{Command, Common, Refusal};
 use report::{Report, Result};
 use target::Profile;
 
-/// Runs the command on this process's arguments.
-pub fn main() -> ExitCode {
-    let (command, common) = match args::parse() {
-        Ok(parsed) => parsed,
-        Err(status) => return status.into(),
-    };
-    guard::catch_interrupts();
-    let mut report = Report::new(common.json);
-    if let Err(failure) = dispatch(command, common, &mut report) {
-        report.fail(failure);
+/// Runs the command on its arguments, and gives its exit status. It takes over the process's signals.
+///
+/// `launcher` is the program, with any arguments of its own, that starts the command again in another process.
+pub fn main(launcher: Vec<OsString>, arguments: &[OsString]) -> u8 {
+    let mut report;
+    match args::parse(arguments) {
+        Ok((command, mut common)) => {
+            common.launcher = launcher;
+            report = Report::new(common.json);
+            guard::catch_interrupts();
+            dispatch(command, common, &mut report).unwrap_or_else(|failure| report.fail(failure));
+        }
+        Err(Refusal::Help(text)) => {
+            report = Report::new(false);
+            report.say(text);
+        }
+        Err(Refusal::Usage(why)) => {
+            report = Report::new(args::asks_for_json(arguments));
+            report.fail(why.into());
+        }
     }
-    report.finish().into()
+    report.finish() as u8
 }
 
 fn dispatch(command: Command, mut common: Common, report: &mut Report) -> Result<()> {
@@ -43,9 +56,9 @@ fn dispatch(command: Command, mut common: Common, report: &mut Report) -> Result
         Command::Exec(exec) => commands::exec(&exec, &common),
         Command::Inspect(inspect) => commands::inspect(&inspect, &common, report),
         Command::Compare(compare) => commands::compare(&compare, &common, report),
-        Command::Check(suite) => commands::check(&suite, &common, report),
+        Command::Check(check) => commands::check(&check, &common, report),
         Command::Bench(bench) => commands::bench(&bench, &common, report),
-        Command::Worker { input, output, task } => comparison::work(&input, &output, &task, &common, report),
+        Command::Worker(worker) => comparison::work(&worker, &common, report),
         Command::Completions { shell } => {
             report.say(args::generate(&shell));
             Ok(())

@@ -1,18 +1,20 @@
 //! What a command tells its user: messages on standard error, results on standard output, and a status.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
-use std::process::ExitCode;
+use std::io::{self, IsTerminal, Write};
 
+use ptxvk_launch_file::names;
 use ptxvk_translator::printing::Printed;
 use ptxvk_translator::{Diagnostic, DiagnosticKind};
 use serde_json::{Map, Value, json};
+
+use crate::guard;
 
 /// The version of the `--json` report.
 const FORMAT: u32 = 1;
 
 /// The exit status. Of several, the command gives the highest.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Success = 0,
     Differs = 1,
@@ -20,9 +22,11 @@ pub enum Status {
     DeviceFault = 3,
 }
 
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> ExitCode {
-        ExitCode::from(status as u8)
+impl Status {
+    /// From that of another run of the command. One that is none of these stands for a fault.
+    pub fn of(code: Option<i32>) -> Status {
+        let mut sound = [Status::Success, Status::Differs, Status::BadInput].into_iter();
+        sound.find(|&status| Some(status as i32) == code).unwrap_or(Status::DeviceFault)
     }
 }
 
@@ -44,8 +48,8 @@ impl Failure {
 
     pub fn text(&self) -> String {
         match self {
-            Failure::Message(_, message) | Failure::Lacking(message) => message.clone(),
-            Failure::Ptx(error) => error.to_string(),
+            Failure::Message(_, message) | Failure::Lacking(message) => names::demangle_quoted(message),
+            Failure::Ptx(error) => names::demangle_quoted(&error.to_string()),
         }
     }
 }
@@ -98,10 +102,11 @@ impl From<ptxvk_launch_file::Error> for Failure {
     }
 }
 
-/// Write errors are ignored: a reader that has closed the pipe wants no more.
 pub struct Report {
     as_json: bool,
     is_stdout_taken: bool,
+    /// The first that writing to standard output has met.
+    write_error: Option<io::Error>,
     status: Status,
     fields: Map<String, Value>,
     messages: Vec<Value>,
@@ -109,38 +114,71 @@ pub struct Report {
 
 impl Report {
     pub fn new(as_json: bool) -> Report {
-        Report {
+        let report = Report {
             as_json,
             is_stdout_taken: false,
+            write_error: None,
             status: Status::Success,
-            fields: Map::new(),
+            fields: Map::from_iter([("format".to_owned(), json!(FORMAT))]),
             messages: Vec::new(),
-        }
+        };
+        report.keep();
+        report
+    }
+
+    /// Keeps what it has so far, for the report of a process that a timeout, a crash or an interrupt ends.
+    pub fn keep(&self) {
+        let fields = self.fields.iter().map(|(key, value)| format!("{}:{value},", json!(key)));
+        let messages = self.messages.iter().map(|message| format!("{message},"));
+        let start =
+            || format!(r#"{{{}"messages":[{}"#, String::from_iter(fields), String::from_iter(messages));
+        guard::keep_report(self.as_json.then(start).unwrap_or_default());
     }
 
     /// A line of the report for people.
-    pub fn say(&self, line: impl Display) {
+    pub fn say(&mut self, line: impl Display) {
         if self.as_json {
             return;
         }
-        if self.is_stdout_taken { self.note(line) } else { _ = writeln!(std::io::stdout(), "{line}") }
+        if self.is_stdout_taken { self.note(line) } else { self.print(for_people(line).as_bytes()) }
+    }
+
+    /// Writes to standard output as it is.
+    pub fn print(&mut self, bytes: &[u8]) {
+        let mut stdout = io::stdout();
+        let error = stdout.write_all(bytes).and_then(|()| stdout.flush()).err();
+        // A reader that has closed the pipe wants no more.
+        let error = error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        self.write_error = self.write_error.take().or(error);
     }
 
     /// A line for people that must not mix with what kernels print.
     pub fn note(&self, line: impl Display) {
-        let _ = writeln!(std::io::stderr(), "{line}");
+        self.clear_progress();
+        let _ = io::stderr().write_all(for_people(line).as_bytes());
     }
 
-    /// On a terminal, shows what is being done until the next call; an empty text clears it.
-    pub fn progress(&self, text: &str) {
-        if std::io::stderr().is_terminal() {
-            let _ = write!(std::io::stderr(), "\r\x1b[K{}", &text[..text.floor_char_boundary(78)]);
+    /// On a terminal, shows how much is done and what is being done, until the next line.
+    pub fn progress(&self, done: usize, total: usize, doing: &str) {
+        const BAR: usize = 20;
+        const LINE: usize = 78;
+        if io::stderr().is_terminal() {
+            let line =
+                for_people(format_args!("[{:BAR$}] {done}/{total} {doing}", "#".repeat(BAR * done / total)));
+            let shown: String = line.chars().take_while(|&letter| letter != '\n').take(LINE).collect();
+            let _ = write!(io::stderr(), "\r\x1b[K{shown}");
+        }
+    }
+
+    pub fn clear_progress(&self) {
+        if io::stderr().is_terminal() {
+            let _ = write!(io::stderr(), "\r\x1b[K");
         }
     }
 
     pub fn warn(&mut self, message: &str) {
         self.note(format_args!("warning: {message}"));
-        self.messages.push(json!({ "kind": "warning", "message": message }));
+        self.messages.push(json!({ "kind": "warning", "message": names::demangle_quoted(message) }));
     }
 
     /// Once kernels have printed, standard output is theirs.
@@ -148,7 +186,7 @@ impl Report {
         self.set("stdout", json!(String::from_utf8_lossy(&printed.bytes)));
         self.is_stdout_taken = !printed.bytes.is_empty();
         if !self.as_json {
-            let _ = std::io::stdout().write_all(&printed.bytes);
+            self.print(&printed.bytes);
         }
         if printed.dropped_calls > 0 {
             self.warn(&format!(
@@ -164,7 +202,7 @@ impl Report {
     }
 
     pub fn diagnose(&mut self, diagnostic: &Diagnostic) {
-        let _ = writeln!(std::io::stderr(), "{diagnostic}\n");
+        self.note(format_args!("{diagnostic}\n"));
         self.messages.push(json!(diagnostic));
     }
 
@@ -176,19 +214,19 @@ impl Report {
     }
 
     pub fn raise(&mut self, status: Status) {
-        self.status = std::cmp::max_by_key(self.status, status, |&status| status as u8);
+        self.status = self.status.max(status);
     }
 
     pub fn fail(&mut self, failure: Failure) {
         match failure {
             Failure::Message(status, message) => {
-                let _ = writeln!(std::io::stderr(), "error: {message}");
+                self.note(format_args!("error: {message}"));
                 let kind = match status {
                     Status::Differs => "difference",
                     Status::DeviceFault => "device",
                     _ => "invalid",
                 };
-                self.messages.push(json!({ "kind": kind, "message": message }));
+                self.messages.push(json!({ "kind": kind, "message": names::demangle_quoted(&message) }));
                 self.raise(status);
             }
             Failure::Lacking(why) => self.fail(Failure::Message(Status::DeviceFault, why)),
@@ -200,15 +238,27 @@ impl Report {
     }
 
     pub fn finish(mut self) -> Status {
+        // From here on, an interrupt would make a second report.
+        guard::keep_report(String::new());
         if self.as_json {
-            let common = [
-                ("format", json!(FORMAT)),
-                ("status", json!(self.status as u8)),
-                ("messages", json!(self.messages)),
-            ];
-            self.fields.extend(common.map(|(key, value)| (key.to_owned(), value)));
-            let _ = writeln!(std::io::stdout(), "{}", Value::Object(self.fields));
+            let mut fields = std::mem::take(&mut self.fields);
+            fields.insert("status".to_owned(), json!(self.status as u8));
+            fields.insert("messages".to_owned(), json!(self.messages));
+            self.print(format!("{}\n", Value::Object(fields)).as_bytes());
+        }
+        if let Some(error) = self.write_error.take() {
+            self.fail(format!("cannot write to standard output: {error}").into());
         }
         self.status
     }
+}
+
+/// With its end. Names are demangled, and nothing in a user's text can give orders to a terminal.
+fn for_people(line: impl Display) -> String {
+    let shown = |letter: char| match letter {
+        '\n' | '\t' => letter,
+        _ if letter.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => letter,
+    };
+    names::demangle_quoted(&line.to_string()).chars().map(shown).chain(['\n']).collect()
 }

@@ -55,6 +55,11 @@ pub trait Device: Send + Sync {
     /// Loads a module, with fresh variables.
     fn load(&self, source: Arc<ptxvk_translator::Module>) -> Result<Arc<dyn Module>>;
 
+    /// The same for kernels that were translated earlier.
+    fn load_stored(&self, _kernels: Vec<ptxvk_translator::Kernel>) -> Result<Arc<dyn Module>> {
+        Err(Error::Unsupported(format!("`{}` runs PTX, and not SPIR-V", self.facts().identity.name)))
+    }
+
     /// A new stream, independent of all others. It is cheap until it is given work.
     fn stream(&self) -> Result<Arc<dyn Stream>>;
 }
@@ -130,6 +135,10 @@ pub trait Stream: Any + Send + Sync {
 
     /// Queues a launch. `parameters` holds each argument at its parameter's offset, and ends with the last.
     fn launch(&self, kernel: &Arc<dyn Kernel>, shape: Shape, parameters: &[u8]) -> Result<()>;
+
+    /// Ends the launches that have been queued, wherever they are, and without a fault. Only the interpreter can; on other
+    /// devices they run on.
+    fn abandon(&self) {}
 
     /// Marks the end of the work so far.
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>>;

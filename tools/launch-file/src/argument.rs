@@ -28,12 +28,13 @@ pub fn encode_all(
     parameters.iter().zip(arguments).enumerate().map(encode).collect()
 }
 
-fn type_of(parameter: &Parameter) -> String {
+/// A parameter's type, for messages.
+pub fn type_of(parameter: &Parameter) -> String {
     if parameter.is_array { format!("{} bytes", parameter.size) } else { format!(".{}", parameter.ty) }
 }
 
 fn encode(job: &Job, parameter: &Parameter, argument: &Value) -> Result<Vec<Patch>, String> {
-    let (bytes, is_float) = (parameter.size as usize, matches!(&*parameter.ty, "f16" | "f32" | "f64"));
+    let bytes = parameter.size as usize;
     let value = match argument {
         Value::Struct(given) => return encode_fields(job, &given.fields, parameter.size.into()),
         Value::List(_) => return Err("a list is not an argument; name a buffer".to_owned()),
@@ -47,29 +48,33 @@ fn encode(job: &Job, parameter: &Parameter, argument: &Value) -> Result<Vec<Patc
         }
         Value::Text(text) => {
             // A texture's handle has 64 bits in any module.
-            if is_float || (bytes != pointer_bytes(job) && bytes != 8) {
-                return Err(format!("`{text}` is an address, which has {} bits", job.module.address_bits()));
+            if is_float(parameter) || (bytes != pointer_bytes(job) && bytes != 8) {
+                return Err(format!("`{text}` is an address, which has {} bits", job.code.address_bits()));
             }
             pointer(job, text, bytes)?
         }
-        &Value::Number(number) => {
-            let is_untyped = parameter.ty.starts_with('b') && !parameter.ty.starts_with("bf");
-            // Compilers do not keep the sign of a parameter's type, so either range will do.
-            let class = match number {
-                _ if is_float => Class::Float,
-                Number::Float(_) if is_untyped => Class::Float,
-                Number::Float(_) => {
-                    return Err(format!("{number} is a float, and the parameter is an integer"));
-                }
-                Number::Integer(..0) => Class::Signed,
-                Number::Integer(_) => Class::Unsigned,
-            };
-            let element =
-                Element::new(class, bytes).ok_or("a number does not suit it; give `{ fields = [...] }`")?;
-            PatchValue::Bytes(element.encode(number)?)
-        }
+        &Value::Number(number) => PatchValue::Bytes(encode_number(parameter, number)?),
     };
     Ok(vec![Patch { at: 0, value }])
+}
+
+/// A number's bytes in a parameter's type.
+pub fn encode_number(parameter: &Parameter, number: Number) -> Result<Vec<u8>, String> {
+    let is_untyped = parameter.ty.starts_with('b') && !parameter.ty.starts_with("bf");
+    // Compilers do not keep the sign of a parameter's type, so either range will do.
+    let class = match number {
+        _ if is_float(parameter) => Class::Float,
+        Number::Float(_) if is_untyped => Class::Float,
+        Number::Float(_) => return Err(format!("{number} is a float, and the parameter is an integer")),
+        Number::Integer(..0) => Class::Signed,
+        Number::Integer(_) => Class::Unsigned,
+    };
+    let element = Element::new(class, parameter.size as usize);
+    element.ok_or("a number does not suit it; give its fields")?.encode(number)
+}
+
+fn is_float(parameter: &Parameter) -> bool {
+    matches!(&*parameter.ty, "f16" | "f32" | "f64")
 }
 
 pub fn encode_fields(job: &Job, fields: &[Field], size: u64) -> Result<Vec<Patch>, String> {
@@ -106,7 +111,7 @@ pub fn encode_fields(job: &Job, fields: &[Field], size: u64) -> Result<Vec<Patch
 }
 
 fn pointer_bytes(job: &Job) -> usize {
-    job.module.address_bits() as usize / 8
+    job.code.address_bits() as usize / 8
 }
 
 fn pointer(job: &Job, text: &str, bytes: usize) -> Result<PatchValue, String> {

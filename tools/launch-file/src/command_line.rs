@@ -13,7 +13,7 @@ use crate::{argument, data};
 impl Job {
     /// Adds a launch whose arguments are numbers, `FILE.npy`, `NAME=FILE.npy` or `NAME=TYPE:COUNT`, with their buffers.
     pub fn add_launch(&mut self, kernel: String, shape: Shape, words: &[String]) -> Result<()> {
-        let parameters = self.module.parameters(&kernel)?;
+        let parameters = self.code.parameters(&kernel)?;
         let mut values = Vec::new();
         for (index, word) in words.iter().enumerate() {
             if let Ok(number) = word.parse() {

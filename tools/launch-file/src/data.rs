@@ -96,6 +96,8 @@ fn memory(
         .clone()
         .or(given.as_ref().or(expected.as_ref()).map(|array| array.shape.clone()))
         .unwrap_or(vec![count]);
+    let is_complex =
+        spec.shape.is_none() && given.as_ref().or(expected.as_ref()).is_some_and(|array| array.is_complex);
     let is_png = |path: &Path| input::has_extension(path, "png");
     let is_image = spec.file.as_deref().is_some_and(is_png)
         || matches!(&spec.expect, Some(Value::Text(path)) if is_png(path.as_ref()));
@@ -106,6 +108,7 @@ fn memory(
         name: name.to_owned(),
         element,
         shape,
+        is_complex,
         contents,
         is_image,
         expected,

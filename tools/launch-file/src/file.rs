@@ -25,6 +25,8 @@ pub struct LaunchFile {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub link: Vec<PathBuf>,
     pub stdout: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub buffers: BTreeMap<Name, MemorySpec>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -47,6 +49,7 @@ impl LaunchFile {
             module: module.into(),
             link: Vec::new(),
             stdout: None,
+            accept: Vec::new(),
             buffers: BTreeMap::new(),
             variables: BTreeMap::new(),
             textures: BTreeMap::new(),

@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use crate::code::Code;
 use crate::job::{Job, Patch, PatchValue, Texels};
 
 struct Fingerprint(Sha256);
@@ -33,10 +34,18 @@ impl Job {
     /// The ends of lines do not count, since a checkout may change them.
     pub fn fingerprint(&self) -> String {
         let mut all = Fingerprint(Sha256::new());
-        self.module
-            .texts()
-            .flat_map(|(_, text)| text.trim_end_matches('\0').lines())
-            .for_each(|line| _ = all.bytes(line));
+        match &self.code {
+            Code::Ptx(module) => {
+                for line in module.texts().flat_map(|(_, text)| text.trim_end_matches('\0').lines()) {
+                    all.bytes(line);
+                }
+            }
+            Code::Stored(stored) => {
+                for kernel in &stored.kernels {
+                    all.bytes(bytemuck::cast_slice(&kernel.spirv));
+                }
+            }
+        }
         for memory in self.memories() {
             all.bytes(&memory.name)
                 .bytes(memory.element.to_string())

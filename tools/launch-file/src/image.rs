@@ -20,6 +20,7 @@ pub(crate) fn from_png(file: &[u8]) -> Result<Array, String> {
     Ok(Array {
         element,
         shape: [frame.height.into(), frame.width.into()].into_iter().chain(channels).collect(),
+        is_complex: false,
         bytes,
     })
 }

@@ -1,6 +1,5 @@
 //! Reads files: text, PTX and arrays.
 
-use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -9,7 +8,7 @@ use ptxvk_translator::Module;
 
 use crate::array::Array;
 use crate::error::Result;
-use crate::image;
+use crate::{image, names, read_files};
 
 /// Of several in a fat binary, the PTX for this is taken, since ptxvk covers it best.
 pub const ARCHITECTURE: u32 = 89;
@@ -31,8 +30,12 @@ pub fn display(path: &Path) -> String {
 /// A file, or for `-` standard input. An endless stream is refused too.
 pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     let read = || {
-        let mut input: Box<dyn Read> =
-            if path == "-" { Box::new(io::stdin()) } else { Box::new(fs::File::open(path)?) };
+        let mut input: Box<dyn Read> = if path == "-" {
+            read_files::note(Path::new("/dev/stdin"));
+            Box::new(io::stdin())
+        } else {
+            Box::new(read_files::open(path)?)
+        };
         let mut bytes = Vec::new();
         input.by_ref().take(4).read_to_end(&mut bytes)?;
         let most = if fatbin::is_binary(&bytes) { LARGEST_PROGRAM } else { LONGEST_TEXT };
@@ -73,7 +76,7 @@ fn texts_in(path: &Path, file: &[u8], kernel: Option<&str>) -> Result<Vec<Text>,
     let mut room = fatbin::LARGEST_TEXT;
     for (index, entry) in entries.iter().enumerate() {
         let ptx = decode(&entry.unpack().map_err(blame)?);
-        if entries.len() == 1 || kernel.is_none_or(|kernel| ptx.contains(kernel)) {
+        if entries.len() == 1 || kernel.is_none_or(|kernel| may_define(&ptx, kernel)) {
             room = room.checked_sub(ptx.len() as u64).ok_or_else(|| blame(fatbin::Error::TooLarge))?;
             texts.push(Text { name: format!("{}[{index}]", display(path)), ptx });
         }
@@ -84,6 +87,11 @@ fn texts_in(path: &Path, file: &[u8], kernel: Option<&str>) -> Result<Vec<Text>,
         }
         _ => Ok(texts),
     }
+}
+
+/// `kernel` may be demangled, or only a part of a name.
+fn may_define(ptx: &str, kernel: &str) -> bool {
+    ptx.contains(kernel) || names::kernels_in(ptx).any(|name| names::holds(name, kernel))
 }
 
 /// The modules in a file that has been [`read`], each linked with the other files. If a kernel is named, those that cannot
@@ -97,13 +105,13 @@ pub fn modules_in(path: &Path, file: &[u8], linked: &[PathBuf], kernel: Option<&
         let texts: Vec<_> = [&own].into_iter().chain(&others).map(|text| (&*text.name, &*text.ptx)).collect();
         Ok(Module::link(&texts)?)
     };
-    let kernel = kernel.filter(|kernel| !others.iter().any(|text| text.ptx.contains(kernel)));
+    let kernel = kernel.filter(|kernel| !others.iter().any(|text| may_define(&text.ptx, kernel)));
     texts_in(path, file, kernel)?.into_iter().map(link).collect()
 }
 
 /// A `.npy` file or a PNG.
 pub(crate) fn read_array(path: &Path) -> Result<Array, String> {
-    let file = fs::read(path).map_err(|error| cannot_read(path, error))?;
+    let file = read_files::read(path).map_err(|error| cannot_read(path, error))?;
     let array = if has_extension(path, "png") { image::from_png(&file) } else { Array::from_npy(&file) };
     array.map_err(|why| cannot_read(path, why))
 }

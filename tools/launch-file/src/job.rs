@@ -1,20 +1,20 @@
 //! A job: buffers, variables, textures, tensor maps and launches, checked against their module and ready for any device.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use ptxvk_device::Shape;
-use ptxvk_translator::Module;
 use ptxvk_translator::description::{Parameter, Variable, VariableKind};
 use ptxvk_translator::texture::Descriptor;
 
 use crate::array::Array;
+use crate::code::Code;
 use crate::expect::Tolerance;
 use crate::number::Element;
 
 /// What a launch file asks for.
 pub struct Job {
-    /// The PTX, linked.
-    pub module: Arc<Module>,
+    /// Its kernels.
+    pub code: Code,
     pub(crate) buffers: Vec<Memory>,
     pub(crate) variables: Vec<Memory>,
     pub(crate) textures: Vec<Texture>,
@@ -23,19 +23,22 @@ pub struct Job {
     pub launches: Vec<Launch>,
     /// What the kernels must print.
     pub stdout: Option<String>,
+    /// The findings of `ptxvk check` that are known.
+    pub accepted: Vec<String>,
 }
 
 impl Job {
     /// One that does nothing yet.
-    pub fn new(module: Module) -> Job {
+    pub fn new(code: Code) -> Job {
         Job {
-            module: Arc::new(module),
+            code,
             buffers: Vec::new(),
             variables: Vec::new(),
             textures: Vec::new(),
             tensor_maps: Vec::new(),
             launches: Vec::new(),
             stdout: None,
+            accepted: Vec::new(),
         }
     }
 
@@ -48,12 +51,19 @@ impl Job {
     pub fn low_memory_bytes(&self) -> Option<u64> {
         /// Each allocation may lose some bytes to alignment, and a texture has a descriptor beside it.
         const SLACK: u64 = 1024;
-        let data = self.module.data();
+        let data = self.code.data();
         let buffers = self.buffers.iter().map(Memory::bytes);
         let textures = self.textures.iter().map(|texture| texture.bytes);
         let sizes = buffers.chain(textures).chain([data.bytes, data.align]);
         let total = sizes.fold(0_u64, |sum, bytes| sum.saturating_add(bytes).saturating_add(SLACK));
-        (self.module.address_bits() == 32).then_some(total)
+        (self.code.address_bits() == 32).then_some(total)
+    }
+
+    /// What is odd about its launches.
+    pub fn warnings(&self) -> Vec<String> {
+        let without_shared = self.launches.iter().filter(|launch| launch.shape.shared_bytes == 0);
+        let kernels: BTreeSet<_> = without_shared.map(|launch| &launch.kernel).collect();
+        kernels.into_iter().filter_map(|kernel| self.code.warning_without_shared(kernel)).collect()
     }
 
     pub(crate) fn tensor_map(&self, name: &str) -> Option<&TensorMap> {
@@ -61,7 +71,7 @@ impl Job {
     }
 
     pub(crate) fn declared(&self, name: &str, kinds: &[VariableKind]) -> Option<&Variable> {
-        let mut variables = self.module.data().variables.iter();
+        let mut variables = self.code.data().variables.iter();
         variables.find(|variable| variable.name == name && kinds.contains(&variable.kind))
     }
 }
@@ -73,6 +83,7 @@ pub struct Memory {
     /// What it holds.
     pub element: Element,
     pub(crate) shape: Vec<u64>,
+    pub(crate) is_complex: bool,
     /// Laid over zeros, or over a variable's initial value.
     pub(crate) contents: Vec<Patch>,
     /// Whether the launch file has it as a PNG.
@@ -86,7 +97,7 @@ pub struct Memory {
 impl Memory {
     /// An array of its type and shape.
     pub fn holding(&self, bytes: Vec<u8>) -> Array {
-        Array { element: self.element, shape: self.shape.clone(), bytes }
+        Array { element: self.element, shape: self.shape.clone(), is_complex: self.is_complex, bytes }
     }
 
     /// Its size.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use ptxvk_device::Shape;
 use ptxvk_translator::Module;
 
+use crate::code::Code;
 use crate::error::{Error, Result};
 use crate::file::{FORMAT, LaunchFile, LaunchSpec, Name};
 use crate::input;
 use crate::job::{Job, Launch};
-use crate::{argument, data, tensor_map, texture};
+use crate::{argument, data, names, tensor_map, texture};
 
 /// Pads one to three sizes with ones.
 pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
@@ -40,8 +41,18 @@ impl Source<'_> {
 }
 
 impl Job {
-    /// Reads a launch file, and all that it names. `show` is given the module as soon as that is read, for its warnings.
+    /// Reads a launch file, and all that it names. `show` is given its PTX as soon as that is read, for its warnings.
     pub fn from_file(path: &Path, linked: &[PathBuf], show: impl FnOnce(&Module)) -> Result<Job> {
+        Job::from_file_with(path, None, linked, show)
+    }
+
+    /// The same, with another module in place of the one that it names, if one is given.
+    pub fn from_file_with(
+        path: &Path,
+        module: Option<&Path>,
+        linked: &[PathBuf],
+        show: impl FnOnce(&Module),
+    ) -> Result<Job> {
         let text = input::read_text(path)?;
         let source = Source { path, text: text.trim_end_matches('\0') };
         let file: LaunchFile = toml::from_str(source.text)
@@ -54,10 +65,15 @@ impl Job {
         let folder = path.parent().unwrap_or(Path::new(""));
         let linked: Vec<_> =
             file.link.iter().map(|path| folder.join(path)).chain(linked.iter().cloned()).collect();
-        let mut job = Job::for_module(&folder.join(&file.module), &linked)?;
-        show(&job.module);
+        let module = module.map_or_else(|| folder.join(&file.module), Path::to_owned);
+        let first_kernel = file.launch.first().map(|launch| launch.kernel.as_str());
+        let mut job = Job::new(Code::read(&module, &linked, first_kernel)?);
+        if let Some(module) = job.code.ptx() {
+            show(module);
+        }
 
         job.stdout = file.stdout;
+        job.accepted = file.accept;
         for (name, spec) in &file.buffers {
             job.buffers
                 .push(data::buffer(name.as_str(), spec, folder).map_err(source.blame("buffer", name))?);
@@ -84,24 +100,15 @@ impl Job {
         }
         Ok(job)
     }
-
-    /// One that does nothing yet, with the module of a file. An error outside the module's functions costs no kernel that
-    /// does without what it declares, so it does not stop a job.
-    pub fn for_module(path: &Path, linked: &[PathBuf]) -> Result<Job> {
-        let modules = input::modules_in(path, &input::read(path)?, linked, None)?;
-        let Ok([module]) = <[_; 1]>::try_from(modules) else {
-            return Err(format!("{} holds several modules, and a launch takes one", path.display()).into());
-        };
-        Ok(Job::new(module))
-    }
 }
 
 fn launch(job: &Job, spec: &LaunchSpec, source: &Source) -> Result<Launch> {
     let blame = source.blame("launch of", &spec.kernel);
     let grid = dimensions(&spec.grid).map_err(&blame)?;
     let block = dimensions(&spec.block).map_err(&blame)?;
-    let kernel = spec.kernel.as_str().to_owned();
-    let parameters = job.module.parameters(&kernel)?;
+    let kernel = names::find(&job.code.kernel_names(), spec.kernel.as_str());
+    let kernel = kernel.map_err(|why| source.error_at(spec.kernel.offset(), &why))?.to_owned();
+    let parameters = job.code.parameters(&kernel)?;
     let arguments = argument::encode_all(job, &parameters, &spec.args).map_err(&blame)?;
     let mut shape = Shape::new(grid, block).with_shared(spec.shared);
     shape.cluster = spec.cluster.as_deref().map(dimensions).transpose().map_err(&blame)?;

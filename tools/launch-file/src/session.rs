@@ -39,7 +39,7 @@ impl<'a> Session<'a> {
             let why = format!("`{}` cannot take a launch file's tensor maps", device.facts().identity.name);
             return Err(ptxvk_device::Error::Unsupported(why).into());
         }
-        let module = device.load(job.module.clone())?;
+        let module = job.code.load(device)?;
         let mut session = Session {
             job,
             device_name: device.facts().identity.name.clone(),
@@ -64,7 +64,7 @@ impl<'a> Session<'a> {
     }
 
     fn allocate(&self, device: &dyn Device, bytes: u64) -> Result<ptxvk_device::Memory> {
-        let kind = if self.job.module.address_bits() == 32 { MemoryKind::Low } else { MemoryKind::Device };
+        let kind = if self.job.code.address_bits() == 32 { MemoryKind::Low } else { MemoryKind::Device };
         Ok(device.allocate(bytes, kind)?)
     }
 
@@ -95,18 +95,27 @@ impl<'a> Session<'a> {
     fn write_contents(&self) -> Result<()> {
         for (wanted, memory) in self.job.memories().zip(&self.memories) {
             for patch in &wanted.contents {
-                let bytes = self.resolve(patch, memory.bytes());
+                if let PatchValue::Fill(element) = &patch.value {
+                    self.fill(memory, element)?;
+                    continue;
+                }
+                let bytes = self.resolve(patch);
                 self.stream.write(&memory.part(patch.at, bytes.len() as u64)?, &bytes)?;
             }
         }
         Ok(())
     }
 
-    /// A patch's bytes, in something of this size.
-    fn resolve<'p>(&self, patch: &'p Patch, size: u64) -> Cow<'p, [u8]> {
+    fn fill(&self, memory: &ptxvk_device::Memory, element: &[u8]) -> Result<()> {
+        let mut bytes = zeros(memory.bytes())?;
+        bytes.chunks_mut(element.len()).for_each(|place| place.copy_from_slice(element));
+        Ok(self.stream.write(memory, &bytes)?)
+    }
+
+    /// A patch's bytes, which for a fill are those of one element.
+    fn resolve<'p>(&self, patch: &'p Patch) -> Cow<'p, [u8]> {
         match &patch.value {
-            PatchValue::Bytes(bytes) => bytes.into(),
-            PatchValue::Fill(element) => element.repeat(size as usize / element.len()).into(),
+            PatchValue::Bytes(bytes) | PatchValue::Fill(bytes) => bytes.into(),
             PatchValue::Pointer { name, offset, bytes } => {
                 let pointer = self.pointers[name.as_str()] + offset;
                 pointer.to_le_bytes()[..*bytes].to_vec().into()
@@ -138,7 +147,7 @@ impl<'a> Session<'a> {
         let mut block = vec![0; parameter_bytes(&launch.parameters)];
         for (parameter, patches) in launch.parameters.iter().zip(&launch.arguments) {
             for patch in patches {
-                let bytes = self.resolve(patch, parameter.size.into());
+                let bytes = self.resolve(patch);
                 block[parameter.offset as usize + patch.at as usize..][..bytes.len()].copy_from_slice(&bytes);
             }
         }
@@ -155,13 +164,23 @@ impl<'a> Session<'a> {
         let queued = self.job.launches.iter().try_for_each(|launch| self.launch(launch));
         // A launch that is refused comes after the output, and the faults, of those before it.
         self.wait().and(queued)?;
+        self.contents()
+    }
+
+    /// What each of [`Job::memories`] holds now.
+    pub fn contents(&self) -> Result<Vec<Array>> {
         let mut results = Vec::new();
         for (wanted, memory) in self.job.memories().zip(&self.memories) {
-            let mut bytes = vec![0; memory.bytes() as usize];
+            let mut bytes = zeros(memory.bytes())?;
             self.stream.read(memory, &mut bytes)?;
             results.push(wanted.holding(bytes));
         }
         Ok(results)
+    }
+
+    /// Ends the launches that have been queued, if the device can; see [`Stream::abandon`].
+    pub fn abandon(&self) {
+        self.stream.abandon();
     }
 
     /// What the launches have printed, unless the device has written that to standard output itself.
@@ -174,7 +193,7 @@ impl<'a> Session<'a> {
         let is_pointer = |patch: &&Patch| matches!(patch.value, PatchValue::Pointer { .. });
         for (memory, array) in self.job.memories().zip(results) {
             for patch in memory.contents.iter().filter(is_pointer) {
-                let pointer = self.resolve(patch, memory.bytes());
+                let pointer = self.resolve(patch);
                 let place = &mut array.bytes[patch.at as usize..][..pointer.len()];
                 if *place == *pointer {
                     place.fill(0);
@@ -182,4 +201,11 @@ impl<'a> Session<'a> {
             }
         }
     }
+}
+
+/// A buffer's worth of the host's memory. Failing to get so much is an error, and need not end the process.
+fn zeros(bytes: u64) -> ptxvk_device::Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(bytes as usize).map_err(|()| {
+        ptxvk_device::Error::OutOfMemory(format!("the host is out of memory, for a copy of {bytes} bytes"))
+    })
 }

@@ -18,15 +18,21 @@ pub fn texture(job: &Job, name: &str, spec: &TextureSpec, folder: &Path) -> Resu
         return Err("a buffer or a texture has the same name".to_owned());
     }
     let source = source(job, spec, folder)?;
-    let shape = spec.shape.as_ref().unwrap_or(&source.shape);
-    let mut descriptor = describe(shape, spec.geometry, channel_type(source.element)?)?;
-    set_sampling(&mut descriptor, spec, source.element)?;
+    let descriptor = descriptor(spec, source.element, &source.shape)?;
     let bytes = descriptor.bytes()?;
     if bytes != source.bytes {
         return Err(format!("its shape takes {bytes} bytes, and it has {}", source.bytes));
     }
     let is_reference = job.declared(name, &[VariableKind::Texture, VariableKind::Surface]).is_some();
     Ok(Texture { name: name.to_owned(), descriptor, texels: source.texels, bytes, is_reference })
+}
+
+/// How a table has an array of this type and shape sampled.
+pub fn descriptor(spec: &TextureSpec, element: Element, shape: &[u64]) -> Result<Descriptor, String> {
+    let shape = spec.shape.as_deref().unwrap_or(shape);
+    let mut descriptor = describe(shape, spec.geometry, channel_type(element)?)?;
+    set_sampling(&mut descriptor, spec, element)?;
+    Ok(descriptor)
 }
 
 /// The file or the buffer that holds the texels.
@@ -40,7 +46,7 @@ struct Source {
 fn source(job: &Job, spec: &TextureSpec, folder: &Path) -> Result<Source, String> {
     match (&spec.file, &spec.buffer) {
         (Some(file), None) => {
-            let Array { element, shape, bytes } = input::read_array(&folder.join(file))?;
+            let Array { element, shape, bytes, .. } = input::read_array(&folder.join(file))?;
             Ok(Source { bytes: bytes.len() as u64, texels: Texels::Own(bytes), element, shape })
         }
         (None, Some(name)) => {

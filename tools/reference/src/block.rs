@@ -1,6 +1,7 @@
 //! Who runs next. The warps of all blocks of a cluster take turns, an instruction each. Within a warp, the lanes that are
 //! earliest in [`crate::order`] run together, so lanes that part meet again; lanes that spin give way to the others.
 
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use ptxvk_abi::fault::FaultKind;
@@ -41,6 +42,9 @@ pub fn run(context: &mut Context, cluster: usize) -> Result<()> {
     let mut stall = None;
     let mut rounds: u64 = 0;
     loop {
+        if context.is_abandoned.load(Ordering::Relaxed) {
+            return Err(Error::Abandoned);
+        }
         rounds += 1;
         if rounds.is_multiple_of(POLLING_ROUNDS) {
             wake_pollers(context, &mut threads, Duration::ZERO);

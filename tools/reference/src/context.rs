@@ -1,5 +1,7 @@
 //! All that an instruction can reach besides its own thread.
 
+use std::sync::atomic::AtomicBool;
+
 use crate::bindings::Bindings;
 use crate::check::Checker;
 use crate::heap::Heap;
@@ -22,6 +24,7 @@ pub struct Context<'a> {
     pub changes: u64,
 
     // These are the interpreter's; see there.
+    pub is_abandoned: &'a AtomicBool,
     pub printed: &'a mut Vec<u8>,
     pub checker: Option<&'a mut Checker>,
     pub watched: Option<u64>,

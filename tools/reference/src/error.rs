@@ -11,6 +11,8 @@ pub enum Error {
     Invalid(String),
     /// There is no room for an allocation.
     OutOfMemory(String),
+    /// See [`crate::Interpreter::is_abandoned`].
+    Abandoned,
     /// A kernel did what it must not, or the host named memory that is not there.
     Fault {
         /// The kernel that was running, if one was.
@@ -36,6 +38,7 @@ impl Error {
         match self {
             Error::Invalid(why) => Error::Invalid(placed(why)),
             Error::OutOfMemory(why) => Error::OutOfMemory(placed(why)),
+            Error::Abandoned => Error::Abandoned,
             Error::Fault { mut fault, .. } => {
                 fault.place = Some(place);
                 Error::Fault { kernel: Some(kernel.to_owned()), fault }
@@ -54,6 +57,7 @@ impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Error::Invalid(message) | Error::OutOfMemory(message) => out.write_str(message),
+            Error::Abandoned => out.write_str("the launch was abandoned"),
             Error::Fault { kernel: Some(kernel), fault } => write!(out, "in the kernel `{kernel}`, {fault}"),
             Error::Fault { kernel: None, fault } => write!(out, "{fault}"),
         }

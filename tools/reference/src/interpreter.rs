@@ -1,6 +1,7 @@
 //! The interpreter as its users see it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use ptxvk_abi::limits;
@@ -35,6 +36,8 @@ pub struct Interpreter {
     /// How long a block that only polls global memory waits for a sibling or a copy to write it, before that is a
     /// fault. For memory that the host has mapped, it waits without end.
     pub patience: Duration,
+    /// Another thread may set this, to end the launch where it is with [`Error::Abandoned`].
+    pub is_abandoned: Arc<AtomicBool>,
 
     /// What kernels have printed.
     pub printed: Vec<u8>,
@@ -58,6 +61,7 @@ impl Interpreter {
             is_reversed: false,
             stack_bytes: None,
             patience: Duration::ZERO,
+            is_abandoned: Arc::default(),
             printed: Vec::new(),
             checker: None,
             watched: None,
@@ -71,6 +75,7 @@ impl Interpreter {
             memory: self.memory.clone(),
             textures: self.textures.clone(),
             heap: self.heap.clone(),
+            is_abandoned: Arc::default(),
             printed: Vec::new(),
             checker: None,
             watched: None,
@@ -142,6 +147,7 @@ impl Interpreter {
             shared: Vec::new(),
             tensor_cells: Vec::new(),
             changes: 0,
+            is_abandoned: &self.is_abandoned,
             printed: &mut self.printed,
             checker: self.checker.as_deref_mut(),
             watched: self.watched,

@@ -47,7 +47,7 @@ pub fn contains(mask: u32, lane: usize) -> bool {
     mask >> lane & 1 == 1
 }
 
-pub fn members(mask: u32) -> impl Iterator<Item = usize> {
+pub fn members(mask: u32) -> impl Iterator<Item = usize> + Clone {
     (0..u32::BITS as usize).filter(move |&lane| contains(mask, lane))
 }
 

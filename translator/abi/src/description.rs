@@ -6,12 +6,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Clusters;
+pub use crate::data::{Data, Relocation, Variable, VariableKind};
 use crate::{Capability, Math, Target, Workaround};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
 /// The one that it writes where a host must heed [`Description::clusters`], so that earlier hosts refuse the kernel.
 pub const FORMAT_WITH_CLUSTERS: u32 = 2;
+/// The one that it writes where a host must heed [`Data::partial`].
+pub const FORMAT_WITH_PARTIAL_DATA: u32 = 3;
+const LATEST_FORMAT: u32 = FORMAT_WITH_PARTIAL_DATA;
 
 /// The pointers of a 32-bit module are offsets into the low arena, and stay below this.
 pub const ARENA_LIMIT: u64 = 0xfe00_0000;
@@ -60,6 +64,9 @@ pub struct Description {
     pub clusters: Clusters,
     /// Shared memory before the dynamic part.
     pub static_shared_bytes: u32,
+    /// Whether the kernel names an `.extern .shared` array. The first release did not write this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_dynamic_shared: bool,
     /// Whether the static and dynamic shared memory are at [`LaunchValue::ScratchAddress`].
     pub shared_in_scratch: bool,
     /// Further memory that a block's threads share, which the translator uses.
@@ -113,6 +120,7 @@ impl Description {
             max_threads: None,
             clusters: Clusters::default(),
             static_shared_bytes: 0,
+            has_dynamic_shared: false,
             shared_in_scratch: false,
             reserved: Reserved::default(),
             subgroups: None,
@@ -130,7 +138,24 @@ impl Description {
     /// Sets its clusters, and the format that they call for.
     pub fn set_clusters(&mut self, clusters: Clusters) {
         self.clusters = clusters;
-        self.format = if clusters.concern_host() { FORMAT_WITH_CLUSTERS } else { FORMAT };
+        self.format = self.least_format();
+    }
+
+    /// Sets its data, and the format that this calls for.
+    pub fn set_data(&mut self, data: Arc<Data>) {
+        self.data = data;
+        self.format = self.least_format();
+    }
+
+    /// The earliest format whose hosts would launch it rightly.
+    fn least_format(&self) -> u32 {
+        if self.data.partial {
+            FORMAT_WITH_PARTIAL_DATA
+        } else if self.clusters.concern_host() {
+            FORMAT_WITH_CLUSTERS
+        } else {
+            FORMAT
+        }
     }
 
     /// The workarounds that a device needs and this kernel lacks, so that it must not run there.
@@ -183,12 +208,12 @@ impl Description {
             format: u32,
         }
         match serde_json::from_str(text).map_err(|error| error.to_string())? {
-            Versioned { format: FORMAT | FORMAT_WITH_CLUSTERS } => {
+            Versioned { format: FORMAT..=LATEST_FORMAT } => {
                 serde_json::from_str(text).map_err(|error| error.to_string())
             }
-            Versioned { format } => Err(format!(
-                "it has format {format}, and this release reads formats up to {FORMAT_WITH_CLUSTERS}"
-            )),
+            Versioned { format } => {
+                Err(format!("it has format {format}, and this release reads formats up to {LATEST_FORMAT}"))
+            }
         }
     }
 }
@@ -368,99 +393,6 @@ impl LaunchValue {
             GridX | GridY | GridZ | FirstBlockX | FirstBlockY | FirstBlockZ | Zero => 4,
             HeapUnits | LogWords => 4,
         }
-    }
-}
-
-/// One allocation that holds a module's constant and global variables and its texture references.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Data {
-    /// Its size. It starts as zeros, but for the variables' initial values.
-    pub bytes: u64,
-    /// The alignment of its device address.
-    pub align: u64,
-    /// What it holds.
-    pub variables: Vec<Variable>,
-    /// The initial values to which the host adds the allocation's own pointer.
-    pub relocations: Vec<Relocation>,
-}
-
-impl Data {
-    /// Whether any of its variables is [managed](Variable::managed).
-    pub fn has_managed(&self) -> bool {
-        self.variables.iter().any(|variable| variable.managed)
-    }
-}
-
-/// A variable within [`Data`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Variable {
-    /// Its name in PTX.
-    pub name: String,
-    /// What it is.
-    pub kind: VariableKind,
-    /// Its elements' PTX type without the dot.
-    #[serde(rename = "type")]
-    pub ty: String,
-    /// Where it starts.
-    pub offset: u64,
-    /// Its size in bytes.
-    pub size: u64,
-    /// The leading bytes of its initial value.
-    #[serde(with = "hex")]
-    pub initial: Vec<u8>,
-    /// Whether it has `.attribute(.managed)`: the host expects to use it in place, by the pointer that kernels have.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub managed: bool,
-}
-
-impl Variable {
-    /// One that starts as zeros.
-    pub fn new(name: &str, kind: VariableKind, ty: &str, offset: u64, size: u64) -> Variable {
-        Variable {
-            name: name.to_owned(),
-            kind,
-            ty: ty.to_owned(),
-            offset,
-            size,
-            initial: Vec::new(),
-            managed: false,
-        }
-    }
-}
-
-/// What a [`Variable`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum VariableKind {
-    /// `.global`
-    Global,
-    /// `.const`
-    Const,
-    /// `.texref`, which holds a [`crate::texture::Descriptor`].
-    Texture,
-    /// `.surfref`, which holds one too.
-    Surface,
-    /// `.samplerref`
-    Sampler,
-}
-
-/// A little-endian integer within [`Data`] that is an offset into it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Relocation {
-    /// Where it starts.
-    pub offset: u64,
-    /// 4 or 8.
-    pub bytes: u64,
-}
-
-impl Relocation {
-    /// So many bytes at an offset.
-    pub fn new(offset: u64, bytes: u64) -> Relocation {
-        Relocation { offset, bytes }
     }
 }
 

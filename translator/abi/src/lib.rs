@@ -4,6 +4,7 @@
 //! It knows nothing of PTX text, SPIR-V or any device.
 
 pub mod cluster;
+mod data;
 pub mod description;
 pub mod fault;
 pub mod heap;

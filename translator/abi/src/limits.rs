@@ -20,8 +20,8 @@ pub const PARAMETER_BYTES: u64 = 32 << 10;
 pub const LOCAL_BYTES: u64 = 512 << 10;
 /// Bytes of static shared memory; an address in it must fit its generic window.
 pub const SHARED_BYTES: u64 = 16 << 20;
-/// Errors reported for one function, and for the text outside functions.
-pub const REPORTED_ERRORS: usize = 20;
+/// Different errors reported for one function, and for the text outside functions.
+pub const REPORTED_ERRORS: usize = 200;
 /// Threads in a block, as on NVIDIA's devices.
 pub const BLOCK_THREADS: u32 = 1024;
 /// Blocks in a cluster, as on NVIDIA's devices.

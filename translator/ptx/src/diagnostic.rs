@@ -1,10 +1,12 @@
 //! What a user is told: problems as the parser and the passes find them, and diagnostics as they are shown.
 
+use std::collections::hash_map::Entry;
 use std::fmt;
 
 use codespan_reporting::diagnostic as report;
 use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use ptxvk_abi::description::Source;
@@ -46,13 +48,27 @@ pub struct Problem {
     pub message: String,
     pub span: Option<Span>,
     pub help: Option<String>,
+    /// How many other places have the same problem.
+    pub repeats: usize,
+    /// The first few of those.
+    pub other_spans: Vec<Span>,
 }
+
+/// Of the other places that have a problem, so many are named.
+const NAMED_REPEATS: usize = 10;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 impl Problem {
     pub fn new(kind: DiagnosticKind, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        Problem { kind, message: message.into(), span: span.into(), help: None }
+        let message = message.into();
+        Problem { kind, message, span: span.into(), help: None, repeats: 0, other_spans: Vec::new() }
+    }
+
+    /// Notes another place that has it.
+    pub(crate) fn repeat_at(&mut self, span: Option<Span>) {
+        self.repeats += 1;
+        self.other_spans.extend(span.filter(|_| self.other_spans.len() < NAMED_REPEATS));
     }
 
     pub fn warning(span: Span, message: impl Into<String>) -> Self {
@@ -88,13 +104,40 @@ pub struct Diagnostic {
     pub line: Option<usize>,
     /// The column, counted from 1 in characters.
     pub column: Option<usize>,
+    /// How many other places have the same message.
+    pub repeats: usize,
+    /// The lines of the first few of those.
+    pub other_lines: Vec<usize>,
+    /// Which of the linked texts it is in.
+    #[serde(skip)]
+    text: usize,
     #[serde(skip)]
     report: String,
 }
 
+impl Diagnostic {
+    fn absorb(&mut self, other: Diagnostic) {
+        self.repeats += 1 + other.repeats;
+        self.other_lines.extend(other.line.into_iter().chain(other.other_lines));
+        self.other_lines.truncate(NAMED_REPEATS);
+    }
+}
+
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.report.trim_end())
+        f.write_str(self.report.trim_end())?;
+        if self.repeats == 0 {
+            return Ok(());
+        }
+        let lines: Vec<_> = self.other_lines.iter().map(usize::to_string).collect();
+        let (places, on_lines) = if self.repeats == 1 { ("place", "line") } else { ("places", "lines") };
+        let rest = if self.repeats > lines.len() { " and so on" } else { "" };
+        write!(
+            f,
+            "\n  = the same in {} more {places}, on {on_lines} {}{rest}",
+            self.repeats,
+            lines.join(", ")
+        )
     }
 }
 
@@ -104,6 +147,29 @@ impl fmt::Display for Diagnostic {
 pub struct Error {
     /// Everything that was found wrong; never empty.
     pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Error {
+    /// The errors of one module's kernels as one, in which each message stands once. None if there are none.
+    pub fn join(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
+        let mut diagnostics: Vec<Diagnostic> = Vec::new();
+        let mut places = FxHashSet::default();
+        let mut indices = FxHashMap::default();
+        for diagnostic in errors.into_iter().flat_map(|error| error.diagnostics) {
+            // Every kernel that reaches a function has that function's errors.
+            if !places.insert(diagnostic.report.clone()) {
+                continue;
+            }
+            match indices.entry((diagnostic.text, diagnostic.message.clone())) {
+                Entry::Occupied(first) => Diagnostic::absorb(&mut diagnostics[*first.get()], diagnostic),
+                Entry::Vacant(free) => {
+                    free.insert(diagnostics.len());
+                    diagnostics.push(diagnostic);
+                }
+            }
+        }
+        (!diagnostics.is_empty()).then_some(Error { diagnostics })
+    }
 }
 
 impl fmt::Display for Error {
@@ -166,6 +232,12 @@ impl Sources {
         self.lines[index].first_line + file.line_index((), offset - start).unwrap_or(0) as u32
     }
 
+    /// The line, counted from 1 in the text that holds the span.
+    fn line_in_text(&self, span: Span) -> usize {
+        let offset = span.start as usize;
+        (self.line_at(offset) - self.lines[self.index_at(offset)].first_line) as usize + 1
+    }
+
     pub fn diagnose(&self, problem: &Problem) -> Diagnostic {
         let mut report = match problem.kind {
             DiagnosticKind::Warning => report::Diagnostic::warning(),
@@ -176,7 +248,8 @@ impl Sources {
         report.message = problem.message.clone();
         report.notes.extend(problem.help.clone());
         let span = problem.span.map(|span| self.declaration_at(span.start as usize).unwrap_or(span));
-        let (start, file) = &self.files[self.index_at(span.map_or(0, |span| span.start as usize))];
+        let text = self.index_at(span.map_or(0, |span| span.start as usize));
+        let (start, file) = &self.files[text];
         let range = span.map(|span| span.range().start - start..span.range().end - start);
         let location = range.as_ref().and_then(|range| file.location((), range.start).ok());
         match range.zip(location) {
@@ -196,11 +269,15 @@ impl Sources {
             message: problem.message.clone(),
             line: location.map(|at| at.line_number),
             column: location.map(|at| at.column_number),
+            repeats: problem.repeats,
+            other_lines: problem.other_spans.iter().map(|&span| self.line_in_text(span)).collect(),
+            text,
             report: term::emit_into_string(&config, file, &report).unwrap_or(report.message),
         }
     }
 
     pub fn error<'a>(&self, problems: impl IntoIterator<Item = &'a Problem>) -> Error {
-        Error { diagnostics: problems.into_iter().map(|problem| self.diagnose(problem)).collect() }
+        let diagnostics = problems.into_iter().map(|problem| self.diagnose(problem)).collect();
+        Error::join([Error { diagnostics }]).unwrap_or(Error { diagnostics: Vec::new() })
     }
 }

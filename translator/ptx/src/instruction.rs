@@ -102,6 +102,8 @@ pub enum Op {
     Atomic(AtomicOp, Access),
     Fence {
         scope: Scope,
+        /// Whether it acquires, releases or does both.
+        order: Order,
         sequential: bool,
     },
     /// `cp.async`, with the accesses of its two addresses. The third source is how many of the bytes are read;

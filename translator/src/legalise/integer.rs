@@ -5,9 +5,9 @@
 
 use super::divide::divide;
 use super::permute::permute;
-use crate::Capability;
 use crate::ir::{Binary, Builder, Function, Op, Ternary, Type, Unary, Value, rewrite};
 use crate::target::Needs;
+use crate::{Capability, Emulation};
 
 pub fn integers(f: &mut Function, needs: &mut Needs) {
     rewrite(f, |b, value| {
@@ -19,6 +19,7 @@ pub fn integers(f: &mut Function, needs: &mut Needs) {
             (Op::Binary(Binary::Dot { left_signed, right_signed }), &[x, y])
                 if !needs.take(&[Capability::DotProduct]) =>
             {
+                needs.emulations.insert(Emulation::DotProducts);
                 sum_of_products(b, [x, y], [left_signed, right_signed])
             }
             // Drivers divide by a constant with one product.

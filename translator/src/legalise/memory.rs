@@ -13,7 +13,7 @@ use crate::ir::{
 };
 use crate::ptx::{Format, Order, Scope};
 use crate::target::Needs;
-use crate::{Capability, Math, Target};
+use crate::{Capability, Emulation, Math, Target};
 
 /// The elements of shared memory. Those of local and control memory are words.
 #[derive(Clone, Copy)]
@@ -49,6 +49,7 @@ pub fn memory(f: &mut Function, math: Math, needs: &mut Needs) {
         let is_write = |(op, access): &&(Op, Access)| access.memory == memory && !matches!(op, Op::Load(_));
         if accesses.iter().filter(is_write).any(|&(_, access)| legaliser.unit(access) > access.bytes) {
             legaliser.merged_into.push(memory);
+            legaliser.needs.emulations.insert(Emulation::NarrowStores);
         }
     }
     rewrite(f, |b, value| legaliser.instruction(b, value));
@@ -270,7 +271,10 @@ impl Legaliser<'_, '_> {
             | Atomic::Increment
             | Atomic::Decrement
             | Atomic::AddKeepingSubnormals
-            | Atomic::Float(..) => atomics::in_loop(b, op, access, &field, values),
+            | Atomic::Float(..) => {
+                self.needs.emulations.insert(Emulation::Atomics);
+                atomics::in_loop(b, op, access, &field, values)
+            }
         }
     }
 

@@ -41,7 +41,7 @@ impl Barriers {
         for instruction in instructions {
             barriers.has_device_fence |= matches!(
                 instruction.op,
-                Op::Fence { scope: Scope::Cluster | Scope::Device, sequential: true }
+                Op::Fence { scope: Scope::Cluster | Scope::Device, sequential: true, .. }
             );
             if let Op::Barrier { op, .. } = instruction.op {
                 let numbers = if let SourceKind::Immediate(number) = instruction.sources[0].kind {

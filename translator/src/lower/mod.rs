@@ -290,7 +290,7 @@ impl Lowering<'_> {
             }
             Op::Async(AsyncOp::Commit(_) | AsyncOp::Wait { .. } | AsyncOp::ProxyFence) => Vec::new(),
 
-            Op::Fence { scope, sequential } => {
+            Op::Fence { scope, sequential, .. } => {
                 self.fence(scope, sequential);
                 Vec::new()
             }

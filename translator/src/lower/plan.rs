@@ -37,6 +37,9 @@ pub struct Plan {
     pub shared_bytes: u32,
     pub local_bytes: u32,
     pub textures: Vec<String>,
+    /// The variables of the module's data that it reaches.
+    pub data_variables: Vec<VariableId>,
+    pub has_dynamic_shared: bool,
 }
 
 impl Plan {
@@ -58,6 +61,8 @@ impl Plan {
             shared_bytes: 0,
             local_bytes: 0,
             textures: Vec::new(),
+            data_variables: Vec::new(),
+            has_dynamic_shared: false,
         };
         plan.choose_clusters(module, options.cluster).map_err(|problem| vec![problem])?;
         plan.place_parameters(module).map_err(|problem| vec![problem])?;
@@ -125,6 +130,7 @@ impl Plan {
                 _ if variable.external => return Err(ptx::undefined(&variable.name, span)),
                 // These have their places in the module's data.
                 Space::Global | Space::Const => {
+                    self.data_variables.push(id);
                     if matches!(variable.kind, VariableKind::Texture | VariableKind::Surface) {
                         self.textures.push(variable.name.clone());
                     }
@@ -140,6 +146,7 @@ impl Plan {
                 }
             }
         }
+        self.has_dynamic_shared = !dynamic.is_empty();
         // All dynamic arrays share one address.
         let instructions = self.calls.functions.iter().flat_map(|&id| module.functions[id].instructions());
         let least = instructions.map(|instruction| instruction.op.dynamic_shared_align()).max().unwrap_or(1);

@@ -189,6 +189,10 @@ impl Block {
             self.gpu.device.bind_buffer_memory(self.region.buffer, memory, 0).during("vkBindBufferMemory")?;
             self.region.address = self.gpu.device.get_buffer_device_address(&query);
         }
+        // lavapipe 26 reports success where `mmap` has failed, and hands out that call's -1 as the address.
+        if self.region.address.checked_add(self.region.bytes).is_none() {
+            return Err(Error::OutOfMemory("the driver has no address space left for them".to_owned()));
+        }
         Ok(())
     }
 }

@@ -7,8 +7,8 @@ use ptxvk_translator::{Target, Workaround};
 use serde_json::{Map, Value, json};
 
 use crate::args::Common;
-use crate::device;
 use crate::report::{Report, Result};
+use crate::{device, guard};
 
 /// Each feature of PTX that depends on the device, and whether it is native, emulated or absent there.
 fn support(target: &Target) -> Vec<(&'static str, &'static str)> {
@@ -59,8 +59,11 @@ fn support(target: &Target) -> Vec<(&'static str, &'static str)> {
 }
 
 pub fn devices(common: &Common, report: &mut Report) -> Result<()> {
-    let mut listed = ptxvk_runtime::devices()?;
-    let open = |selector: &str| Vulkan::open(Some(selector), &device::settings(common));
+    let seconds = common.timeout_seconds();
+    let mut listed = guard::compiling(seconds, ptxvk_runtime::devices)?;
+    let open = |selector: &str| {
+        guard::compiling(seconds, || Vulkan::open(Some(selector), &device::settings(common)))
+    };
     if let Some(selector) = &common.device {
         listed = vec![open(selector)?.info().clone()];
     }
@@ -76,7 +79,7 @@ pub fn devices(common: &Common, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn describe(info: &DeviceInfo, target: Option<&Target>, report: &Report) -> Value {
+fn describe(info: &DeviceInfo, target: Option<&Target>, report: &mut Report) -> Value {
     let (kind, limits) = (format!("{:?}", info.kind).to_lowercase(), info.limits);
     report.say(format_args!("{}: {} ({kind}; {})", info.index, info.name, info.driver));
     let mut features = Map::new();

@@ -1,13 +1,14 @@
 //! `ptxvk translate`
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use ptxvk_launch_file::{input, parallel};
+use ptxvk_launch_file::{input, names, parallel};
 use ptxvk_translator::description::Description;
-use ptxvk_translator::{Module, Options};
+use ptxvk_translator::{Error, Module, Options};
 use serde_json::{Value, json};
 
+use super::chosen::{chosen_kernels, report_errors};
 use crate::args::{Common, Emit, Translate};
 use crate::device;
 use crate::files::Outputs;
@@ -17,7 +18,7 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     let name = input::display(&args.input);
     let modules =
         input::modules_in(&args.input, &input::read(&args.input)?, &common.link, args.kernel.as_deref())?;
-    let kernels = super::chosen::chosen_kernels(&modules, args.kernel.as_deref(), report);
+    let kernels = chosen_kernels(&modules, args.kernel.as_deref(), report)?;
     let is_one_file = names_a_file(&args.output);
     if kernels.is_empty() {
         return Err(format!("{name} has no kernel").into());
@@ -37,20 +38,65 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
     options.cluster = args.cluster;
 
+    let results =
+        parallel::map(&kernels, |&(module, kernel)| translate_kernel(module, kernel, &options, args.emit));
+    let mut translations = Vec::new();
+    let mut failed = Vec::new();
+    for (index, (&(module, kernel), result)) in kernels.iter().zip(results).enumerate() {
+        match result {
+            Ok((description, contents)) => {
+                translations.push(Translation { module, index, description, contents })
+            }
+            Err(error) => failed.push(((module, kernel), error)),
+        }
+    }
+    for of_module in translations.chunk_by_mut(|one, next| std::ptr::eq(one.module, next.module)) {
+        let module = of_module[0].module;
+        module.divide_data(&mut Vec::from_iter(of_module.iter_mut().map(|own| &mut own.description)))?;
+    }
+
     let mut written = Vec::new();
     let mut stems = std::collections::HashSet::new();
-    let translations =
-        parallel::map(&kernels, |&(module, kernel)| translate_kernel(module, kernel, &options, args.emit));
-    for (index, (&(_, kernel), translation)) in kernels.iter().zip(translations).enumerate() {
-        let file = format!("{}.{}", file_stem(kernel, index, !stems.insert(kernel)), args.emit.extension());
+    for Translation { index, description, contents, .. } in translations {
+        warn_of_missing_features(&description, &options, common, report);
+        let stem = file_stem(&description.kernel, index, !stems.insert(description.kernel.clone()));
+        let file = format!("{stem}.{}", args.emit.extension());
         let path = if is_one_file { args.output.clone() } else { args.output.join(file) };
-        match translation.and_then(|(description, contents)| write(&description, &contents, path, report)) {
+        if args.output == Path::new("-") {
+            report.print(&[&contents[..], b"\n"].concat());
+            continue;
+        }
+        match write(&description, contents, &path, common, report) {
             Ok(entry) => written.push(entry),
-            Err(failure) => report.fail(failure),
+            Err(why) => report.fail(why.into()),
         }
     }
     report.set("kernels", json!(written));
+    report_errors(failed, kernels.len(), report);
     Ok(())
+}
+
+struct Translation<'a> {
+    module: &'a Module,
+    /// Among the chosen kernels.
+    index: usize,
+    description: Description,
+    /// Of its file.
+    contents: Vec<u8>,
+}
+
+/// The module is still written, for the devices of that class which have more than it promises.
+fn warn_of_missing_features(
+    description: &Description,
+    options: &Options,
+    common: &Common,
+    report: &mut Report,
+) {
+    let Some(target) = common.target_name.as_ref().or(common.device.as_ref()) else { return };
+    for missing in description.requires.difference(&options.target.capabilities) {
+        let kernel = &description.kernel;
+        report.warn(&format!("`{kernel}` cannot run without `{missing}`, which `{target}` lacks"));
+    }
 }
 
 fn names_a_file(output: &Path) -> bool {
@@ -77,7 +123,7 @@ fn translate_kernel(
     name: &str,
     options: &Options,
     emit: Emit,
-) -> Result<(Description, Vec<u8>)> {
+) -> Result<(Description, Vec<u8>), Error> {
     let mut passes = String::new();
     let kernel = module.translate_traced(name, options, &mut |pass, ir| {
         if emit == Emit::Ir {
@@ -92,18 +138,26 @@ fn translate_kernel(
     Ok((kernel.description, contents))
 }
 
-fn write(description: &Description, contents: &[u8], path: PathBuf, report: &Report) -> Result<Value> {
-    if path.starts_with("-") {
-        report.say(String::from_utf8_lossy(contents));
-        return Ok(Value::Null);
-    }
-    let (description_path, mut outputs) = (path.with_extension("json"), Outputs::default());
-    outputs.add(&path, contents)?;
-    outputs.add(&description_path, description.to_json().as_bytes())?;
+/// Gives its entry in the report.
+fn write(
+    description: &Description,
+    contents: Vec<u8>,
+    path: &Path,
+    common: &Common,
+    report: &mut Report,
+) -> Result<Value, String> {
+    let description_path = path.with_extension("json");
+    let mut outputs = Outputs::new(common);
+    outputs.add(path, contents);
+    outputs.add(&description_path, description.to_json());
     outputs.commit()?;
-    report.say(format_args!("{} ({})", path.display(), description.thread_form));
+
+    let demangled = names::demangle(&description.kernel);
+    let name = if demangled == description.kernel { String::new() } else { format!(": {demangled}") };
+    report.say(format_args!("{} ({}){name}", path.display(), description.thread_form));
     Ok(json!({
         "name": description.kernel,
+        "demangled": demangled,
         "module": path.to_string_lossy(),
         "description": description_path.to_string_lossy(),
         "thread_form": description.thread_form,

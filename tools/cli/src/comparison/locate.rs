@@ -8,14 +8,14 @@ use ptxvk_device::{Reference, Settings, Vulkan};
 use ptxvk_launch_file::{Job, Launch};
 use ptxvk_reference::ptx::{Keyword, Type};
 use ptxvk_reference::replay::{self, Departure};
+use ptxvk_translator::Module;
 use ptxvk_translator::printing::Traced;
 use serde::{Deserialize, Serialize};
 
 use crate::args::Common;
-use crate::listing::Spot;
-
+use crate::findings::Finding;
+use crate::listing::Listing;
 use crate::report::Result;
-use crate::suite::Finding;
 use crate::{device, guard};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct Element {
 }
 
 pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Finding>> {
+    let module = job.code.ptx().ok_or("a stored module cannot be traced".to_owned())?;
     let mut searches = vec![(0..job.launches.len(), Traced::default())];
     if let Some((launch, block, thread)) = last_writer(job, common, element)? {
         let [of_thread, of_block] =
@@ -42,8 +43,8 @@ pub fn locate(job: &Job, common: &Common, element: Element) -> Result<Option<Fin
             session.wait()?;
             let steps =
                 session.take_printed().filter(|_| launches.contains(&index)).unwrap_or_default().steps;
-            if let Some(departure) = replay::first_departure(job.module.typed(), &steps) {
-                return Ok(Some(describe(job, launch, &departure)));
+            if let Some(departure) = replay::first_departure(module.typed(), &steps) {
+                return Ok(Some(describe(module, launch, &departure)));
             }
         }
     }
@@ -68,19 +69,15 @@ fn last_writer(job: &Job, common: &Common, element: Element) -> Result<Option<(u
     Ok(writer)
 }
 
-fn describe(job: &Job, launch: &Launch, departure: &Departure) -> Finding {
-    let (module, step) = (&job.module, departure.step);
+fn describe(module: &Module, launch: &Launch, departure: &Departure) -> Finding {
+    let step = departure.step;
     let place = module.typed().place(step.offset, step.block, step.thread, launch.shape.block);
     let operands: Vec<_> = departure.operands.iter().map(|&(ty, bits)| show(ty, bits)).collect();
     let [got, expected] = [departure.got, departure.expected].map(|bits| show(departure.result, bits));
     let message =
         format!("from {} the device gets {got}, and the interpreter {expected}", operands.join(", "));
-    Finding {
-        kind: "first_difference".to_owned(),
-        kernel: departure.function.to_owned(),
-        message,
-        places: vec![Spot::new(module, &place, "computes it")],
-    }
+    let places = vec![Listing::new(module).spot(&place, "computes it")];
+    Finding::new("first_difference", departure.function, message, places)
 }
 
 fn show(ty: Type, bits: u64) -> String {

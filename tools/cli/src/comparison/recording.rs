@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ptxvk_launch_file::input;
+use ptxvk_launch_file::{input, read_files};
 use serde::{Deserialize, Serialize};
 
 use crate::suite::Device;
@@ -104,7 +104,7 @@ impl Recording {
     }
 
     pub fn read(path: &Path) -> Result<Recording, String> {
-        let file = std::fs::read(path).map_err(|error| input::cannot_read(path, error))?;
+        let file = read_files::read(path).map_err(|error| input::cannot_read(path, error))?;
         Recording::decode(&file).map_err(|why| input::cannot_read(path, why))
     }
 }

@@ -1,22 +1,21 @@
 //! A run in a child process, so that a driver's crash or hang is only a row of the report.
 
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use ptxvk_device::{Device as _, MemoryKind, Reference};
-use ptxvk_launch_file::{Job, Session};
+use ptxvk_launch_file::{Job, Session, names};
 use serde::{Deserialize, Serialize};
 
 use super::locate::{self, Element};
 use super::{Outcome, Recorded, Recording, Run};
-use crate::args::Common;
-use crate::device;
-use crate::files;
+use crate::args::{Common, Worker};
+use crate::child::Child;
+use crate::findings::Finding;
 use crate::guard::{self, Uninterrupted};
 use crate::report::{Report, Result};
-use crate::suite::{Device, Finding};
+use crate::suite::Device;
+use crate::{device, files, jobs};
 
 #[derive(Serialize, Deserialize)]
 enum Task {
@@ -27,9 +26,12 @@ enum Task {
 }
 
 /// A way to run a launch file.
+#[derive(Clone)]
 pub struct Setup {
     pub selector: String,
     pub device: Device,
+    /// What it runs in place of the launch file's module.
+    pub stored: Option<PathBuf>,
 }
 
 impl Setup {
@@ -61,58 +63,31 @@ impl Setup {
 
     /// Returns the file that the child writes.
     fn spawn(&self, path: &Path, common: &Common, task: Task) -> Result<Vec<u8>, String> {
-        let (cleanup, cannot) =
-            (Uninterrupted::default(), |error: std::io::Error| format!("cannot run it: {error}"));
+        let cannot = |error: std::io::Error| format!("cannot run it: {error}");
+        let _until_removed = Uninterrupted::default();
         let folder = tempfile::tempdir().map_err(cannot)?;
-        let [output, messages] = ["output", "messages"].map(|name| folder.path().join(name));
-        let mut command = Command::new(std::env::current_exe().map_err(cannot)?);
+        let output = folder.path().join("output");
         let target = match &common.target {
             Some(chosen) if self.device.profile.as_ref() == Some(&chosen.name) => Some(chosen.for_child()),
             _ => self.device.profile.clone(),
         };
-        let flags = [
-            ("--device", Some(self.selector.clone())),
-            ("--math", self.device.math.clone()),
-            ("--target", target),
-            ("--threads", common.threads.map(|form| form.to_string())),
-            ("--timeout", Some(common.timeout_seconds().to_string())),
-            ("--stack", common.stack.map(|bytes| bytes.to_string())),
-        ];
-        command
-            .arg("worker")
-            .args(flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten());
-        common.link.iter().for_each(|linked| _ = command.arg("--link").arg(linked));
-        command.arg("--").arg(path).arg(&output).arg(serde_json::json!(task).to_string());
-        command
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(fs::File::create(&messages).map_err(cannot)?);
-        let mut child = command.spawn().map_err(cannot)?;
-        let status = loop {
-            if let Some(status) = child.try_wait().map_err(cannot)? {
-                break status;
-            }
-            if cleanup.is_wanted_back() {
-                child.kill().and_then(|()| child.wait()).map_err(cannot)?;
-                return Err("it was interrupted".to_owned());
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        };
-        fs::read(&output).map_err(|_| {
-            let messages = fs::read_to_string(&messages).unwrap_or_default();
-            messages
-                .split_once("error: ")
-                .map_or(format!("it ended with {status}"), |(_, why)| why.trim_end().to_owned())
-        })
+        let mut child = Child::new("worker", common);
+        child.option("--device", Some(&self.selector));
+        child.option("--math", self.device.math.as_ref());
+        child.option("--target", target);
+        child.option("--stored", self.stored.as_ref());
+        let task = serde_json::json!(task).to_string();
+        let finished = child.run(&[path.as_ref(), output.as_ref(), task.as_ref()]).map_err(cannot)?;
+        fs::read(&output).map_err(|_| finished.cause())
     }
 }
 
 /// The child's side. It keeps the time itself, since it knows when it is compiling.
-pub fn work(input: &Path, output: &Path, task: &str, common: &Common, report: &mut Report) -> Result<()> {
-    let job = Job::from_file(input, &common.link, |module| _ = report.diagnose_module(module))?;
-    let task = serde_json::from_str(task).map_err(|error| error.to_string())?;
+pub fn work(args: &Worker, common: &Common, report: &mut Report) -> Result<()> {
+    let job = jobs::load(&args.input, &args.stored, common, report)?;
+    let task = serde_json::from_str(&args.task).map_err(|error| error.to_string())?;
     let contents = guard::on_device(common.timeout_seconds(), || perform(&job, task, common))?;
-    Ok(files::write(output, &contents)?)
+    Ok(files::write(&args.output, contents, common)?)
 }
 
 fn perform(job: &Job, task: Task, common: &Common) -> Result<Vec<u8>> {
@@ -124,7 +99,7 @@ fn perform(job: &Job, task: Task, common: &Common) -> Result<Vec<u8>> {
         Task::Run => device::open_for(job, common),
     };
     let outcome = match opened.and_then(|session| finish(&session)) {
-        Err(crate::report::Failure::Lacking(why)) => Outcome::Unsupported(why),
+        Err(crate::report::Failure::Lacking(why)) => Outcome::Unsupported(names::demangle_quoted(&why)),
         outcome => outcome?,
     };
     let case = Recorded {

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::{Buffer, Case, ON_PROFILES, Row, Verdict, escape, has_profiles, text};
+use super::{Buffer, Case, ON_PROFILES, Purpose, Row, Verdict, escape, has_profiles, text};
+use crate::findings::by_cause;
 use crate::report::Status;
 
 /// The lines that are shown on each side of one that has a finding.
 const CONTEXT: usize = 6;
 
-pub fn render(title: &str, cases: &[Case]) -> String {
+pub fn render(purpose: Purpose, cases: &[Case]) -> String {
+    let title = purpose.title();
     let note = if has_profiles(cases) { format!("<p>{}</p>", escape(ON_PROFILES)) } else { String::new() };
     let sections: String = cases.iter().enumerate().map(|(index, case)| section(index, case)).collect();
     format!(
@@ -16,7 +18,7 @@ pub fn render(title: &str, cases: &[Case]) -> String {
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n{}{note}\n{sections}</html>\n",
         include_str!("page.css"),
-        matrix(cases)
+        matrix(purpose, cases)
     )
 }
 
@@ -29,8 +31,8 @@ fn cell(status: Status, words: &str) -> String {
     format!("<td class=\"{class}\">{words}</td>")
 }
 
-/// A row for each launch file, and a column for each device.
-fn matrix(cases: &[Case]) -> String {
+/// A row for each launch file. A comparison has a column for each device, and a check one for its findings.
+fn matrix(purpose: Purpose, cases: &[Case]) -> String {
     let mut labels = Vec::new();
     for label in cases.iter().flat_map(|case| &case.rows).map(|row| row.device.label()) {
         labels.extend((!labels.contains(&label)).then_some(label));
@@ -45,9 +47,11 @@ fn matrix(cases: &[Case]) -> String {
                     .map_or("<td></td>".to_owned(), |verdict| cell(verdict.status(), verdict.words()))
             })
             .collect();
-        let findings = match (&case.error, case.findings.len()) {
+        let findings = match (&case.error, by_cause(&case.findings).count()) {
             (Some(_), _) => cell(Status::DeviceFault, "not finished"),
-            (None, 0) => cell(Status::Success, "none"),
+            _ if purpose == Purpose::Compare => String::new(),
+            (None, 0) if case.accepted.is_empty() => cell(Status::Success, "none"),
+            (None, 0) => cell(Status::Success, "only accepted ones"),
             (None, count) => cell(Status::Differs, &count.to_string()),
         };
         format!("<tr><th><a href=\"#case{index}\">{}</a></th>{cells}{findings}</tr>\n", escape(&case.name))
@@ -56,19 +60,21 @@ fn matrix(cases: &[Case]) -> String {
         labels.iter().map(|label| format!("<th>{}</th>", escape(label))).collect(),
         cases.iter().enumerate().map(line).collect(),
     );
+    let last = if purpose == Purpose::Check { "<th>findings</th>" } else { "" };
     format!(
-        "<div class=\"scroll\"><table>\n<tr><th>launch file</th>{heads}<th>findings</th></tr>\n{lines}</table></div>\n"
+        "<div class=\"scroll\"><table>\n<tr><th>launch file</th>{heads}{last}</tr>\n{lines}</table></div>\n"
     )
 }
 
 fn section(index: usize, case: &Case) -> String {
     let is_notable = |row: &&Row| !matches!(row.verdict, Verdict::Baseline | Verdict::Agrees);
     let row = |row: &Row| {
-        let message = row
+        let message: String = row
             .message
-            .as_deref()
-            .map(|message| format!("<pre>{}</pre>", escape(message)))
-            .unwrap_or_default();
+            .iter()
+            .chain(&row.misses)
+            .map(|line| format!("<pre>{}</pre>", escape(line)))
+            .collect();
         format!(
             "<h3>{}: {}</h3>{message}\n{}",
             escape(&row.device.label()),
@@ -76,10 +82,9 @@ fn section(index: usize, case: &Case) -> String {
             row.buffers.iter().map(buffer).collect::<String>()
         )
     };
-    let findings = case
-        .findings
-        .iter()
-        .map(text::finding)
+    let findings = by_cause(&case.findings)
+        .map(text::cause)
+        .chain(by_cause(&case.accepted).map(|cause| format!("accepted: {}", text::cause(cause))))
         .chain(case.error.clone())
         .map(|text| format!("<p></p><pre>{}</pre>\n", escape(&text)));
     let listings = case.texts.iter().map(|(name, text)| listing(case, name, text));

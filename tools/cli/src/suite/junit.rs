@@ -1,6 +1,7 @@
-//! The report as JUnit XML: a suite for each launch file, with a test for each device and each finding.
+//! The report as JUnit XML: a suite for each launch file, with a test for each device and each cause of findings.
 
 use super::{Case, Verdict, escape, text};
+use crate::findings::by_cause;
 
 pub fn render(title: &str, cases: &[Case]) -> String {
     let suites: String = cases.iter().map(suite).collect();
@@ -15,15 +16,18 @@ fn suite(case: &Case) -> String {
     for row in &case.rows {
         let outcome = match row.verdict {
             Verdict::Baseline | Verdict::Agrees => None,
-            Verdict::Differs | Verdict::OrderDependent => Some("failure"),
+            Verdict::Differs | Verdict::OrderDependent | Verdict::Unexpected => Some("failure"),
             Verdict::Unsupported => Some("skipped"),
             Verdict::Failed => Some("error"),
         };
         tests.push((row.device.label(), outcome, row.verdict.words().to_owned() + &text::details(row)));
     }
-    for finding in &case.findings {
-        let line = finding.places.first().map(|place| format!(" on line {}", place.line)).unwrap_or_default();
-        tests.push((format!("{}{line}", finding.kind), Some("failure"), text::finding(finding)));
+    for (findings, outcome) in [(&case.findings, "failure"), (&case.accepted, "skipped")] {
+        for cause in by_cause(findings) {
+            let line =
+                cause[0].places.first().map(|place| format!(" on line {}", place.line)).unwrap_or_default();
+            tests.push((format!("{}{line}", cause[0].kind), Some(outcome), text::cause(cause)));
+        }
     }
     if tests.is_empty() || case.error.is_some() {
         tests.push((

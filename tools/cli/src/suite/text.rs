@@ -1,22 +1,34 @@
 //! The report for a terminal.
 
-use super::{Buffer, Case, Finding, Row};
+use std::collections::BTreeSet;
+
+use super::{Buffer, Case, Row};
+use crate::findings::{Finding, by_cause};
+
+/// Of the further lines that share a cause, so many are named.
+const NAMED_LINES: usize = 12;
 
 pub fn render(case: &Case) -> String {
+    let accepted = by_cause(&case.accepted).count();
     if case.rows.is_empty() && case.findings.is_empty() {
-        return format!(
-            "{}: {}",
-            case.name,
-            if case.error.is_some() { "not finished" } else { "nothing found" }
-        );
+        return match (&case.error, accepted) {
+            (Some(_), _) => format!("{}: not finished", case.name),
+            (None, 0) => format!("{}: nothing found", case.name),
+            (None, _) => format!("{}: nothing found but {accepted} accepted", case.name),
+        };
     }
     let width = case.rows.iter().map(|row| row.device.label().chars().count()).max().unwrap_or(0);
-    let rows = case
-        .rows
-        .iter()
-        .map(|row| format!("\n  {:width$}  {}{}", row.device.label(), row.verdict.words(), details(row)));
-    rows.chain(case.findings.iter().map(|found| format!("\n{}", finding(found))))
-        .fold(case.name.clone(), |text, part| text + &part)
+    let mut text = case.name.clone();
+    for row in &case.rows {
+        text += &format!("\n  {:width$}  {}{}", row.device.label(), row.verdict.words(), details(row));
+    }
+    for findings in by_cause(&case.findings) {
+        text += &format!("\n{}", cause(findings));
+    }
+    if accepted > 0 {
+        text += &format!("\nand {accepted} accepted");
+    }
+    text
 }
 
 pub fn details(row: &Row) -> String {
@@ -24,6 +36,7 @@ pub fn details(row: &Row) -> String {
         .iter()
         .cloned()
         .chain(row.buffers.iter().map(buffer))
+        .chain(row.misses.iter().cloned())
         .map(|line| format!("\n      {line}"))
         .collect()
 }
@@ -41,8 +54,30 @@ pub fn buffer(buffer: &Buffer) -> String {
     )
 }
 
-pub fn finding(finding: &Finding) -> String {
-    let kernel = if finding.kernel.is_empty() { String::new() } else { format!(" in `{}`", finding.kernel) };
-    let heading = format!("{}{kernel}: {}", finding.kind.replace('_', " "), finding.message);
-    finding.places.iter().fold(heading, |text, place| format!("{text}\n{place}"))
+/// The first finding in full, and the lines of the others.
+pub fn cause(findings: &[Finding]) -> String {
+    let first = &findings[0];
+    let kernel = if first.kernel.is_empty() { String::new() } else { format!(" in `{}`", first.demangled) };
+    let mut text = format!("{}{kernel}: {}", first.kind.replace('_', " "), first.message);
+    for place in &first.places {
+        text += &format!("\n{place}");
+    }
+
+    let lines_of = |finding: &Finding| Vec::from_iter(finding.places.iter().map(|place| place.line));
+    let shown = lines_of(first);
+    let others: BTreeSet<_> =
+        findings.iter().flat_map(lines_of).filter(|line| !shown.contains(line)).collect();
+    if !others.is_empty() {
+        let named: Vec<_> = others.iter().take(NAMED_LINES).map(u32::to_string).collect();
+        let rest = if others.len() > NAMED_LINES {
+            format!(" and {} more", others.len() - NAMED_LINES)
+        } else {
+            String::new()
+        };
+        text += &format!("\n  likewise on lines of the PTX: {}{rest}", named.join(", "));
+    }
+    if let Some(acceptance) = first.acceptance() {
+        text += &format!("\n  if that is meant: --accept {acceptance}");
+    }
+    text
 }

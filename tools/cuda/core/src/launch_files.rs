@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use ptxvk_abi::tensor_map;
 use ptxvk_device::{Memory, Shape};
 use ptxvk_launch_file::file::{Field, LaunchFile, LaunchSpec, MemorySpec, Struct, TensorMapSpec, Value};
-use ptxvk_launch_file::{Array, Element, Number};
+use ptxvk_launch_file::{Array, Element, Number, names};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
@@ -37,7 +37,7 @@ pub fn write(
     parameters: &[u8],
 ) -> Result {
     let name = function.name();
-    if !name.contains(&settings.pattern) || earlier_launches(stream, name) >= settings.count {
+    if !names::holds(name, &settings.pattern) || earlier_launches(stream, name) >= settings.count {
         return Ok(());
     }
     let mut snapshot = Snapshot {
@@ -208,7 +208,7 @@ impl Snapshot<'_> {
 /// As words if they are whole, since the types of memory are not known.
 fn untyped(bytes: Vec<u8>) -> Array {
     let element = if bytes.len().is_multiple_of(Element::WORD.bytes) { Element::WORD } else { Element::BYTE };
-    Array { element, shape: vec![(bytes.len() / element.bytes) as u64], bytes }
+    Array::flat(element, bytes)
 }
 
 /// Into the first of `NAME-0`, `NAME-1` and so on that is not there yet. A reader never sees a part of it.

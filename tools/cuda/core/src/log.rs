@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use ptxvk_launch_file::names;
 
 use crate::threads;
 
@@ -63,7 +64,7 @@ impl Totals {
 /// Tells the user something, unless it has been said before.
 pub fn warn(message: impl Display) {
     static SAID: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let message = message.to_string();
+    let message = names::demangle_quoted(&message.to_string());
     let mut said = SAID.lock();
     if said.len() == MOST_WARNINGS || said.contains(&message) {
         return;
@@ -100,7 +101,7 @@ pub fn phase<T>(name: &'static str, subject: &str, run: impl FnOnce() -> T) -> T
     let began = begin();
     let outcome = run();
     if let Some(began) = began.filter(|began| began.elapsed() >= SHORTEST_PHASE) {
-        note(&PHASES, name, began, format_args!(" {subject}"));
+        note(&PHASES, name, began, format_args!(" {}", names::demangle(subject)));
     }
     outcome
 }

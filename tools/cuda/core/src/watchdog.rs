@@ -63,7 +63,7 @@ fn patrol(watchdog: &Weak<Watchdog>, timeout: &Timeout) {
         for launch in launches.iter_mut().filter(|launch| is_past(&launch.start)) {
             if launch.running_since.get_or_insert_with(Instant::now).elapsed() >= timeout.limit {
                 let seconds = timeout.limit.as_secs();
-                let kernel = &launch.kernel;
+                let kernel = ptxvk_launch_file::names::demangle(&launch.kernel);
                 return (timeout.give_up)(&format!(
                     "`{kernel}` is still running after {seconds} seconds; `--timeout` allows more"
                 ));

@@ -113,6 +113,7 @@ impl From<ptxvk_reference::Error> for Error {
         match error {
             ptxvk_reference::Error::Invalid(_) => Error::Invalid(message),
             ptxvk_reference::Error::OutOfMemory(_) => Error::OutOfMemory(message),
+            ptxvk_reference::Error::Abandoned => Error::Driver(message),
             ptxvk_reference::Error::Fault { fault, .. } => Error::fault(&fault, message),
         }
     }

@@ -1,8 +1,8 @@
 //! A stream of the interpreter.
 
 use std::any::Any;
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use ptxvk_runtime::{Rows, Shape};
 use ptxvk_translator::printing::Printed;
@@ -19,12 +19,14 @@ use crate::parameters;
 pub struct ReferenceStream {
     machine: Arc<Machine>,
     pub queue: Queue,
+    /// For the launches that are queued from now on.
+    is_abandoned: Mutex<Arc<AtomicBool>>,
 }
 
 impl ReferenceStream {
     pub fn new(machine: &Arc<Machine>) -> ReferenceStream {
         machine.streams.fetch_add(1, Ordering::Relaxed);
-        ReferenceStream { machine: machine.clone(), queue: Queue::default() }
+        ReferenceStream { machine: machine.clone(), queue: Queue::default(), is_abandoned: Mutex::default() }
     }
 
     /// The first bytes of some memory of this device's.
@@ -99,6 +101,7 @@ impl Stream for ReferenceStream {
         kernel.prepare(shape)?;
         let arguments = parameters::split(&kernel.parameters, parameters)?;
         let arguments: Vec<Vec<u8>> = arguments.into_iter().map(<[u8]>::to_vec).collect();
+        let is_abandoned = lock(&self.is_abandoned).clone();
         let ticket = self.machine.queue_launch();
         self.queue.push(move |progress| {
             // What a failed launch has left is no input for the next.
@@ -106,11 +109,16 @@ impl Stream for ReferenceStream {
                 return Ok(());
             }
             ticket.run(|interpreter| {
+                interpreter.is_abandoned = is_abandoned.clone();
                 let outcome = kernel.run(interpreter, shape, &arguments);
                 lock(&progress.printed).append(&mut interpreter.printed);
-                outcome
+                if is_abandoned.load(Ordering::Relaxed) { Ok(()) } else { outcome }
             })
         })
+    }
+
+    fn abandon(&self) {
+        std::mem::take(&mut *lock(&self.is_abandoned)).store(true, Ordering::Relaxed);
     }
 
     fn record(&self, timing: Timing) -> Result<Arc<dyn Event>> {

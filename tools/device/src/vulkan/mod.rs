@@ -64,6 +64,13 @@ impl Vulkan {
     pub fn options(&self) -> &Options {
         &self.options
     }
+
+    fn watched(&self, mut module: ptxvk_runtime::Module) -> Arc<dyn Module> {
+        if let Some(report) = self.on_slow_compilation {
+            module.on_slow_compilation(report);
+        }
+        Arc::new(module)
+    }
 }
 
 fn identity(info: &DeviceInfo) -> Identity {
@@ -106,11 +113,11 @@ impl Device for Vulkan {
     }
 
     fn load(&self, source: Arc<ptxvk_translator::Module>) -> Result<Arc<dyn Module>> {
-        let mut module = self.device.load(source, self.options.clone())?;
-        if let Some(report) = self.on_slow_compilation {
-            module.on_slow_compilation(report);
-        }
-        Ok(Arc::new(module))
+        Ok(self.watched(self.device.load(source, self.options.clone())?))
+    }
+
+    fn load_stored(&self, kernels: Vec<ptxvk_translator::Kernel>) -> Result<Arc<dyn Module>> {
+        Ok(self.watched(self.device.load_translated(kernels)?))
     }
 
     fn stream(&self) -> Result<Arc<dyn Stream>> {

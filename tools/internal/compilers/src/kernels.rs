@@ -120,7 +120,8 @@ fn of_case(path: &Path) -> Result<Vec<Kernel>> {
     const USUAL_THREADS: u32 = 128;
     let folder = path.with_file_name("");
     let case = folder.strip_prefix(CASES)?;
-    let Job { module, launches, .. } = Job::from_file(path, &[], |_| {})?;
+    let Job { code, launches, .. } = Job::from_file(path, &[], |_| {})?;
+    let module = code.ptx().ok_or("its module is not PTX")?.clone();
 
     let mut kernels = Vec::new();
     for name in module.kernel_names() {

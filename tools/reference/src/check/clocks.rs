@@ -2,11 +2,14 @@
 //!
 //! A thread's time goes up whenever it publishes what it has done. Clocks share their rows until they differ, so a
 //! kernel that never synchronises pays nothing for them.
+//!
+//! The manual's sections are "Release and Acquire Patterns" and "Memory synchronization".
 
 use std::collections::BTreeMap;
+use std::mem::take;
 use std::sync::Arc;
 
-use ptxvk_ptx::{Scope, Space};
+use ptxvk_ptx::{Order, Scope, Space};
 use rustc_hash::FxHashMap;
 
 use super::findings::Actor;
@@ -67,14 +70,51 @@ struct Released {
     to_device: Clock,
 }
 
+impl Released {
+    fn join(&mut self, other: &Released) {
+        self.to_block.join(&other.to_block);
+        self.to_cluster.join(&other.to_cluster);
+        self.to_device.join(&other.to_device);
+    }
+}
+
+/// What has been released to a thread, and waits for it to acquire: by the narrowest scope that will do.
+#[derive(Clone, Default)]
+struct Seen {
+    in_block: Clock,
+    in_cluster: Clock,
+    in_device: Clock,
+}
+
+impl Seen {
+    fn join(&mut self, other: &Seen) {
+        self.in_block.join(&other.in_block);
+        self.in_cluster.join(&other.in_cluster);
+        self.in_device.join(&other.in_device);
+    }
+
+    /// Moves into a clock what an operation of this scope acquires.
+    fn acquire(&mut self, scope: Scope, into: &mut Clock) {
+        into.join(&take(&mut self.in_block));
+        if scope != Scope::Block {
+            into.join(&take(&mut self.in_cluster));
+        }
+        if scope == Scope::Device {
+            into.join(&take(&mut self.in_device));
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Knowledge {
     time: u32,
     known: Clock,
-    /// What its reads have seen, which its next fence acquires.
-    seen: Clock,
+    /// What its reads have seen, which a later fence acquires.
+    seen: Seen,
     /// What its last fences have released.
     fenced: Released,
+    /// Its last releasing access, which its later strong writes to that word carry on.
+    last_release: Option<(Word, Released)>,
 }
 
 /// A place in shared or in global memory.
@@ -125,7 +165,7 @@ impl Clocks {
 
     /// A relaxed arrival brings only what a fence has released.
     pub fn arrive_for_cluster(&mut self, thread: usize, releases: bool) {
-        let mut clock = std::mem::take(&mut self.arriving);
+        let mut clock = take(&mut self.arriving);
         if releases {
             self.publish([thread], &mut clock);
         } else {
@@ -136,7 +176,7 @@ impl Clocks {
 
     /// A thread that has exited is as good as there.
     pub fn complete_for_cluster(&mut self, exited: impl IntoIterator<Item = usize>) {
-        let mut clock = std::mem::take(&mut self.arriving);
+        let mut clock = take(&mut self.arriving);
         self.publish(exited, &mut clock);
         self.arrived = clock;
     }
@@ -178,6 +218,14 @@ impl Clocks {
         threads.into_iter().for_each(|thread| self.threads[thread].known = clock.clone());
     }
 
+    /// Lets a fence in any of these threads, which have just met, acquire what one of them has seen. For `membar` that
+    /// follows from the Fence-SC order, and programs count on it: one thread takes a ticket, and all then fence and read.
+    pub fn pool_seen(&mut self, threads: impl Iterator<Item = usize> + Clone) {
+        let mut pooled = Seen::default();
+        threads.clone().for_each(|thread| pooled.join(&self.threads[thread].seen));
+        threads.for_each(|thread| self.threads[thread].seen = pooled.clone());
+    }
+
     fn snapshot(&mut self, thread: usize, scope: Scope) -> Released {
         let mut clock = Clock::default();
         self.publish([thread], &mut clock);
@@ -195,34 +243,37 @@ impl Clocks {
         }
     }
 
-    pub fn fence(&mut self, thread: usize, scope: Scope) {
-        let own = &mut self.threads[thread];
-        own.known.join(&std::mem::take(&mut own.seen));
-        self.threads[thread].fenced = self.snapshot(thread, scope);
+    pub fn fence(&mut self, thread: usize, scope: Scope, order: Order) {
+        if order.acquires() {
+            let own = &mut self.threads[thread];
+            own.seen.acquire(scope, &mut own.known);
+        }
+        if order.releases() {
+            self.threads[thread].fenced = self.snapshot(thread, scope);
+        }
     }
 
-    /// An atomic counts as acquiring without a fence after it, as it does on NVIDIA's hardware.
-    pub fn acquire(&mut self, thread: usize, touch: Touch) {
-        if !touch.access.order.is_strong() || touch.effect == Effect::Write {
-            return;
-        }
+    /// A strong read sees what has been released at its word. It acquires that at once only if it has a scope to do so.
+    pub fn observe(&mut self, thread: usize, touch: Touch, acquiring_scope: Option<Scope>) {
         let word = Word::of(touch);
         let Some(released) = self.words.get(&word) else { return };
-        let is_of_this_block = released.block == self.place_of(thread).0;
         let is_of_this_cluster = self.blocks.contains(&released.block);
-        let own = &mut self.threads[thread];
-        let acquires = touch.access.order.acquires() || touch.effect == Effect::Update;
-        let into = if acquires { &mut own.known } else { &mut own.seen };
+        let mut seen = Seen::default();
         // What an earlier cluster has left at a shared address was in other memory.
         if is_of_this_cluster || !word.is_shared {
-            into.join(&released.to_device);
+            seen.in_device = released.to_device.clone();
         }
         if is_of_this_cluster {
-            into.join(&released.to_cluster);
+            seen.in_cluster = released.to_cluster.clone();
         }
-        if is_of_this_block {
-            into.join(&released.to_block);
+        if released.block == self.place_of(thread).0 {
+            seen.in_block = released.to_block.clone();
         }
+        let own = &mut self.threads[thread];
+        if let Some(scope) = acquiring_scope {
+            seen.acquire(scope, &mut own.known);
+        }
+        own.seen.join(&seen);
     }
 
     /// An update carries on what was released before it, and a store does not.
@@ -236,9 +287,16 @@ impl Clocks {
             return;
         }
         let own = if order.releases() {
-            self.snapshot(thread, touch.access.scope)
+            let now = self.snapshot(thread, touch.access.scope);
+            self.threads[thread].last_release = Some((word, now.clone()));
+            now
         } else {
-            self.threads[thread].fenced.clone()
+            let Knowledge { fenced, last_release, .. } = &self.threads[thread];
+            let mut earlier = fenced.clone();
+            if let Some((_, last)) = last_release.as_ref().filter(|(at, _)| *at == word) {
+                earlier.join(last);
+            }
+            earlier
         };
         if own.to_block.is_empty() {
             return;
@@ -254,8 +312,6 @@ impl Clocks {
         if std::mem::replace(&mut released.block, block) != block {
             released.to_block = Clock::default();
         }
-        released.to_cluster.join(&own.to_cluster);
-        released.to_block.join(&own.to_block);
-        released.to_device.join(&own.to_device);
+        released.join(&own);
     }
 }

@@ -12,12 +12,16 @@ mod lifetimes;
 mod meetings;
 mod polling;
 mod races;
+mod seeds;
 mod sums;
 
 pub(crate) use bounds::Lines;
 pub use findings::{Finding, Kind};
 pub(crate) use flights::Completion;
-use ptxvk_ptx::{AsyncOp, Instruction, MatrixOp, Op, Queue, Space, TensorMemoryOp, WarpOp, WarpgroupOp};
+use ptxvk_ptx::{
+    Access, AsyncOp, DestinationKind, Instruction, MatrixOp, Op, Queue, Scope, Space, TensorMemoryOp, WarpOp,
+    WarpgroupOp,
+};
 
 use crate::launch::Launch;
 use crate::location::{Effect, Location, Touch};
@@ -94,8 +98,8 @@ impl Checker {
         if !runs {
             return;
         }
-        if let Op::Fence { scope, .. } = instruction.op {
-            self.clocks.fence(index(thread), scope);
+        if let Op::Fence { scope, order, .. } = instruction.op {
+            self.clocks.fence(index(thread), scope, order);
         }
         if let Some(op) = as_asynchronous(instruction.op) {
             self.flights.follow(&mut self.clocks, launch, thread, op);
@@ -140,7 +144,7 @@ impl Checker {
     pub(crate) fn access(&mut self, launch: &Launch, thread: &Thread, touch: Touch, changed: u32) {
         self.definedness.follow_bytes(&mut self.findings, launch, thread, touch);
         if matches!(touch.location.space, Space::Shared | Space::Global) {
-            self.clocks.acquire(index(thread), touch);
+            self.observe(launch, thread, touch);
             let moment = self.flights.moment(&self.clocks, thread, touch.effect);
             let history = races::History {
                 clocks: &self.clocks,
@@ -152,6 +156,21 @@ impl Checker {
             self.lifetimes.access(launch, &self.clocks, thread, touch);
             self.clocks.release(index(thread), touch);
         }
+    }
+
+    /// Lets an access begin an acquire pattern, if it can.
+    fn observe(&mut self, launch: &Launch, thread: &Thread, touch: Touch) {
+        let Access { order, scope, .. } = touch.access;
+        let Some(instruction) = thread.instruction(launch) else { return };
+        let has_result =
+            instruction.results.iter().any(|result| !matches!(result.kind, DestinationKind::Sink));
+        let is_reduction = touch.effect == Effect::Update && !has_result && !order.acquires();
+        if !order.is_strong() || touch.effect == Effect::Write || is_reduction {
+            return;
+        }
+        // Libraries wait at the default scope for arrivals from other blocks, and NVIDIA's hardware lets them.
+        let scope = if matches!(instruction.op, Op::Mbarrier(..)) { Scope::Device } else { scope };
+        self.clocks.observe(index(thread), touch, order.acquires().then_some(scope));
     }
 
     /// A thread has found that the latest phase of an mbarrier is complete.
@@ -179,6 +198,7 @@ impl Checker {
             self.clocks.publish(in_state(State::Exited).map(index), &mut clock);
         }
         self.clocks.learn(waiting().map(index), &clock);
+        self.clocks.pool_seen(waiting().map(index));
         waiting().for_each(|thread| self.definedness.define_results(launch, thread));
     }
 
@@ -232,6 +252,7 @@ impl Checker {
         let mut clock = clocks::Clock::default();
         self.clocks.publish(threads(), &mut clock);
         self.clocks.learn(threads(), &clock);
+        self.clocks.pool_seen(threads());
     }
 
     /// No thread of the cluster can go on.

@@ -53,11 +53,11 @@ fn only_waits(body: &[Instruction], read: &Instruction) -> bool {
     !writes && !moves && !is_lock
 }
 
-fn register(source: &Source) -> Option<RegisterId> {
+pub fn register(source: &Source) -> Option<RegisterId> {
     if let SourceKind::Register(id) | SourceKind::Negated(id) = source.kind { Some(id) } else { None }
 }
 
-fn results(instruction: &Instruction) -> impl Iterator<Item = RegisterId> {
+pub fn results(instruction: &Instruction) -> impl Iterator<Item = RegisterId> {
     instruction
         .results
         .iter()

@@ -4,13 +4,14 @@
 //! parts does that for each byte. Threads that write the value that is there already do not disturb each other.
 
 use ptxvk_ptx::{Order, Scope, Space};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::clocks::Clocks;
 use super::findings::{Actor, Findings, Kind, space_name, verb};
 use super::flights::{Flights, Moment};
 use super::polling::{self, Poll};
+use super::seeds;
 use crate::launch::Launch;
 use crate::location::{Effect, Touch};
 use crate::thread::Thread;
@@ -79,6 +80,8 @@ pub struct Races {
     tensor: Shadow,
     /// By the sites of the reads.
     polls: FxHashMap<u32, Poll>,
+    /// The sites of the plain loads that count as relaxed; see [`seeds`].
+    seeds: FxHashSet<u32>,
 }
 
 impl Record {
@@ -151,7 +154,8 @@ fn check_proxy_fence(
 
 impl Races {
     pub fn new(launch: &Launch) -> Races {
-        Races { polls: polling::polls(launch), ..Races::default() }
+        let polls = polling::polls(launch);
+        Races { seeds: seeds::seeds(launch, &polls), polls, ..Races::default() }
     }
 
     pub fn start_cluster(&mut self) {
@@ -170,12 +174,14 @@ impl Races {
         changed: u32,
     ) {
         let Touch { location, count, effect, access } = touch;
+        let actor = Actor::of(launch, thread);
+        let is_seed = self.seeds.contains(&actor.site);
         let new = Record {
-            actor: Actor::of(launch, thread),
+            actor,
             moment: history.now,
             effect,
-            order: access.order,
-            scope: access.scope,
+            order: if is_seed { Order::Relaxed } else { access.order },
+            scope: if is_seed { Scope::Device } else { access.scope },
             is_repeated: false,
         };
         if changed == 0 && location.space == Space::Global && access.order.is_strong() {

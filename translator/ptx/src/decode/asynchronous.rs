@@ -94,7 +94,7 @@ pub fn proxy_fence(d: &mut Decoder) -> Result<Op> {
         d.address(None)?;
         tensor_map::size(d)?;
     }
-    Ok(Op::Fence { scope, sequential: false })
+    Ok(Op::Fence { scope, order: Order::AcquireRelease, sequential: false })
 }
 
 /// Takes what lets a fence that only acquires, or only releases, order less. It orders everything all the same.

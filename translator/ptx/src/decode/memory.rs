@@ -267,20 +267,21 @@ pub fn membar(d: &mut Decoder) -> Result<Op> {
         return asynchronous::proxy_fence(d);
     }
     let scope = d.keyword().ok_or_else(|| d.missing("`.cta`, `.gl` or `.sys`"))?;
-    Ok(Op::Fence { scope, sequential: d.module.header.architecture >= 70 })
+    Ok(Op::Fence { scope, order: Order::AcquireRelease, sequential: d.module.header.architecture >= 70 })
 }
 
 pub fn fence(d: &mut Decoder) -> Result<Op> {
     if d.flag("proxy") {
         return asynchronous::proxy_fence(d);
     }
-    let sequential = match d.one_of(&[("acquire", true), ("release", false)]) {
-        Some(acquires) => {
-            asynchronous::restriction(d, acquires);
+    let one_way = d.one_of(&[("acquire", Order::Acquire), ("release", Order::Release)]);
+    let sequential = match one_way {
+        Some(order) => {
+            asynchronous::restriction(d, order.acquires());
             false
         }
         None => d.one_of(&[("sc", true), ("acq_rel", false)]).unwrap_or(false),
     };
     let scope = d.keyword().ok_or_else(|| d.missing("a scope, such as `.gpu`"))?;
-    Ok(Op::Fence { scope, sequential })
+    Ok(Op::Fence { scope, order: one_way.unwrap_or(Order::AcquireRelease), sequential })
 }

@@ -275,10 +275,17 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// A problem that is there already only gains a place, so that a thousand uses of one opcode hide no other.
 fn report(problems: &mut Vec<Problem>, problem: Problem) {
-    if problems.iter().filter(|found| found.kind != DiagnosticKind::Warning).count() < limits::REPORTED_ERRORS
-    {
+    if let Some(known) = problems.iter_mut().find(|known| known.message == problem.message) {
+        return known.repeat_at(problem.span);
+    }
+    let errors = problems.iter().filter(|known| known.kind != DiagnosticKind::Warning).count();
+    if errors < limits::REPORTED_ERRORS {
         problems.push(problem);
+    } else if errors == limits::REPORTED_ERRORS {
+        let message = format!("after {errors} different errors, those from here on are left out");
+        problems.push(Problem::limit(problem.span, message));
     }
 }
 

@@ -7,9 +7,9 @@ use ptxvk_shaders::{Routine, Single};
 
 use super::subnormals::cannot_underflow;
 use super::{F32, F64, Legaliser, any, call_routine, mode_code, number};
-use crate::Capability;
 use crate::ir::{Builder, Callee, Float, FloatBits, FloatOp, Function, Op, Type, Value};
 use crate::ptx::{Format, Rounding};
+use crate::{Capability, Emulation};
 
 /// How an operation is computed.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,8 +66,14 @@ impl Arithmetic {
 }
 
 impl Legaliser<'_, '_> {
-    /// The questions to the device come last in each condition, since a yes makes the module require the capability.
     pub(super) fn method(&mut self, f: &Function, float: Float, args: &[Value]) -> Method {
+        let method = self.cheapest_method(f, float, args);
+        self.note_method(float, method);
+        method
+    }
+
+    /// The questions to the device come last in each condition, since a yes makes the module require the capability.
+    fn cheapest_method(&mut self, f: &Function, float: Float, args: &[Value]) -> Method {
         if !self.is_native(float.format) {
             return Method::Software;
         }
@@ -179,6 +185,7 @@ impl Legaliser<'_, '_> {
     pub(super) fn on_device(&mut self, b: &mut Builder, float: Float, args: &[Value]) -> Value {
         let format = float.format;
         if float.op == FloatOp::Fma && !self.is_fast && !self.fuses(format) {
+            self.needs.emulations.insert(Emulation::Fma);
             let args = self.hide_operands(b, float, args);
             return b.call(Routine::FmaThroughDouble, Type::I32, &args);
         }

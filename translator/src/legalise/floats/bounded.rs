@@ -6,6 +6,7 @@ use ptxvk_shaders::Routine;
 
 use super::{F32, Legaliser, constant_magnitude, number};
 use crate::Capability::{self, *};
+use crate::Emulation;
 use crate::ir::{Builder, Float, FloatOp, Type, Value};
 use crate::ptx::ApproxOp;
 
@@ -44,6 +45,7 @@ impl Legaliser<'_, '_> {
                 ApproxOp::Tanh => unreachable!("no capability vouches for the device's `tanh`"),
             };
         }
+        self.needs.emulations.insert(Emulation::ApproximateFunctions);
         match op {
             ApproxOp::Divide | ApproxOp::DivideFull => self.correctly_rounded(b, divide, args),
             ApproxOp::Reciprocal => self.correctly_rounded(b, divide, &[one, x]),

@@ -4,6 +4,7 @@
 
 use super::directed::{round_by_error, round_truncated};
 use super::{F16, F32, Legaliser, constant_magnitude};
+use crate::Emulation;
 use crate::ir::{Builder, Float, FloatBits, FloatOp, Function, Op, Type, Value, rewrite};
 use crate::ptx::{Format, Rounding};
 
@@ -27,6 +28,7 @@ impl Legaliser<'_, '_> {
         if is_native {
             return self.native(b, float, args);
         }
+        self.needs.emulations.insert(Emulation::Halves);
         if float.packed {
             return self.by_lane(b, float, args);
         }
@@ -77,6 +79,7 @@ impl Legaliser<'_, '_> {
             if float.format != Format::Bf16 || !is_sum_or_product || !is_plain {
                 return None;
             }
+            self.needs.emulations.insert(Emulation::Halves);
             let narrow_args = b.f.values[value].args.clone();
             let args: Vec<_> = narrow_args.into_iter().map(|arg| b.shl(arg, BF16_SHIFT)).collect();
 

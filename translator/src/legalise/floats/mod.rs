@@ -12,6 +12,7 @@ mod convert;
 mod device;
 mod directed;
 mod division;
+mod emulations;
 mod grouping;
 mod half;
 mod moves;
@@ -67,7 +68,9 @@ pub fn floats(f: &mut Function, math: Math, needs: &mut Needs) {
         let op = b.f.op(value);
         let mut args = b.f.values[value].args.clone();
         if let Op::Float(float) = op {
+            let earlier = b.f.values.len();
             let result = legaliser.operation(b, float, &args);
+            legaliser.note_replacement(float, &b.f.values.values().as_slice()[earlier..]);
             legaliser.inherit_facts(value, result);
             return Some(vec![result]);
         }

@@ -7,10 +7,10 @@ use ptxvk_shaders::Routine;
 use ptxvk_shaders::tables::{Function, ROW_BYTES};
 
 use super::{F32, Legaliser, number};
-use crate::Capability;
 use crate::description::LaunchValue;
 use crate::ir::{Access, Builder, Float, FloatBits, FloatOp, Memory, Type, Value};
 use crate::ptx::{ApproxOp, Order};
+use crate::{Capability, Emulation};
 
 /// A position has the number of its table's row from this bit up.
 const ROW_SHIFT: u64 = 17;
@@ -95,6 +95,9 @@ impl Legaliser<'_, '_> {
         op: ApproxOp,
         args: &[Value],
     ) -> Value {
+        if op == ApproxOp::Tanh || !self.has_nvidias_bits(op) {
+            self.needs.emulations.insert(Emulation::ApproximateFunctions);
+        }
         let x = args[0];
         // The routines are shorter where they flush, which changes nothing if no subnormal can go in or come out.
         let results_are_normal = matches!(op, ApproxOp::Sqrt | ApproxOp::ReciprocalSqrt | ApproxOp::Log2);

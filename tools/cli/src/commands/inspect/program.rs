@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use object::Object;
 use ptxvk_cuda_redirect::plain_name;
 use ptxvk_fatbin::{self as fatbin, Entry, Kind};
-use ptxvk_launch_file::{input, parallel};
+use ptxvk_launch_file::{input, names, parallel};
 use serde::Serialize;
 use serde_json::json;
 
@@ -153,8 +153,9 @@ impl Survey {
         if best.is_empty() {
             self.obstacles.push(format!("{file}: {}", fatbin::Error::OnlyMachineCode));
         }
-        for names in parallel::map(&best, |entry| kernel_names(entry)) {
-            self.kernels.extend(names?.into_iter().map(|name| Kernel { demangled: demangle(&name), name }));
+        for found in parallel::map(&best, |entry| kernel_names(entry)) {
+            let kernel = |name: String| Kernel { demangled: names::demangle(&name).into_owned(), name };
+            self.kernels.extend(found?.into_iter().map(kernel));
         }
         let targets = |kind| {
             let entries = modules.iter().flat_map(|module| &module.entries);
@@ -245,19 +246,6 @@ fn is_cuda_call(name: &str) -> bool {
     matches!(prefix, "cu" | "cuda" | "cublas" | "cufft" | "curand" | "cusolver" | "cusparse")
 }
 
-/// Compilers start a line with the head of each kernel.
 fn kernel_names(module: &Entry) -> Result<Vec<String>, fatbin::Error> {
-    let text = module.unpack()?;
-    let name_in = |line: &str| {
-        let (linkage, rest) = line.split_once(".entry")?;
-        let is_definition = matches!(linkage.trim(), "" | ".visible" | ".weak");
-        let name = rest.trim_start().split(['(', ' ', '\t', '{']).next()?;
-        is_definition.then(|| name.to_owned())
-    };
-    Ok(String::from_utf8_lossy(&text).lines().filter_map(name_in).collect())
-}
-
-fn demangle(name: &str) -> String {
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
+    Ok(names::kernels_in(&String::from_utf8_lossy(&module.unpack()?)).map(str::to_owned).collect())
 }

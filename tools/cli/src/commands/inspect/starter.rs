@@ -8,13 +8,15 @@ use ptxvk_launch_file::{Class, Element, Number, input};
 use ptxvk_translator::cluster::Directives;
 use ptxvk_translator::description::{Description, Parameter};
 
+use crate::args::Common;
 use crate::files;
 
 const THREADS: u32 = 128;
 const BUFFER_ELEMENTS: u64 = 1024;
+const SHARED_BYTES: u32 = 4096;
 
 /// It runs as it is, unless the kernel has textures. It never replaces a file.
-pub fn write(path: &Path, module: &Path, kernel: &Description) -> Result<(), String> {
+pub fn write(path: &Path, module: &Path, kernel: &Description, common: &Common) -> Result<(), String> {
     if path.exists() {
         return Err(format!("{} is there already", path.display()));
     }
@@ -50,9 +52,10 @@ pub fn write(path: &Path, module: &Path, kernel: &Description) -> Result<(), Str
     let Directives { required, is_explicit, grid_counts_clusters, .. } = kernel.clusters.directives;
     let grid = required.filter(|_| !grid_counts_clusters).unwrap_or([1; 3]);
     let mut shape = Shape::new(grid, kernel.block.unwrap_or([threads, 1, 1]));
+    shape.shared_bytes = if kernel.has_dynamic_shared { SHARED_BYTES } else { 0 };
     shape.cluster = required.or(is_explicit.then_some([1; 3]));
     file.launch.push(LaunchSpec::new(&kernel.kernel, shape, arguments));
-    files::write(path, (file.to_toml()? + &comments).as_bytes())
+    files::write(path, file.to_toml()? + &comments, common)
 }
 
 /// An integer as wide as a pointer is taken for one.
