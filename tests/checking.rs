@@ -2,7 +2,7 @@
 
 use crate::support::both::kernel;
 use crate::support::folder::Folder;
-use crate::support::{ptxvk, succeed, tests_folder};
+use crate::support::{finish, ptxvk, succeed, tests_folder};
 
 const DECLARATIONS: &str = ".shared .align 8 .b32 tile[64];
     .extern .func (.param .b64 pointer) malloc(.param .b64 size);
@@ -44,6 +44,89 @@ fn races() {
         atom.global.add.u32 %r4, [%data+512], 1; setp.eq.u32 %p2, %r4, 1; ? @%p2 ld.global.u32 %out, [%data+516]; done:";
     twins("race", "ld.global", message, ["", "membar.gl;"]);
     twins("race", "ld.global", message, ["membar.cta;", "membar.sys;"]);
+}
+
+/// The first block releases a word through a counter, and the second reads it after `?`.
+const MESSAGE: &str = "setp.eq.u32 %p2, %r3, 0; @!%p2 bra second;
+    @%p0 st.global.u32 [%data+516], 7; @%p0 red.release.gpu.global.add.u32 [%data+512], 1; bra done;
+    second: ? @%p0 ld.global.u32 %out, [%data+516]; done:";
+
+#[test]
+fn a_reader_needs_an_acquire_pattern() {
+    let atom = |order: &str| format!("@%p0 atom{order}.global.add.u32 %r4, [%data+512], 1;");
+    let fenced = |fence: &str| format!("{} {fence};", atom(""));
+    for pair in [
+        [atom(""), atom(".acquire.gpu")],
+        [atom(".acquire.cta"), atom(".acq_rel.sys")],
+        [fenced("fence.acq_rel.cta"), fenced("fence.acq_rel.gpu")],
+        [fenced("fence.release.gpu"), fenced("fence.acquire.gpu")],
+        ["@%p0 red.global.add.u32 [%data+512], 1; membar.gl;".to_owned(), fenced("membar.gl")],
+    ] {
+        twins("race", "ld.global", MESSAGE, pair.each_ref().map(String::as_str));
+    }
+    // Another thread takes the ticket.
+    let ticket = "setp.eq.u32 %p3, %t, 63; @%p3 atom.global.add.u32 %r4, [%data+512], 1; bar.sync 0; ?";
+    twins("race", "ld.global", &MESSAGE.replace('?', ticket), ["", "membar.gl;"]);
+}
+
+#[test]
+fn a_lock_needs_both_fences() {
+    let locked = "@!%p0 bra done; spin: atom.global.cas.b32 %r4, [%data+512], 0, 1; setp.ne.u32 %p2, %r4, 0;
+        @%p2 bra spin; ? ld.global.u32 %r5, [%data+516]; add.u32 %r5, %r5, 1; st.global.u32 [%data+516], %r5;
+        membar.gl; atom.global.exch.b32 %r4, [%data+512], 0; done:";
+    twins("race", "ld.global", locked, ["", "membar.gl;"]);
+}
+
+#[test]
+fn a_plain_read_may_seed_a_compare_exchange_and_do_nothing_else() {
+    let update = "ld.global.u32 %r4, [%data+512]; ? again: mov.u32 %r5, %r4; mad.lo.u32 %r6, %r5, 3, 1;
+        atom.global.cas.b32 %r4, [%data+512], %r5, %r6; setp.ne.u32 %p2, %r4, %r5; @%p2 bra again; done:";
+    twins("race", "ld.global", update, ["st.global.u32 [%own], %r4;", ""]);
+    twins("race", "ld.global", update, ["setp.eq.u32 %p3, %r4, 9; @%p3 bra done;", ""]);
+}
+
+/// One race that a compiler has unrolled, and another after a barrier.
+fn with_two_races(first_origin: &str, second_origin: &str) -> Folder {
+    let folder = Folder::with("");
+    let words = |line: &str| [0, 4, 8].map(|offset| line.replace('?', &offset.to_string()) + "\n").concat();
+    let body = format!(
+        "mov.u32 %out, 0;\n{first_origin}\n{}bar.sync 0;\n{second_origin}\n{}",
+        words("st.shared.u32 [tile+?], %t;"),
+        words("st.shared.u32 [tile+16+?], %t;")
+    );
+    folder.write("k.ptx", kernel(&format!(".file 1 \"/gone/k.cu\"\n{DECLARATIONS}"), &body));
+    folder.write("k.cu", "// A kernel.\n  tile[i] = threadIdx.x;\n  other[i] = 1;\n");
+    folder.write(
+        "launch.toml",
+        "module = 'k.ptx'\nbuffers.data = { type = 'u32', count = 64 }\n\
+         launch = [{ kernel = 'k', grid = [1], block = [64], args = ['data'] }]",
+    );
+    folder
+}
+
+#[test]
+fn findings_are_grouped_by_cause_and_show_their_source() {
+    for origins in [["", ""], [".loc 1 2 3", ".loc 1 3 3"]] {
+        let outcome = finish(&mut with_two_races(origins[0], origins[1]).command("check launch.toml"));
+        assert_eq!(outcome.stdout.matches("race in `k`").count(), 2, "{}", outcome.stdout);
+        assert_eq!(outcome.stdout.contains("k.cu:2: tile[i] = threadIdx.x;"), !origins[0].is_empty());
+    }
+}
+
+#[test]
+fn a_known_finding_can_be_accepted_and_hides_no_other() {
+    let folder = with_two_races(".loc 1 2 3", ".loc 1 3 3");
+    let case = folder.report("check launch.toml --accept race@k.cu:2", 1)["cases"][0].take();
+    assert_eq!(
+        [&case["accepted"][0]["places"][0]["source"], &case["findings"][0]["places"][0]["source"]],
+        ["/gone/k.cu:2", "/gone/k.cu:3"]
+    );
+    folder.report("check launch.toml --accept race@k --accept lockstep", 0);
+    folder.fails("check launch.toml --accept deadlock", 1, "matches no finding");
+    folder.fails("check launch.toml --accept rce", 2, "cannot accept `rce`");
+    folder
+        .write("launch.toml", [b"accept = ['race', 'lockstep']\n", &folder.read("launch.toml")[..]].concat());
+    folder.report("check launch.toml", 0);
 }
 
 #[test]

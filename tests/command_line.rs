@@ -111,8 +111,10 @@ fn arrays_as_numpy_saves_them_are_read_or_refused_with_the_cause() {
         ("<f4", "False", "(0, 3)", &[], 0, "0 of f32: []"),
         ("<u2", "False", "()", &[7, 0], 0, "1 of u16: [7]"),
         ("|u1", "True", "(1, 2)", &[3, 4], 0, "2 of u8: [3, 4]"),
-        ("|u1", "True", "(2, 2)", &[0; 4], 2, "Fortran order"),
-        ("<c8", "False", "(1,)", &[0; 8], 2, "not a plain integer or float"),
+        ("|u1", "True", "(2, 3)", &[1, 4, 2, 5, 3, 6], 0, "6 of u8: [1, 2, 3, 4, 5, 6]"),
+        ("<c8", "False", "(1,)", &[0, 0, 0, 64, 0, 0, 0, 192], 0, "2 of f32: [2.0, -2.0]"),
+        ("<f16", "False", "(1,)", &[0; 16], 2, "nothing like its type"),
+        ("|O", "False", "(1,)", &[0; 8], 2, "nothing like its type"),
     ] {
         let header = format!("{{'descr': '{ty}', 'fortran_order': {fortran}, 'shape': {shape}, }}");
         folder.write(
@@ -347,4 +349,83 @@ fn the_profiles_of_known_chips_assume_a_fused_fma_and_say_so() {
     }
     assert!(!requires("amd", "fused_fma32"));
     assert!(requires("amd", "special_values32") && !requires("apple", "special_values32"));
+}
+
+#[test]
+fn run_shows_what_the_kernel_wrote_and_not_its_inputs() {
+    let folder = Folder::with(
+        ".entry k(.param .u64 x, .param .u64 y) { .reg .b64 %y; ld.param.u64 %y, [y]; st.global.u8 [%y+20], 7; }",
+    );
+    let outcome = succeed(&mut folder.command("run k.ptx --grid 1 --block 1 x=u8:4 y=u8:22"));
+    assert_eq!(outcome.stdout, "y: 22 of u8: from [20] on, [7, 0]\n");
+}
+
+#[test]
+fn dynamic_shared_memory_without_a_size_is_pointed_out() {
+    let folder = Folder::with(".extern .shared .b32 dynamic[]; .entry k() { st.shared.u32 [dynamic], 1; }");
+    folder.report("translate k.ptx -o k.spv --shared 4", 0);
+    for module in ["k.ptx", "k.spv"] {
+        let run = format!("run {module} --grid 1 --block 1");
+        folder.fails(&run, 0, "launched with no `shared` bytes");
+        assert_eq!(folder.report(&format!("{run} --shared 4"), 0)["messages"], json!([]));
+    }
+}
+
+#[test]
+fn one_run_shows_each_error_once() {
+    let unknown = "frobnicate;\n".repeat(500);
+    let others: String = (0..30).map(|number| format!("other{number};\n")).collect();
+    let folder = Folder::with(&format!(
+        ".func shared() {{\n{unknown}{others}}}\n.entry a() {{ call shared; }}\n.entry b() {{ call shared; frobnicate; }}"
+    ));
+    let report = folder.report("translate k.ptx -o out", 2);
+    let messages = report["messages"].as_array().unwrap();
+    assert_eq!((messages.len(), &messages[0]["line"], &messages[0]["repeats"]), (31, &json!(5), &json!(500)));
+    assert_eq!(report["failed_kernels"], json!(["a", "b"]));
+    folder.fails("inspect k.ptx", 2, "the same in 500 more places, on lines 6, 7");
+}
+
+#[test]
+fn translate_says_that_a_target_cannot_run_a_kernel() {
+    let folder = Folder::with(&STORE.replace("st.global", "red.global.add.u64 [%out], 1; st.global"));
+    folder.fails(
+        "translate k.ptx -o out --target apple",
+        0,
+        "without `global_atomics64`, which `apple` lacks",
+    );
+    assert_eq!(folder.report("translate k.ptx -o out --target nvidia", 0)["messages"], json!([]));
+}
+
+#[test]
+fn inspect_names_just_what_is_emulated() {
+    for (code, profile, wanted) in [
+        ("add.u32 %x, %x, %n;", "portable", None),
+        ("div.rn.f32 %x, %x, %n;", "intel", Some("division")),
+        ("fma.rn.f32 %x, %x, %x, %n;", "apple", Some("fma")),
+        ("add.f32 %x, %x, %n;", "mali", Some("subnormals")),
+        ("add.rz.f32 %x, %x, %n;", "rdna3", Some("directed rounding")),
+        ("sin.approx.f32 %x, %x;", "rdna3", Some("approximate functions")),
+        ("add.f16x2 %x, %x, %n;", "adreno", Some("f16")),
+        ("atom.global.add.f32 %x, [%out], %x;", "amd", Some("atomics")),
+        ("sqrt.rn.f64 %out, %out;", "intel", Some("f64 in software")),
+    ] {
+        let folder = Folder::with(&STORE.replace("st.global", &format!("{code} st.global")));
+        let profiles = folder.report("inspect k.ptx", 0)["kernels"][0]["profiles"].take();
+        let Some(wanted) = wanted else {
+            assert_eq!(profiles[profile]["support"], "native");
+            continue;
+        };
+        assert_eq!(profiles[profile]["support"], "emulated", "{code}");
+        assert!(profiles[profile]["emulated"].to_string().contains(wanted), "{code}: {}", profiles[profile]);
+        assert_eq!(profiles.to_string().contains("f64 in software"), code.contains("f64"), "{code}");
+    }
+}
+
+#[test]
+fn inspect_leaves_the_profiles_of_a_large_module_until_asked() {
+    let kernels: String = (0..40).map(|number| format!(".entry k{number}() {{ ret; }}\n")).collect();
+    let folder = Folder::with(&kernels);
+    let shows_profiles =
+        |flags| succeed(&mut folder.command(&format!("inspect k.ptx{flags}"))).stdout.contains("adreno");
+    assert_eq!(["", " -k k39", " --profiles", " --json"].map(shows_profiles), [false, true, true, true]);
 }

@@ -1,6 +1,7 @@
 //! The end-to-end tests other than the launch files, as one program.
 
 mod bad_input;
+mod batches;
 mod checking;
 mod clients;
 mod clusters;
@@ -10,17 +11,21 @@ mod control_flow;
 mod copies;
 mod cuda;
 mod fat_binaries;
+mod files;
 mod floats;
 mod grammar;
 mod images;
 mod layout;
 mod math;
 mod matrices;
+mod names;
 mod optimisations;
 mod other_host;
 mod prebuilt;
 mod products;
 mod programs;
+mod reports;
 mod simulated;
+mod stored;
 mod support;
 mod warps;

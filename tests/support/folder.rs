@@ -1,6 +1,7 @@
 //! A user's folder, with a module `k.ptx` and a launch file.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -36,6 +37,10 @@ impl Folder {
         folder.write("k.ptx", format!("{HEADER}{kernels}"));
         folder.write("launch.toml", LAUNCH);
         folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {

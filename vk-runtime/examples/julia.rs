@@ -1,10 +1,16 @@
 //! Draws a Julia set on the device, checks every pixel against the CPU, and writes it to the PNG file that is
 //! named. The iteration is chaotic, so one wrong rounding would show.
+//!
+//! Beside the picture it stores the kernel as any Vulkan host could launch it.
 
 use std::error::Error;
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::PathBuf;
 
+use ptxvk_runtime::translator::{Module, Options};
 use ptxvk_runtime::{Device, Shape};
+
+const PTX: &str = include_str!("julia.ptx");
 
 const WIDTH: u32 = 768;
 const HEIGHT: u32 = 432;
@@ -12,9 +18,13 @@ const PIXEL: f32 = 3.3 / WIDTH as f32;
 const C: (f32, f32) = (-0.8, 0.156);
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let path = std::env::args().nth(1).unwrap_or("julia.png".to_owned());
+    let path = PathBuf::from(std::env::args_os().nth(1).unwrap_or("julia.png".into()));
+    let stored = Module::parse("julia.ptx", PTX)?.translate("julia", &Options::default())?;
+    fs::write(path.with_extension("spv"), bytemuck::cast_slice(&stored.spirv))?;
+    fs::write(path.with_extension("json"), stored.description.to_json())?;
+
     let device = Device::open()?;
-    let kernel = device.load_ptx("julia.ptx", include_str!("julia.ptx"))?.kernel("julia")?;
+    let kernel = device.load_ptx("julia.ptx", PTX)?.kernel("julia")?;
     let (buffer, mut stream) = (device.allocate((WIDTH * HEIGHT).into())?, device.stream()?);
     let shape = Shape::new([WIDTH / 16, HEIGHT / 8, 1], [16, 8, 1]);
     stream.launch(&kernel, shape, &[(&buffer).into(), PIXEL.into(), C.0.into(), C.1.into()])?;
@@ -29,7 +39,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     encoder.set_color(png::ColorType::Indexed);
     encoder.set_palette((0..=255).flat_map(colour).collect::<Vec<_>>());
     encoder.write_header()?.write_image_data(&counts)?;
-    println!("all {} pixels from {} equal the CPU's; wrote {path}", counts.len(), device.info().name);
+    println!(
+        "all {} pixels from {} equal the CPU's; wrote {}",
+        counts.len(),
+        device.info().name,
+        path.display()
+    );
     Ok(())
 }
 

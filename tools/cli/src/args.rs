@@ -44,7 +44,7 @@ pub struct Common {
     #[structopt(long, global = true, value_name = "BYTES")]
     pub stack: Option<u32>,
     /// Another PTX file, in which .extern names are looked for; may be repeated
-    #[structopt(long, global = true, value_name = "FILE.ptx", number_of_values = 1)]
+    #[structopt(long, global = true, value_name = "FILE.ptx", number_of_values = 1, parse(from_os_str))]
     pub link: Vec<PathBuf>,
     /// Narrower warps, for tests of the code for wide subgroups
     #[structopt(long, global = true, hidden = true, possible_values = &["2", "4", "8", "16", "32"])]
@@ -103,7 +103,7 @@ pub enum Command {
 #[derive(StructOpt)]
 pub struct Inspect {
     /// A PTX file, a fat binary or a program
-    #[structopt(value_name = "IN.ptx")]
+    #[structopt(value_name = "IN.ptx", parse(from_os_str))]
     pub input: PathBuf,
     /// Lists only this kernel: its name, mangled or not, or a part that no other has
     #[structopt(short, long, parse(try_from_os_str = text))]
@@ -115,20 +115,20 @@ pub struct Inspect {
     #[structopt(long)]
     pub profiles: bool,
     /// Writes a launch file for the kernel, to be filled in
-    #[structopt(long, value_name = "LAUNCH.toml")]
+    #[structopt(long, value_name = "LAUNCH.toml", parse(from_os_str))]
     pub starter: Option<PathBuf>,
 }
 
 #[derive(StructOpt)]
 pub struct Suite {
     /// Launch files, or folders of them
-    #[structopt(value_name = "LAUNCH.toml", required = true)]
+    #[structopt(value_name = "LAUNCH.toml", required = true, parse(from_os_str))]
     pub inputs: Vec<PathBuf>,
     /// Writes the report as JUnit XML
-    #[structopt(long, value_name = "FILE")]
+    #[structopt(long, value_name = "FILE", parse(from_os_str))]
     pub junit: Option<PathBuf>,
     /// Writes the report as one web page
-    #[structopt(long, value_name = "FILE")]
+    #[structopt(long, value_name = "FILE", parse(from_os_str))]
     pub html: Option<PathBuf>,
 }
 
@@ -144,13 +144,15 @@ pub struct Check {
 #[derive(StructOpt)]
 pub struct Stored {
     /// Runs what `translate` has written, in place of each launch file's module
-    #[structopt(name = "stored", long, value_name = "FILE.spv|DIR")]
+    #[structopt(name = "stored", long, value_name = "FILE.spv|DIR", parse(from_os_str))]
     pub path: Option<PathBuf>,
 }
 
 #[derive(StructOpt)]
 pub struct Worker {
+    #[structopt(parse(from_os_str))]
     pub input: PathBuf,
+    #[structopt(parse(from_os_str))]
     pub output: PathBuf,
     pub task: String,
     #[structopt(flatten)]
@@ -173,17 +175,17 @@ pub struct Compare {
     #[structopt(long)]
     pub locate: bool,
     /// Stores the results, for `--against` on another machine
-    #[structopt(long, value_name = "FILE")]
+    #[structopt(long, value_name = "FILE", parse(from_os_str))]
     pub record: Option<PathBuf>,
     /// Also compares with stored results
-    #[structopt(long, value_name = "FILE")]
+    #[structopt(long, value_name = "FILE", parse(from_os_str))]
     pub against: Vec<PathBuf>,
 }
 
 #[derive(StructOpt)]
 pub struct Bench {
     /// Launch files, or folders of them
-    #[structopt(value_name = "LAUNCH.toml", required = true)]
+    #[structopt(value_name = "LAUNCH.toml", required = true, parse(from_os_str))]
     pub inputs: Vec<PathBuf>,
     #[structopt(flatten)]
     pub stored: Stored,
@@ -199,7 +201,7 @@ pub struct Exec {
     #[structopt(long, value_name = "MAJOR.MINOR", parse(try_from_str = capability))]
     pub capability: Option<String>,
     /// Writes launches to DIR/KERNEL-N/launch.toml, with their inputs
-    #[structopt(long, value_name = "DIR")]
+    #[structopt(long, value_name = "DIR", parse(from_os_str))]
     pub capture: Option<PathBuf>,
     /// Captures only the kernels whose names hold this text, mangled or not
     #[structopt(short, long, requires = "capture", parse(try_from_os_str = text))]
@@ -215,13 +217,13 @@ pub struct Exec {
 #[derive(StructOpt)]
 pub struct Translate {
     /// The PTX file, or - for standard input
-    #[structopt(value_name = "IN.ptx")]
+    #[structopt(value_name = "IN.ptx", parse(from_os_str))]
     pub input: PathBuf,
     /// Translates only this kernel: its name, mangled or not, or a part that no other has
     #[structopt(short, long, parse(try_from_os_str = text))]
     pub kernel: Option<String>,
     /// A folder; for one kernel, FILE.spv; or for text, - for standard output
-    #[structopt(short, long, value_name = "DIR")]
+    #[structopt(short, long, value_name = "DIR", parse(from_os_str))]
     pub output: PathBuf,
     /// Fixes the block size
     #[structopt(long, value_name = "X[,Y[,Z]]", parse(try_from_str = dimensions))]
@@ -257,7 +259,7 @@ impl Emit {
 #[derive(StructOpt)]
 pub struct Run {
     /// A launch file or a folder of them; or with --grid and --block, PTX or a stored module
-    #[structopt(value_name = "LAUNCH.toml|IN.ptx|IN.spv")]
+    #[structopt(value_name = "LAUNCH.toml|IN.ptx|IN.spv", parse(from_os_str))]
     pub input: PathBuf,
     /// More launch files; or the kernel's arguments, each a number, a .npy file, or NAME=TYPE:COUNT for a zeroed buffer
     #[structopt(value_name = "ARG", parse(from_os_str))]
@@ -280,7 +282,7 @@ pub struct Run {
     #[structopt(long, value_name = "BYTES")]
     pub shared: Option<u32>,
     /// Writes every buffer and variable that is named to DIR/NAME.npy
-    #[structopt(long, value_name = "DIR")]
+    #[structopt(long, value_name = "DIR", parse(from_os_str))]
     pub save: Option<PathBuf>,
     /// Also writes DIR/NAME.png for each that has the shape of an image
     #[structopt(long, requires = "save")]

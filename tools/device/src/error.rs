@@ -30,6 +30,8 @@ pub enum Error {
         kind: FaultKind,
         /// The name of the PTX text, if the message gives one.
         file: Option<String>,
+        /// The line in that text, if the message gives one.
+        line: Option<u32>,
         /// That in words, with the kernel and the place.
         message: String,
     },
@@ -48,7 +50,8 @@ impl Error {
 
     pub(crate) fn fault(fault: &Fault, message: String) -> Error {
         let file = fault.place.as_ref().and_then(|place| place.file.clone());
-        Error::Fault { kind: fault.kind, file, message }
+        let line = fault.place.as_ref().map(|place| place.line);
+        Error::Fault { kind: fault.kind, file, line, message }
     }
 }
 

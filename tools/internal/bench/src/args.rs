@@ -14,6 +14,8 @@ Other measures:
   --executed           instructions executed on a simulated GPU; it must come first
   --cuda               times on NVIDIA's driver
   --costs              the costs of launching and of translating
+  --python             what a launch from Python costs; it must come first
+  --launch             the seconds of one empty launch from Rust, which --python is set against
   --host               how well the host and the device overlap, and what a CUDA launch costs
   --growth             how translation grows with barriers, nesting and live values; --costs ends with this
   --first-launches     the cold runs of the test cases whose names hold a NAME, or of launch files
@@ -31,6 +33,7 @@ pub enum Measure {
     Executed,
     Cuda,
     Costs,
+    Launch,
     Host,
     Growth,
     FirstLaunches,
@@ -56,6 +59,7 @@ impl Arguments {
                 "--executed" => parsed.measure = Measure::Executed,
                 "--cuda" => parsed.measure = Measure::Cuda,
                 "--costs" => parsed.measure = Measure::Costs,
+                "--launch" => parsed.measure = Measure::Launch,
                 "--host" => parsed.measure = Measure::Host,
                 "--growth" => parsed.measure = Measure::Growth,
                 "--first-launches" => parsed.measure = Measure::FirstLaunches,

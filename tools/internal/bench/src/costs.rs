@@ -17,7 +17,7 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
     let mut table = Table::new(["measure", "ratio"]);
     let launch =
         "an empty launch in a batch of 1,000, over a shader's dispatch with its bindings and a barrier";
-    table.push([launch, &format!("{:.2}", launching(&device)?)]);
+    table.push([launch, &format!("{:.2}", over_bare_dispatches(&device, empty_batch(&device)?)?)]);
     let translation = "translating the kernels under `fast`, over the driver's compiling them";
     table.push([translation, &format!("{:.3}", translating(&device, workloads)?)]);
     println!("{table}");
@@ -28,16 +28,29 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
 /// The launches in a batch.
 pub const LAUNCHES: usize = 1000;
 
-/// Batches of saxpys of no elements, from recording to completion.
-fn launching(device: &Device) -> Result<f64> {
+/// Runs a batch of saxpys of no elements, from recording to completion.
+fn empty_batch(device: &Device) -> Result<impl FnMut() -> Result<()> + use<>> {
     let buffers = vec![device.allocate(16)?; 3];
     let kernel = device.load_ptx(SAXPY.name, SAXPY.ptx)?.kernel(SAXPY.name)?;
-    let arguments = sides::arguments(&buffers, &[0; 2], 0);
     let mut stream = device.stream()?;
-    over_bare_dispatches(device, || {
+    Ok(move || {
+        let arguments = sides::arguments(&buffers, &[0; 2], 0);
         (0..LAUNCHES).try_for_each(|_| stream.launch(&kernel, Shape::linear(1, 64), &arguments))?;
         Ok(stream.wait()?)
     })
+}
+
+/// Of one launch in the best batch.
+pub fn print_launch_seconds() -> Result<()> {
+    let mut batch = empty_batch(&open_device()?)?;
+    let mut best = Duration::MAX;
+    for _ in 0..ROUNDS {
+        let start = Instant::now();
+        batch()?;
+        best = best.min(start.elapsed());
+    }
+    println!("{}", best.as_secs_f64() / LAUNCHES as f64);
+    Ok(())
 }
 
 /// The time of a batch of empty saxpys that `batch` launches and waits for, over that of the twin's dispatches.

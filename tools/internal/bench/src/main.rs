@@ -41,6 +41,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         Measure::Growth => growth::run(&arguments.names),
         Measure::FirstLaunches => first_launches::run(&arguments.names),
         Measure::Cuda => cuda::run(&arguments.workloads()?, arguments.json),
+        Measure::Launch => costs::print_launch_seconds(),
         Measure::Host => host::run(),
         Measure::Costs => costs::run(&arguments.workloads()?),
     }
