@@ -111,8 +111,16 @@ fn a_full_disk_leaves_no_part_of_a_file() {
 #[test]
 fn an_interrupt_says_so() {
     let folder = Folder::with("");
-    let mut child =
-        folder.command("translate - -o out").stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut command = folder.command("translate - -o out");
+    // A background job starts with the signal ignored, and the command would respect that.
+    let heed_interrupts = || {
+        // SAFETY: it installs no handler.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between `fork` and `exec`.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(&mut command, heed_interrupts) };
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // This is more than a pipe holds, so the command has started by the time it is written.
     let mut input = child.stdin.take().unwrap();
     std::io::Write::write_all(&mut input, &vec![b' '; 4 << 20]).unwrap();

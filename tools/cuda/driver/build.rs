@@ -2,9 +2,10 @@
 
 fn main() {
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libcuda.so.1");
+        // Cargo would hand `rustc-link-arg-cdylib` on to every library that depends on this one.
+        println!("cargo::rustc-link-arg=-Wl,-soname,libcuda.so.1");
         // Its threads would go on running after `dlclose`.
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+        println!("cargo::rustc-link-arg=-Wl,-z,nodelete");
     }
     println!("cargo::rerun-if-changed=build.rs");
 }

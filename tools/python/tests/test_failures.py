@@ -79,8 +79,10 @@ def test_missing_shared_memory_is_a_warning(device):
 
 
 def test_a_wild_access_on_the_interpreter_is_a_fault():
+    device = ptxvk.Device("reference")
+    device.load(kernel(BUMP))["k"][1, 1](1 << 40)
     with pytest.raises(ptxvk.Fault, match="out of bounds"):
-        ptxvk.Device("reference").load(kernel(BUMP))["k"][1, 1](1 << 40)
+        device.synchronize()
 
 
 def test_a_wild_access_on_a_gpu_leaves_python_running():
@@ -103,6 +105,8 @@ def test_other_threads_run_during_a_wait_and_ctrl_c_ends_it():
     device = ptxvk.Device("reference")
     counts = device.zeros(1, np.uint32)
     device.load(kernel(ENDLESS))["k"][1, 1](counts)
+    # A background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         device.synchronize()
@@ -112,3 +116,4 @@ def test_other_threads_run_during_a_wait_and_ctrl_c_ends_it():
 def test_the_extension_does_not_pass_for_the_cuda_driver():
     with pytest.raises(OSError):
         ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+    assert not hasattr(ctypes.CDLL(ptxvk._native.__file__), "cuInit")

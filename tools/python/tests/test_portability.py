@@ -43,7 +43,7 @@ def test_a_difference_is_found_unless_it_is_tolerated():
 
 
 def test_a_crash_of_the_driver_is_a_finding():
-    findings = ptxvk.compare(REFERENCE.load(kernel(BUMP))["k"][1, 1], 1 << 46)
+    findings = ptxvk.compare(REFERENCE.load(kernel(BUMP))["k"][1, 2], 1 << 46)
     assert {finding.kind for finding in findings} == {"failed"} and len(findings) > 1
 
 

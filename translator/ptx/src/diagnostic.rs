@@ -1,12 +1,13 @@
 //! What a user is told: problems as the parser and the passes find them, and diagnostics as they are shown.
 
+use std::collections::btree_map::{self, BTreeMap};
 use std::collections::hash_map::Entry;
 use std::fmt;
 
 use codespan_reporting::diagnostic as report;
 use codespan_reporting::files::{Files, SimpleFile};
 use codespan_reporting::term;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use ptxvk_abi::description::Source;
@@ -113,12 +114,27 @@ pub struct Diagnostic {
     text: usize,
     #[serde(skip)]
     report: String,
+    /// The problems that it stands for, by where they start.
+    #[serde(skip)]
+    problems: BTreeMap<Option<u32>, Places>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Places {
+    count: usize,
+    first_lines: Vec<usize>,
 }
 
 impl Diagnostic {
     fn absorb(&mut self, other: Diagnostic) {
-        self.repeats += 1 + other.repeats;
-        self.other_lines.extend(other.line.into_iter().chain(other.other_lines));
+        for (start, places) in other.problems {
+            // Every kernel that reaches a function has that function's problems.
+            if let btree_map::Entry::Vacant(free) = self.problems.entry(start) {
+                self.repeats += places.count;
+                self.other_lines.extend(&places.first_lines);
+                free.insert(places);
+            }
+        }
         self.other_lines.truncate(NAMED_REPEATS);
     }
 }
@@ -153,13 +169,8 @@ impl Error {
     /// The errors of one module's kernels as one, in which each message stands once. None if there are none.
     pub fn join(errors: impl IntoIterator<Item = Error>) -> Option<Error> {
         let mut diagnostics: Vec<Diagnostic> = Vec::new();
-        let mut places = FxHashSet::default();
         let mut indices = FxHashMap::default();
         for diagnostic in errors.into_iter().flat_map(|error| error.diagnostics) {
-            // Every kernel that reaches a function has that function's errors.
-            if !places.insert(diagnostic.report.clone()) {
-                continue;
-            }
             match indices.entry((diagnostic.text, diagnostic.message.clone())) {
                 Entry::Occupied(first) => Diagnostic::absorb(&mut diagnostics[*first.get()], diagnostic),
                 Entry::Vacant(free) => {
@@ -264,13 +275,18 @@ impl Sources {
             }
             None => report.message = format!("{}: {}", file.name(), problem.message),
         }
+        let other_lines: Vec<_> = problem.other_spans.iter().map(|&span| self.line_in_text(span)).collect();
+        let first_lines =
+            location.iter().map(|at| at.line_number).chain(other_lines.iter().copied()).collect();
+        let places = Places { count: 1 + problem.repeats, first_lines };
         Diagnostic {
             kind: problem.kind,
             message: problem.message.clone(),
             line: location.map(|at| at.line_number),
             column: location.map(|at| at.column_number),
             repeats: problem.repeats,
-            other_lines: problem.other_spans.iter().map(|&span| self.line_in_text(span)).collect(),
+            other_lines,
+            problems: [(problem.span.map(|span| span.start), places)].into(),
             text,
             report: term::emit_into_string(&config, file, &report).unwrap_or(report.message),
         }
