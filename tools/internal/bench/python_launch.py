@@ -6,7 +6,6 @@ import timeit
 from pathlib import Path
 
 import numpy as np
-
 import ptxvk
 
 LAUNCHES, ROUNDS, TURNS = 1000, 15, 3
