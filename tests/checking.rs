@@ -83,6 +83,8 @@ fn a_plain_read_may_seed_a_compare_exchange_and_do_nothing_else() {
         atom.global.cas.b32 %r4, [%data+512], %r5, %r6; setp.ne.u32 %p2, %r4, %r5; @%p2 bra again; done:";
     twins("race", "ld.global", update, ["st.global.u32 [%own], %r4;", ""]);
     twins("race", "ld.global", update, ["setp.eq.u32 %p3, %r4, 9; @%p3 bra done;", ""]);
+    let then_store = update.replace('?', "mov.u32 %r7, %r4;") + "st.global.u32 [%own], ?;";
+    twins("race", "ld.global", &then_store, ["%r7", "%r4"]);
 }
 
 /// One race that a compiler has unrolled, and another after a barrier.
@@ -127,6 +129,15 @@ fn a_known_finding_can_be_accepted_and_hides_no_other() {
     folder
         .write("launch.toml", [b"accept = ['race', 'lockstep']\n", &folder.read("launch.toml")[..]].concat());
     folder.report("check launch.toml", 0);
+}
+
+#[test]
+fn accepting_a_line_of_ptx_leaves_the_other_lines_of_its_cause() {
+    let folder = with_two_races("", "");
+    let all = folder.report("check launch.toml", 1)["cases"][0]["findings"].take();
+    let flag = format!("--accept race@{}", all[0]["places"][0]["line"]);
+    let case = folder.report(&format!("check launch.toml {flag}"), 1)["cases"][0].take();
+    assert_eq!(case["findings"].as_array().unwrap().len(), all.as_array().unwrap().len() - 1);
 }
 
 #[test]

@@ -38,6 +38,9 @@ fn no_output_replaces_an_input_unless_that_is_asked_for() {
         folder.fails(words, 2, "is an input");
     }
     folder.fails("check launch.toml --html report --junit report", 2, "two outputs");
+    folder.fails("compare launch.toml --html report --record report", 2, "two outputs");
+    folder.write("typo.toml", String::from_utf8(folder.read("launch.toml")).unwrap().replace("grid", "gird"));
+    folder.fails("check typo.toml --junit out.npy", 2, "is an input");
     assert_eq!(contents(), before);
 
     folder.report("run launch.toml --save . --overwrite-inputs", 1);

@@ -16,6 +16,7 @@ fn a_stored_module_stands_for_the_ptx() {
     }
     folder.fails("run stored.toml --math fast", 0, "`--math` does not change it");
     folder.fails("run stored.toml --device reference", 3, "not SPIR-V");
+    folder.fails("compare launch.toml --stored out --device reference", 2, "needs a Vulkan device");
     folder.fails("check stored.toml", 2, "interprets PTX");
 
     // One that is out of date.

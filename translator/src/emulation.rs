@@ -52,7 +52,7 @@ impl fmt::Display for Emulation {
             Emulation::Doubles => "f64 in software, at about a hundred instructions each",
             Emulation::Singles => "f32 in software",
             Emulation::Halves => "f16 and bf16 by way of f32, or in software",
-            Emulation::Fma => "fma by way of f64, or in software",
+            Emulation::Fma => "fused fma in several instructions",
             Emulation::Division => "division and roots from an estimate, or in software",
             Emulation::DirectedRounding => "directed rounding by a correction, or in software",
             Emulation::Subnormals => "subnormals by a test beside each operation",

@@ -53,7 +53,7 @@ impl Child {
             if let Some(status) = child.try_wait()? {
                 return Ok(Finished { status, stdout: text_of(stdout)?, stderr: text_of(stderr)? });
             }
-            if waiting.is_wanted_back() {
+            if waiting.is_interrupt_pending() {
                 child.kill()?;
             }
             std::thread::sleep(Duration::from_millis(2));
@@ -66,12 +66,18 @@ impl Finished {
     pub fn cause(&self) -> String {
         match self.stderr.split_once("error: ") {
             Some((_, why)) => why.trim_end().to_owned(),
-            // It reports every signal but SIGKILL by itself.
-            None if self.status.code().is_none() => {
+            None if is_killed(self.status) => {
                 format!("it ended with {}, as a process does when the system runs out of memory", self.status)
             }
             None => format!("it ended with {}", self.status),
         }
+    }
+}
+
+fn is_killed(_status: ExitStatus) -> bool {
+    cfg_select! {
+        unix => std::os::unix::process::ExitStatusExt::signal(&_status) == Some(libc::SIGKILL),
+        _ => false,
     }
 }
 

@@ -34,8 +34,7 @@ impl Outputs {
         self.files.push((path.to_owned(), contents.into()));
     }
 
-    /// Makes the files' folders if need be.
-    pub fn commit(self) -> Result<(), String> {
+    pub fn check_all(&self) -> Result<(), String> {
         let mut seen = std::collections::HashSet::new();
         for (path, _) in &self.files {
             self.check(path)?;
@@ -43,10 +42,17 @@ impl Outputs {
                 return Err(format!("{} is named for two outputs", path.display()));
             }
         }
-        let (replaced, shared): (Vec<_>, Vec<_>) = self.files.iter().partition(|(path, _)| can_replace(path));
+        Ok(())
+    }
+
+    /// Makes the files' folders if need be.
+    pub fn commit(self) -> Result<(), String> {
+        self.check_all()?;
+        let (replaced, written_through): (Vec<_>, Vec<_>) =
+            self.files.iter().partition(|(path, _)| can_replace(path));
         replace_all(&replaced)?;
         // This may wait for a pipe's reader, so an interrupt must get through.
-        shared.into_iter().try_for_each(|(path, contents)| {
+        written_through.into_iter().try_for_each(|(path, contents)| {
             fs::write(path, contents).map_err(|error| cannot_write(path, &error))
         })
     }

@@ -20,6 +20,15 @@ pub struct Finding {
     pub cause: usize,
 }
 
+#[derive(PartialEq, Eq, Hash)]
+struct GroupingKey {
+    kind: String,
+    kernel: String,
+    /// The message without its numbers.
+    wording: String,
+    regions: Vec<String>,
+}
+
 impl Finding {
     pub fn new(kind: &str, kernel: &str, message: String, places: Vec<Spot>) -> Finding {
         let demangled = names::demangle(kernel).into_owned();
@@ -37,14 +46,14 @@ impl Finding {
 
     /// A compiler makes many instructions of one line of source. Without `.loc`, those between the same barriers count as
     /// one, unless the message tells them apart by more than its numbers.
-    fn symptom(&self) -> (String, String, String, Vec<String>) {
+    fn grouping_key(&self) -> GroupingKey {
         let region = |place: &Spot| place.source.clone().unwrap_or(format!("{} {}", place.file, place.phase));
         let mut regions: Vec<_> = self.places.iter().map(region).collect();
         regions.sort();
         let is_number =
             |word: &&str| word.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit());
         let wording = self.message.split(' ').filter(|word| !is_number(word)).collect();
-        (self.kind.clone(), self.kernel.clone(), wording, regions)
+        GroupingKey { kind: self.kind.clone(), kernel: self.kernel.clone(), wording, regions }
     }
 }
 
@@ -53,7 +62,7 @@ pub fn number_causes(findings: &mut [Finding]) {
     let mut causes = HashMap::new();
     for finding in findings.iter_mut() {
         let next = causes.len();
-        finding.cause = *causes.entry(finding.symptom()).or_insert(next);
+        finding.cause = *causes.entry(finding.grouping_key()).or_insert(next);
     }
     findings.sort_by_key(|finding| finding.cause);
 }

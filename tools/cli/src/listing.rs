@@ -113,7 +113,7 @@ fn parse_line(word: &str) -> Option<usize> {
 }
 
 impl Source<'_> {
-    /// The file is looked for beside the PTX, and then from the working folder.
+    /// The file is looked for by its path from the PTX's folder and from the working folder, and then by its name beside the PTX.
     fn line(&self, number: usize, ptx: &Path) -> Option<String> {
         let read = || {
             let name = Path::new(self.name);

@@ -158,7 +158,7 @@ fn modules_in_folder(folder: &Path) -> Result<Vec<PathBuf>, String> {
     Ok(paths)
 }
 
-/// A driver takes SPIR-V on trust, so this catches what happens to files: being cut off, or mistaken for another.
+/// A driver takes SPIR-V on trust, so this catches a file that is cut off, or is something else. The description is trusted to be its own.
 fn read_kernel(path: &Path) -> Result<Kernel, String> {
     const MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
     const FUNCTION_END: [u8; 4] = 0x0001_0038_u32.to_le_bytes();

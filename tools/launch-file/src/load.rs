@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::file::{FORMAT, LaunchFile, LaunchSpec, Name};
 use crate::input;
 use crate::job::{Job, Launch};
-use crate::{argument, data, names, tensor_map, texture};
+use crate::{argument, data, names, read_files, tensor_map, texture};
 
 /// Pads one to three sizes with ones.
 pub fn dimensions(sizes: &[u32]) -> Result<[u32; 3], String> {
@@ -55,6 +55,15 @@ impl Job {
     ) -> Result<Job> {
         let text = input::read_text(path)?;
         let source = Source { path, text: text.trim_end_matches('\0') };
+        Job::from_source(source, module, linked, show).inspect_err(|_| protect_named_files(path, &text))
+    }
+
+    fn from_source(
+        source: Source,
+        module: Option<&Path>,
+        linked: &[PathBuf],
+        show: impl FnOnce(&Module),
+    ) -> Result<Job> {
         let file: LaunchFile = toml::from_str(source.text)
             .map_err(|error| source.error_at(error.span().map_or(0, |span| span.start), error.message()))?;
         if file.format > FORMAT {
@@ -62,7 +71,7 @@ impl Job {
                 format!("this file has format {}, and this release reads format {FORMAT}", file.format);
             return Err(source.error_at(0, &message));
         }
-        let folder = path.parent().unwrap_or(Path::new(""));
+        let folder = source.path.parent().unwrap_or(Path::new(""));
         let linked: Vec<_> =
             file.link.iter().map(|path| folder.join(path)).chain(linked.iter().cloned()).collect();
         let module = module.map_or_else(|| folder.join(&file.module), Path::to_owned);
@@ -99,6 +108,13 @@ impl Job {
             job.launches.push(launch(&job, spec, &source)?);
         }
         Ok(job)
+    }
+}
+
+/// A launch file that is refused has inputs all the same, which no output may replace. Any string may name one.
+fn protect_named_files(path: &Path, text: &str) {
+    for string in text.split(['"', '\'']) {
+        read_files::note(&path.with_file_name("").join(string));
     }
 }
 

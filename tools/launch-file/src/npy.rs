@@ -128,7 +128,8 @@ fn check_header(file: &[u8]) -> Result<(), String> {
     let header = rest.get(..length as usize).ok_or("it is cut off")?;
     let too_intricate =
         || Err("its type is too intricate; save its bytes, as `a.view(numpy.uint8)`".to_owned());
-    if length > u16::MAX.into() || header.iter().any(|byte| b"\\\"".contains(byte)) && opened(header) > 2 {
+    let has_escapes = header.iter().any(|byte| b"\\\"".contains(byte));
+    if length > u16::MAX.into() || (has_escapes && opened(header) > 2) {
         return too_intricate();
     }
     let mut depth: usize = 0;

@@ -105,7 +105,9 @@ def is_same_view(one: Array, other: Array) -> bool:
 
 def write_back(arrays: list[Array], changed: list[bytes | None]) -> None:
     """Each array has had a copy of its own, so what a kernel has written to two that overlap cannot be put together."""
-    written = [(array, data) for array, data in zip(arrays, changed) if data is not None and array.flags.writeable]
+    written = [(array, data) for array, data in zip(arrays, changed) if data is not None]
+    if not all(array.flags.writeable for array, _ in written):
+        raise ArgumentError("the kernel has written to an array that is read-only; no array is changed")
     if any(np.shares_memory(one, other) for (one, _), (other, _) in itertools.combinations(written, 2)):
         raise ArgumentError("the kernel has written to two arrays that overlap; neither is changed")
     for array, data in written:

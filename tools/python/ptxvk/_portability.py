@@ -11,10 +11,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ._native import Launch
-from .errors import DeviceError, Error
+from .errors import ArgumentError, DeviceError, Error
 
 # Starts this package's command. Unlike `-m`, it imports nothing from the working folder, which may have a `json.py`.
-START = "import sys; sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]; from ptxvk.__main__ import main; sys.exit(main())"
+START = """
+import sys
+sys.path[:] = [*filter(None, sys.path), sys.argv.pop(1)]
+from ptxvk.__main__ import main
+sys.exit(main())
+"""
 LAUNCHER = [sys.executable, "-c", START, str(Path(__file__).parent.parent)]
 
 Json = dict[str, Any]
@@ -73,7 +78,8 @@ def compare(
     timeout: int | None = None,
 ) -> list[Finding]:
     """Runs on the interpreter and on every device, and gives a finding for each that differs. No array is changed."""
-    flags = ["--profiles"] * profiles + ["--locate"] * locate + [f"--math={math}"] * (math != "exact")
+    wanted = {"--profiles": profiles, "--locate": locate, f"--math={math}": math != "exact"}
+    flags = [flag for flag, is_wanted in wanted.items() if is_wanted]
     case = run("compare", flags, launch, arguments, timeout, {"atol": atol, "rtol": rtol, "ulp": ulp})
     rows = [row for row in case["rows"] if row["verdict"] not in ("baseline", "agrees")]
     for row in rows:
@@ -87,7 +93,11 @@ def run(
     command: str, flags: list[str], launch: Launch, arguments: tuple[Any, ...], timeout: int | None, tolerance: Json
 ) -> Json:
     """The launch's case in the command's report."""
-    flags = [*flags, "--json"] + [f"--timeout={timeout}"] * (timeout is not None)
+    if not isinstance(launch, Launch):
+        raise ArgumentError(f"`{command}` takes a launch, such as `kernel[grid, block]`")
+    flags = [*flags, "--json"]
+    if timeout is not None:
+        flags.append(f"--timeout={timeout}")
     with tempfile.TemporaryDirectory(prefix="ptxvk-") as folder:
         path = launch.save(folder, *arguments, **tolerance)
         ended = subprocess.run([*LAUNCHER, command, *flags, path], capture_output=True, check=False)

@@ -41,7 +41,7 @@ pub struct Arguments<'a, 'py> {
 }
 
 /// Where the pointer to one of the host's arrays goes, once that has been copied.
-pub struct Hole {
+pub struct PointerFixup {
     pub range: std::ops::Range<usize>,
     pub array: usize,
 }
@@ -83,7 +83,12 @@ impl<'a, 'py> Arguments<'a, 'py> {
         if let Ok(fields) = given.cast::<PyDict>() {
             return fields.iter().try_for_each(|(at, field)| self.add_field(index, &at, &field));
         }
+        // An untyped parameter does not say which format a float is to have, and one of NumPy's has its own.
+        let is_untyped = parameter.is_array || parameter.ty.starts_with('b');
         let value = match number(given)? {
+            Some(Number::Float(_)) if is_untyped && !given.is_exact_instance_of::<PyFloat>() => {
+                self.value(given)?
+            }
             Some(number) => Value::Number(number, encode_number(parameter, number)?),
             None => self.value(given)?,
         };
@@ -121,7 +126,7 @@ impl<'a, 'py> Arguments<'a, 'py> {
         let check_device = |array: &Array| {
             Arc::ptr_eq(&array.backend, self.backend)
                 .then_some(())
-                .ok_or_else(|| "it is not of the module's `device`".to_owned())
+                .ok_or_else(|| "it belongs to another device than `module.device`".to_owned())
         };
         if let Ok(array) = given.cast::<Array>() {
             return check_device(array.get()).map(|()| Value::Array(array.clone()));
@@ -153,9 +158,9 @@ impl<'a, 'py> Arguments<'a, 'py> {
     }
 
     /// The parameters as one block, and what is still to be put in it.
-    pub fn block(&self) -> (Vec<u8>, Vec<Hole>) {
+    pub fn block(&self) -> (Vec<u8>, Vec<PointerFixup>) {
         let mut block = vec![0; ptxvk_device::parameter_bytes(self.parameters)];
-        let mut holes = Vec::new();
+        let mut fixups = Vec::new();
         for piece in &self.pieces {
             let start = self.parameters[piece.parameter].offset as usize + piece.at;
             let range = start..start + piece.bytes;
@@ -163,10 +168,10 @@ impl<'a, 'py> Arguments<'a, 'py> {
                 Value::Number(_, bytes) | Value::Bytes(bytes) => block[range].copy_from_slice(bytes),
                 Value::Array(array) => put_pointer(&mut block[range], array.get().memory.pointer()),
                 Value::Texture(texture) => put_pointer(&mut block[range], texture.get().object.handle()),
-                &Value::HostArray(array) => holes.push(Hole { range, array }),
+                &Value::HostArray(array) => fixups.push(PointerFixup { range, array }),
             }
         }
-        (block, holes)
+        (block, fixups)
     }
 }
 

@@ -124,7 +124,7 @@ impl Array {
 pub struct Texture {
     pub object: ptxvk_device::Texture,
     pub texels: Py<Array>,
-    /// Whether the program has those too.
+    /// Whether they are a `ptxvk.Array` of the program's, and no copy.
     pub is_shared: bool,
     /// The keys of a launch file's table, as JSON.
     sampling: String,

@@ -20,7 +20,7 @@ pub struct Backend {
     /// The others, for as long as they are in use or at work.
     streams: Mutex<Vec<Arc<dyn Stream>>>,
     /// The same device for modules with the other width of address, since an interpreter runs only one.
-    twin: Mutex<Option<Arc<Backend>>>,
+    other_width: Mutex<Option<Arc<Backend>>>,
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -36,7 +36,7 @@ impl Backend {
             address_bits: if settings.low_memory.is_some() { 32 } else { 64 },
             settings,
             streams: Mutex::default(),
-            twin: Mutex::default(),
+            other_width: Mutex::default(),
         }))
     }
 
@@ -45,12 +45,17 @@ impl Backend {
         if bits == self.address_bits {
             return Ok(self.clone());
         }
-        let mut twin = lock(&self.twin);
-        if let Some(known) = &*twin {
+        let mut other_width = lock(&self.other_width);
+        if let Some(known) = &*other_width {
             return Ok(known.clone());
         }
         let settings = Settings { low_memory: (bits == 32).then_some(LOW_MEMORY), ..self.settings.clone() };
-        Ok(twin.insert(Backend::open(Some(&self.device.facts().identity.selector), settings)?).clone())
+        Ok(other_width.insert(Backend::open(Some(&self.device.facts().identity.selector), settings)?).clone())
+    }
+
+    /// The one for the other width of address, if a module has needed that.
+    pub fn of_other_width(&self) -> Option<Arc<Backend>> {
+        lock(&self.other_width).clone()
     }
 
     pub fn name(&self) -> &str {

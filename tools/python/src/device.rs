@@ -94,7 +94,8 @@ impl Device {
 
     /// Waits for all streams, and raises the first fault in them.
     fn synchronize(&self, py: Python) -> PyResult<()> {
-        self.0.when_idle(py, |_| Ok(()))
+        let other = self.0.of_other_width();
+        [&self.0].into_iter().chain(&other).try_for_each(|backend| backend.when_idle(py, |_| Ok(())))
     }
 
     fn __repr__(&self) -> String {

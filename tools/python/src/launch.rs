@@ -11,7 +11,7 @@ use ptxvk_translator::description::Parameter;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 
-use crate::arguments::{Arguments, Hole, put_pointer};
+use crate::arguments::{Arguments, PointerFixup, put_pointer};
 use crate::array::{helpers, packed};
 use crate::backend::{Backend, lock};
 use crate::errors::{self, ArgumentError, OrRaise};
@@ -190,14 +190,14 @@ impl Launch {
 
     /// Copies the host's arrays in, launches, waits, and copies them back.
     fn run(&self, py: Python, arguments: &Arguments, is_timed: bool) -> PyResult<Duration> {
-        let (block, holes) = arguments.block();
+        let (block, fixups) = arguments.block();
         let round_trip = RoundTrip {
             backend: self.kernel.get().loaded.backend.clone(),
             stream: self.stream.clone(),
             kernel: self.kernel.get().kernel.clone(),
             shape: self.shape,
             block,
-            holes,
+            fixups,
             arrays: arguments.host_arrays.iter().map(packed).collect::<PyResult<_>>()?,
         };
         let (time, changed) =
@@ -215,7 +215,7 @@ struct RoundTrip {
     kernel: Arc<dyn ptxvk_device::Kernel>,
     shape: Shape,
     block: Vec<u8>,
-    holes: Vec<Hole>,
+    fixups: Vec<PointerFixup>,
     arrays: Vec<Vec<u8>>,
 }
 
@@ -227,7 +227,7 @@ impl RoundTrip {
         for bytes in &self.arrays {
             stream.write(memories.push_mut(self.backend.allocate(bytes.len() as u64)?), bytes)?;
         }
-        for Hole { range, array } in self.holes {
+        for PointerFixup { range, array } in self.fixups {
             put_pointer(&mut self.block[range], memories[array].pointer());
         }
 

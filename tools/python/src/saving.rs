@@ -1,17 +1,19 @@
 //! A launch as a launch file.
 
 use std::collections::HashMap;
-use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use ptxvk_device::Shape;
 use ptxvk_launch_file::file::{self, Field, LaunchFile, LaunchSpec, MemorySpec, Struct};
 use ptxvk_launch_file::{Code, Element, Number, input};
+use ptxvk_translator::description::Relocation;
 use pyo3::exceptions::PyFileExistsError;
 use pyo3::prelude::*;
 
 use crate::arguments::{Arguments, Piece, Value};
-use crate::array::{Array, Texture, helpers};
+use crate::array::{Array, Texture, helpers, packed};
 use crate::backend::lock;
 use crate::errors::OrRaise;
 use crate::launch::Kernel;
@@ -54,6 +56,7 @@ pub fn save(
 
     let text = snapshot.file.to_toml().or_raise()?;
     fs::create_dir_all(&folder)?;
+    remove_stored_kernels(&folder)?;
     snapshot.files.iter().try_for_each(|(name, contents)| fs::write(folder.join(name), contents))?;
     fs::write(&path, text)?;
     Ok(path)
@@ -82,13 +85,18 @@ impl Snapshot<'_> {
     fn add_module(&mut self, loaded: &Loaded) -> PyResult<()> {
         self.add_code(&loaded.code);
         for (index, variable) in loaded.variables().enumerate() {
-            // One that starts with an address keeps that, since a launch file cannot point to a variable.
+            let contents = loaded.array_of(self.py, variable, None)?.numpy(self.py)?;
             let range = variable.offset..variable.offset + variable.size;
-            if !loaded.code.data().relocations.iter().any(|relocation| range.contains(&relocation.offset)) {
-                let contents = loaded.array_of(self.py, variable, None)?.numpy(self.py)?;
-                let spec = self.contents(&format!("variable{index}"), &contents)?;
-                self.file.variables.insert(variable.name.as_str().into(), spec);
-            }
+            let relocations = loaded.code.data().relocations.iter().filter(|one| range.contains(&one.offset));
+            let start = |relocation: &Relocation| (relocation.offset - variable.offset) as usize;
+            let addresses =
+                Vec::from_iter(relocations.map(|one| start(one)..start(one) + one.bytes as usize));
+            let spec = if addresses.is_empty() {
+                self.contents(&format!("variable{index}"), &contents)?
+            } else {
+                around_addresses(&packed(&contents)?, addresses)
+            };
+            self.file.variables.insert(variable.name.as_str().into(), spec);
         }
         let bound = Vec::from_iter(
             lock(&loaded.textures).iter().map(|(name, own)| (name.clone(), own.clone_ref(self.py))),
@@ -186,6 +194,29 @@ impl Snapshot<'_> {
         let Tolerance { atol, rtol, ulp } = self.tolerance;
         Ok(if has_floats { MemorySpec { atol, rtol, ulp, ..spec } } else { spec })
     }
+}
+
+/// A variable keeps the addresses that it starts with, since a launch file cannot point to another variable.
+fn around_addresses(bytes: &[u8], mut addresses: Vec<Range<usize>>) -> MemorySpec {
+    addresses.sort_by_key(|address| address.start);
+    addresses.push(bytes.len()..bytes.len());
+    let mut fields = Vec::new();
+    let mut start = 0;
+    for address in addresses {
+        fields.extend(byte_fields(start, &bytes[start..address.start]));
+        start = address.end;
+    }
+    MemorySpec { fields: Some(fields), ..MemorySpec::default() }
+}
+
+/// All stored kernels in a folder are loaded, so those of an earlier save must go.
+fn remove_stored_kernels(folder: &Path) -> io::Result<()> {
+    let paths = (0..).map(|index| folder.join(format!("kernel{index}.spv")));
+    for path in paths.take_while(|path| path.exists()) {
+        fs::remove_file(path.with_extension("json"))?;
+        fs::remove_file(path)?;
+    }
+    Ok(())
 }
 
 /// As words if they are whole.

@@ -31,11 +31,28 @@ def test_an_array_of_any_layout_is_seen_in_the_order_of_its_indices(device, view
     np.testing.assert_array_equal(array, expected)
 
 
-def test_only_writable_arrays_are_copied_back(device):
+def test_a_write_to_a_read_only_array_is_an_error(device):
     array = np.zeros(4, np.uint32)
     array.flags.writeable = False
-    device.load(kernel(BUMP))["k"][1, 4](array)
+    device.load(kernel(""))["k"][1, 4](array)
+    with pytest.raises(ptxvk.ArgumentError, match="read-only"):
+        device.load(kernel(BUMP))["k"][1, 4](array)
     assert not array.any()
+
+
+def test_a_numpy_float_for_an_untyped_parameter_keeps_its_size(device):
+    module = device.load(kernel("ld.param.b64 %d, [bits]; st.global.b64 [%at], %d;", ", .param .b64 bits"))
+    array = np.zeros(1, np.float64)
+    module["k"][1, 1](array, np.float64(1.5))
+    assert array[0] == 1.5
+    with pytest.raises(ptxvk.ArgumentError, match="4 bytes do not fill it"):
+        module["k"][1, 1](array, np.float32(1.5))
+
+
+def test_the_device_waits_for_its_32_bit_modules_too(device):
+    device.load(kernel("trap;", bits=32))["k"][1, 1](0)
+    with pytest.raises(ptxvk.Fault):
+        device.synchronize()
 
 
 def test_one_array_twice_is_one_pointer_and_overlapping_writes_are_refused(device):

@@ -80,3 +80,12 @@ def test_the_command_reads_what_numpy_saves(tmp_path, array):
     saved = np.load(tmp_path / "out/x.npy")
     assert saved.tobytes() == array.astype(array.dtype.newbyteorder("<")).tobytes()
     assert array.dtype.kind != "c" or np.array_equal(saved, array)
+
+
+def test_a_variable_that_holds_an_address_is_checked_with_its_other_words():
+    body = "ld.global.u64 %at, [table]; ld.global.u64 %d, [table + 8]; add.u64 %at, %at, %d; st.global.u32 [%at], 1;"
+    module = REFERENCE.load(kernel(body, "", ".global .u32 word; .global .u64 table[2] = {word, 0};"))
+    assert ptxvk.check(module["k"][1, 1], 0) == []
+    table = module.variable("table", np.uint64)
+    table.set([table.numpy()[0], 1 << 20])
+    assert [finding.kind for finding in ptxvk.check(module["k"][1, 1], 0)] == ["out_of_bounds"]

@@ -39,12 +39,16 @@ impl Batch<'_> {
             let own = finished.stdout.lines().rev().find_map(|line| serde_json::from_str::<Value>(line).ok());
             let own = own.filter(|own| own["messages"].is_array());
             let status = Status::of(finished.status.code().filter(|_| own.is_some()));
-            let without_report = || json!({ "status": status as u8, "messages": [{ "kind": "device", "message": finished.cause() }] });
+            let cause = || json!({ "kind": "device", "message": finished.cause() });
+            let without_report = || json!({ "status": status as u8, "messages": [cause()] });
             let messages =
                 if own.is_some() { finished.stderr.trim_end().to_owned() } else { finished.cause() };
             let mut case = own.unwrap_or_else(without_report);
 
             report.clear_progress();
+            if let Some(printed) = case["stdout"].as_str().filter(|printed| !printed.is_empty()) {
+                report.say(printed.strip_suffix('\n').unwrap_or(printed));
+            }
             let outcome =
                 if status == Status::Success { show(&case) } else { Tally::words(status).to_owned() };
             report.say(format_args!("{name}: {outcome}"));

@@ -39,12 +39,10 @@ pub fn check(args: &Check, common: &Common, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Sets aside each cause of which a finding is covered, and tells whether there is any.
+/// Sets aside the findings that are covered, and tells whether there are any. Others of their cause stay, since that is a guess.
 fn accept(case: &mut Case, acceptance: &Acceptance) -> bool {
-    let covered = case.findings.iter().chain(&case.accepted).filter(|finding| acceptance.covers(finding));
-    let causes: BTreeSet<_> = covered.map(|finding| finding.cause).collect();
-    case.accepted.extend(case.findings.extract_if(.., |finding| causes.contains(&finding.cause)));
-    !causes.is_empty()
+    case.accepted.extend(case.findings.extract_if(.., |finding| acceptance.covers(finding)));
+    case.accepted.iter().any(|finding| acceptance.covers(finding))
 }
 
 /// What is found before a failure is kept.

@@ -17,7 +17,12 @@ use crate::suite::{self, Case, Device, Purpose, Task, Verdict};
 pub fn compare(args: &Compare, common: &Common, report: &mut Report) -> Result<()> {
     let read = |path: &PathBuf| Ok((path.display().to_string(), Recording::read(path)?));
     let recordings = args.against.iter().map(read).collect::<Result<Vec<_>>>()?;
-    args.record.iter().try_for_each(|path| Outputs::new(common).check(path))?;
+    let mut outputs = Outputs::new(common);
+    [&args.record, &args.suite.junit, &args.suite.html]
+        .into_iter()
+        .flatten()
+        .for_each(|path| outputs.add(path, ""));
+    outputs.check_all()?;
     let all_setups = setups(args, common, report)?;
     let mut recording = Recording::default();
     // The interpreter runs each launch file's own module.
@@ -88,7 +93,7 @@ fn setups_for(task: &mut Task, all: &[Setup], args: &Compare, common: &Common) -
         setup.device.stored = true;
         setup.device.math = Some(stored.kernels[0].description.math.to_string());
     }
-    if setups.is_empty() {
+    if !setups.iter().any(Setup::is_vulkan) {
         return Err("a stored module needs a Vulkan device".to_owned().into());
     }
     Ok(setups)

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_void};
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 
 use super::ending::KERNELS;
 
@@ -33,10 +33,14 @@ impl Crash {
         context: *mut c_void,
         is_compiling: bool,
     ) -> Crash {
+        // Rust aborts when an allocation fails, however much is left for a smaller one.
+        let has_failed_to_allocate =
+            signal == libc::SIGABRT && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
         // SAFETY: the caller vouches for both.
         let (address, counter) = unsafe { ((*info).si_addr().addr(), program_counter(context)) };
         let culprit = counter.map_or(Culprit::Unknown, culprit_at);
-        Crash { signal, address, culprit, is_compiling, is_out_of_memory: is_out_of_memory() }
+        let is_out_of_memory = has_failed_to_allocate || is_out_of_memory();
+        Crash { signal, address, culprit, is_compiling, is_out_of_memory }
     }
 
     /// As much of the message as fits.

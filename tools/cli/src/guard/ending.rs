@@ -1,4 +1,4 @@
-//! The last words of a process that cannot go on. They may be spoken in a signal's handler, so nothing here locks or
+//! The final message of a process that cannot go on. It may be written in a signal's handler, so nothing here locks or
 //! allocates by then.
 
 use std::io::Write;

@@ -32,14 +32,14 @@ impl Default for Uninterrupted {
 }
 
 impl Uninterrupted {
-    pub fn is_wanted_back(&self) -> bool {
+    pub fn is_interrupt_pending(&self) -> bool {
         PENDING_SIGNAL.load(SeqCst) != 0
     }
 }
 
 impl Drop for Uninterrupted {
     fn drop(&mut self) {
-        if UNFINISHED.fetch_sub(1, SeqCst) == 1 && self.is_wanted_back() {
+        if UNFINISHED.fetch_sub(1, SeqCst) == 1 && self.is_interrupt_pending() {
             signals::interrupt(PENDING_SIGNAL.load(SeqCst));
         }
     }

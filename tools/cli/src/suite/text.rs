@@ -76,8 +76,12 @@ pub fn cause(findings: &[Finding]) -> String {
         };
         text += &format!("\n  likewise on lines of the PTX: {}{rest}", named.join(", "));
     }
-    if let Some(acceptance) = first.acceptance() {
-        text += &format!("\n  if that is meant: --accept {acceptance}");
+    let mut flags: BTreeSet<_> = findings.iter().filter_map(Finding::acceptance).collect();
+    if flags.len() > NAMED_LINES {
+        flags = [format!("{}@{}", first.kind, first.kernel)].into();
+    }
+    if !flags.is_empty() {
+        text += &format!("\n  if that is meant: --accept {}", Vec::from_iter(flags).join(" --accept "));
     }
     text
 }

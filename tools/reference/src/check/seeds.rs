@@ -9,7 +9,7 @@ use super::polling::{Poll, register, results};
 use crate::launch::Launch;
 
 /// The instructions between a load and its exchange, at most.
-const LONGEST_WAY: usize = 256;
+const LONGEST_PATH: usize = 256;
 
 /// Their sites. `polls` has those of the exchanges that decide a loop.
 pub fn seeds(launch: &Launch, polls: &FxHashMap<u32, Poll>) -> FxHashSet<u32> {
@@ -24,7 +24,8 @@ pub fn seeds(launch: &Launch, polls: &FxHashMap<u32, Poll>) -> FxHashSet<u32> {
         for (position, load) in body.instructions.iter().enumerate() {
             let is_plain_load = matches!(load.op, Op::Load(access) if !access.order.is_strong());
             if is_plain_load
-                && Way::from(body, position, is_retried).is_some_and(|way| way.is_seeded_by(load))
+                && Paths::from(body, position, is_retried).is_some_and(|paths| paths.are_seeded_by(load))
+                && !escapes(body, position, is_retried)
             {
                 seeds.insert(load.span.start);
             }
@@ -35,24 +36,24 @@ pub fn seeds(launch: &Launch, polls: &FxHashMap<u32, Poll>) -> FxHashSet<u32> {
 
 /// The code that follows a load, up to the exchanges in which all of it ends.
 #[derive(Default)]
-struct Way<'a> {
+struct Paths<'a> {
     between: Vec<&'a Instruction>,
     exchanges: Vec<&'a Instruction>,
 }
 
-impl<'a> Way<'a> {
+impl<'a> Paths<'a> {
     /// None if some path comes to no exchange soon.
-    fn from(body: &'a Body, load: usize, is_exchange: impl Fn(&Instruction) -> bool) -> Option<Way<'a>> {
-        let mut way = Way::default();
+    fn from(body: &'a Body, load: usize, is_exchange: impl Fn(&Instruction) -> bool) -> Option<Paths<'a>> {
+        let mut paths = Paths::default();
         let mut visited = FxHashSet::default();
         let mut work = vec![load + 1];
         while let Some(position) = work.pop() {
             if !visited.insert(position) {
                 continue;
             }
-            let instruction = body.instructions.get(position).filter(|_| visited.len() <= LONGEST_WAY)?;
+            let instruction = body.instructions.get(position).filter(|_| visited.len() <= LONGEST_PATH)?;
             if is_exchange(instruction) {
-                way.exchanges.push(instruction);
+                paths.exchanges.push(instruction);
                 continue;
             }
             match instruction.op {
@@ -63,13 +64,13 @@ impl<'a> Way<'a> {
             if instruction.guard.is_some() || !matches!(instruction.op, Op::Branch(_)) {
                 work.push(position + 1);
             }
-            way.between.push(instruction);
+            paths.between.push(instruction);
         }
-        Some(way)
+        Some(paths)
     }
 
-    /// Whether every exchange expects what comes from the load, and no other access sees that.
-    fn is_seeded_by(&self, load: &Instruction) -> bool {
+    /// Whether every exchange expects what comes from the load.
+    fn are_seeded_by(&self, load: &Instruction) -> bool {
         let mut derived: FxHashSet<RegisterId> = results(load).collect();
         let mut count = 0;
         while derived.len() > count {
@@ -83,16 +84,45 @@ impl<'a> Way<'a> {
         let is_derived = |source: &Source| register(source).is_some_and(|id| derived.contains(&id));
         let expects_it =
             |exchange: &&Instruction| is_derived(&exchange.sources[1]) && !is_derived(&exchange.sources[0]);
-        let leaks_it = |instruction: &&Instruction| {
-            matches!(
+        !self.exchanges.is_empty() && self.exchanges.iter().all(expects_it)
+    }
+}
+
+/// Whether anything that comes from a load may reach memory or a call other than by an exchange, even after the loop.
+fn escapes(body: &Body, load: usize, is_exchange: impl Fn(&Instruction) -> bool) -> bool {
+    let mut visited = FxHashSet::default();
+    // Each register that holds such a value, with a position at which it does.
+    let mut work: Vec<_> = results(&body.instructions[load]).map(|id| (load + 1, id)).collect();
+    while let Some((position, id)) = work.pop() {
+        let Some(instruction) = body.instructions.get(position).filter(|_| visited.insert((position, id)))
+        else {
+            continue;
+        };
+        let mut holders = Vec::new();
+        if uses(instruction, &FxHashSet::from_iter([id])) && !is_exchange(instruction) {
+            if matches!(
                 instruction.op,
                 Op::Store(_) | Op::Atomic(..) | Op::Call(_) | Op::CallIndirect | Op::Surface(_)
-            ) && uses(instruction, &derived)
+            ) {
+                return true;
+            }
+            holders.extend(results(instruction));
+        }
+        let is_guarded = instruction.guard.is_some();
+        if is_guarded || results(instruction).all(|result| result != id) {
+            holders.push(id);
+        }
+        let (target, goes_on) = match instruction.op {
+            Op::BranchIndexed { .. } => return true,
+            Op::Branch(label) => (Some(body.labels[label]), is_guarded),
+            Op::Return | Op::Exit => (None, is_guarded),
+            _ => (None, true),
         };
-        !self.exchanges.is_empty()
-            && self.exchanges.iter().all(expects_it)
-            && !self.between.iter().any(leaks_it)
+        for next in target.into_iter().chain(goes_on.then_some(position + 1)) {
+            work.extend(holders.iter().map(|&holder| (next, holder)));
+        }
     }
+    false
 }
 
 fn uses(instruction: &Instruction, registers: &FxHashSet<RegisterId>) -> bool {
