@@ -5,8 +5,8 @@ use std::{env, fs, path::Path, process};
 use naga::back::spv;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
-const FILES: [&str; 9] =
-    ["bits", "number", "arithmetic", "convert", "approx", "sfu", "single", "tensor", "texture"];
+const FILES: [&str; 10] =
+    ["bits", "number", "arithmetic", "convert", "approx", "sfu", "single", "tensor", "texture", "pairs"];
 
 fn main() {
     println!("cargo::rerun-if-changed=wgsl");

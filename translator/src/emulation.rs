@@ -44,6 +44,12 @@ pub enum Emulation {
     Scheduling,
     /// More shared memory than the target has.
     SharedMemory,
+    /// Integers of 64 bits.
+    WideIntegers,
+    /// Pointers of which it is not known into which storage buffer they point.
+    Pointers,
+    /// More threads than a workgroup may have.
+    LargeBlocks,
 }
 
 impl fmt::Display for Emulation {
@@ -66,6 +72,9 @@ impl fmt::Display for Emulation {
             Emulation::Warps => "warps in shared memory, at a barrier or two an exchange",
             Emulation::Scheduling => "threads run in rounds, at a barrier or two each",
             Emulation::SharedMemory => "shared memory in global memory, at its latency",
+            Emulation::WideIntegers => "64-bit integers as pairs of words",
+            Emulation::Pointers => "pointers by a choice among the bindings at each access",
+            Emulation::LargeBlocks => "several threads in an invocation, each with a copy of the code",
         })
     }
 }

@@ -43,7 +43,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Error};
 pub use emulation::Emulation;
 pub use ptxvk_abi::{cluster, description, fault, heap, limits, printing, texture};
 use ptxvk_ptx::{self as ptx, diagnostic};
-pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
+pub use target::{Capability, Feature, Math, MatrixProduct, MatrixSums, Target, Workaround};
 pub use uses::Uses;
 
 /// Differs between any two builds that may translate differently; for the keys of caches.
@@ -92,7 +92,7 @@ pub struct Module {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Kernel {
-    /// A SPIR-V 1.5 module for Vulkan 1.2, with one compute entry point.
+    /// A module with one compute entry point: SPIR-V 1.5 for Vulkan 1.2, or 1.3 for 1.1 if the target lacks every [`Feature`].
     pub spirv: Vec<u32>,
     /// All that a host needs to launch it.
     pub description: Description,

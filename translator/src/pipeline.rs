@@ -7,10 +7,10 @@ mod tests;
 
 use std::fmt::Display;
 
-use crate::description::{self, Description, ThreadForm};
+use crate::description::{self, Bindings, Description, ThreadForm};
 use crate::diagnostic::{DiagnosticKind, Problem};
 use crate::emulation::{self, Emulation};
-use crate::ir::Op;
+use crate::ir::{Function, Op};
 use crate::passes::{
     Declined, arrays, closing_barriers, clusters, locals, narrow, reducible, simplify, spaces, ssa,
     structure, top_tests,
@@ -18,12 +18,13 @@ use crate::passes::{
 use crate::target::Needs;
 use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
 use crate::threads::early_exit::{self, Group};
+use crate::threads::folded::{self, Folding};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
     Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, reductions,
     scheduled, spin_waits, twin_barriers,
 };
-use crate::{Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
+use crate::{Capability, Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
 use runner::{Outcome, Runner};
 
@@ -43,6 +44,8 @@ fn translate_observed(
     observe: &mut dyn FnMut(Pass, Outcome),
 ) -> Result<Kernel, Vec<Problem>> {
     let kernel = &module.ptx.functions[id];
+    let asked = options;
+    let options = &Options { target: asked.target.usable(), ..asked.clone() };
     let target = &options.target;
     let plan = lower::Plan::new(module, id, options)?;
     let circumstances = Circumstances::new(options, module.ptx.header.architecture, plan.warp_size);
@@ -73,10 +76,12 @@ fn translate_observed(
     passes.run(Pass::TwinBarriers, twin_barriers::join_twin_barriers);
 
     let has_warps = passes.function.contains(|op| op.is_warp() || matches!(op, Op::Matrix(_)));
-    let threads = if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
-        matrices_and_thread_form(&mut passes, &circumstances, &demand, &mut needs)
+    let internal = |fault: String| vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)];
+    let threads = if Folding::concerns(target) {
+        folded_form(&mut passes, &circumstances, &demand, &mut needs)
+            .map_err(|Declined(why)| internal(why.into()))?
     } else {
-        thread_form(&mut passes, &circumstances)
+        any_form(&mut passes, &circumstances, &demand, &mut needs)
     };
 
     passes.run(Pass::TopTests, |f| top_tests::move_tests_to_top(f, target));
@@ -84,6 +89,7 @@ fn translate_observed(
     passes.run(Pass::Memory, |f| legalise::memory(f, options.math, &mut needs));
     let shared_in_scratch =
         passes.run(Pass::Spill, |f| legalise::spill(f, &demand, threads.subgroups, &mut needs));
+    refuse_wide_atomics(kernel, &needs).map_err(|problem| vec![problem])?;
     passes.run(Pass::ClosingBarriers, |f| closing_barriers::add_closing_barriers(f, target));
     passes.run(Pass::Integers, |f| legalise::integers(f, &mut needs));
     passes.run(Pass::Floats, |f| legalise::floats(f, options.math, &mut needs));
@@ -91,15 +97,22 @@ fn translate_observed(
     passes.run(Pass::Reducible, reducible::make_reducible);
     passes.run(Pass::Joins, |f| legalise::join_words(f, target));
     passes.run(Pass::Workarounds, |f| legalise::work_around_drivers(f, target, threads.subgroups.is_some()));
+    let bindings =
+        if needs.has_pairs() { to_words(&mut passes, plan.parameter_bytes, &mut needs) } else { None };
+    let room = target.push_constant_bytes;
     let push_constants =
-        passes.run(Pass::PushConstants, |f| legalise::push_constants(f, plan.parameter_bytes, target));
+        passes.run(Pass::PushConstants, |f| legalise::push_constants(f, plan.parameter_bytes, room));
     let structure = passes.run(Pass::Structure, structure::structure);
-    let function =
-        passes.finish().map_err(|fault| vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)])?;
+    let function = passes.finish().map_err(internal)?;
 
+    // naga reads no array whose length is a specialisation constant.
+    let is_fixed = target.binds_memory() && !shared_in_scratch;
+    let dynamic_shared_room = is_fixed.then(|| dynamic_shared_room(&plan, options, &function, &demand));
     let interface = spirv::Interface {
         name: &kernel.name,
-        invocations: function.threads().map(|count| threads.invocations(count)),
+        invocations: function.workgroup.or(function.threads().map(|count| threads.invocations(count))),
+        threads: function.threads().or(function.workgroup.map(|_| demand.threads)),
+        dynamic_shared_room,
         push_constants: &push_constants,
         shared_bytes: plan.shared_bytes,
         reconvergence: threads.reconvergence,
@@ -116,7 +129,7 @@ fn translate_observed(
     emulations.extend(structural.into_iter().filter_map(|(holds, emulation)| holds.then_some(emulation)));
     emulations.extend(emulation::in_text(&module.ptx, &plan.calls.functions, &needs.used));
 
-    let mut description = describe_interface(module, plan, options);
+    let mut description = describe_interface(module, plan, asked);
     description.thread_form = threads.form;
     description.thread_form_reason = threads.reason.to_owned();
     description.requires = needs.used;
@@ -127,10 +140,61 @@ fn translate_observed(
         description.tables = ptxvk_shaders::tables::packed();
     }
     description.push_constants = push_constants;
+    description.workgroup = function.workgroup;
+    description.bindings = bindings;
+    description.dynamic_shared_room = dynamic_shared_room;
+    description.format = description.least_format();
     Ok(Kernel { spirv, description, emulations })
 }
 
-/// Only lowering refuses a kernel; the passes after it take any.
+/// Other targets get a module that requires them. One without 64-bit integers has no way to say so.
+fn refuse_wide_atomics(kernel: &ptx::Function, needs: &Needs) -> Result<(), Problem> {
+    let wide = [Capability::GlobalAtomics64, Capability::SharedAtomics64];
+    match wide.into_iter().find(|atomics| needs.has_pairs() && needs.used.contains(atomics)) {
+        Some(atomics) => {
+            let message = format!(
+                "`{}` has 64-bit atomics, and cannot run on a target which lacks `{atomics}`",
+                kernel.name
+            );
+            Err(Problem::new(DiagnosticKind::Unsupported, kernel.span, message))
+        }
+        None => Ok(()),
+    }
+}
+
+/// For a target without 64-bit integers. This comes so late because workarounds and parameters bring addresses of their own.
+fn to_words(passes: &mut Runner, parameter_bytes: u32, needs: &mut Needs) -> Option<Bindings> {
+    /// For the launch values that these passes may add.
+    const RESERVED_BYTES: u32 = 16;
+    let target = needs.target;
+    let room = target.push_constant_bytes.saturating_sub(RESERVED_BYTES);
+    let pushed = passes.run(Pass::PushConstants, |f| legalise::push_constants(f, parameter_bytes, room));
+    let bindings = target
+        .binds_memory()
+        .then(|| passes.run(Pass::Bindings, |f| legalise::bind_memory(f, pushed.hold_parameters, needs)));
+    passes.run(Pass::Pairs, |f| legalise::split_into_pairs(f, needs));
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Reducible, reducible::make_reducible);
+    passes.run(Pass::HiddenOperands, |f| legalise::hide_operands(f, target));
+    bindings
+}
+
+/// What the options ask for. If that is nothing although the kernel needs some, it is all that the target has left.
+fn dynamic_shared_room(
+    plan: &lower::Plan,
+    options: &Options,
+    f: &Function,
+    demand: &legalise::Demand,
+) -> u32 {
+    if options.dynamic_shared_bytes > 0 || !plan.has_dynamic_shared {
+        return options.dynamic_shared_bytes;
+    }
+    let control = if f.control.in_scratch { 0 } else { f.control.total(demand.threads).next_multiple_of(16) };
+    let of_each_block = options.target.shared_bytes.saturating_sub(control as u32) / f.workgroup_blocks();
+    (of_each_block / 16 * 16).saturating_sub(plan.shared_bytes)
+}
+
+/// The passes after lowering take any kernel, except for [`refuse_wide_atomics`].
 pub fn check(module: &Module, id: ptx::FunctionId, options: &Options) -> Result<Description, Vec<Problem>> {
     let plan = lower::Plan::new(module, id, options)?;
     lower::lower(module, &plan, options).map_err(|problem| vec![problem])?;
@@ -145,6 +209,7 @@ fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> 
     let mut description = Description::new(&kernel.name, spirv::ENTRY_POINT);
     description.math = options.math;
     description.address_bits = module.ptx.address_bits;
+    description.does_without = options.target.usable().lacks;
     description.workarounds = options.target.workarounds.clone();
     description.block = plan.block;
     description.set_clusters(plan.clusters);
@@ -157,6 +222,42 @@ fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> 
     description.textures = plan.textures;
     description.data = module.data_for(options).clone();
     description
+}
+
+fn any_form(
+    passes: &mut Runner,
+    circumstances: &Circumstances,
+    demand: &legalise::Demand,
+    needs: &mut Needs,
+) -> Threads {
+    if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
+        matrices_and_thread_form(passes, circumstances, demand, needs)
+    } else {
+        thread_form(passes, circumstances)
+    }
+}
+
+/// The best form, in a workgroup that the target can have. The scheduled form can always be folded.
+fn folded_form(
+    passes: &mut Runner,
+    circumstances: &Circumstances,
+    demand: &legalise::Demand,
+    needs: &mut Needs,
+) -> Result<Threads, Declined> {
+    let mut attempt = |circumstances: &Circumstances| {
+        passes.attempt(|passes| {
+            let threads = any_form(passes, circumstances, demand, needs);
+            if let Some(folding) = Folding::new(&passes.function, &threads, demand.threads, needs.target) {
+                passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
+                passes.run(Pass::Simplify, simplify::simplify);
+                passes.run(Pass::Reducible, reducible::make_reducible);
+                needs.emulations.extend((folding.slots > 1).then_some(Emulation::LargeBlocks));
+            }
+            Ok(threads)
+        })
+    };
+    attempt(circumstances)
+        .or_else(|Declined(reason)| Ok(Threads { reason, ..attempt(&circumstances.with_scheduling())? }))
 }
 
 /// Cooperative matrices are right only in the direct form on subgroups, and whether a kernel can have that form depends

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-pub use ptxvk_abi::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
+pub use ptxvk_abi::{Capability, Feature, Math, MatrixProduct, MatrixSums, Target, Workaround};
 
 use crate::Emulation;
 
@@ -16,6 +16,11 @@ pub struct Needs<'a> {
 impl<'a> Needs<'a> {
     pub fn new(target: &'a Target) -> Self {
         Needs { target, used: BTreeSet::new(), emulations: BTreeSet::new() }
+    }
+
+    /// Whether integers of 64 bits become pairs of words.
+    pub fn has_pairs(&self) -> bool {
+        self.target.lacks.contains(&Feature::Int64)
     }
 
     /// Tells whether the target has all of these, and if so relies on them.

@@ -5,7 +5,8 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
-use ptxvk_translator::{Capability, Target, Workaround};
+use ptxvk_translator::limits::BLOCK_THREADS;
+use ptxvk_translator::{Capability, Feature, Target, Workaround};
 
 use crate::capacity::{self, Capacity};
 use crate::clock::Timer;
@@ -52,6 +53,8 @@ pub enum DeviceKind {
 pub struct Limits {
     /// Threads in a block.
     pub block_threads: u32,
+    /// Invocations in a workgroup. Each runs several threads of a block that has more.
+    pub invocations: u32,
     /// Workgroup memory. A block that needs more shared memory has it in global memory, which is slower.
     pub shared_bytes: u32,
     /// Blocks in one dispatch; a larger grid is split.
@@ -119,6 +122,12 @@ pub(crate) struct Adapter {
     pub import_alignment: Option<u64>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub memory_objects: u32,
+    /// Whether it has Vulkan 1.2, and not just 1.1.
+    pub has_vulkan12: bool,
+    /// `maxStorageBufferRange`
+    bound_bytes: u64,
+    /// `maxPerStageDescriptorStorageBuffers`, within the other limits on descriptors.
+    storage_buffers: u32,
 }
 
 pub(crate) fn adapters() -> Result<Vec<Adapter>> {
@@ -206,36 +215,79 @@ impl Report {
                 instance.get_physical_device_features2(physical, &mut report.extensions.link(features));
                 report.capacity = Capacity::new(instance, physical, &offered);
                 report.offered = offered;
+            } else if report.properties.api_version >= vk::API_VERSION_1_1 {
+                report.ask_as_of_vulkan11(instance, physical);
             }
         }
         report
     }
 
+    /// Such a device is used without any optional feature, so only its identity and its limits matter.
+    ///
+    /// # Safety
+    ///
+    /// The device must be the instance's, and have Vulkan 1.1.
+    unsafe fn ask_as_of_vulkan11(&mut self, instance: &ash::Instance, physical: vk::PhysicalDevice) {
+        let mut identity = vk::PhysicalDeviceIDProperties::default();
+        let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
+        let mut limits = vk::PhysicalDeviceMaintenance3Properties::default();
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default()
+            .push_next(&mut identity)
+            .push_next(&mut subgroups)
+            .push_next(&mut limits);
+        // SAFETY: the caller vouches for the device, and it is asked about its driver only if it offers that.
+        unsafe {
+            let offered = instance.enumerate_device_extension_properties(physical).unwrap_or_default();
+            if offers(&offered, ash::khr::driver_properties::NAME) {
+                properties = properties.push_next(&mut driver);
+            }
+            instance.get_physical_device_properties2(physical, &mut properties);
+            self.offered = offered;
+        }
+        self.features = vk::PhysicalDeviceFeatures::default();
+        self.properties11.device_uuid = identity.device_uuid;
+        self.properties11.subgroup_size = subgroups.subgroup_size;
+        self.properties11.max_memory_allocation_size = limits.max_memory_allocation_size;
+        self.properties12.driver_id = driver.driver_id;
+        self.properties12.driver_name = driver.driver_name;
+        self.properties12.driver_info = driver.driver_info;
+    }
+
     fn missing(&self) -> Vec<&'static str> {
         let baseline = [
-            ("Vulkan 1.2", self.properties.api_version >= vk::API_VERSION_1_2),
+            ("Vulkan 1.1", self.properties.api_version >= vk::API_VERSION_1_1),
             ("a compute queue", self.queue_family.is_some()),
-            ("shaderInt64", self.features.shader_int64 != 0),
-            ("bufferDeviceAddress", self.features12.buffer_device_address != 0),
-            ("vulkanMemoryModel", self.features12.vulkan_memory_model != 0),
         ];
         baseline.into_iter().filter(|(_, has)| !has).map(|(name, _)| name).collect()
+    }
+
+    fn lacks(&self) -> BTreeSet<Feature> {
+        let features = [
+            (Feature::Int64, self.features.shader_int64),
+            (Feature::DeviceAddresses, self.features12.buffer_device_address),
+            (Feature::MemoryModel, self.features12.vulkan_memory_model),
+        ];
+        features.into_iter().filter(|&(_, has)| has == vk::FALSE).map(|(feature, _)| feature).collect()
     }
 
     fn full_subgroups(&self) -> FullSubgroups {
         FullSubgroups::new(subgroups::Reported {
             vendor: self.properties.vendor_id,
             driver: self.properties12.driver_id,
-            block_threads: self.block_threads(),
+            block_threads: self.invocations(),
             core: &self.properties11,
             sizes: &self.subgroups,
             features: &self.subgroup_features,
         })
     }
 
-    fn block_threads(&self) -> u32 {
+    fn invocations(&self) -> u32 {
         let limits = &self.properties.limits;
-        limits.max_compute_work_group_invocations.min(limits.max_compute_work_group_size[0]).min(1024)
+        limits
+            .max_compute_work_group_invocations
+            .min(limits.max_compute_work_group_size[0])
+            .min(BLOCK_THREADS)
     }
 
     fn float_controls(&self) -> impl Iterator<Item = (Capability, vk::Bool32)> {
@@ -292,6 +344,8 @@ impl Report {
         target.push_constant_bytes = self.properties.limits.max_push_constants_size;
         target.shared_bytes = self.properties.limits.max_compute_shared_memory_size;
         target.subgroup_size = self.full_subgroups().preferred();
+        target.lacks = self.lacks();
+        target.invocations = Some(self.invocations()).filter(|&most| most < BLOCK_THREADS);
         target.workarounds = BTreeSet::new();
         if is_lavapipe {
             target.workarounds.extend([
@@ -366,7 +420,8 @@ impl Adapter {
             subgroup_size: report.properties11.subgroup_size,
             multiprocessors: report.capacity.multiprocessors(report.properties.device_type),
             limits: Limits {
-                block_threads: report.block_threads(),
+                block_threads: BLOCK_THREADS,
+                invocations: report.invocations(),
                 shared_bytes: limits.max_compute_shared_memory_size,
                 dispatch_blocks: limits.max_compute_work_group_count,
                 buffer_bytes: Block::limit(
@@ -385,8 +440,14 @@ impl Adapter {
         };
         let identity = [&info.uuid, &report.properties.pipeline_cache_uuid, info.driver.as_bytes()].concat();
 
-        Adapter {
+        let mut adapter = Adapter {
             instance: instance.clone(),
+            has_vulkan12: report.properties.api_version >= vk::API_VERSION_1_2,
+            bound_bytes: limits.max_storage_buffer_range.into(),
+            storage_buffers: limits
+                .max_per_stage_descriptor_storage_buffers
+                .min(limits.max_descriptor_set_storage_buffers)
+                .min(limits.max_per_stage_resources),
             physical,
             vendor: report.properties.vendor_id,
             queue_family,
@@ -401,6 +462,23 @@ impl Adapter {
             subgroups: report.full_subgroups(),
             offered: report.offered,
             extensions: report.extensions,
+        };
+        adapter.do_without(&BTreeSet::new());
+        adapter
+    }
+
+    /// Takes these features away, beside those that it lacks, and all that depends on any of them.
+    pub fn do_without(&mut self, features: &BTreeSet<Feature>) {
+        self.target.lacks.extend(features);
+        self.target = self.target.usable();
+        if !self.target.binds_memory() {
+            return;
         }
+        self.target.storage_buffers = Some(self.storage_buffers);
+        let limits = &mut self.info.limits;
+        limits.buffer_bytes = limits.buffer_bytes.min(Block::limit(self.bound_bytes));
+        // Each import would take a binding.
+        self.import_alignment = None;
+        self.info.imports_host_memory = false;
     }
 }

@@ -1,6 +1,7 @@
 //! Holds what a translation has assumed against the device that is to run it.
 
-use ptxvk_translator::description::Description;
+use ptxvk_translator::Feature;
+use ptxvk_translator::description::{Bindings, Description};
 
 use crate::Device;
 use crate::error::{Error, Result};
@@ -8,6 +9,20 @@ use crate::error::{Error, Result};
 pub fn check(description: &Description, device: &Device) -> Result<()> {
     let target = &device.target;
     let mut reasons = Vec::new();
+    for feature in target.lacks.difference(&description.does_without) {
+        reasons.push(format!("lacks `{feature}`"));
+    }
+    // Memory is laid out for one kind of pointer, and a device with Vulkan's memory model forbids GLSL450's widest scope.
+    if description.does_without.difference(&target.lacks).any(|&feature| feature != Feature::Int64) {
+        reasons.push("must be opened for the same target, such as `minimal`".to_owned());
+    }
+    let bindings = description.bindings.as_ref().map_or(0, Bindings::count);
+    if target.binds_memory() && bindings > target.most_storage_buffers() {
+        let most = target.most_storage_buffers();
+        reasons.push(format!(
+            "binds only {most} storage buffers, by `maxPerStageDescriptorStorageBuffers`, and not {bindings}"
+        ));
+    }
     for capability in description.requires.difference(&target.capabilities) {
         reasons.push(format!("lacks `{capability}`"));
     }

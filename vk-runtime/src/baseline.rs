@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
-use crate::error::{During, Result};
+use crate::descriptors::{SetLayout, Sets, record_binding};
+use crate::error::Result;
 use crate::gpu::{Gpu, lock};
 use crate::pipeline::{Shader, record_dispatch};
 use crate::shape::Part;
@@ -30,9 +31,8 @@ struct Program {
 }
 
 struct Bindings {
-    gpu: Arc<Gpu>,
-    layout: vk::DescriptorSetLayout,
-    pool: vk::DescriptorPool,
+    layout: SetLayout,
+    _sets: Sets,
     set: vk::DescriptorSet,
 }
 
@@ -56,7 +56,7 @@ impl Baseline {
         push: &[u8],
         bindings: Option<Bindings>,
     ) -> Result<Baseline> {
-        let layout = bindings.as_ref().map(|bindings| bindings.layout);
+        let layout = bindings.as_ref().map(|bindings| bindings.layout.raw);
         let shader = Shader::new(&device.context.gpu, spirv, "main", push.len() as u32, layout.as_slice())?;
         let program = Program { shader, bindings, push: push.to_vec(), _buffers: buffers.to_vec() };
         Ok(Baseline { program: Arc::new(program), subgroup_size: None, last: Mutex::default() })
@@ -87,8 +87,7 @@ impl Baseline {
             // SAFETY: the set has the layout's one set layout, and this closure owns both and the pipeline.
             unsafe {
                 if let Some(bindings) = &program.bindings {
-                    let point = vk::PipelineBindPoint::COMPUTE;
-                    device.cmd_bind_descriptor_sets(commands, point, layout, 0, &[bindings.set], &[]);
+                    record_binding(device, commands, layout, bindings.set);
                 }
                 record_dispatch(device, commands, pipeline, layout, &program.push, workgroups);
             }
@@ -98,54 +97,14 @@ impl Baseline {
 
 impl Bindings {
     fn new(gpu: &Arc<Gpu>, buffers: &[Buffer]) -> Result<Bindings> {
-        let (ty, count) = (vk::DescriptorType::STORAGE_BUFFER, buffers.len() as u32);
-        let slot = vk::DescriptorSetLayoutBinding::default().descriptor_type(ty).descriptor_count(1);
-        let slots: Vec<_> =
-            (0..count).map(|index| slot.binding(index).stage_flags(vk::ShaderStageFlags::COMPUTE)).collect();
         let range = |buffer: &Buffer| vk::DescriptorBufferInfo {
             buffer: buffer.region().buffer,
             offset: buffer.region().offset,
             range: buffer.size(),
         };
-        let ranges: Vec<_> = buffers.iter().map(range).collect();
-        let sizes = [vk::DescriptorPoolSize { ty, descriptor_count: count }];
-
-        let mut bindings = Bindings {
-            gpu: gpu.clone(),
-            layout: vk::DescriptorSetLayout::null(),
-            pool: vk::DescriptorPool::null(),
-            set: vk::DescriptorSet::null(),
-        };
-        // SAFETY: the descriptions are complete and outlive the calls; `drop` destroys what has been created.
-        unsafe {
-            let layout = vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots);
-            bindings.layout = gpu
-                .device
-                .create_descriptor_set_layout(&layout, None)
-                .during("vkCreateDescriptorSetLayout")?;
-            let pool = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
-            bindings.pool =
-                gpu.device.create_descriptor_pool(&pool, None).during("vkCreateDescriptorPool")?;
-            let layouts = [bindings.layout];
-            let sets =
-                vk::DescriptorSetAllocateInfo::default().descriptor_pool(bindings.pool).set_layouts(&layouts);
-            bindings.set = gpu.device.allocate_descriptor_sets(&sets).during("vkAllocateDescriptorSets")?[0];
-            let write = vk::WriteDescriptorSet::default()
-                .dst_set(bindings.set)
-                .descriptor_type(ty)
-                .buffer_info(&ranges);
-            gpu.device.update_descriptor_sets(&[write], &[]);
-        }
-        Ok(bindings)
-    }
-}
-
-impl Drop for Bindings {
-    fn drop(&mut self) {
-        // SAFETY: no dispatch is left that owns them, and null handles are ignored.
-        unsafe {
-            self.gpu.device.destroy_descriptor_pool(self.pool, None);
-            self.gpu.device.destroy_descriptor_set_layout(self.layout, None);
-        }
+        let layout = SetLayout::new(gpu, buffers.len() as u32)?;
+        let mut sets = Sets::new(gpu);
+        let set = sets.add(&layout, &Vec::from_iter(buffers.iter().map(range)))?;
+        Ok(Bindings { layout, _sets: sets, set })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use ash::vk;
+
 use crate::adapter::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::gpu::{Gpu, lock};
@@ -42,6 +44,11 @@ impl Context {
     pub fn is_unified(&self) -> bool {
         let region = self.staging_reserve.region();
         region.host_pointer().is_some_and(|pointer| pointer.addr() as u64 == region.address)
+    }
+
+    /// For a binding that nothing reads.
+    pub fn any_descriptor(&self) -> vk::DescriptorBufferInfo {
+        vk::DescriptorBufferInfo { buffer: self.staging_reserve.region().buffer, offset: 0, range: ALIGN }
     }
 
     pub fn arena(&self) -> Result<Arc<Arena>> {

@@ -1,10 +1,11 @@
 //! Choosing and opening a device.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use ptxvk_translator::description::ARENA_LIMIT;
-use ptxvk_translator::{self as translator, Target};
+use ptxvk_translator::{self as translator, Feature, Target};
 
 use crate::adapter::{Adapter, DeviceInfo, DeviceKind, NVIDIA, adapters};
 use crate::buffer::{Buffer, Storage};
@@ -38,6 +39,9 @@ pub struct DeviceOptions {
     /// Whether to avoid the addresses that other devices with this option have, and where possible those of the host.
     /// A pointer then tells whose memory it is. It is off by default.
     pub distinct_addresses: bool,
+    /// Features to leave unused even if the device has them, such as those that [`Target::minimal`] lacks. A kernel that does
+    /// without device addresses or the memory model runs only on a device that does too.
+    pub does_without: BTreeSet<Feature>,
 }
 
 impl Default for DeviceOptions {
@@ -49,6 +53,7 @@ impl Default for DeviceOptions {
             selector: None,
             low_arena_bytes: 256 << 20,
             distinct_addresses: false,
+            does_without: BTreeSet::new(),
             cache: cache.filter(|path| *path != *""),
         }
     }
@@ -71,15 +76,20 @@ impl Device {
 
     /// Opens a device, and finds out by a small test how its arithmetic behaves.
     pub fn open_with(options: &DeviceOptions) -> Result<Device> {
-        let adapter = choose(adapters()?, options.selector.as_deref())?;
+        let mut adapter = choose(adapters()?, options.selector.as_deref())?;
         if !adapter.info.missing.is_empty() {
             let (name, missing) = (&adapter.info.name, adapter.info.missing.join(", "));
             return Err(Error::Unsupported(format!("the device `{name}` lacks {missing}")));
         }
+        adapter.do_without(&options.does_without);
         let mut gpu = Gpu::new(&adapter, Cache(options.cache.clone()))?;
         // A CPU device's addresses are the host's own pointers.
-        gpu.has_distinct_addresses = options.distinct_addresses && adapter.info.kind != DeviceKind::Cpu;
-        let context = Arc::new(Context::new(gpu, adapter.info, options.low_arena_bytes.min(ARENA_LIMIT))?);
+        let has_host_pointers = adapter.info.kind == DeviceKind::Cpu && !gpu.binds_memory();
+        gpu.has_distinct_addresses = options.distinct_addresses && !has_host_pointers;
+        let most_arena_bytes =
+            if gpu.binds_memory() { gpu.buffer_bytes.min(ARENA_LIMIT) } else { ARENA_LIMIT };
+        let context =
+            Arc::new(Context::new(gpu, adapter.info, options.low_arena_bytes.min(most_arena_bytes))?);
         let setup = Arc::new(Setup::new(&context)?);
         let probe = Arc::new(Probe::new(&adapter.target, adapter.vendor == NVIDIA));
         let mut device = Device { context, target: adapter.target, probe, setup };

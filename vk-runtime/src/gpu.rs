@@ -1,10 +1,11 @@
 //! The logical device.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ash::vk;
-use ptxvk_translator::{Capability, MatrixSums};
+use ptxvk_translator::{Capability, Feature, MatrixSums};
 
 use crate::adapter::{Adapter, Instance, offers};
 use crate::cache::Cache;
@@ -35,6 +36,8 @@ pub struct Gpu {
     pub memory_objects: u32,
     /// The memory objects that exist.
     pub live_memory_objects: AtomicU32,
+    /// Present if it does without device addresses: the high words that its blocks have been given in their place.
+    pub high_words: Option<Mutex<BTreeSet<u16>>>,
     /// Whether its blocks must keep clear of the addresses of other devices, and of the host's.
     pub has_distinct_addresses: bool,
     /// Whether any submission has been seen to run.
@@ -73,13 +76,15 @@ impl Drop for LogicalDevice {
 impl Gpu {
     pub fn new(adapter: &Adapter, cache: Cache) -> Result<Gpu> {
         let has = |capability| adapter.target.capabilities.contains(&capability);
-        let features =
-            vk::PhysicalDeviceFeatures::default().shader_int64(true).shader_float64(has(Capability::Float64));
+        let lacks = |feature| adapter.target.lacks.contains(&feature);
+        let features = vk::PhysicalDeviceFeatures::default()
+            .shader_int64(!lacks(Feature::Int64))
+            .shader_float64(has(Capability::Float64));
         let mut features11 = vk::PhysicalDeviceVulkan11Features::default()
             .storage_buffer16_bit_access(has(Capability::Storage16));
         let mut features12 = vk::PhysicalDeviceVulkan12Features::default()
-            .buffer_device_address(true)
-            .vulkan_memory_model(true)
+            .buffer_device_address(!lacks(Feature::DeviceAddresses))
+            .vulkan_memory_model(!lacks(Feature::MemoryModel))
             .shader_float16(
                 has(Capability::Float16) || matrices::uses(has, &[MatrixSums::Single, MatrixSums::Half]),
             )
@@ -93,11 +98,11 @@ impl Gpu {
             .queue_priorities(&priorities)];
         let mut optional = adapter.extensions.unlinked();
         let mut features = optional.link(vk::PhysicalDeviceFeatures2::default().features(features));
-        let mut description = vk::DeviceCreateInfo::default()
-            .queue_create_infos(&queues)
-            .push_next(&mut features)
-            .push_next(&mut features11)
-            .push_next(&mut features12);
+        let mut description =
+            vk::DeviceCreateInfo::default().queue_create_infos(&queues).push_next(&mut features);
+        if adapter.has_vulkan12 {
+            description = description.push_next(&mut features11).push_next(&mut features12);
+        }
 
         let mut extensions = Vec::from_iter(adapter.extensions.names().iter().map(|name| name.as_ptr()));
         // A driver that offers this one, as MoltenVK does, must be told that its subset will do.
@@ -138,10 +143,15 @@ impl Gpu {
             buffer_bytes: adapter.info.limits.buffer_bytes,
             memory_objects: adapter.memory_objects,
             live_memory_objects: AtomicU32::new(0),
+            high_words: adapter.target.binds_memory().then(Mutex::default),
             has_distinct_addresses: false,
             has_run: AtomicBool::new(false),
             lost: OnceLock::new(),
         })
+    }
+
+    pub fn binds_memory(&self) -> bool {
+        self.high_words.is_some()
     }
 
     /// Drivers need not go on reporting a loss, so it is remembered here.

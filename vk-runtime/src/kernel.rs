@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator as translator;
-use ptxvk_translator::description::{Description, LaunchValue};
+use ptxvk_translator::description::{Bindings, Description, LaunchValue};
 use ptxvk_translator::limits::SMALL_GRID;
 
 use crate::cache::{Memo, Source};
+use crate::descriptors::{POOL_SIZE, SetLayout, Sets, record_binding};
 use crate::error::{Error, Result};
 use crate::gpu::lock;
 use crate::module::{Variables, Watch};
@@ -83,7 +84,7 @@ struct VariantKey {
 }
 
 pub(crate) enum Origin {
-    Source(Source),
+    Source(Box<Source>),
     Stored(Vec<u32>),
 }
 
@@ -154,12 +155,12 @@ impl Kernel {
     fn variant(&self, shape: Shape) -> Result<(Arc<Variant>, Shape)> {
         let shape = shape.check(&self.description, &self.device.info().limits)?;
         let variant = self.variant_for_grid(shape)?;
-        self.check_clusters(&variant.description, shape)?;
+        self.check_workgroup(&variant.description, shape)?;
         let dispatched = shape.in_workgroups(&variant.description);
         Ok((variant, dispatched))
     }
 
-    fn check_clusters(&self, translated: &Description, shape: Shape) -> Result<()> {
+    fn check_workgroup(&self, translated: &Description, shape: Shape) -> Result<()> {
         let clusters = translated.clusters;
         let refusal = |why| Error::Invalid(format!("cannot launch `{}`: {why}", translated.kernel));
         if clusters.size != shape.cluster {
@@ -167,7 +168,16 @@ impl Kernel {
                 .map(|size| size.map_or("no clusters".to_owned(), |size| format!("clusters of {size:?}")));
             return Err(refusal(format!("it was translated for {own}, and the launch has {asked}")));
         }
-        clusters.check_fit(shape.threads(), self.device.info().limits.block_threads).map_err(refusal)
+        let limits = &self.device.info().limits;
+        clusters.check_fit(shape.threads(), limits.block_threads).map_err(refusal)?;
+        let (needed, most) = (translated.invocations(shape.threads()), limits.invocations);
+        if needed > most {
+            return Err(refusal(format!(
+                "as it was translated, it needs {needed} invocations, and `maxComputeWorkGroupInvocations` is {most}; \
+                 translate it for this device or for `minimal`"
+            )));
+        }
+        Ok(())
     }
 
     /// It counts a workgroup for each block. There are fewer if one runs a cluster, and then they fit all the more.
@@ -189,7 +199,7 @@ impl Kernel {
 
     fn roomy_variant(&self, shape: Shape, small_grid: bool) -> Result<Arc<Variant>> {
         let room = self.room();
-        let mut needs = 0;
+        let mut shortage = String::new();
         // Most launches share the first translation or the last, whose shared memory is in scratch. If only what the
         // translator reserves is in the way, it may do with less once it knows the size.
         let own_bytes = u64::from(self.description.static_shared_bytes) + u64::from(shape.shared_bytes);
@@ -199,15 +209,20 @@ impl Kernel {
             let key =
                 VariantKey { block: shape.block, cluster: shape.cluster, small_grid, dynamic_shared_bytes };
             let variant = self.variants.get_or_make(key, || self.translate(key).map(Arc::new))?;
-            needs = variant.description.workgroup_bytes(shape.threads(), shape.shared_bytes);
-            if needs <= room.into() {
-                return Ok(variant);
-            }
+            let asked = shape.shared_bytes;
+            let needs = variant.description.workgroup_bytes(shape.threads(), asked);
+            shortage = match variant.description.dynamic_shared_room {
+                _ if needs > room.into() => {
+                    format!("needs {needs} bytes of shared memory, and the device has {room}")
+                }
+                Some(own) if asked > own => {
+                    format!("has {own} bytes of dynamic shared memory, and not {asked}")
+                }
+                Some(_) | None => return Ok(variant),
+            };
         }
         let name = &self.description.kernel;
-        Err(Error::Invalid(format!(
-            "cannot launch `{name}`: as it was translated, it needs {needs} bytes of shared memory, and the device has {room}"
-        )))
+        Err(Error::Invalid(format!("cannot launch `{name}`: as it was translated, it {shortage}")))
     }
 
     /// The workgroup memory that it may use.
@@ -239,12 +254,14 @@ impl Kernel {
             }
         };
         assumptions::check(&description, device)?;
+        let bindings = description.bindings.as_ref().map(Bindings::count).filter(|&count| count > 0);
+        let set_layout = bindings.map(|count| SetLayout::new(&device.context.gpu, count)).transpose()?;
         let shader = Shader::new(
             &device.context.gpu,
             &spirv,
             &description.entry_point,
             description.push_constants.bytes,
-            &[],
+            set_layout.as_ref().map(|layout| layout.raw).as_slice(),
         )?;
         let tables =
             (!description.tables.is_empty()).then(|| upload(device, &description.tables)).transpose()?;
@@ -253,6 +270,7 @@ impl Kernel {
             prints: description.push_constants.has(LaunchValue::LogAddress),
             description,
             shader: Arc::new(shader),
+            set_layout,
             keeper: self.is_on_cpu().then(|| device.context.retirement.clone()),
             tables,
             small_grid,
@@ -279,7 +297,11 @@ impl Kernel {
         // lavapipe generates code at a pipeline's first dispatch, even one of no workgroups.
         if self.is_on_cpu() {
             let timeline = self.device.setup.timeline.sibling();
-            let position = timeline.push_to_wait(Work::Command(empty_dispatch(variant.clone(), pipeline)))?;
+            let position = timeline.push_to_wait(Work::Command(empty_dispatch(
+                &self.device,
+                variant.clone(),
+                pipeline,
+            )?))?;
             timeline.wait_until(position)?;
             timeline.take_fault()?;
         }
@@ -297,13 +319,24 @@ impl Kernel {
     }
 }
 
-fn empty_dispatch(variant: Arc<Variant>, pipeline: vk::Pipeline) -> Command {
-    Command::new(move |device, commands| {
+fn empty_dispatch(device: &Device, variant: Arc<Variant>, pipeline: vk::Pipeline) -> Result<Command> {
+    let context = &device.context;
+    let mut sets = Sets::new(&context.gpu);
+    let bound = variant.set_layout.as_ref().zip(variant.description.bindings.as_ref());
+    let any_buffers = |bindings: &Bindings| vec![context.any_descriptor(); bindings.count() as usize];
+    let set = bound.map(|(layout, bindings)| sets.add(layout, &any_buffers(bindings))).transpose()?;
+    Ok(Command::new(move |device, commands| {
+        let _owned = &sets;
         let push = vec![0; variant.description.push_constants.bytes as usize];
         let nothing = Part { first: [0; 3], size: [0; 3] };
-        // SAFETY: this closure owns the variant, which owns the pipeline and its layout.
-        unsafe { record_dispatch(device, commands, pipeline, variant.shader.layout, &push, nothing) };
-    })
+        // SAFETY: this closure owns the set, and the variant, which owns the pipeline and its layout.
+        unsafe {
+            if let Some(set) = set {
+                record_binding(device, commands, variant.shader.layout, set);
+            }
+            record_dispatch(device, commands, pipeline, variant.shader.layout, &push, nothing);
+        }
+    }))
 }
 
 fn upload(device: &Device, bytes: &[u8]) -> Result<Buffer> {
@@ -324,6 +357,10 @@ fn check_layout(description: &Description) -> Result<()> {
         && parameter_bytes <= if push.hold_parameters { push.bytes } else { 1 << 16 }
         && description.subgroups.is_none_or(|subgroups| subgroups.threads >= subgroups.size)
         && description.clusters.directives.size(description.clusters.size) == Ok(description.clusters.size)
+        && description
+            .bindings
+            .as_ref()
+            .is_none_or(|all| all.spare <= Bindings::MOST_SPARE && all.count() <= POOL_SIZE)
         && push.bytes.is_multiple_of(4)
         && push.has(LaunchValue::TableAddress) != description.tables.is_empty();
     if is_sound {

@@ -34,11 +34,13 @@ mod adapter;
 mod assumptions;
 #[cfg(feature = "baseline")]
 pub mod baseline;
+mod bound;
 mod buffer;
 mod cache;
 mod capacity;
 mod clock;
 mod context;
+mod descriptors;
 mod device;
 mod error;
 mod event;

@@ -49,7 +49,7 @@ impl Watch {
 }
 
 enum Code {
-    Source(Source),
+    Source(Box<Source>),
     Translated(Vec<translator::Kernel>),
 }
 
@@ -71,7 +71,7 @@ impl Module {
         options.host_limits = true;
         let variables = Variables::new(device, module.data_for(&options), module.address_bits())?;
         let source = Source::new(module, options, device.context.gpu.cache.clone());
-        Ok(Module { device: device.clone(), code: Code::Source(source), variables, watch: Watch::default() })
+        Ok(Module { device: device.clone(), code: Code::Source(source.into()), variables, watch: Watch::default() })
     }
 
     pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {
@@ -122,7 +122,7 @@ impl Module {
                 } else {
                     self.watch.during(name, || source.translate(name, &source.options))?.description
                 };
-                (description, Origin::Source(source))
+                (description, Origin::Source(source.into()))
             }
             Code::Translated(_)
                 if options.stack_bytes.is_some()

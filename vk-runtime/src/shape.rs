@@ -163,6 +163,7 @@ mod tests {
         {
             let limits = Limits {
                 block_threads: 1,
+                invocations: 1,
                 shared_bytes: 0,
                 dispatch_blocks,
                 buffer_bytes: 0,

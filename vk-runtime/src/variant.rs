@@ -8,6 +8,7 @@ use ptxvk_translator::description::{Description, constant_id};
 use crate::adapter::DeviceInfo;
 use crate::buffer::Buffer;
 use crate::cache::Memo;
+use crate::descriptors::SetLayout;
 use crate::error::Result;
 use crate::pacing::Slices;
 use crate::pipeline::Shader;
@@ -21,6 +22,8 @@ pub type Constants = [u32; 5];
 pub struct Variant {
     pub description: Description,
     pub shader: Arc<Shader>,
+    /// Present if it has bindings.
+    pub set_layout: Option<SetLayout>,
     /// A copy of the description's tables, if it has any.
     pub tables: Option<Buffer>,
     /// Whether it takes a workgroup's id for its block's, and must not be told where a dispatch starts.

@@ -234,8 +234,11 @@ pub struct Translate {
     /// The most dynamic shared memory that a launch will ask for
     #[structopt(long, value_name = "BYTES", default_value = "0")]
     pub shared: u32,
-    /// A binary module, its assembly text, or the translator's own form after each pass
-    #[structopt(long, value_name = "spv|spvasm|ir", default_value = "spv", parse(try_from_str = emit))]
+    /// The storage buffers that a kernel may bind, for a target without device addresses
+    #[structopt(long, value_name = "COUNT")]
+    pub storage_buffers: Option<u32>,
+    /// A binary module, its assembly text, WGSL for `--target minimal`, or the translator's own form after each pass
+    #[structopt(long, value_name = "spv|spvasm|wgsl|ir", default_value = "spv", parse(try_from_str = emit))]
     pub emit: Emit,
 }
 
@@ -243,6 +246,7 @@ pub struct Translate {
 pub enum Emit {
     Binary,
     Assembly,
+    Wgsl,
     Ir,
 }
 
@@ -251,6 +255,7 @@ impl Emit {
         match self {
             Emit::Binary => "spv",
             Emit::Assembly => "spvasm",
+            Emit::Wgsl => "wgsl",
             Emit::Ir => "ir",
         }
     }
@@ -362,7 +367,7 @@ fn thread_form(name: &str) -> Result<ThreadForm, String> {
 }
 
 fn emit(name: &str) -> Result<Emit, String> {
-    [Emit::Binary, Emit::Assembly, Emit::Ir]
+    [Emit::Binary, Emit::Assembly, Emit::Wgsl, Emit::Ir]
         .into_iter()
         .find(|emit| emit.extension() == name)
         .ok_or(format!("`{name}` is not a format"))

@@ -28,7 +28,11 @@ pub fn settings(common: &Common) -> Settings {
 }
 
 pub fn settings_for(job: &Job, common: &Common) -> Settings {
-    Settings { low_memory: job.low_memory_bytes().map(|bytes| LowMemory { bytes }), ..settings(common) }
+    Settings {
+        low_memory: job.low_memory_bytes().map(|bytes| LowMemory { bytes }),
+        does_without: job.code.does_without(),
+        ..settings(common)
+    }
 }
 
 /// Names a kernel that is slow to compile, if somebody is watching.

@@ -17,6 +17,7 @@ mod program;
 mod report;
 mod suite;
 mod target;
+mod wgsl;
 
 use std::ffi::OsString;
 

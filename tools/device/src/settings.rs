@@ -1,8 +1,10 @@
 //! How a device is opened, and how it translates.
 
+use std::collections::BTreeSet;
+
 use ptxvk_translator::description::ThreadForm;
 use ptxvk_translator::printing::Traced;
-use ptxvk_translator::{Math, Options, Target};
+use ptxvk_translator::{Feature, Math, Options, Target};
 
 /// What the common flags say. A kind of device ignores what has no meaning for it.
 #[derive(Clone, Default)]
@@ -11,6 +13,8 @@ pub struct Settings {
     pub math: Math,
     /// Removes features from the device, and lowers its limits.
     pub profile: Option<Target>,
+    /// Features to leave unused whatever the profile, as stored modules may need.
+    pub does_without: BTreeSet<Feature>,
     /// A thread form to use where it is possible.
     pub thread_form: Option<ThreadForm>,
     /// Narrower warps, for testing.

@@ -1,11 +1,12 @@
 //! What a job runs: PTX, or kernels that were translated earlier.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ptxvk_device::Device;
 use ptxvk_translator::description::{Data, Description, Parameter};
-use ptxvk_translator::{Kernel, Module};
+use ptxvk_translator::{Feature, Kernel, Module};
 
 use crate::error::Result;
 use crate::{input, names, read_files};
@@ -27,6 +28,14 @@ pub struct Stored {
 }
 
 impl Code {
+    /// The features that a device must leave unused to run it.
+    pub fn does_without(&self) -> BTreeSet<Feature> {
+        match self {
+            Code::Ptx(_) => BTreeSet::new(),
+            Code::Stored(stored) => stored.kernels[0].description.does_without.clone(),
+        }
+    }
+
     /// Whether a path names stored kernels: a `.spv`, or a folder of them.
     pub fn is_stored(path: &Path) -> bool {
         input::has_extension(path, "spv") || path.is_dir()

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::bindings::{Bindings, Pointer};
 use crate::cluster::Clusters;
 pub use crate::data::{Data, Relocation, Variable, VariableKind};
-use crate::{Capability, Math, Target, Workaround};
+use crate::{Capability, Feature, Math, Target, Workaround};
 
 /// The version of the format that this release writes.
 pub const FORMAT: u32 = 1;
@@ -15,7 +16,9 @@ pub const FORMAT: u32 = 1;
 pub const FORMAT_WITH_CLUSTERS: u32 = 2;
 /// The one that it writes where a host must heed [`Data::partial`].
 pub const FORMAT_WITH_PARTIAL_DATA: u32 = 3;
-const LATEST_FORMAT: u32 = FORMAT_WITH_PARTIAL_DATA;
+/// The one that it writes where a host must heed [`Description::bindings`] or [`Description::workgroup`].
+pub const FORMAT_FOR_SMALL_DEVICES: u32 = 4;
+const LATEST_FORMAT: u32 = FORMAT_FOR_SMALL_DEVICES;
 
 /// The pointers of a 32-bit module are offsets into the low arena, and stay below this.
 pub const ARENA_LIMIT: u64 = 0xfe00_0000;
@@ -50,6 +53,9 @@ pub struct Description {
     pub thread_form_reason: String,
     /// A device must have all of these.
     pub requires: BTreeSet<Capability>,
+    /// A device may lack these, and must have every other [`Feature`].
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub does_without: BTreeSet<Feature>,
     /// The driver faults that it survives; see [`Description::missing_workarounds`].
     pub workarounds: BTreeSet<Workaround>,
     /// Which workarounds its translator knew of. The first release did not write this.
@@ -73,6 +79,15 @@ pub struct Description {
     pub reserved: Reserved,
     /// The subgroups that the pipeline must require, if any.
     pub subgroups: Option<Subgroups>,
+    /// The invocations of a workgroup, if those do not follow from the block. Each may then run several threads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workgroup: Option<u32>,
+    /// Its storage buffers, if it does without device addresses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bindings: Option<Bindings>,
+    /// The most dynamic shared memory that a launch may ask for, if the module has a fixed room for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dynamic_shared_room: Option<u32>,
     /// The parameters, in order.
     pub parameters: Vec<Parameter>,
     /// The size of all parameters, laid out as CUDA lays them out, and padded to a multiple of 4.
@@ -114,6 +129,7 @@ impl Description {
             thread_form: ThreadForm::Direct,
             thread_form_reason: String::new(),
             requires: BTreeSet::new(),
+            does_without: BTreeSet::new(),
             workarounds: BTreeSet::new(),
             workaround_revision: Workaround::REVISION,
             block: None,
@@ -124,6 +140,9 @@ impl Description {
             shared_in_scratch: false,
             reserved: Reserved::default(),
             subgroups: None,
+            workgroup: None,
+            bindings: None,
+            dynamic_shared_room: None,
             parameters: Vec::new(),
             parameter_bytes: 0,
             push_constants: PushConstants::new(None),
@@ -148,8 +167,10 @@ impl Description {
     }
 
     /// The earliest format whose hosts would launch it rightly.
-    fn least_format(&self) -> u32 {
-        if self.data.partial {
+    pub fn least_format(&self) -> u32 {
+        if self.bindings.is_some() || self.workgroup.is_some() {
+            FORMAT_FOR_SMALL_DEVICES
+        } else if self.data.partial {
             FORMAT_WITH_PARTIAL_DATA
         } else if self.clusters.concern_host() {
             FORMAT_WITH_CLUSTERS
@@ -174,7 +195,7 @@ impl Description {
     /// The size of the workgroup that runs a block of this many threads.
     pub fn invocations(&self, threads: u32) -> u32 {
         let threads = self.clusters.workgroup_threads(threads);
-        self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads))
+        self.workgroup.unwrap_or(self.subgroups.map_or(threads, |subgroups| subgroups.invocations(threads)))
     }
 
     /// The workgroup memory that a block needs.
@@ -381,15 +402,17 @@ pub enum LaunchValue {
     HeapUnits,
     /// The size of the log, which is otherwise [`crate::printing::LOG_WORDS`].
     LogWords,
+    /// The high word of each [spare binding](Bindings::spare) in 16 bits, from the lowest up.
+    SpareHighWords,
 }
 
 impl LaunchValue {
-    /// 8 for an address, else 4.
+    /// 8 for an address and for [`LaunchValue::SpareHighWords`], else 4.
     pub fn bytes(self) -> u32 {
         use LaunchValue::*;
         match self {
             DataAddress | ArenaAddress | ParameterAddress | TableAddress => 8,
-            ScratchAddress | LogAddress | FaultAddress | HeapAddress => 8,
+            ScratchAddress | LogAddress | FaultAddress | HeapAddress | SpareHighWords => 8,
             GridX | GridY | GridZ | FirstBlockX | FirstBlockY | FirstBlockZ | Zero => 4,
             HeapUnits | LogWords => 4,
         }

@@ -3,6 +3,7 @@
 //!
 //! It knows nothing of PTX text, SPIR-V or any device.
 
+mod bindings;
 pub mod cluster;
 mod data;
 pub mod description;
@@ -14,4 +15,4 @@ mod target;
 pub mod tensor_map;
 pub mod texture;
 
-pub use target::{Capability, Math, MatrixProduct, MatrixSums, Target, Workaround};
+pub use target::{Capability, Feature, Math, MatrixProduct, MatrixSums, Target, Workaround};

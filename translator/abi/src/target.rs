@@ -22,8 +22,25 @@ pub enum Math {
     Fast,
 }
 
-/// Something beyond the baseline of Vulkan 1.2 with device addresses, 64-bit integers and the Vulkan memory
-/// model. A kernel uses it where the target has it, and emulates it elsewhere.
+/// What nearly every device has, and a target is taken to have unless it [lacks](Target::lacks) it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Feature {
+    /// `shaderInt64`. Without it, an integer of 64 bits is a pair of words.
+    Int64,
+    /// `bufferDeviceAddress`. Without it, global memory is [bound](crate::description::Bindings), and integers are pairs too.
+    DeviceAddresses,
+    /// `vulkanMemoryModel`. Without it, a module has GLSL450's.
+    MemoryModel,
+}
+
+impl Feature {
+    /// A device of Vulkan 1.1 lacks them all.
+    pub const ALL: &[Feature] = &[Feature::Int64, Feature::DeviceAddresses, Feature::MemoryModel];
+}
+
+/// Something optional that is no [`Feature`]. A kernel uses it where the target has it, and emulates it elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -265,14 +282,14 @@ macro_rules! display_as_serialised {
         }
     )*};
 }
-display_as_serialised!(Math, Capability, Workaround, crate::description::ThreadForm);
+display_as_serialised!(Math, Feature, Capability, Workaround, crate::description::ThreadForm);
 
 /// A device, or a class of devices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Target {
-    /// What it has beyond the baseline.
+    /// What it has that is optional.
     pub capabilities: BTreeSet<Capability>,
     /// What its driver needs.
     pub workarounds: BTreeSet<Workaround>,
@@ -282,14 +299,27 @@ pub struct Target {
     pub shared_bytes: u32,
     /// A size of 4 to 64 at which a pipeline can require full subgroups, with ballots and shuffles.
     pub subgroup_size: Option<u32>,
+    /// What it does without.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub lacks: BTreeSet<Feature>,
+    /// `maxComputeWorkGroupInvocations`, which is at least 128. None if it is enough for any block.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invocations: Option<u32>,
+    /// `maxPerStageDescriptorStorageBuffers`, which is at least 4 and by default that. It counts only without device addresses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage_buffers: Option<u32>,
 }
+
+/// What Vulkan promises of every device.
+const LEAST_INVOCATIONS: u32 = 128;
+const LEAST_STORAGE_BUFFERS: u32 = 4;
 
 impl Target {
     /// The names that [`Target::profile`] knows.
     pub const PROFILES: &[&str] =
-        &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali", "rdna3", "nvk", "arc"];
+        &["portable", "nvidia", "amd", "intel", "apple", "adreno", "mali", "rdna3", "nvk", "arc", "minimal"];
 
-    /// Runs everywhere: it has the workarounds for every driver as it is installed, and assumes only that f32 adds and multiplies rightly.
+    /// Runs on every device that lacks no [`Feature`]: it has the workarounds for every driver as it is installed, and assumes only that f32 adds and multiplies rightly.
     pub fn portable() -> Target {
         use Workaround::*;
         Target {
@@ -312,7 +342,61 @@ impl Target {
             push_constant_bytes: 128,
             shared_bytes: 16 << 10,
             subgroup_size: None,
+            lacks: BTreeSet::new(),
+            invocations: None,
+            storage_buffers: None,
         }
+    }
+
+    /// Runs everywhere: it is [`Target::portable`] on Vulkan 1.1 with no optional feature, and the least limits.
+    pub fn minimal() -> Target {
+        Target {
+            lacks: Feature::ALL.iter().copied().collect(),
+            invocations: Some(LEAST_INVOCATIONS),
+            storage_buffers: Some(LEAST_STORAGE_BUFFERS),
+            ..Target::portable()
+        }
+    }
+
+    /// The target as a translation takes it: without what is of no use for lack of a [`Feature`].
+    pub fn usable(&self) -> Target {
+        use Capability::*;
+        let mut target = self.clone();
+        let mut unusable = Vec::new();
+        if target.binds_memory() {
+            // A binding is an array of words, and nothing else.
+            target.lacks.insert(Feature::Int64);
+            unusable.extend([Storage8, Storage16, GlobalFloatAdd32, SharedLayout]);
+        }
+        if target.lacks.contains(&Feature::Int64) {
+            unusable.extend([Float64, GlobalAtomics64, SharedAtomics64]);
+            target.workarounds.remove(&Workaround::WideComparisons);
+            target.workarounds.remove(&Workaround::WideMasks);
+        }
+        if target.lacks.contains(&Feature::MemoryModel) {
+            // GLSL's atomics order nothing, so a driver of its time may never have met one that does.
+            target.workarounds.insert(Workaround::RelaxedAtomics);
+        }
+        if !target.lacks.is_empty() {
+            unusable.extend(Capability::MATRIX_PRODUCTS.iter().map(|product| product.capability));
+        }
+        target.capabilities.retain(|capability| !unusable.contains(capability));
+        target
+    }
+
+    /// Whether global memory is storage buffers.
+    pub fn binds_memory(&self) -> bool {
+        self.lacks.contains(&Feature::DeviceAddresses)
+    }
+
+    /// The storage buffers that a kernel may bind.
+    pub fn most_storage_buffers(&self) -> u32 {
+        self.storage_buffers.unwrap_or(LEAST_STORAGE_BUFFERS).max(LEAST_STORAGE_BUFFERS)
+    }
+
+    /// The invocations that a workgroup may have, of those that a block could use.
+    pub fn most_invocations(&self) -> u32 {
+        self.invocations.unwrap_or(u32::MAX).clamp(LEAST_INVOCATIONS, crate::limits::BLOCK_THREADS)
     }
 
     /// A class of devices by name: the features that its drivers report. `rdna3`, `nvk` and `arc` also assume
@@ -331,6 +415,9 @@ impl Target {
         target.push_constant_bytes = self.push_constant_bytes.min(profile.push_constant_bytes);
         target.shared_bytes = self.shared_bytes.min(profile.shared_bytes);
         target.subgroup_size = profile.subgroup_size.and(self.subgroup_size);
+        target.lacks.extend(&profile.lacks);
+        target.invocations = self.invocations.into_iter().chain(profile.invocations).min();
+        target.storage_buffers = self.storage_buffers.into_iter().chain(profile.storage_buffers).min();
         target
     }
 
@@ -347,6 +434,15 @@ impl Target {
         if shared_bytes < least.shared_bytes {
             let least = least.shared_bytes;
             return Err(format!("`shared_bytes` is {shared_bytes}, and every device has {least}"));
+        }
+        let further = [
+            ("invocations", self.invocations, LEAST_INVOCATIONS),
+            ("storage_buffers", self.storage_buffers, LEAST_STORAGE_BUFFERS),
+        ];
+        for (name, limit, least) in further {
+            if let Some(limit) = limit.filter(|&limit| limit < least) {
+                return Err(format!("`{name}` is {limit}, and every device has {least}"));
+            }
         }
         match subgroup_size {
             None | Some(4 | 8 | 16 | 32 | 64) => Ok(()),

@@ -198,6 +198,8 @@ pub struct Function {
     /// The blocks that a workgroup runs, once [`crate::passes::clusters`] has joined them. Later passes take all those for
     /// one block.
     pub cluster: Option<[u32; 3]>,
+    /// The invocations of a workgroup, once [`crate::threads::folded`] has made them independent of the block.
+    pub workgroup: Option<u32>,
     /// See [`crate::Options::small_grid`].
     pub small_grid: bool,
     /// The bytes of local memory for an invocation.
@@ -218,6 +220,7 @@ impl Function {
             variables: PrimaryMap::new(),
             block: None,
             cluster: None,
+            workgroup: None,
             small_grid: false,
             local_bytes: 0,
             control: Reserved::default(),

@@ -365,12 +365,14 @@ pub struct Access {
     pub is_own: bool,
     /// Where the shared variable starts that it stays within, if that is known.
     pub array: Option<u32>,
+    /// The storage buffer that stands for global memory. The address is then the index of a word there.
+    pub binding: Option<u8>,
 }
 
 impl Access {
     pub fn new(memory: Memory, bytes: u8, order: Order) -> Access {
         let scope = if memory == Memory::Global { Scope::Device } else { Scope::Block };
-        Access { memory, bytes, count: 1, order, scope, is_own: true, array: None }
+        Access { memory, bytes, count: 1, order, scope, is_own: true, array: None, binding: None }
     }
 
     pub fn ty(self) -> Type {

@@ -55,7 +55,7 @@ fn is_well_typed(f: &Function, value: Value) -> bool {
     let is_integer = |ty| matches!(ty, I32 | I64);
     let accesses = |access: Access, values: usize| {
         let address_fits = match access.memory {
-            Memory::Global => args[0] == I64,
+            Memory::Global if access.binding.is_none() => args[0] == I64,
             Memory::Generic => is_integer(args[0]),
             _ => args[0] == I32,
         };

@@ -19,7 +19,7 @@ pub struct Field {
 
 /// The address of a unit in global memory, or its index in an array.
 pub fn address_or_index(b: &mut Builder, unit: Access, address: Value) -> Value {
-    if unit.memory == Memory::Global {
+    if unit.memory == Memory::Global && unit.binding.is_none() {
         return address;
     }
     let size = i32::from(unit.bytes * unit.count);

@@ -250,8 +250,14 @@ impl Legaliser<'_, '_> {
         let field = Field::new(b, access, unit, address);
         let is_whole = unit == access.bytes;
         let has_largest_limit = b.f.as_constant(values[0]) == Some(u32::MAX.into());
+        // naga takes every atomic on unsigned words for unsigned.
+        let is_signed = matches!(
+            op,
+            Atomic::Integer(Binary::Minimum { signed: true } | Binary::Maximum { signed: true })
+        );
+        let is_native = is_whole && !(is_signed && self.needs.target.binds_memory());
         match op {
-            Atomic::Integer(_) | Atomic::Exchange | Atomic::CompareExchange if is_whole => {
+            Atomic::Integer(_) | Atomic::Exchange | Atomic::CompareExchange if is_native => {
                 b.atomic(op, access, field.address, values)
             }
             // These then wrap around as a sum does.

@@ -7,6 +7,7 @@
 //! the rest: whatever no pass removes comes to the match in [`crate::spirv`], which is exhaustive.
 
 mod atomics;
+mod bindings;
 mod divide;
 mod faults;
 mod field;
@@ -16,17 +17,20 @@ mod joins;
 mod matrix;
 mod memory;
 mod offsets;
+mod pairs;
 mod parameters;
 mod permute;
 mod spill;
 mod workarounds;
 
+pub use bindings::bind_memory;
 pub use faults::report_faults;
 pub use floats::floats;
 pub use integer::integers;
 pub use joins::join_words;
 pub use matrix::{cooperate, expand_matrices, prepare_matrices, stage_matrices};
 pub use memory::memory;
+pub use pairs::split_into_pairs;
 pub use parameters::{push_constants, read_parameters};
 pub use spill::{Demand, spill};
-pub use workarounds::work_around_drivers;
+pub use workarounds::{hide_operands, work_around_drivers};

@@ -7,7 +7,6 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use crate::Target;
 use crate::analysis::Cfg;
 use crate::description::{LaunchValue, PushConstants};
 use crate::ir::{Access, Builder, Function, Input, Memory, Op, Value, rewrite};
@@ -47,12 +46,12 @@ fn from_buffer(b: &mut Builder, access: Access, offset: Value) -> Value {
     b.load(Access { memory: Memory::Global, order: Order::ReadOnly, ..access }, address)
 }
 
-/// Lays out the push constants for the inputs that are still in use.
-pub fn push_constants(f: &mut Function, parameter_bytes: u32, target: &Target) -> PushConstants {
+/// Lays out the push constants for the inputs that are still in use, in at most `room` bytes.
+pub fn push_constants(f: &mut Function, parameter_bytes: u32, room: u32) -> PushConstants {
     let used = used_inputs(f);
     let with_parameters = lay_out(&used, Some(parameter_bytes));
     let reads_buffer = used.contains(&Input::Launch(LaunchValue::ParameterAddress));
-    if with_parameters.bytes <= target.push_constant_bytes && !reads_buffer {
+    if with_parameters.bytes <= room && !reads_buffer {
         return with_parameters;
     }
     load_parameters_on_entry(f, &used);

@@ -34,9 +34,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     f.control.in_scratch |= control > room || moves_local;
     let before_local = f.control;
     if moves_local {
-        let invocations =
-            subgroups.map_or(WARP_SIZE, |subgroups| WARP_SIZE * subgroups.size / subgroups.threads);
-        f.control.bytes_per_warp += invocations * f.local_bytes.next_multiple_of(4);
+        f.control.bytes_per_warp += invocations_per_warp(f, subgroups) * f.local_bytes.next_multiple_of(4);
     }
     let moves_shared = shared + if f.control.in_scratch { 0 } else { control } > room;
     if !moves_shared && !f.control.in_scratch {
@@ -67,6 +65,14 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
         Some(vec![b.emit(op.with_access(Access { memory: Memory::Global, ..access }), b.f.ty(value), &args)])
     });
     moves_shared
+}
+
+fn invocations_per_warp(f: &Function, subgroups: Option<Subgroups>) -> u32 {
+    match (f.workgroup.zip(f.threads()), subgroups) {
+        (Some((invocations, threads)), _) => invocations.div_ceil(threads.div_ceil(WARP_SIZE)),
+        (None, Some(subgroups)) => WARP_SIZE * subgroups.size / subgroups.threads,
+        (None, None) => WARP_SIZE,
+    }
 }
 
 fn must_move_local_memory(f: &Function, target: &Target) -> bool {

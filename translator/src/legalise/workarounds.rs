@@ -13,7 +13,7 @@ use crate::ir::{
     Instruction, Memory, Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
-use crate::{Capability, Target, Workaround};
+use crate::{Capability, Feature, Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups: bool) {
     let needs = |workaround| target.workarounds.contains(&workaround);
@@ -32,6 +32,23 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
     if needs(Workaround::WideComparisons) {
         hide_wide_comparisons(f);
     }
+    // With pairs this comes later, since they bring selections and comparisons of their own.
+    if !target.lacks.contains(&Feature::Int64) {
+        hide_operands(f, target);
+    }
+    if needs(Workaround::LoopResults) {
+        // One exit at the top of each loop serves against two faults.
+        let absent_lanes = AbsentLanes::new(f, target, has_full_subgroups);
+        give_loops_a_false_exit(f, absent_lanes);
+    }
+    if needs(Workaround::LoopBudget) {
+        check_loop_budget(f);
+    }
+}
+
+/// The workarounds that only keep a driver from knowing a value. They add no address, and nothing wider than that value.
+pub fn hide_operands(f: &mut Function, target: &Target) {
+    let needs = |workaround| target.workarounds.contains(&workaround);
     if needs(Workaround::FloatFolding) {
         hide_chosen_constants(f);
     }
@@ -43,14 +60,6 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
     }
     if needs(Workaround::FalseZeros) {
         hide_tests_for_zeros(f);
-    }
-    if needs(Workaround::LoopResults) {
-        // One exit at the top of each loop serves against two faults.
-        let absent_lanes = AbsentLanes::new(f, target, has_full_subgroups);
-        give_loops_a_false_exit(f, absent_lanes);
-    }
-    if needs(Workaround::LoopBudget) {
-        check_loop_budget(f);
     }
 }
 
@@ -76,7 +85,7 @@ fn make_addresses_look_divergent(f: &mut Function) {
 /// A zero of 64 bits that seems to differ from lane to lane.
 fn divergent_zero(b: &mut Builder) -> Value {
     // In a block of one thread, the driver knows the thread's index.
-    let may_be_alone = b.f.block.is_none_or(|block| block == [1; 3]);
+    let may_be_alone = b.f.workgroup.is_none() && b.f.block.is_none_or(|block| block == [1; 3]);
     let varying = b.input(if may_be_alone { Input::SubgroupLane } else { Input::ThreadIndex });
     let hidden = b.launch(LaunchValue::Zero);
     let zero = b.and(varying, hidden);
@@ -315,7 +324,7 @@ impl AbsentLanes {
 
     /// None if every subgroup is full.
     fn new(f: &Function, target: &Target, has_full_subgroups: bool) -> Option<AbsentLanes> {
-        let threads = f.threads();
+        let threads = f.workgroup.or(f.threads());
         if has_full_subgroups || threads.is_some_and(|threads| threads.is_multiple_of(Self::SUBGROUP_SIZE)) {
             return None;
         }

@@ -61,6 +61,7 @@ passes! {
     AtomicPolls = "atomic_polls",
     LoopPauses = "loop_pauses",
     Schedule = "schedule",
+    Fold = "fold",
 
     // For one target.
     TopTests = "top_tests",
@@ -73,5 +74,8 @@ passes! {
     Joins = "joins",
     Workarounds = "workarounds",
     PushConstants = "push_constants",
+    Bindings = "bindings",
+    Pairs = "pairs",
+    HiddenOperands = "hidden_operands",
     Structure = "structure",
 }

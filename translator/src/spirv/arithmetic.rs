@@ -4,7 +4,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Spv, Word};
 
 use super::Emitter;
-use super::module::{Ty, ids};
+use super::module::{Ty, WORD, ids};
 use crate::ir::{Binary, Compare, Unary, Value};
 
 /// An instruction of the core or of the extended set.
@@ -40,7 +40,16 @@ impl Emitter<'_> {
     }
 
     pub(super) fn binary(&mut self, op: Binary, ty: Ty, a: Value, b: Value) -> Word {
-        let args = vec![self.bits(a), self.bits(b)];
+        let is_signed = matches!(
+            op,
+            Binary::Divide { signed: true }
+                | Binary::Minimum { signed: true }
+                | Binary::Maximum { signed: true }
+                | Binary::ShiftRight { signed: true }
+        );
+        let operand = if is_signed { self.signed(ty) } else { ty };
+        let right = if matches!(op, Binary::ShiftLeft | Binary::ShiftRight { .. }) { WORD } else { operand };
+        let args = vec![self.as_type(a, operand), self.as_type(b, right)];
         let logic = |on_booleans, on_bits| Core(if ty == Ty::Bool { on_booleans } else { on_bits });
         let opcode = match op {
             Binary::Add => Core(Spv::IAdd),
@@ -68,10 +77,33 @@ impl Emitter<'_> {
                 Core(if signed { Spv::ShiftRightArithmetic } else { Spv::ShiftRightLogical })
             }
         };
-        self.opcode(opcode, ty, args)
+        let result = self.opcode(opcode, operand, args);
+        self.cast(result, operand, ty)
+    }
+
+    /// The type on which a signed instruction works. naga goes by the type, and not by the instruction.
+    pub(super) fn signed(&self, ty: Ty) -> Ty {
+        if ty == WORD && self.module.binds_memory() { Ty::SignedWord } else { ty }
+    }
+
+    pub(super) fn select(&mut self, ty: Ty, args: &[Value]) -> Word {
+        let mut operands: Vec<_> = args.iter().map(|&arg| self.bits(arg)).collect();
+        // Before SPIR-V 1.4, each component of a vector has a condition of its own.
+        if let Ty::Words(count) = ty
+            && self.module.is_for_vulkan_1_1()
+        {
+            let boolean = Operand::IdRef(self.module.ty(Ty::Bool));
+            let vector = self.module.share(Spv::TypeVector, None, vec![boolean, count.into()]);
+            operands[0] =
+                self.typed_op(Spv::CompositeConstruct, vector, ids(vec![operands[0]; count as usize]));
+        }
+        self.op(Spv::Select, ty, ids(operands))
     }
 
     pub(super) fn compare(&mut self, op: Compare, a: Value, b: Value) -> Word {
+        let is_signed = matches!(op, Compare::Less { signed: true } | Compare::LessOrEqual { signed: true });
+        let ty = self.f.ty(a).into();
+        let ty = if is_signed { self.signed(ty) } else { ty };
         let op = match op {
             Compare::Equal => Spv::IEqual,
             Compare::NotEqual => Spv::INotEqual,
@@ -80,6 +112,7 @@ impl Emitter<'_> {
             Compare::LessOrEqual { signed: true } => Spv::SLessThanEqual,
             Compare::LessOrEqual { signed: false } => Spv::ULessThanEqual,
         };
-        self.apply(op, Ty::Bool, &[a, b])
+        let operands = ids([self.as_type(a, ty), self.as_type(b, ty)]);
+        self.op(op, Ty::Bool, operands)
     }
 }

@@ -45,7 +45,7 @@ fn bytes(ty: Ty) -> u32 {
     match ty {
         Ty::Int(bits) | Ty::Float(bits) => bits / 8,
         Ty::Words(count) => 4 * count,
-        Ty::Void | Ty::Bool | Ty::FloatPair(_) | Ty::Matrix(_) => {
+        Ty::Void | Ty::Bool | Ty::SignedWord | Ty::FloatPair(_) | Ty::Matrix(_) => {
             unreachable!("memory holds only numbers and words")
         }
     }
@@ -115,6 +115,10 @@ impl Emitter<'_> {
     /// Enough elements of this size for the shared memory of all blocks of the workgroup.
     fn shared_length(&mut self, element_bytes: u32) -> Word {
         let blocks = self.f.workgroup_blocks();
+        if let Some(room) = self.interface.dynamic_shared_room {
+            let of_block = (self.interface.shared_bytes + room).next_multiple_of(SHARED_PADDING);
+            return self.module.word((blocks * of_block / element_bytes).max(1));
+        }
         if blocks == 1 {
             return self.length_for_block(element_bytes);
         }
@@ -145,8 +149,8 @@ impl Emitter<'_> {
     /// Only the forms in which an invocation is a thread need any words for each warp.
     fn control_length(&mut self) -> Word {
         let control = self.f.control;
-        if self.interface.invocations.is_some() || control.bytes_per_warp == 0 {
-            let bytes = control.total(self.interface.invocations.unwrap_or(0));
+        if self.interface.threads.is_some() || control.bytes_per_warp == 0 {
+            let bytes = control.total(self.interface.threads.unwrap_or(0));
             return self.module.word(bytes as u32 / 4);
         }
         let threads = self.specialisation_constant(constant_id::INVOCATIONS, 1);

@@ -1,7 +1,7 @@
-//! Barriers and fences under the Vulkan memory model.
+//! Barriers and fences.
 //!
 //! PTX's order plain accesses. Vulkan's order only those marked non-private, in the storage classes that they name,
-//! and only if they also make writes available and visible.
+//! and only if they also make writes available and visible. GLSL450's order whatever is coherent.
 
 use rspirv::dr::Operand;
 use rspirv::spirv::{self as spv, MemorySemantics as Semantics, Op as Spv};
@@ -20,16 +20,22 @@ const ACQUIRE_RELEASE: Semantics =
     Semantics::ACQUIRE_RELEASE.union(Semantics::MAKE_AVAILABLE).union(Semantics::MAKE_VISIBLE);
 
 impl Emitter<'_> {
-    /// A kernel runs on one queue, and that scope needs no further feature.
     pub(super) fn scope(&mut self, scope: Scope) -> Operand {
         let scope = match scope {
             Scope::Block => spv::Scope::Workgroup,
-            Scope::Cluster | Scope::Device => spv::Scope::QueueFamily,
+            // A kernel runs on one queue, and in Vulkan's model that scope needs no further feature.
+            Scope::Cluster | Scope::Device if self.module.has_vulkan_memory_model() => {
+                spv::Scope::QueueFamily
+            }
+            Scope::Cluster | Scope::Device => spv::Scope::Device,
         };
         Operand::IdScope(self.module.word(scope as u32))
     }
 
-    fn semantics(&mut self, semantics: Semantics) -> Operand {
+    fn semantics(&mut self, mut semantics: Semantics) -> Operand {
+        if !self.module.has_vulkan_memory_model() {
+            semantics.remove(Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE | Semantics::VOLATILE);
+        }
         Operand::IdMemorySemantics(self.module.word(semantics.bits()))
     }
 

@@ -46,6 +46,9 @@ impl Control {
             Control::PreserveSubnormals => (Capability::DenormPreserve, ExecutionMode::DenormPreserve),
             Control::FlushSubnormals => (Capability::DenormFlushToZero, ExecutionMode::DenormFlushToZero),
         };
+        if module.is_for_vulkan_1_1() {
+            module.extension("SPV_KHR_float_controls");
+        }
         module.capability(capability);
         module.execution_mode(main, mode, &[bits]);
     }
@@ -87,6 +90,14 @@ impl Emitter<'_> {
         let from = float.reads().map_or(self.f.ty(args[0]).into(), type_of);
         let gives_float = !matches!(float.op, FloatOp::Compare(_) | FloatOp::ToInteger { .. });
         let to = if gives_float { type_of(float.shape()) } else { float.result_type().into() };
+        let (from, to) = match float.op {
+            FloatOp::FromInteger { signed: true } => (self.signed(from), to),
+            FloatOp::ToInteger { signed: true, .. } => (from, self.signed(to)),
+            FloatOp::Compare(relations) if self.module.binds_memory() => {
+                return self.compare_plainly(relations, from, args);
+            }
+            _ => (from, to),
+        };
         let opcode = opcode(float, &self.relied_on);
         if matches!(opcode, Core(Spv::FmaKHR)) {
             self.module.extension("SPV_KHR_fma");
@@ -105,6 +116,30 @@ impl Emitter<'_> {
             self.module.decorate(id, Decoration::NoContraction, None);
         }
         Typed { id, ty: to }
+    }
+
+    /// A comparison by way of `<`, `<=` and `==`, all ordered. naga drops whether one is ordered.
+    fn compare_plainly(&mut self, relations: Relations, ty: Ty, args: &[Value]) -> Typed {
+        let Relations { less, equal, greater, unordered } = relations;
+        let operands = ids([self.as_type(args[0], ty), self.as_type(args[1], ty)]);
+        // An unordered one is the negation of the opposite ordered one.
+        let ordered = Relations {
+            less: less != unordered,
+            equal: equal != unordered,
+            greater: greater != unordered,
+            unordered: false,
+        };
+        let mut id = if ordered.less && ordered.greater {
+            let sides =
+                [Spv::FOrdLessThan, Spv::FOrdGreaterThan].map(|op| self.op(op, Ty::Bool, operands.clone()));
+            self.op(Spv::LogicalOr, Ty::Bool, ids(sides))
+        } else {
+            self.op(comparison(ordered), Ty::Bool, operands)
+        };
+        if unordered {
+            id = self.op(Spv::LogicalNot, Ty::Bool, ids([id]));
+        }
+        Typed { id, ty: Ty::Bool }
     }
 
     /// The same bits as another type. An f16 lies in the low half of a word whose other half is zero.

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Decoration, Op, Word};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::module::Module;
+use super::module::{Module, Ty};
+use super::pairs;
 use crate::ir::Callee;
 
 /// What naga has made of the WGSL, by its ids.
@@ -17,6 +18,8 @@ struct Library {
     /// Those of the functions.
     names: FxHashMap<Word, String>,
     glsl: Option<Word>,
+    /// The results that are integers of 64 bits.
+    wide: FxHashSet<Word>,
 }
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(Library::load);
@@ -24,6 +27,11 @@ static LIBRARY: LazyLock<Library> = LazyLock::new(Library::load);
 impl Library {
     fn load() -> Library {
         let module = dr::load_bytes(ptxvk_shaders::LIBRARY).expect("naga wrote the library");
+        let is_wide = |ty: &&Instruction| ty.class.opcode == Op::TypeInt && ty.operands[0] == 64_u32.into();
+        let wide_types: Vec<_> =
+            module.types_global_values.iter().filter(is_wide).map(|ty| ty.result_id).collect();
+        let wide = module.all_inst_iter().filter(|one| wide_types.contains(&one.result_type));
+        let wide = wide.filter_map(|one| one.result_id).collect();
         let globals =
             module.types_global_values.into_iter().filter_map(|global| Some((global.result_id?, global)));
         let functions =
@@ -33,6 +41,7 @@ impl Library {
             functions: functions.collect(),
             names: FxHashMap::default(),
             glsl: module.ext_inst_imports[0].result_id,
+            wide,
         };
         for name in module.debug_names {
             if let [Operand::IdRef(id), Operand::LiteralString(name)] = &name.operands[..]
@@ -42,6 +51,11 @@ impl Library {
             }
         }
         library
+    }
+
+    fn function(&self, name: &str) -> Word {
+        let found = self.names.iter().find(|(_, own)| *own == name);
+        *found.expect("the library defines every routine").0
     }
 }
 
@@ -53,9 +67,7 @@ pub struct Linker {
 
 impl Linker {
     pub fn link(&mut self, module: &mut Module, routine: Callee) -> Word {
-        let found = LIBRARY.names.iter().find(|(_, name)| *name == routine.name());
-        let (&id, _) = found.expect("the library defines every routine");
-        self.id(module, id)
+        self.id(module, LIBRARY.function(routine.name()))
     }
 
     /// The module's id for one of the library's. What that names is copied at its first use.
@@ -64,11 +76,7 @@ impl Linker {
             return known;
         }
         let new = match LIBRARY.globals.get(&id) {
-            Some(global) => {
-                let mut copy = Instruction { result_id: None, ..global.clone() };
-                self.renumber(module, &mut copy);
-                module.share(copy.class.opcode, copy.result_type, copy.operands)
-            }
+            Some(global) => self.global(module, global),
             None if Some(id) == LIBRARY.glsl => module.glsl,
             None => module.id(),
         };
@@ -76,12 +84,30 @@ impl Linker {
         if let Some(function) = LIBRARY.functions.get(&id) {
             let mut copy = function.clone();
             for instruction in copy.all_inst_iter_mut() {
+                if module.has_pairs() {
+                    pairs::adapt(instruction, &LIBRARY.wide, |name| LIBRARY.function(name));
+                }
                 self.renumber(module, instruction);
             }
             module.parts.functions.push(copy);
             module.name(new, LIBRARY.names.get(&id).map_or("", String::as_str));
         }
         new
+    }
+
+    fn global(&mut self, module: &mut Module, global: &Instruction) -> Word {
+        let is_wide = global.result_id.is_some_and(|id| LIBRARY.wide.contains(&id));
+        match (global.class.opcode, &global.operands[..]) {
+            (Op::TypeInt, [Operand::LiteralBit32(64), _]) if module.has_pairs() => module.ty(Ty::Int(64)),
+            (Op::Constant, &[Operand::LiteralBit64(bits)]) if is_wide && module.has_pairs() => {
+                module.constant(Ty::Int(64), bits)
+            }
+            _ => {
+                let mut copy = Instruction { result_id: None, ..global.clone() };
+                self.renumber(module, &mut copy);
+                module.share(copy.class.opcode, copy.result_type, copy.operands)
+            }
+        }
     }
 
     fn renumber(&mut self, module: &mut Module, instruction: &mut Instruction) {

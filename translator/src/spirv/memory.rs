@@ -14,8 +14,10 @@ use crate::target::Needs;
 /// What the accesses of a kernel have in common.
 pub struct Accesses {
     has_global_atomics64: bool,
-    /// The pointer to a block that may not be written, for each type of its one member.
-    read_only: FxHashMap<Ty, Word>,
+    /// The pointer to a block, for each type and decoration of its one member.
+    blocks: FxHashMap<(Ty, Decoration), Word>,
+    /// The variable of each binding.
+    pub buffers: FxHashMap<u8, Word>,
 }
 
 impl Accesses {
@@ -24,7 +26,8 @@ impl Accesses {
         needs.used.extend(f.code_of(blocks).filter_map(|value| capability_for(f.op(value))));
         Accesses {
             has_global_atomics64: needs.used.contains(&Capability::GlobalAtomics64),
-            read_only: FxHashMap::default(),
+            blocks: FxHashMap::default(),
+            buffers: FxHashMap::default(),
         }
     }
 }
@@ -41,6 +44,10 @@ fn capability_for(op: Op) -> Option<Capability> {
         (Memory::Shared, Ty::Float(64)) => Some(Capability::SharedFloatAdd64),
         _ => None,
     }
+}
+
+fn is_by_address(access: Access) -> bool {
+    access.memory == Memory::Global && access.binding.is_none()
 }
 
 /// The type that an access finds in memory.
@@ -65,7 +72,7 @@ impl Emitter<'_> {
         let mut operands = ids([pointer]);
         operands.extend(self.access_operands(access, MemoryAccess::MAKE_POINTER_VISIBLE));
         let mut loaded = self.op(Spv::Load, stored, operands);
-        if access.memory == Memory::Global {
+        if is_by_address(access) {
             // SPIRV-Cross repeats a load through an address at each use, past stores and barriers. A copy pins it.
             loaded = self.op(Spv::CopyObject, stored, ids([loaded]));
         }
@@ -151,11 +158,13 @@ impl Emitter<'_> {
     pub(super) fn access_operands(&mut self, access: Access, at_once: MemoryAccess) -> Vec<Operand> {
         let mut flags = MemoryAccess::NONE;
         let mut operands = Vec::new();
-        if access.memory == Memory::Global {
+        if is_by_address(access) {
             flags |= MemoryAccess::ALIGNED;
             operands.push(Operand::LiteralBit32((access.bytes * access.count).into()));
         }
-        if access.order == Order::Volatile {
+        if !self.module.has_vulkan_memory_model() {
+            flags.set(MemoryAccess::VOLATILE, access.order == Order::Volatile);
+        } else if access.order == Order::Volatile {
             flags |= MemoryAccess::VOLATILE | MemoryAccess::NON_PRIVATE_POINTER | at_once;
             operands.push(self.scope(access.scope));
         } else if access.order == Order::Weak && self.is_ordered(access.memory) {
@@ -190,27 +199,39 @@ impl Emitter<'_> {
         if !is_global {
             return (self.element(access.memory, ty, address), ty);
         }
+        if let Some(binding) = access.binding {
+            return (self.word_of_buffer(binding, address), ty);
+        }
         let pointee = self.module.ty(ty);
         let pointer = self.module.pointer(StorageClass::PhysicalStorageBuffer, pointee);
-        if access.order != Order::ReadOnly {
-            return (self.typed_op(Spv::ConvertUToPtr, pointer, ids([address])), ty);
-        }
-        let to_block = self.read_only_pointer(ty);
+        let to_pointer = if self.module.has_pairs() { Spv::Bitcast } else { Spv::ConvertUToPtr };
+        // `NonWritable` lets a driver use its scalar and read-only caches.
+        let decoration = match access.order {
+            Order::ReadOnly => Decoration::NonWritable,
+            order if self.needs_coherence(order.is_strong()) => Decoration::Coherent,
+            _ => return (self.typed_op(to_pointer, pointer, ids([address])), ty),
+        };
+        let to_block = self.pointer_to_block(ty, decoration);
         let first = self.module.word(0);
-        let block = self.typed_op(Spv::ConvertUToPtr, to_block, ids([address]));
+        let block = self.typed_op(to_pointer, to_block, ids([address]));
         (self.typed_op(Spv::AccessChain, pointer, ids([block, first])), ty)
     }
 
-    /// `NonWritable` lets a driver use its scalar and read-only caches, and only a block's member can have it.
-    fn read_only_pointer(&mut self, ty: Ty) -> Word {
-        if let Some(&pointer) = self.accesses.read_only.get(&ty) {
+    /// Whether global memory must be declared coherent. Under GLSL450, nothing else shows a write to another invocation.
+    pub(super) fn needs_coherence(&self, is_strong: bool) -> bool {
+        !self.module.has_vulkan_memory_model() && (is_strong || self.ordering.orders_buffers)
+    }
+
+    /// Behind an address, only a block's member can have a decoration.
+    fn pointer_to_block(&mut self, ty: Ty, decoration: Decoration) -> Word {
+        if let Some(&pointer) = self.accesses.blocks.get(&(ty, decoration)) {
             return pointer;
         }
         let member = self.module.ty(ty);
         let block = self.module.block_of(member);
-        self.module.decorate_member(block, 0, Decoration::NonWritable, None);
+        self.module.decorate_member(block, 0, decoration, None);
         let pointer = self.module.pointer(StorageClass::PhysicalStorageBuffer, block);
-        self.accesses.read_only.insert(ty, pointer);
+        self.accesses.blocks.insert((ty, decoration), pointer);
         pointer
     }
 }

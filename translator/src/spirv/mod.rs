@@ -1,4 +1,4 @@
-//! Writes a structured, legal function as a SPIR-V 1.5 module for Vulkan.
+//! Writes a structured, legal function as a SPIR-V module for Vulkan.
 //!
 //! It takes IR after [`crate::legalise`] and [`crate::passes::structure`], and makes an instruction or a few of each
 //! operation. It optimises nothing. Every type, capability and extension is declared at its first use, so a module asks
@@ -7,6 +7,7 @@
 mod arithmetic;
 mod arrays;
 mod barriers;
+mod buffers;
 mod dot;
 mod floats;
 mod inputs;
@@ -14,6 +15,7 @@ mod link;
 mod matrix;
 mod memory;
 mod module;
+mod pairs;
 mod subgroups;
 mod wide_masks;
 
@@ -40,6 +42,10 @@ pub struct Interface<'a> {
     pub name: &'a str,
     /// The workgroup's size, if that is fixed.
     pub invocations: Option<u32>,
+    /// The most threads that it runs, if its size is fixed.
+    pub threads: Option<u32>,
+    /// See [`crate::description::Description::dynamic_shared_room`].
+    pub dynamic_shared_room: Option<u32>,
     pub push_constants: &'a PushConstants,
     pub shared_bytes: u32,
     pub shared_in_scratch: bool,
@@ -77,7 +83,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         f,
         interface,
         relied_on: needs.used.clone(),
-        module: Module::new(),
+        module: Module::new(&needs.target.lacks),
         linker: link::Linker::default(),
         ordering: Ordering::new(f, interface.shared_in_scratch),
         accesses: memory::Accesses::new(f, &structure.order, needs),
@@ -196,11 +202,13 @@ impl Emitter<'_> {
             Op::Unary(op) => self.unary(op, ty, args[0]),
             Op::Binary(op) => self.binary(op, ty, args[0], args[1]),
             Op::Compare(op) => self.compare(op, args[0], args[1]),
-            Op::Select => self.apply(Spv::Select, ty, args),
+            Op::Select => self.select(ty, args),
             Op::Extract(index) => {
                 let vector = self.bits(args[0]);
                 self.extract(ty, vector, index.into())
             }
+            Op::Split if self.module.has_pairs() => self.bits(args[0]),
+            Op::Join if self.module.has_pairs() => self.apply(Spv::CompositeConstruct, ty, args),
             Op::Split => self.apply(Spv::Bitcast, ty, args),
             Op::Join => {
                 let words = self.apply(Spv::CompositeConstruct, Ty::Words(2), args);
@@ -290,6 +298,11 @@ impl Emitter<'_> {
 
     fn as_type(&mut self, value: Value, ty: Ty) -> Word {
         if let Op::Const(bits) = self.f.op(value) {
+            // naga has no literal for an infinity or a NaN.
+            if ty == Ty::Float(32) && self.module.binds_memory() && !f32::from_bits(bits as u32).is_finite() {
+                let word = self.module.word(bits as u32);
+                return self.op(Spv::Bitcast, ty, ids([word]));
+            }
             return self.module.constant(ty, bits);
         }
         let result = self.results[value].expect("a value is written before its uses");

@@ -1,11 +1,13 @@
 //! The parts of a SPIR-V module outside its code: capabilities, types, constants and variables.
 
+use std::collections::BTreeSet;
+
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{self as spv, Capability, Op, StorageClass, Word};
 use rustc_hash::FxHashMap;
 
-use crate::ir;
+use crate::{Feature, ir};
 
 /// In characters. Names are for people, and an instruction's length is limited.
 const LONGEST_NAME: usize = 1024;
@@ -16,6 +18,7 @@ pub enum Ty {
     Bool,
     /// Unsigned, of this many bits.
     Int(u32),
+    SignedWord,
     Float(u32),
     Words(u32),
     /// Two floats of this many bits.
@@ -48,34 +51,60 @@ pub struct Module {
     last_id: Word,
     /// Types and constants by their definitions, which rspirv does not share.
     shared: FxHashMap<(Op, Option<Word>, Vec<Operand>), Word>,
-    /// The entry point lists them all.
-    variables: Vec<Word>,
+    variables: Vec<(Word, StorageClass)>,
+    lacks: BTreeSet<Feature>,
 }
 
 impl Module {
-    pub fn new() -> Module {
+    pub fn new(lacks: &BTreeSet<Feature>) -> Module {
         let mut module = Module {
             parts: dr::Module::new(),
             glsl: 1,
             last_id: 1,
             shared: FxHashMap::default(),
             variables: Vec::new(),
+            lacks: lacks.clone(),
         };
         let import =
             Instruction::new(Op::ExtInstImport, None, Some(module.glsl), vec!["GLSL.std.450".into()]);
         module.parts.ext_inst_imports.push(import);
-        let model =
-            vec![spv::AddressingModel::PhysicalStorageBuffer64.into(), spv::MemoryModel::Vulkan.into()];
-        module.parts.memory_model = Some(Instruction::new(Op::MemoryModel, None, None, model));
-        for baseline in [
-            Capability::Shader,
-            Capability::Int64,
-            Capability::PhysicalStorageBufferAddresses,
-            Capability::VulkanMemoryModel,
-        ] {
-            module.capability(baseline);
+        module.capability(Capability::Shader);
+        if !module.has_pairs() {
+            module.capability(Capability::Int64);
         }
+        let addressing = if module.binds_memory() {
+            spv::AddressingModel::Logical
+        } else {
+            module.capability(Capability::PhysicalStorageBufferAddresses);
+            spv::AddressingModel::PhysicalStorageBuffer64
+        };
+        let memory = if module.has_vulkan_memory_model() {
+            module.capability(Capability::VulkanMemoryModel);
+            spv::MemoryModel::Vulkan
+        } else {
+            spv::MemoryModel::GLSL450
+        };
+        let model = vec![addressing.into(), memory.into()];
+        module.parts.memory_model = Some(Instruction::new(Op::MemoryModel, None, None, model));
         module
+    }
+
+    /// Whether an integer of 64 bits is a vector of two words.
+    pub fn has_pairs(&self) -> bool {
+        self.lacks.contains(&Feature::Int64)
+    }
+
+    pub fn binds_memory(&self) -> bool {
+        self.lacks.contains(&Feature::DeviceAddresses)
+    }
+
+    pub fn has_vulkan_memory_model(&self) -> bool {
+        !self.lacks.contains(&Feature::MemoryModel)
+    }
+
+    /// Whether it is SPIR-V 1.3, and not 1.5.
+    pub fn is_for_vulkan_1_1(&self) -> bool {
+        self.binds_memory() && !self.has_vulkan_memory_model()
     }
 
     /// A new one.
@@ -123,6 +152,8 @@ impl Module {
             Ty::Matrix(matrix) => return self.matrix_type(matrix),
             Ty::Void => (Op::TypeVoid, Vec::new()),
             Ty::Bool => (Op::TypeBool, Vec::new()),
+            Ty::Int(64) if self.has_pairs() => return self.ty(Ty::Words(2)),
+            Ty::SignedWord => (Op::TypeInt, vec![literal(32), literal(1)]),
             Ty::Int(bits) => (Op::TypeInt, vec![literal(bits), literal(0)]),
             Ty::Float(bits) => (Op::TypeFloat, vec![literal(bits)]),
             Ty::Words(count) => (Op::TypeVector, vec![Operand::IdRef(self.ty(WORD)), literal(count)]),
@@ -147,13 +178,18 @@ impl Module {
             Ty::Matrix(matrix) => return self.matrix_constant(matrix, bits),
             // The IR has no such constant but zero.
             Ty::Words(_) => (Op::ConstantNull, Vec::new()),
+            Ty::Int(64) if self.has_pairs() => {
+                (Op::ConstantComposite, ids([bits, bits >> 32].map(|word| self.constant(WORD, word))))
+            }
             Ty::Int(64) | Ty::Float(64) => (Op::Constant, vec![Operand::LiteralBit64(bits)]),
             Ty::FloatPair(width) => {
                 let lanes = [bits, bits >> width].map(|lane| self.constant(Ty::Float(width), lane));
                 (Op::ConstantComposite, ids(lanes))
             }
             Ty::Float(16) => (Op::Constant, vec![Operand::LiteralBit32((bits as u16).into())]),
-            Ty::Int(_) | Ty::Float(_) => (Op::Constant, vec![Operand::LiteralBit32(bits as u32)]),
+            Ty::Int(_) | Ty::SignedWord | Ty::Float(_) => {
+                (Op::Constant, vec![Operand::LiteralBit32(bits as u32)])
+            }
             Ty::Void => unreachable!("a constant has a value"),
         };
         let ty = self.ty(ty);
@@ -168,7 +204,7 @@ impl Module {
         let pointer = self.pointer(class, ty);
         let id = self.define(Op::Variable, Some(pointer), vec![class.into()]);
         self.name(id, name);
-        self.variables.push(id);
+        self.variables.push((id, class));
         id
     }
 
@@ -227,10 +263,13 @@ impl Module {
             }
         }
         let mut operands = vec![spv::ExecutionModel::GLCompute.into(), Operand::IdRef(main), name.into()];
-        operands.extend(ids(self.variables));
+        // Before SPIR-V 1.4, an entry point lists only its inputs.
+        let is_old = self.is_for_vulkan_1_1();
+        let listed = self.variables.iter().filter(|&&(_, class)| !is_old || class == StorageClass::Input);
+        operands.extend(ids(listed.map(|&(id, _)| id)));
         self.parts.entry_points.push(Instruction::new(Op::EntryPoint, None, None, operands));
         let mut header = dr::ModuleHeader::new(self.last_id + 1);
-        header.set_version(1, 5);
+        header.set_version(1, if is_old { 3 } else { 5 });
         self.parts.header = Some(header);
         self.parts.assemble()
     }

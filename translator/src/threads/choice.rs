@@ -52,6 +52,10 @@ impl Circumstances {
         }
     }
 
+    pub fn with_scheduling(&self) -> Circumstances {
+        Circumstances { wanted: Some(ThreadForm::Scheduled), ..*self }
+    }
+
     pub fn wants_scheduling(&self) -> bool {
         self.wanted == Some(ThreadForm::Scheduled)
     }

@@ -10,7 +10,7 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use super::claims::Claim;
 use super::{PAGE, Region, gap};
 use crate::error::{During, Error, Result};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, lock};
 
 /// Whose memory it is. Kernels can reach all.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,14 +165,21 @@ impl Block {
                 gpu.memory_objects
             )));
         }
-        let usage = vk::BufferUsageFlags::TRANSFER_SRC
+        let mut usage = vk::BufferUsageFlags::TRANSFER_SRC
             | vk::BufferUsageFlags::TRANSFER_DST
-            | vk::BufferUsageFlags::STORAGE_BUFFER
-            | vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
-        // SAFETY: the size is neither zero nor too large, and device addresses are enabled.
+            | vk::BufferUsageFlags::STORAGE_BUFFER;
+        if !gpu.binds_memory() {
+            usage |= vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS;
+        }
+        // SAFETY: the size is neither zero nor too large, and device addresses are enabled if they are used.
         let buffer = unsafe { gpu.device.create_buffer(&description.usage(usage), None) };
         block.region.buffer = buffer.during("vkCreateBuffer")?;
         Ok(block)
+    }
+
+    /// All of its buffer, for a device that binds memory. There no block is imported, and each starts at offset zero.
+    pub fn descriptor(&self) -> vk::DescriptorBufferInfo {
+        vk::DescriptorBufferInfo { buffer: self.region.buffer, offset: 0, range: self.region.bytes }
     }
 
     fn requirements(&self) -> vk::MemoryRequirements {
@@ -183,12 +190,19 @@ impl Block {
     /// Takes over memory that meets the buffer's requirements.
     fn bind(&mut self, memory: vk::DeviceMemory) -> Result<()> {
         self.memory = memory;
-        let query = vk::BufferDeviceAddressInfo::default().buffer(self.region.buffer);
-        // SAFETY: the buffer has no memory yet, and both allow device addresses.
-        unsafe {
-            self.gpu.device.bind_buffer_memory(self.region.buffer, memory, 0).during("vkBindBufferMemory")?;
-            self.region.address = self.gpu.device.get_buffer_device_address(&query);
+        // SAFETY: the buffer has no memory yet.
+        unsafe { self.gpu.device.bind_buffer_memory(self.region.buffer, memory, 0) }
+            .during("vkBindBufferMemory")?;
+        if let Some(taken) = &self.gpu.high_words {
+            let mut taken = lock(taken);
+            let free = (1..=u16::MAX).find(|&high_word| taken.insert(high_word));
+            let free = free.ok_or_else(|| Error::OutOfMemory("no high word is left for them".to_owned()))?;
+            self.region.address = u64::from(free) << 32;
+            return Ok(());
         }
+        let query = vk::BufferDeviceAddressInfo::default().buffer(self.region.buffer);
+        // SAFETY: the buffer and its memory allow device addresses.
+        self.region.address = unsafe { self.gpu.device.get_buffer_device_address(&query) };
         // lavapipe 26 reports success where `mmap` has failed, and hands out that call's -1 as the address.
         if self.region.address.checked_add(self.region.bytes).is_none() {
             return Err(Error::OutOfMemory("the driver has no address space left for them".to_owned()));
@@ -201,6 +215,9 @@ impl Drop for Block {
     fn drop(&mut self) {
         // The driver may hand the addresses out again at once.
         self.claim = None;
+        if let Some(taken) = &self.gpu.high_words {
+            lock(taken).remove(&self.region.high_word());
+        }
         // SAFETY: the device is done with both, as the owner has seen to. Freeing unmaps, and null handles are ignored.
         unsafe {
             self.gpu.device.destroy_buffer(self.region.buffer, None);
@@ -221,8 +238,10 @@ fn allocate(
         let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let mut description = vk::MemoryAllocateInfo::default()
             .allocation_size(requirements.size)
-            .memory_type_index(index as u32)
-            .push_next(&mut flags);
+            .memory_type_index(index as u32);
+        if !gpu.binds_memory() {
+            description = description.push_next(&mut flags);
+        }
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_ALLOCATION);
         if let Some(pointer) = imported {
             import.p_host_pointer = pointer;

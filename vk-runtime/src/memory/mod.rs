@@ -40,6 +40,11 @@ impl Region {
         }
     }
 
+    /// What names its buffer on a device that binds memory.
+    pub fn high_word(self) -> u16 {
+        (self.address >> 32) as u16
+    }
+
     pub fn host_pointer(self) -> Option<*mut u8> {
         self.host_address.map(std::ptr::with_exposed_provenance_mut)
     }

@@ -27,7 +27,7 @@ pub struct Allocator {
 /// Everything in it goes by device addresses.
 #[derive(Default)]
 struct Pool {
-    blocks: BTreeMap<u64, Block>,
+    blocks: BTreeMap<u64, Arc<Block>>,
     free: FreeList,
     /// The block that last fell empty. It is kept, so that allocating and freeing by turns needs no new one.
     spare: Option<Range<u64>>,
@@ -65,7 +65,7 @@ impl Allocator {
                 })?;
                 let pool = &mut pools[location as usize];
                 let range = addresses(block.region);
-                pool.blocks.insert(range.start, block);
+                pool.blocks.insert(range.start, Arc::new(block));
                 pool.free.take_from(range, bytes, align)
             }
         };
@@ -74,15 +74,34 @@ impl Allocator {
         Ok(Allocation { allocator: self.clone(), location, region })
     }
 
+    /// The block that has an address's high word, on a device that binds memory.
+    pub fn block_of(&self, address: u64) -> Option<Arc<Block>> {
+        lock(&self.pools).iter().find_map(|pool| pool.blocks.get(&(address >> 32 << 32)).cloned())
+    }
+
+    /// The blocks that hold any of the program's memory.
+    pub fn blocks_in_use(&self) -> Vec<Arc<Block>> {
+        let pools = lock(&self.pools);
+        let of_pool = |location: Location| {
+            let pool = &pools[location as usize];
+            pool.blocks.values().filter(|block| !pool.free.has(&addresses(block.region))).cloned()
+        };
+        of_pool(Location::Device).chain(of_pool(Location::Host)).collect()
+    }
+
     fn new_block(&self, pools: &mut [Pool; 3], location: Location, least: u64) -> Result<Block> {
         let limit = self.gpu.buffer_bytes;
         if least > limit {
-            return Err(Error::OutOfMemory(format!("the device's limit for one buffer is {limit}")));
+            let name = if self.gpu.binds_memory() { ", by `maxStorageBufferRange`" } else { "" };
+            return Err(Error::OutOfMemory(format!("the device's limit for one buffer is {limit}{name}")));
         }
         // Locations may share a heap.
         pools.iter_mut().for_each(Pool::release_spare);
         let pool_bytes = pools[location as usize].blocks.values().map(|block| block.region.bytes).sum();
-        let mut sizes = block_sizes(least, pool_bytes, limit).peekable();
+        // A kernel can bind only a few blocks, so each is as large as may be.
+        let is_scarce = self.gpu.binds_memory() && location == Location::Device;
+        let mut sizes =
+            block_sizes(least, if is_scarce { FULL_BLOCK_BYTES } else { pool_bytes }, limit).peekable();
         loop {
             let bytes = sizes.next().expect("there is a size, and the last one returns");
             match Block::new(&self.gpu, location, bytes) {

@@ -6,6 +6,7 @@ use ptxvk_translator::description::Description;
 use ptxvk_translator::printing;
 
 use super::Stream;
+use crate::bound;
 use crate::buffer::Buffer;
 use crate::context::Context;
 use crate::error::{Error, Result};
@@ -143,7 +144,7 @@ impl Stream {
         let scratch_bytes = shape.scratch_bytes(variant.scratch_bytes(shape));
         let scratch = (scratch_bytes > 0).then(|| workspace().scratch(&timeline.context, scratch_bytes));
         let log = variant.prints.then(|| workspace().log(&timeline.context, kernel.resources.log_words));
-        let launch = Launch {
+        let mut launch = Launch {
             pace: kernel.paces.of(shape, &variant.description.parameters, &parameters),
             data_address: kernel.variables.memory.address(),
             arena_address: kernel.variables.memory.arena_address().unwrap_or(0),
@@ -154,7 +155,11 @@ impl Stream {
             pipeline,
             shape,
             parameters,
+            slots: Vec::new(),
         };
+        if let Some(bindings) = &launch.variant.description.bindings {
+            launch.slots = bound::slots(&launch, bindings, &timeline.context.allocator)?;
+        }
         timeline.push(Work::Launch(Arc::new(launch))).map(drop)
     }
 

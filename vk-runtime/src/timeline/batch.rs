@@ -11,11 +11,14 @@ use ptxvk_translator::fault::{self, Fault};
 
 use super::backlog::{BATCH_STAGING_BYTES, Plan, Step};
 use super::work::{Launch, Staged};
+use crate::bound::spare_high_words;
+use crate::descriptors::{Sets, record_binding};
 use crate::error::{During, Error, Result};
 use crate::gpu::{Gpu, lock};
-use crate::memory::{ALIGN, Allocation, Allocator, Location};
+use crate::memory::{ALIGN, Allocation, Allocator, Block, Location};
 use crate::pipeline::record_dispatch;
 use crate::queues::Lease;
+use crate::variant::Variant;
 
 /// The last command of a batch sets the word at this offset of its staging memory. Vulkan lets a wait succeed on a
 /// lost device.
@@ -61,6 +64,9 @@ pub struct Batch {
     fence: vk::Fence,
     queries: vk::QueryPool,
     staging: Allocation,
+    /// The block that this is in, on a device that binds memory.
+    staging_block: Option<Arc<Block>>,
+    sets: Sets,
     is_timed: bool,
     /// Of the dispatches that can fail.
     fault_records: Vec<FaultRecord>,
@@ -80,13 +86,16 @@ pub struct Timestamps {
 
 impl Batch {
     fn new(gpu: &Arc<Gpu>, allocator: &Arc<Allocator>) -> Result<Batch> {
+        let staging = allocator.allocate(Location::Staging, STAGING_BYTES as u64, ALIGN)?;
         let mut batch = Batch {
             gpu: gpu.clone(),
             pool: vk::CommandPool::null(),
             commands: vk::CommandBuffer::null(),
             fence: vk::Fence::null(),
             queries: vk::QueryPool::null(),
-            staging: allocator.allocate(Location::Staging, STAGING_BYTES as u64, ALIGN)?,
+            staging_block: allocator.block_of(staging.region().address).filter(|_| gpu.binds_memory()),
+            staging,
+            sets: Sets::new(gpu),
             is_timed: false,
             fault_records: Vec::new(),
         };
@@ -123,6 +132,7 @@ impl Batch {
 
     fn begin(&mut self) -> Result<()> {
         self.fault_records.clear();
+        self.sets.reset()?;
         self.staging.mapped()[RECEIPT..STAGING_BYTES].fill(0);
         let device = &self.gpu.device;
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
@@ -149,7 +159,8 @@ impl Batch {
         for (index, step) in plan.steps.iter().enumerate() {
             match step {
                 Step::Dispatch(launch, part) => {
-                    let staged = self.stage(launch, staging_offset, index);
+                    let mut staged = self.stage(launch, staging_offset, index);
+                    self.bind(launch, &mut staged)?;
                     staging_offset += launch.staging_bytes();
                     let workgroups = launch.push_constants(*part, &staged, &mut push)?;
                     let pipeline = launch.pipeline()?;
@@ -177,7 +188,23 @@ impl Batch {
             self.fault_records.push(FaultRecord { offset: record, step });
         }
         let start = self.staging.region().address;
-        Staged { parameters: start + offset as u64, fault: start + record as u64 }
+        Staged { parameters: start + offset as u64, fault: start + record as u64, spare_high_words: 0 }
+    }
+
+    /// Binds a dispatch's storage buffers, if it has any.
+    fn bind(&mut self, launch: &Launch, staged: &mut Staged) -> Result<()> {
+        let Variant { set_layout: Some(set_layout), description, shader, .. } = &*launch.variant else {
+            return Ok(());
+        };
+        let (Some(bindings), Some(staging)) = (&description.bindings, &self.staging_block) else {
+            return Ok(());
+        };
+        staged.spare_high_words = spare_high_words(&launch.slots[bindings.direct.len()..], staging);
+        let buffers: Vec<_> = launch.slots.iter().map(|slot| slot.or(staging).descriptor()).collect();
+        let set = self.sets.add(set_layout, &buffers)?;
+        // SAFETY: the commands are being recorded, and the set lasts until the batch is begun again.
+        unsafe { record_binding(&self.gpu.device, self.commands, shader.layout, set) };
+        Ok(())
     }
 
     fn end(&mut self) -> Result<()> {

@@ -23,4 +23,4 @@ mod work;
 
 pub use state::{Outcome, Timeline};
 pub use thread::Owner;
-pub use work::{Command, Launch, Parameters, Work};
+pub use work::{Command, Launch, Parameters, Staged, Work};

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::progress::Point;
 use crate::adapter::Limits;
+use crate::bound::Slot;
 use crate::error::{Error, Result};
 use crate::memory::{ALIGN, Allocation, Region};
 use crate::pacing::Pace;
@@ -78,12 +79,16 @@ pub struct Launch {
     pub heap: Option<Region>,
     pub scratch: Option<Arc<Allocation>>,
     pub log: Option<Arc<Allocation>>,
+    /// What each of its bindings holds.
+    pub slots: Vec<Slot>,
 }
 
-/// The device addresses of what a batch lends to a dispatch.
+/// The launch values that depend on the batch: the device addresses of what it lends to a dispatch.
+#[derive(Default)]
 pub struct Staged {
     pub parameters: u64,
     pub fault: u64,
+    pub spare_high_words: u64,
 }
 
 impl Launch {
@@ -120,38 +125,42 @@ impl Launch {
         // A block's id is the sum of the two. The driver's base leaves a small grid its own translation.
         let base = if self.variant.small_grid { part.first } else { [0; 3] };
         let first = if self.variant.small_grid { [0; 3] } else { part.first };
-        let address =
-            |memory: &Option<Arc<Allocation>>| memory.as_ref().map_or(0, |one| one.region().address);
-        let per_workgroup = self.variant.description.clusters.per_workgroup();
-        let grid = |axis: usize| u64::from(self.shape.grid[axis] * per_workgroup[axis]);
         for constant in &layout.values {
-            let value = match constant.value {
-                LaunchValue::DataAddress => self.data_address,
-                LaunchValue::ArenaAddress => self.arena_address,
-                LaunchValue::ParameterAddress => staged.parameters,
-                LaunchValue::TableAddress => {
-                    self.variant.tables.as_ref().map_or(0, |tables| tables.address())
-                }
-                LaunchValue::ScratchAddress => address(&self.scratch),
-                LaunchValue::LogAddress => address(&self.log),
-                LaunchValue::FaultAddress => staged.fault,
-                LaunchValue::GridX => grid(0),
-                LaunchValue::GridY => grid(1),
-                LaunchValue::GridZ => grid(2),
-                LaunchValue::FirstBlockX => first[0].into(),
-                LaunchValue::FirstBlockY => first[1].into(),
-                LaunchValue::FirstBlockZ => first[2].into(),
-                LaunchValue::Zero => 0,
-                LaunchValue::HeapAddress => self.heap.map_or(0, |heap| heap.address),
-                LaunchValue::HeapUnits => self.heap.map_or(0, |heap| heap::units(heap.bytes).into()),
-                LaunchValue::LogWords => {
-                    self.log.as_ref().map_or(0, |log| log.region().bytes / size_of::<u32>() as u64)
-                }
-                other => return Err(Error::Unsupported(format!("this runtime cannot supply {other:?}"))),
-            };
+            let value = self.value(constant.value, first, staged)?;
             let size = constant.value.bytes() as usize;
             push[constant.offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
         }
         Ok(Part { first: base, ..part })
+    }
+
+    /// For the dispatch that starts at the block `first`.
+    pub fn value(&self, value: LaunchValue, first: [u32; 3], staged: &Staged) -> Result<u64> {
+        let address =
+            |memory: &Option<Arc<Allocation>>| memory.as_ref().map_or(0, |one| one.region().address);
+        let per_workgroup = self.variant.description.clusters.per_workgroup();
+        let grid = |axis: usize| u64::from(self.shape.grid[axis] * per_workgroup[axis]);
+        Ok(match value {
+            LaunchValue::DataAddress => self.data_address,
+            LaunchValue::ArenaAddress => self.arena_address,
+            LaunchValue::ParameterAddress => staged.parameters,
+            LaunchValue::TableAddress => self.variant.tables.as_ref().map_or(0, |tables| tables.address()),
+            LaunchValue::ScratchAddress => address(&self.scratch),
+            LaunchValue::LogAddress => address(&self.log),
+            LaunchValue::FaultAddress => staged.fault,
+            LaunchValue::GridX => grid(0),
+            LaunchValue::GridY => grid(1),
+            LaunchValue::GridZ => grid(2),
+            LaunchValue::FirstBlockX => first[0].into(),
+            LaunchValue::FirstBlockY => first[1].into(),
+            LaunchValue::FirstBlockZ => first[2].into(),
+            LaunchValue::Zero => 0,
+            LaunchValue::HeapAddress => self.heap.map_or(0, |heap| heap.address),
+            LaunchValue::HeapUnits => self.heap.map_or(0, |heap| heap::units(heap.bytes).into()),
+            LaunchValue::LogWords => {
+                self.log.as_ref().map_or(0, |log| log.region().bytes / size_of::<u32>() as u64)
+            }
+            LaunchValue::SpareHighWords => staged.spare_high_words,
+            other => return Err(Error::Unsupported(format!("this runtime cannot supply {other:?}"))),
+        })
     }
 }

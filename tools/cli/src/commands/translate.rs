@@ -5,14 +5,14 @@ use std::path::Path;
 
 use ptxvk_launch_file::{input, names, parallel};
 use ptxvk_translator::description::Description;
-use ptxvk_translator::{Error, Module, Options};
+use ptxvk_translator::{Error, Feature, Module, Options};
 use serde_json::{Value, json};
 
 use super::chosen::{chosen_kernels, report_errors};
 use crate::args::{Common, Emit, Translate};
-use crate::device;
 use crate::files::Outputs;
 use crate::report::{Report, Result};
+use crate::{device, wgsl};
 
 pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Result<()> {
     let name = input::display(&args.input);
@@ -31,12 +31,23 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
         .into());
     }
     if args.output == Path::new("-") && (args.emit == Emit::Binary || common.json) {
-        return Err("`-o -` is for `--emit spvasm` and `--emit ir`, without `--json`".to_owned().into());
+        return Err("`-o -` is for `--emit spvasm`, `wgsl` and `ir`, without `--json`".to_owned().into());
     }
 
     let mut options = device::translation_options(common)?;
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
     options.cluster = args.cluster;
+    if args.emit == Emit::Wgsl && !Feature::ALL.iter().all(|feature| options.target.lacks.contains(feature)) {
+        return Err("`--emit wgsl` needs `--target minimal`".to_owned().into());
+    }
+    if let Some(count) = args.storage_buffers {
+        options.target.storage_buffers = Some(count);
+        if !options.target.binds_memory() || options.target.most_storage_buffers() != count {
+            return Err("`--storage-buffers` takes at least 4, and a target such as `minimal`"
+                .to_owned()
+                .into());
+        }
+    }
 
     let results =
         parallel::map(&kernels, |&(module, kernel)| translate_kernel(module, kernel, &options, args.emit));
@@ -44,9 +55,10 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     let mut failed = Vec::new();
     for (index, (&(module, kernel), result)) in kernels.iter().zip(results).enumerate() {
         match result {
-            Ok((description, contents)) => {
+            Ok((description, Ok(contents))) => {
                 translations.push(Translation { module, index, description, contents })
             }
+            Ok((_, Err(why))) => report.fail(format!("`{kernel}` cannot be written as WGSL: {why}").into()),
             Err(error) => failed.push(((module, kernel), error)),
         }
     }
@@ -102,7 +114,7 @@ fn warn_of_missing_features(
 fn names_a_file(output: &Path) -> bool {
     output
         .extension()
-        .is_some_and(|extension| ["spv", "spvasm", "ir"].iter().any(|known| extension == *known))
+        .is_some_and(|extension| ["spv", "spvasm", "wgsl", "ir"].iter().any(|known| extension == *known))
         && !output.is_dir()
 }
 
@@ -117,13 +129,13 @@ fn file_stem(kernel: &str, index: usize, is_taken: bool) -> String {
     }
 }
 
-/// Its description, and the contents of its file.
+/// Its description, and the contents of its file or why it cannot have that format.
 fn translate_kernel(
     module: &Module,
     name: &str,
     options: &Options,
     emit: Emit,
-) -> Result<(Description, Vec<u8>), Error> {
+) -> Result<(Description, Result<Vec<u8>, String>), Error> {
     let mut passes = String::new();
     let kernel = module.translate_traced(name, options, &mut |pass, ir| {
         if emit == Emit::Ir {
@@ -131,9 +143,10 @@ fn translate_kernel(
         }
     })?;
     let contents = match emit {
-        Emit::Binary => kernel.spirv.iter().flat_map(|word| word.to_le_bytes()).collect(),
-        Emit::Assembly => kernel.disassemble().unwrap_or_default().into_bytes(),
-        Emit::Ir => passes.into_bytes(),
+        Emit::Binary => Ok(kernel.spirv.iter().flat_map(|word| word.to_le_bytes()).collect()),
+        Emit::Assembly => Ok(kernel.disassemble().unwrap_or_default().into_bytes()),
+        Emit::Wgsl => wgsl::from_spirv(&kernel.spirv).map(String::into_bytes),
+        Emit::Ir => Ok(passes.into_bytes()),
     };
     Ok((kernel.description, contents))
 }

@@ -39,6 +39,8 @@ impl Vulkan {
         wishes.selector = selector.map(str::to_owned);
         wishes.low_arena_bytes = settings.low_memory.map_or(0, |low| low.bytes);
         wishes.distinct_addresses = settings.distinct_addresses;
+        wishes.does_without = settings.does_without.clone();
+        wishes.does_without.extend(settings.profile.iter().flat_map(|profile| &profile.lacks));
         let device = ptxvk_runtime::Device::open_with(&wishes)?;
         let options = settings.options(Some(device.target()));
 

@@ -13,6 +13,7 @@ Other measures:
   --instructions       machine instructions on real GPU compilers; it must come first, and has a --help of its own
   --executed           instructions executed on a simulated GPU; it must come first
   --cuda               times on NVIDIA's driver
+  --minimal            times under `fast` with the profile `minimal`, over those without it
   --costs              the costs of launching and of translating
   --python             what a launch from Python costs; it must come first
   --launch             the seconds of one empty launch from Rust, which --python is set against
@@ -32,6 +33,7 @@ pub enum Measure {
     Times,
     Executed,
     Cuda,
+    Minimal,
     Costs,
     Launch,
     Host,
@@ -58,6 +60,7 @@ impl Arguments {
             match word.as_str() {
                 "--executed" => parsed.measure = Measure::Executed,
                 "--cuda" => parsed.measure = Measure::Cuda,
+                "--minimal" => parsed.measure = Measure::Minimal,
                 "--costs" => parsed.measure = Measure::Costs,
                 "--launch" => parsed.measure = Measure::Launch,
                 "--host" => parsed.measure = Measure::Host,

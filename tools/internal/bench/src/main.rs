@@ -8,6 +8,7 @@ mod executed;
 mod first_launches;
 mod growth;
 mod host;
+mod minimal;
 mod scaling;
 mod sides;
 mod timing;
@@ -41,6 +42,7 @@ fn run(arguments: &Arguments) -> Result<()> {
         Measure::Growth => growth::run(&arguments.names),
         Measure::FirstLaunches => first_launches::run(&arguments.names),
         Measure::Cuda => cuda::run(&arguments.workloads()?, arguments.json),
+        Measure::Minimal => minimal::run(&arguments.workloads()?),
         Measure::Launch => costs::print_launch_seconds(),
         Measure::Host => host::run(),
         Measure::Costs => costs::run(&arguments.workloads()?),
@@ -49,8 +51,12 @@ fn run(arguments: &Arguments) -> Result<()> {
 
 /// The one that `PTXVK_DEVICE` names, with no cache.
 fn open_device() -> Result<Device> {
+    Ok(Device::open_with(&device_options())?)
+}
+
+fn device_options() -> DeviceOptions {
     let mut options = DeviceOptions::default();
     options.selector = std::env::var("PTXVK_DEVICE").ok();
     options.cache = None;
-    Ok(Device::open_with(&options)?)
+    options
 }

@@ -42,9 +42,14 @@ impl<'a> Uploaded<'a> {
     }
 
     pub fn translated(&self, math: Math) -> Result<Side> {
-        let Workload { name, ptx, unused_pointers, .. } = *self.workload;
         let mut options = self.device.options();
         options.math = math;
+        self.translated_with(options)
+    }
+
+    pub fn translated_with(&self, options: Options) -> Result<Side> {
+        let Workload { name, ptx, unused_pointers, .. } = *self.workload;
+        let math = options.math;
         if let Some(factors) = self.workload.cublas {
             return self.by_cublas(factors, options);
         }

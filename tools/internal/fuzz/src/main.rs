@@ -1,4 +1,5 @@
-//! Arguments: a folder, the first seed, and how many to try. `PTXVK_DEVICE` picks the device.
+//! Arguments: a folder, the first seed, and how many to try. `PTXVK_DEVICE` picks the device, and with
+//! `PTXVK_MINIMAL` set it does without all that `minimal` lacks.
 //!
 //! A failure is shrunk and written to `FOLDER/SEED`. Should the driver crash or hang, `FOLDER/last` is to blame.
 
@@ -6,6 +7,7 @@ use std::error::Error;
 use std::path::Path;
 
 use ptxvk_fuzz::Trial;
+use ptxvk_runtime::translator::Target;
 use ptxvk_runtime::{Device, DeviceOptions};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -14,6 +16,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let mut options = DeviceOptions::default();
     (options.selector, options.cache) = (std::env::var("PTXVK_DEVICE").ok(), None);
+    if std::env::var_os("PTXVK_MINIMAL").is_some() {
+        options.does_without = Target::minimal().lacks;
+    }
     let (mut device, folder, mut failures) = (Device::open_with(&options)?, Path::new(folder), 0);
     for seed in (first.parse()?..).take(count.parse()?) {
         let mut trial = Trial::new(seed, &device);

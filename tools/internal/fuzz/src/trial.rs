@@ -10,7 +10,7 @@ use ptxvk_reference::Interpreter;
 use ptxvk_reference::check::Kind;
 use ptxvk_reference::forms::Random;
 use ptxvk_runtime::translator::description::ThreadForm;
-use ptxvk_runtime::translator::{Capability, Module, Target};
+use ptxvk_runtime::translator::{Capability, Feature, Module, Target};
 use ptxvk_runtime::{Device, DeviceOptions, Shape};
 
 use crate::generator::generate;
@@ -66,7 +66,9 @@ impl Trial {
         let has_atomics64 =
             profile.is_none() && random.below(2) == 0 && device.target().capabilities.is_superset(&atomics64);
         let mut target = device.target().clone();
-        if let Some(profile) = profile.and_then(Target::profile) {
+        if let Some(mut profile) = profile.and_then(Target::profile) {
+            // The other features are settled when a device is opened.
+            profile.lacks.retain(|&feature| feature == Feature::Int64);
             target = target.restricted_to(&profile);
         }
         for capability in OPTIONAL {

@@ -2,7 +2,7 @@
 
 use crate::profile::FloatAtomics;
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Features {
     pub int8: bool,
     pub int16: bool,

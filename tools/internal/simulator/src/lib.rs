@@ -8,6 +8,7 @@
 //! | `api` | the functions that the loader calls |
 //! | `profile`, `settings` | which GPU it is, and how it behaves |
 //! | `memory`, `queue` | allocations, and the threads that execute commands |
+//! | `descriptors` | the ranges of buffers that a dispatch has bound |
 //! | `holds` | how a test holds up a compilation or a queue |
 //! | `program` | SPIR-V, decoded |
 //! | `machine` | workgroups, subgroups and their control flow |
@@ -16,6 +17,7 @@
 
 mod api;
 mod arithmetic;
+mod descriptors;
 mod features;
 mod holds;
 mod machine;

@@ -119,13 +119,18 @@ impl Binding {
             .filter(|offset| offset.checked_add(count).is_some_and(|end| end <= self.size))
     }
 
-    /// Where some of its bytes are on the host.
-    pub fn bytes(&self, offset: u64, count: u64) -> Result<*mut u8> {
+    pub fn check_alive(&self) -> Result {
         if self.is_destroyed.load(Relaxed) || self.allocation.is_freed.load(Relaxed) {
             return fault(format_args!(
                 "a buffer was destroyed, or its memory freed, before the device was done with it"
             ));
         }
+        Ok(())
+    }
+
+    /// Where some of its bytes are on the host.
+    pub fn bytes(&self, offset: u64, count: u64) -> Result<*mut u8> {
+        self.check_alive()?;
         if offset.checked_add(count).is_none_or(|end| end > self.size) {
             return fault(format_args!("{count} bytes at {offset} are outside a buffer of {}", self.size));
         }
@@ -145,7 +150,7 @@ struct State {
     next_address: u64,
     allocations: u32,
     heap_usage: [u64; vk::MAX_MEMORY_HEAPS],
-    /// Those that shaders can reach, by address.
+    /// Those that shaders can reach by their device addresses.
     buffers: BTreeMap<u64, Arc<Binding>>,
 }
 

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
+use crate::descriptors::Descriptors;
 use crate::holds::hold;
 use crate::lock;
 use crate::machine::{Dispatch, GlobalMemory, Machine};
@@ -41,6 +42,8 @@ pub type Queries = Mutex<Vec<Option<u64>>>;
 pub enum Command {
     Dispatch {
         pipeline: Arc<Pipeline>,
+        /// Only if the pipeline uses any.
+        descriptors: Option<Arc<Descriptors>>,
         push_constants: Vec<u8>,
         base: [u32; 3],
         count: [u32; 3],
@@ -209,11 +212,12 @@ impl Executor {
         for command in commands {
             let mut copied = 0;
             match command {
-                Command::Dispatch { pipeline, push_constants, base, count } => {
+                Command::Dispatch { pipeline, descriptors, push_constants, base, count } => {
                     let (program, width) = (&pipeline.program, pipeline.subgroup_size);
                     machine.run(&Dispatch {
                         program,
                         width,
+                        descriptors: descriptors.as_deref(),
                         push_constants: &push_constants,
                         base,
                         count,

@@ -41,6 +41,7 @@ struct Profile {
 pub fn named(name: &str) -> Option<Target> {
     let profile = match name {
         "portable" => return Some(Target::portable()),
+        "minimal" => return Some(Target::minimal()),
 
         // Each of these stands for several drivers and generations of chips.
         "nvidia" => Profile {
@@ -163,5 +164,6 @@ pub fn named(name: &str) -> Option<Target> {
         push_constant_bytes: profile.push_constant_bytes,
         shared_bytes: profile.shared_kib << 10,
         subgroup_size: profile.subgroup_size,
+        ..Target::portable()
     })
 }

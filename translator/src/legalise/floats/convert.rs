@@ -130,7 +130,8 @@ impl Legaliser<'_, '_> {
         }
         let is_exact = is_word && float.format == F64;
         // Drivers that emulate 64-bit integers may round twice.
-        let rounds_rightly = float.rounding == Rounding::Nearest && (is_word || self.is_fast);
+        let rounds_rightly =
+            float.rounding == Rounding::Nearest && (is_word || (self.is_fast && !self.needs.has_pairs()));
         if (is_exact || rounds_rightly) && self.is_native(float.format) {
             return self.native(b, float, &[x]);
         }

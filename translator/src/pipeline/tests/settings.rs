@@ -11,7 +11,9 @@ use crate::passes::{
 };
 use crate::pipeline::pass::Pass;
 use crate::target::Needs;
+use crate::threads::choice::Threads;
 use crate::threads::early_exit::{self, Group};
+use crate::threads::folded::{self, Folding};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::reductions::{self, Reductions};
 use crate::threads::{
@@ -142,6 +144,10 @@ impl Settings {
             Pass::AtomicPolls => pauses::poll_atomically(f, &pauses::polling_loops(f)),
             Pass::LoopPauses => pauses::pause_at_back_edges(f, &pauses::polling_loops(f)),
             Pass::Schedule => scheduled::schedule(f, warp_size),
+            Pass::Fold => {
+                let folding = Folding::new(f, &Threads::scheduled(""), threads, target);
+                folded::fold(f, folding.expect("the block is too large for the target"))?
+            }
 
             Pass::TopTests => top_tests::move_tests_to_top(f, target),
             Pass::Faults => legalise::report_faults(f),
@@ -153,10 +159,16 @@ impl Settings {
             Pass::Joins => legalise::join_words(f, target),
             Pass::Workarounds => legalise::work_around_drivers(f, target, target.subgroup_size.is_some()),
             Pass::PushConstants => {
-                let layout = legalise::push_constants(f, parameter_bytes, target);
+                let layout = legalise::push_constants(f, parameter_bytes, target.push_constant_bytes);
                 let values = layout.values.iter().map(|one| format!(", {:?} at {}", one.value, one.offset));
                 results.notes.push(format!("pushes {} bytes{}", layout.bytes, values.collect::<String>()));
             }
+            Pass::Bindings => {
+                let bindings = legalise::bind_memory(f, true, &mut needs);
+                results.notes.push(serde_json::json!(bindings).to_string());
+            }
+            Pass::Pairs => legalise::split_into_pairs(f, &mut needs),
+            Pass::HiddenOperands => legalise::hide_operands(f, target),
             Pass::Structure => {
                 let structure = structure::structure(f);
                 let merges =

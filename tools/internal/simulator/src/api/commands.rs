@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use ash::vk;
 
 use super::handle::Object;
+use super::pipeline::{Layout, Pipeline};
 use super::slice;
+use crate::descriptors::Descriptors;
 use crate::lock;
 use crate::profile::Profile;
 use crate::queue::{Command, Signal};
-use crate::stop::{require, unknown};
+use crate::stop::{require, stop, unknown};
 
 pub struct Pool(Mutex<Vec<vk::CommandBuffer>>);
 
@@ -20,7 +22,14 @@ pub struct Recording {
     /// Set when its last submission has ended.
     pub done: Option<Arc<Signal>>,
     pipeline: vk::Pipeline,
+    set: Option<BoundSet>,
     push_constants: Vec<u8>,
+}
+
+struct BoundSet {
+    /// The pipeline layout that it was bound with.
+    layout: Layout,
+    descriptors: Arc<Descriptors>,
 }
 
 impl Recording {
@@ -29,8 +38,29 @@ impl Recording {
         require(is_idle, "a command buffer is reset or destroyed while it is pending");
         self.commands.clear();
         self.pipeline = vk::Pipeline::null();
+        self.set = None;
         // Push constants are undefined until they are written.
         fastrand::Rng::with_seed(0).fill(&mut self.push_constants);
+    }
+
+    /// The bound descriptors, if a pipeline uses any.
+    fn descriptors_for(&self, pipeline: &Pipeline) -> Option<Arc<Descriptors>> {
+        let used = &pipeline.compiled.program.bindings;
+        if used.is_empty() {
+            return None;
+        }
+        let Some(set) = &self.set else { stop("invalid use of Vulkan: a dispatch has no descriptor set") };
+        require(
+            set.layout == pipeline.layout,
+            "a descriptor set was bound with a layout that is not compatible with the pipeline's",
+        );
+        for &binding in used {
+            require(
+                set.descriptors.get(binding).is_some(),
+                format_args!("a dispatch uses binding {binding}, which has not been written"),
+            );
+        }
+        Some(set.descriptors.clone())
     }
 }
 
@@ -80,6 +110,7 @@ pub unsafe extern "system" fn allocate(
             commands: Vec::new(),
             done: None,
             pipeline: vk::Pipeline::null(),
+            set: None,
             push_constants: vec![0; profile.push_constant_bytes as usize],
         }));
         lock(&description.command_pool.get().0).push(buffer);
@@ -106,6 +137,29 @@ pub unsafe extern "system" fn bind_pipeline(
     pipeline: vk::Pipeline,
 ) {
     recording(buffer).pipeline = pipeline;
+}
+
+pub unsafe extern "system" fn bind_descriptor_sets(
+    buffer: vk::CommandBuffer,
+    point: vk::PipelineBindPoint,
+    layout: vk::PipelineLayout,
+    first: u32,
+    count: u32,
+    sets: *const vk::DescriptorSet,
+    dynamic_offsets: u32,
+    _: *const u32,
+) {
+    if point != vk::PipelineBindPoint::COMPUTE {
+        unknown(format_args!("a descriptor set for {point:?}"));
+    }
+    require(first == 0 && count == 1, "descriptor sets are bound that their layout does not have");
+    require(dynamic_offsets == 0, "dynamic offsets are given, and no descriptor takes one");
+    require(*sets != vk::DescriptorSet::null(), "a null descriptor set is bound");
+    let layout = layout.get().clone();
+    let set = (*sets).get();
+    require(layout.set.as_ref() == Some(&set.layout), "a descriptor set is bound with another set's layout");
+    let descriptors = lock(&set.descriptors).clone();
+    recording(buffer).set = Some(BoundSet { layout, descriptors });
 }
 
 pub unsafe extern "system" fn push_constants(
@@ -142,8 +196,10 @@ pub unsafe extern "system" fn dispatch_base(
     let fits = |axis: usize| base[axis].checked_add(count[axis]).is_some_and(|end| end <= limits[axis]);
     require((0..3).all(fits), "a dispatch exceeds maxComputeWorkGroupCount");
     let push_constants = recording.push_constants[..pipeline.compiled.program.push_constant_bytes].to_vec();
+    let descriptors = recording.descriptors_for(pipeline);
     recording.commands.push(Command::Dispatch {
         pipeline: pipeline.compiled.clone(),
+        descriptors,
         push_constants,
         base,
         count,

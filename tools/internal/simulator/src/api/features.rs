@@ -6,7 +6,7 @@ use ash::prelude::VkResult;
 use ash::{amd, arm, ext, khr, nv, vk};
 
 use super::handle::Object;
-use super::{chained, fill, slice};
+use super::{chained, fill, refuse_later_versions, slice};
 use crate::features::Features;
 use crate::profile::{Cores, FloatAtomics, Profile};
 use crate::stop::{require, unknown};
@@ -29,6 +29,9 @@ unsafe impl vk::TaggedStructure for ShaderFmaFeatures {
 }
 
 pub fn extension_names(profile: &Profile) -> Vec<&'static CStr> {
+    if profile.is_minimal {
+        return Vec::new();
+    }
     let extensions = [
         (ext::subgroup_size_control::NAME, true),
         (khr::maintenance4::NAME, true),
@@ -53,15 +56,19 @@ pub fn extension_names(profile: &Profile) -> Vec<&'static CStr> {
 }
 
 pub unsafe extern "system" fn offered(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures) {
+    let profile = physical.get().profile;
     *out = vk::PhysicalDeviceFeatures::default()
-        .shader_int16(true)
-        .shader_int64(true)
-        .shader_float64(physical.get().profile.float64);
+        .shader_int16(!profile.is_minimal)
+        .shader_int64(!profile.is_minimal)
+        .shader_float64(profile.float64);
 }
 
 pub unsafe extern "system" fn offered2(physical: vk::PhysicalDevice, out: *mut vk::PhysicalDeviceFeatures2) {
     offered(physical, &raw mut (*out).features);
     let (profile, chain) = (physical.get().profile, (*out).p_next);
+    if profile.is_minimal {
+        return refuse_later_versions(chain);
+    }
     offer_core(profile, chain);
     offer_extensions(profile, chain);
 }
@@ -133,6 +140,9 @@ unsafe fn offer_extensions(profile: &Profile, chain: *mut c_void) {
 
 /// What a device is to be created with, if the physical device has it all.
 pub unsafe fn enabled(profile: &Profile, description: &vk::DeviceCreateInfo) -> VkResult<Features> {
+    if profile.is_minimal {
+        refuse_later_versions(description.p_next);
+    }
     let names = slice(description.pp_enabled_extension_names, description.enabled_extension_count);
     let extensions: Vec<_> = names.iter().map(|&name| CStr::from_ptr(name)).collect();
     let offered = extension_names(profile);
@@ -141,6 +151,9 @@ pub unsafe fn enabled(profile: &Profile, description: &vk::DeviceCreateInfo) -> 
     }
     let mut features = requested(description);
     features.host_import = extensions.contains(&ext::external_memory_host::NAME);
+    if profile.is_minimal && features != Features::default() {
+        return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT);
+    }
     let (global, shared) = (features.global_float_atomics, features.shared_float_atomics);
     let floats = &profile.floats;
     let optional = [

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, Handle};
 
-use super::{commands, device, memory, pipeline};
+use super::{commands, descriptors, device, memory, pipeline};
 use crate::memory::Allocation;
 use crate::queue::{Queries, Signal};
 
@@ -58,6 +58,9 @@ objects! {
     Queue: crate::queue::Queue,
     DeviceMemory: Arc<Allocation>,
     Buffer: memory::Buffer,
+    DescriptorSetLayout: descriptors::SetLayout,
+    DescriptorPool: Mutex<descriptors::Pool>,
+    DescriptorSet: descriptors::Set,
     ShaderModule: Vec<u32>,
     PipelineLayout: pipeline::Layout,
     PipelineCache: (),

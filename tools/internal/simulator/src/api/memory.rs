@@ -10,8 +10,6 @@ use super::handle::Object;
 use crate::memory::{Binding, PAGE_BYTES};
 use crate::stop::{require, stop};
 
-pub const BUFFER_ALIGNMENT: u64 = 16;
-
 pub struct Buffer {
     size: u64,
     usage: vk::BufferUsageFlags,
@@ -28,6 +26,18 @@ impl Buffer {
     }
 }
 
+unsafe fn require_addresses(device: vk::Device, user: &str) {
+    require(
+        device.get().features.device_addresses,
+        format_args!("{user} needs bufferDeviceAddress, which is not enabled"),
+    );
+}
+
+/// Vulkan has a storage buffer's memory aligned as its descriptors must be.
+unsafe fn buffer_alignment(device: vk::Device) -> u64 {
+    device.get().settings.profile.descriptors.offset_alignment
+}
+
 pub unsafe extern "system" fn allocate(
     device: vk::Device,
     description: *const vk::MemoryAllocateInfo,
@@ -37,6 +47,9 @@ pub unsafe extern "system" fn allocate(
     let description = &*description;
     let flags = chained::<vk::MemoryAllocateFlagsInfo>(description.p_next).map(|extra| extra.flags);
     let has_address = flags.unwrap_or_default().contains(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    if has_address {
+        require_addresses(device, "the allocation flag DEVICE_ADDRESS");
+    }
     let imported = chained::<vk::ImportMemoryHostPointerInfoEXT>(description.p_next).map(|import| {
         check_host_pointer(device, import.handle_type, import.p_host_pointer);
         require(
@@ -129,6 +142,9 @@ pub unsafe extern "system" fn create_buffer(
         (1..=most).contains(&size),
         format_args!("a buffer has {size} bytes, and maxBufferSize is {most}"),
     );
+    if usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS) {
+        require_addresses(device, "the buffer usage SHADER_DEVICE_ADDRESS");
+    }
     let is_external = chained::<vk::ExternalMemoryBufferCreateInfo>((*description).p_next).is_some();
     vk::Buffer::deliver(Buffer { size, usage, is_external, binding: OnceLock::new() }, out)
 }
@@ -148,9 +164,10 @@ pub unsafe extern "system" fn requirements(
     buffer: vk::Buffer,
     out: *mut vk::MemoryRequirements,
 ) {
+    let alignment = buffer_alignment(device);
     *out = vk::MemoryRequirements {
-        size: buffer.get().size.next_multiple_of(BUFFER_ALIGNMENT),
-        alignment: BUFFER_ALIGNMENT,
+        size: buffer.get().size.next_multiple_of(alignment),
+        alignment,
         memory_type_bits: (1 << crate::memory::properties(&device.get().settings).memory_type_count) - 1,
     };
 }
@@ -171,7 +188,7 @@ pub unsafe extern "system" fn bind(
 ) -> vk::Result {
     let (buffer, allocation) = (buffer.get(), memory.get());
     let has_address = buffer.usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
-    require(offset.is_multiple_of(BUFFER_ALIGNMENT), "a buffer's memory is not aligned");
+    require(offset.is_multiple_of(buffer_alignment(device)), "a buffer's memory is not aligned");
     require(offset + buffer.size <= allocation.size, "a buffer does not fit its memory");
     require(buffer.is_external || !allocation.is_imported(), "a buffer was not created for imported memory");
     require(allocation.has_address || !has_address, "memory was allocated without a device address");
@@ -180,6 +197,10 @@ pub unsafe extern "system" fn bind(
     vk::Result::SUCCESS
 }
 
-pub unsafe extern "system" fn address(_: vk::Device, description: *const vk::BufferDeviceAddressInfo) -> u64 {
+pub unsafe extern "system" fn address(
+    device: vk::Device,
+    description: *const vk::BufferDeviceAddressInfo,
+) -> u64 {
+    require_addresses(device, "vkGetBufferDeviceAddress");
     (*description).buffer.get().bound(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS).address
 }

@@ -5,6 +5,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 mod commands;
+mod descriptors;
 mod device;
 mod features;
 mod handle;
@@ -104,6 +105,14 @@ fn known(name: &str) -> Option<Function> {
         PFN_vkBindBufferMemory: memory::bind,
         PFN_vkGetBufferDeviceAddress: memory::address,
 
+        PFN_vkCreateDescriptorSetLayout: descriptors::create_layout,
+        PFN_vkDestroyDescriptorSetLayout: handle::destroy::<vk::DescriptorSetLayout>,
+        PFN_vkCreateDescriptorPool: descriptors::create_pool,
+        PFN_vkResetDescriptorPool: descriptors::reset_pool,
+        PFN_vkDestroyDescriptorPool: descriptors::destroy_pool,
+        PFN_vkAllocateDescriptorSets: descriptors::allocate,
+        PFN_vkUpdateDescriptorSets: descriptors::update,
+
         PFN_vkCreateShaderModule: pipeline::create_shader,
         PFN_vkDestroyShaderModule: handle::destroy::<vk::ShaderModule>,
         PFN_vkCreatePipelineLayout: pipeline::create_layout,
@@ -121,6 +130,7 @@ fn known(name: &str) -> Option<Function> {
         PFN_vkBeginCommandBuffer: commands::begin,
         PFN_vkEndCommandBuffer: commands::end,
         PFN_vkCmdBindPipeline: commands::bind_pipeline,
+        PFN_vkCmdBindDescriptorSets: commands::bind_descriptor_sets,
         PFN_vkCmdPushConstants: commands::push_constants,
         PFN_vkCmdDispatch: commands::dispatch,
         PFN_vkCmdDispatchBase: commands::dispatch_base,
@@ -195,6 +205,28 @@ unsafe fn find<T: vk::TaggedStructure>(chain: *const c_void) -> *const T {
 /// A structure of the caller's, if a chain has it.
 unsafe fn chained<'a, T: vk::TaggedStructure>(chain: *const c_void) -> Option<&'a T> {
     find::<T>(chain).as_ref()
+}
+
+/// Stops if a chain for a Vulkan 1.1 device has a structure that gathers a version's features or properties. Those
+/// that are named after Vulkan 1.1 came with 1.2 too.
+unsafe fn refuse_later_versions(chain: *const c_void) {
+    use vk::StructureType as Type;
+    const LATER: [Type; 6] = [
+        Type::PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
+        Type::PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
+        Type::PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+        Type::PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES,
+        Type::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+        Type::PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES,
+    ];
+    let mut next = chain.cast::<vk::BaseInStructure>();
+    while let Some(link) = next.as_ref() {
+        crate::stop::require(
+            !LATER.contains(&link.s_type),
+            format_args!("a Vulkan 1.1 device is given the structure {:?}", link.s_type),
+        );
+        next = link.p_next;
+    }
 }
 
 /// Fills in a structure, if a chain has it.

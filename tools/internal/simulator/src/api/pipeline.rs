@@ -1,16 +1,18 @@
 //! Shader modules and compute pipelines.
 
 use std::ffi::{CStr, c_void};
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
 
+use super::descriptors::SetLayout;
 use super::device::Device;
 use super::handle::Object;
 use super::{chained, slice};
 use crate::holds::hold;
-use crate::profile::Profile;
+use crate::profile::{DescriptorLimits, Profile};
 use crate::program::{self, Program, Source};
 use crate::queue;
 use crate::stop::{require, unknown};
@@ -18,12 +20,17 @@ use crate::stop::{require, unknown};
 /// The most lanes that a subgroup is simulated with.
 const WIDEST: u32 = 64;
 
+/// Two that are equal are what Vulkan calls compatible for set 0, for which their push constants must agree too.
+#[derive(Clone, PartialEq)]
 pub struct Layout {
     pub push_constant_bytes: usize,
+    push_constant_ranges: Vec<(vk::ShaderStageFlags, Range<u32>)>,
+    pub set: Option<SetLayout>,
 }
 
 pub struct Pipeline {
     pub compiled: Arc<queue::Pipeline>,
+    pub layout: Layout,
     pub takes_base: bool,
 }
 
@@ -48,7 +55,36 @@ pub unsafe extern "system" fn create_layout(
         bytes <= device.get().settings.profile.push_constant_bytes,
         "a layout exceeds maxPushConstantsSize",
     );
-    vk::PipelineLayout::deliver(Layout { push_constant_bytes: bytes as usize }, out)
+    let sets = slice((*description).p_set_layouts, (*description).set_layout_count);
+    let span = |range: &vk::PushConstantRange| (range.stage_flags, range.offset..range.offset + range.size);
+    let layout = Layout {
+        push_constant_bytes: bytes as usize,
+        push_constant_ranges: ranges.iter().map(span).collect(),
+        set: only_set(sets, &device.get().settings.profile.descriptors),
+    };
+    vk::PipelineLayout::deliver(layout, out)
+}
+
+/// The set of a pipeline layout, if it has one.
+unsafe fn only_set(sets: &[vk::DescriptorSetLayout], limits: &DescriptorLimits) -> Option<SetLayout> {
+    require(sets.len() <= limits.sets as usize, "a layout exceeds maxBoundDescriptorSets");
+    if sets.len() > 1 {
+        unknown("a layout of several descriptor sets");
+    }
+    let set = sets.first()?.get();
+    let in_layout = set.stages.len();
+    let in_stage = set.stages.iter().filter(|stages| stages.contains(vk::ShaderStageFlags::COMPUTE)).count();
+    for (count, most, limit) in [
+        (in_stage, limits.buffers_per_stage, "maxPerStageDescriptorStorageBuffers"),
+        (in_stage, limits.resources_per_stage, "maxPerStageResources"),
+        (in_layout, limits.buffers_per_layout, "maxDescriptorSetStorageBuffers"),
+    ] {
+        require(
+            count <= most as usize,
+            format_args!("a layout has {count} storage buffers, and {limit} is {most}"),
+        );
+    }
+    Some(set.clone())
 }
 
 pub unsafe extern "system" fn create_cache(
@@ -100,14 +136,27 @@ unsafe fn compile(device: &Device, description: &vk::ComputePipelineCreateInfo) 
         "a workgroup's size is out of range",
     );
     require(
+        program.workgroup_size.iter().zip(profile.workgroup_size).all(|(&size, most)| size <= most),
+        "a workgroup exceeds maxComputeWorkGroupSize",
+    );
+    require(
         program.shared_bytes <= profile.shared_bytes as usize,
         "a shader exceeds maxComputeSharedMemorySize",
     );
-    let pushed = description.layout.get().push_constant_bytes;
+    let layout = description.layout.get().clone();
+    let pushed = layout.push_constant_bytes;
     require(program.push_constant_bytes <= pushed, "a shader's push constants exceed its layout's");
+    for &binding in &program.bindings {
+        let stages = layout.set.as_ref().and_then(|set| set.stages.get(binding as usize));
+        require(
+            stages.is_some_and(|stages| stages.contains(vk::ShaderStageFlags::COMPUTE)),
+            format_args!("a shader uses binding {binding}, which its layout does not give it"),
+        );
+    }
     let subgroup_size = subgroups.simulated_size(&program, profile);
     Pipeline {
         compiled: Arc::new(queue::Pipeline { program, subgroup_size }),
+        layout,
         takes_base: description.flags.contains(vk::PipelineCreateFlags::DISPATCH_BASE),
     }
 }

@@ -1,13 +1,13 @@
 //! What a physical device says of itself. Whatever is not set here reads as absent, or as zero.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 
 use ash::vk;
 
 use super::features::extension_names;
 use super::handle::Object;
-use super::{enumerate, fill};
-use crate::profile::{Cores, Floats, Product};
+use super::{enumerate, fill, refuse_later_versions};
+use crate::profile::{Cores, Floats, Product, Profile};
 use crate::settings::Settings;
 
 pub unsafe extern "system" fn extensions(
@@ -45,11 +45,14 @@ pub unsafe extern "system" fn properties(
         max_compute_shared_memory_size: profile.shared_bytes,
         max_compute_work_group_count: [profile.workgroups_in_x, 65535, 65535],
         max_compute_work_group_invocations: profile.workgroup_invocations,
-        max_compute_work_group_size: [1024, 1024, 64],
-        max_storage_buffer_range: 1 << 27,
-        max_bound_descriptor_sets: 4,
+        max_compute_work_group_size: profile.workgroup_size,
+        max_storage_buffer_range: profile.descriptors.range_bytes,
+        max_bound_descriptor_sets: profile.descriptors.sets,
+        max_per_stage_descriptor_storage_buffers: profile.descriptors.buffers_per_stage,
+        max_descriptor_set_storage_buffers: profile.descriptors.buffers_per_layout,
+        max_per_stage_resources: profile.descriptors.resources_per_stage,
         min_memory_map_alignment: crate::memory::MAP_ALIGNMENT as usize,
-        min_storage_buffer_offset_alignment: super::memory::BUFFER_ALIGNMENT,
+        min_storage_buffer_offset_alignment: profile.descriptors.offset_alignment,
         buffer_image_granularity: 1,
         non_coherent_atom_size: 64,
         timestamp_compute_and_graphics: vk::TRUE,
@@ -57,7 +60,7 @@ pub unsafe extern "system" fn properties(
         ..Default::default()
     };
     *out = vk::PhysicalDeviceProperties {
-        api_version: vk::API_VERSION_1_3,
+        api_version: if profile.is_minimal { vk::API_VERSION_1_1 } else { vk::API_VERSION_1_3 },
         vendor_id: profile.vendor,
         device_type: profile.kind,
         device_name: text(&format!("Simulated {} ({})", profile.chip, profile.name)),
@@ -71,9 +74,12 @@ pub unsafe extern "system" fn properties2(
     physical: vk::PhysicalDevice,
     out: *mut vk::PhysicalDeviceProperties2,
 ) {
-    use vk::SubgroupFeatureFlags as Operations;
     properties(physical, &raw mut (*out).properties);
     let (profile, chain) = (physical.get().profile, (*out).p_next);
+    properties_of_vulkan11(physical.get(), chain);
+    if profile.is_minimal {
+        return refuse_later_versions(chain);
+    }
     let subgroups = &profile.subgroups;
     // Vulkan 1.3's structure repeats the fields of two extensions'.
     macro_rules! sizes {
@@ -101,14 +107,8 @@ pub unsafe extern "system" fn properties2(
         out.device_uuid = uuid(physical.get());
         out.subgroup_size = subgroups.default;
         out.subgroup_supported_stages = vk::ShaderStageFlags::COMPUTE;
-        out.subgroup_supported_operations = Operations::BASIC
-            | Operations::VOTE
-            | Operations::ARITHMETIC
-            | Operations::BALLOT
-            | Operations::SHUFFLE
-            | Operations::SHUFFLE_RELATIVE
-            | Operations::CLUSTERED
-            | Operations::QUAD;
+        out.subgroup_supported_operations = subgroup_operations(profile);
+        out.max_per_set_descriptors = profile.descriptors.descriptors_per_set;
         out.max_memory_allocation_size = profile.allocation_bytes;
     });
     fill(chain, |out: &mut vk::PhysicalDeviceVulkan12Properties| {
@@ -161,6 +161,36 @@ pub unsafe extern "system" fn properties2(
             });
         }
     }
+}
+
+/// The structures that Vulkan 1.1 itself has.
+unsafe fn properties_of_vulkan11(settings: &Settings, chain: *mut c_void) {
+    let profile = settings.profile;
+    fill(chain, |out: &mut vk::PhysicalDeviceIDProperties| out.device_uuid = uuid(settings));
+    fill(chain, |out: &mut vk::PhysicalDeviceSubgroupProperties| {
+        out.subgroup_size = profile.subgroups.default;
+        out.supported_stages = vk::ShaderStageFlags::COMPUTE;
+        out.supported_operations = subgroup_operations(profile);
+    });
+    fill(chain, |out: &mut vk::PhysicalDeviceMaintenance3Properties| {
+        out.max_per_set_descriptors = profile.descriptors.descriptors_per_set;
+        out.max_memory_allocation_size = profile.allocation_bytes;
+    });
+}
+
+fn subgroup_operations(profile: &Profile) -> vk::SubgroupFeatureFlags {
+    use vk::SubgroupFeatureFlags as Operations;
+    if profile.is_minimal {
+        return Operations::BASIC;
+    }
+    Operations::BASIC
+        | Operations::VOTE
+        | Operations::ARITHMETIC
+        | Operations::BALLOT
+        | Operations::SHUFFLE
+        | Operations::SHUFFLE_RELATIVE
+        | Operations::CLUSTERED
+        | Operations::QUAD
 }
 
 fn float_controls(floats: &Floats, out: &mut vk::PhysicalDeviceVulkan12Properties) {

@@ -2,8 +2,9 @@
 
 use super::execute::Turn;
 use super::{Mask, lanes};
+use crate::memory::Binding;
 use crate::model::{Agent, Class, Kind, Location, Race, Releases, Sharing};
-use crate::program::{Access, Atomic, AtomicOp, Register, Space};
+use crate::program::{Access, Atomic, AtomicOp, Register, Space, split_bound_pointer};
 use crate::settings::Races;
 use crate::stop::{Result, fault};
 
@@ -90,12 +91,23 @@ fn judge(race: Option<Race>, races: Races, verb: &str, access: Access, address: 
     ))
 }
 
-/// The cells at an address, borrowing only the fields of a turn that hold them.
+/// Where one lane accesses memory that invocations share.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    /// A device address, or an offset in workgroup memory.
+    address: u64,
+    /// The buffer, if a descriptor names it.
+    described: Option<&'a Binding>,
+}
+
+/// The cells of a target, borrowing only the fields of a turn that hold them.
 macro_rules! cells {
-    ($turn:expr, $access:expr, $address:expr) => {
+    ($turn:expr, $access:expr, $target:expr) => {
         match $access.space {
-            Space::Global => $turn.machine.global.cells($address, $access.bytes.into())?,
-            _ => $turn.shared.cells($address, $access.bytes.into())?,
+            Space::Global | Space::Bound => {
+                $turn.machine.global.cells($target.address, $access.bytes.into(), $target.described)?
+            }
+            _ => $turn.shared.cells($target.address, $access.bytes.into())?,
         }
     };
 }
@@ -119,14 +131,33 @@ fn within(address: u64, count: usize, size: usize, space: Space) -> Result<std::
     Ok(address as usize..address as usize + count)
 }
 
-impl Turn<'_, '_> {
+impl<'a> Turn<'a, '_> {
     fn address(&self, access: Access, lane: usize) -> Result<u64> {
         let pointer = self.subgroup.registers.of(access.pointer)[lane].get();
-        let align = if access.space == Space::Global { access.align.max(access.bytes.into()) } else { 1 };
+        let align = if access.space.is_global() { access.align.max(access.bytes.into()) } else { 1 };
         if pointer & u64::from(align - 1) != 0 {
             return fault(format_args!("the address {pointer:#x} is no multiple of {align}"));
         }
         Ok(pointer.wrapping_add(access.offset.into()))
+    }
+
+    fn target(&self, access: Access, lane: usize) -> Result<Target<'a>> {
+        let address = self.address(access, lane)?;
+        if access.space != Space::Bound {
+            return Ok(Target { address, described: None });
+        }
+        let (binding, offset) = split_bound_pointer(address);
+        let Some(descriptor) = self.dispatch.descriptors.and_then(|set| set.get(binding)) else {
+            return fault(format_args!("an index into a storage buffer is negative, or outside its array"));
+        };
+        if offset + u64::from(access.bytes) > descriptor.range {
+            return fault(format_args!(
+                "{} bytes at {offset} are outside binding {binding}, whose range is {}",
+                access.bytes, descriptor.range
+            ));
+        }
+        let address = descriptor.buffer.address + descriptor.offset + offset;
+        Ok(Target { address, described: Some(&descriptor.buffer) })
     }
 
     fn private(&mut self, access: Access, lane: usize) -> Result<&mut [u8]> {
@@ -156,11 +187,11 @@ impl Turn<'_, '_> {
                         )?],
                     )
                 }
-                Space::Global | Space::Shared => {
-                    let address = self.address(access, lane)?;
+                Space::Global | Space::Bound | Space::Shared => {
+                    let target = self.target(access, lane)?;
                     let (value, race) =
-                        cells!(self, access, address).read(&self.subgroup.agents[lane], access.sharing);
-                    judge(race, self.machine.races, "read", access, address)?;
+                        cells!(self, access, target).read(&self.subgroup.agents[lane], access.sharing);
+                    judge(race, self.machine.races, "read", access, target.address)?;
                     value
                 }
             };
@@ -176,14 +207,10 @@ impl Turn<'_, '_> {
                 set(self.private(access, lane)?, value);
                 continue;
             }
-            let (address, races) = (self.address(access, lane)?, self.machine.races);
-            let race = cells!(self, access, address).write(
-                &self.subgroup.agents[lane],
-                access.sharing,
-                value,
-                races,
-            );
-            judge(race, races, "write", access, address)?;
+            let (target, races) = (self.target(access, lane)?, self.machine.races);
+            let race =
+                cells!(self, access, target).write(&self.subgroup.agents[lane], access.sharing, value, races);
+            judge(race, races, "write", access, target.address)?;
         }
         Ok(())
     }
@@ -194,10 +221,11 @@ impl Turn<'_, '_> {
 
     fn atomic_in_lane(&mut self, atomic: &Atomic, lane: usize) -> Result {
         let &Atomic { op, access, mut ordering, to, operand } = atomic;
-        let (address, races) = (self.address(access, lane)?, self.machine.races);
+        let target = self.target(access, lane)?;
+        let (address, races) = (target.address, self.machine.races);
         let register = |register| &self.subgroup.registers.of(register)[lane];
         let (agent, joins) = (&mut self.subgroup.agents[lane], &mut self.machine.joins);
-        let mut cells = cells!(self, access, address);
+        let mut cells = cells!(self, access, target);
 
         let mut new = Some(register(operand).get());
         if matches!(op, AtomicOp::Store) {

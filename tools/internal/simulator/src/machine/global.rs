@@ -1,4 +1,6 @@
-//! Global memory as shaders see it: by device address, and with the model's state since the last pipeline barrier.
+//! Global memory as shaders see it, with the model's state since the last pipeline barrier.
+//!
+//! The model knows memory by its device address, also where no shader can. So descriptors that overlap meet in it.
 
 use std::sync::Arc;
 
@@ -39,7 +41,8 @@ impl<'a> GlobalMemory<'a> {
         *self = GlobalMemory::new(self.addresses);
     }
 
-    pub(super) fn cells(&mut self, address: u64, count: usize) -> Result<Cells<'_>> {
+    /// The buffer that a shader reaches by a device address.
+    fn buffer_at(&mut self, address: u64, count: usize) -> Result<&Binding> {
         let holds = |binding: &Arc<Binding>| binding.offset_of(address, count as u64).is_some();
         let position = match self.recent.iter().position(holds) {
             Some(position) => position,
@@ -54,10 +57,23 @@ impl<'a> GlobalMemory<'a> {
                 0
             }
         };
-        let binding = &self.recent[position];
+        Ok(&self.recent[position])
+    }
+
+    /// `described` is the buffer, if a descriptor has named it.
+    pub(super) fn cells(
+        &mut self,
+        address: u64,
+        count: usize,
+        described: Option<&Binding>,
+    ) -> Result<Cells<'_>> {
+        let binding = match described {
+            Some(binding) => binding,
+            None => self.buffer_at(address, count)?,
+        };
         let start = binding.bytes(address - binding.address, count as u64)?;
-        // SAFETY: the binding keeps its memory, only one queue's thread accesses that while a command runs, and the
-        // result borrows `self`.
+        // SAFETY: the binding keeps its memory, and is itself kept by `self` or by the running command. Only one
+        // queue's thread accesses that memory while a command runs, and the result borrows `self`.
         let bytes = unsafe { std::slice::from_raw_parts_mut(start, count) };
 
         let by_words = || vec![Location::default(); LINE_BYTES / 4].into();

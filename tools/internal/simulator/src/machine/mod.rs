@@ -13,10 +13,11 @@ use fastrand::Rng;
 
 pub use global::GlobalMemory;
 
+use crate::descriptors::Descriptors;
 use crate::model::{Agents, Joins, Releases};
 use crate::program::Program;
 use crate::settings::Races;
-use crate::stop::{Result, fault};
+use crate::stop::{Fault, Result, fault};
 use workgroup::Workgroup;
 
 /// Bounds the memory that registers take. At least two workgroups are resident, however large.
@@ -38,9 +39,18 @@ pub struct Dispatch<'a> {
     pub program: &'a Program,
     /// The lanes of a subgroup, up to 64.
     pub width: u32,
+    pub descriptors: Option<&'a Descriptors>,
     pub push_constants: &'a [u8],
     pub base: [u32; 3],
     pub count: [u32; 3],
+}
+
+impl Dispatch<'_> {
+    fn check_descriptors(&self) -> Result {
+        let Some(descriptors) = self.descriptors else { return Ok(()) };
+        let name = |Fault(reason)| Fault(format!("`{}`: {reason}", self.program.name));
+        descriptors.check(&self.program.bindings).map_err(name)
+    }
 }
 
 /// What the dispatches of one submission share.
@@ -58,6 +68,7 @@ pub struct Machine<'a> {
 
 impl Machine<'_> {
     pub fn run(&mut self, dispatch: &Dispatch) -> Result {
+        dispatch.check_descriptors()?;
         let workgroups: u64 = dispatch.count.iter().map(|&count| u64::from(count)).product();
         let invocations: u32 = dispatch.program.workgroup_size.iter().product();
         let agents = self.number_invocations(workgroups, invocations, dispatch.width)?;
@@ -84,7 +95,8 @@ impl Machine<'_> {
                 }
             }
         }
-        Ok(())
+        // The host has gone on meanwhile.
+        dispatch.check_descriptors()
     }
 
     pub fn check_watchdog(&self) -> Result {

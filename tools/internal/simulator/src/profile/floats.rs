@@ -113,3 +113,19 @@ pub const MALI: Floats = Floats {
     keeps_subnormals32: true,
     ..ADRENO
 };
+
+/// Vulkan 1.1 has no float controls.
+pub const MINIMAL: Floats = Floats {
+    special_values: NONE,
+    round_to_nearest: NONE,
+    preserve_subnormals: NONE,
+    flush_subnormals: NONE,
+    subnormal_independence: Independence::NONE,
+    rounding_independence: Independence::NONE,
+    controls2: false,
+    fma: NONE,
+    global_atomics: FloatAtomics { plain: NONE, add: NONE },
+    shared_atomics: FloatAtomics { plain: NONE, add: NONE },
+    fuses: false,
+    keeps_subnormals32: false,
+};

@@ -3,11 +3,13 @@
 //! Mesa's drivers were read over mocks of their kernel devices, as `tools/dev compilers` runs them. The others come
 //! from published reports and from source. Memory types that repeat or need a vendor's feature are left out.
 
+mod descriptors;
 mod floats;
 mod matrices;
 
 use ash::vk::{DriverId, PhysicalDeviceType as Kind};
 
+pub use descriptors::DescriptorLimits;
 pub use floats::{FloatAtomics, Floats};
 pub use matrices::Product;
 
@@ -20,6 +22,9 @@ pub struct Profile {
     pub vendor: u32,
     pub driver: DriverId,
     pub kind: Kind,
+    /// Whether it has Vulkan 1.1, with no optional feature and no extension. The others have Vulkan 1.3, and all the
+    /// simulated features that have no field here.
+    pub is_minimal: bool,
 
     pub float64: bool,
     pub global_atomics64: bool,
@@ -39,7 +44,9 @@ pub struct Profile {
     pub shared_bytes: u32,
     pub push_constant_bytes: u32,
     pub workgroup_invocations: u32,
+    pub workgroup_size: [u32; 3],
     pub workgroups_in_x: u32,
+    pub descriptors: DescriptorLimits,
     pub cores: Cores,
 
     pub memory: Memory,
@@ -115,6 +122,7 @@ const NVIDIA: Profile = Profile {
     vendor: 0x10de,
     driver: DriverId::NVIDIA_PROPRIETARY,
     kind: Kind::DISCRETE_GPU,
+    is_minimal: false,
     float64: true,
     global_atomics64: true,
     shared_atomics64: true,
@@ -129,7 +137,9 @@ const NVIDIA: Profile = Profile {
     shared_bytes: 48 << 10,
     push_constant_bytes: 256,
     workgroup_invocations: 1024,
+    workgroup_size: [1024, 1024, 64],
     workgroups_in_x: i32::MAX as u32,
+    descriptors: descriptors::NVIDIA,
     cores: Cores::Nvidia(68),
     memory: Memory::Discrete { video: 10 * GIB, window: 246 * MIB, system: 12 * GIB },
     allocation_bytes: 4 * GIB - 2 * MIB,
@@ -168,6 +178,7 @@ const AMD: Profile = Profile {
     products: &[],
     shared_bytes: 64 << 10,
     workgroups_in_x: u32::MAX,
+    descriptors: descriptors::AMD,
     cores: Cores::Amd(64),
     memory: Memory::Discrete { video: 8 * GIB - 256 * MIB, window: 256 * MIB, system: 8 * GIB },
     allocation_bytes: 0xffff_fffc,
@@ -202,6 +213,7 @@ const ARC: Profile = Profile {
     subgroups: Subgroups { least: 8, default: 32, most: 32, can_require: true, per_workgroup: 128 },
     floats: floats::ARC,
     products: matrices::ARC,
+    descriptors: descriptors::INTEL,
     cores: Cores::Untold,
     memory: Memory::Discrete { video: 8 * GIB, window: 256 * MIB, system: 6 * GIB },
     allocation_bytes: 8 * GIB,
@@ -240,6 +252,7 @@ const APPLE: Profile = Profile {
     shared_bytes: 32 << 10,
     push_constant_bytes: 4096,
     workgroups_in_x: 1 << 30,
+    descriptors: descriptors::APPLE,
     memory: Memory::Unified(8 * GIB),
     allocation_bytes: 4 * GIB,
     allocations: 1 << 30,
@@ -263,6 +276,7 @@ const ADRENO: Profile = Profile {
     shared_bytes: 32 << 10,
     workgroup_invocations: 2048,
     workgroups_in_x: 65535,
+    descriptors: descriptors::ADRENO,
     allocation_bytes: u32::MAX as u64,
     first_address: 0x0000_0001_0000_0000,
     imports_host_memory: false,
@@ -282,6 +296,7 @@ const MALI: Profile = Profile {
     fast_dot_products: [true, true, false],
     shared_layout: false,
     workgroup_invocations: 1024,
+    descriptors: descriptors::MALI,
     cores: Cores::Arm(4),
     memory: Memory::Unified(4 * GIB),
     timestamp_bits: 64,
@@ -289,4 +304,46 @@ const MALI: Profile = Profile {
     ..ADRENO
 };
 
-pub static PROFILES: [Profile; 9] = [NVIDIA, NVK, AMD, RDNA3, INTEL, ARC, APPLE, ADRENO, MALI];
+/// No real GPU, but the least that Vulkan 1.1 requires of one.
+const MINIMAL: Profile = Profile {
+    name: "minimal",
+    chip: "Vulkan 1.1 GPU",
+    vendor: 0,
+    // Vulkan 1.1 has no way to report it.
+    driver: DriverId::from_raw(0),
+    kind: Kind::INTEGRATED_GPU,
+    is_minimal: true,
+    float64: false,
+    global_atomics64: false,
+    shared_atomics64: false,
+    availability_chains: false,
+    subgroup_uniform_control_flow: false,
+    maximal_reconvergence: false,
+    // Vulkan allows a single lane, but wide subgroups are simulated faster.
+    subgroups: only(16),
+    floats: floats::MINIMAL,
+    fast_dot_products: [false; 3],
+    products: &[],
+    shared_layout: false,
+    shared_bytes: 16 << 10,
+    push_constant_bytes: 128,
+    workgroup_invocations: 128,
+    workgroup_size: [128, 128, 64],
+    workgroups_in_x: 65535,
+    descriptors: descriptors::MINIMAL,
+    cores: Cores::Untold,
+    memory: Memory::Unified(2 * GIB),
+    allocation_bytes: GIB,
+    // Vulkan 1.1 has no such limit. A larger buffer than an allocation can be created, and gets no memory.
+    buffer_bytes: u64::MAX,
+    allocations: 4096,
+    // Only the memory model sees these addresses.
+    first_address: 0x0000_0001_0000_0000,
+    compute_queues: 0,
+    imports_host_memory: false,
+    is_on_pci: false,
+    timestamp_bits: 36,
+    timestamp_period: 1.0,
+};
+
+pub static PROFILES: [Profile; 10] = [NVIDIA, NVK, AMD, RDNA3, INTEL, ARC, APPLE, ADRENO, MALI, MINIMAL];

@@ -54,7 +54,7 @@ impl Decoder<'_> {
     fn access_cost(&self, pointer: &Operand, ty: &Type) -> u32 {
         match self.pointer(pointer).space {
             Space::Private | Space::PushConstants => 0,
-            Space::Global | Space::Shared => ty.bytes().div_ceil(ACCESS_BYTES),
+            Space::Global | Space::Bound | Space::Shared => ty.bytes().div_ceil(ACCESS_BYTES),
         }
     }
 }

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::modes::Modes;
 use super::types::{Qualifier, Type};
-use super::{Instruction, Program, Register};
+use super::{Instruction, Program, Register, capabilities};
 use crate::arithmetic::float::FloatOp;
 use crate::features::Features;
 use crate::settings::Settings;
@@ -37,6 +37,8 @@ pub struct Decoder<'a> {
     pub decorations: FxHashMap<(Word, Option<u32>, Decoration), Option<&'a Operand>>,
     /// Those that access chains have passed through, by their results.
     pub qualifiers: FxHashMap<Word, Qualifier>,
+    /// The binding number of each variable in a storage buffer.
+    pub bindings: FxHashMap<Word, u32>,
     pub constants: FxHashMap<Register, u64>,
     constant_registers: FxHashMap<u64, Register>,
     /// The registers of the current function that each block uses afresh, and how many this block has taken.
@@ -96,6 +98,7 @@ fn load(words: &[u32]) -> dr::Module {
 pub fn decode(source: Source, lanes: u32, settings: &Settings, features: &Features) -> Program {
     let Source { words, entry_point, specialisation } = source;
     let module = load(words);
+    capabilities::check(&module, settings.profile, features);
     let modes = Modes::read(&module, entry_point, settings, features);
     let name = module.debug_names.iter().find_map(|name| match &name.operands[..] {
         [Operand::IdRef(id), Operand::LiteralString(name)] if *id == modes.entry => Some(name.as_str()),
@@ -114,6 +117,7 @@ pub fn decode(source: Source, lanes: u32, settings: &Settings, features: &Featur
         shared_bytes: 0,
         shared_grain: 4,
         push_constant_bytes: 0,
+        bindings: Vec::new(),
         reconvergence: modes.reconvergence,
         uses_subgroups: false,
         needs_full_subgroups: false,
@@ -128,6 +132,7 @@ pub fn decode(source: Source, lanes: u32, settings: &Settings, features: &Featur
         values: FxHashMap::default(),
         decorations: FxHashMap::default(),
         qualifiers: FxHashMap::default(),
+        bindings: FxHashMap::default(),
         constants: FxHashMap::default(),
         constant_registers: FxHashMap::default(),
         temporaries: Vec::new(),
@@ -139,6 +144,7 @@ pub fn decode(source: Source, lanes: u32, settings: &Settings, features: &Featur
     decoder.globals(&module.types_global_values, specialisation);
     decoder.read_modes_with_ids(&module);
     decoder.functions(&module.functions);
+    decoder.find_used_bindings(&module.functions);
     decoder.program
 }
 

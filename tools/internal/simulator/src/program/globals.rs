@@ -23,6 +23,7 @@ impl<'a> Decoder<'a> {
         let decoration = rest[0].unwrap_decoration();
         match decoration {
             Block | Offset | ArrayStride | BuiltIn | SpecId | NoContraction | FPFastMathMode => {}
+            DescriptorSet | Binding => {}
             NonWritable | Coherent | Volatile | Aliased => {}
             // The device makes no use of these promises.
             NonReadable | Restrict | RestrictPointer | AliasedPointer | NoSignedWrap | NoUnsignedWrap => {}
@@ -32,7 +33,7 @@ impl<'a> Decoder<'a> {
         self.decorations.insert((id(&annotation.operands[0]), member, decoration), rest.get(1));
     }
 
-    fn number(&self, target: Word, member: Option<u32>, decoration: Decoration) -> Option<u32> {
+    pub fn number(&self, target: Word, member: Option<u32>, decoration: Decoration) -> Option<u32> {
         Some((*self.decorations.get(&(target, member, decoration))?)?.unwrap_literal_bit32())
     }
 
@@ -40,7 +41,7 @@ impl<'a> Decoder<'a> {
         Some((*self.decorations.get(&(target, None, Decoration::BuiltIn))?)?.unwrap_built_in())
     }
 
-    fn has(&self, target: Word, member: Option<u32>, decoration: Decoration) -> bool {
+    pub fn has(&self, target: Word, member: Option<u32>, decoration: Decoration) -> bool {
         self.decorations.contains_key(&(target, member, decoration))
     }
 
@@ -114,6 +115,7 @@ impl<'a> Decoder<'a> {
             (Op::TypeVoid | Op::TypeFunction, _) => Type::Void,
             (Op::TypeBool, _) => Type::Scalar { bits: 1, is_float: false },
             (Op::TypeInt, &[Operand::LiteralBit32(bits), _]) => {
+                require(bits != 64 || self.features.int64, "an integer of 64 bits needs shaderInt64");
                 Type::Scalar { bits: bits as u8, is_float: false }
             }
             (Op::TypeFloat, &[Operand::LiteralBit32(bits)]) => {
@@ -166,6 +168,9 @@ impl<'a> Decoder<'a> {
         let Type::Pointer { space, pointee, .. } = *self.result_type(variable) else {
             stop("a variable's type is no pointer")
         };
+        if space == Space::Bound {
+            return [self.bound_variable(result_id(variable), pointee)][..].into();
+        }
         let (pointee, built_in) = (self.ty(pointee), self.built_in(result_id(variable)));
         let is_overlaid = self.is_shared_block(variable);
         require(!is_overlaid || self.features.shared_layout, "workgroupMemoryExplicitLayout is not enabled");
@@ -181,7 +186,7 @@ impl<'a> Decoder<'a> {
             Space::Shared => &mut program.shared_bytes,
             Space::Private => &mut program.private_bytes,
             Space::PushConstants => &mut program.push_constant_bytes,
-            Space::Global => stop("a variable is in physical storage"),
+            Space::Global | Space::Bound => stop("a variable is in physical storage"),
         };
         let start = if is_overlaid { 0 } else { used.next_multiple_of(align as usize) };
         *used = (start + pointee.bytes() as usize).max(*used);
@@ -205,6 +210,7 @@ impl<'a> Decoder<'a> {
 fn space(class: StorageClass) -> Space {
     match class {
         StorageClass::PhysicalStorageBuffer => Space::Global,
+        StorageClass::StorageBuffer => Space::Bound,
         StorageClass::Workgroup => Space::Shared,
         StorageClass::Private | StorageClass::Function | StorageClass::Input => Space::Private,
         StorageClass::PushConstant => Space::PushConstants,

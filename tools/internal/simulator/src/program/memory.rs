@@ -5,7 +5,7 @@ use rspirv::spirv::{self as spv, MemoryAccess, MemorySemantics, Op};
 
 use super::decoder::{Decoder, Registers};
 use super::pointers::Pointer;
-use super::types::Qualifier;
+use super::types::{Leaf, Qualifier};
 use super::{Access, Atomic, AtomicOp, Instruction, Register, Space};
 use crate::arithmetic::controls::width_index;
 use crate::arithmetic::float::FloatOp;
@@ -51,7 +51,7 @@ impl Decoder<'_> {
             }
             Op::AtomicFAddEXT => {
                 let Pointer { space, pointee, .. } = self.pointer(&operands[0]);
-                let add = FloatOp::AtomicAdd { is_global: space == Space::Global };
+                let add = FloatOp::AtomicAdd { is_global: space.is_global() };
                 let operation = self.modes.floats.operation(add, pointee.bits());
                 result = self.atomic(AtomicOp::Float(operation), operands, Some(3));
             }
@@ -82,10 +82,13 @@ impl Decoder<'_> {
 
     /// One access for each scalar, given the memory operands of a load or a store.
     fn accesses(&mut self, pointer: &Pointer, operands: &[Operand]) -> Vec<Access> {
-        let leaves = pointer.pointee.leaves().into_iter();
-        leaves
-            .map(|leaf| Access { offset: leaf.offset, ..self.access(pointer, leaf.bytes(), operands) })
-            .collect()
+        let coherent =
+            Pointer { qualifier: pointer.qualifier.or(Some(Qualifier::Coherent)), ..pointer.clone() };
+        let access = |leaf: Leaf| {
+            let pointer = if leaf.is_coherent { &coherent } else { pointer };
+            Access { offset: leaf.offset, ..self.access(pointer, leaf.bytes(), operands) }
+        };
+        pointer.pointee.leaves().into_iter().map(access).collect()
     }
 
     pub fn access(&mut self, pointer: &Pointer, bytes: u8, operands: &[Operand]) -> Access {
@@ -101,11 +104,14 @@ impl Decoder<'_> {
             }
         }
         let sharing = match (pointer.space, pointer.qualifier) {
-            (Space::Global, Some(Qualifier::NonWritable)) => Sharing::ReadOnly,
+            (Space::Global | Space::Bound, Some(Qualifier::NonWritable)) => Sharing::ReadOnly,
             _ if self.modes.has_vulkan_memory_model => sharing,
             (_, Some(Qualifier::Coherent)) => Sharing::Coherent(Scope::Device),
             (Space::Shared, _) => Sharing::Coherent(Scope::Workgroup),
-            _ => Sharing::NonPrivate,
+            // Cooperative matrices are defined only for Vulkan's model, so GLSL's has no rule to hold them to.
+            _ if self.modes.has_matrices => Sharing::NonPrivate,
+            // GLSL's barriers order only coherent variables. Any other may stay in a register or a cache.
+            _ => Sharing::Private,
         };
         if pointer.space == Space::Shared {
             self.program.shared_grain = self.program.shared_grain.min(bytes.into());
@@ -122,7 +128,9 @@ impl Decoder<'_> {
         let pointer = self.pointer(&operands[0]);
         let access = Access { sharing: Sharing::Atomic(ordering.scope), ..self.accesses(&pointer, &[])[0] };
         let (has_atomics64, floats) = match access.space {
-            Space::Global => (self.features.global_atomics64, self.features.global_float_atomics),
+            Space::Global | Space::Bound => {
+                (self.features.global_atomics64, self.features.global_float_atomics)
+            }
             Space::Shared => (self.features.shared_atomics64, self.features.shared_float_atomics),
             space => stop(format_args!("the module has an atomic in {space:?} memory")),
         };
@@ -143,7 +151,10 @@ impl Decoder<'_> {
         match spv::Scope::from_u32(self.constant_value(operand) as u32) {
             Some(spv::Scope::Subgroup) => Scope::Subgroup,
             Some(spv::Scope::Workgroup) => Scope::Workgroup,
-            Some(spv::Scope::QueueFamily) => Scope::Device,
+            Some(spv::Scope::QueueFamily) => {
+                require(self.features.memory_model, "the scope QueueFamily needs vulkanMemoryModel");
+                Scope::Device
+            }
             Some(spv::Scope::Device) => {
                 let is_allowed = self.features.device_scope || !self.modes.has_vulkan_memory_model;
                 require(is_allowed, "the scope Device needs vulkanMemoryModelDeviceScope");

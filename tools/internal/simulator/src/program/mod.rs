@@ -3,6 +3,8 @@
 //! Specialisation constants have their values, composites are taken apart, and phis have become copies on edges. What
 //! a compiler may do to arithmetic has been done.
 
+mod bindings;
+mod capabilities;
 mod control;
 mod cost;
 mod decoder;
@@ -19,6 +21,7 @@ mod values;
 
 use rspirv::spirv::BuiltIn;
 
+pub use bindings::split_bound_pointer;
 pub use decoder::{Source, decode};
 pub use matrix::{Fragment, Layout, MATRIX_ALIGN, MatrixOp, Place, Sum};
 
@@ -46,6 +49,8 @@ pub struct Program {
     /// The bytes of its narrowest access to shared memory, up to 4.
     pub shared_grain: usize,
     pub push_constant_bytes: usize,
+    /// The numbers of the bindings that it uses statically, in order.
+    pub bindings: Vec<u32>,
     pub reconvergence: Reconvergence,
     /// Whether it can tell which invocations share a subgroup.
     pub uses_subgroups: bool,
@@ -155,13 +160,22 @@ pub struct Edge {
     pub copies: Vec<(Register, Register)>,
 }
 
-/// A pointer is a device address in global memory, and an offset in the others.
+/// A pointer is an offset, unless its space says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Space {
+    /// Global memory, by a device address.
     Global,
+    /// Global memory, by a binding and an offset: see [`split_bound_pointer`].
+    Bound,
     Shared,
     Private,
     PushConstants,
+}
+
+impl Space {
+    pub fn is_global(self) -> bool {
+        matches!(self, Space::Global | Space::Bound)
+    }
 }
 
 /// An access to one scalar.

@@ -1,10 +1,11 @@
-//! What a module asks of the device as a whole: capabilities and execution modes.
+//! What a module asks of the device as a whole: its memory model and its execution modes.
 
 use ash::vk::ShaderFloatControlsIndependence as Independence;
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{Capability, ExecutionMode, FPFastMathMode, MemoryModel, Op, Word};
 
 use super::Reconvergence;
+use super::capabilities::capabilities;
 use super::decoder::{Decoder, id};
 use crate::arithmetic::controls::{Controls, FloatUnit, Subnormals, width_index};
 use crate::features::Features;
@@ -13,7 +14,7 @@ use crate::stop::{require, stop, unknown};
 
 pub struct Modes {
     pub entry: Word,
-    /// Otherwise it has GLSL's, in which barriers and atomics make everything available and visible.
+    /// Otherwise it has GLSL's, in which barriers and atomics order only what is coherent.
     pub has_vulkan_memory_model: bool,
     pub has_matrices: bool,
     pub local_size: [u32; 3],
@@ -37,8 +38,6 @@ fn declarations(
 
 impl Modes {
     pub fn read(module: &dr::Module, entry_point: &str, settings: &Settings, features: &Features) -> Modes {
-        let capabilities = || module.capabilities.iter().map(|found| found.operands[0].unwrap_capability());
-        capabilities().for_each(|capability| check_capability(capability, features));
         let model = module.memory_model.as_ref().map(|model| model.operands[1].unwrap_memory_model());
         if !matches!(model, Some(MemoryModel::Vulkan | MemoryModel::GLSL450)) {
             unknown(format_args!("the memory model {model:?}"));
@@ -49,7 +48,8 @@ impl Modes {
         let mut modes = Modes {
             entry: entry.operands[1].unwrap_id_ref(),
             has_vulkan_memory_model: model == Some(MemoryModel::Vulkan),
-            has_matrices: capabilities().any(|capability| capability == Capability::CooperativeMatrixKHR),
+            has_matrices: capabilities(module)
+                .any(|capability| capability == Capability::CooperativeMatrixKHR),
             local_size: [1; 3],
             reconvergence: Reconvergence::Workgroup,
             floats: unasked_floats(settings),
@@ -130,6 +130,7 @@ impl Decoder<'_> {
         for (mode, arguments) in declarations(module, self.modes.entry, Op::ExecutionModeId) {
             match mode {
                 ExecutionMode::LocalSizeId => {
+                    require(!self.settings.profile.is_minimal, "the mode LocalSizeId needs maintenance4");
                     self.program.workgroup_size =
                         [0, 1, 2].map(|axis| self.constant_value(&arguments[axis]) as u32);
                 }
@@ -159,35 +160,4 @@ fn unasked_floats(settings: &Settings) -> FloatUnit {
         maker: settings.profile.maker(),
         controls: [half, single, double],
     }
-}
-
-fn check_capability(capability: Capability, features: &Features) {
-    use Capability::*;
-    let is_enabled = match capability {
-        Shader | GroupNonUniform | GroupNonUniformVote | GroupNonUniformBallot => true,
-        GroupNonUniformShuffle | GroupNonUniformShuffleRelative => true,
-        GroupNonUniformArithmetic | GroupNonUniformClustered => true,
-        // These are checked where they are used, with a width or a storage class.
-        SignedZeroInfNanPreserve | RoundingModeRTE | DenormPreserve | DenormFlushToZero => true,
-        FMAKHR | AtomicFloat32AddEXT | AtomicFloat64AddEXT => true,
-        Int8 => features.int8,
-        Int16 => features.int16,
-        Int64 => features.int64,
-        Float16 => features.float16,
-        Float64 => features.float64,
-        FloatControls2 => features.float_controls2,
-        DotProduct | DotProductInput4x8Bit | DotProductInput4x8BitPacked => features.dot_products,
-        CooperativeMatrixKHR => features.cooperative_matrices,
-        StorageBuffer8BitAccess => features.storage8,
-        StorageBuffer16BitAccess => features.storage16,
-        WorkgroupMemoryExplicitLayoutKHR => features.shared_layout,
-        WorkgroupMemoryExplicitLayout8BitAccessKHR => features.shared8,
-        WorkgroupMemoryExplicitLayout16BitAccessKHR => features.shared16,
-        Int64Atomics => features.global_atomics64 || features.shared_atomics64,
-        PhysicalStorageBufferAddresses => features.device_addresses,
-        VulkanMemoryModel => features.memory_model,
-        VulkanMemoryModelDeviceScope => features.device_scope,
-        _ => unknown(format_args!("the capability {capability:?}")),
-    };
-    require(is_enabled, format_args!("the capability {capability:?} needs a feature that is not enabled"));
 }

@@ -14,6 +14,7 @@ use crate::stop::stop;
 /// Vulkan lets a driver compute a chain's offset in 32 bits, so a runtime array ends there.
 const CHAIN_BYTES: u64 = 1 << 32;
 
+#[derive(Clone)]
 pub struct Pointer {
     pub register: Register,
     pub space: Space,
@@ -30,6 +31,15 @@ impl Decoder<'_> {
         let qualifier =
             self.qualifiers.get(&id(operand)).copied().or_else(|| self.qualifier(id(operand), None));
         Pointer { register: value.registers[0], space, pointee: self.ty(pointee), qualifier }
+    }
+
+    /// A copy of a pointer leads to memory with the same decorations.
+    pub fn copy_qualifier(&mut self, copy: &dr::Instruction) {
+        let original = &copy.operands[0];
+        if matches!(*self.value(original).ty, Type::Pointer { .. }) {
+            let qualifier = self.pointer(original).qualifier;
+            self.qualifiers.extend(qualifier.map(|qualifier| (result_id(copy), qualifier)));
+        }
     }
 
     pub fn access_chain(&mut self, chain: &dr::Instruction) -> Register {

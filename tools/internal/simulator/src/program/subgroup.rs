@@ -16,6 +16,10 @@ impl Decoder<'_> {
     pub fn in_subgroup(&mut self, instruction: &dr::Instruction) -> Registers {
         let (op, operands) = (instruction.class.opcode, &instruction.operands[..]);
         require(self.scope(&operands[0]) == Scope::Subgroup, "a group operation is not for a subgroup");
+        require(
+            !self.settings.profile.is_minimal || op == Op::GroupNonUniformElect,
+            format_args!("the device has only basic subgroup operations, and not Op{op:?}"),
+        );
         self.program.uses_subgroups = true;
         let scalar = match op {
             Op::GroupNonUniformBallot => {

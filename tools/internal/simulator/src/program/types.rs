@@ -53,6 +53,8 @@ pub enum Qualifier {
 pub struct Leaf {
     pub offset: u32,
     pub bits: u8,
+    /// Whether it lies in a member that is `Coherent`.
+    pub is_coherent: bool,
 }
 
 impl Leaf {
@@ -115,12 +117,19 @@ impl Type {
         };
         match self {
             Type::Void => Vec::new(),
-            Type::Scalar { .. } | Type::Pointer { .. } => vec![Leaf { offset: 0, bits: self.bits() }],
+            Type::Scalar { .. } | Type::Pointer { .. } => {
+                vec![Leaf { offset: 0, bits: self.bits(), is_coherent: false }]
+            }
             Type::Repeated { element, length, stride } => {
                 (0..*length).flat_map(|index| inside(index * stride, element)).collect()
             }
             Type::Struct(members) => {
-                members.iter().flat_map(|member| inside(member.offset, &member.ty)).collect()
+                let of_member = |member: &Member| {
+                    let is_coherent = matches!(member.qualifier, Some(Qualifier::Coherent));
+                    let leaves = inside(member.offset, &member.ty);
+                    leaves.map(move |leaf| Leaf { is_coherent: is_coherent || leaf.is_coherent, ..leaf })
+                };
+                members.iter().flat_map(of_member).collect()
             }
             Type::Matrix { held, .. } => held.leaves(),
         }

@@ -20,7 +20,11 @@ impl Decoder<'_> {
         match instruction.class.opcode {
             Op::ExtInst => self.extended(instruction),
             Op::Undef => ty.leaves().iter().map(|leaf| self.constant(UNDEFINED & ones(leaf.bits))).collect(),
-            Op::CompositeConstruct | Op::CopyObject | Op::CopyLogical => self.join(operands),
+            Op::CompositeConstruct | Op::CopyLogical => self.join(operands),
+            Op::CopyObject => {
+                self.copy_qualifier(instruction);
+                self.join(operands)
+            }
             Op::CompositeExtract => self.value(&operands[0]).registers[self.span(operands)].into(),
             Op::CompositeInsert => {
                 let mut whole = self.value(&operands[1]).registers;
