@@ -143,9 +143,9 @@ fn root(radicand: u64) -> u64 {
     // The root to 24, 43 and 56 bits. Each is within a few units, so its remainder can be computed modulo 2^64.
     let first = (u64(x) * u64(y)) >> 38u;
     let first_rest = i32(i64(radicand - ((first * first) << 14u)) >> 12u);
-    let second = (first << 19u) + u64((i64(first_rest) * i64(y)) >> 38u);
+    let second = (first << 19u) + u64((i64(first_rest) * i64(i32(y))) >> 38u);
     let second_rest = i32(i64((radicand << 24u) - second * second) >> 17u);
-    let third = (second << 13u) + u64((i64(second_rest) * i64(y) + (1li << 43u)) >> 44u);
+    let third = (second << 13u) + u64((i64(second_rest) * i64(i32(y)) + (1li << 43u)) >> 44u);
     let rest = i64((radicand << 50u) - third * third);
     return (third - u64(rest < 0li)) | u64(rest != 0li);
 }

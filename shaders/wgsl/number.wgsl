@@ -111,7 +111,7 @@ fn pack(n: Number, format: u32, mode: u32) -> u64 {
 
     // The hidden bit adds one to the exponent field, and a carry out of the fraction another.
     let smallest_normal = 1lu << width;
-    let raised = (u64(field) << width) + round_off(significand, 62u - width, n.negative, mode);
+    let raised = (u64(u32(field)) << width) + round_off(significand, 62u - width, n.negative, mode);
     let vanishes = (n.significand == 0lu) | (flush & (raised < 2lu * smallest_normal));
     let saturates = ((mode & 3u) != NEAREST) & !rounds_away(n.negative, mode);
     let rounded = min(raised - smallest_normal, infinity(format) - u64(saturates));

@@ -102,7 +102,7 @@ fn translate_observed(
     let room = target.push_constant_bytes;
     let push_constants =
         passes.run(Pass::PushConstants, |f| legalise::push_constants(f, plan.parameter_bytes, room));
-    let structure = passes.run(Pass::Structure, structure::structure);
+    let structure = passes.run(Pass::Structure, |f| structure::structure(f, target));
     let function = passes.finish().map_err(internal)?;
 
     // naga reads no array whose length is a specialisation constant.
@@ -248,6 +248,8 @@ fn folded_form(
         passes.attempt(|passes| {
             let threads = any_form(passes, circumstances, demand, needs);
             if let Some(folding) = Folding::new(&passes.function, &threads, demand.threads, needs.target) {
+                // A scheduled thread may resume in the middle of a loop.
+                passes.run(Pass::Reducible, reducible::make_reducible);
                 passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
                 passes.run(Pass::Simplify, simplify::simplify);
                 passes.run(Pass::Reducible, reducible::make_reducible);

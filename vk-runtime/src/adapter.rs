@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::vk;
+use ptxvk_translator::description::Bindings;
 use ptxvk_translator::limits::BLOCK_THREADS;
 use ptxvk_translator::{Capability, Feature, Target, Workaround};
 
@@ -360,6 +361,9 @@ impl Report {
         if self.properties12.driver_id == vk::DriverId::INTEL_OPEN_SOURCE_MESA {
             target.workarounds.insert(Workaround::HugeLocals);
         }
+        if self.properties12.driver_id == vk::DriverId::GOOGLE_SWIFTSHADER {
+            target.workarounds.insert(Workaround::SlowElse);
+        }
         if self.properties12.driver_id == vk::DriverId::MOLTENVK {
             target.workarounds.insert(Workaround::RelaxedAtomics);
         }
@@ -443,7 +447,7 @@ impl Adapter {
         let mut adapter = Adapter {
             instance: instance.clone(),
             has_vulkan12: report.properties.api_version >= vk::API_VERSION_1_2,
-            bound_bytes: limits.max_storage_buffer_range.into(),
+            bound_bytes: u64::from(limits.max_storage_buffer_range).min(Bindings::MOST_BYTES),
             storage_buffers: limits
                 .max_per_stage_descriptor_storage_buffers
                 .min(limits.max_descriptor_set_storage_buffers)

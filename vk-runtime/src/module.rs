@@ -71,7 +71,12 @@ impl Module {
         options.host_limits = true;
         let variables = Variables::new(device, module.data_for(&options), module.address_bits())?;
         let source = Source::new(module, options, device.context.gpu.cache.clone());
-        Ok(Module { device: device.clone(), code: Code::Source(source.into()), variables, watch: Watch::default() })
+        Ok(Module {
+            device: device.clone(),
+            code: Code::Source(source.into()),
+            variables,
+            watch: Watch::default(),
+        })
     }
 
     pub(crate) fn from_translated(device: &Device, kernels: Vec<translator::Kernel>) -> Result<Module> {

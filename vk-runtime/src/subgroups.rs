@@ -27,7 +27,9 @@ impl FullSubgroups {
     pub fn new(Reported { vendor, driver, block_threads, core, sizes, features }: Reported) -> FullSubgroups {
         use vk::SubgroupFeatureFlags as Operations;
         let compute = vk::ShaderStageFlags::COMPUTE;
-        let is_usable = features.compute_full_subgroups != 0
+        // On SwiftShader's subgroups of 4, a warp takes eight copies of the code. It compiles those slowly, and crashes on some.
+        let is_usable = driver != vk::DriverId::GOOGLE_SWIFTSHADER
+            && features.compute_full_subgroups != 0
             && core.subgroup_supported_stages.contains(compute)
             && core
                 .subgroup_supported_operations

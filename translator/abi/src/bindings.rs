@@ -28,6 +28,14 @@ impl Bindings {
     /// The width of each high word there.
     pub const HIGH_WORD_BITS: u32 = 16;
 
+    /// The most of a buffer that a kernel can reach.
+    pub const MOST_BYTES: u64 = 1 << 31;
+
+    /// That of a pointer's buffer. A pointer may lie before the start, as that of an array which counts from 1 does.
+    pub fn high_word(pointer: u64) -> u32 {
+        (pointer.wrapping_add(Bindings::MOST_BYTES) >> 32) as u32
+    }
+
     /// The direct and the spare ones together.
     pub fn count(&self) -> u32 {
         (self.direct.len() as u32).saturating_add(self.spare)

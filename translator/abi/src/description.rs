@@ -186,7 +186,10 @@ impl Description {
         let is_binding = |workaround: &Workaround| match workaround {
             // Earlier probes denied such a device `Arithmetic32`, so a kernel that requires it never ran there.
             Workaround::ZeroProducts if self.requires.contains(&Capability::Arithmetic32) => true,
-            Workaround::LargeLocals | Workaround::HugeLocals | Workaround::SlowReductions => false,
+            Workaround::LargeLocals
+            | Workaround::HugeLocals
+            | Workaround::SlowReductions
+            | Workaround::SlowElse => false,
             _ => workaround.revision() <= self.workaround_revision,
         };
         device.workarounds.difference(&self.workarounds).copied().filter(is_binding).collect()

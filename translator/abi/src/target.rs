@@ -253,11 +253,16 @@ pub enum Workaround {
     /// lavapipe 26 tests an integer for the bits of ±0.0 as a float, and so takes a small one for zero. No such test has
     /// a constant.
     FalseZeros,
+    /// SwiftShader rounds twice when it converts an unsigned word of 2^31 or more to f32. Only signed words are converted.
+    UnsignedConversions,
+    /// The time in which SwiftShader compiles a loop doubles with each `if` there that has an `else`. Each becomes two
+    /// without. A kernel is right without this one.
+    SlowElse,
 }
 
 impl Workaround {
     /// Counts the releases that have added workarounds. A description records it.
-    pub(crate) const REVISION: u32 = 3;
+    pub(crate) const REVISION: u32 = 4;
 
     /// The first revision to have it.
     pub(crate) fn revision(self) -> u32 {
@@ -268,6 +273,7 @@ impl Workaround {
             RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
             HugeLocals => 2,
             FalseZeros => 3,
+            UnsignedConversions | SlowElse => 4,
         }
     }
 }
@@ -350,12 +356,12 @@ impl Target {
 
     /// Runs everywhere: it is [`Target::portable`] on Vulkan 1.1 with no optional feature, and the least limits.
     pub fn minimal() -> Target {
-        Target {
-            lacks: Feature::ALL.iter().copied().collect(),
-            invocations: Some(LEAST_INVOCATIONS),
-            storage_buffers: Some(LEAST_STORAGE_BUFFERS),
-            ..Target::portable()
-        }
+        let mut target = Target::portable();
+        target.lacks.extend(Feature::ALL);
+        target.invocations = Some(LEAST_INVOCATIONS);
+        target.storage_buffers = Some(LEAST_STORAGE_BUFFERS);
+        target.workarounds.extend([Workaround::UnsignedConversions, Workaround::SlowElse]);
+        target
     }
 
     /// The target as a translation takes it: without what is of no use for lack of a [`Feature`].

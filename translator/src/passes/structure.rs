@@ -14,6 +14,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use super::{simplify, ssa};
 use crate::analysis::{Cfg, Dominators, Loops};
 use crate::ir::{Block, Builder, Exit, Function, Op, Type, Value, Variable};
+use crate::{Target, Workaround};
 
 /// From this depth on, what would nest follows instead. See [`super::reducible::DEEPEST_LOOP`].
 const DEEPEST_NESTING: usize = 24;
@@ -32,7 +33,7 @@ pub struct Structure {
     pub merges: SecondaryMap<Block, Option<Merge>>,
 }
 
-pub fn structure(f: &mut Function) -> Structure {
+pub fn structure(f: &mut Function, target: &Target) -> Structure {
     let parameters = ssa::parameters_to_variables(f);
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
@@ -47,6 +48,7 @@ pub fn structure(f: &mut Function) -> Structure {
         loops: &loops,
         parameters,
         kept_rolled,
+        avoids_else: target.workarounds.contains(&Workaround::SlowElse),
         flags: SecondaryMap::new(),
         structure: Structure { order: vec![entry], ..Structure::default() },
         steps: vec![Step::Enter(first)],
@@ -136,6 +138,12 @@ enum Step {
         start: Block,
         merge: Block,
     },
+    /// An edge under a condition of its own, in place of an `Else`.
+    If {
+        condition: Value,
+        from: Block,
+        to: Block,
+    },
     EndIf {
         merge: Block,
     },
@@ -158,6 +166,8 @@ struct Writer<'a> {
     loops: &'a Loops,
     places: Places,
     kept_rolled: EntitySet<Block>,
+    /// In loops.
+    avoids_else: bool,
     parameters: SecondaryMap<Block, Vec<Variable>>,
     flags: SecondaryMap<Block, Option<Variable>>,
     structure: Structure,
@@ -178,6 +188,10 @@ impl Writer<'_> {
             Step::Else { start, merge } => {
                 self.close_arm(merge, start);
                 self.pending.push(0);
+            }
+            Step::If { condition, from, to } => {
+                self.open_if(condition);
+                self.steps.push(Step::Edge { from, to });
             }
             Step::EndIf { merge } => self.close_arm(merge, merge),
             Step::EndLoop => self.close_loop(),
@@ -248,6 +262,9 @@ impl Writer<'_> {
                 };
                 if self.breaks(first) {
                     self.steps.push(edge(second));
+                    self.open_if(condition);
+                } else if self.avoids_else && !self.open_loops.is_empty() {
+                    self.steps.push(Step::If { condition: self.b.not(condition), from: block, to: second });
                     self.open_if(condition);
                 } else {
                     let [start, other, merge] = [(); 3].map(|()| self.b.f.new_block());

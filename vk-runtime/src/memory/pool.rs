@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use ptxvk_translator::description::Bindings;
+
 use super::block::{Block, Location};
 use super::free_list::FreeList;
 use super::{PAGE, Region, rounded};
@@ -76,7 +78,8 @@ impl Allocator {
 
     /// The block that has an address's high word, on a device that binds memory.
     pub fn block_of(&self, address: u64) -> Option<Arc<Block>> {
-        lock(&self.pools).iter().find_map(|pool| pool.blocks.get(&(address >> 32 << 32)).cloned())
+        let start = u64::from(Bindings::high_word(address)) << 32;
+        lock(&self.pools).iter().find_map(|pool| pool.blocks.get(&start).cloned())
     }
 
     /// The blocks that hold any of the program's memory.

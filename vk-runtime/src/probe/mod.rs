@@ -65,7 +65,9 @@ impl Probe {
             }
         }
         add_functions(device, &mut target)?;
-        target.workarounds.extend(faults(device, &self.reported)?);
+        let mut converting = self.reported.clone();
+        converting.capabilities.extend(target.capabilities.get(&Arithmetic32));
+        target.workarounds.extend(faults(device, &converting)?);
         if self.is_nvidia {
             target.capabilities.extend(proof::probe(device, &target)?);
         }
@@ -122,9 +124,13 @@ fn add_functions(device: &Device, target: &mut Target) -> Result<()> {
 fn faults(device: &Device, target: &Target) -> Result<impl Iterator<Item = Workaround>> {
     /// More than lavapipe 22 allows.
     const ITERATIONS: i32 = 70_000;
-    let results =
-        run(device, target, Math::Fast, include_str!("faults.ptx"), 1, &[ITERATIONS, -1, 0, 0, 0, 0, 0, 0])?;
+    /// Rounding its lower 31 bits first would make a tie of it.
+    const LARGE: u32 = 0xc000_0081;
+    let words = [ITERATIONS, -1, LARGE.cast_signed(), 0, 0, 0, 0, 0];
+    let results = run(device, target, Math::Fast, include_str!("faults.ptx"), 1, &words)?;
+    let is_misrounded = results[2].cast_unsigned() != (LARGE as f32).to_bits();
     let faults = [
+        (Workaround::UnsignedConversions, is_misrounded),
         (Workaround::TripCounts, results[3] != 3),
         (Workaround::LoopResults, results[4] != -1),
         (Workaround::WideComparisons, results[5] != 1),

@@ -93,15 +93,20 @@ fn read_high_words(f: &mut Function, bindings: &Bindings, pushes_parameters: boo
     let mut b = Builder::new(f, f.entry);
     let mut high_words = Vec::new();
     for &pointer in &bindings.direct {
-        high_words.push(match pointer {
-            Pointer::ParameterAt(offset) if pushes_parameters => b.input(Input::ParameterWord(offset + 4)),
-            Pointer::ParameterAt(offset) => load_parameter_word(&mut b, bindings, offset + 4),
+        let [low, high] = match pointer {
+            Pointer::ParameterAt(offset) => [offset, offset + 4].map(|offset| match pushes_parameters {
+                true => b.input(Input::ParameterWord(offset)),
+                false => load_parameter_word(&mut b, bindings, offset),
+            }),
             Pointer::Launch(address) => {
                 let address = b.launch(address);
-                b.high_word(address)
+                [b.low_word(address), b.high_word(address)]
             }
             _ => unreachable!("no address is found to come from {pointer:?}"),
-        });
+        };
+        // As in `Bindings::high_word`.
+        let borrowed = b.shr(low, 31);
+        high_words.push(b.add(high, borrowed));
     }
     let of_spare = b.launch(LaunchValue::SpareHighWords);
     for spare in 0..bindings.spare {

@@ -133,11 +133,28 @@ impl Legaliser<'_, '_> {
         let rounds_rightly =
             float.rounding == Rounding::Nearest && (is_word || (self.is_fast && !self.needs.has_pairs()));
         if (is_exact || rounds_rightly) && self.is_native(float.format) {
+            let avoids_unsigned =
+                self.needs_workaround(Workaround::UnsignedConversions) && float.format == F32;
+            if avoids_unsigned && is_word && !signed {
+                return self.unsigned_by_signed(b, float, x);
+            }
             return self.native(b, float, &[x]);
         }
         let wide = b.resize(x, Type::I64, signed);
         let signed = b.boolean(signed);
         call_routine(b, Routine::FromInteger, Float { flush: false, ..float }, &[wide], &[signed])
+    }
+
+    /// A large word is halved, keeping its last bit for the rounding, and the result's exponent raised by one.
+    fn unsigned_by_signed(&mut self, b: &mut Builder, float: Float, x: Value) -> Value {
+        let is_large = b.shr(x, 31);
+        let halved = b.shr(x, is_large);
+        let lost = b.and(x, is_large);
+        let small = b.or(halved, lost);
+        let converted =
+            self.native(b, Float { op: FloatOp::FromInteger { signed: true }, ..float }, &[small]);
+        let doubling = b.shl(is_large, u64::from(F32.fraction_bits()));
+        b.add(converted, doubling)
     }
 
     pub(super) fn float_to_integer(

@@ -170,7 +170,7 @@ impl Settings {
             Pass::Pairs => legalise::split_into_pairs(f, &mut needs),
             Pass::HiddenOperands => legalise::hide_operands(f, target),
             Pass::Structure => {
-                let structure = structure::structure(f);
+                let structure = structure::structure(f, target);
                 let merges =
                     structure.order.iter().filter_map(|&block| Some((block, structure.merges[block]?)));
                 results.merges = merges.collect();
