@@ -380,7 +380,7 @@ impl Target {
             target.workarounds.remove(&Workaround::WideMasks);
         }
         if target.lacks.contains(&Feature::MemoryModel) {
-            // GLSL's atomics order nothing, so a driver of its time may never have met one that does.
+            // GLSL's atomics order nothing.
             target.workarounds.insert(Workaround::RelaxedAtomics);
         }
         if !target.lacks.is_empty() {

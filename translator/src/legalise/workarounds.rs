@@ -50,7 +50,7 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
 pub fn hide_operands(f: &mut Function, target: &Target) {
     let needs = |workaround| target.workarounds.contains(&workaround);
     if needs(Workaround::FloatFolding) {
-        hide_chosen_constants(f);
+        hide_chosen_constants(f, target.lacks.contains(&Feature::Int64));
     }
     if needs(Workaround::FloatOperands) {
         hide_atomic_operands(f);
@@ -156,17 +156,26 @@ fn hide_wide_comparisons(f: &mut Function) {
 
 /// Mesa 22 takes a choice between the bits of -1.0 and 0.0 for one between -1.0 and -0.0, and likewise with the signs
 /// swapped. It also makes such a choice of a short branch.
-fn hide_chosen_constants(f: &mut Function) {
+fn hide_chosen_constants(f: &mut Function, has_pairs: bool) {
     let cfg = Cfg::new(f);
     let loops = Loops::new(&cfg);
     // Each constant is hidden once, in code that goes to the start of the entry block.
     let prologue = f.new_block();
     let mut hidden = FxHashMap::default();
     let mut hide = |f: &mut Function, arg: Value| {
-        if !is_float_zero_or_one(f, arg) {
-            return arg;
+        let mut b = Builder::new(f, prologue);
+        match b.f.as_constant(arg) {
+            // A routine chooses between the words of pairs.
+            Some(bits) if has_pairs && b.f.ty(arg) == Type::I64 => *hidden.entry(arg).or_insert_with(|| {
+                let words = [bits, bits >> 32].map(|bits| {
+                    let word = b.word(bits);
+                    if is_float_zero_or_one(b.f, word) && bits as u32 != 0 { b.hide(word) } else { word }
+                });
+                b.emit(Op::Join, Type::I64, &words)
+            }),
+            _ if is_float_zero_or_one(b.f, arg) => *hidden.entry(arg).or_insert_with(|| b.hide(arg)),
+            _ => arg,
         }
-        *hidden.entry(arg).or_insert_with(|| Builder::new(f, prologue).hide(arg))
     };
     for block in cfg.order {
         let mut data = std::mem::take(&mut f.blocks[block]);

@@ -34,7 +34,7 @@ impl Emitter<'_> {
 
     fn semantics(&mut self, mut semantics: Semantics) -> Operand {
         if !self.module.has_vulkan_memory_model() {
-            semantics.remove(Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE | Semantics::VOLATILE);
+            semantics.remove(Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE);
         }
         Operand::IdMemorySemantics(self.module.word(semantics.bits()))
     }
@@ -42,6 +42,8 @@ impl Emitter<'_> {
     /// The semantics of an atomic.
     pub(super) fn order(&mut self, order: Order) -> Operand {
         self.semantics(match order {
+            // Fences stand beside it there, as in GLSL. lavapipe 22 loses updates in a loop around an exchange that releases.
+            _ if !self.module.has_vulkan_memory_model() => Semantics::empty(),
             Order::Acquire => ACQUIRE | BUFFERS | WORKGROUP,
             Order::Release => RELEASE | BUFFERS | WORKGROUP,
             Order::AcquireRelease => ACQUIRE_RELEASE | BUFFERS | WORKGROUP,
@@ -96,7 +98,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {
-        let operands = vec![self.scope(scope), self.order(Order::AcquireRelease)];
+        let operands = vec![self.scope(scope), self.semantics(ACQUIRE_RELEASE | BUFFERS | WORKGROUP)];
         self.effect(Spv::MemoryBarrier, operands);
     }
 }

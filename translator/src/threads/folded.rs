@@ -10,13 +10,15 @@ use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::description::Subgroups;
 use crate::ir::{Builder, Class, Function, Input, Memory, Op, Value};
 use crate::passes::Declined;
-use crate::ptx::WARP_SIZE;
+use crate::ptx::{Order, WARP_SIZE};
 
 #[derive(Clone, Copy)]
 pub struct Folding {
     pub slots: u32,
     invocations: u32,
     subgroups: Option<Subgroups>,
+    /// Whether some invocation may have no thread at all. It still has to find its way to every barrier.
+    has_idle_invocations: bool,
 }
 
 impl Folding {
@@ -36,13 +38,14 @@ impl Folding {
         let unit = form.subgroups.map_or(WARP_SIZE, |subgroups| subgroups.size.max(WARP_SIZE));
         let slots = wanted.div_ceil(target.most_invocations() / unit * unit).max(1);
         let invocations = wanted.div_ceil(slots).next_multiple_of(unit).max(unit);
-        Some(Folding { slots, invocations, subgroups: form.subgroups })
+        let has_idle_invocations = f.threads().is_none() || wanted < invocations;
+        Some(Folding { slots, invocations, subgroups: form.subgroups, has_idle_invocations })
     }
 }
 
 pub fn fold(f: &mut Function, folding: Folding) -> Result<(), Declined> {
     let cfg = Cfg::new(f);
-    let divergence = Divergence::new(f, &cfg, &Loops::new(&cfg), |value| source(f, value));
+    let divergence = Divergence::new(f, &cfg, &Loops::new(&cfg), |value| source(f, value, folding));
     let has_barrier = |block| f.any_in(&[block], |op| op == Op::Barrier);
     if divergence.blocks.iter().any(has_barrier) {
         return Err(Declined("the threads of an invocation may take different ways to a barrier"));
@@ -55,10 +58,14 @@ pub fn fold(f: &mut Function, folding: Folding) -> Result<(), Declined> {
 }
 
 /// What may differ between the slots of an invocation.
-fn source(f: &Function, value: Value) -> Source {
+fn source(f: &Function, value: Value, folding: Folding) -> Source {
     let op = f.op(value);
     let is_per_slot = match op {
         Op::Input(input) => input.is_per_thread(),
+        // Without a thread, an invocation would miss the stores that every thread has made before such a load.
+        Op::Load(access) if folding.has_idle_invocations => {
+            access.memory != Memory::Control && access.order != Order::ReadOnly
+        }
         // Even a strong load can serve all slots, as if they had made it at one moment.
         Op::Load(access) => access.memory == Memory::Local,
         // A vacant slot must not do these.
@@ -68,7 +75,7 @@ fn source(f: &Function, value: Value) -> Source {
     if is_per_slot { Source::Divergent } else { Source::AsOperands }
 }
 
-fn number_threads(copier: &mut Copier, Folding { slots, invocations, subgroups }: Folding) {
+fn number_threads(copier: &mut Copier, Folding { slots, invocations, subgroups, .. }: Folding) {
     // What numbers the threads, how many of it a workgroup has, and how many threads each stands for.
     let (input, count, threads_each) = match subgroups {
         Some(subgroups) => (Input::Subgroup, invocations / subgroups.size, subgroups.threads),
