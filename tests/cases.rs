@@ -1,6 +1,7 @@
 //! Runs every launch file in `cases/` on the default Vulkan device and on simulated GPUs, and validates every module.
 //!
-//! Each case meets two of the simulated GPUs. With `--include-ignored` it meets all, under every setting.
+//! Each case meets two of the simulated GPUs. With `--include-ignored` it meets all, under every setting, and the cases
+//! that are slow to compile run under `minimal` too.
 
 mod support;
 
@@ -16,6 +17,9 @@ use support::{finish, ptxvk, succeed, tests_folder, validate_file};
 const WAYS: [(&str, &[&str]); 3] =
     [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
+/// The one refusal that a target without 64-bit integers may give.
+const WITHOUT_INT64: &str = "has 64-bit atomics, and cannot run on a target";
+
 const SAMPLED_ONE_IN: usize = 18;
 
 fn main() {
@@ -27,6 +31,9 @@ fn main() {
             let case = case.clone();
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags)));
         }
+        let (small, is_slow) = (case.clone(), name.starts_with("hopper") || name.starts_with("blackwell"));
+        let minimal = trial(format!("{name}::minimal"), move || run(&small, &["--target", "minimal"]));
+        trials.push(minimal.with_ignored_flag(is_slow));
         // The other widths of lavapipe's subgroups.
         for width in ["128", "512"].into_iter().filter(|_| name.starts_with("warp")) {
             let case = case.clone();
@@ -107,8 +114,12 @@ fn simulate(case: &Path, gpu: &Gpu) {
 }
 
 fn check(command: &mut std::process::Command, case: &Path) {
-    let outcome = succeed(command.arg("run").arg(case.join("launch.toml")));
-    assert!((outcome.stdout + &outcome.stderr).contains("as expected"), "the case expects nothing");
+    let outcome = finish(command.arg("run").arg(case.join("launch.toml")));
+    let said = outcome.stdout + &outcome.stderr;
+    assert!(
+        said.contains(WITHOUT_INT64) || (outcome.status == Some(0) && said.contains("as expected")),
+        "{said}"
+    );
 }
 
 fn validate(case: &Path) {

@@ -9,6 +9,7 @@ mod instructions;
 mod loops;
 mod math;
 mod matrices;
+mod minimal;
 mod mutations;
 mod probe;
 mod products;

@@ -24,7 +24,7 @@ fn the_worst_arithmetic_is_granted_only_sums_and_products() {
             assert!(!target.capabilities.contains(&capability), "{capability}");
         }
         let by_name = match gpu.profile {
-            "apple" => Some(Workaround::RelaxedAtomics),
+            "apple" | "minimal" => Some(Workaround::RelaxedAtomics),
             "nvk" => Some(Workaround::SlowReductions),
             "arc" | "intel" => Some(Workaround::HugeLocals),
             _ => None,
@@ -42,7 +42,10 @@ fn a_vendors_arithmetic_bears_out_its_profile() {
         assert!(target.workarounds.is_subset(&profile.workarounds));
         assert!(target.capabilities.contains(&CloseDivision32));
         assert!(!target.capabilities.contains(&ExactDivision32));
-        assert_eq!(target.capabilities.contains(&FusedFma32), !["amd", "adreno"].contains(&gpu.profile));
+        assert_eq!(
+            target.capabilities.contains(&FusedFma32),
+            !["amd", "adreno", "minimal"].contains(&gpu.profile)
+        );
         assert_eq!(
             target.capabilities.contains(&Subnormals32),
             ["nvidia", "nvk", "mali"].contains(&gpu.profile)

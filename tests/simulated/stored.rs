@@ -30,7 +30,8 @@ fn interpret(body: &str, blocks: u32) -> Vec<u32> {
 #[test]
 fn a_module_for_a_profile_runs_on_its_gpu_and_a_portable_one_on_all() {
     on(Gpu::all().chain([Gpu::metal()]).map(|gpu| gpu.with("RACES", "report")), |gpu, device| {
-        for profile in [gpu.profile, "portable"] {
+        let widest = if gpu.profile == "minimal" { "minimal" } else { "portable" };
+        for profile in [gpu.profile, widest] {
             for (body, blocks) in [(DIVERGENT_WARPS, 1), (BETWEEN_BLOCKS, 2)] {
                 assert_eq!(run(&device, translate(body, profile), blocks).unwrap(), interpret(body, blocks));
             }
@@ -59,7 +60,7 @@ fn warps_are_subgroups_on_every_gpu() {
         "amd" | "adreno" => 64,
         _ => 32,
     };
-    on(Gpu::all(), |gpu, device| {
+    on(Gpu::with_addresses(), |gpu, device| {
         let body = "setp.ge.u32 %p0, %t, 96; @%p0 ret; shfl.sync.bfly.b32 %out, %t, 1, 31, -1;";
         let kernel = device.load_ptx("k.ptx", &kernel("", body)).unwrap().kernel("k").unwrap();
         let shape = Shape::linear(1, 128);
@@ -167,7 +168,7 @@ fn a_later_workaround_is_not_held_against_an_earlier_module() {
 
 #[test]
 fn the_first_releases_portable_module_runs() {
-    on(Gpu::all(), |_, device| {
+    on(Gpu::with_addresses(), |_, device| {
         let folder = tests_folder().join("formats/1");
         let description =
             Description::from_json(&fs::read_to_string(folder.join("saxpy.json")).unwrap()).unwrap();

@@ -18,6 +18,11 @@ impl Gpu {
         ptxvk_simulator::profiles().map(Gpu::new)
     }
 
+    /// All but `minimal`.
+    pub fn with_addresses() -> impl Iterator<Item = Gpu> {
+        Gpu::all().filter(|gpu| gpu.profile != "minimal")
+    }
+
     /// Apple's, with the faults of MoltenVK.
     pub fn metal() -> Gpu {
         Gpu::new("apple").with("FAULTS", "metal")
@@ -30,7 +35,8 @@ impl Gpu {
 
     pub fn attach<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         // Debian 12's validation layer refuses a device with maximal reconvergence, which all the others have.
-        let layers = if self.profile == "adreno" { "VK_LAYER_KHRONOS_validation" } else { "" };
+        let layers =
+            if ["adreno", "minimal"].contains(&self.profile) { "VK_LAYER_KHRONOS_validation" } else { "" };
         command.env("VK_INSTANCE_LAYERS", layers);
         command.envs(ptxvk_simulator::environment(self.profile).unwrap()).env_remove("PTXVK_DEVICE");
         command.envs(self.settings.iter().map(|(name, value)| (format!("PTXVK_SIMULATOR_{name}"), value)))

@@ -79,5 +79,6 @@ pub fn validate(spirv: &[u32]) {
     module.execution_modes.retain(|mode| mode.operands[1] != ExecutionMode::MaximallyReconvergesKHR.into());
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytemuck::cast_slice(&module.assemble())).unwrap();
-    succeed(Command::new("spirv-val").args(["--target-env", "vulkan1.2"]).arg(file.path()));
+    let vulkan = if module.header.unwrap().version() == (1, 3) { "vulkan1.1" } else { "vulkan1.2" };
+    succeed(Command::new("spirv-val").args(["--target-env", vulkan]).arg(file.path()));
 }

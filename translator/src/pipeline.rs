@@ -24,7 +24,7 @@ use crate::threads::{
     Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, reductions,
     scheduled, spin_waits, twin_barriers,
 };
-use crate::{Capability, Kernel, Module, Options, legalise, limits, lower, ptx, spirv};
+use crate::{Capability, Feature, Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
 use runner::{Outcome, Runner};
 
@@ -105,6 +105,10 @@ fn translate_observed(
     let structure = passes.run(Pass::Structure, |f| structure::structure(f, target));
     let function = passes.finish().map_err(internal)?;
 
+    let has_fences = function.contains(|op| matches!(op, Op::Fence(_)));
+    if has_fences && target.workarounds.contains(&Workaround::DeviceFences) {
+        needs.used.insert(Capability::IgnoresFences);
+    }
     // naga reads no array whose length is a specialisation constant.
     let is_fixed = target.binds_memory() && !shared_in_scratch;
     let dynamic_shared_room = is_fixed.then(|| dynamic_shared_room(&plan, options, &function, &demand));
@@ -133,6 +137,9 @@ fn translate_observed(
     description.thread_form = threads.form;
     description.thread_form_reason = threads.reason.to_owned();
     description.requires = needs.used;
+    if !has_fences && target.lacks.contains(&Feature::MemoryModel) {
+        description.workarounds.insert(Workaround::DeviceFences);
+    }
     description.shared_in_scratch = shared_in_scratch;
     description.reserved = function.control;
     description.subgroups = threads.subgroups;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use ptxvk_reference::forms::{BLOCK, Batch, ROWS, batches};
-use ptxvk_runtime::translator::{Capability, Module, Target};
+use ptxvk_runtime::translator::{Capability, Feature, Module, Target};
 use ptxvk_runtime::{Device, Error, Shape};
 
 /// The first difference of each form that has any.
@@ -58,6 +58,13 @@ fn depends_on_target(batch: &Batch) -> bool {
 #[test]
 fn as_the_device_is() {
     check(|_| {}, |_| true);
+}
+
+#[test]
+fn with_pairs_of_words() {
+    let has_wide_integers =
+        |batch: &Batch| batch.forms.iter().any(|form| form.contains("64") || form.contains("wide"));
+    check(|target| _ = target.lacks.insert(Feature::Int64), has_wide_integers);
 }
 
 #[test]

@@ -8,6 +8,7 @@ use rspirv::spirv::{self as spv, MemorySemantics as Semantics, Op as Spv};
 
 use super::Emitter;
 use super::module::{WORD, ids};
+use crate::Capability;
 use crate::analysis::BarrierSemantics;
 use crate::ir::Value;
 use crate::ptx::{Order, Scope};
@@ -42,7 +43,7 @@ impl Emitter<'_> {
     /// The semantics of an atomic.
     pub(super) fn order(&mut self, order: Order) -> Operand {
         self.semantics(match order {
-            // Fences stand beside it there, as in GLSL. lavapipe 22 loses updates in a loop around an exchange that releases.
+            // Fences stand beside it there, as in GLSL.
             _ if !self.module.has_vulkan_memory_model() => Semantics::empty(),
             Order::Acquire => ACQUIRE | BUFFERS | WORKGROUP,
             Order::Release => RELEASE | BUFFERS | WORKGROUP,
@@ -98,6 +99,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {
+        if self.relied_on.contains(&Capability::IgnoresFences) {
+            return;
+        }
         let operands = vec![self.scope(scope), self.semantics(ACQUIRE_RELEASE | BUFFERS | WORKGROUP)];
         self.effect(Spv::MemoryBarrier, operands);
     }

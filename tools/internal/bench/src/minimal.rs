@@ -4,7 +4,7 @@ use ptxvk_bench::Result;
 use ptxvk_bench::table::{Table, geometric_mean, ratio};
 use ptxvk_bench::workloads::{Size, Workload};
 use ptxvk_runtime::Device;
-use ptxvk_runtime::translator::{Math, Target};
+use ptxvk_runtime::translator::{Capability, Math, Target};
 
 use crate::sides::Uploaded;
 use crate::{ROUNDS, device_options, open_device};
@@ -13,35 +13,42 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
     let mut wishes = device_options();
     wishes.does_without = Target::minimal().lacks;
     let (own, minimal) = (open_device()?, Device::open_with(&wishes)?);
+    let forced = minimal.target().restricted_to(&Target::minimal());
+    let mut with_subgroups = forced.clone();
+    with_subgroups.subgroup_size = own.target().subgroup_size;
+    with_subgroups.capabilities.extend(own.target().capabilities.get(&Capability::SubgroupArithmetic));
     let ways = [
         (&own, own.target().clone()),
+        (&minimal, forced),
+        (&minimal, with_subgroups),
         (&own, own.target().restricted_to(&Target::portable())),
-        (&minimal, minimal.target().restricted_to(&Target::minimal())),
     ];
     println!("{} ({}); best of {ROUNDS}\n", own.info().name, own.info().driver);
 
-    let mut table = Table::new(["kernel", "own target, ms", "`portable` over that", "`minimal` over that"]);
+    let mut table = Table::new([
+        "kernel",
+        "own target, ms",
+        "`minimal` over that",
+        "the same with subgroups",
+        "`portable`",
+    ]);
     let mut ratios = Vec::new();
     for workload in workloads {
         eprintln!("timing {}", workload.name);
-        let [own, portable, minimal] = measure(&ways, workload)?;
-        let over_own = [portable / own, minimal / own];
-        table.push([
-            workload.name.to_owned(),
-            format!("{:.2}", own * 1e3),
-            ratio(Some(over_own[0])),
-            ratio(Some(over_own[1])),
-        ]);
+        let [own, others @ ..] = measure(&ways, workload)?;
+        let over_own = others.map(|seconds| seconds / own);
+        let first_cells = [workload.name.to_owned(), format!("{:.2}", own * 1e3)];
+        table.push(first_cells.into_iter().chain(over_own.map(Some).map(ratio)));
         ratios.push(over_own);
     }
-    let [portable, minimal] = [0, 1].map(|side| geometric_mean(ratios.iter().map(|both| both[side])));
-    table.push(["geometric mean", "", &ratio(portable), &ratio(minimal)]);
+    let means = [0, 1, 2].map(|way| ratio(geometric_mean(ratios.iter().map(|all| all[way]))));
+    table.push(["geometric mean".to_owned(), String::new()].into_iter().chain(means));
     print!("{table}");
     Ok(())
 }
 
 /// The best time of each way, in seconds.
-fn measure(ways: &[(&Device, Target); 3], workload: &Workload) -> Result<[f64; 3]> {
+fn measure(ways: &[(&Device, Target); 4], workload: &Workload) -> Result<[f64; 4]> {
     let mut sides = Vec::new();
     for (device, target) in ways {
         let mut options = device.options();
@@ -53,7 +60,7 @@ fn measure(ways: &[(&Device, Target); 3], workload: &Workload) -> Result<[f64; 3
         uploaded.launch_and_check(&side, &mut stream)?;
         sides.push((side, stream));
     }
-    let mut best = [f64::INFINITY; 3];
+    let mut best = [f64::INFINITY; 4];
     for _ in 0..ROUNDS {
         for ((side, stream), best) in sides.iter_mut().zip(&mut best) {
             *best = best.min(stream.time(&side.launch)?.as_secs_f64());

@@ -68,7 +68,14 @@ fn translated(
         options.block = Some(launch.shape.block);
         options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
     }
-    let kernel = source.translate(&launch.kernel, &options)?;
+    let kernel = match source.translate(&launch.kernel, &options) {
+        Err(error)
+            if !options.target.lacks.is_empty() && error.to_string().contains("has 64-bit atomics") =>
+        {
+            return Ok(Outcome::LeftOut("the profile lacks 64-bit atomics".to_owned()));
+        }
+        result => result?,
+    };
     match kernel.description.requires.difference(&options.target.capabilities).next() {
         None => {}
         // These alone are never emulated.
@@ -84,8 +91,9 @@ fn translated(
     write(&module, bytemuck::cast_slice(&kernel.spirv))?;
     match &job.compiler.kind {
         Kind::Validator => {
+            let vulkan = if options.target.binds_memory() { "vulkan1.1" } else { "vulkan1.2" };
             installation
-                .output(installation.tool("spirv-val").args(["--target-env", "vulkan1.2"]).arg(&module))?;
+                .output(installation.tool("spirv-val").args(["--target-env", vulkan]).arg(&module))?;
             Ok(Outcome::Accepted)
         }
         Kind::Metal => {

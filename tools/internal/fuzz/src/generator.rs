@@ -54,7 +54,7 @@ pub struct Generator {
 }
 
 pub fn generate(mut random: Random, has_atomics64: bool) -> Program {
-    let threads = [1, 7, 32, 32, 48, 64, 64, 96][random.index(8)];
+    let threads = [1, 7, 32, 32, 48, 64, 96, 160][random.index(8)];
     let (has_exits, padding) = (random.below(3) == 0, if random.below(8) == 0 { 40 << 10 } else { 0 });
     let weights = [12, 3, 4, 2, 8, 2, 3, 1, 4, 2, 2].map(|weight| weight * random.below(3));
     let has_whole_warps = threads % 32 == 0 && !has_exits;

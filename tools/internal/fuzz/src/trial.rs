@@ -76,6 +76,9 @@ impl Trial {
                 target.capabilities.remove(capability);
             }
         }
+        if random.below(8) == 0 {
+            target.invocations = Target::minimal().invocations;
+        }
         let is_stored = random.below(4) == 0;
         Trial { seed, program: generate(random, has_atomics64), form, target, is_stored }
     }
