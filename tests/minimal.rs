@@ -146,6 +146,36 @@ fn an_index_that_is_loaded_or_wide_leaves_an_access_direct() {
 }
 
 #[test]
+fn a_pointer_that_is_scaled_is_not_taken_for_an_index() {
+    let parameters = "ld.param.u64 %a, [a]; ld.param.u64 %b, [b]; cvt.u64.u32 %i, %tid.x;";
+    for address in [
+        "shr.u64 %a, %a, 4; add.u64 %a, %a, %i; mad.lo.u64 %a, %a, 16, %b;",
+        "sub.u64 %b, %b, %a; mad.lo.u64 %a, %b, %i, %a;",
+    ] {
+        let body = format!(".reg .b64 %a, %b, %i; {parameters} {address} st.global.u32 [%a], 7;");
+        let kernel = translate(&format!("{HEADER}.entry k(.param .u64 a, .param .u64 b) {{ {body} }}"));
+        assert!(kernel.description.bindings.unwrap().follows_pointers, "{address}");
+    }
+}
+
+#[test]
+fn a_description_with_damaged_bindings_is_refused() {
+    let damages: [fn(&mut Description); 3] = [
+        |description| description.bindings = None,
+        |description| description.bindings.as_mut().unwrap().direct[0] = Pointer::ParameterAt(u32::MAX),
+        |description| description.workgroup = Some(0),
+    ];
+    for damage in damages {
+        let mut stored = translate(&kernel("", ""));
+        damage(&mut stored.description);
+        let prepared = MINIMAL
+            .load_translated(vec![stored])
+            .and_then(|module| module.kernel("k")?.prepare(Shape::linear(1, 1)));
+        assert!(prepared.unwrap_err().to_string().contains("is damaged"));
+    }
+}
+
+#[test]
 fn a_module_and_a_device_must_agree_on_pointers() {
     let text = kernel("", "");
     let refusal = |device: &Device, stored| match device

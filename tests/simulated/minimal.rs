@@ -62,7 +62,7 @@ fn warps_stay_subgroups_in_a_small_workgroup() {
             .unwrap()
             .kernel("k")
             .unwrap();
-        for threads in [1024, 416] {
+        for threads in [1024, 416, 160] {
             let shape = Shape::linear(1, threads);
             let description = kernel.description_for(shape).unwrap();
             assert!(description.subgroups.is_some() && description.invocations(threads) <= 128);

@@ -50,6 +50,8 @@ pub enum Emulation {
     Pointers,
     /// More threads than a workgroup may have.
     LargeBlocks,
+    /// Volatile accesses of 64 bits.
+    WideVolatiles,
 }
 
 impl fmt::Display for Emulation {
@@ -73,6 +75,9 @@ impl fmt::Display for Emulation {
             Emulation::Scheduling => "threads run in rounds, at a barrier or two each",
             Emulation::SharedMemory => "shared memory in global memory, at its latency",
             Emulation::WideIntegers => "64-bit integers as pairs of words",
+            Emulation::WideVolatiles => {
+                "volatile accesses of 64 bits as two, so a racing one may see half of a store"
+            }
             Emulation::Pointers => "pointers by a choice among the bindings at each access",
             Emulation::LargeBlocks => "several threads in an invocation, each with a copy of the code",
         })

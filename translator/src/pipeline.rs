@@ -15,7 +15,7 @@ use crate::passes::{
     Declined, arrays, closing_barriers, clusters, locals, narrow, reducible, simplify, spaces, ssa,
     structure, top_tests,
 };
-use crate::target::Needs;
+use crate::target::{Needs, is_for_naga};
 use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
 use crate::threads::early_exit::{self, Group};
 use crate::threads::folded::{self, Folding};
@@ -97,20 +97,20 @@ fn translate_observed(
     passes.run(Pass::Reducible, reducible::make_reducible);
     passes.run(Pass::Joins, |f| legalise::join_words(f, target));
     passes.run(Pass::Workarounds, |f| legalise::work_around_drivers(f, target, threads.subgroups.is_some()));
-    let bindings =
-        if needs.has_pairs() { to_words(&mut passes, plan.parameter_bytes, &mut needs) } else { None };
+    let bindings = if needs.has_pairs() {
+        legalise_wide_values(&mut passes, plan.parameter_bytes, &mut needs)
+    } else {
+        None
+    };
     let room = target.push_constant_bytes;
     let push_constants =
         passes.run(Pass::PushConstants, |f| legalise::push_constants(f, plan.parameter_bytes, room));
     let structure = passes.run(Pass::Structure, |f| structure::structure(f, target));
     let function = passes.finish().map_err(internal)?;
 
-    let has_fences = function.contains(|op| matches!(op, Op::Fence(_)));
-    if has_fences && target.workarounds.contains(&Workaround::DeviceFences) {
-        needs.used.insert(Capability::IgnoresFences);
-    }
+    let survives_false_fences = settle_false_fences(&function, &mut needs);
     // naga reads no array whose length is a specialisation constant.
-    let is_fixed = target.binds_memory() && !shared_in_scratch;
+    let is_fixed = is_for_naga(target) && !shared_in_scratch;
     let dynamic_shared_room = is_fixed.then(|| dynamic_shared_room(&plan, options, &function, &demand));
     let interface = spirv::Interface {
         name: &kernel.name,
@@ -137,9 +137,7 @@ fn translate_observed(
     description.thread_form = threads.form;
     description.thread_form_reason = threads.reason.to_owned();
     description.requires = needs.used;
-    if !has_fences && target.lacks.contains(&Feature::MemoryModel) {
-        description.workarounds.insert(Workaround::DeviceFences);
-    }
+    description.workarounds.extend(survives_false_fences.then_some(Workaround::FalseFences));
     description.shared_in_scratch = shared_in_scratch;
     description.reserved = function.control;
     description.subgroups = threads.subgroups;
@@ -169,8 +167,17 @@ fn refuse_wide_atomics(kernel: &ptx::Function, needs: &Needs) -> Result<(), Prob
     }
 }
 
+/// Tells whether a kernel has [`Workaround::FalseFences`]: since it has no fence, or since the emitter is to leave them out.
+fn settle_false_fences(f: &Function, needs: &mut Needs) -> bool {
+    let target = needs.target;
+    target.lacks.contains(&Feature::MemoryModel)
+        && (!f.contains(|op| matches!(op, Op::Fence(_)))
+            || (target.workarounds.contains(&Workaround::FalseFences)
+                && needs.take(&[Capability::NeedsNoFences])))
+}
+
 /// For a target without 64-bit integers. This comes so late because workarounds and parameters bring addresses of their own.
-fn to_words(passes: &mut Runner, parameter_bytes: u32, needs: &mut Needs) -> Option<Bindings> {
+fn legalise_wide_values(passes: &mut Runner, parameter_bytes: u32, needs: &mut Needs) -> Option<Bindings> {
     /// For the launch values that these passes may add.
     const RESERVED_BYTES: u32 = 16;
     let target = needs.target;
@@ -254,19 +261,40 @@ fn folded_form(
     let mut attempt = |circumstances: &Circumstances| {
         passes.attempt(|passes| {
             let threads = any_form(passes, circumstances, demand, needs);
-            if let Some(folding) = Folding::new(&passes.function, &threads, demand.threads, needs.target) {
-                // A scheduled thread may resume in the middle of a loop.
-                passes.run(Pass::Reducible, reducible::make_reducible);
-                passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
-                passes.run(Pass::Simplify, simplify::simplify);
-                passes.run(Pass::Reducible, reducible::make_reducible);
-                needs.emulations.extend((folding.slots > 1).then_some(Emulation::LargeBlocks));
-            }
-            Ok(threads)
+            fold(passes, threads, circumstances, demand, needs)
         })
     };
-    attempt(circumstances)
-        .or_else(|Declined(reason)| Ok(Threads { reason, ..attempt(&circumstances.with_scheduling())? }))
+    match attempt(circumstances) {
+        Ok(threads) => Ok(threads),
+        Err(Declined(reason)) => {
+            attempt(&circumstances.with_scheduling()).map(|_| Threads::scheduled(reason))
+        }
+    }
+}
+
+fn fold(
+    passes: &mut Runner,
+    mut threads: Threads,
+    circumstances: &Circumstances,
+    demand: &legalise::Demand,
+    needs: &mut Needs,
+) -> Result<Threads, Declined> {
+    let Some(folding) = Folding::new(&passes.function, &threads, demand.threads, needs.target) else {
+        return Ok(threads);
+    };
+    // A scheduled thread may resume in the middle of a loop.
+    passes.run(Pass::Reducible, reducible::make_reducible);
+    let reconvergence = passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
+    if !circumstances.reconvergence.includes(reconvergence) {
+        return Err(Declined("the target does not promise that a warp's lanes come together again"));
+    }
+    if !threads.reconvergence.includes(reconvergence) {
+        threads.reconvergence = reconvergence;
+    }
+    passes.run(Pass::Simplify, simplify::simplify);
+    passes.run(Pass::Reducible, reducible::make_reducible);
+    needs.emulations.extend((folding.slots > 1).then_some(Emulation::LargeBlocks));
+    Ok(threads)
 }
 
 /// Cooperative matrices are right only in the direct form on subgroups, and whether a kernel can have that form depends

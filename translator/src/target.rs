@@ -6,6 +6,11 @@ pub use ptxvk_abi::{Capability, Feature, Math, MatrixProduct, MatrixSums, Target
 
 use crate::Emulation;
 
+/// Whether modules keep to what naga reads rightly. Those with bound memory do, since most hosts that bind it are built on naga.
+pub fn is_for_naga(target: &Target) -> bool {
+    target.binds_memory()
+}
+
 /// A target, the capabilities that a translation has come to rely on, and what it does without.
 pub struct Needs<'a> {
     pub target: &'a Target,

@@ -370,7 +370,7 @@ impl Report {
         // Probing for these would crash. Which release after 22 changed them is not known.
         if is_lavapipe && text(self.properties12.driver_info_as_c_str()).starts_with("Mesa 22.") {
             target.workarounds.insert(Workaround::FloatOperands);
-            target.capabilities.insert(IgnoresFences);
+            target.capabilities.insert(NeedsNoFences);
         } else if is_lavapipe {
             target.workarounds.insert(Workaround::InactiveLoads);
             target.workarounds.extend((self.properties11.subgroup_size > 8).then_some(Workaround::WideMasks));

@@ -4,25 +4,27 @@ use std::sync::Arc;
 
 use ptxvk_translator::description::{Bindings, LaunchValue, Pointer};
 
+use crate::context::Context;
 use crate::error::{Error, Result};
-use crate::memory::{Allocator, Block};
+use crate::memory::Block;
 use crate::timeline::{Launch, Staged};
 
 /// What a binding holds.
 #[derive(Clone)]
-pub enum Slot {
+pub enum Bound {
     /// It is kept until the launch has run, even if the program frees all that is in it.
     Block(Arc<Block>),
-    /// The staging memory of the batch that will run the launch. That also stands in where a pointer leads nowhere.
+    /// The staging memory of the batch that will run the launch.
     Staging,
 }
 
 /// One for each binding, in order.
-pub fn slots(launch: &Launch, bindings: &Bindings, allocator: &Allocator) -> Result<Vec<Slot>> {
-    let slot_of = |&pointer: &Pointer| {
+pub fn buffers(launch: &Launch, bindings: &Bindings, context: &Context) -> Result<Vec<Bound>> {
+    let allocator = &context.allocator;
+    let bound_for = |&pointer: &Pointer| {
         let address = match pointer {
             Pointer::Launch(LaunchValue::ParameterAddress | LaunchValue::FaultAddress) => {
-                return Ok(Some(Slot::Staging));
+                return Ok(Some(Bound::Staging));
             }
             Pointer::Launch(value) => launch.value(value, [0; 3], &Staged::default())?,
             Pointer::ParameterAt(offset) => {
@@ -31,26 +33,27 @@ pub fn slots(launch: &Launch, bindings: &Bindings, allocator: &Allocator) -> Res
             }
             other => return Err(Error::Unsupported(format!("this runtime cannot bind {other:?}"))),
         };
-        Ok(allocator.block_of(address).map(Slot::Block))
+        Ok(allocator.block_of(address).map(Bound::Block))
     };
-    let direct: Vec<_> = bindings.direct.iter().map(slot_of).collect::<Result<_>>()?;
-    let selected: Vec<_> = bindings.selected.iter().map(slot_of).collect::<Result<_>>()?;
+    let direct: Vec<_> = bindings.direct.iter().map(bound_for).collect::<Result<_>>()?;
+    let selected: Vec<_> = bindings.selected.iter().map(bound_for).collect::<Result<_>>()?;
     let mut reachable = Vec::from_iter(selected.into_iter().flatten());
     if bindings.follows_pointers {
-        reachable.extend(allocator.blocks_in_use().into_iter().map(Slot::Block));
+        reachable.extend(allocator.blocks_in_use().into_iter().map(Bound::Block));
     }
 
-    let mut spare: Vec<Slot> = Vec::new();
-    for slot in reachable {
-        if !direct.iter().flatten().chain(&spare).any(|bound| bound.is_same(&slot)) {
-            spare.push(slot);
+    let mut spare: Vec<Bound> = Vec::new();
+    for buffer in reachable {
+        if !direct.iter().flatten().chain(&spare).any(|bound| bound.is_same(&buffer)) {
+            spare.push(buffer);
         }
     }
     if spare.len() > bindings.spare as usize {
         return Err(too_many(launch, bindings, spare.len()));
     }
-    spare.resize(bindings.spare as usize, Slot::Staging);
-    Ok(direct.into_iter().map(|slot| slot.unwrap_or(Slot::Staging)).chain(spare).collect())
+    let nowhere = Bound::Block(context.nowhere()?);
+    spare.resize(bindings.spare as usize, nowhere.clone());
+    Ok(direct.into_iter().map(|buffer| buffer.unwrap_or_else(|| nowhere.clone())).chain(spare).collect())
 }
 
 fn too_many(launch: &Launch, bindings: &Bindings, wanted: usize) -> Error {
@@ -63,25 +66,25 @@ fn too_many(launch: &Launch, bindings: &Bindings, wanted: usize) -> Error {
     ))
 }
 
-impl Slot {
-    pub fn or<'a>(&'a self, staging: &'a Block) -> &'a Block {
+impl Bound {
+    pub fn block<'a>(&'a self, staging: &'a Block) -> &'a Block {
         match self {
-            Slot::Block(block) => block,
-            Slot::Staging => staging,
+            Bound::Block(block) => block,
+            Bound::Staging => staging,
         }
     }
 
-    fn is_same(&self, other: &Slot) -> bool {
+    fn is_same(&self, other: &Bound) -> bool {
         match (self, other) {
-            (Slot::Block(one), Slot::Block(other)) => Arc::ptr_eq(one, other),
-            (Slot::Staging, Slot::Staging) => true,
-            (Slot::Block(_), Slot::Staging) | (Slot::Staging, Slot::Block(_)) => false,
+            (Bound::Block(one), Bound::Block(other)) => Arc::ptr_eq(one, other),
+            (Bound::Staging, Bound::Staging) => true,
+            (Bound::Block(_), Bound::Staging) | (Bound::Staging, Bound::Block(_)) => false,
         }
     }
 }
 
 /// [`LaunchValue::SpareHighWords`]
-pub fn spare_high_words(spare: &[Slot], staging: &Block) -> u64 {
-    let high_words = spare.iter().rev().map(|slot| u64::from(slot.or(staging).region.high_word()));
+pub fn spare_high_words(spare: &[Bound], staging: &Block) -> u64 {
+    let high_words = spare.iter().rev().map(|buffer| u64::from(buffer.block(staging).region.high_word()));
     high_words.fold(0, |above, high_word| above << Bindings::HIGH_WORD_BITS | high_word)
 }

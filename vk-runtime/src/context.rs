@@ -2,13 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use ash::vk;
-
 use crate::adapter::DeviceInfo;
 use crate::error::{Error, Result};
 use crate::gpu::{Gpu, lock};
 use crate::memory::arena::Arena;
-use crate::memory::{ALIGN, Allocation, Allocator, Location};
+use crate::memory::{ALIGN, Allocation, Allocator, Block, Location};
 use crate::retire::Retirement;
 use crate::texture_revisions::Revisions;
 
@@ -20,6 +18,7 @@ pub struct Context {
     pub textures: Arc<Revisions>,
     arena: Mutex<Option<Arc<Arena>>>,
     arena_bytes: u64,
+    nowhere: Mutex<Option<Arc<Block>>>,
     /// Keeps one block of staging memory, so that streams still work when a program has filled the heap.
     staging_reserve: Allocation,
 }
@@ -37,6 +36,7 @@ impl Context {
             textures: Arc::default(),
             arena: Mutex::new(None),
             arena_bytes,
+            nowhere: Mutex::new(None),
         })
     }
 
@@ -46,9 +46,13 @@ impl Context {
         region.host_pointer().is_some_and(|pointer| pointer.addr() as u64 == region.address)
     }
 
-    /// For a binding that nothing reads.
-    pub fn any_descriptor(&self) -> vk::DescriptorBufferInfo {
-        vk::DescriptorBufferInfo { buffer: self.staging_reserve.region().buffer, offset: 0, range: ALIGN }
+    /// A small block that holds nothing, for the bindings of pointers that lead nowhere.
+    pub fn nowhere(&self) -> Result<Arc<Block>> {
+        let mut nowhere = lock(&self.nowhere);
+        if let Some(block) = &*nowhere {
+            return Ok(block.clone());
+        }
+        Ok(nowhere.insert(Arc::new(Block::new(&self.gpu, Location::Device, ALIGN)?)).clone())
     }
 
     pub fn arena(&self) -> Result<Arc<Arena>> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use ptxvk_translator as translator;
-use ptxvk_translator::description::{Bindings, Description, LaunchValue};
+use ptxvk_translator::description::{Bindings, Description, LaunchValue, Pointer};
 use ptxvk_translator::limits::SMALL_GRID;
 
 use crate::cache::{Memo, Source};
@@ -254,6 +254,9 @@ impl Kernel {
             }
         };
         assumptions::check(&description, device)?;
+        if description.bindings.is_some() != device.target.binds_memory() {
+            return Err(damaged(&description));
+        }
         let bindings = description.bindings.as_ref().map(Bindings::count).filter(|&count| count > 0);
         let set_layout = bindings.map(|count| SetLayout::new(&device.context.gpu, count)).transpose()?;
         let shader = Shader::new(
@@ -322,9 +325,12 @@ impl Kernel {
 fn empty_dispatch(device: &Device, variant: Arc<Variant>, pipeline: vk::Pipeline) -> Result<Command> {
     let context = &device.context;
     let mut sets = Sets::new(&context.gpu);
-    let bound = variant.set_layout.as_ref().zip(variant.description.bindings.as_ref());
-    let any_buffers = |bindings: &Bindings| vec![context.any_descriptor(); bindings.count() as usize];
-    let set = bound.map(|(layout, bindings)| sets.add(layout, &any_buffers(bindings))).transpose()?;
+    let set = match variant.set_layout.as_ref().zip(variant.description.bindings.as_ref()) {
+        Some((layout, bindings)) => {
+            Some(sets.add(layout, &vec![context.nowhere()?.descriptor(); bindings.count() as usize])?)
+        }
+        None => None,
+    };
     Ok(Command::new(move |device, commands| {
         let _owned = &sets;
         let push = vec![0; variant.description.push_constants.bytes as usize];
@@ -349,6 +355,16 @@ fn upload(device: &Device, bytes: &[u8]) -> Result<Buffer> {
 fn check_layout(description: &Description) -> Result<()> {
     let (push, parameter_bytes) = (&description.push_constants, description.parameter_bytes);
     let fits = |offset: u32, size: u32, whole: u32| offset.checked_add(size).is_some_and(|end| end <= whole);
+    let is_given = |pointer: &Pointer| match *pointer {
+        Pointer::ParameterAt(offset) => fits(offset, 8, parameter_bytes),
+        Pointer::Launch(value) => value.bytes() == 8,
+        _ => false,
+    };
+    let are_sound = |bindings: &Bindings| {
+        bindings.spare <= Bindings::MOST_SPARE
+            && bindings.count() <= POOL_SIZE
+            && bindings.direct.iter().chain(&bindings.selected).all(is_given)
+    };
     let is_sound = description
         .parameters
         .iter()
@@ -357,15 +373,13 @@ fn check_layout(description: &Description) -> Result<()> {
         && parameter_bytes <= if push.hold_parameters { push.bytes } else { 1 << 16 }
         && description.subgroups.is_none_or(|subgroups| subgroups.threads >= subgroups.size)
         && description.clusters.directives.size(description.clusters.size) == Ok(description.clusters.size)
-        && description
-            .bindings
-            .as_ref()
-            .is_none_or(|all| all.spare <= Bindings::MOST_SPARE && all.count() <= POOL_SIZE)
+        && description.bindings.as_ref().is_none_or(are_sound)
+        && description.workgroup != Some(0)
         && push.bytes.is_multiple_of(4)
         && push.has(LaunchValue::TableAddress) != description.tables.is_empty();
-    if is_sound {
-        Ok(())
-    } else {
-        Err(Error::Invalid(format!("the description of `{}` is damaged", description.kernel)))
-    }
+    if is_sound { Ok(()) } else { Err(damaged(description)) }
+}
+
+fn damaged(description: &Description) -> Error {
+    Error::Invalid(format!("the description of `{}` is damaged", description.kernel))
 }

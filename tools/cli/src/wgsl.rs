@@ -21,7 +21,34 @@ pub fn from_spirv(spirv: &[u32]) -> Result<String, String> {
     let facts = Validator::new(ValidationFlags::all(), Capabilities::all()).validate(&module);
     let facts = facts.map_err(|error| format!("naga refuses it: {}", with_causes(&error)))?;
     let text = naga::back::wgsl::write_string(&module, &facts, naga::back::wgsl::WriterFlags::empty());
-    text.map_err(|error| format!("naga cannot write it: {}", with_causes(&error)))
+    let text = text.map_err(|error| format!("naga cannot write it: {}", with_causes(&error)))?;
+    text.lines().map(|line| strengthen_exchange(line).map(|line| line + "\n")).collect()
+}
+
+/// WGSL's compare-exchange may fail although it has found what it expects. PTX's may not, so it is tried again.
+fn strengthen_exchange(line: &str) -> Result<String, String> {
+    const WEAK: &str = "atomicCompareExchangeWeak(";
+    if !line.contains(WEAK) {
+        return Ok(line.to_owned());
+    }
+    let strengthened = || {
+        let (indent, statement) = line.split_once("let ")?;
+        let (result, call) = statement.split_once(" = ")?;
+        let expected = *arguments(call.strip_prefix(WEAK)?).get(1)?;
+        let is_spurious = format!("!{result}.exchanged && {result}.old_value == {}", expected.trim());
+        Some(format!("{indent}var {result} = {call}\n{indent}while {is_spurious} {{ {result} = {call} }}"))
+    };
+    strengthened().ok_or_else(|| format!("naga writes a compare-exchange in an unknown way: {}", line.trim()))
+}
+
+/// Splits a list at the commas that are in no parentheses.
+fn arguments(list: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |letter| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        letter == ',' && depth == 0
+    };
+    list.split(is_separator).collect()
 }
 
 /// It recurses only as deep as the translator nests code.

@@ -31,7 +31,7 @@ impl Bindings {
     /// The most of a buffer that a kernel can reach.
     pub const MOST_BYTES: u64 = 1 << 31;
 
-    /// That of a pointer's buffer. A pointer may lie before the start, as that of an array which counts from 1 does.
+    /// The high word of a pointer's buffer. A pointer may lie before the start, as that of an array which counts from 1 does.
     pub fn high_word(pointer: u64) -> u32 {
         (pointer.wrapping_add(Bindings::MOST_BYTES) >> 32) as u32
     }
@@ -49,6 +49,6 @@ impl Bindings {
 pub enum Pointer {
     /// The eight bytes at this offset among the parameters: a parameter, or a field of one.
     ParameterAt(u32),
-    /// One that is an address.
+    /// A launch value that is an address.
     Launch(LaunchValue),
 }

@@ -16,7 +16,7 @@ pub const FORMAT: u32 = 1;
 pub const FORMAT_WITH_CLUSTERS: u32 = 2;
 /// The one that it writes where a host must heed [`Data::partial`].
 pub const FORMAT_WITH_PARTIAL_DATA: u32 = 3;
-/// The one that it writes where a host must heed [`Description::bindings`] or [`Description::workgroup`].
+/// The one that it writes where a host must heed [`Description::workgroup`], or do without device addresses or the memory model.
 pub const FORMAT_FOR_SMALL_DEVICES: u32 = 4;
 const LATEST_FORMAT: u32 = FORMAT_FOR_SMALL_DEVICES;
 
@@ -168,7 +168,7 @@ impl Description {
 
     /// The earliest format whose hosts would launch it rightly.
     pub fn least_format(&self) -> u32 {
-        if self.bindings.is_some() || self.workgroup.is_some() {
+        if self.workgroup.is_some() || self.does_without.iter().any(|&feature| feature != Feature::Int64) {
             FORMAT_FOR_SMALL_DEVICES
         } else if self.data.partial {
             FORMAT_WITH_PARTIAL_DATA

@@ -178,8 +178,8 @@ pub enum Capability {
     /// Likewise: 8x16x32, bytes summed in 32 bits.
     MatrixI32M8n16k32,
 
-    /// Known of the driver: it keeps accesses in order by itself, and makes no code of any fence that works.
-    IgnoresFences,
+    /// Known of the driver: accesses stay in order without a fence.
+    NeedsNoFences,
 }
 
 impl Capability {
@@ -193,7 +193,7 @@ impl Capability {
             ExactDivision32 | ExactDivision64 | CloseDivision32 => true,
             CloseQuotient32 | CloseSqrt32 | CloseInverseSqrt32 => true,
             SubgroupUniformControlFlow | MaximalReconvergence => false,
-            AlwaysReconverges | IgnoresFences => true,
+            AlwaysReconverges | NeedsNoFences => true,
             Float16 | PreserveSubnormals16 | PreserveSubnormals32 | PreserveSubnormals64 => false,
             FlushSubnormals32 | FloatControls2 => false,
             FmaInstruction16 | FmaInstruction32 | FmaInstruction64 => false,
@@ -261,9 +261,9 @@ pub enum Workaround {
     /// The time in which SwiftShader compiles a loop doubles with each `if` there that has an `else`. Each becomes two
     /// without. A kernel is right without this one.
     SlowElse,
-    /// Without the Vulkan memory model, lavapipe 22 takes every fence for a barrier. Fences are left out, which requires
-    /// [`Capability::IgnoresFences`]. So no profile has this one, but a kernel without a fence does.
-    DeviceFences,
+    /// Without the Vulkan memory model, lavapipe 22 takes every fence for a barrier. Fences are left out. That is right
+    /// only with [`Capability::NeedsNoFences`], so no profile has this one. A kernel that has no fence lists it too.
+    FalseFences,
 }
 
 impl Workaround {
@@ -279,7 +279,7 @@ impl Workaround {
             RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
             HugeLocals => 2,
             FalseZeros => 3,
-            UnsignedConversions | SlowElse | DeviceFences => 4,
+            UnsignedConversions | SlowElse | FalseFences => 4,
         }
     }
 }
@@ -390,7 +390,7 @@ impl Target {
             target.workarounds.insert(Workaround::RelaxedAtomics);
             target
                 .workarounds
-                .extend(self.capabilities.contains(&IgnoresFences).then_some(Workaround::DeviceFences));
+                .extend(self.capabilities.contains(&NeedsNoFences).then_some(Workaround::FalseFences));
         }
         if !target.lacks.is_empty() {
             unusable.extend(Capability::MATRIX_PRODUCTS.iter().map(|product| product.capability));

@@ -12,7 +12,7 @@ use crate::ir::{
     Access, Atomic, Binary, Builder, FloatOp, Function, Instruction, Memory, Op, Value, rewrite,
 };
 use crate::ptx::{Format, Order, Scope};
-use crate::target::Needs;
+use crate::target::{Needs, is_for_naga};
 use crate::{Capability, Emulation, Math, Target};
 
 /// The elements of shared memory. Those of local and control memory are words.
@@ -68,6 +68,8 @@ fn require_atomics64(accesses: &[(Op, Access)], needs: &mut Needs) {
         // A volatile access makes do without.
         if has(needs.target, capability) || access.order != Order::Volatile {
             needs.used.insert(capability);
+        } else if access.memory == Memory::Shared || needs.target.binds_memory() {
+            needs.emulations.insert(Emulation::WideVolatiles);
         }
     }
 }
@@ -255,7 +257,7 @@ impl Legaliser<'_, '_> {
             op,
             Atomic::Integer(Binary::Minimum { signed: true } | Binary::Maximum { signed: true })
         );
-        let is_native = is_whole && !(is_signed && self.needs.target.binds_memory());
+        let is_native = is_whole && !(is_signed && is_for_naga(self.needs.target));
         match op {
             Atomic::Integer(_) | Atomic::Exchange | Atomic::CompareExchange if is_native => {
                 b.atomic(op, access, field.address, values)

@@ -166,7 +166,7 @@ struct Writer<'a> {
     loops: &'a Loops,
     places: Places,
     kept_rolled: EntitySet<Block>,
-    /// In loops.
+    /// Whether a selection in a loop must have only one arm.
     avoids_else: bool,
     parameters: SecondaryMap<Block, Vec<Variable>>,
     flags: SecondaryMap<Block, Option<Variable>>,

@@ -83,7 +83,7 @@ impl Emitter<'_> {
 
     /// The type on which a signed instruction works. naga goes by the type, and not by the instruction.
     pub(super) fn signed(&self, ty: Ty) -> Ty {
-        if ty == WORD && self.module.binds_memory() { Ty::SignedWord } else { ty }
+        if ty == WORD && self.is_for_naga { Ty::SignedWord } else { ty }
     }
 
     pub(super) fn select(&mut self, ty: Ty, args: &[Value]) -> Word {

@@ -99,7 +99,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {
-        if self.relied_on.contains(&Capability::IgnoresFences) {
+        if self.relied_on.contains(&Capability::NeedsNoFences) {
             return;
         }
         let operands = vec![self.scope(scope), self.semantics(ACQUIRE_RELEASE | BUFFERS | WORKGROUP)];

@@ -93,7 +93,7 @@ impl Emitter<'_> {
         let (from, to) = match float.op {
             FloatOp::FromInteger { signed: true } => (self.signed(from), to),
             FloatOp::ToInteger { signed: true, .. } => (from, self.signed(to)),
-            FloatOp::Compare(relations) if self.module.binds_memory() => {
+            FloatOp::Compare(relations) if self.is_for_naga => {
                 return self.compare_plainly(relations, from, args);
             }
             _ => (from, to),

@@ -96,18 +96,30 @@ impl Emitter<'_> {
         if members.is_empty() {
             return;
         }
-        let types: Vec<_> =
-            members.iter().map(|&(_, value)| self.module.ty(self.f.ty(value).into())).collect();
+        // Each with its offset. WGSL has no offsets, so for naga every gap gets words that nothing reads.
+        let mut layout = Vec::new();
+        let mut end = 0;
+        for &(offset, value) in members {
+            let gap = (end..offset).step_by(4).filter(|_| self.is_for_naga);
+            layout.extend(gap.map(|offset| (offset, None)));
+            layout.push((offset, Some(value)));
+            end = offset + self.f.ty(value).bits() / 8;
+        }
+
+        let f = self.f;
+        let type_of = |member: Option<Value>| member.map_or(WORD, |value| f.ty(value).into());
+        let types: Vec<_> = layout.iter().map(|&(_, member)| self.module.ty(type_of(member))).collect();
         let block = self.module.define(Spv::TypeStruct, None, ids(types.iter().copied()));
         self.module.decorate(block, Decoration::Block, None);
         let variable = self.module.variable(StorageClass::PushConstant, block, "launch");
-        for (index, (&(offset, value), ty)) in (0..).zip(members.iter().zip(types)) {
+        for (index, ((offset, member), ty)) in (0..).zip(layout.into_iter().zip(types)) {
             self.module.decorate_member(block, index, Decoration::Offset, Some(offset));
+            let Some(value) = member else { continue };
             let pointer = self.module.pointer(StorageClass::PushConstant, ty);
             let index = self.module.word(index);
             let member = self.typed_op(Spv::AccessChain, pointer, ids([variable, index]));
             let id = self.typed_op(Spv::Load, ty, ids([member]));
-            self.results[value] = Some(Typed { id, ty: self.f.ty(value).into() });
+            self.results[value] = Some(Typed { id, ty: f.ty(value).into() });
         }
     }
 

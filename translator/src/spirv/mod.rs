@@ -30,7 +30,7 @@ use crate::analysis::Ordering;
 use crate::description::PushConstants;
 use crate::ir::{Block, Exit, Function, Op, Value};
 use crate::passes::structure::{Merge, Structure};
-use crate::target::Needs;
+use crate::target::{Needs, is_for_naga};
 use crate::threads::Reconvergence;
 use crate::{Capability, Workaround};
 use module::{Module, Ty, ids};
@@ -64,6 +64,7 @@ struct Emitter<'a> {
     interface: &'a Interface<'a>,
     /// The capabilities that legalisation has relied on.
     relied_on: BTreeSet<Capability>,
+    is_for_naga: bool,
     module: Module,
     linker: link::Linker,
     ordering: Ordering,
@@ -83,6 +84,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         f,
         interface,
         relied_on: needs.used.clone(),
+        is_for_naga: is_for_naga(needs.target),
         module: Module::new(&needs.target.lacks),
         linker: link::Linker::default(),
         ordering: Ordering::new(f, interface.shared_in_scratch),
@@ -299,7 +301,7 @@ impl Emitter<'_> {
     fn as_type(&mut self, value: Value, ty: Ty) -> Word {
         if let Op::Const(bits) = self.f.op(value) {
             // naga has no literal for an infinity or a NaN.
-            if ty == Ty::Float(32) && self.module.binds_memory() && !f32::from_bits(bits as u32).is_finite() {
+            if ty == Ty::Float(32) && self.is_for_naga && !f32::from_bits(bits as u32).is_finite() {
                 let word = self.module.word(bits as u32);
                 return self.op(Spv::Bitcast, ty, ids([word]));
             }

@@ -94,7 +94,7 @@ impl Module {
         self.lacks.contains(&Feature::Int64)
     }
 
-    pub fn binds_memory(&self) -> bool {
+    fn binds_memory(&self) -> bool {
         self.lacks.contains(&Feature::DeviceAddresses)
     }
 

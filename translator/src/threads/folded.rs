@@ -3,6 +3,7 @@
 //! What was invocation `i` runs in [slot](super::slots) `i / n` of invocation `i % n`, where `n` is the workgroup's size. That
 //! is made of whole subgroups, so each subgroup stays one, in one slot.
 
+use super::Reconvergence;
 use super::choice::Threads;
 use super::slots::Copier;
 use crate::Target;
@@ -11,6 +12,7 @@ use crate::description::Subgroups;
 use crate::ir::{Builder, Class, Function, Input, Memory, Op, Value};
 use crate::passes::Declined;
 use crate::ptx::{Order, WARP_SIZE};
+use crate::target::is_for_naga;
 
 #[derive(Clone, Copy)]
 pub struct Folding {
@@ -24,14 +26,14 @@ pub struct Folding {
 impl Folding {
     /// Whether any kernel may need it.
     pub fn concerns(target: &Target) -> bool {
-        target.invocations.is_some() || target.binds_memory()
+        target.invocations.is_some() || is_for_naga(target)
     }
 
     /// None if the workgroup can stay as it is, for blocks of up to `most_threads`.
     pub fn new(f: &Function, form: &Threads, most_threads: u32, target: &Target) -> Option<Folding> {
         let wanted = form.invocations(most_threads);
         // naga reads no size that is a specialisation constant. For a lone invocation, a workaround would need subgroups.
-        let needs_other_size = target.binds_memory() && f.threads().is_none_or(|threads| threads == 1);
+        let needs_other_size = is_for_naga(target) && f.threads().is_none_or(|threads| threads == 1);
         if wanted <= target.most_invocations() && !needs_other_size {
             return None;
         }
@@ -43,18 +45,25 @@ impl Folding {
     }
 }
 
-pub fn fold(f: &mut Function, folding: Folding) -> Result<(), Declined> {
+/// Gives what it takes to keep a subgroup together where a vacant slot is skipped.
+pub fn fold(f: &mut Function, folding: Folding) -> Result<Reconvergence, Declined> {
     let cfg = Cfg::new(f);
     let divergence = Divergence::new(f, &cfg, &Loops::new(&cfg), |value| source(f, value, folding));
     let has_barrier = |block| f.any_in(&[block], |op| op == Op::Barrier);
     if divergence.blocks.iter().any(has_barrier) {
         return Err(Declined("the threads of an invocation may take different ways to a barrier"));
     }
+    let needs_subgroup =
+        |op: Op| op.class() == Class::Subgroup || matches!(op, Op::SubgroupBarrier | Op::Lockstep);
+    let skips_subgroup_code = divergence.blocks.iter().any(|block| f.any_in(&[block], needs_subgroup))
+        || f.any_in(&cfg.order, |op| op.class() == Class::Matrix);
+
     f.workgroup = Some(folding.invocations);
     let mut copier = Copier::new(f, &cfg, divergence, folding.slots as usize);
     number_threads(&mut copier, folding);
+    let has_vacancies = !(0..folding.slots as usize).all(|slot| copier.is_always_occupied(slot));
     copier.copy(&cfg, &mut |_, _, _| None);
-    Ok(())
+    Ok(if has_vacancies && skips_subgroup_code { Reconvergence::Subgroup } else { Reconvergence::Workgroup })
 }
 
 /// What may differ between the slots of an invocation.

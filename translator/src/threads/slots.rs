@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, Divergence};
 use crate::ir::{
-    Block, Builder, Class, Exit, Function, Instruction, Memory, Op, Register, Type, Value, Values, Variable,
-    Warp,
+    Block, Builder, Class, Edge, Exit, Function, Instruction, Memory, Op, Register, Type, Value, Values,
+    Variable, Warp,
 };
 use crate::passes::ssa;
 
@@ -38,7 +38,7 @@ pub struct Copier<'a> {
     first: Block,
     /// For each slot, whether it has a thread. One that has none computes garbage, and has no effect.
     pub are_occupied: Vec<Value>,
-    /// Of each slot.
+    /// The local memory of each slot.
     local_bytes: u32,
     /// A value's copies: one, or one for each slot.
     pub values: SecondaryMap<Value, SmallVec<[Value; 4]>>,
@@ -286,7 +286,7 @@ impl<'a> Copier<'a> {
         way_past
     }
 
-    fn is_always_occupied(&self, slot: usize) -> bool {
+    pub fn is_always_occupied(&self, slot: usize) -> bool {
         self.b.f.as_constant(self.are_occupied[slot]) == Some(1)
     }
 
@@ -294,19 +294,28 @@ impl<'a> Copier<'a> {
     fn copy_if_occupied(&mut self, value: Value, slot: usize, special: &mut Special) {
         let f = &*self.b.f;
         let class = f.op(value).class();
-        let takes_garbage = class == Class::Move || (class == Class::Arithmetic && f.is_harmless(value));
-        if takes_garbage || self.is_always_occupied(slot) {
+        // A guard around a subgroup's operation would call for a promise of reconvergence.
+        let is_harmless = matches!(class, Class::Move | Class::Subgroup) || f.is_harmless(value);
+        if is_harmless || self.is_always_occupied(slot) {
             return self.copy_instruction(value, slot, special);
         }
         let [guarded, next] = [(); 2].map(|()| self.b.f.new_block());
-        self.b.finish(Exit::branch(self.are_occupied[slot], guarded, next), guarded);
+        let before = std::mem::replace(&mut self.b.block, guarded);
         self.copy_instruction(value, slot, special);
-        // Later passes split vectors, so none may be passed to a block.
-        if let Type::Words(_) = self.b.f.ty(value) {
-            let words = self.b.scalars(self.value(value, slot));
-            self.vectors.insert((value, slot), words);
+
+        // A vacant slot gets zeros. Later passes split vectors, so those are passed as words.
+        let results = self.b.scalars(self.value(value, slot));
+        let f = &mut *self.b.f;
+        let zeros = results.iter().map(|&result| f.constant(f.ty(result), 0)).collect();
+        let received: Vec<_> = results.iter().map(|&result| f.new_parameter(next, f.ty(result))).collect();
+        let edges = [guarded.into(), Edge { target: next, args: zeros }];
+        f.blocks[before].exit = Exit::Branch(self.are_occupied[slot], edges);
+        self.b.finish(Exit::Jump(Edge { target: next, args: results.into() }), next);
+        match self.b.f.ty(value) {
+            Type::Void => {}
+            Type::Words(_) => _ = self.vectors.insert((value, slot), received),
+            _ => self.values[value][slot] = received[0],
         }
-        self.b.finish(Exit::jump(next), next);
     }
 
     fn copy_instruction(&mut self, value: Value, slot: usize, special: &mut Special) {

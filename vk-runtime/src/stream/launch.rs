@@ -155,10 +155,10 @@ impl Stream {
             pipeline,
             shape,
             parameters,
-            slots: Vec::new(),
+            bound: Vec::new(),
         };
         if let Some(bindings) = &launch.variant.description.bindings {
-            launch.slots = bound::slots(&launch, bindings, &timeline.context.allocator)?;
+            launch.bound = bound::buffers(&launch, bindings, &timeline.context)?;
         }
         timeline.push(Work::Launch(Arc::new(launch))).map(drop)
     }

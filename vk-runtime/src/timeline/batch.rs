@@ -64,7 +64,7 @@ pub struct Batch {
     fence: vk::Fence,
     queries: vk::QueryPool,
     staging: Allocation,
-    /// The block that this is in, on a device that binds memory.
+    /// The block of the staging memory, on a device that binds memory.
     staging_block: Option<Arc<Block>>,
     sets: Sets,
     is_timed: bool,
@@ -199,8 +199,8 @@ impl Batch {
         let (Some(bindings), Some(staging)) = (&description.bindings, &self.staging_block) else {
             return Ok(());
         };
-        staged.spare_high_words = spare_high_words(&launch.slots[bindings.direct.len()..], staging);
-        let buffers: Vec<_> = launch.slots.iter().map(|slot| slot.or(staging).descriptor()).collect();
+        staged.spare_high_words = spare_high_words(&launch.bound[bindings.direct.len()..], staging);
+        let buffers: Vec<_> = launch.bound.iter().map(|buffer| buffer.block(staging).descriptor()).collect();
         let set = self.sets.add(set_layout, &buffers)?;
         // SAFETY: the commands are being recorded, and the set lasts until the batch is begun again.
         unsafe { record_binding(&self.gpu.device, self.commands, shader.layout, set) };

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::progress::Point;
 use crate::adapter::Limits;
-use crate::bound::Slot;
+use crate::bound::Bound;
 use crate::error::{Error, Result};
 use crate::memory::{ALIGN, Allocation, Region};
 use crate::pacing::Pace;
@@ -80,7 +80,7 @@ pub struct Launch {
     pub scratch: Option<Arc<Allocation>>,
     pub log: Option<Arc<Allocation>>,
     /// What each of its bindings holds.
-    pub slots: Vec<Slot>,
+    pub bound: Vec<Bound>,
 }
 
 /// The launch values that depend on the batch: the device addresses of what it lends to a dispatch.

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use super::field::address_or_index;
 use crate::Emulation;
-use crate::analysis::{Cfg, Loops, Origin};
+use crate::analysis::{Cfg, Loops};
 use crate::description::{Bindings, LaunchValue, Pointer};
 use crate::ir::{Access, Builder, Function, Input, Instruction, Memory, Op, Type, Value, rewrite};
 use crate::ptx::Order;
@@ -24,14 +24,13 @@ const PARAMETERS: Pointer = Pointer::Launch(LaunchValue::ParameterAddress);
 /// Takes accesses of whole words. `pushes_parameters` tells where the parameters are.
 pub fn bind_memory(f: &mut Function, pushes_parameters: bool, needs: &mut Needs) -> Bindings {
     let cfg = Cfg::new(f);
-    let origins = pointers::origins_of_addresses(f, &cfg);
+    let bases = pointers::Bases::new(f, &cfg);
     let mut accesses = BTreeMap::new();
     let mut weights: BTreeMap<Option<Pointer>, usize> = BTreeMap::new();
     let loops = Loops::new(&cfg);
     for &block in &cfg.order {
         for value in f.code_of(&[block]).filter(|&value| is_global(f.op(value))) {
-            let pointer =
-                if let Origin::Inside(pointer) = origins[f.args(value)[0]] { Some(pointer) } else { None };
+            let pointer = bases.pointer_of(f.args(value)[0]);
             accesses.insert(value, pointer);
             *weights.entry(pointer).or_default() += 1 + 8 * loops.around(block).count();
         }
@@ -87,7 +86,7 @@ fn choose(weights: &BTreeMap<Option<Pointer>, usize>, limit: u32) -> Bindings {
     bindings
 }
 
-/// That of each binding, at the start of the kernel.
+/// Reads the high word of each binding, at the start of the kernel.
 fn read_high_words(f: &mut Function, bindings: &Bindings, pushes_parameters: bool) -> Vec<Value> {
     let code = std::mem::take(&mut f.blocks[f.entry].code);
     let mut b = Builder::new(f, f.entry);

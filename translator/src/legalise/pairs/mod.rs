@@ -9,7 +9,7 @@ use super::divide::divide;
 use crate::Emulation;
 use crate::analysis::Cfg;
 use crate::ir::{Binary, Builder, Function, Instruction, Op, Register, Type, Unary, Value, Values, rewrite};
-use crate::target::Needs;
+use crate::target::{Needs, is_for_naga};
 use arithmetic::Pair;
 
 pub fn split_into_pairs(f: &mut Function, needs: &mut Needs) {
@@ -17,7 +17,7 @@ pub fn split_into_pairs(f: &mut Function, needs: &mut Needs) {
     split_parameters(f);
     rewrite(f, instruction);
     split_arguments(f);
-    if needs.target.binds_memory() {
+    if is_for_naga(needs.target) {
         // naga reads no `OpUMulExtended`.
         rewrite(f, |b, value| {
             let (Op::Binary(Binary::MultiplyHigh { signed }), &[x, y]) = (b.f.op(value), b.f.args(value))

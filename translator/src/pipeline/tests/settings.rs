@@ -146,7 +146,7 @@ impl Settings {
             Pass::Schedule => scheduled::schedule(f, warp_size),
             Pass::Fold => {
                 let folding = Folding::new(f, &Threads::scheduled(""), threads, target);
-                folded::fold(f, folding.expect("the block is too large for the target"))?
+                _ = folded::fold(f, folding.expect("the block is too large for the target"))?
             }
 
             Pass::TopTests => top_tests::move_tests_to_top(f, target),
