@@ -77,8 +77,9 @@ export! {
         eprintln!("array {to} holds {:?}", std::slice::from_raw_parts(from, bytes))
     }
     fn cuTexObjectCreate(texture: *mut u64, resource: *const [u64; 18], sampling: *const [u32; 26], view: usize) {
-        let ([kind, address, format, width, height, pitch, rest @ ..], sampling) = (*resource, *sampling);
-        assert!(rest == [0; 12] && sampling[5..] == [0; 21] && view == 0);
+        let ([kind, address, format, width, height, pitch, rest @ .., flags], sampling) = (*resource, *sampling);
+        // The four bytes after the flags are padding.
+        assert!(rest == [0; 11] && flags as u32 == 0 && sampling[5..] == [0; 21] && view == 0);
         if kind as u32 == 3 {
             assert!(address % 512 == 0 && pitch % 512 == 0);
             let last = *((address + pitch * (height - 1) + width - 1) as *const u8);

@@ -374,8 +374,8 @@ fn a_description_survives_json_and_a_later_format_is_refused() {
         translate_for(70, ".global .u64 g[2] = {7, generic(g)}; st.global.u32 [g], %t;", &Options::default())
             .description;
     assert_eq!(Description::from_json(&description.to_json()), Ok(description.clone()));
-    let later = description.to_json().replace("\"format\": 1", "\"format\": 3");
-    assert!(Description::from_json(&later).unwrap_err().contains("format 3"));
+    let later = description.to_json().replace("\"format\": 1", "\"format\": 5");
+    assert!(Description::from_json(&later).unwrap_err().contains("format 5"));
 }
 
 /// No pass may recurse on the depth of its input.

@@ -372,7 +372,7 @@ impl Report {
             target.workarounds.insert(Workaround::FloatOperands);
             target.capabilities.insert(NeedsNoFences);
         } else if is_lavapipe {
-            target.workarounds.insert(Workaround::InactiveLoads);
+            target.workarounds.extend([Workaround::InactiveLoads, Workaround::WholeDoubles]);
             target.workarounds.extend((self.properties11.subgroup_size > 8).then_some(Workaround::WideMasks));
         }
         target

@@ -134,7 +134,7 @@ def test_a_module_with_32_bit_addresses(device):
     on_device = module.device.array(array)
     module["k"][1, 3](on_device)
     assert on_device.numpy().tolist() == [0, 2, 4]
-    with pytest.raises(ptxvk.ArgumentError, match="the module's `device`"):
+    with pytest.raises(ptxvk.ArgumentError, match="`module.device`"):
         module["k"][1, 3](device.array(array))
 
 

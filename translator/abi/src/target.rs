@@ -264,6 +264,8 @@ pub enum Workaround {
     /// Without the Vulkan memory model, lavapipe 22 takes every fence for a barrier. Fences are left out. That is right
     /// only with [`Capability::NeedsNoFences`], so no profile has this one. A kernel that has no fence lists it too.
     FalseFences,
+    /// On a processor without AVX-512, lavapipe 26 rounds some f64 to the wrong whole number. That is done in software.
+    WholeDoubles,
 }
 
 impl Workaround {
@@ -279,7 +281,7 @@ impl Workaround {
             RelaxedAtomics | ZeroProducts | ConstantOperands | LargeLocals | SlowReductions => 2,
             HugeLocals => 2,
             FalseZeros => 3,
-            UnsignedConversions | SlowElse | FalseFences => 4,
+            UnsignedConversions | SlowElse | FalseFences | WholeDoubles => 4,
         }
     }
 }
@@ -349,6 +351,7 @@ impl Target {
                 ZeroProducts,
                 ConstantOperands,
                 FalseZeros,
+                WholeDoubles,
             ]
             .into(),
             push_constant_bytes: 128,

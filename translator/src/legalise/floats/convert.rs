@@ -88,8 +88,9 @@ impl Legaliser<'_, '_> {
     /// The device's rounding to a whole number, but for the sign of a zero.
     fn round_on_device(&mut self, b: &mut Builder, float: Float, mut x: Value) -> Option<Value> {
         let format = float.format;
-        // In f64, lavapipe 26 gets some cases wrong at a vector width of 512.
-        if !self.is_native(format) || (format == F64 && self.needs_workaround(Workaround::WideMasks)) {
+        let is_faulty =
+            self.needs_workaround(Workaround::WholeDoubles) || self.needs_workaround(Workaround::WideMasks);
+        if !self.is_native(format) || (format == F64 && is_faulty) {
             return None;
         }
         // Only these can tell a subnormal from zero, and no float control makes them. A tiny normal rounds alike.

@@ -13,6 +13,7 @@ use crate::{Math, Module, Options, Target};
 /// Cases of `tests/cases`, each with a profile and the form that it is asked to take.
 const SAMPLE: &[(&str, &str, Option<ThreadForm>)] = &[
     ("flow/struct_calls", "portable", None),
+    ("core/matmul_tiled", "minimal", None),
     ("blackwell/matmul_f16", "nvidia", None),
     ("hopper/cluster_exchange", "portable", None),
     ("hopper/matmul_f16", "nvk", None),
