@@ -352,6 +352,7 @@ impl Report {
             target.workarounds.extend([
                 Workaround::FalseBarriers,
                 Workaround::FalseZeros,
+                Workaround::WholeDoubles,
                 Workaround::LargeLocals,
             ]);
         }
@@ -372,7 +373,7 @@ impl Report {
             target.workarounds.insert(Workaround::FloatOperands);
             target.capabilities.insert(NeedsNoFences);
         } else if is_lavapipe {
-            target.workarounds.extend([Workaround::InactiveLoads, Workaround::WholeDoubles]);
+            target.workarounds.insert(Workaround::InactiveLoads);
             target.workarounds.extend((self.properties11.subgroup_size > 8).then_some(Workaround::WideMasks));
         }
         target

@@ -264,7 +264,7 @@ pub enum Workaround {
     /// Without the Vulkan memory model, lavapipe 22 takes every fence for a barrier. Fences are left out. That is right
     /// only with [`Capability::NeedsNoFences`], so no profile has this one. A kernel that has no fence lists it too.
     FalseFences,
-    /// On a processor without AVX-512, lavapipe 26 rounds some f64 to the wrong whole number. That is done in software.
+    /// On a processor without AVX-512, lavapipe rounds some f64 to the wrong whole number. That is done in software.
     WholeDoubles,
 }
 
