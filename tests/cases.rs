@@ -7,18 +7,29 @@ mod support;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 
 use libtest_mimic::{Arguments, Trial};
-use ptxvk_translator::Capability;
+use ptxvk_runtime::Device;
+use ptxvk_translator::{Capability, Target};
 use support::gpu::Gpu;
-use support::{finish, ptxvk, succeed, tests_folder, validate_file};
+use support::{Outcome, finish, ptxvk, succeed, tests_folder, validate_file};
 
 /// The second runs the emulations of all that is optional.
 const WAYS: [(&str, &[&str]); 3] =
     [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
-/// The one refusal that a target without 64-bit integers may give.
-const WITHOUT_INT64: &str = "has 64-bit atomics, and cannot run on a target";
+/// These are refused where there are no 64-bit atomics. Every other case passes everywhere.
+const WITH_WIDE_ATOMICS: [&str; 5] = [
+    "grammar/mmio_acquire",
+    "memory/atomics_float",
+    "memory/atomics_integer",
+    "memory/generic_atomics",
+    "producers/clang_cuda_o2_warp",
+];
+
+static DEFAULT_TARGET: LazyLock<Target> = LazyLock::new(|| Device::open().unwrap().target().clone());
 
 const SAMPLED_ONE_IN: usize = 18;
 
@@ -29,16 +40,18 @@ fn main() {
         let name = case.strip_prefix(&root).unwrap().display().to_string();
         for (way, flags) in WAYS {
             let case = case.clone();
-            trials.push(trial(format!("{name}::{way}"), move || run(&case, flags)));
+            trials.push(trial(format!("{name}::{way}"), move || run(&case, flags, &DEFAULT_TARGET)));
         }
         let (small, is_slow) = (case.clone(), name.starts_with("hopper") || name.starts_with("blackwell"));
-        let minimal = trial(format!("{name}::minimal"), move || run(&small, &["--target", "minimal"]));
+        let minimal = trial(format!("{name}::minimal"), move || {
+            run(&small, &["--target", "minimal"], &Target::minimal())
+        });
         trials.push(minimal.with_ignored_flag(is_slow));
         // The other widths of lavapipe's subgroups.
         for width in ["128", "512"].into_iter().filter(|_| name.starts_with("warp")) {
             let case = case.clone();
             trials.push(trial(format!("{name}::{width}"), move || {
-                check(ptxvk().env("LP_NATIVE_VECTOR_WIDTH", width), &case)
+                check(ptxvk().env("LP_NATIVE_VECTOR_WIDTH", width), &case, &DEFAULT_TARGET)
             }));
         }
         for (position, (way, gpu)) in simulations().into_iter().enumerate() {
@@ -47,8 +60,7 @@ fn main() {
             trials.push(trial(name, move || simulate(&case, &gpu)).with_ignored_flag(!is_sampled));
         }
         let interpreted = case.clone();
-        trials
-            .push(trial(format!("{name}::reference"), move || run(&interpreted, &["--device", "reference"])));
+        trials.push(trial(format!("{name}::reference"), move || interpret(&interpreted)));
         trials.push(trial(format!("{name}::valid"), move || validate(&case)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
@@ -82,8 +94,12 @@ fn the_validation_layer_is_on() {
     );
 }
 
-fn run(case: &Path, flags: &[&str]) {
-    check(ptxvk().args(flags), case);
+fn run(case: &Path, flags: &[&str], target: &Target) {
+    check(ptxvk().args(flags), case, target);
+}
+
+fn interpret(case: &Path) {
+    assert_passed(launch(ptxvk().args(["--device", "reference"]), case));
 }
 
 /// Each GPU under both kinds of arithmetic and of races, each time with another seed.
@@ -101,25 +117,30 @@ fn simulations() -> Vec<(String, Gpu)> {
         .collect()
 }
 
-/// A case with 64-bit atomics may be refused by a GPU that lacks them.
 fn simulate(case: &Path, gpu: &Gpu) {
-    let outcome = finish(gpu.attach(&mut ptxvk()).arg("run").arg(case.join("launch.toml")));
-    let profile = ptxvk_translator::Target::profile(gpu.profile).unwrap();
-    let is_excused = [Capability::GlobalAtomics64, Capability::SharedAtomics64].iter().any(|atomics| {
-        !profile.capabilities.contains(atomics)
-            && outcome.stderr.contains(&format!("which lacks `{atomics}`"))
-    });
-    let said = outcome.stdout + &outcome.stderr;
-    assert!(is_excused || (outcome.status == Some(0) && said.contains("as expected")), "{said}");
+    check(gpu.attach(&mut ptxvk()), case, &Target::profile(gpu.profile).unwrap());
 }
 
-fn check(command: &mut std::process::Command, case: &Path) {
-    let outcome = finish(command.arg("run").arg(case.join("launch.toml")));
+/// `target` has the atomics of the device that the command runs on.
+fn check(command: &mut Command, case: &Path, target: &Target) {
+    let outcome = launch(command, case);
+    let is_lacking = |atomics: &Capability| {
+        !target.capabilities.contains(atomics) && outcome.stderr.contains(&format!("which lacks `{atomics}`"))
+    };
+    let is_rightly_refused = WITH_WIDE_ATOMICS.iter().any(|name| case.ends_with(name))
+        && [Capability::GlobalAtomics64, Capability::SharedAtomics64].iter().any(is_lacking);
+    if !is_rightly_refused {
+        assert_passed(outcome);
+    }
+}
+
+fn launch(command: &mut Command, case: &Path) -> Outcome {
+    finish(command.arg("run").arg(case.join("launch.toml")))
+}
+
+fn assert_passed(outcome: Outcome) {
     let said = outcome.stdout + &outcome.stderr;
-    assert!(
-        said.contains(WITHOUT_INT64) || (outcome.status == Some(0) && said.contains("as expected")),
-        "{said}"
-    );
+    assert!(outcome.status == Some(0) && said.contains("as expected"), "{said}");
 }
 
 fn validate(case: &Path) {

@@ -1,5 +1,6 @@
 //! From a typed kernel to SPIR-V, one pass after another.
 
+mod forms;
 mod pass;
 mod runner;
 #[cfg(test)]
@@ -16,15 +17,9 @@ use crate::passes::{
     structure, top_tests,
 };
 use crate::target::{Needs, is_for_naga};
-use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
-use crate::threads::early_exit::{self, Group};
-use crate::threads::folded::{self, Folding};
-use crate::threads::lockstep::{self, WaitsFor};
-use crate::threads::{
-    Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, reductions,
-    scheduled, spin_waits, twin_barriers,
-};
-use crate::{Capability, Feature, Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv};
+use crate::threads::choice::Circumstances;
+use crate::threads::twin_barriers;
+use crate::{Capability, Kernel, Module, Options, Workaround, legalise, limits, lower, ptx, spirv};
 use pass::Pass;
 use runner::{Outcome, Runner};
 
@@ -77,12 +72,8 @@ fn translate_observed(
 
     let has_warps = passes.function.contains(|op| op.is_warp() || matches!(op, Op::Matrix(_)));
     let internal = |fault: String| vec![Problem::new(DiagnosticKind::Internal, kernel.span, fault)];
-    let threads = if Folding::concerns(target) {
-        folded_form(&mut passes, &circumstances, &demand, &mut needs)
-            .map_err(|Declined(why)| internal(why.into()))?
-    } else {
-        any_form(&mut passes, &circumstances, &demand, &mut needs)
-    };
+    let threads = forms::best_form(&mut passes, &circumstances, &demand, &mut needs)
+        .map_err(|Declined(why)| internal(why.into()))?;
 
     passes.run(Pass::TopTests, |f| top_tests::move_tests_to_top(f, target));
     passes.run(Pass::Faults, legalise::report_faults);
@@ -108,7 +99,7 @@ fn translate_observed(
     let structure = passes.run(Pass::Structure, |f| structure::structure(f, target));
     let function = passes.finish().map_err(internal)?;
 
-    let survives_false_fences = settle_false_fences(&function, &mut needs);
+    let survives_false_fences = legalise::survives_false_fences(&function, &mut needs);
     // naga reads no array whose length is a specialisation constant.
     let is_fixed = is_for_naga(target) && !shared_in_scratch;
     let dynamic_shared_room = is_fixed.then(|| dynamic_shared_room(&plan, options, &function, &demand));
@@ -165,15 +156,6 @@ fn refuse_wide_atomics(kernel: &ptx::Function, needs: &Needs) -> Result<(), Prob
         }
         None => Ok(()),
     }
-}
-
-/// Tells whether a kernel has [`Workaround::FalseFences`]: since it has no fence, or since the emitter is to leave them out.
-fn settle_false_fences(f: &Function, needs: &mut Needs) -> bool {
-    let target = needs.target;
-    target.lacks.contains(&Feature::MemoryModel)
-        && (!f.contains(|op| matches!(op, Op::Fence(_)))
-            || (target.workarounds.contains(&Workaround::FalseFences)
-                && needs.take(&[Capability::NeedsNoFences])))
 }
 
 /// For a target without 64-bit integers. This comes so late because workarounds and parameters bring addresses of their own.
@@ -236,244 +218,4 @@ fn describe_interface(module: &Module, plan: lower::Plan, options: &Options) -> 
     description.textures = plan.textures;
     description.data = module.data_for(options).clone();
     description
-}
-
-fn any_form(
-    passes: &mut Runner,
-    circumstances: &Circumstances,
-    demand: &legalise::Demand,
-    needs: &mut Needs,
-) -> Threads {
-    if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
-        matrices_and_thread_form(passes, circumstances, demand, needs)
-    } else {
-        thread_form(passes, circumstances)
-    }
-}
-
-/// The best form, in a workgroup that the target can have. The scheduled form can always be folded.
-fn folded_form(
-    passes: &mut Runner,
-    circumstances: &Circumstances,
-    demand: &legalise::Demand,
-    needs: &mut Needs,
-) -> Result<Threads, Declined> {
-    let mut attempt = |circumstances: &Circumstances| {
-        passes.attempt(|passes| {
-            let threads = any_form(passes, circumstances, demand, needs);
-            fold(passes, threads, circumstances, demand, needs)
-        })
-    };
-    match attempt(circumstances) {
-        Ok(threads) => Ok(threads),
-        Err(Declined(reason)) => {
-            attempt(&circumstances.with_scheduling()).map(|_| Threads::scheduled(reason))
-        }
-    }
-}
-
-fn fold(
-    passes: &mut Runner,
-    mut threads: Threads,
-    circumstances: &Circumstances,
-    demand: &legalise::Demand,
-    needs: &mut Needs,
-) -> Result<Threads, Declined> {
-    let Some(folding) = Folding::new(&passes.function, &threads, demand.threads, needs.target) else {
-        return Ok(threads);
-    };
-    // A scheduled thread may resume in the middle of a loop.
-    passes.run(Pass::Reducible, reducible::make_reducible);
-    let reconvergence = passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
-    if !circumstances.reconvergence.includes(reconvergence) {
-        return Err(Declined("the target does not promise that a warp's lanes come together again"));
-    }
-    if !threads.reconvergence.includes(reconvergence) {
-        threads.reconvergence = reconvergence;
-    }
-    passes.run(Pass::Simplify, simplify::simplify);
-    passes.run(Pass::Reducible, reducible::make_reducible);
-    needs.emulations.extend((folding.slots > 1).then_some(Emulation::LargeBlocks));
-    Ok(threads)
-}
-
-/// Cooperative matrices are right only in the direct form on subgroups, and whether a kernel can have that form depends
-/// on what its matrices have become. So the two are settled together.
-fn matrices_and_thread_form(
-    passes: &mut Runner,
-    circumstances: &Circumstances,
-    demand: &legalise::Demand,
-    needs: &mut Needs,
-) -> Threads {
-    let math = circumstances.math;
-    let target = needs.target;
-    let to_scalars = |passes: &mut Runner| {
-        passes.run(Pass::ScalarMatrices, |f| legalise::expand_matrices(f, math, target.subgroup_size));
-        passes.run(Pass::Simplify, simplify::simplify);
-    };
-
-    passes.run(Pass::Fragments, legalise::prepare_matrices);
-    let cooperative = passes.attempt(|passes| {
-        let capabilities =
-            passes.try_run(Pass::CooperativeMatrices, |f| legalise::cooperate(f, math, demand, target))?;
-        to_scalars(passes);
-        let threads = unscheduled_form(passes, circumstances)?;
-        if !threads.is_direct_on_subgroups() {
-            return Err(Declined("cooperative matrices need a subgroup for each warp"));
-        }
-        passes.run(Pass::Staging, |f| legalise::stage_matrices(f, demand, target));
-        needs.used.extend(capabilities);
-        Ok(threads)
-    });
-    cooperative.unwrap_or_else(|_| {
-        to_scalars(passes);
-        thread_form(passes, circumstances)
-    })
-}
-
-fn thread_form(passes: &mut Runner, circumstances: &Circumstances) -> Threads {
-    unscheduled_form(passes, circumstances).unwrap_or_else(|Declined(reason)| {
-        rewrite_scheduled(passes, circumstances);
-        Threads::scheduled(reason)
-    })
-}
-
-/// The error is the reason for scheduling, and leaves the function as it was.
-fn unscheduled_form(passes: &mut Runner, circumstances: &Circumstances) -> Result<Threads, Declined> {
-    let waits = spin_waits::find(&passes.function);
-    if waits.is_empty() || circumstances.wants_scheduling() {
-        return form_without_spin_waits(passes, circumstances);
-    }
-    let with_barriers = passes.attempt(|passes| {
-        passes.run(Pass::SpinWaits, |f| spin_waits::replace_by_barriers(f, &waits));
-        form_without_spin_waits(passes, circumstances)
-    });
-    with_barriers.map_err(|_| Declined("a loop may wait for another thread"))
-}
-
-fn form_without_spin_waits(passes: &mut Runner, circumstances: &Circumstances) -> Result<Threads, Declined> {
-    let loads = phases::loads_without_races(&passes.function);
-    if !loads.is_empty() {
-        // These loads may race in the scheduled form, so they are plain only if another form is found.
-        let with_plain_loads = passes.attempt(|passes| {
-            passes.run(Pass::PlainLoads, |f| phases::make_plain(f, &loads));
-            first_candidate_that_holds(passes, circumstances)
-        });
-        if with_plain_loads.is_ok() {
-            return with_plain_loads;
-        }
-    }
-    first_candidate_that_holds(passes, circumstances)
-}
-
-/// What a form needs of the code is proved by the passes that rewrite for it, so trying a form is running them.
-fn first_candidate_that_holds(
-    passes: &mut Runner,
-    circumstances: &Circumstances,
-) -> Result<Threads, Declined> {
-    let mut choice = Choice::new(&mut passes.function, circumstances)?;
-    while let Some(candidate) = choice.next_candidate(&passes.function) {
-        let result = passes.attempt(|passes| match candidate {
-            Candidate::OnSubgroups(form) => rewrite_for_subgroups(passes, form, circumstances),
-            Candidate::OnInvocations(form) => rewrite_for_invocations(passes, form, circumstances),
-        });
-        if result.is_ok() {
-            return result;
-        }
-    }
-    Err(choice.reason_for_scheduling())
-}
-
-/// The packed form, and the direct one on subgroups.
-fn rewrite_for_subgroups(
-    passes: &mut Runner,
-    form: OnSubgroups,
-    circumstances: &Circumstances,
-) -> Result<Threads, Declined> {
-    let &Circumstances { warp_size, reductions: offered, .. } = circumstances;
-    let subgroups = form.subgroups;
-
-    passes.run(Pass::SubgroupReductions, |f| reductions::keep_for_subgroups(f, offered, warp_size));
-    if form.has_shuffles {
-        passes.run(Pass::ShuffleTrees, |f| reductions::replace_trees(f, offered, subgroups, warp_size));
-        passes.run(Pass::ShuffleSources, |f| reductions::simplify_sources(f, warp_size));
-    }
-
-    let has_weak_syncs = form.lanes_may_part
-        && passes.run(Pass::WeakSyncs, |f| meetings::weaken_divergent_syncs(f, warp_size));
-    if form.has_hazards || has_weak_syncs {
-        passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, warp_size, form.points_wait_for()));
-    }
-
-    let padding = passes.run(Pass::Padding, |f| Padding::add(f, subgroups.threads));
-    passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, form.group(padding, warp_size)))?;
-    passes.run(Pass::Simplify, simplify::simplify);
-    if !form.waits_in_place {
-        linearise(passes, form.level)?;
-    }
-
-    let for_warps = passes.try_run(Pass::Pack, |f| packed::pack(f, warp_size, subgroups))?;
-    passes.run(Pass::Simplify, simplify::simplify);
-    passes.run(Pass::Reducible, reducible::make_reducible);
-    if !form.lanes_may_part {
-        // So far only the lanes of each warp may have been kept together, and a barrier needs the whole block.
-        passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, Group::block(Convergent::All)))?;
-    }
-
-    let reconvergence = for_warps.unless_block_is_uniform(&passes.function);
-    if !circumstances.reconvergence.includes(reconvergence) {
-        return Err(Declined("the target does not promise that a warp's lanes come together again"));
-    }
-    Ok(form.threads(reconvergence))
-}
-
-/// The direct form without subgroups, in which lanes can wait for each other only as a whole block.
-fn rewrite_for_invocations(
-    passes: &mut Runner,
-    form: OnInvocations,
-    circumstances: &Circumstances,
-) -> Result<Threads, Declined> {
-    let warp_size = circumstances.warp_size;
-
-    passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
-    if form.has_hazards {
-        passes
-            .run(Pass::Lockstep, |f| lockstep::insert_points(f, warp_size, WaitsFor::Everyone(Level::Block)));
-    }
-    let group = Group::block(form.convergent);
-    let kept = passes.try_run(Pass::EarlyExits, |f| early_exit::keep_together(f, group))?;
-    if form.has_hazards || form.convergent == Convergent::Barriers {
-        passes.run(Pass::Simplify, simplify::simplify);
-        linearise(passes, Level::Block)?;
-        passes.run(Pass::LockstepBarriers, lockstep::points_to_barriers);
-    }
-    let has_exchanges = passes.run(Pass::Exchange, |f| exchange::meet_in_memory(f, warp_size));
-    Ok(form.threads(kept, has_exchanges))
-}
-
-fn linearise(passes: &mut Runner, level: Level) -> Result<(), Declined> {
-    let has_changed = passes.try_run(Pass::Linearise, |f| lockstep::linearise(f, level))?;
-    if has_changed {
-        passes.run(Pass::Simplify, simplify::simplify);
-        passes.run(Pass::Reducible, reducible::make_reducible);
-    }
-    Ok(())
-}
-
-/// The scheduled form, which every kernel can have.
-fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances) {
-    let warp_size = circumstances.warp_size;
-    let polling = pauses::polling_loops(&passes.function);
-
-    passes.run(Pass::AtomicPolls, |f| pauses::poll_atomically(f, &polling));
-    if let Some(in_step) = choice::scheduled_threads_in_step(&mut passes.function, circumstances) {
-        passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes));
-        passes.run(Pass::LockstepPauses, lockstep::points_to_pauses);
-    }
-    if circumstances.is_legacy {
-        passes.run(Pass::CommonStacks, common_stacks::pause_between_loads_and_stores);
-    }
-    passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
-    passes.run(Pass::LoopPauses, |f| pauses::pause_at_back_edges(f, &polling));
-    passes.run(Pass::Schedule, |f| scheduled::schedule(f, warp_size));
 }

@@ -33,4 +33,4 @@ pub use memory::memory;
 pub use pairs::split_into_pairs;
 pub use parameters::{push_constants, read_parameters};
 pub use spill::{Demand, spill};
-pub use workarounds::{hide_operands, work_around_drivers};
+pub use workarounds::{hide_operands, survives_false_fences, work_around_drivers};

@@ -13,6 +13,7 @@ use crate::ir::{
     Instruction, Memory, Op, Type, Unary, Value, rewrite,
 };
 use crate::ptx::{Format, Scope};
+use crate::target::Needs;
 use crate::{Capability, Feature, Target, Workaround};
 
 pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups: bool) {
@@ -44,6 +45,18 @@ pub fn work_around_drivers(f: &mut Function, target: &Target, has_full_subgroups
     if needs(Workaround::LoopBudget) {
         check_loop_budget(f);
     }
+}
+
+/// lavapipe 22 takes every fence for a barrier, without the Vulkan memory model. A kernel survives that if it has no
+/// fence, or if the emitter may leave them out, as it does once [`Capability::NeedsNoFences`] is relied on.
+pub fn survives_false_fences(f: &Function, needs: &mut Needs) -> bool {
+    let target = needs.target;
+    if !target.lacks.contains(&Feature::MemoryModel) {
+        return false;
+    }
+    let has_fences = f.contains(|op| matches!(op, Op::Fence(_)));
+    !has_fences
+        || (target.workarounds.contains(&Workaround::FalseFences) && needs.take(&[Capability::NeedsNoFences]))
 }
 
 /// The workarounds that only keep a driver from knowing a value. They add no address, and nothing wider than that value.

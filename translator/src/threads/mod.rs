@@ -1,5 +1,5 @@
 //! How a kernel's threads map to invocations. [`choice`] proposes forms, and the other modules hold the passes and
-//! analyses that rewrite a kernel for one. [`crate::pipeline`] has their order.
+//! analyses that rewrite a kernel for one. `pipeline::forms` has their order.
 //!
 //! Vulkan has one barrier, which the whole workgroup must reach together, and promises no invocation progress while
 //! another spins. In every form, each barrier that is left is such a barrier, and no warp operation is left.

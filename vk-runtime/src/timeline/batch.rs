@@ -93,7 +93,7 @@ impl Batch {
             commands: vk::CommandBuffer::null(),
             fence: vk::Fence::null(),
             queries: vk::QueryPool::null(),
-            staging_block: allocator.block_of(staging.region().address).filter(|_| gpu.binds_memory()),
+            staging_block: gpu.binds_memory().then(|| allocator.block_of(staging.region().address)).flatten(),
             staging,
             sets: Sets::new(gpu),
             is_timed: false,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ptxvk_translator::description::{Description, constant_id};
 use ptxvk_translator::limits::SMALL_GRID;
-use ptxvk_translator::{Capability, Math, Options};
+use ptxvk_translator::{Capability, Feature, Math, Module, Options};
 
 use crate::args::Arguments;
 use crate::compilers::{Driver, Kind};
@@ -19,6 +19,8 @@ use crate::{Result, profiles, twin};
 const LARGEST_IN_SAMPLE: usize = 6_000;
 /// The oldest Metal Shading Language that has fences for the whole device: 3.2.
 const METAL_VERSION: &str = "30200";
+/// These alone are never emulated.
+const WIDE_ATOMICS: [Capability; 2] = [Capability::GlobalAtomics64, Capability::SharedAtomics64];
 
 pub enum Outcome {
     /// By a compiler that makes no machine code.
@@ -69,17 +71,15 @@ fn translated(
         options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
     }
     let kernel = match source.translate(&launch.kernel, &options) {
-        Err(error)
-            if !options.target.lacks.is_empty() && error.to_string().contains("has 64-bit atomics") =>
-        {
+        // A target without 64-bit integers refuses them, where any other requires them.
+        Err(_) if options.target.lacks.contains(&Feature::Int64) && has_wide_atomics(&source, &launch)? => {
             return Ok(Outcome::LeftOut("the profile lacks 64-bit atomics".to_owned()));
         }
         result => result?,
     };
     match kernel.description.requires.difference(&options.target.capabilities).next() {
         None => {}
-        // These alone are never emulated.
-        Some(lacking @ (Capability::GlobalAtomics64 | Capability::SharedAtomics64)) => {
+        Some(lacking) if WIDE_ATOMICS.contains(lacking) => {
             return Ok(Outcome::LeftOut(format!("the profile lacks {lacking}")));
         }
         Some(lacking) => return Err(format!("it requires {lacking}, which the profile lacks").into()),
@@ -121,6 +121,11 @@ pub fn write(file: &Path, bytes: &[u8]) -> Result<()> {
 /// Where a module's machine code goes, if that is wanted.
 pub fn listing(module: &Path, arguments: &Arguments) -> Option<PathBuf> {
     arguments.keep.is_some().then(|| module.with_extension("txt"))
+}
+
+fn has_wide_atomics(source: &Module, launch: &Launch) -> Result<bool> {
+    let requires = source.translate(&launch.kernel, &Options::default())?.description.requires;
+    Ok(WIDE_ATOMICS.iter().any(|atomics| requires.contains(atomics)))
 }
 
 fn options(job: &Job, math: Math) -> Result<Options> {

@@ -56,14 +56,10 @@ impl<'a> Paths<'a> {
                 paths.exchanges.push(instruction);
                 continue;
             }
-            match instruction.op {
-                Op::Return | Op::Exit | Op::BranchIndexed { .. } => return None,
-                Op::Branch(label) => work.push(body.labels[label]),
-                _ => {}
+            if matches!(instruction.op, Op::Return | Op::Exit) {
+                return None;
             }
-            if instruction.guard.is_some() || !matches!(instruction.op, Op::Branch(_)) {
-                work.push(position + 1);
-            }
+            work.extend(successors(body, position)?);
             paths.between.push(instruction);
         }
         Some(paths)
@@ -108,21 +104,28 @@ fn escapes(body: &Body, load: usize, is_exchange: impl Fn(&Instruction) -> bool)
             }
             holders.extend(results(instruction));
         }
-        let is_guarded = instruction.guard.is_some();
-        if is_guarded || results(instruction).all(|result| result != id) {
+        if instruction.guard.is_some() || results(instruction).all(|result| result != id) {
             holders.push(id);
         }
-        let (target, goes_on) = match instruction.op {
-            Op::BranchIndexed { .. } => return true,
-            Op::Branch(label) => (Some(body.labels[label]), is_guarded),
-            Op::Return | Op::Exit => (None, is_guarded),
-            _ => (None, true),
-        };
-        for next in target.into_iter().chain(goes_on.then_some(position + 1)) {
+        let Some(successors) = successors(body, position) else { return true };
+        for next in successors {
             work.extend(holders.iter().map(|&holder| (next, holder)));
         }
     }
     false
+}
+
+/// The positions that may run next. None after an indexed branch, which is not followed.
+fn successors(body: &Body, position: usize) -> Option<impl Iterator<Item = usize>> {
+    let instruction = &body.instructions[position];
+    let is_guarded = instruction.guard.is_some();
+    let (target, goes_on) = match instruction.op {
+        Op::BranchIndexed { .. } => return None,
+        Op::Branch(label) => (Some(body.labels[label]), is_guarded),
+        Op::Return | Op::Exit => (None, is_guarded),
+        _ => (None, true),
+    };
+    Some(target.into_iter().chain(goes_on.then_some(position + 1)))
 }
 
 fn uses(instruction: &Instruction, registers: &FxHashSet<RegisterId>) -> bool {
