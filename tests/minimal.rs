@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Kernel, Shape};
-use ptxvk_translator::description::{Bindings, Description, Pointer};
-use ptxvk_translator::{Module, Options, Target};
+use ptxvk_translator::description::{Bindings, Description, Pointer, ThreadForm};
+use ptxvk_translator::{Module, Options, Target, Workaround};
 
 use crate::support::both::{DEVICE, FORMS, Trial, kernel};
 use crate::support::folder::{Folder, HEADER, STORE};
@@ -78,6 +78,81 @@ fn a_stored_module_takes_any_block() {
         let expected = Trial::new(&[&text], threads, vec![0; 1025]).interpret().unwrap().0;
         assert_eq!(stream.read::<u32>(&data).unwrap(), expected);
     }
+}
+
+/// Odd threads hash in a long stretch of code and in local memory, between barriers. Threads from 500 on skip the end.
+pub fn long_branches() -> String {
+    let hash = "mad.lo.u32 %out, %out, 33, %r1; shr.u32 %r2, %out, 7; xor.b32 %out, %out, %r2;".repeat(600);
+    let body = format!(
+        ".shared .align 4 .b32 tile[1024]; .local .align 4 .b32 own[2];
+        mov.u32 %r0, %ntid.x; sub.u32 %r0, %r0, %t; mov.u32 %r5, tile;
+        mad.lo.u32 %r3, %t, 4, %r5; mad.lo.u32 %r4, %r0, 4, %r5;
+        bfe.u32 %r8, %t, 1, 1; mov.u32 %r9, own; mad.lo.u32 %r9, %r8, 4, %r9; st.local.u32 [%r9], %t;
+        mov.u32 %out, %t; mov.u32 %r7, 0; and.b32 %r8, %t, 1; setp.eq.u32 %p1, %r8, 0;
+    again:
+        add.u32 %r7, %r7, 1;
+        @%p1 bra joined;
+        ld.local.u32 %r1, [%r9]; {hash} st.local.u32 [%r9], %out;
+    joined:
+        st.shared.u32 [%r3], %out; bar.sync 0; ld.shared.u32 %r1, [%r4+-4]; bar.sync 0;
+        add.u32 %out, %out, %r1;
+        setp.lt.u32 %p0, %r7, 3; @%p0 bra again;
+        st.global.u32 [%own], %out; setp.ge.u32 %p2, %t, 500; @%p2 ret;
+        {hash}"
+    );
+    kernel("", &body)
+}
+
+#[test]
+fn long_branches_are_not_copied_for_each_thread_of_an_invocation() {
+    let module = Module::parse("k.ptx", &long_branches()).unwrap();
+    for form in [ThreadForm::Direct, ThreadForm::Scheduled] {
+        let words = |block| {
+            let mut options = Options::default();
+            options.target = Target::minimal();
+            options.thread_form = Some(form);
+            options.block = block;
+            module.translate("k", &options).unwrap().spirv.len()
+        };
+        assert!(words(None) < 2 * words(Some([128, 1, 1])), "{form}");
+    }
+}
+
+#[test]
+fn the_threads_of_an_invocation_take_turns_in_long_branches() {
+    let mut trial = Trial::new(&[&long_branches()], 900, vec![0; 900]);
+    trial.options.target.invocations = Some(128);
+    trial.agreed(&[ThreadForm::Direct, ThreadForm::Scheduled], "900 threads").unwrap();
+}
+
+#[test]
+fn a_pointer_that_a_scheduled_thread_carries_past_a_barrier_stays_direct() {
+    let mut options = Options::default();
+    options.target = Target::minimal();
+    options.thread_form = Some(ThreadForm::Scheduled);
+    let module = Module::parse("k.ptx", &kernel("", "ld.global.u32 %out, [%own]; bar.sync 0;")).unwrap();
+    let bindings = module.translate("k", &options).unwrap().description.bindings.unwrap();
+    assert!(bindings.direct.contains(&Pointer::ParameterAt(0)));
+    assert_eq!((bindings.spare, bindings.follows_pointers), (0, false));
+}
+
+#[test]
+fn local_memory_in_scratch_is_reserved_once_for_each_thread() {
+    const BYTES: u64 = 8192;
+    let body = format!(
+        ".local .align 4 .b8 own[{BYTES}]; mov.u32 %r0, own; mad.lo.u32 %r0, %t, 8, %r0;
+        st.local.u32 [%r0], %t; ld.global.u32 %r1, [%own]; add.u32 %r0, %r0, %r1; ld.local.u32 %out, [%r0];"
+    );
+    let mut options = MINIMAL.options();
+    options.target = options.target.restricted_to(&Target::minimal());
+    options.target.workarounds.insert(Workaround::LargeLocals);
+    let stored = Module::parse("k.ptx", &kernel("", &body)).unwrap().translate("k", &options).unwrap();
+    assert_eq!(stored.description.reserved.total(1024), 1024 * BYTES);
+
+    let kernel = MINIMAL.load_translated(vec![stored]).unwrap().kernel("k").unwrap();
+    let (data, mut stream) = (upload(MINIMAL.allocate(4000).unwrap(), &[0; 500]), MINIMAL.stream().unwrap());
+    stream.launch(&kernel, Shape::linear(1, 1000), &[(&data).into()]).unwrap();
+    assert_eq!(stream.read::<u32>(&data).unwrap(), Vec::from_iter(0..1000));
 }
 
 /// Sums the list that `head` leads to, whose nodes hold a pointer and a number.

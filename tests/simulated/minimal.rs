@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use ptxvk_runtime::{Device, Shape};
+use ptxvk_translator::description::ThreadForm;
 use ptxvk_translator::{Module, Options, Target};
 
 use super::{Gpu, launch, on};
-use crate::minimal::EXCHANGES;
+use crate::minimal::{EXCHANGES, long_branches};
 use crate::support::both::{Trial, kernel};
 
 fn stored(device: &Device, text: &str, target: Target) -> ptxvk_runtime::Result<ptxvk_runtime::Kernel> {
@@ -48,6 +49,27 @@ fn a_lone_thread_may_read_what_it_has_written() {
             bar.sync 0; setp.lt.u32 %p0, %out, 3; @%p0 bra again;";
         let kernel = stored(&device, &kernel("", body), Target::minimal()).unwrap();
         assert_eq!(launch(&device, &kernel, Shape::linear(1, 1), &[0; 2]).unwrap(), [3, 3]);
+    });
+}
+
+/// With few threads, some invocations have none. They skip each branch, and must still come to every barrier.
+#[test]
+fn a_stored_module_with_long_branches_takes_any_block() {
+    on([Gpu::new("minimal").with("RACES", "report")], |_, device| {
+        let text = long_branches();
+        for form in [ThreadForm::Direct, ThreadForm::Scheduled] {
+            let mut options = Options::default();
+            options.target = Target::minimal();
+            options.thread_form = Some(form);
+            let translated = Module::parse("k.ptx", &text).unwrap().translate("k", &options).unwrap();
+            assert_eq!(translated.description.thread_form, form);
+            let kernel = device.load_translated(vec![translated]).unwrap().kernel("k").unwrap();
+            for threads in [1, 34, 130, 1024] {
+                let expected = Trial::new(&[&text], threads, vec![0; 1024]).interpret().unwrap().0;
+                let got = launch(&device, &kernel, Shape::linear(1, threads), &[0; 1024]).unwrap();
+                assert_eq!(got, expected, "{form}, {threads} threads");
+            }
+        }
     });
 }
 

@@ -365,6 +365,8 @@ pub struct Access {
     pub is_own: bool,
     /// Where the shared variable starts that it stays within, if that is known.
     pub array: Option<u32>,
+    /// The offset of the parameter whose allocation it stays within, if that has been noted.
+    pub parameter: Option<u16>,
     /// The storage buffer that stands for global memory. The address is then the index of a word there.
     pub binding: Option<u8>,
 }
@@ -372,7 +374,17 @@ pub struct Access {
 impl Access {
     pub fn new(memory: Memory, bytes: u8, order: Order) -> Access {
         let scope = if memory == Memory::Global { Scope::Device } else { Scope::Block };
-        Access { memory, bytes, count: 1, order, scope, is_own: true, array: None, binding: None }
+        Access {
+            memory,
+            bytes,
+            count: 1,
+            order,
+            scope,
+            is_own: true,
+            array: None,
+            parameter: None,
+            binding: None,
+        }
     }
 
     pub fn ty(self) -> Type {

@@ -23,7 +23,7 @@ mod permute;
 mod spill;
 mod workarounds;
 
-pub use bindings::bind_memory;
+pub use bindings::{bind_memory, name_buffers};
 pub use faults::report_faults;
 pub use floats::floats;
 pub use integer::integers;

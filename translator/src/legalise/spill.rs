@@ -34,7 +34,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     f.control.in_scratch |= control > room || moves_local;
     let before_local = f.control;
     if moves_local {
-        f.control.bytes_per_warp += invocations_per_warp(f, subgroups) * f.local_bytes.next_multiple_of(4);
+        reserve_local_memory(f, subgroups);
     }
     let moves_shared = shared + if f.control.in_scratch { 0 } else { control } > room;
     if !moves_shared && !f.control.in_scratch {
@@ -67,11 +67,14 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
     moves_shared
 }
 
-fn invocations_per_warp(f: &Function, subgroups: Option<Subgroups>) -> u32 {
-    match (f.workgroup.zip(f.threads()), subgroups) {
-        (Some((invocations, threads)), _) => invocations.div_ceil(threads.div_ceil(WARP_SIZE)),
-        (None, Some(subgroups)) => WARP_SIZE * subgroups.size / subgroups.threads,
-        (None, None) => WARP_SIZE,
+fn reserve_local_memory(f: &mut Function, subgroups: Option<Subgroups>) {
+    let bytes = f.local_bytes.next_multiple_of(4);
+    match (f.workgroup, subgroups) {
+        (Some(invocations), _) => f.control.bytes += invocations * bytes,
+        (None, Some(subgroups)) => {
+            f.control.bytes_per_warp += WARP_SIZE * subgroups.size / subgroups.threads * bytes
+        }
+        (None, None) => f.control.bytes_per_warp += WARP_SIZE * bytes,
     }
 }
 

@@ -2,9 +2,10 @@
 
 use super::pass::Pass;
 use super::runner::Runner;
+use crate::analysis::Cfg;
+use crate::description::ThreadForm;
 use crate::emulation::Emulation;
-use crate::ir::Op;
-use crate::legalise;
+use crate::ir::{Block, Function, Op};
 use crate::passes::{Declined, reducible, simplify};
 use crate::target::Needs;
 use crate::threads::choice::{self, Candidate, Choice, Circumstances, OnInvocations, OnSubgroups, Threads};
@@ -12,9 +13,10 @@ use crate::threads::early_exit::{self, Group};
 use crate::threads::folded::{self, Folding};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::{
-    Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, reductions,
-    scheduled, spin_waits,
+    Convergent, Level, Padding, common_stacks, exchange, frames, meetings, packed, pauses, phases,
+    reductions, scheduled, spin_waits,
 };
+use crate::{Target, legalise};
 
 /// The best form, in a workgroup that the target can have. The scheduled form can always be folded, so an error is our own fault.
 pub fn best_form(
@@ -49,7 +51,7 @@ fn unfolded_form(
     if passes.function.contains(|op| matches!(op, Op::Matrix(_))) {
         matrices_and_thread_form(passes, circumstances, demand, needs)
     } else {
-        thread_form(passes, circumstances)
+        thread_form(passes, circumstances, needs.target)
     }
 }
 
@@ -65,7 +67,13 @@ fn fold(
     };
     // A scheduled thread may resume in the middle of a loop.
     passes.run(Pass::Reducible, reducible::make_reducible);
-    let reconvergence = passes.try_run(Pass::Fold, |f| folded::fold(f, folding))?;
+    let is_large =
+        |f: &Function, blocks: &[Block]| folding.is_too_large_to_copy(f, blocks, circumstances.math);
+    if threads.form == ThreadForm::Scheduled && is_large(&passes.function, &Cfg::new(&passes.function).order)
+    {
+        passes.run(Pass::Frames, frames::move_registers_to_local_memory);
+    }
+    let reconvergence = passes.try_run(Pass::Fold, |f| folded::fold(f, folding, &is_large))?;
     if !circumstances.reconvergence.includes(reconvergence) {
         return Err(Declined("the target does not promise that a warp's lanes come together again"));
     }
@@ -108,13 +116,13 @@ fn matrices_and_thread_form(
     });
     cooperative.unwrap_or_else(|_| {
         to_scalars(passes);
-        thread_form(passes, circumstances)
+        thread_form(passes, circumstances, target)
     })
 }
 
-fn thread_form(passes: &mut Runner, circumstances: &Circumstances) -> Threads {
+fn thread_form(passes: &mut Runner, circumstances: &Circumstances, target: &Target) -> Threads {
     unscheduled_form(passes, circumstances).unwrap_or_else(|Declined(reason)| {
-        rewrite_scheduled(passes, circumstances);
+        rewrite_scheduled(passes, circumstances, target);
         Threads::scheduled(reason)
     })
 }
@@ -174,7 +182,11 @@ fn rewrite_for_subgroups(
     let &Circumstances { warp_size, reductions: offered, .. } = circumstances;
     let subgroups = form.subgroups;
 
-    passes.run(Pass::SubgroupReductions, |f| reductions::keep_for_subgroups(f, offered, warp_size));
+    if offered.are_offered {
+        passes.run(Pass::ReductionExtents, |f| reductions::find_extents(f, warp_size));
+    } else {
+        passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
+    }
     if form.has_shuffles {
         passes.run(Pass::ShuffleTrees, |f| reductions::replace_trees(f, offered, subgroups, warp_size));
         passes.run(Pass::ShuffleSources, |f| reductions::simplify_sources(f, warp_size));
@@ -216,7 +228,7 @@ fn rewrite_for_invocations(
 ) -> Result<Threads, Declined> {
     let warp_size = circumstances.warp_size;
 
-    passes.run(Pass::ExpandReductions, |f| reductions::expand(f, warp_size));
+    passes.run(Pass::ReductionExtents, |f| reductions::find_extents(f, warp_size));
     if form.has_hazards {
         passes
             .run(Pass::Lockstep, |f| lockstep::insert_points(f, warp_size, WaitsFor::Everyone(Level::Block)));
@@ -242,10 +254,13 @@ fn linearise(passes: &mut Runner, level: Level) -> Result<(), Declined> {
 }
 
 /// The scheduled form, which every kernel can have.
-fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances) {
+fn rewrite_scheduled(passes: &mut Runner, circumstances: &Circumstances, target: &Target) {
     let warp_size = circumstances.warp_size;
     let polling = pauses::polling_loops(&passes.function);
 
+    if target.binds_memory() {
+        passes.run(Pass::Buffers, |f| legalise::name_buffers(f, target));
+    }
     passes.run(Pass::AtomicPolls, |f| pauses::poll_atomically(f, &polling));
     if let Some(in_step) = choice::scheduled_threads_in_step(&mut passes.function, circumstances) {
         passes.run(Pass::Lockstep, |f| lockstep::insert_points(f, in_step, WaitsFor::EarlierLanes));

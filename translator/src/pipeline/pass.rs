@@ -44,7 +44,7 @@ passes! {
     // Thread forms.
     SpinWaits = "spin_waits",
     PlainLoads = "plain_loads",
-    SubgroupReductions = "subgroup_reductions",
+    ReductionExtents = "reduction_extents",
     ExpandReductions = "expand_reductions",
     ShuffleTrees = "shuffle_trees",
     ShuffleSources = "shuffle_sources",
@@ -58,9 +58,11 @@ passes! {
     Linearise = "linearise",
     Pack = "pack",
     Exchange = "exchange",
+    Buffers = "buffers",
     AtomicPolls = "atomic_polls",
     LoopPauses = "loop_pauses",
     Schedule = "schedule",
+    Frames = "frames",
     Fold = "fold",
 
     // For one target.

@@ -12,6 +12,7 @@ use super::reductions::Reductions;
 use super::sizes::SizeLimit;
 use super::uniformity::Level;
 use super::{meetings, pauses};
+use crate::analysis::Cfg;
 use crate::description::{Subgroups, ThreadForm};
 use crate::ir::{Function, Op, Warp};
 use crate::passes::Declined;
@@ -320,7 +321,7 @@ impl<'a> Choice<'a> {
             return (wanted == ThreadForm::Packed).then_some("it was asked for");
         }
 
-        let fits = |limit: SizeLimit| !is_packed || limit.allows(f, slots, math);
+        let fits = |limit: SizeLimit| !is_packed || limit.allows(f, &Cfg::new(f).order, slots, math);
         let slots_spend_budget = is_packed && has_loop_budget;
         let is_narrow = is_packed && subgroups.size <= NARROW_SUBGROUP;
         let needs_no_padding = f.threads().is_some_and(|threads| threads.is_multiple_of(subgroups.threads));

@@ -2,9 +2,14 @@
 
 use super::control::{self, WORD_BYTES};
 use crate::analysis::Cfg;
-use crate::ir::{ALL_LANES, Binary, Builder, Function, Input, Op, Type, Value, Variable, Warp, rewrite};
+use crate::ir::{
+    ALL_LANES, Binary, Builder, Combine, Extent, Function, Input, Op, Reduction, Type, Value, Variable, Warp,
+    rewrite,
+};
 use crate::passes::ssa;
 use crate::ptx::WARP_SIZE;
+
+const SIGN_BIT: u64 = 1 << 31;
 
 /// A slot of some words for each thread, which the other lanes of its warp read. They lie after all other control
 /// memory.
@@ -78,7 +83,7 @@ pub fn meet_in_memory(f: &mut Function, warp_size: u32) -> bool {
     if !f.contains(Op::is_warp) {
         return false;
     }
-    // A vote needs a word too.
+    // A vote or a reduction needs a word too.
     let words = most_words(f).max(1);
     let halves = Halves { words, current: f.variables.push(Type::I32) };
     let slots = ExchangeSlots::reserve(f, 2 * words, warp_size);
@@ -105,7 +110,10 @@ pub fn meet_in_memory(f: &mut Function, warp_size: u32) -> bool {
                 b.barrier();
                 Vec::new()
             }
-            Warp::Reduce(..) => unreachable!("reductions have been expanded"),
+            Warp::Reduce(_, reduction) => {
+                let half = halves.flip(b);
+                vec![reduce(b, slots, half, reduction, args[1])]
+            }
             Warp::Yield | Warp::Await => unreachable!("a kernel that waits is scheduled"),
         })
     });
@@ -145,6 +153,34 @@ fn vote(b: &mut Builder, slots: ExchangeSlots, half: Value, holds: Value) -> Val
     // The last warp of a block may lack lanes, whose bits hold anything.
     let present = lanes_present(b, slots);
     b.and(votes, present)
+}
+
+/// Each lane combines its word with one in the slot of the first lane of its extent.
+fn reduce(b: &mut Builder, slots: ExchangeSlots, half: Value, reduction: Reduction, word: Value) -> Value {
+    let lanes = match reduction.extent {
+        Extent::Whole => slots.warp_size,
+        Extent::Tile(lanes) => lanes.into(),
+        Extent::Prefix => unreachable!("only subgroups get scans"),
+    };
+    // For naga a signed atomic would become a loop. With their signs flipped, words have the same order unsigned.
+    let (op, flipped) = match reduction.op {
+        Combine::Integer(Binary::Minimum { signed: true }) => (Binary::Minimum { signed: false }, SIGN_BIT),
+        Combine::Integer(Binary::Maximum { signed: true }) => (Binary::Maximum { signed: false }, SIGN_BIT),
+        Combine::Integer(op) => (op, 0),
+        Combine::FloatAdd => unreachable!("only subgroups get sums of floats"),
+    };
+    let identity = b.word(Combine::Integer(op).identity());
+    slots.write(b, half, &[identity]);
+    b.barrier();
+
+    let lane = slots.own_lane(b);
+    let first_lane = b.and(lane, !(lanes - 1));
+    let address = slots.address(b, first_lane, half);
+    let operand = b.xor(word, flipped);
+    control::update(b, op, address, operand);
+    b.barrier();
+    let total = b.load(control::plain(), address);
+    b.xor(total, flipped)
 }
 
 fn lanes_present(b: &mut Builder, slots: ExchangeSlots) -> Value {

@@ -5,14 +5,15 @@
 
 use super::Reconvergence;
 use super::choice::Threads;
-use super::slots::Copier;
-use crate::Target;
+use super::sizes::SizeLimit;
+use super::slots::{Copier, IsLarge};
 use crate::analysis::{Cfg, Divergence, Loops, Source};
 use crate::description::Subgroups;
-use crate::ir::{Builder, Class, Function, Input, Memory, Op, Value};
+use crate::ir::{Block, Builder, Class, Function, Input, Memory, Op, Value};
 use crate::passes::Declined;
 use crate::ptx::{Order, WARP_SIZE};
 use crate::target::is_for_naga;
+use crate::{Math, Target};
 
 #[derive(Clone, Copy)]
 pub struct Folding {
@@ -43,10 +44,18 @@ impl Folding {
         let has_idle_invocations = f.threads().is_none() || wanted < invocations;
         Some(Folding { slots, invocations, subgroups: form.subgroups, has_idle_invocations })
     }
+
+    /// Code on subgroups is always copied, since a loop around their operations would call for a promise of reconvergence.
+    pub fn is_too_large_to_copy(self, f: &Function, blocks: &[Block], math: Math) -> bool {
+        self.slots > 1
+            && self.subgroups.is_none()
+            && !SizeLimit::Region.allows(f, blocks, self.slots as usize, math)
+    }
 }
 
-/// Gives what it takes to keep a subgroup together where a vacant slot is skipped.
-pub fn fold(f: &mut Function, folding: Folding) -> Result<Reconvergence, Declined> {
+/// Gives what it takes to keep a subgroup together where a vacant slot is skipped. `is_large` picks the regions that the
+/// slots run in a loop.
+pub fn fold(f: &mut Function, folding: Folding, is_large: &IsLarge) -> Result<Reconvergence, Declined> {
     let cfg = Cfg::new(f);
     let divergence = Divergence::new(f, &cfg, &Loops::new(&cfg), |value| source(f, value, folding));
     let has_barrier = |block| f.any_in(&[block], |op| op == Op::Barrier);
@@ -60,6 +69,7 @@ pub fn fold(f: &mut Function, folding: Folding) -> Result<Reconvergence, Decline
 
     f.workgroup = Some(folding.invocations);
     let mut copier = Copier::new(f, &cfg, divergence, folding.slots as usize);
+    copier.roll_regions(&cfg, is_large);
     number_threads(&mut copier, folding);
     let has_vacancies = !(0..folding.slots as usize).all(|slot| copier.is_always_occupied(slot));
     copier.copy(&cfg, &mut |_, _, _| None);

@@ -12,6 +12,7 @@ mod convergent;
 pub mod early_exit;
 pub mod exchange;
 pub mod folded;
+pub mod frames;
 mod guarded;
 mod lanes;
 pub mod lockstep;

@@ -1,8 +1,7 @@
-//! How large a kernel may be for packing, which copies its code for each slot. Drivers are slow to compile large code.
+//! How large code may be if it is to be copied for each slot. Drivers are slow to compile large code.
 
 use crate::Math;
-use crate::analysis::Cfg;
-use crate::ir::{FloatOp, Function, Op};
+use crate::ir::{Block, FloatOp, Function, Op};
 use crate::ptx::Format;
 
 /// Roughly how many instructions an operation on floats becomes when it is legalised.
@@ -14,6 +13,8 @@ const LONG_WEIGHT: usize = 20;
 pub enum SizeLimit {
     /// For a kernel without warp instructions, which gains little.
     WithoutWarps,
+    /// For a region of a folded block. Past this, the slots run it in a loop.
+    Region,
     /// Past this, the direct form without subgroups is tried first.
     FirstChoice,
     /// Past this, packing has to be asked for.
@@ -21,15 +22,15 @@ pub enum SizeLimit {
 }
 
 impl SizeLimit {
-    pub fn allows(self, f: &Function, slots: usize, math: Math) -> bool {
+    pub fn allows(self, f: &Function, blocks: &[Block], slots: usize, math: Math) -> bool {
         let size_of = |value| if self.weighs_floats(math) { weight(f.op(value), math) } else { 1 };
-        let size: usize = f.code_of(&Cfg::new(f).order).map(size_of).sum();
+        let size: usize = f.code_of(blocks).map(size_of).sum();
         size * slots <= self.most_instructions()
     }
 
     fn most_instructions(self) -> usize {
         match self {
-            SizeLimit::WithoutWarps => 3_000,
+            SizeLimit::WithoutWarps | SizeLimit::Region => 3_000,
             SizeLimit::FirstChoice => 20_000,
             SizeLimit::LastResort => 100_000,
         }
@@ -37,7 +38,7 @@ impl SizeLimit {
 
     fn weighs_floats(self, math: Math) -> bool {
         match self {
-            SizeLimit::WithoutWarps => true,
+            SizeLimit::WithoutWarps | SizeLimit::Region => true,
             SizeLimit::FirstChoice => math == Math::Exact,
             SizeLimit::LastResort => false,
         }

@@ -208,7 +208,7 @@ spell! { Atomic:
 /// As in `shared.b32x4.volatile.cta.own.in.256`. All that follows the size is left out where it has its usual value.
 impl Spelling for Access {
     fn write(self, words: &mut Vec<String>) {
-        let Access { memory, bytes, count, order, scope, is_own, array, binding } = self;
+        let Access { memory, bytes, count, order, scope, is_own, array, parameter, binding } = self;
         memory.write(words);
         words.push(if count == 1 { format!("b{}", 8 * bytes) } else { format!("b{}x{count}", 8 * bytes) });
         if order != Order::Weak {
@@ -223,6 +223,10 @@ impl Spelling for Access {
         if let Some(start) = array {
             words.push("in".to_owned());
             start.write(words);
+        }
+        if let Some(offset) = parameter {
+            words.push("through".to_owned());
+            u32::from(offset).write(words);
         }
         if let Some(binding) = binding {
             words.push("binding".to_owned());
@@ -243,9 +247,10 @@ impl Spelling for Access {
         let scope = Scope::read(words);
         let is_own = take_word(words, "own");
         let array = if take_word(words, "in") { Some(u32::read(words)?) } else { None };
+        let parameter = if take_word(words, "through") { Some(u32::read(words)? as u16) } else { None };
         let binding = if take_word(words, "binding") { Some(u32::read(words)? as u8) } else { None };
         let scope = scope.unwrap_or(usual_scope(memory, is_own));
-        Some(Access { memory, bytes: bits / 8, count, order, scope, is_own, array, binding })
+        Some(Access { memory, bytes: bits / 8, count, order, scope, is_own, array, parameter, binding })
     }
 }
 

@@ -9,17 +9,37 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::field::address_or_index;
-use crate::Emulation;
+use super::join_words;
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Bindings, LaunchValue, Pointer};
 use crate::ir::{Access, Builder, Function, Input, Instruction, Memory, Op, Type, Value, rewrite};
 use crate::ptx::Order;
 use crate::target::Needs;
+use crate::{Emulation, Target};
 
 /// An access that selects is written once for each binding, so a kernel that has one gets no more than these.
 const MOST_TO_SELECT_FROM: u32 = 2 * Bindings::MOST_SPARE;
 
 const PARAMETERS: Pointer = Pointer::Launch(LaunchValue::ParameterAddress);
+
+/// Notes on each access the parameter that its address is computed from, where that is certain.
+///
+/// This is for the scheduled form, which hides that: its threads keep pointers in registers that many values share.
+pub fn name_buffers(f: &mut Function, target: &Target) {
+    // A pointer is known by the join of its words, which the passes before `joins` would not see through.
+    let mut joined = f.clone();
+    join_words(&mut joined, target);
+    let cfg = Cfg::new(&joined);
+    let bases = pointers::Bases::new(&joined, &cfg);
+    for value in joined.code_of(&cfg.order) {
+        let op = joined.op(value);
+        if let Some(access) = op.access().filter(|_| is_global(op))
+            && let Some(Pointer::ParameterAt(offset)) = bases.pointer_of(joined.args(value)[0])
+        {
+            f.values[value].op = op.with_access(Access { parameter: offset.try_into().ok(), ..access });
+        }
+    }
+}
 
 /// Takes accesses of whole words. `pushes_parameters` tells where the parameters are.
 pub fn bind_memory(f: &mut Function, pushes_parameters: bool, needs: &mut Needs) -> Bindings {
@@ -30,7 +50,11 @@ pub fn bind_memory(f: &mut Function, pushes_parameters: bool, needs: &mut Needs)
     let loops = Loops::new(&cfg);
     for &block in &cfg.order {
         for value in f.code_of(&[block]).filter(|&value| is_global(f.op(value))) {
-            let pointer = bases.pointer_of(f.args(value)[0]);
+            let noted = f.op(value).access().and_then(|access| access.parameter);
+            let pointer = match noted {
+                Some(offset) => Some(Pointer::ParameterAt(offset.into())),
+                None => bases.pointer_of(f.args(value)[0]),
+            };
             accesses.insert(value, pointer);
             *weights.entry(pointer).or_default() += 1 + 8 * loops.around(block).count();
         }

@@ -14,6 +14,7 @@ use crate::{Math, Module, Options, Target};
 const SAMPLE: &[(&str, &str, Option<ThreadForm>)] = &[
     ("flow/struct_calls", "portable", None),
     ("core/matmul_tiled", "minimal", None),
+    ("hopper/bulk_copy", "minimal", Some(ThreadForm::Scheduled)),
     ("blackwell/matmul_f16", "nvidia", None),
     ("hopper/cluster_exchange", "portable", None),
     ("hopper/matmul_f16", "nvk", None),

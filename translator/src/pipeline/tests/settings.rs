@@ -17,7 +17,7 @@ use crate::threads::folded::{self, Folding};
 use crate::threads::lockstep::{self, WaitsFor};
 use crate::threads::reductions::{self, Reductions};
 use crate::threads::{
-    Convergent, Level, Padding, common_stacks, exchange, meetings, packed, pauses, phases, scheduled,
+    Convergent, Level, Padding, common_stacks, exchange, frames, meetings, packed, pauses, phases, scheduled,
     spin_waits, twin_barriers,
 };
 use crate::{Math, Target, legalise, limits, ptx};
@@ -33,6 +33,7 @@ pub struct Settings {
     address_bits: u32,
     parameter_bytes: u32,
     shared_bytes: u32,
+    large_region: usize,
 }
 
 /// What a pass gives besides the function.
@@ -56,6 +57,7 @@ impl Settings {
         let address_bits = number("address_bits").unwrap_or(64);
         let parameter_bytes = number("parameter_bytes").unwrap_or(0);
         let shared_bytes = number("shared_bytes").unwrap_or(0);
+        let large_region = number("large_region").map_or(usize::MAX, |count| count as usize);
 
         let mut target = Target::profile(given.remove("target").unwrap_or("portable")).unwrap();
         target.subgroup_size = subgroup_size.or(target.subgroup_size);
@@ -90,6 +92,7 @@ impl Settings {
             address_bits,
             parameter_bytes,
             shared_bytes,
+            large_region,
         }
     }
 
@@ -125,7 +128,7 @@ impl Settings {
 
             Pass::SpinWaits => spin_waits::replace_by_barriers(f, &spin_waits::find(f)),
             Pass::PlainLoads => phases::make_plain(f, &phases::loads_without_races(f)),
-            Pass::SubgroupReductions => reductions::keep_for_subgroups(f, offered, warp_size),
+            Pass::ReductionExtents => reductions::find_extents(f, warp_size),
             Pass::ExpandReductions => reductions::expand(f, warp_size),
             Pass::ShuffleTrees => reductions::replace_trees(f, offered, self.subgroups(), warp_size),
             Pass::ShuffleSources => reductions::simplify_sources(f, warp_size),
@@ -141,12 +144,16 @@ impl Settings {
             Pass::Linearise => _ = lockstep::linearise(f, level)?,
             Pass::Pack => _ = packed::pack(f, warp_size, self.subgroups())?,
             Pass::Exchange => _ = exchange::meet_in_memory(f, warp_size),
+            Pass::Buffers => legalise::name_buffers(f, target),
             Pass::AtomicPolls => pauses::poll_atomically(f, &pauses::polling_loops(f)),
             Pass::LoopPauses => pauses::pause_at_back_edges(f, &pauses::polling_loops(f)),
             Pass::Schedule => scheduled::schedule(f, warp_size),
+            Pass::Frames => frames::move_registers_to_local_memory(f),
             Pass::Fold => {
                 let folding = Folding::new(f, &Threads::scheduled(""), threads, target);
-                _ = folded::fold(f, folding.expect("the block is too large for the target"))?
+                let is_large =
+                    |f: &Function, blocks: &[Block]| f.code_of(blocks).count() >= self.large_region;
+                _ = folded::fold(f, folding.expect("the block is too large for the target"), &is_large)?
             }
 
             Pass::TopTests => top_tests::move_tests_to_top(f, target),

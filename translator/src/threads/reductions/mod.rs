@@ -1,4 +1,4 @@
-//! Reductions over the lanes of a warp: subgroup arithmetic where that gives the same, and otherwise peeks.
+//! Reductions over the lanes of a warp: subgroup arithmetic or atomics where those give the same, and otherwise peeks.
 
 mod demand;
 mod rows;
@@ -17,7 +17,7 @@ const MOST_DISTANCE: usize = 256;
 #[derive(Clone, Copy)]
 pub struct Reductions {
     /// For `redux`.
-    are_offered: bool,
+    pub are_offered: bool,
     replace_trees: bool,
     /// The bits of a sum then depend on the device.
     add_floats: bool,
@@ -37,9 +37,9 @@ impl Reductions {
 
 /// Keeps each [`Warp::Reduce`] whose mask stands for an extent, which then says all that the mask does. Expands the
 /// rest.
-pub fn keep_for_subgroups(f: &mut Function, offered: Reductions, warp_size: u32) {
+pub fn find_extents(f: &mut Function, warp_size: u32) {
     let mut tables = LaneTables::new(warp_size);
-    expand_unless(f, warp_size, |b, mask| extent_of(b, &mut tables, mask).filter(|_| offered.are_offered));
+    expand_unless(f, warp_size, |b, mask| extent_of(b, &mut tables, mask));
 }
 
 /// See [`trees`].

@@ -2,6 +2,9 @@
 //!
 //! What is the same in all slots is computed once, and the rest once for each. A *region* is the divergent blocks before one
 //! join. The slots run their copies of it one after another, so it must hold nothing at which they wait for each other.
+//! A large region can be [`rolled`] instead.
+
+mod rolled;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -13,6 +16,8 @@ use crate::ir::{
     Variable, Warp,
 };
 use crate::passes::ssa;
+pub use rolled::IsLarge;
+use rolled::Rolled;
 
 /// Each slot's local memory starts at a multiple of the widest access.
 const LOCAL_ALIGNMENT: u32 = 16;
@@ -51,6 +56,8 @@ pub struct Copier<'a> {
     blocks: FxHashMap<(Block, usize), Block>,
     /// By their joins; that of the flow which only ends has none.
     regions: FxHashMap<Option<Block>, Region>,
+    /// Those of them that are not copied.
+    rolled: FxHashMap<Option<Block>, Rolled>,
 }
 
 impl<'a> Copier<'a> {
@@ -72,6 +79,7 @@ impl<'a> Copier<'a> {
             divergent_registers: EntitySet::new(),
             blocks: FxHashMap::default(),
             regions: FxHashMap::default(),
+            rolled: FxHashMap::default(),
         };
         copier.split_variables(cfg);
         copier
@@ -82,10 +90,10 @@ impl<'a> Copier<'a> {
         let next = self.block(self.first, 0);
         self.b.finish(Exit::jump(next), next);
         for &block in &cfg.order {
-            if self.divergence.blocks.contains(block) {
-                self.copy_divergent_block(block, special);
-            } else {
+            if !self.divergence.blocks.contains(block) {
                 self.copy_uniform_block(block, special);
+            } else if !self.rolled.contains_key(&self.divergence.join(block)) {
+                self.copy_divergent_block(block, special);
             }
         }
         self.dispatch_to_regions(cfg);
@@ -157,11 +165,16 @@ impl<'a> Copier<'a> {
         self.b.f.blocks[copy].exit = if self.divergence.exits.contains(block) {
             // The branch itself is the first block of a region.
             let branch = self.b.f.new_block();
-            for slot in 0..self.slots {
-                self.b.block = self.block(branch, slot);
-                self.copy_divergent_exit(block, &data.exit, slot);
-            }
             let join = self.divergence.join(block);
+            if let Some(rolled) = self.rolled.get_mut(&join) {
+                self.b.f.blocks[branch].exit = data.exit;
+                rolled.blocks.push(branch);
+            } else {
+                for slot in 0..self.slots {
+                    self.b.block = self.block(branch, slot);
+                    self.copy_divergent_exit(block, &data.exit, slot);
+                }
+            }
             Exit::jump(self.enter_region(join, branch))
         } else {
             self.copy_exit(&data.exit, 0, |copier, target| {
@@ -249,23 +262,39 @@ impl<'a> Copier<'a> {
         // The order of a hash table must not show in the output.
         regions.sort_by_key(|&(join, _)| join);
         for (join, region) in regions {
-            for (slot, &dispatcher) in region.dispatchers.iter().enumerate() {
-                let targets: Vec<_> = region.entries.iter().map(|&entry| self.block(entry, slot)).collect();
-                self.b.block = dispatcher;
-                if !self.is_always_occupied(slot) {
-                    let next_slot = region.dispatchers.get(slot + 1).copied();
-                    let onward = next_slot.unwrap_or_else(|| self.past_region(cfg, join));
-                    let is_vacant = self.b.not(self.are_occupied[slot]);
-                    self.b.leave_if(is_vacant, onward);
-                }
-                let number = self.b.get(region.chosen);
-                self.b.dispatch(number, &targets);
+            match self.rolled.remove(&join) {
+                Some(rolled) => self.loop_over_slots(cfg, join, &region, &rolled),
+                None => self.dispatch_to_copies(cfg, join, &region),
             }
         }
     }
 
-    /// Where a vacant last slot goes. All slots may be vacant, so the way there sets the uniform variables as the region would.
-    fn past_region(&mut self, cfg: &Cfg, join: Option<Block>) -> Block {
+    fn dispatch_to_copies(&mut self, cfg: &Cfg, join: Option<Block>, region: &Region) {
+        for (slot, &dispatcher) in region.dispatchers.iter().enumerate() {
+            let targets: Vec<_> = region.entries.iter().map(|&entry| self.block(entry, slot)).collect();
+            self.b.block = dispatcher;
+            if !self.is_always_occupied(slot) {
+                let next_slot = region.dispatchers.get(slot + 1).copied();
+                let onward = next_slot.unwrap_or_else(|| {
+                    let way_past = self.way_past(cfg, join);
+                    self.b.f.blocks[way_past].exit = self.exit_to(join);
+                    way_past
+                });
+                let is_vacant = self.b.not(self.are_occupied[slot]);
+                self.b.leave_if(is_vacant, onward);
+            }
+            let number = self.b.get(region.chosen);
+            self.b.dispatch(number, &targets);
+        }
+    }
+
+    /// Ends the last slot's turn in a region.
+    fn exit_to(&mut self, join: Option<Block>) -> Exit {
+        join.map_or(Exit::Return, |join| Exit::jump(self.block(join, 0)))
+    }
+
+    /// A block for a vacant slot, with no exit yet. All slots may be vacant, so it sets the uniform variables as the region would.
+    fn way_past(&mut self, cfg: &Cfg, join: Option<Block>) -> Block {
         let way_past = self.b.f.new_block();
         let Some(join) = join else { return way_past };
         let last = cfg.predecessors[join].iter().find(|&&block| self.divergence.blocks.contains(block));
@@ -279,10 +308,8 @@ impl<'a> Copier<'a> {
         };
         let sets: Vec<_> =
             last.iter().flat_map(|&&last| &f.blocks[last].code).copied().filter_map(uniform_set).collect();
-        let onward = self.block(join, 0);
         let mut b = Builder::new(self.b.f, way_past);
         sets.into_iter().for_each(|(variable, value)| b.set(variable, value));
-        b.finish(Exit::jump(onward), onward);
         way_past
     }
 
