@@ -11,7 +11,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use libtest_mimic::{Arguments, Trial};
-use ptxvk_runtime::Device;
+use ptxvk_runtime::{Device, DeviceOptions};
 use ptxvk_translator::{Capability, Target};
 use support::gpu::Gpu;
 use support::{Outcome, finish, ptxvk, succeed, tests_folder, validate_file};
@@ -29,7 +29,12 @@ const WITH_WIDE_ATOMICS: [&str; 5] = [
     "producers/clang_cuda_o2_warp",
 ];
 
-static DEFAULT_TARGET: LazyLock<Target> = LazyLock::new(|| Device::open().unwrap().target().clone());
+/// That of the device which the command chooses.
+static DEFAULT_TARGET: LazyLock<Target> = LazyLock::new(|| {
+    let mut options = DeviceOptions::default();
+    options.selector = std::env::var("PTXVK_DEVICE").ok();
+    Device::open_with(&options).unwrap().target().clone()
+});
 
 const SAMPLED_ONE_IN: usize = 18;
 

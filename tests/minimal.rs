@@ -136,6 +136,44 @@ fn a_pointer_that_a_scheduled_thread_carries_past_a_barrier_stays_direct() {
     assert_eq!((bindings.spare, bindings.follows_pointers), (0, false));
 }
 
+/// In a large kernel it waits in local memory, from where it comes back like any loaded index.
+#[test]
+fn a_pointer_that_is_divided_before_a_barrier_is_not_taken_for_an_index() {
+    let filler = "mad.lo.u32 %x, %x, 33, %t; shr.u32 %y, %x, 7; xor.b32 %x, %x, %y;".repeat(600);
+    let text = format!(
+        "{HEADER}.entry k(.param .u64 a, .param .u64 b) {{
+            .reg .pred %p; .reg .b32 %t, %x, %y; .reg .b64 %a, %b;
+            mov.u32 %t, %tid.x; ld.param.u64 %b, [b]; shr.u64 %b, %b, 2;
+            bar.sync 0;
+            ld.param.u64 %a, [a]; shl.b64 %b, %b, 2; setp.eq.u32 %p, %t, 0; selp.b64 %a, %a, %b, %p;
+            {filler} st.global.u32 [%a], %x;
+        }}"
+    );
+    let mut options = Options::default();
+    options.target = Target::minimal();
+    options.thread_form = Some(ThreadForm::Scheduled);
+    let kernel = Module::parse("k.ptx", &text).unwrap().translate("k", &options).unwrap();
+    assert!(kernel.description.bindings.unwrap().follows_pointers);
+}
+
+#[test]
+fn a_pointer_of_unknown_origin_may_lead_to_the_parameters() {
+    let text = ".version 8.3 .target sm_70 .address_size 64
+        .global .align 8 .u64 result, other;
+        .entry k(.param .align 8 .b8 given[8]) {
+            .reg .pred %p; .reg .b32 %t; .reg .b64 %own, %at;
+            mov.u64 %own, given; cvta.param.u64 %own, %own; mov.u64 %at, other; cvta.global.u64 %at, %at;
+            mov.u32 %t, %ctaid.x; setp.eq.u32 %p, %t, 0; selp.b64 %at, %own, %at, %p;
+            ld.u64 %at, [%at]; st.global.u64 [result], %at;
+        }";
+    let mut options = MINIMAL.options();
+    options.target = options.target.restricted_to(&Target::minimal());
+    let module = MINIMAL.load(Arc::new(Module::parse("k.ptx", text).unwrap()), options).unwrap();
+    let mut stream = MINIMAL.stream().unwrap();
+    stream.launch(&module.kernel("k").unwrap(), Shape::linear(1, 1), &[0x1234_5678_9abc_u64.into()]).unwrap();
+    assert_eq!(stream.read::<u64>(&module.variable("result").unwrap()).unwrap(), [0x1234_5678_9abc]);
+}
+
 #[test]
 fn local_memory_in_scratch_is_reserved_once_for_each_thread() {
     const BYTES: u64 = 8192;

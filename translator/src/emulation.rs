@@ -79,7 +79,7 @@ impl fmt::Display for Emulation {
                 "volatile accesses of 64 bits as two, so a racing one may see half of a store"
             }
             Emulation::Pointers => "pointers by a choice among the bindings at each access",
-            Emulation::LargeBlocks => "several threads in an invocation, each with a copy of the code",
+            Emulation::LargeBlocks => "several threads in an invocation, which take turns",
         })
     }
 }

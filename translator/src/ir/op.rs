@@ -365,10 +365,18 @@ pub struct Access {
     pub is_own: bool,
     /// Where the shared variable starts that it stays within, if that is known.
     pub array: Option<u32>,
-    /// The offset of the parameter whose allocation it stays within, if that has been noted.
-    pub parameter: Option<u16>,
+    /// What was known of a global address, before a pass hid where it comes from.
+    pub buffer: Option<Buffer>,
     /// The storage buffer that stands for global memory. The address is then the index of a word there.
     pub binding: Option<u8>,
+}
+
+/// The allocation that a global access stays within.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Buffer {
+    /// That of the pointer at this offset among the parameters.
+    ParameterAt(u16),
+    Any,
 }
 
 impl Access {
@@ -382,7 +390,7 @@ impl Access {
             scope,
             is_own: true,
             array: None,
-            parameter: None,
+            buffer: None,
             binding: None,
         }
     }

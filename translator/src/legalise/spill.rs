@@ -70,6 +70,7 @@ pub fn spill(f: &mut Function, demand: &Demand, subgroups: Option<Subgroups>, ne
 fn reserve_local_memory(f: &mut Function, subgroups: Option<Subgroups>) {
     let bytes = f.local_bytes.next_multiple_of(4);
     match (f.workgroup, subgroups) {
+        // A folded workgroup has one size for all blocks, and an invocation's bytes serve all its slots.
         (Some(invocations), _) => f.control.bytes += invocations * bytes,
         (None, Some(subgroups)) => {
             f.control.bytes_per_warp += WARP_SIZE * subgroups.size / subgroups.threads * bytes
@@ -107,7 +108,7 @@ fn local_base(
     control: Reserved,
     subgroups: Option<Subgroups>,
 ) -> Value {
-    // Numbered as the threads are, the invocations that pad a block come last, and need no room.
+    // Numbered as the threads are, the invocations that pad a block come last, and use no room.
     let invocation = match subgroups {
         Some(subgroups) => {
             let subgroup = b.input(Input::Subgroup);

@@ -69,6 +69,7 @@ fn fold(
     passes.run(Pass::Reducible, reducible::make_reducible);
     let is_large =
         |f: &Function, blocks: &[Block]| folding.is_too_large_to_copy(f, blocks, circumstances.math);
+    // The segments are one region, and nearly all of the code.
     if threads.form == ThreadForm::Scheduled && is_large(&passes.function, &Cfg::new(&passes.function).order)
     {
         passes.run(Pass::Frames, frames::move_registers_to_local_memory);

@@ -45,6 +45,8 @@ impl Folding {
         Some(Folding { slots, invocations, subgroups: form.subgroups, has_idle_invocations })
     }
 
+    /// Whether the slots should run these blocks in a loop.
+    ///
     /// Code on subgroups is always copied, since a loop around their operations would call for a promise of reconvergence.
     pub fn is_too_large_to_copy(self, f: &Function, blocks: &[Block], math: Math) -> bool {
         self.slots > 1

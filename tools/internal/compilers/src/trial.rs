@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ptxvk_translator::description::{Description, constant_id};
 use ptxvk_translator::limits::SMALL_GRID;
-use ptxvk_translator::{Capability, Feature, Math, Module, Options};
+use ptxvk_translator::{Capability, DiagnosticKind, Error, Feature, Math, Module, Options};
 
 use crate::args::Arguments;
 use crate::compilers::{Driver, Kind};
@@ -70,9 +70,10 @@ fn translated(
         options.block = Some(launch.shape.block);
         options.small_grid = launch.shape.grid.iter().all(|&blocks| blocks <= SMALL_GRID);
     }
+    let lacks_int64 = options.target.lacks.contains(&Feature::Int64);
     let kernel = match source.translate(&launch.kernel, &options) {
         // A target without 64-bit integers refuses them, where any other requires them.
-        Err(_) if options.target.lacks.contains(&Feature::Int64) && has_wide_atomics(&source, &launch)? => {
+        Err(error) if is_unsupported(&error) && lacks_int64 && has_wide_atomics(&source, &launch)? => {
             return Ok(Outcome::LeftOut("the profile lacks 64-bit atomics".to_owned()));
         }
         result => result?,
@@ -121,6 +122,10 @@ pub fn write(file: &Path, bytes: &[u8]) -> Result<()> {
 /// Where a module's machine code goes, if that is wanted.
 pub fn listing(module: &Path, arguments: &Arguments) -> Option<PathBuf> {
     arguments.keep.is_some().then(|| module.with_extension("txt"))
+}
+
+fn is_unsupported(error: &Error) -> bool {
+    error.diagnostics.iter().all(|diagnostic| diagnostic.kind == DiagnosticKind::Unsupported)
 }
 
 fn has_wide_atomics(source: &Module, launch: &Launch) -> Result<bool> {

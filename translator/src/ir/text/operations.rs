@@ -3,9 +3,9 @@
 use super::spelling::{Spelling, spell, spell_as_word};
 use crate::description::LaunchValue;
 use crate::ir::{
-    Access, Arrangement, Atomic, Binary, Callee, Combine, Compare, Cooperative, Elementwise, Extent, Float,
-    FloatOp, Input, Lanes, Matrix, MatrixType, Memory, Op, Product, Reduction, Register, Stored, Ternary,
-    Type, Unary, Variable, Warp,
+    Access, Arrangement, Atomic, Binary, Buffer, Callee, Combine, Compare, Cooperative, Elementwise, Extent,
+    Float, FloatOp, Input, Lanes, Matrix, MatrixType, Memory, Op, Product, Reduction, Register, Stored,
+    Ternary, Type, Unary, Variable, Warp,
 };
 use crate::ptx::{
     ApproxOp, Axis, CopyShape, Format, Keyword, Logic, MatrixElement, Order, ProductKind, Relations, Role,
@@ -208,7 +208,7 @@ spell! { Atomic:
 /// As in `shared.b32x4.volatile.cta.own.in.256`. All that follows the size is left out where it has its usual value.
 impl Spelling for Access {
     fn write(self, words: &mut Vec<String>) {
-        let Access { memory, bytes, count, order, scope, is_own, array, parameter, binding } = self;
+        let Access { memory, bytes, count, order, scope, is_own, array, buffer, binding } = self;
         memory.write(words);
         words.push(if count == 1 { format!("b{}", 8 * bytes) } else { format!("b{}x{count}", 8 * bytes) });
         if order != Order::Weak {
@@ -224,9 +224,12 @@ impl Spelling for Access {
             words.push("in".to_owned());
             start.write(words);
         }
-        if let Some(offset) = parameter {
-            words.push("through".to_owned());
-            u32::from(offset).write(words);
+        if let Some(buffer) = buffer {
+            words.push("buffer".to_owned());
+            words.push(match buffer {
+                Buffer::ParameterAt(offset) => offset.to_string(),
+                Buffer::Any => "any".to_owned(),
+            });
         }
         if let Some(binding) = binding {
             words.push("binding".to_owned());
@@ -247,10 +250,14 @@ impl Spelling for Access {
         let scope = Scope::read(words);
         let is_own = take_word(words, "own");
         let array = if take_word(words, "in") { Some(u32::read(words)?) } else { None };
-        let parameter = if take_word(words, "through") { Some(u32::read(words)? as u16) } else { None };
+        let as_buffer = |word: &str| match word {
+            "any" => Some(Buffer::Any),
+            offset => offset.parse().ok().map(Buffer::ParameterAt),
+        };
+        let buffer = if take_word(words, "buffer") { Some(take(words, as_buffer)?) } else { None };
         let binding = if take_word(words, "binding") { Some(u32::read(words)? as u8) } else { None };
         let scope = scope.unwrap_or(usual_scope(memory, is_own));
-        Some(Access { memory, bytes: bits / 8, count, order, scope, is_own, array, parameter, binding })
+        Some(Access { memory, bytes: bits / 8, count, order, scope, is_own, array, buffer, binding })
     }
 }
 

@@ -12,7 +12,7 @@ use super::field::address_or_index;
 use super::join_words;
 use crate::analysis::{Cfg, Loops};
 use crate::description::{Bindings, LaunchValue, Pointer};
-use crate::ir::{Access, Builder, Function, Input, Instruction, Memory, Op, Type, Value, rewrite};
+use crate::ir::{Access, Buffer, Builder, Function, Input, Instruction, Memory, Op, Type, Value, rewrite};
 use crate::ptx::Order;
 use crate::target::Needs;
 use crate::{Emulation, Target};
@@ -22,7 +22,7 @@ const MOST_TO_SELECT_FROM: u32 = 2 * Bindings::MOST_SPARE;
 
 const PARAMETERS: Pointer = Pointer::Launch(LaunchValue::ParameterAddress);
 
-/// Notes on each access the parameter that its address is computed from, where that is certain.
+/// Notes on each global access the parameter that its address is computed from, or that it may lead anywhere.
 ///
 /// This is for the scheduled form, which hides that: its threads keep pointers in registers that many values share.
 pub fn name_buffers(f: &mut Function, target: &Target) {
@@ -33,11 +33,15 @@ pub fn name_buffers(f: &mut Function, target: &Target) {
     let bases = pointers::Bases::new(&joined, &cfg);
     for value in joined.code_of(&cfg.order) {
         let op = joined.op(value);
-        if let Some(access) = op.access().filter(|_| is_global(op))
-            && let Some(Pointer::ParameterAt(offset)) = bases.pointer_of(joined.args(value)[0])
-        {
-            f.values[value].op = op.with_access(Access { parameter: offset.try_into().ok(), ..access });
-        }
+        let Some(access) = op.access().filter(|_| is_global(op)) else { continue };
+        let buffer = match bases.pointer_of(joined.args(value)[0]) {
+            Some(Pointer::ParameterAt(offset)) => offset.try_into().map_or(Buffer::Any, Buffer::ParameterAt),
+            // A launch value is seldom carried. If it is, the access selects.
+            Some(_) => continue,
+            // A second look would take what comes back from local memory for an index.
+            None => Buffer::Any,
+        };
+        f.values[value].op = op.with_access(Access { buffer: Some(buffer), ..access });
     }
 }
 
@@ -50,14 +54,18 @@ pub fn bind_memory(f: &mut Function, pushes_parameters: bool, needs: &mut Needs)
     let loops = Loops::new(&cfg);
     for &block in &cfg.order {
         for value in f.code_of(&[block]).filter(|&value| is_global(f.op(value))) {
-            let noted = f.op(value).access().and_then(|access| access.parameter);
-            let pointer = match noted {
-                Some(offset) => Some(Pointer::ParameterAt(offset.into())),
+            let pointer = match f.op(value).access().and_then(|access| access.buffer) {
+                Some(Buffer::ParameterAt(offset)) => Some(Pointer::ParameterAt(offset.into())),
+                Some(Buffer::Any) => None,
                 None => bases.pointer_of(f.args(value)[0]),
             };
             accesses.insert(value, pointer);
             *weights.entry(pointer).or_default() += 1 + 8 * loops.around(block).count();
         }
+    }
+    if !pushes_parameters {
+        // They are none of the program's memory, so following pointers would not bind them.
+        weights.entry(Some(PARAMETERS)).or_default();
     }
 
     let bindings = choose(&weights, needs.target.most_storage_buffers());

@@ -27,7 +27,7 @@ struct Region {
     entries: Vec<Block>,
     /// The number of the entry that was taken.
     chosen: Variable,
-    /// For each slot, the block that goes to its copy of that entry.
+    /// For each slot, the block that goes to its copy of that entry. A rolled region uses only the first.
     dispatchers: Vec<Block>,
 }
 
@@ -167,6 +167,7 @@ impl<'a> Copier<'a> {
             let branch = self.b.f.new_block();
             let join = self.divergence.join(block);
             if let Some(rolled) = self.rolled.get_mut(&join) {
+                // `loop_over_slots` adapts it with the region's other blocks.
                 self.b.f.blocks[branch].exit = data.exit;
                 rolled.blocks.push(branch);
             } else {

@@ -33,13 +33,15 @@ impl Copier<'_> {
         let dominators = Dominators::new(cfg);
         for (join, blocks) in by_join.into_iter().filter(|(_, blocks)| is_large(f, blocks)) {
             let own: FxHashSet<Value> = f.code_of(&blocks).collect();
-            // If no block dominates the join, no value outlives its slot's turn.
-            let keeps_its_values =
+            // Then no value outlives its slot's turn.
+            let can_bypass_each_block =
                 join.is_none_or(|join| !blocks.iter().any(|&block| dominators.dominates(block, join)));
+            // A vector cannot be selected.
             let takes_vectors =
                 f.uses_in(&blocks).any(|used| !own.contains(&used) && matches!(f.ty(used), Type::Words(_)));
+            // Each slot has its own, and rotating them all would cost more than the copies do.
             let has_registers = f.any_in(&blocks, |op| matches!(op, Op::Save(_) | Op::Restore(_)));
-            if keeps_its_values && !takes_vectors && !has_registers {
+            if can_bypass_each_block && !takes_vectors && !has_registers {
                 let crossing = self.crossing_variables(cfg, &blocks, join);
                 self.rolled.insert(join, Rolled { blocks, own, crossing });
             }
