@@ -9,7 +9,8 @@ use crate::ir::{
 use crate::passes::ssa;
 use crate::ptx::WARP_SIZE;
 
-const SIGN_BIT: u64 = 1 << 31;
+/// The most words that a lane reads in one step of a reduction.
+const GROUP_LANES: u64 = 8;
 
 /// A slot of some words for each thread, which the other lanes of its warp read. They lie after all other control
 /// memory.
@@ -155,32 +156,58 @@ fn vote(b: &mut Builder, slots: ExchangeSlots, half: Value, holds: Value) -> Val
     b.and(votes, present)
 }
 
-/// Each lane combines its word with one in the slot of the first lane of its extent.
+/// Past one group, the first lane of each combines its words, and then every lane combines those results.
+///
+/// An atomic would be shorter, but lanes take turns at one word. On lavapipe that is slower than reading all 32.
 fn reduce(b: &mut Builder, slots: ExchangeSlots, half: Value, reduction: Reduction, word: Value) -> Value {
     let lanes = match reduction.extent {
         Extent::Whole => slots.warp_size,
         Extent::Tile(lanes) => lanes.into(),
         Extent::Prefix => unreachable!("only subgroups get scans"),
     };
-    // For naga a signed atomic would become a loop. With their signs flipped, words have the same order unsigned.
-    let (op, flipped) = match reduction.op {
-        Combine::Integer(Binary::Minimum { signed: true }) => (Binary::Minimum { signed: false }, SIGN_BIT),
-        Combine::Integer(Binary::Maximum { signed: true }) => (Binary::Maximum { signed: false }, SIGN_BIT),
-        Combine::Integer(op) => (op, 0),
-        Combine::FloatAdd => unreachable!("only subgroups get sums of floats"),
-    };
-    let identity = b.word(Combine::Integer(op).identity());
-    slots.write(b, half, &[identity]);
+    let lane = slots.own_lane(b);
+    slots.write(b, half, &[word]);
     b.barrier();
 
-    let lane = slots.own_lane(b);
+    let mut step = 1;
+    if lanes > GROUP_LANES {
+        let position = b.and(lane, GROUP_LANES - 1);
+        let is_first = b.eq(position, 0);
+        b.when(is_first, |b| {
+            let of_group = combine(b, slots, half, reduction.op, lane, 0..GROUP_LANES);
+            slots.write(b, half, &[of_group]);
+        });
+        b.barrier();
+        step = GROUP_LANES as usize;
+    }
     let first_lane = b.and(lane, !(lanes - 1));
-    let address = slots.address(b, first_lane, half);
-    let operand = b.xor(word, flipped);
-    control::update(b, op, address, operand);
-    b.barrier();
-    let total = b.load(control::plain(), address);
-    b.xor(total, flipped)
+    combine(b, slots, half, reduction.op, first_lane, (0..lanes).step_by(step))
+}
+
+/// Combines the words of the lanes at these distances from `first_lane`, as far as the block has them.
+fn combine(
+    b: &mut Builder,
+    slots: ExchangeSlots,
+    half: Value,
+    op: Combine,
+    first_lane: Value,
+    distances: impl Iterator<Item = u64>,
+) -> Value {
+    let has_whole_warps =
+        b.f.threads().is_some_and(|threads| u64::from(threads).is_multiple_of(slots.warp_size));
+    let threads = b.block_threads();
+    let first_thread = slots.first_thread(b);
+    let identity = b.word(op.identity());
+    let mut total = identity;
+    for distance in distances {
+        let lane = b.or(first_lane, distance);
+        let thread = b.or(first_thread, lane);
+        let is_present = if has_whole_warps { b.boolean(true) } else { b.below(thread, threads) };
+        let word = slots.read(b, lane, half);
+        let term = b.select(is_present, word, identity);
+        total = op.apply(b, total, term);
+    }
+    total
 }
 
 fn lanes_present(b: &mut Builder, slots: ExchangeSlots) -> Value {

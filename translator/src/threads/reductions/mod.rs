@@ -1,4 +1,4 @@
-//! Reductions over the lanes of a warp: subgroup arithmetic or atomics where those give the same, and otherwise peeks.
+//! Reductions over the lanes of a warp: subgroup arithmetic or two steps in memory where those give the same, and otherwise peeks.
 
 mod demand;
 mod rows;
