@@ -20,6 +20,8 @@ struct Library {
     glsl: Option<Word>,
     /// The results that are integers of 64 bits.
     wide: FxHashSet<Word>,
+    /// No id is this high.
+    bound: Word,
 }
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(Library::load);
@@ -27,6 +29,7 @@ static LIBRARY: LazyLock<Library> = LazyLock::new(Library::load);
 impl Library {
     fn load() -> Library {
         let module = dr::load_bytes(ptxvk_shaders::LIBRARY).expect("naga wrote the library");
+        let bound = module.header.as_ref().expect("a module that was loaded has a header").bound;
         let is_wide = |ty: &&Instruction| ty.class.opcode == Op::TypeInt && ty.operands[0] == 64_u32.into();
         let wide_types: Vec<_> =
             module.types_global_values.iter().filter(is_wide).map(|ty| ty.result_id).collect();
@@ -42,6 +45,7 @@ impl Library {
             names: FxHashMap::default(),
             glsl: module.ext_inst_imports[0].result_id,
             wide,
+            bound,
         };
         for name in module.debug_names {
             if let [Operand::IdRef(id), Operand::LiteralString(name)] = &name.operands[..]
@@ -63,6 +67,8 @@ impl Library {
 #[derive(Default)]
 pub struct Linker {
     ids: FxHashMap<Word, Word>,
+    /// How many ids inlining has added to the library's.
+    added_ids: Word,
 }
 
 impl Linker {
@@ -83,16 +89,56 @@ impl Linker {
         self.ids.insert(id, new);
         if let Some(function) = LIBRARY.functions.get(&id) {
             let mut copy = function.clone();
-            for instruction in copy.all_inst_iter_mut() {
-                if module.has_pairs() {
-                    pairs::adapt(instruction, &LIBRARY.wide, |name| LIBRARY.function(name));
+            if module.has_pairs() {
+                for block in &mut copy.blocks {
+                    for mut instruction in std::mem::take(&mut block.instructions) {
+                        pairs::adapt(&mut instruction, &LIBRARY.wide, |name| LIBRARY.function(name));
+                        self.inline_pairs(instruction, &mut block.instructions);
+                    }
                 }
+            }
+            for instruction in copy.all_inst_iter_mut() {
                 self.renumber(module, instruction);
             }
             module.parts.functions.push(copy);
             module.name(new, LIBRARY.names.get(&id).map_or("", String::as_str));
         }
         new
+    }
+
+    /// Appends an instruction, or in place of a call of an operation on pairs, its body. None of those has a branch.
+    ///
+    /// A function of the math library would make thousands of such calls, which triple the memory that SwiftShader
+    /// needs to compile it.
+    fn inline_pairs(&mut self, instruction: Instruction, code: &mut Vec<Instruction>) {
+        let ids: Vec<_> = instruction.operands.iter().filter_map(Operand::id_ref_any).collect();
+        if instruction.class.opcode != Op::FunctionCall || !LIBRARY.names[&ids[0]].starts_with("pair_") {
+            return code.push(instruction);
+        }
+        let callee = &LIBRARY.functions[&ids[0]];
+        let parameters = callee.parameters.iter().filter_map(|parameter| parameter.result_id);
+        let mut renamed: FxHashMap<Word, Word> = parameters.zip(ids[1..].iter().copied()).collect();
+        for original in callee.blocks.iter().flat_map(|block| &block.instructions) {
+            let mut copy = original.clone();
+            for id in copy.operands.iter_mut().filter_map(Operand::id_ref_any_mut) {
+                *id = renamed.get(id).copied().unwrap_or(*id);
+            }
+            match (copy.class.opcode, copy.result_id) {
+                // naga starts each function with a jump to its code.
+                (Op::Branch, _) => {}
+                (Op::ReturnValue, _) => {
+                    let Instruction { result_type, result_id, .. } = instruction;
+                    code.push(Instruction::new(Op::CopyObject, result_type, result_id, copy.operands));
+                }
+                (_, Some(result)) => {
+                    let new = LIBRARY.bound + self.added_ids;
+                    self.added_ids += 1;
+                    renamed.insert(result, new);
+                    self.inline_pairs(Instruction { result_id: Some(new), ..copy }, code);
+                }
+                (other, None) => unreachable!("no operation on pairs has {other:?}"),
+            }
+        }
     }
 
     fn global(&mut self, module: &mut Module, global: &Instruction) -> Word {
