@@ -180,6 +180,13 @@ fn trees_of_shuffles_give_what_their_steps_do() {
     check(64, by_tiles, |t| if t % 32 == 6 { 0 } else { t & !3 });
 }
 
+/// Of the last warp's four groups of 8 lanes, one is partial and two are absent.
+#[test]
+fn a_reduction_leaves_out_the_lanes_that_the_block_lacks() {
+    check_unscheduled(43, "neg.s32 %r0, %t; redux.sync.max.s32 %out, %r0, -1;", |t| (t & !31).wrapping_neg());
+    check_unscheduled(43, "redux.sync.add.u32 %out, %t, -1;", |t| if t < 32 { 0..32 } else { 32..43 }.sum());
+}
+
 #[test]
 fn large_local_arrays_are_each_threads_own() {
     let body = ".local .u32 array[2048]; mov.u32 %r0, array; mad.lo.u32 %r1, %lane, 264, %r0;

@@ -156,7 +156,7 @@ fn vote(b: &mut Builder, slots: ExchangeSlots, half: Value, holds: Value) -> Val
     b.and(votes, present)
 }
 
-/// Past one group, the first lane of each combines its words, and then every lane combines those results.
+/// With more than one group, the first lane of each combines its group's words, and then every lane combines those results.
 ///
 /// An atomic would be shorter, but lanes take turns at one word. On lavapipe that is slower than reading all 32.
 fn reduce(b: &mut Builder, slots: ExchangeSlots, half: Value, reduction: Reduction, word: Value) -> Value {
@@ -169,8 +169,8 @@ fn reduce(b: &mut Builder, slots: ExchangeSlots, half: Value, reduction: Reducti
     slots.write(b, half, &[word]);
     b.barrier();
 
-    let mut step = 1;
-    if lanes > GROUP_LANES {
+    let has_groups = lanes > GROUP_LANES;
+    if has_groups {
         let position = b.and(lane, GROUP_LANES - 1);
         let is_first = b.eq(position, 0);
         b.when(is_first, |b| {
@@ -178,8 +178,8 @@ fn reduce(b: &mut Builder, slots: ExchangeSlots, half: Value, reduction: Reducti
             slots.write(b, half, &[of_group]);
         });
         b.barrier();
-        step = GROUP_LANES as usize;
     }
+    let step = if has_groups { GROUP_LANES as usize } else { 1 };
     let first_lane = b.and(lane, !(lanes - 1));
     combine(b, slots, half, reduction.op, first_lane, (0..lanes).step_by(step))
 }

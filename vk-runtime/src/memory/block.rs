@@ -112,7 +112,7 @@ impl Block {
     /// As for [`Block::import`].
     unsafe fn import_anywhere(gpu: &Arc<Gpu>, start: *mut u8, bytes: u64) -> Result<Block> {
         let Some(host_import) = &gpu.host_import else {
-            let why = "the device cannot import host memory, since it lacks VK_EXT_external_memory_host";
+            let why = "the device cannot import host memory, which needs VK_EXT_external_memory_host and device addresses";
             return Err(Error::Unsupported(why.to_owned()));
         };
         let skipped = start.addr() as u64 % host_import.alignment;

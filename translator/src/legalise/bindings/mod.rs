@@ -38,7 +38,7 @@ pub fn name_buffers(f: &mut Function, target: &Target) {
             Some(Pointer::ParameterAt(offset)) => offset.try_into().map_or(Buffer::Any, Buffer::ParameterAt),
             // A launch value is seldom carried. If it is, the access selects.
             Some(_) => continue,
-            // A second look would take what comes back from local memory for an index.
+            // Otherwise `bind_memory` could take a pointer that is reloaded from local memory for an index.
             None => Buffer::Any,
         };
         f.values[value].op = op.with_access(Access { buffer: Some(buffer), ..access });
@@ -63,8 +63,8 @@ pub fn bind_memory(f: &mut Function, pushes_parameters: bool, needs: &mut Needs)
             *weights.entry(pointer).or_default() += 1 + 8 * loops.around(block).count();
         }
     }
-    if !pushes_parameters {
-        // They are none of the program's memory, so following pointers would not bind them.
+    if !pushes_parameters && weights.contains_key(&None) {
+        // A pointer of unknown origin may lead to the parameters, which following pointers does not bind.
         weights.entry(Some(PARAMETERS)).or_default();
     }
 

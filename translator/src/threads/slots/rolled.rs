@@ -33,7 +33,7 @@ impl Copier<'_> {
         let dominators = Dominators::new(cfg);
         for (join, blocks) in by_join.into_iter().filter(|(_, blocks)| is_large(f, blocks)) {
             let own: FxHashSet<Value> = f.code_of(&blocks).collect();
-            // Then no value outlives its slot's turn.
+            // If each block can be bypassed, no value outlives its slot's turn.
             let can_bypass_each_block =
                 join.is_none_or(|join| !blocks.iter().any(|&block| dominators.dominates(block, join)));
             // A vector cannot be selected.
