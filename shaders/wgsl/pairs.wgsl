@@ -1,5 +1,5 @@
 // The instructions on u64 and i64 that the other routines use, on a low and a high word. For a device without 64-bit
-// integers, the linker inlines these in their place, so none may have a branch or a variable.
+// integers, the linker puts these in their place. It may inline them, so none may have a branch or a variable.
 
 fn pair_add(a: vec2u, b: vec2u) -> vec2u {
     let low = a.x + b.x;

@@ -64,14 +64,19 @@ impl Library {
 }
 
 /// Maps the library's ids to the module's. It recurses only as deep as the library's own calls and types.
-#[derive(Default)]
 pub struct Linker {
+    /// Not for naga: in WGSL it is an error if constants overflow, and inlining brings them together.
+    inlines_pairs: bool,
     ids: FxHashMap<Word, Word>,
     /// How many ids inlining has added to the library's.
     added_ids: Word,
 }
 
 impl Linker {
+    pub fn new(is_for_naga: bool) -> Linker {
+        Linker { inlines_pairs: !is_for_naga, ids: FxHashMap::default(), added_ids: 0 }
+    }
+
     pub fn link(&mut self, module: &mut Module, routine: Callee) -> Word {
         self.id(module, LIBRARY.function(routine.name()))
     }
@@ -112,7 +117,9 @@ impl Linker {
     /// needs to compile it.
     fn inline_pairs(&mut self, instruction: Instruction, code: &mut Vec<Instruction>) {
         let ids: Vec<_> = instruction.operands.iter().filter_map(Operand::id_ref_any).collect();
-        if instruction.class.opcode != Op::FunctionCall || !LIBRARY.names[&ids[0]].starts_with("pair_") {
+        let calls_pairs =
+            instruction.class.opcode == Op::FunctionCall && LIBRARY.names[&ids[0]].starts_with("pair_");
+        if !calls_pairs || !self.inlines_pairs {
             return code.push(instruction);
         }
         let callee = &LIBRARY.functions[&ids[0]];
