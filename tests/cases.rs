@@ -20,6 +20,12 @@ use support::{Outcome, finish, ptxvk, succeed, tests_folder, validate_file};
 const WAYS: [(&str, &[&str]); 3] =
     [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
+/// The second does without lavapipe's subgroups, as a stored module does.
+const MINIMAL_WAYS: [(&str, &[&str]); 2] = [
+    ("minimal", &["--target", "minimal"]),
+    ("minimal-direct", &["--target", "minimal", "--threads", "direct"]),
+];
+
 /// These are refused where there are no 64-bit atomics. Every other case passes everywhere.
 const WITH_WIDE_ATOMICS: [&str; 5] = [
     "grammar/mmio_acquire",
@@ -47,11 +53,12 @@ fn main() {
             let case = case.clone();
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags, &DEFAULT_TARGET)));
         }
-        let (small, is_slow) = (case.clone(), name.starts_with("hopper") || name.starts_with("blackwell"));
-        let minimal = trial(format!("{name}::minimal"), move || {
-            run(&small, &["--target", "minimal"], &Target::minimal())
-        });
-        trials.push(minimal.with_ignored_flag(is_slow));
+        let is_slow = name.starts_with("hopper") || name.starts_with("blackwell");
+        for (way, flags) in MINIMAL_WAYS {
+            let case = case.clone();
+            let minimal = trial(format!("{name}::{way}"), move || run(&case, flags, &Target::minimal()));
+            trials.push(minimal.with_ignored_flag(is_slow));
+        }
         // The other widths of lavapipe's subgroups.
         for width in ["128", "512"].into_iter().filter(|_| name.starts_with("warp")) {
             let case = case.clone();

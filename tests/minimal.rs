@@ -67,6 +67,14 @@ fn a_large_block_runs_on_128_invocations_in_every_form() {
 }
 
 #[test]
+fn a_device_keeps_its_subgroups_under_minimal_but_not_under_portable() {
+    let device = Target::profile("rdna3").unwrap();
+    assert_eq!(device.restricted_to(&Target::minimal()).subgroup_size, Some(32));
+    assert_eq!(device.restricted_to(&Target::portable()).subgroup_size, None);
+    assert_eq!(Target::minimal().subgroup_size, None);
+}
+
+#[test]
 fn a_stored_module_takes_any_block() {
     let text = kernel("", &EXCHANGES.replace("shfl.sync.up.b32 %r6, %r5, 1, 0, -1", "mov.u32 %r6, %r5"));
     let stored = translate(&text);
@@ -183,6 +191,7 @@ fn local_memory_in_scratch_is_reserved_once_for_each_thread() {
     );
     let mut options = MINIMAL.options();
     options.target = options.target.restricted_to(&Target::minimal());
+    options.target.subgroup_size = None;
     options.target.workarounds.insert(Workaround::LargeLocals);
     let stored = Module::parse("k.ptx", &kernel("", &body)).unwrap().translate("k", &options).unwrap();
     assert_eq!(stored.description.reserved.total(1024), 1024 * BYTES);

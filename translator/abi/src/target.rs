@@ -425,6 +425,8 @@ impl Target {
 
     /// This device without the features that `profile` lacks, and with the lower of their limits. Its
     /// probed arithmetic and its workarounds stay, and so does its subgroup size if the profile has subgroups.
+    ///
+    /// The size also stays under [`Target::minimal`], which names none because it stands for devices of any size.
     pub fn restricted_to(&self, profile: &Target) -> Target {
         let mut target = self.clone();
         target
@@ -432,7 +434,8 @@ impl Target {
             .retain(|capability| capability.is_behaviour() || profile.capabilities.contains(capability));
         target.push_constant_bytes = self.push_constant_bytes.min(profile.push_constant_bytes);
         target.shared_bytes = self.shared_bytes.min(profile.shared_bytes);
-        target.subgroup_size = profile.subgroup_size.and(self.subgroup_size);
+        let keeps_subgroups = profile.subgroup_size.is_some() || *profile == Target::minimal();
+        target.subgroup_size = self.subgroup_size.filter(|_| keeps_subgroups);
         target.lacks.extend(&profile.lacks);
         target.invocations = self.invocations.into_iter().chain(profile.invocations).min();
         target.storage_buffers = self.storage_buffers.into_iter().chain(profile.storage_buffers).min();

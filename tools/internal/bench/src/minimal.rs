@@ -4,7 +4,7 @@ use ptxvk_bench::Result;
 use ptxvk_bench::table::{Table, geometric_mean, ratio};
 use ptxvk_bench::workloads::{Size, Workload};
 use ptxvk_runtime::Device;
-use ptxvk_runtime::translator::{Capability, Math, Target};
+use ptxvk_runtime::translator::{Math, Target};
 
 use crate::sides::Uploaded;
 use crate::{ROUNDS, device_options, open_device};
@@ -14,13 +14,12 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
     wishes.does_without = Target::minimal().lacks;
     let (own, minimal) = (open_device()?, Device::open_with(&wishes)?);
     let forced = minimal.target().restricted_to(&Target::minimal());
-    let mut with_subgroups = forced.clone();
-    with_subgroups.subgroup_size = own.target().subgroup_size;
-    with_subgroups.capabilities.extend(own.target().capabilities.get(&Capability::SubgroupArithmetic));
+    let mut without_subgroups = forced.clone();
+    without_subgroups.subgroup_size = None;
     let ways = [
         (&own, own.target().clone()),
         (&minimal, forced),
-        (&minimal, with_subgroups),
+        (&minimal, without_subgroups),
         (&own, own.target().restricted_to(&Target::portable())),
     ];
     println!("{} ({}); best of {ROUNDS}\n", own.info().name, own.info().driver);
@@ -29,7 +28,7 @@ pub fn run(workloads: &[&Workload]) -> Result<()> {
         "kernel",
         "own target, ms",
         "`minimal` over that",
-        "the same with subgroups",
+        "the same without subgroups",
         "`portable`",
     ]);
     let mut ratios = Vec::new();
