@@ -276,7 +276,7 @@ impl Report {
         FullSubgroups::new(subgroups::Reported {
             vendor: self.properties.vendor_id,
             driver: self.properties12.driver_id,
-            block_threads: self.invocations(),
+            invocations: self.invocations(),
             core: &self.properties11,
             sizes: &self.subgroups,
             features: &self.subgroup_features,

@@ -1,6 +1,7 @@
 //! The sizes at which a device has full subgroups. Each pipeline has the size that its module was translated for.
 
 use ash::vk;
+use ptxvk_translator::limits::BLOCK_THREADS;
 
 const WARP: u32 = 32;
 const APPLE: u32 = 0x106b;
@@ -17,14 +18,14 @@ pub struct FullSubgroups {
 pub struct Reported<'a> {
     pub vendor: u32,
     pub driver: vk::DriverId,
-    pub block_threads: u32,
+    pub invocations: u32,
     pub core: &'a vk::PhysicalDeviceVulkan11Properties<'a>,
     pub sizes: &'a vk::PhysicalDeviceSubgroupSizeControlProperties<'a>,
     pub features: &'a vk::PhysicalDeviceSubgroupSizeControlFeatures<'a>,
 }
 
 impl FullSubgroups {
-    pub fn new(Reported { vendor, driver, block_threads, core, sizes, features }: Reported) -> FullSubgroups {
+    pub fn new(Reported { vendor, driver, invocations, core, sizes, features }: Reported) -> FullSubgroups {
         use vk::SubgroupFeatureFlags as Operations;
         let compute = vk::ShaderStageFlags::COMPUTE;
         // On SwiftShader's subgroups of 4, a warp takes eight copies of the code. It compiles those slowly, and crashes on some.
@@ -41,7 +42,8 @@ impl FullSubgroups {
 
         let can_choose = |size: u32| {
             // A subgroup that is narrower than a warp still runs a whole warp.
-            let subgroups = block_threads.div_ceil(size.max(WARP));
+            let in_largest_block = BLOCK_THREADS / size.max(WARP);
+            let subgroups = in_largest_block.min(invocations / size);
             (sizes.min_subgroup_size..=sizes.max_subgroup_size).contains(&size)
                 && subgroups <= sizes.max_compute_workgroup_subgroups
         };
@@ -68,33 +70,38 @@ impl FullSubgroups {
 mod tests {
     use super::*;
 
-    fn sizes_under_molten_vk(vendor: u32) -> Vec<u32> {
-        let core = vk::PhysicalDeviceVulkan11Properties::default()
+    const INTEL: u32 = 0x8086;
+
+    /// Those of a device whose subgroups have 8 to 32 lanes.
+    fn sizes(
+        vendor: u32,
+        driver: vk::DriverId,
+        invocations: u32,
+        sizes: vk::PhysicalDeviceSubgroupSizeControlProperties,
+    ) -> Vec<u32> {
+        let core = &vk::PhysicalDeviceVulkan11Properties::default()
             .subgroup_size(32)
             .subgroup_supported_stages(vk::ShaderStageFlags::COMPUTE)
             .subgroup_supported_operations(vk::SubgroupFeatureFlags::from_raw(0xff));
-        let sizes = vk::PhysicalDeviceSubgroupSizeControlProperties::default()
-            .min_subgroup_size(8)
-            .max_subgroup_size(32);
-        let features = vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
+        let sizes = &sizes.min_subgroup_size(8).max_subgroup_size(32);
+        let features = &vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .subgroup_size_control(true)
             .compute_full_subgroups(true);
-        let driver = vk::DriverId::MOLTENVK;
-        FullSubgroups::new(Reported {
-            vendor,
-            driver,
-            block_threads: 1024,
-            core: &core,
-            sizes: &sizes,
-            features: &features,
-        })
-        .sizes
+        FullSubgroups::new(Reported { vendor, driver, invocations, core, sizes, features }).sizes
     }
 
     #[test]
     fn molten_vks_size_is_believed_only_on_apples_gpus() {
-        const INTEL: u32 = 0x8086;
-        assert_eq!(sizes_under_molten_vk(APPLE), [32]);
-        assert!(sizes_under_molten_vk(INTEL).is_empty());
+        let under_molten_vk = |vendor| sizes(vendor, vk::DriverId::MOLTENVK, 1024, Default::default());
+        assert_eq!(under_molten_vk(APPLE), [32]);
+        assert!(under_molten_vk(INTEL).is_empty());
+    }
+
+    #[test]
+    fn a_size_is_not_offered_if_a_folded_block_would_have_too_many_subgroups() {
+        let at_most_16 = vk::PhysicalDeviceSubgroupSizeControlProperties::default()
+            .required_subgroup_size_stages(vk::ShaderStageFlags::COMPUTE)
+            .max_compute_workgroup_subgroups(16);
+        assert_eq!(sizes(INTEL, vk::DriverId::INTEL_OPEN_SOURCE_MESA, 256, at_most_16), [16, 32]);
     }
 }
