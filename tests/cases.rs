@@ -20,12 +20,6 @@ use support::{Outcome, finish, ptxvk, succeed, tests_folder, validate_file};
 const WAYS: [(&str, &[&str]); 3] =
     [("plain", &[]), ("portable", &["--target", "portable"]), ("scheduled", &["--threads", "scheduled"])];
 
-/// The second does without lavapipe's subgroups, as a stored module does.
-const MINIMAL_WAYS: [(&str, &[&str]); 2] = [
-    ("minimal", &["--target", "minimal"]),
-    ("minimal-direct", &["--target", "minimal", "--threads", "direct"]),
-];
-
 /// These are refused where there are no 64-bit atomics. Every other case passes everywhere.
 const WITH_WIDE_ATOMICS: [&str; 5] = [
     "grammar/mmio_acquire",
@@ -54,10 +48,18 @@ fn main() {
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags, &DEFAULT_TARGET)));
         }
         let is_slow = name.starts_with("hopper") || name.starts_with("blackwell");
-        for (way, flags) in MINIMAL_WAYS {
+        for (way, run) in [("minimal", run_minimal as fn(&Path)), ("bare", run_without_subgroups)] {
             let case = case.clone();
-            let minimal = trial(format!("{name}::{way}"), move || run(&case, flags, &Target::minimal()));
-            trials.push(minimal.with_ignored_flag(is_slow));
+            trials.push(trial(format!("{name}::{way}"), move || run(&case)).with_ignored_flag(is_slow));
+        }
+        // Subgroups as wide as a warp and wider, with no promise of reconvergence.
+        for profile in ["nvidia", "amd"].into_iter().filter(|_| name.starts_with("warp")) {
+            let case = case.clone();
+            trials.push(trial(format!("{name}::simulated::{profile}::minimal"), move || {
+                let mut command = ptxvk();
+                Gpu::new(profile).attach(&mut command).args(["--target", "minimal"]);
+                check(&mut command, &case, &Target::minimal());
+            }));
         }
         // The other widths of lavapipe's subgroups.
         for width in ["128", "512"].into_iter().filter(|_| name.starts_with("warp")) {
@@ -108,6 +110,18 @@ fn the_validation_layer_is_on() {
 
 fn run(case: &Path, flags: &[&str], target: &Target) {
     check(ptxvk().args(flags), case, target);
+}
+
+fn run_minimal(case: &Path) {
+    run(case, &["--target", "minimal"], &Target::minimal());
+}
+
+/// Only the unchanged profile leaves a device its subgroups. This change does nothing else, since a device keeps its
+/// own workarounds.
+fn run_without_subgroups(case: &Path) {
+    let mut target = Target::minimal();
+    target.workarounds.clear();
+    run(case, &["--target", &serde_json::to_string(&target).unwrap()], &target);
 }
 
 fn interpret(case: &Path) {

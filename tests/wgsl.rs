@@ -5,6 +5,7 @@ use std::fs;
 use naga::back::pipeline_constants::process_overrides;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
+use crate::support::both::kernel;
 use crate::support::folder::Folder;
 use crate::support::{ptxvk, succeed, tests_folder};
 
@@ -46,6 +47,14 @@ fn cases_give_their_results_by_way_of_wgsl() {
         }
         succeed(ptxvk().arg("run").arg(case.join("launch.toml")).arg("--stored").arg(folder.path("out")));
     }
+}
+
+#[test]
+fn wgsl_for_a_device_counts_on_no_subgroups() {
+    let folder = Folder::with(&kernel("", "shfl.sync.bfly.b32 %out, %t, 1, 31, -1;"));
+    let translate = "translate k.ptx -o - --target minimal --device 0 --block 256 --emit wgsl";
+    let wgsl = succeed(&mut folder.command(translate)).stdout;
+    assert!(wgsl.contains("workgroupBarrier") && !wgsl.contains("subgroup"), "{wgsl}");
 }
 
 #[test]

@@ -426,7 +426,8 @@ impl Target {
     /// This device without the features that `profile` lacks, and with the lower of their limits. Its
     /// probed arithmetic and its workarounds stay, and so does its subgroup size if the profile has subgroups.
     ///
-    /// The size also stays under [`Target::minimal`], which names none because it stands for devices of any size.
+    /// The size also stays under an unchanged [`Target::minimal`], which stands for the lack of every [`Feature`] and
+    /// for the least limits. Clear [`Target::subgroup_size`] to do without subgroups too.
     pub fn restricted_to(&self, profile: &Target) -> Target {
         let mut target = self.clone();
         target

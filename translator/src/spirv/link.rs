@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::module::{Module, Ty};
 use super::pairs;
 use crate::ir::Callee;
+use crate::target::{Target, is_for_naga};
 
 /// What naga has made of the WGSL, by its ids.
 struct Library {
@@ -73,8 +74,8 @@ pub struct Linker {
 }
 
 impl Linker {
-    pub fn new(is_for_naga: bool) -> Linker {
-        Linker { inlines_pairs: !is_for_naga, ids: FxHashMap::default(), added_ids: 0 }
+    pub fn new(target: &Target) -> Linker {
+        Linker { inlines_pairs: !is_for_naga(target), ids: FxHashMap::default(), added_ids: 0 }
     }
 
     pub fn link(&mut self, module: &mut Module, routine: Callee) -> Word {
@@ -111,7 +112,7 @@ impl Linker {
         new
     }
 
-    /// Appends an instruction, or in place of a call of an operation on pairs, its body. None of those has a branch.
+    /// Appends an instruction. If it calls an operation on pairs and those are inlined, appends the body, which has no branch.
     ///
     /// A function of the math library would make thousands of such calls, which triple the memory that SwiftShader
     /// needs to compile it.

@@ -86,7 +86,7 @@ pub fn emit(f: &Function, structure: &Structure, interface: &Interface, needs: &
         relied_on: needs.used.clone(),
         is_for_naga: is_for_naga(needs.target),
         module: Module::new(&needs.target.lacks),
-        linker: link::Linker::new(is_for_naga(needs.target)),
+        linker: link::Linker::new(needs.target),
         ordering: Ordering::new(f, interface.shared_in_scratch),
         accesses: memory::Accesses::new(f, &structure.order, needs),
         code: Vec::new(),

@@ -37,8 +37,12 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     let mut options = device::translation_options(common)?;
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
     options.cluster = args.cluster;
-    if args.emit == Emit::Wgsl && !Feature::ALL.iter().all(|feature| options.target.lacks.contains(feature)) {
-        return Err("`--emit wgsl` needs `--target minimal`".to_owned().into());
+    if args.emit == Emit::Wgsl {
+        if !Feature::ALL.iter().all(|feature| options.target.lacks.contains(feature)) {
+            return Err("`--emit wgsl` needs `--target minimal`".to_owned().into());
+        }
+        // A device's target may have subgroups, and a host of WGSL cannot ask for their size.
+        options.target.subgroup_size = None;
     }
     if let Some(count) = args.storage_buffers {
         options.target.storage_buffers = Some(count);
