@@ -48,9 +48,9 @@ fn main() {
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags, &DEFAULT_TARGET)));
         }
         let is_slow = name.starts_with("hopper") || name.starts_with("blackwell");
-        for (way, run) in [("minimal", run_minimal as fn(&Path)), ("bare", run_without_subgroups)] {
+        for (way, test) in [("minimal", run_minimal as fn(&Path)), ("no-subgroups", run_without_subgroups)] {
             let case = case.clone();
-            trials.push(trial(format!("{name}::{way}"), move || run(&case)).with_ignored_flag(is_slow));
+            trials.push(trial(format!("{name}::{way}"), move || test(&case)).with_ignored_flag(is_slow));
         }
         // Subgroups as wide as a warp and wider, with no promise of reconvergence.
         for profile in ["nvidia", "amd"].into_iter().filter(|_| name.starts_with("warp")) {
@@ -121,6 +121,7 @@ fn run_minimal(case: &Path) {
 fn run_without_subgroups(case: &Path) {
     let mut target = Target::minimal();
     target.workarounds.clear();
+    assert_eq!(DEFAULT_TARGET.restricted_to(&target).subgroup_size, None);
     run(case, &["--target", &serde_json::to_string(&target).unwrap()], &target);
 }
 

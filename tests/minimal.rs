@@ -191,7 +191,7 @@ fn local_memory_in_scratch_is_reserved_once_for_each_thread() {
     );
     let mut options = MINIMAL.options();
     options.target = options.target.restricted_to(&Target::minimal());
-    // So that it is folded as a stored module is, and not packed.
+    // So that it is folded as a module for any device is, and not packed.
     options.target.subgroup_size = None;
     options.target.workarounds.insert(Workaround::LargeLocals);
     let stored = Module::parse("k.ptx", &kernel("", &body)).unwrap().translate("k", &options).unwrap();

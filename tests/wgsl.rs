@@ -5,7 +5,6 @@ use std::fs;
 use naga::back::pipeline_constants::process_overrides;
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 
-use crate::support::both::kernel;
 use crate::support::folder::Folder;
 use crate::support::{ptxvk, succeed, tests_folder};
 
@@ -50,11 +49,17 @@ fn cases_give_their_results_by_way_of_wgsl() {
 }
 
 #[test]
-fn wgsl_for_a_device_counts_on_no_subgroups() {
-    let folder = Folder::with(&kernel("", "shfl.sync.bfly.b32 %out, %t, 1, 31, -1;"));
-    let translate = "translate k.ptx -o - --target minimal --device 0 --block 256 --emit wgsl";
-    let wgsl = succeed(&mut folder.command(translate)).stdout;
-    assert!(wgsl.contains("workgroupBarrier") && !wgsl.contains("subgroup"), "{wgsl}");
+fn wgsl_is_the_same_whatever_the_device() {
+    let folder = Folder::with(
+        ".global .u32 word; .entry k() {
+            .reg .b32 %t; mov.u32 %t, %tid.x; shfl.sync.bfly.b32 %t, %t, 1, 31, -1; st.global.u32 [word], %t;
+        }",
+    );
+    let translate = |flags| {
+        let line = format!("translate k.ptx -o - --target minimal --block 256 --emit wgsl {flags}");
+        succeed(&mut folder.command(line.trim_end())).stdout
+    };
+    assert_eq!(translate("--device 0"), translate(""));
 }
 
 #[test]
@@ -64,6 +69,7 @@ fn what_wgsl_lacks_is_refused_by_name() {
     let minimal = format!("{emit} --target minimal");
     kernel("").fails(emit, 2, "needs `--target minimal`");
     kernel("membar.gl;").fails(&minimal, 2, "WGSL has no fence");
+    kernel("membar.gl;").fails(&format!("{minimal} --device 0"), 2, "WGSL has no fence");
     kernel("red.release.gpu.global.add.u32 [word], 1;").fails(&minimal, 2, "acquires or releases");
     kernel("red.global.add.u64 [word], 1;").fails(&minimal, 2, "64-bit atomics");
 }

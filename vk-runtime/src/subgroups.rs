@@ -43,6 +43,7 @@ impl FullSubgroups {
         let can_choose = |size: u32| {
             // A subgroup that is narrower than a warp still runs a whole warp.
             let in_largest_block = BLOCK_THREADS / size.max(WARP);
+            // A block too large for a workgroup is folded, and may fill it.
             let subgroups = in_largest_block.min(invocations / size);
             (sizes.min_subgroup_size..=sizes.max_subgroup_size).contains(&size)
                 && subgroups <= sizes.max_compute_workgroup_subgroups
@@ -73,17 +74,17 @@ mod tests {
     const INTEL: u32 = 0x8086;
 
     /// Those of a device whose subgroups have 8 to 32 lanes.
-    fn sizes(
+    fn offered(
         vendor: u32,
         driver: vk::DriverId,
         invocations: u32,
-        sizes: vk::PhysicalDeviceSubgroupSizeControlProperties,
+        control: vk::PhysicalDeviceSubgroupSizeControlProperties,
     ) -> Vec<u32> {
         let core = &vk::PhysicalDeviceVulkan11Properties::default()
             .subgroup_size(32)
             .subgroup_supported_stages(vk::ShaderStageFlags::COMPUTE)
             .subgroup_supported_operations(vk::SubgroupFeatureFlags::from_raw(0xff));
-        let sizes = &sizes.min_subgroup_size(8).max_subgroup_size(32);
+        let sizes = &control.min_subgroup_size(8).max_subgroup_size(32);
         let features = &vk::PhysicalDeviceSubgroupSizeControlFeatures::default()
             .subgroup_size_control(true)
             .compute_full_subgroups(true);
@@ -92,16 +93,16 @@ mod tests {
 
     #[test]
     fn molten_vks_size_is_believed_only_on_apples_gpus() {
-        let under_molten_vk = |vendor| sizes(vendor, vk::DriverId::MOLTENVK, 1024, Default::default());
+        let under_molten_vk = |vendor| offered(vendor, vk::DriverId::MOLTENVK, 1024, Default::default());
         assert_eq!(under_molten_vk(APPLE), [32]);
         assert!(under_molten_vk(INTEL).is_empty());
     }
 
     #[test]
     fn a_size_is_not_offered_if_a_folded_block_would_have_too_many_subgroups() {
-        let at_most_16 = vk::PhysicalDeviceSubgroupSizeControlProperties::default()
+        let at_most_8 = vk::PhysicalDeviceSubgroupSizeControlProperties::default()
             .required_subgroup_size_stages(vk::ShaderStageFlags::COMPUTE)
-            .max_compute_workgroup_subgroups(16);
-        assert_eq!(sizes(INTEL, vk::DriverId::INTEL_OPEN_SOURCE_MESA, 256, at_most_16), [16, 32]);
+            .max_compute_workgroup_subgroups(8);
+        assert_eq!(offered(INTEL, vk::DriverId::INTEL_OPEN_SOURCE_MESA, 128, at_most_8), [16, 32]);
     }
 }

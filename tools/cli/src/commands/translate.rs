@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ptxvk_launch_file::{input, names, parallel};
 use ptxvk_translator::description::Description;
-use ptxvk_translator::{Error, Feature, Module, Options};
+use ptxvk_translator::{Error, Module, Options, Target};
 use serde_json::{Value, json};
 
 use super::chosen::{chosen_kernels, report_errors};
@@ -38,11 +38,7 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     (options.block, options.dynamic_shared_bytes) = (args.block, args.shared);
     options.cluster = args.cluster;
     if args.emit == Emit::Wgsl {
-        if !Feature::ALL.iter().all(|feature| options.target.lacks.contains(feature)) {
-            return Err("`--emit wgsl` needs `--target minimal`".to_owned().into());
-        }
-        // A device's target may have subgroups, and a host of WGSL cannot ask for their size.
-        options.target.subgroup_size = None;
+        options.target = for_wgsl(&options.target)?;
     }
     if let Some(count) = args.storage_buffers {
         options.target.storage_buffers = Some(count);
@@ -90,6 +86,19 @@ pub fn translate(args: &Translate, common: &Common, report: &mut Report) -> Resu
     report.set("kernels", json!(written));
     report_errors(failed, kernels.len(), report);
     Ok(())
+}
+
+/// `minimal` with the limits of `given`. A host of WGSL checks nothing else that a module assumes of its device.
+fn for_wgsl(given: &Target) -> Result<Target, String> {
+    let mut target = Target::minimal();
+    if given.lacks != target.lacks {
+        return Err("`--emit wgsl` needs `--target minimal`".to_owned());
+    }
+    target.push_constant_bytes = given.push_constant_bytes;
+    target.shared_bytes = given.shared_bytes;
+    target.invocations = given.invocations;
+    target.storage_buffers = given.storage_buffers;
+    Ok(target)
 }
 
 struct Translation<'a> {

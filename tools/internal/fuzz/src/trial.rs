@@ -66,10 +66,12 @@ impl Trial {
         let has_atomics64 =
             profile.is_none() && random.below(2) == 0 && device.target().capabilities.is_superset(&atomics64);
         let mut target = device.target().clone();
-        if let Some(mut profile) = profile.and_then(Target::profile) {
-            // The other features are settled when a device is opened.
-            profile.lacks.retain(|&feature| feature == Feature::Int64);
+        if let Some(profile) = profile.and_then(Target::profile) {
             target = target.restricted_to(&profile);
+            // The other features are settled when a device is opened.
+            target
+                .lacks
+                .retain(|feature| *feature == Feature::Int64 || device.target().lacks.contains(feature));
         }
         for capability in OPTIONAL {
             if random.below(8) == 0 {
