@@ -48,17 +48,18 @@ fn main() {
             trials.push(trial(format!("{name}::{way}"), move || run(&case, flags, &DEFAULT_TARGET)));
         }
         let is_slow = name.starts_with("hopper") || name.starts_with("blackwell");
-        for (way, test) in [("minimal", run_minimal as fn(&Path)), ("no-subgroups", run_without_subgroups)] {
+        for (way, target) in
+            [("minimal", "minimal".to_owned()), ("no-subgroups", minimal_without_subgroups())]
+        {
             let case = case.clone();
-            trials.push(trial(format!("{name}::{way}"), move || test(&case)).with_ignored_flag(is_slow));
+            let minimal = trial(format!("{name}::{way}"), move || run_minimal(&mut ptxvk(), &case, &target));
+            trials.push(minimal.with_ignored_flag(is_slow));
         }
         // Subgroups as wide as a warp and wider, with no promise of reconvergence.
         for profile in ["nvidia", "amd"].into_iter().filter(|_| name.starts_with("warp")) {
             let case = case.clone();
             trials.push(trial(format!("{name}::simulated::{profile}::minimal"), move || {
-                let mut command = ptxvk();
-                Gpu::new(profile).attach(&mut command).args(["--target", "minimal"]);
-                check(&mut command, &case, &Target::minimal());
+                run_minimal(Gpu::new(profile).attach(&mut ptxvk()), &case, "minimal")
             }));
         }
         // The other widths of lavapipe's subgroups.
@@ -112,17 +113,18 @@ fn run(case: &Path, flags: &[&str], target: &Target) {
     check(ptxvk().args(flags), case, target);
 }
 
-fn run_minimal(case: &Path) {
-    run(case, &["--target", "minimal"], &Target::minimal());
+/// `target` is the profile's name, or a variant of it as JSON.
+fn run_minimal(command: &mut Command, case: &Path, target: &str) {
+    check(command.args(["--target", target]), case, &Target::minimal());
 }
 
 /// Only the unchanged profile leaves a device its subgroups. This change does nothing else, since a device keeps its
 /// own workarounds.
-fn run_without_subgroups(case: &Path) {
+fn minimal_without_subgroups() -> String {
     let mut target = Target::minimal();
     target.workarounds.clear();
-    assert_eq!(DEFAULT_TARGET.restricted_to(&target).subgroup_size, None);
-    run(case, &["--target", &serde_json::to_string(&target).unwrap()], &target);
+    assert_eq!(Target::profile("nvidia").unwrap().restricted_to(&target).subgroup_size, None);
+    serde_json::to_string(&target).unwrap()
 }
 
 fn interpret(case: &Path) {

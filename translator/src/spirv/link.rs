@@ -99,7 +99,11 @@ impl Linker {
                 for block in &mut copy.blocks {
                     for mut instruction in std::mem::take(&mut block.instructions) {
                         pairs::adapt(&mut instruction, &LIBRARY.wide, |name| LIBRARY.function(name));
-                        self.inline_pairs(instruction, &mut block.instructions);
+                        if self.inlines_pairs {
+                            self.inline_pairs(instruction, &mut block.instructions);
+                        } else {
+                            block.instructions.push(instruction);
+                        }
                     }
                 }
             }
@@ -112,15 +116,13 @@ impl Linker {
         new
     }
 
-    /// Appends an instruction. If it calls an operation on pairs and those are inlined, appends the body, which has no branch.
+    /// Appends an instruction, or in place of a call of an operation on pairs, its body. None of those has a branch.
     ///
     /// A function of the math library would make thousands of such calls, which triple the memory that SwiftShader
     /// needs to compile it.
     fn inline_pairs(&mut self, instruction: Instruction, code: &mut Vec<Instruction>) {
         let ids: Vec<_> = instruction.operands.iter().filter_map(Operand::id_ref_any).collect();
-        let calls_pairs =
-            instruction.class.opcode == Op::FunctionCall && LIBRARY.names[&ids[0]].starts_with("pair_");
-        if !calls_pairs || !self.inlines_pairs {
+        if instruction.class.opcode != Op::FunctionCall || !LIBRARY.names[&ids[0]].starts_with("pair_") {
             return code.push(instruction);
         }
         let callee = &LIBRARY.functions[&ids[0]];
