@@ -108,6 +108,7 @@ pub(crate) struct Adapter {
     pub instance: Arc<Instance>,
     pub physical: vk::PhysicalDevice,
     pub vendor: u32,
+    pub driver: vk::DriverId,
     pub queue_family: u32,
     /// How many of its queues to use.
     pub queues: u32,
@@ -456,6 +457,7 @@ impl Adapter {
                 .min(limits.max_per_stage_resources),
             physical,
             vendor: report.properties.vendor_id,
+            driver: driver.driver_id,
             queue_family,
             queues: report.family.queue_count.min(MOST_QUEUES),
             import_alignment: report.capacity.import_alignment(),

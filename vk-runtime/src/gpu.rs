@@ -25,6 +25,8 @@ pub struct Gpu {
     pub queues: Queues,
     pub queue_family: u32,
     pub subgroups: FullSubgroups,
+    /// Whether the driver optimises better if specialisation constants are [frozen](crate::frozen).
+    pub wants_frozen_constants: bool,
     pub cache: Cache,
     pub clock: Clock,
     pub host_import: Option<HostImport>,
@@ -136,6 +138,7 @@ impl Gpu {
             host_import,
             queue_family: adapter.queue_family,
             subgroups: adapter.subgroups.clone(),
+            wants_frozen_constants: adapter.driver == vk::DriverId::GOOGLE_SWIFTSHADER,
             cache,
             clock: Clock::new(adapter.timer),
             identity: adapter.identity.clone(),

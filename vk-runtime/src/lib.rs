@@ -45,6 +45,7 @@ mod device;
 mod error;
 mod event;
 mod extensions;
+mod frozen;
 mod gpu;
 mod kernel;
 mod matrices;

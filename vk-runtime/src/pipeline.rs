@@ -7,13 +7,14 @@ use ash::vk;
 
 use crate::cache::{self, Key, Memo};
 use crate::error::{During, Error, Result};
+use crate::frozen::freeze;
 use crate::gpu::Gpu;
 use crate::shape::Part;
 
 /// Its owner must not drop it while the device may use it.
 pub struct Shader {
     gpu: Arc<Gpu>,
-    module: vk::ShaderModule,
+    spirv: Vec<u32>,
     entry_point: CString,
     /// Of the SPIR-V and the driver.
     key: Key,
@@ -35,38 +36,56 @@ impl Shader {
         let entry_point = CString::new(entry_point).ok().filter(|_| spirv.first() == Some(&MAGIC));
         let entry_point =
             entry_point.ok_or_else(|| Error::Invalid("this is not a SPIR-V module".to_owned()))?;
-        let (module, layout) = Default::default();
         let key = cache::key([bytemuck::cast_slice(spirv), &gpu.identity[..]]);
-        let mut shader =
-            Shader { gpu: gpu.clone(), module, entry_point, key, layout, pipelines: Memo::default() };
         let range = (push_bytes > 0).then(|| {
             vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::COMPUTE).size(push_bytes)
         });
         let layout =
             vk::PipelineLayoutCreateInfo::default().push_constant_ranges(range.as_slice()).set_layouts(sets);
-        // SAFETY: both descriptions are complete, and outlive the calls.
-        unsafe {
-            let module = vk::ShaderModuleCreateInfo::default().code(spirv);
-            shader.module = gpu.device.create_shader_module(&module, None).during("vkCreateShaderModule")?;
-            shader.layout =
-                gpu.device.create_pipeline_layout(&layout, None).during("vkCreatePipelineLayout")?;
-        }
-        Ok(shader)
+        // SAFETY: the description is complete, and outlives the call.
+        let layout =
+            unsafe { gpu.device.create_pipeline_layout(&layout, None) }.during("vkCreatePipelineLayout")?;
+        Ok(Shader {
+            gpu: gpu.clone(),
+            spirv: spirv.to_vec(),
+            entry_point,
+            key,
+            layout,
+            pipelines: Memo::default(),
+        })
     }
 
     /// With a size, its subgroups are full and have that size.
     pub fn pipeline(&self, constants: &[u32], subgroup_size: Option<u32>) -> Result<vk::Pipeline> {
-        self.pipelines.get_or_make(constants.to_vec(), || self.specialise(constants, subgroup_size))
+        self.pipelines.get_or_make(constants.to_vec(), || {
+            let module = self.create_module(constants)?;
+            let pipeline = self.specialise(module, constants, subgroup_size);
+            // SAFETY: a pipeline needs its module only while it is being created.
+            unsafe { self.gpu.device.destroy_shader_module(module, None) };
+            pipeline
+        })
     }
 
-    fn specialise(&self, constants: &[u32], subgroup_size: Option<u32>) -> Result<vk::Pipeline> {
+    fn create_module(&self, constants: &[u32]) -> Result<vk::ShaderModule> {
+        let frozen = self.gpu.wants_frozen_constants.then(|| freeze(&self.spirv, constants)).transpose()?;
+        let description = vk::ShaderModuleCreateInfo::default().code(frozen.as_ref().unwrap_or(&self.spirv));
+        // SAFETY: the description is complete, and outlives the call.
+        unsafe { self.gpu.device.create_shader_module(&description, None) }.during("vkCreateShaderModule")
+    }
+
+    fn specialise(
+        &self,
+        module: vk::ShaderModule,
+        constants: &[u32],
+        subgroup_size: Option<u32>,
+    ) -> Result<vk::Pipeline> {
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
         let entries: Vec<_> = (0..constants.len() as u32).map(entry).collect();
         let specialisation =
             vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(constants));
         let mut stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
-            .module(self.module)
+            .module(module)
             .name(&self.entry_point)
             .specialization_info(&specialisation);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
@@ -108,13 +127,12 @@ impl Shader {
 
 impl Drop for Shader {
     fn drop(&mut self) {
-        // SAFETY: the device is done with them, as the owner has seen to, and null handles are ignored.
+        // SAFETY: the device is done with them, as the owner has seen to.
         unsafe {
             for pipeline in self.pipelines.values() {
                 self.gpu.device.destroy_pipeline(pipeline, None);
             }
             self.gpu.device.destroy_pipeline_layout(self.layout, None);
-            self.gpu.device.destroy_shader_module(self.module, None);
         }
     }
 }

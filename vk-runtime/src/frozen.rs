@@ -1,0 +1,86 @@
+//! Turns a module's specialisation constants into plain ones.
+//!
+//! SwiftShader optimises a module as if they could still change. In a folded module for any block, it then compiles the
+//! slots that a small block leaves vacant, and may outgrow its stack frame.
+
+use rspirv::binary::Assemble;
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{Decoration, Op};
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result};
+
+/// `constants` has their values, by their `SpecId`.
+pub fn freeze(spirv: &[u32], constants: &[u32]) -> Result<Vec<u32>> {
+    let mut module =
+        dr::load_words(spirv).map_err(|error| Error::Invalid(format!("this SPIR-V is damaged: {error}")))?;
+
+    let mut values = FxHashMap::default();
+    for annotation in std::mem::take(&mut module.annotations) {
+        if let [Operand::IdRef(result), Operand::Decoration(Decoration::SpecId), Operand::LiteralBit32(id)] =
+            annotation.operands[..]
+            && let Some(&value) = constants.get(id as usize)
+        {
+            values.insert(result, value);
+        } else {
+            module.annotations.push(annotation);
+        }
+    }
+
+    for global in &mut module.types_global_values {
+        if let Some(&value) = global.result_id.and_then(|result| values.get(&result)) {
+            *global =
+                Instruction::new(Op::Constant, global.result_type, global.result_id, vec![value.into()]);
+        }
+    }
+    Ok(module.assemble())
+}
+
+#[cfg(test)]
+mod tests {
+    use ptxvk_translator::description::constant_id;
+    use ptxvk_translator::{Module, Options, Target};
+
+    use super::*;
+
+    /// A kernel for any block, which stores the block's width.
+    fn translated() -> Vec<u32> {
+        let text = ".version 8.3\n.target sm_90\n.address_size 64
+            .visible .entry k(.param .u64 data) {
+                .reg .b32 %width; .reg .b64 %data;
+                ld.param.u64 %data, [data]; mov.u32 %width, %ntid.x; st.global.u32 [%data], %width;
+            }";
+        let mut options = Options::default();
+        options.target = Target::minimal();
+        Module::parse("k.ptx", text).unwrap().translate("k", &options).unwrap().spirv
+    }
+
+    #[test]
+    fn a_frozen_constant_has_the_value_of_its_id() {
+        let mut constants = [1; 5];
+        constants[constant_id::BLOCK[0] as usize] = 77;
+        let module = dr::load_words(freeze(&translated(), &constants).unwrap()).unwrap();
+
+        let is_open = |one: &Instruction| {
+            one.class.opcode == Op::SpecConstant || one.operands.contains(&Decoration::SpecId.into())
+        };
+        assert!(!module.all_inst_iter().any(is_open));
+
+        let store = module.all_inst_iter().find(|one| one.class.opcode == Op::Store).unwrap();
+        let stored =
+            module.all_inst_iter().find(|one| one.result_id == store.operands[1].id_ref_any()).unwrap();
+        assert_eq!((stored.class.opcode, &stored.operands[..]), (Op::Constant, &[77_u32.into()][..]));
+    }
+
+    #[test]
+    fn a_constant_that_is_given_no_value_stays() {
+        let spirv = translated();
+        assert_eq!(freeze(&spirv, &[]).unwrap(), spirv);
+    }
+
+    #[test]
+    fn a_damaged_module_is_refused() {
+        let error = freeze(&translated()[..6], &[]).unwrap_err();
+        assert!(error.to_string().contains("this SPIR-V is damaged"), "{error}");
+    }
+}
