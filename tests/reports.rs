@@ -33,6 +33,31 @@ fn json_follows_a_timeout_a_crash_and_bad_usage() {
 }
 
 #[test]
+fn a_driver_that_exits_is_a_fault_and_not_a_difference() {
+    let folder = Folder::with(STORE);
+    folder.write(
+        "driver.c",
+        "#include <stdlib.h>\nvoid vk_icdNegotiateLoaderICDInterfaceVersion(void) { exit(1); }",
+    );
+    succeed(Command::new("cc").current_dir(&folder.0).args([
+        "-shared",
+        "-fPIC",
+        "driver.c",
+        "-o",
+        "driver.so",
+    ]));
+    let driver = json!({"library_path": folder.path("driver.so"), "api_version": "1.2.0"});
+    folder.write("driver.json", json!({"file_format_version": "1.0.0", "ICD": driver}).to_string());
+
+    let mut command = folder.command("run launch.toml --json");
+    let manifest = folder.path("driver.json");
+    let outcome = finish(command.env("VK_ICD_FILENAMES", &manifest).env("VK_DRIVER_FILES", &manifest));
+    assert_eq!(outcome.status, Some(3), "{}", outcome.stderr);
+    let report = serde_json::from_str(&outcome.stdout).unwrap();
+    assert!(last_message(&report).contains("the driver ended the process"), "{report}");
+}
+
+#[test]
 fn json_follows_a_signal_and_no_temporary_file_stays() {
     let folder = Folder::with(&STORE.replace("st.global", ENDLESS));
     std::fs::create_dir(folder.path("temporary")).unwrap();

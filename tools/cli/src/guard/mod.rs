@@ -53,10 +53,25 @@ pub fn compiling<T>(timeout: u32, work: impl FnOnce() -> T) -> T {
         "the driver is still starting or compiling after {seconds} seconds; a longer `--timeout` allows more"
     );
     signals::catch_crashes();
-    IS_COMPILING.store(true, SeqCst);
-    let result = watch(seconds, || true, || give_up(&message), work);
-    IS_COMPILING.store(false, SeqCst);
-    result
+    signals::catch_exits();
+    let _compiling = Compiling::start();
+    watch(seconds, || true, || give_up(&message), work)
+}
+
+/// Keeps [`IS_COMPILING`] set for as long as it lives, so that the exit after a panic is not blamed on the driver.
+struct Compiling;
+
+impl Compiling {
+    fn start() -> Compiling {
+        IS_COMPILING.store(true, SeqCst);
+        Compiling
+    }
+}
+
+impl Drop for Compiling {
+    fn drop(&mut self) {
+        IS_COMPILING.store(false, SeqCst);
+    }
 }
 
 /// Runs work on a device, for at most so many seconds unless that is zero.
@@ -113,4 +128,5 @@ mod signals {
     pub fn interrupt(_: i32) {}
     pub fn catch_interrupts() {}
     pub fn catch_crashes() {}
+    pub fn catch_exits() {}
 }

@@ -1,6 +1,7 @@
-//! The handlers of signals.
+//! The handlers of signals, and of a driver's `exit`.
 
 use std::ffi::c_void;
+use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::crash::Crash;
@@ -43,6 +44,20 @@ pub fn catch_crashes() {
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT] {
         catch(signal, on_crash);
     }
+}
+
+/// A compiler built on LLVM gives up by `exit(1)`, which would pass for a result that differs.
+pub fn catch_exits() {
+    extern "C" fn on_exit() {
+        if IS_COMPILING.load(SeqCst) {
+            let message = "the driver ended the process while it started or compiled, before any kernel ran";
+            ending::end(message, "device", Status::DeviceFault as i32);
+        }
+    }
+
+    static REGISTERED: Once = Once::new();
+    // SAFETY: the handler is ours, and lives as long as the process.
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(on_exit) });
 }
 
 fn catch(signal: i32, handler: Handler) {
