@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use ptxvk_runtime::{Argument, Buffer, Device, DeviceOptions, Kernel, Shape};
 use ptxvk_translator::description::{Bindings, Description, Pointer, ThreadForm};
-use ptxvk_translator::{Module, Options, Target, Workaround};
+use ptxvk_translator::{Module, Options, Target};
 
 use crate::support::both::{DEVICE, FORMS, Trial, kernel};
 use crate::support::folder::{Folder, HEADER, STORE};
@@ -182,19 +182,15 @@ fn a_pointer_of_unknown_origin_may_lead_to_the_parameters() {
     assert_eq!(stream.read::<u64>(&module.variable("result").unwrap()).unwrap(), [0x1234_5678_9abc]);
 }
 
+/// As a private array, eight threads' worth would be past SwiftShader's stack frame.
 #[test]
-fn local_memory_in_scratch_is_reserved_once_for_each_thread() {
-    const BYTES: u64 = 8192;
+fn large_local_memory_goes_to_scratch_once_for_each_thread() {
+    const BYTES: u64 = 16 << 10;
     let body = format!(
         ".local .align 4 .b8 own[{BYTES}]; mov.u32 %r0, own; mad.lo.u32 %r0, %t, 8, %r0;
         st.local.u32 [%r0], %t; ld.global.u32 %r1, [%own]; add.u32 %r0, %r0, %r1; ld.local.u32 %out, [%r0];"
     );
-    let mut options = MINIMAL.options();
-    options.target = options.target.restricted_to(&Target::minimal());
-    // So that it is folded as a module for any device is, and not packed.
-    options.target.subgroup_size = None;
-    options.target.workarounds.insert(Workaround::LargeLocals);
-    let stored = Module::parse("k.ptx", &kernel("", &body)).unwrap().translate("k", &options).unwrap();
+    let stored = translate(&kernel("", &body));
     assert_eq!(stored.description.reserved.total(1024), 1024 * BYTES);
 
     let kernel = MINIMAL.load_translated(vec![stored]).unwrap().kernel("k").unwrap();

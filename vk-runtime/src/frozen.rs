@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
 
-/// `constants` has their values, by their `SpecId`.
+/// `constants` has a value for each `SpecId`. Each specialisation constant must have 32 bits, as ours do.
 pub fn freeze(spirv: &[u32], constants: &[u32]) -> Result<Vec<u32>> {
     let mut module =
         dr::load_words(spirv).map_err(|error| Error::Invalid(format!("this SPIR-V is damaged: {error}")))?;

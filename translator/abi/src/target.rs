@@ -370,6 +370,8 @@ impl Target {
         target.invocations = Some(LEAST_INVOCATIONS);
         target.storage_buffers = Some(LEAST_STORAGE_BUFFERS);
         target.workarounds.extend([Workaround::UnsignedConversions, Workaround::SlowElse]);
+        // An invocation has the local memory of up to eight threads.
+        target.workarounds.insert(Workaround::HugeLocals);
         target
     }
 
