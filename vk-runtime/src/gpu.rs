@@ -25,8 +25,7 @@ pub struct Gpu {
     pub queues: Queues,
     pub queue_family: u32,
     pub subgroups: FullSubgroups,
-    /// Whether the driver optimises better if specialisation constants are [frozen](crate::frozen).
-    pub wants_frozen_constants: bool,
+    pub driver: vk::DriverId,
     pub cache: Cache,
     pub clock: Clock,
     pub host_import: Option<HostImport>,
@@ -138,7 +137,7 @@ impl Gpu {
             host_import,
             queue_family: adapter.queue_family,
             subgroups: adapter.subgroups.clone(),
-            wants_frozen_constants: adapter.driver == vk::DriverId::GOOGLE_SWIFTSHADER,
+            driver: adapter.driver,
             cache,
             clock: Clock::new(adapter.timer),
             identity: adapter.identity.clone(),

@@ -7,9 +7,9 @@ use ash::vk;
 
 use crate::cache::{self, Key, Memo};
 use crate::error::{During, Error, Result};
-use crate::frozen::freeze;
 use crate::gpu::Gpu;
 use crate::shape::Part;
+use crate::swiftshader;
 
 /// Its owner must not drop it while the device may use it.
 pub struct Shader {
@@ -67,8 +67,11 @@ impl Shader {
     }
 
     fn create_module(&self, constants: &[u32]) -> Result<vk::ShaderModule> {
-        let frozen = self.gpu.wants_frozen_constants.then(|| freeze(&self.spirv, constants)).transpose()?;
-        let description = vk::ShaderModuleCreateInfo::default().code(frozen.as_ref().unwrap_or(&self.spirv));
+        let spirv = match self.gpu.driver {
+            vk::DriverId::GOOGLE_SWIFTSHADER => &swiftshader::adapt(&self.spirv, constants)?,
+            _ => &self.spirv,
+        };
+        let description = vk::ShaderModuleCreateInfo::default().code(spirv);
         // SAFETY: the description is complete, and outlives the call.
         unsafe { self.gpu.device.create_shader_module(&description, None) }.during("vkCreateShaderModule")
     }
