@@ -14,10 +14,10 @@ pub fn adapt(spirv: &[u32], constants: &[u32]) -> Result<Vec<u32>> {
     let mut module =
         dr::load_words(spirv).map_err(|error| Error::Invalid(format!("this SPIR-V is damaged: {error}")))?;
     freeze_constants(&mut module, constants);
-    Ok(hide_extended_results(module).assemble())
+    Ok(hide_extended_operands(module).assemble())
 }
 
-/// It optimises as if specialisation constants could still change. In a folded module for any block, it then compiles
+/// SwiftShader optimises as if specialisation constants could still change. In a folded module for any block, it then compiles
 /// the slots that a small block leaves vacant, and may outgrow its stack frame.
 fn freeze_constants(module: &mut dr::Module, constants: &[u32]) {
     let mut values = FxHashMap::default();
@@ -40,46 +40,40 @@ fn freeze_constants(module: &mut dr::Module, constants: &[u32]) {
     }
 }
 
-/// In a module with float controls, it declines to fold an extended instruction of constants, even `UMax`.
-/// Its constant propagation then takes the result for undefined, so a phi of that and a constant becomes the constant.
+/// SwiftShader goes wrong on an extended instruction of constants, in two ways:
 ///
-/// A selection by a specialisation constant makes the result merely unknown.
-fn hide_extended_results(module: dr::Module) -> dr::Module {
-    // It has no rule to fold those on vectors, which a lone boolean could not select before SPIR-V 1.4.
-    let vectors = module.types_global_values.iter().filter(|ty| ty.class.opcode == Op::TypeVector);
-    let vectors: FxHashSet<_> = vectors.map(|ty| ty.result_id).collect();
+/// - It folds `SMin` and `SMax` by the sign of their operands' type.
+/// - In a module with float controls it folds no minimum, maximum or clamp, and takes the result for undefined.
+///
+/// So each first operand is selected by a specialisation constant, of which the optimiser knows nothing.
+fn hide_extended_operands(module: dr::Module) -> dr::Module {
+    // A lone boolean cannot select a vector before SPIR-V 1.4, and no extended instruction of ours takes one.
+    let is_scalar = |ty: &&Instruction| matches!(ty.class.opcode, Op::TypeInt | Op::TypeFloat);
+    let scalar_types: FxHashSet<_> =
+        module.types_global_values.iter().filter(is_scalar).map(|ty| ty.result_id).collect();
+    let scalars = module.all_inst_iter().filter(|one| scalar_types.contains(&one.result_type));
+    let types: FxHashMap<_, _> = scalars.filter_map(|one| one.result_id.zip(one.result_type)).collect();
 
     let mut b = dr::Builder::new_from_module(module);
     let boolean = b.type_bool();
-    let unknown = b.spec_constant_true(boolean);
+    let always = b.spec_constant_true(boolean);
+    let mut zeros = FxHashMap::default();
     let mut functions = std::mem::take(&mut b.module_mut().functions);
-    let mut renamed = FxHashMap::default();
     for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
         for mut instruction in std::mem::take(&mut block.instructions) {
-            let Instruction { result_type, result_id, .. } = instruction;
-            if instruction.class.opcode != Op::ExtInst || vectors.contains(&result_type) {
-                block.instructions.push(instruction);
-                continue;
+            if let (Op::ExtInst, [_set, _number, Operand::IdRef(first), ..]) =
+                (instruction.class.opcode, &mut instruction.operands[..])
+                && let Some(&ty) = types.get(first)
+            {
+                let zero = *zeros.entry(ty).or_insert_with(|| b.constant_null(ty));
+                let operands = [always, *first, zero].map(Operand::IdRef).into();
+                *first = b.id();
+                block.instructions.push(Instruction::new(Op::Select, Some(ty), Some(*first), operands));
             }
-            let computed = b.id();
-            instruction.result_id = Some(computed);
-            renamed.insert(result_id, computed);
-            let operands = [unknown, computed, computed].map(Operand::IdRef).into();
-            block
-                .instructions
-                .extend([instruction, Instruction::new(Op::Select, result_type, result_id, operands)]);
+            block.instructions.push(instruction);
         }
     }
-
-    let mut module = b.module();
-    module.functions = functions;
-    // `NoContraction` stays with the instruction that computes.
-    for annotation in &mut module.annotations {
-        if let Some(&computed) = renamed.get(&annotation.operands[0].id_ref_any()) {
-            annotation.operands[0] = Operand::IdRef(computed);
-        }
-    }
-    module
+    dr::Module { functions, ..b.module() }
 }
 
 #[cfg(test)]

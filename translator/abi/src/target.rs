@@ -370,7 +370,7 @@ impl Target {
         target.invocations = Some(LEAST_INVOCATIONS);
         target.storage_buffers = Some(LEAST_STORAGE_BUFFERS);
         target.workarounds.extend([Workaround::UnsignedConversions, Workaround::SlowElse]);
-        // An invocation has the local memory of up to eight threads.
+        // An invocation has the local memory of up to eight threads, and SwiftShader ends the process at 128 KiB.
         target.workarounds.insert(Workaround::HugeLocals);
         target
     }
